@@ -1,0 +1,104 @@
+"""Django settings. Every value that an operator may change is listed in docs/running.md."""
+
+from pathlib import Path
+from typing import Any
+
+import dj_database_url
+import django_stubs_ext
+
+from memgov.home import cache_path, configuration, home_path
+
+django_stubs_ext.monkeypatch()
+
+CONFIG = configuration()
+PACKAGE_DIR = Path(__file__).parent
+
+MEMGOV_HOME = home_path()
+MEMGOV_CACHE = cache_path()
+MEMGOV_MASTER_KEY = CONFIG.get("MEMGOV_MASTER_KEY", "")
+MEMGOV_URL = CONFIG.get("MEMGOV_URL", "http://127.0.0.1:8000").rstrip("/")
+REDIS_URL = CONFIG.get("REDIS_URL", "")
+
+SECRET_KEY = CONFIG.get("MEMGOV_SECRET_KEY", "")
+DEBUG = False
+ALLOWED_HOSTS = CONFIG.get("MEMGOV_ALLOWED_HOSTS", "127.0.0.1,localhost").split(",")
+
+INSTALLED_APPS = [
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.postgres",
+    "django.contrib.staticfiles",
+    "django_filters",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+    "guardian",
+    "pgtrigger",
+    "rest_framework",
+]
+
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+
+ROOT_URLCONF = "memgov.urls"
+
+
+def _database(url: str) -> dict[str, Any]:
+    if not url:
+        return {"ENGINE": "django.db.backends.postgresql", "NAME": "memgov"}
+    return dict(dj_database_url.parse(url, conn_max_age=600, conn_health_checks=True))
+
+
+# "default" is the application's role, bound by row security. "owner" migrates, backs up and
+# scrubs; the web process is never given it.
+DATABASES = {"default": _database(CONFIG.get("DATABASE_URL", ""))}
+if CONFIG.get("MEMGOV_OWNER_DATABASE_URL"):
+    DATABASES["owner"] = _database(CONFIG["MEMGOV_OWNER_DATABASE_URL"])
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+AUTHENTICATION_BACKENDS = [
+    "django.contrib.auth.backends.ModelBackend",
+    "guardian.backends.ObjectPermissionBackend",
+]
+ANONYMOUS_USER_NAME = None
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+
+STATIC_URL = "/static/"
+WHITENOISE_USE_FINDERS = True
+STORAGES = {
+    "default": {
+        "BACKEND": "django.core.files.storage.FileSystemStorage",
+        "OPTIONS": {"location": MEMGOV_HOME / "files", "file_permissions_mode": 0o600},
+    },
+    "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
+}
+
+USE_TZ = True
+TIME_ZONE = "UTC"
+LANGUAGE_CODE = "en"
+
+CELERY_BROKER_URL = REDIS_URL
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_TASK_DEFAULT_QUEUE = "default"
+CELERY_WORKER_PREFETCH_MULTIPLIER = 1
