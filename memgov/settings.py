@@ -6,7 +6,7 @@ from typing import Any
 import dj_database_url
 import django_stubs_ext
 
-from memgov.home import cache_path, configuration, home_path
+from memgov.home import cache_path, celery_broker_url, configuration, home_path
 
 django_stubs_ext.monkeypatch()
 
@@ -36,6 +36,12 @@ INSTALLED_APPS = [
     "guardian",
     "pgtrigger",
     "rest_framework",
+    "tenants",
+    "memgov.audit",
+    "memgov.jobs",
+    "memgov.policy",
+    "memgov.memories",
+    "memgov.embedded",
 ]
 
 MIDDLEWARE = [
@@ -53,7 +59,8 @@ ROOT_URLCONF = "memgov.urls"
 
 def _database(url: str) -> dict[str, Any]:
     if not url:
-        return {"ENGINE": "django.db.backends.postgresql", "NAME": "memgov"}
+        # No socket is there: without a host, libpq would try the system's own server.
+        return {"ENGINE": "django.db.backends.postgresql", "NAME": "memgov", "HOST": "/dev/null"}
     return dict(dj_database_url.parse(url, conn_max_age=600, conn_health_checks=True))
 
 
@@ -64,6 +71,7 @@ if CONFIG.get("MEMGOV_OWNER_DATABASE_URL"):
     DATABASES["owner"] = _database(CONFIG["MEMGOV_OWNER_DATABASE_URL"])
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
+AUTH_USER_MODEL = "tenants.User"
 AUTHENTICATION_BACKENDS = [
     "django.contrib.auth.backends.ModelBackend",
     "guardian.backends.ObjectPermissionBackend",
@@ -98,7 +106,7 @@ USE_TZ = True
 TIME_ZONE = "UTC"
 LANGUAGE_CODE = "en"
 
-CELERY_BROKER_URL = REDIS_URL
+CELERY_BROKER_URL = celery_broker_url(REDIS_URL)
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_TASK_DEFAULT_QUEUE = "default"
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1

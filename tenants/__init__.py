@@ -1,0 +1,1 @@
+"""Who the customers are, and what keeps them apart: the tenant scope, row security and keys."""

@@ -1,0 +1,42 @@
+import pgtrigger
+from django.db import models
+
+from tenants.fields import EncryptedTextField
+from tenants.ids import new_id
+from tenants.isolation import TenantModel
+
+
+class Event(TenantModel):
+    """Ids, scores and reason codes. Never content, a subject's name, or what a person typed."""
+
+    pk = models.CompositePrimaryKey("tenant", "sequence")
+    sequence = models.PositiveBigIntegerField()
+    at = models.DateTimeField()
+    action = models.TextField()
+    actor = models.TextField()
+    memory = models.UUIDField(null=True)
+    subject_digest = models.TextField(null=True)  # noqa: DJ001
+    note = models.UUIDField(null=True)
+    data = models.JSONField(default=dict)
+    previous = models.TextField()
+    hash = models.TextField()
+
+    class Meta:
+        indexes = [
+            models.Index(
+                fields=["memory"], name="event_memory", condition=models.Q(memory__isnull=False)
+            ),
+            models.Index(
+                fields=["subject_digest"],
+                name="event_subject",
+                condition=models.Q(subject_digest__isnull=False),
+            ),
+        ]
+        triggers = [pgtrigger.Protect(name="never_updated", operation=pgtrigger.Update)]
+
+
+class Note(TenantModel):
+    """What a person typed. Events only point here, so erasing it leaves the chain whole."""
+
+    id = models.UUIDField(primary_key=True, default=new_id)
+    text = EncryptedTextField()

@@ -1,0 +1,88 @@
+"""Appending to a tenant's chain, always in the transaction of the change that it records."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+from uuid import UUID
+
+from django.utils import timezone
+
+from memgov.audit.chain import canonical, event_hash, timestamp
+from memgov.audit.models import Event, Note
+from tenants.actors import Actor
+from tenants.scope import locked
+from tenants.sql import execute
+
+_APPEND = """
+WITH appended AS (
+    INSERT INTO audit_event (
+        tenant_id, sequence, at, action, actor, memory, subject_digest, note, data, previous, hash
+    )
+    SELECT %(tenant)s, * FROM json_to_recordset(%(events)s) AS event (
+        sequence bigint, at timestamptz, action text, actor text, memory uuid, subject text,
+        note uuid, data jsonb, previous text, hash text
+    )
+)
+UPDATE tenants_tenant SET audit_sequence = %(sequence)s, audit_head = %(head)s
+WHERE id = %(tenant)s
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    action: str
+    memory: UUID | None = None
+    subject_digest: str | None = None
+    note: UUID | None = None
+    data: Mapping[str, Any] = field(default_factory=dict)
+
+
+def _body(entry: Entry | Event, *, sequence: int, at: str, actor: str) -> dict[str, Any]:
+    return {
+        "sequence": sequence,
+        "at": at,
+        "action": entry.action,
+        "actor": actor,
+        "memory": entry.memory and str(entry.memory),
+        "subject": entry.subject_digest,
+        "note": entry.note and str(entry.note),
+        "data": entry.data,
+    }
+
+
+def event_document(event: Event) -> dict[str, Any]:
+    """The event as it was hashed, with its hash."""
+    body = _body(event, sequence=event.sequence, at=timestamp(event.at), actor=event.actor)
+    return {**body, "previous": event.previous, "hash": event.hash}
+
+
+def record_all(actor: Actor, entries: Iterable[Entry]) -> None:
+    with locked(actor.tenant) as tenant:
+        at, sequence, head = timestamp(timezone.now()), tenant.audit_sequence, tenant.audit_head
+        documents = []
+        for entry in entries:
+            sequence += 1
+            document = _body(entry, sequence=sequence, at=at, actor=actor.id)
+            document["previous"] = head
+            document["hash"] = head = event_hash(document)
+            documents.append(document)
+        if documents:
+            execute(_APPEND, {"events": canonical(documents), "sequence": sequence, "head": head})
+            tenant.audit_sequence, tenant.audit_head = sequence, head
+
+
+def record(
+    actor: Actor,
+    action: str,
+    /,
+    *,
+    memory: UUID | None = None,
+    subject_digest: str | None = None,
+    note: UUID | None = None,
+    **data: Any,
+) -> None:
+    record_all(actor, [Entry(action, memory, subject_digest, note, data)])
+
+
+def keep_note(text: str) -> UUID | None:
+    return Note.objects.create(text=text).pk if text else None

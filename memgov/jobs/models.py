@@ -1,0 +1,48 @@
+from django.db import models
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from tenants.ids import new_id
+from tenants.models import Tenant
+
+
+class JobState(models.TextChoices):
+    PENDING = "pending", _("Pending")
+    RUNNING = "running", _("Running")
+    DONE = "done", _("Done")
+    FAILED = "failed", _("Failed")
+
+
+UNFINISHED = (JobState.PENDING, JobState.RUNNING)
+
+
+class Job(models.Model):
+    """A global header, with no content. The work itself is a tenant's row that points here."""
+
+    id = models.UUIDField(primary_key=True, default=new_id)
+    tenant = models.ForeignKey(Tenant, models.CASCADE, related_name="jobs")
+    kind = models.CharField(max_length=30)
+    state = models.CharField(max_length=10, choices=JobState, default=JobState.PENDING)
+    # Tries since it last made progress, so that a job which kills its worker ends up failed.
+    attempts = models.PositiveIntegerField(default=0)
+    # The exception's class only: its message could quote data.
+    error = models.CharField(max_length=100, blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    heartbeat_at = models.DateTimeField(default=timezone.now)
+    finished_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [
+            models.Index(
+                fields=["heartbeat_at"],
+                name="job_unfinished",
+                condition=models.Q(state__in=["pending", "running"]),
+            )
+        ]
+
+
+class Pulse(models.Model):
+    """When a periodic task last finished, which shows that beat and a worker are alive."""
+
+    name = models.CharField(max_length=100, primary_key=True)
+    at = models.DateTimeField()

@@ -1,0 +1,1 @@
+"""The memory: its states, its use and its value."""

@@ -1,0 +1,104 @@
+"""A memory as the API and exports show it."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any
+from uuid import UUID
+
+from django.utils import timezone
+
+from memgov.memories.models import Memory
+from memgov.memories.value import ACCESSES_COUNTED, Score, scores
+from memgov.policy.current import current_policy
+from tenants.scope import current_keyring
+from tenants.sql import fetch
+
+Document = dict[str, Any]
+
+_LINKS = """
+SELECT link.memory_id, subject.name, NULL::uuid, link.id
+FROM memories_mention link JOIN memories_subject subject ON subject.id = link.subject_id
+WHERE link.memory_id = ANY(%(ids)s)
+UNION ALL
+SELECT memory_id, NULL, source_id, id FROM memories_derivation WHERE memory_id = ANY(%(ids)s)
+ORDER BY 4
+"""
+
+_ACCESS_TIMES = f"""
+SELECT m.id, ARRAY(
+    SELECT at FROM memories_access WHERE memory_id = m.id AND NOT ignored
+    ORDER BY at DESC LIMIT {ACCESSES_COUNTED}
+) FROM unnest(%(ids)s::uuid[]) m (id)
+"""
+
+
+def iso(at: datetime | None) -> str | None:
+    return at.astimezone(UTC).isoformat().replace("+00:00", "Z") if at else None
+
+
+def access_times(ids: Collection[UUID]) -> dict[UUID, list[datetime]]:
+    """The accesses that count for each memory, newest first."""
+    return dict(fetch(_ACCESS_TIMES, {"ids": list(ids)}))
+
+
+def describe(
+    memories: Sequence[Memory],
+    *,
+    scored: Mapping[UUID, Score] | None = None,
+    accesses: bool = True,
+) -> list[Document]:
+    """Give it memories that were read `with_names`. Search leaves out the times of `accesses`."""
+    if not memories:
+        return []
+    policy, now, ids = current_policy(), timezone.now(), [memory.pk for memory in memories]
+    scored = scored or scores(ids, policy, now)
+    accessed = access_times(ids) if accesses else {}
+    mentions, sources = defaultdict(list), defaultdict(list)
+    for memory_id, name, source_id, _ in fetch(_LINKS, {"ids": ids}):
+        if source_id:
+            sources[memory_id].append(str(source_id))
+        else:
+            mentions[memory_id].append(current_keyring().decrypt(name).decode())
+
+    def document(memory: Memory) -> Document:
+        state, reason = memory.standing(now)
+        usage: Document = {"tasks": memory.tasks_served, "references": memory.reference_count}
+        if accesses:
+            usage["accessed_at"] = [iso(at) for at in reversed(accessed[memory.pk])]
+        return {
+            "id": str(memory.pk),
+            "content": memory.content,
+            "subject": memory.subject and memory.subject.name,
+            "agent": memory.agent and memory.agent.name,
+            "conversation": memory.conversation and memory.conversation.name,
+            "task": memory.task and memory.task.name,
+            "mentions": mentions[memory.pk],
+            "derived_from": sources[memory.pk],
+            "tags": memory.tags,
+            "metadata": memory.metadata,
+            "external_id": memory.external_id or None,
+            "entity": memory.entity or None,
+            "attribute": memory.attribute or None,
+            "relations": memory.relations,
+            "ttl_class": memory.ttl_class,
+            "state": state,
+            "reason": reason or None,
+            "protected": memory.protected,
+            "expired": memory.is_expired(now),
+            "uncertain": memory.is_uncertain(policy, now),
+            "importance": memory.importance,
+            "confidence": round(memory.confidence, 6),
+            "current_confidence": round(memory.current_confidence(policy, now), 4),
+            "version": memory.version,
+            "created_at": iso(memory.created_at),
+            "updated_at": iso(memory.updated_at),
+            "state_changed_at": iso(memory.state_changed_at),
+            "confirmed_at": iso(memory.confirmed_at),
+            "expires_at": iso(memory.expires_at),
+            "usage": usage,
+            "score": scored[memory.pk].rounded(),
+        }
+
+    # One that was erased since it was read has no score.
+    return [document(memory) for memory in memories if memory.pk in scored]

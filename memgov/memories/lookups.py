@@ -1,0 +1,99 @@
+"""The keyed hashes through which encrypted fields are found, and the names behind them."""
+
+import json
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, TypeVar
+
+from memgov.memories.models import Agent, Conversation, Memory, Subject, Task, TtlClass
+from tenants.keyring import subject_digest
+from tenants.scope import current_keyring, current_tenant, locked_tenant
+
+Named = TypeVar("Named", Conversation, Task)
+
+
+def tag_label(tag: str) -> int:
+    return current_keyring().token("tag", tag)
+
+
+def metadata_label(path: str, value: Any) -> int:
+    """`path` joins nested keys with dots. A list has a label for each of its values."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return current_keyring().token("metadata", json.dumps([path, value]))
+
+
+def metadata_pairs(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    if isinstance(value, Mapping):
+        for key, inner in value.items():
+            yield from metadata_pairs(inner, f"{path}.{key}" if path else key)
+    elif isinstance(value, list):
+        for inner in value:
+            yield from metadata_pairs(inner, path)
+    else:
+        yield path, value
+
+
+def labels(tags: Iterable[str], metadata: Mapping[str, Any]) -> list[int]:
+    pairs = metadata_pairs(metadata)
+    return sorted({*map(tag_label, tags), *(metadata_label(*pair) for pair in pairs)})
+
+
+def external_digest(external_id: str) -> bytes:
+    return current_keyring().digest("external_id", external_id)
+
+
+def name_digest(name: str) -> bytes:
+    return current_keyring().digest("name", name)
+
+
+def fingerprint(memory: Memory) -> bytes:
+    """Equal for a repeat: the same words, whatever the spacing, from one agent to one owner.
+
+    Letter case is kept, since it can be the whole difference between two codes or units.
+    """
+    words = " ".join(unicodedata.normalize("NFC", memory.content).split()).rstrip(".。!！")
+    buffer = memory.conversation_id if memory.ttl_class == TtlClass.EPHEMERAL else None
+    place = f"{memory.owner}/{memory.agent_id}/{memory.task_id}/{buffer}"
+    return current_keyring().digest("repeat", f"{place}/{words}")
+
+
+def refresh_lookups(memory: Memory) -> None:
+    memory.labels = labels(memory.tags, memory.metadata)
+    memory.external_digest = external_digest(memory.external_id) if memory.external_id else None
+    # A memory with an external id is never merged, so nothing may find it as a repeat.
+    memory.fingerprint = None if memory.external_id else fingerprint(memory)
+
+
+def find_subject(name: str) -> Subject | None:
+    digest = subject_digest(current_tenant(), name)
+    return Subject.objects.filter(digest=digest, erased_at=None).first()
+
+
+def find_named(model: type[Named], name: str) -> Named | None:
+    return model.objects.filter(digest=name_digest(name)).first()
+
+
+def ensure_subjects(names: Iterable[str]) -> dict[str, Subject]:
+    wanted = {subject_digest(locked_tenant(), name): name for name in names}
+    found = {s.name: s for s in Subject.objects.filter(digest__in=wanted, erased_at=None)}
+    new = [
+        Subject(name=name, digest=digest) for digest, name in wanted.items() if name not in found
+    ]
+    return found | {subject.name: subject for subject in Subject.objects.bulk_create(new)}
+
+
+def ensure_agents(names: Iterable[str]) -> dict[str, Agent]:
+    locked_tenant()
+    wanted = set(names)
+    found = {agent.name: agent for agent in Agent.objects.filter(name__in=wanted)}
+    new = [Agent(name=name) for name in wanted - found.keys()]
+    return found | {agent.name: agent for agent in Agent.objects.bulk_create(new)}
+
+
+def ensure_named(model: type[Named], names: Iterable[str]) -> dict[str, Named]:
+    locked_tenant()
+    wanted = {name_digest(name): name for name in names}
+    found = {row.name: row for row in model.objects.filter(digest__in=wanted)}
+    new = [model(name=name, digest=digest) for digest, name in wanted.items() if name not in found]
+    return found | {row.name: row for row in model.objects.bulk_create(new)}

@@ -1,0 +1,323 @@
+from datetime import datetime
+from typing import ClassVar
+
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from memgov.policy.models import Policy
+from tenants.fields import DigestField, EncryptedJSONField, EncryptedTextField
+from tenants.ids import new_id
+from tenants.isolation import TenantModel
+
+TENANT_WIDE = 0
+STATED_CONFIDENCE = 0.95
+# From here up a memory outlives its conversation, and its backup is kept longer.
+IMPORTANT = 0.6
+
+
+class State(models.TextChoices):
+    ACTIVE = "active", _("Active")
+    DEMOTED = "demoted", _("Demoted")
+    QUEUED = "queued", _("Queued")
+    ARCHIVED = "archived", _("Archived")
+    QUARANTINED = "quarantined", _("Quarantined")
+    # The row is its own backup: out of every read and of the index until it is restored or purged.
+    DELETED = "deleted", _("Deleted")
+
+
+SEARCHED = (State.ACTIVE, State.DEMOTED, State.QUEUED)
+COUNTED = (*SEARCHED, State.QUARANTINED)
+DORMANT = (State.ARCHIVED, State.DELETED)
+
+
+class Reason(models.TextChoices):
+    EXPIRED = "expired", _("Expired")
+    TASK_COMPLETED = "task_completed", _("Task completed")
+    IGNORED = "ignored", _("Ignored by agents")
+    SUPERSEDED = "superseded", _("Superseded")
+    QUOTA = "quota", _("Quota")
+    UNUSED = "unused", _("Unused")
+    LOW_VALUE = "low_value", _("Low value")
+    MAX_AGE = "max_age", _("Legal limit of age")
+    MANUAL = "manual", _("By hand")
+
+
+class TtlClass(models.TextChoices):
+    PREFERENCE = "preference", _("Preference")
+    GENERAL = "general", _("General")
+    TASK = "task", _("Task")
+    ENVIRONMENT = "environment", _("Environment")
+    EPHEMERAL = "ephemeral", _("Ephemeral")
+
+
+class Subject(TenantModel):
+    name = EncryptedTextField()
+    # `keyring.subject_digest` of the name, which is also how events and the ledger know it.
+    digest = models.CharField(max_length=64)
+    restricted = models.BooleanField(default=False)
+    held = models.BooleanField(default=False)
+    # Set when it is being erased. The name is then free for a subject who returns.
+    erased_at = models.DateTimeField(null=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["tenant", "digest"], condition=Q(erased_at=None), name="one_subject"
+            )
+        ]
+
+
+class Agent(TenantModel):
+    name = models.CharField(max_length=200)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tenant", "name"], name="one_agent")]
+
+
+class Conversation(TenantModel):
+    name = EncryptedTextField()
+    digest = DigestField()
+    turns = models.PositiveIntegerField(default=0)
+    # Empty once it has ended. Another write opens it again.
+    active_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["tenant", "digest"], name="one_conversation")
+        ]
+
+
+class Task(TenantModel):
+    name = EncryptedTextField()
+    digest = DigestField()
+    completed_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tenant", "digest"], name="one_task")]
+
+
+class Memory(TenantModel):
+    """Read it through `visibility`; change its state through `transitions`."""
+
+    id = models.UUIDField(primary_key=True, default=new_id)
+    subject = models.ForeignKey(Subject, models.DO_NOTHING, null=True, related_name="memories")
+    agent = models.ForeignKey(
+        Agent, models.DO_NOTHING, null=True, db_index=False, related_name="memories"
+    )
+    conversation = models.ForeignKey(
+        Conversation, models.DO_NOTHING, null=True, db_index=False, related_name="memories"
+    )
+    turn = models.PositiveIntegerField(null=True)
+    task = models.ForeignKey(
+        Task, models.DO_NOTHING, null=True, db_index=False, related_name="memories"
+    )
+
+    content = EncryptedTextField()
+    metadata = EncryptedJSONField(null=True, default=dict)
+    tags = EncryptedJSONField(null=True, default=list)
+    external_id = EncryptedTextField(null=True)
+    entity = EncryptedTextField(null=True)
+    attribute = EncryptedTextField(null=True)
+    relations = EncryptedJSONField(null=True, default=list)
+    # Keyed hashes, from `lookups`.
+    labels = ArrayField(models.BigIntegerField(), default=list)
+    external_digest = DigestField(null=True)
+    fingerprint = DigestField(null=True)
+
+    ttl_class = models.CharField(max_length=12, choices=TtlClass)
+    state = models.CharField(max_length=12, choices=State, default=State.ACTIVE)
+    reason = models.CharField(max_length=16, choices=Reason, blank=True)
+    protected = models.BooleanField(default=False)
+    # Under a legal hold of its own. `Subject.held` covers all of a subject's.
+    held = models.BooleanField(default=False)
+
+    importance = models.FloatField()
+    # The rater's codes; empty when the caller gave the importance.
+    importance_reasons = EncryptedJSONField(null=True, default=list)
+    confidence = models.FloatField(default=STATED_CONFIDENCE)
+    errors = models.PositiveIntegerField(default=0)
+    tasks_served = models.PositiveIntegerField(default=0)
+    reference_count = models.PositiveIntegerField(default=0)
+    ignored_streak = models.PositiveIntegerField(default=0)
+
+    version = models.PositiveIntegerField(default=1)
+    # Rises with each change of state, edit or use. A plan or a queue item holds for one revision.
+    revision = models.PositiveIntegerField(default=0)
+    # The actor that wrote it.
+    source = models.CharField(max_length=50)
+
+    # When it was stated, which the caller may say; `written_at` is when it arrived.
+    created_at = models.DateTimeField()
+    written_at = models.DateTimeField()
+    updated_at = models.DateTimeField()
+    state_changed_at = models.DateTimeField()
+    # Confidence fades from here: its arrival, last use or last confirmation.
+    confirmed_at = models.DateTimeField()
+    # Its time to live runs from here.
+    renewed_at = models.DateTimeField()
+    expires_at = models.DateTimeField(null=True)
+    # Whether `expires_at` was given, rather than derived from the class and the policy.
+    expiry_given = models.BooleanField(default=False)
+    spared_until = models.DateTimeField(null=True)
+
+    sensitive_columns: ClassVar[tuple[str, ...]] = ("labels",)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["tenant", "created_at", "id"], name="memory_in_order"),
+            models.Index(
+                fields=["conversation", "turn"],
+                name="memory_turn",
+                condition=Q(conversation__isnull=False),
+            ),
+            models.Index(fields=["task"], name="memory_task", condition=Q(task__isnull=False)),
+            models.Index(
+                fields=["fingerprint"], name="memory_repeat", condition=Q(fingerprint__isnull=False)
+            ),
+            models.Index(
+                fields=["external_digest"],
+                name="memory_external",
+                condition=Q(external_digest__isnull=False),
+            ),
+            models.Index(
+                fields=["tenant", "conversation"],
+                name="memory_buffered",
+                condition=Q(ttl_class="ephemeral", state__in=["active", "demoted", "queued"]),
+            ),
+        ]
+
+    @property
+    def owner(self) -> int:
+        """Whose index it is in: its subject's, else its conversation's, else the tenant's."""
+        return self.subject_id or -(self.conversation_id or TENANT_WIDE)
+
+    @property
+    def subject_digest(self) -> str | None:
+        return self.subject.digest if self.subject else None
+
+    @property
+    def frozen(self) -> bool:
+        """Under a legal hold or a restriction. `guards.FROZEN` says the same in SQL."""
+        return self.held or bool(self.subject and (self.subject.held or self.subject.restricted))
+
+    @property
+    def task_is_done(self) -> bool:
+        return self.ttl_class == TtlClass.TASK and bool(self.task and self.task.completed_at)
+
+    def is_expired(self, now: datetime) -> bool:
+        return self.expires_at is not None and self.expires_at <= now
+
+    def standing(self, now: datetime) -> tuple[str, str]:
+        """Its state and reason as of now: expiry shows before a sweep has recorded it."""
+        if self.state == State.ACTIVE and self.is_expired(now) and not self.protected:
+            return State.DEMOTED, Reason.TASK_COMPLETED if self.task_is_done else Reason.EXPIRED
+        return self.state, self.reason
+
+    def current_confidence(self, policy: Policy, now: datetime) -> float:
+        days = max(0.0, (now - self.confirmed_at).total_seconds() / 86_400)
+        return float(self.confidence * 0.5 ** (days / policy.confidence_half_life_days))
+
+    def is_uncertain(self, policy: Policy, now: datetime) -> bool:
+        stale = self.ttl_class == TtlClass.ENVIRONMENT and self.is_expired(now)
+        return stale or self.confidence < policy.verify_below
+
+
+class Version(TenantModel):
+    """What a memory said before an edit."""
+
+    memory = models.ForeignKey(Memory, models.DO_NOTHING, db_index=False, related_name="versions")
+    number = models.PositiveIntegerField()
+    fields = EncryptedJSONField()
+    created_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["memory", "number"], name="one_number")]
+
+
+class Mention(TenantModel):
+    memory = models.ForeignKey(Memory, models.DO_NOTHING, related_name="mentions")
+    subject = models.ForeignKey(Subject, models.DO_NOTHING, related_name="mentions")
+
+
+class Derivation(TenantModel):
+    memory = models.ForeignKey(Memory, models.DO_NOTHING, related_name="sources")
+    # The link outlives a purged source, so that erasing the source's subject still finds this.
+    source = models.ForeignKey(
+        Memory, models.DO_NOTHING, db_constraint=False, related_name="derivatives"
+    )
+    source_subject = models.ForeignKey(
+        Subject, models.DO_NOTHING, null=True, related_name="derivations"
+    )
+
+
+class TaskUse(TenantModel):
+    memory = models.ForeignKey(Memory, models.DO_NOTHING, db_index=False, related_name="task_uses")
+    task = models.ForeignKey(Task, models.DO_NOTHING, related_name="uses")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["memory", "task"], name="one_task_use")]
+
+
+class Concealment(TenantModel):
+    """Hides a memory from every read while it awaits erasure.
+
+    A narrow row of its own, because inserting these is several times quicker than updating the
+    memories, and an erasure hides before it answers. A concealed memory counts toward no quota.
+    """
+
+    memory = models.OneToOneField(
+        Memory, models.DO_NOTHING, primary_key=True, db_constraint=False, related_name="concealment"
+    )
+    erasure = models.UUIDField(db_index=True)
+
+
+class Recall(TenantModel):
+    """One search. Its results are its accesses; its query is not kept."""
+
+    id = models.UUIDField(primary_key=True, default=new_id)
+    # Searches only insert, and check no constraint, so that they never wait for each other.
+    subject = models.ForeignKey(
+        Subject, models.DO_NOTHING, null=True, db_constraint=False, related_name="recalls"
+    )
+    actor = models.CharField(max_length=50)
+    at = models.DateTimeField()
+    result_count = models.PositiveSmallIntegerField()
+    feedback_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["tenant", "at"], name="recall_in_order")]
+
+
+class Access(TenantModel):
+    """A memory returned by a recall, or an access that was carried over from another system."""
+
+    memory = models.ForeignKey(
+        Memory, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="accesses"
+    )
+    recall = models.ForeignKey(
+        Recall,
+        models.DO_NOTHING,
+        null=True,
+        db_constraint=False,
+        db_index=False,
+        related_name="accesses",
+    )
+    at = models.DateTimeField()
+    used = models.BooleanField(db_default=False, default=False)
+    wrong = models.BooleanField(db_default=False, default=False)
+    ignored = models.BooleanField(db_default=False, default=False)
+
+    class Meta:
+        indexes = [
+            models.Index(
+                fields=["memory", "at"], include=["tenant", "ignored"], name="access_recent"
+            ),
+            models.Index(
+                fields=["recall"], name="access_recall", condition=Q(recall__isnull=False)
+            ),
+        ]

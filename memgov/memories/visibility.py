@@ -1,0 +1,77 @@
+"""The one definition of which memories an actor may see and change."""
+
+from collections.abc import Collection
+from datetime import datetime
+from uuid import UUID
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from memgov.memories.models import Concealment, Memory, State
+from tenants.actors import Actor
+from tenants.errors import ConflictError, ForbiddenError, NotFoundError
+from tenants.keyring import subject_digest
+
+
+def unconcealed() -> QuerySet[Memory]:
+    """All of the tenant's memories, backups included, that are not being erased."""
+    return Memory.objects.filter(~Exists(Concealment.objects.filter(memory=OuterRef("pk"))))
+
+
+def with_names(memories: QuerySet[Memory]) -> QuerySet[Memory]:
+    return memories.select_related("subject", "agent", "conversation", "task")
+
+
+def reachable_by(actor: Actor) -> QuerySet[Memory]:
+    """What the actor may see, backups included."""
+    memories = unconcealed()
+    if actor.key:
+        memories = memories.filter(Q(subject=None) | Q(subject__restricted=False))
+    if actor.subject_digest:
+        memories = memories.filter(Q(subject=None) | Q(subject__digest=actor.subject_digest))
+    if actor.agent:
+        memories = memories.filter(Q(subject=None) | Q(agent=None) | Q(agent__name=actor.agent))
+    return memories
+
+
+def visible_to(actor: Actor) -> QuerySet[Memory]:
+    return reachable_by(actor).exclude(state=State.DELETED)
+
+
+def in_state(state: str, now: datetime) -> Q:
+    """Filters as `Memory.standing` reads: what has expired is demoted already."""
+    lapsed = Q(state=State.ACTIVE, expires_at__lte=now, protected=False)
+    if state == State.ACTIVE:
+        return Q(state=state) & ~lapsed
+    return Q(state=state) | lapsed if state == State.DEMOTED else Q(state=state)
+
+
+def get_memories(actor: Actor, ids: Collection[UUID], *, backups: bool = False) -> list[Memory]:
+    """Each of the memories, in the order of `ids`, or NotFoundError."""
+    found = with_names(reachable_by(actor) if backups else visible_to(actor)).in_bulk(ids)
+    for memory_id in ids:
+        if memory_id not in found:
+            raise NotFoundError(f"There is no memory {memory_id}.")
+    return [found[memory_id] for memory_id in dict.fromkeys(ids)]
+
+
+def get_memory(actor: Actor, memory_id: UUID, *, backups: bool = False) -> Memory:
+    return get_memories(actor, [memory_id], backups=backups)[0]
+
+
+def check_subject(actor: Actor, name: str | None) -> None:
+    """A key that is bound to a subject may name no other."""
+    if name and actor.subject_digest and subject_digest(actor.tenant, name) != actor.subject_digest:
+        raise ForbiddenError("This key is bound to another subject.")
+
+
+def owns(actor: Actor, memory: Memory) -> bool:
+    """A bound key reads what is tenant-wide or shared with it, but changes only its own."""
+    agent = memory.agent.name if memory.agent else None
+    return actor.subject_digest in ("", memory.subject_digest) and actor.agent in ("", agent)
+
+
+def check_changeable(actor: Actor, memory: Memory) -> None:
+    if not owns(actor, memory):
+        raise ForbiddenError("This key may change only the memories of its own subject and agent.")
+    if memory.subject and memory.subject.restricted:
+        raise ConflictError("The memory's subject is restricted.", code="restricted")

@@ -1,0 +1,22 @@
+from functools import lru_cache
+from uuid import UUID
+
+from memgov.policy.models import Policy
+from tenants.models import Tenant
+from tenants.scope import current_tenant, tenant_scope
+
+
+@lru_cache(maxsize=4096)
+def _version(tenant: Tenant, policy_id: UUID) -> Policy:
+    with tenant_scope(tenant):
+        policy: Policy = Policy.objects.get(pk=policy_id)
+        return policy
+
+
+def policy_of(tenant: Tenant) -> Policy:
+    """The version in force. Versions never change, so each is read once. Do not modify it."""
+    return _version(tenant, tenant.policy_id)
+
+
+def current_policy() -> Policy:
+    return policy_of(current_tenant())

@@ -1,0 +1,57 @@
+"""What a service raises when it refuses. Messages never quote memory content."""
+
+from collections.abc import Mapping
+from typing import Any
+
+
+class ServiceError(Exception):
+    status = 400
+    code = "invalid"
+
+    def __init__(
+        self, detail: str, *, code: str | None = None, errors: Mapping[str, Any] | None = None
+    ) -> None:
+        super().__init__(detail)
+        self.detail = detail
+        self.code = code or self.code
+        self.errors = dict(errors or {})
+
+
+class InvalidError(ServiceError):
+    @classmethod
+    def of(cls, field: str, message: str) -> "InvalidError":
+        return cls(f"{field}: {message}", errors={field: [message]})
+
+
+class ForbiddenError(ServiceError):
+    status = 403
+    code = "forbidden"
+
+
+class NotFoundError(ServiceError):
+    status = 404
+    code = "not_found"
+
+
+class ConflictError(ServiceError):
+    status = 409
+    code = "conflict"
+
+
+class QuotaExceededError(ConflictError):
+    code = "quota_exceeded"
+
+
+class GoneError(ServiceError):
+    status = 410
+    code = "erased"
+
+
+class TooLargeError(ServiceError):
+    status = 413
+    code = "too_large"
+
+
+class UnavailableError(ServiceError):
+    status = 503
+    code = "unavailable"
