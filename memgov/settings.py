@@ -41,6 +41,8 @@ INSTALLED_APPS = [
     "memgov.jobs",
     "memgov.policy",
     "memgov.memories",
+    "memgov.notices",
+    "memgov.accounts",
     "memgov.embedded",
 ]
 
@@ -110,3 +112,13 @@ CELERY_BROKER_URL = celery_broker_url(REDIS_URL)
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_TASK_DEFAULT_QUEUE = "default"
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
+
+# Without a host, notices stay in the console.
+EMAIL_HOST = CONFIG.get("MEMGOV_EMAIL_HOST", "")
+EMAIL_PORT = int(CONFIG.get("MEMGOV_EMAIL_PORT", "587"))
+EMAIL_HOST_USER = CONFIG.get("MEMGOV_EMAIL_USER", "")
+EMAIL_HOST_PASSWORD = CONFIG.get("MEMGOV_EMAIL_PASSWORD", "")
+EMAIL_USE_TLS = CONFIG.get("MEMGOV_EMAIL_SECURITY", "starttls") == "starttls"
+EMAIL_USE_SSL = CONFIG.get("MEMGOV_EMAIL_SECURITY") == "tls"
+EMAIL_TIMEOUT = 10
+DEFAULT_FROM_EMAIL = CONFIG.get("MEMGOV_EMAIL_FROM", "memgov@localhost")

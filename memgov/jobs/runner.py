@@ -6,7 +6,7 @@ import traceback
 from datetime import timedelta
 from uuid import UUID
 
-from django.db import InterfaceError, OperationalError, transaction
+from django.db import transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 from kombu.exceptions import OperationalError as BrokerError
@@ -65,7 +65,7 @@ def run_job(job_id: UUID) -> None:
                 _send(job)
                 return
     except Exception as error:
-        _note_error(job, kind, error)
+        _note_error(job, error)
 
 
 def _take_step(job: Job, kind: JobKind) -> bool:
@@ -80,14 +80,12 @@ def _take_step(job: Job, kind: JobKind) -> bool:
     return not finished
 
 
-def _note_error(job: Job, kind: JobKind, error: Exception) -> None:
+def _note_error(job: Job, error: Exception) -> None:
+    """The job stays unfinished, so the rescue sends it again after a pause."""
     name = type(error).__name__
     frames = "".join(traceback.format_tb(error.__traceback__))
     logger.error("Job %s (%s) raised %s\n%s", job.pk, job.kind, name, frames)
     _touch(job.pk, error=name)
-    # A database in trouble needs time, as does work that is never given up: the rescue resends them.
-    if kind.max_attempts is not None and not isinstance(error, OperationalError | InterfaceError):
-        _send(job)
 
 
 def _fail(job: Job, kind: JobKind, error: str) -> None:

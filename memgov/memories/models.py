@@ -202,7 +202,7 @@ class Memory(TenantModel):
 
     @property
     def frozen(self) -> bool:
-        """Under a legal hold or a restriction. `guards.FROZEN` says the same in SQL."""
+        """Under a legal hold or a restriction. `guards` says the same in SQL."""
         return self.held or bool(self.subject and (self.subject.held or self.subject.restricted))
 
     @property

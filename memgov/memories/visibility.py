@@ -6,7 +6,8 @@ from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from memgov.memories.models import Concealment, Memory, State
+from memgov.memories.models import Concealment, Memory, State, TtlClass
+from memgov.policy.models import Policy
 from tenants.actors import Actor
 from tenants.errors import ConflictError, ForbiddenError, NotFoundError
 from tenants.keyring import subject_digest
@@ -37,12 +38,22 @@ def visible_to(actor: Actor) -> QuerySet[Memory]:
     return reachable_by(actor).exclude(state=State.DELETED)
 
 
+def lapsed(now: datetime) -> Q:
+    """Expired, though no sweep has recorded it yet."""
+    return Q(state=State.ACTIVE, expires_at__lte=now, protected=False)
+
+
 def in_state(state: str, now: datetime) -> Q:
-    """Filters as `Memory.standing` reads: what has expired is demoted already."""
-    lapsed = Q(state=State.ACTIVE, expires_at__lte=now, protected=False)
+    """Filters as `Memory.standing` reads."""
     if state == State.ACTIVE:
-        return Q(state=state) & ~lapsed
-    return Q(state=state) | lapsed if state == State.DEMOTED else Q(state=state)
+        return Q(state=state) & ~lapsed(now)
+    return Q(state=state) | lapsed(now) if state == State.DEMOTED else Q(state=state)
+
+
+def uncertain(policy: Policy, now: datetime) -> Q:
+    """Filters as `Memory.is_uncertain` reads."""
+    stale = Q(ttl_class=TtlClass.ENVIRONMENT, expires_at__lte=now)
+    return stale | Q(confidence__lt=policy.verify_below)
 
 
 def get_memories(actor: Actor, ids: Collection[UUID], *, backups: bool = False) -> list[Memory]:
@@ -75,3 +86,16 @@ def check_changeable(actor: Actor, memory: Memory) -> None:
         raise ForbiddenError("This key may change only the memories of its own subject and agent.")
     if memory.subject and memory.subject.restricted:
         raise ConflictError("The memory's subject is restricted.", code="restricted")
+
+
+def get_changeable(actor: Actor, ids: Collection[UUID], *, backups: bool = False) -> list[Memory]:
+    memories = get_memories(actor, ids, backups=backups)
+    for memory in memories:
+        check_changeable(actor, memory)
+    return memories
+
+
+def owned_by(actor: Actor) -> Q:
+    """Filters as `owns` reads."""
+    own = Q(subject__digest=actor.subject_digest) if actor.subject_digest else Q()
+    return own & Q(agent__name=actor.agent) if actor.agent else own

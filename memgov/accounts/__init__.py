@@ -1,0 +1,1 @@
+"""The services that change tenants, their members and their keys."""

@@ -1,0 +1,92 @@
+"""API keys. Only a hash is stored; the secrets are long and random, so a fast hash is enough."""
+
+import hashlib
+import secrets
+from collections.abc import Collection
+from datetime import datetime, timedelta
+from uuid import UUID
+
+from django.utils import timezone
+
+from memgov.audit.trail import record
+from memgov.memories.lookups import ensure_agents, ensure_subjects
+from tenants.actors import Actor
+from tenants.errors import InvalidError, NotFoundError
+from tenants.models import ApiKey
+from tenants.roles import Scope
+from tenants.scope import locked
+from tenants.validation import as_invalid_input
+
+# These see or change the whole tenant, so a key that is bound to one part cannot have them.
+TENANT_WIDE_SCOPES = frozenset({Scope.ADMIN, Scope.AUDIT})
+USE_NOTED_EVERY = timedelta(minutes=1)
+
+
+def _hash(secret: str) -> str:
+    return hashlib.sha256(secret.encode()).hexdigest()
+
+
+def create_key(
+    *,
+    actor: Actor,
+    name: str,
+    scopes: Collection[str],
+    agent: str = "",
+    subject: str = "",
+    expires_at: datetime | None = None,
+    redact: bool = False,
+) -> tuple[ApiKey, str]:
+    """The key and its secret, which nobody can see again."""
+    if (agent or subject) and TENANT_WIDE_SCOPES.intersection(scopes):
+        raise InvalidError.of("scopes", "A key bound to an agent or subject cannot admin or audit.")
+    if expires_at and expires_at <= timezone.now():
+        raise InvalidError.of("expires_at", "This time has passed.")
+    secret = f"mg_{secrets.token_urlsafe(32)}"
+    with locked(actor.tenant) as tenant:
+        key = ApiKey(
+            tenant=tenant,
+            name=name,
+            prefix=secret[:10],
+            secret_hash=_hash(secret),
+            scopes=sorted(set(map(str, scopes))),
+            agent=agent,
+            subject_digest=ensure_subjects([subject])[subject].digest if subject else "",
+            expires_at=expires_at,
+            redact=redact,
+        )
+        key.principal = actor.principal if actor.user or actor.key else f"key:{key.pk}"
+        with as_invalid_input():
+            key.full_clean()
+        key.save()
+        ensure_agents([agent] if agent else [])
+        record(
+            actor,
+            "key.created",
+            subject_digest=key.subject_digest or None,
+            key=str(key.pk),
+            scopes=key.scopes,
+        )
+    return key, secret
+
+
+def revoke_key(*, actor: Actor, key_id: UUID) -> ApiKey:
+    with locked(actor.tenant) as tenant:
+        key = tenant.api_keys.filter(pk=key_id).first()
+        if key is None:
+            raise NotFoundError(f"There is no key {key_id}.")
+        if key.revoked_at is None:
+            key.revoked_at = timezone.now()
+            key.save(update_fields=["revoked_at"])
+            record(actor, "key.revoked", key=str(key.pk))
+        return key
+
+
+def find_key(secret: str) -> ApiKey | None:
+    """The key with this secret, if it is in force. Call it outside the request's transaction."""
+    keys = ApiKey.objects.select_related("tenant__plan").filter(secret_hash=_hash(secret))
+    key, now = next(iter(keys), None), timezone.now()
+    if key is None or key.revoked_at or (key.expires_at and key.expires_at <= now):
+        return None
+    if key.last_used_at is None or now - key.last_used_at > USE_NOTED_EVERY:
+        ApiKey.objects.filter(pk=key.pk).update(last_used_at=now)
+    return key

@@ -1,0 +1,38 @@
+"""When a memory's time to live ends. These functions set fields; the caller saves them."""
+
+from datetime import datetime, timedelta
+
+from memgov.memories.models import Memory, TtlClass
+from memgov.policy.models import Policy
+
+CONVERSATION_IDLE = timedelta(hours=24)
+SHORTEST_RENEWAL = timedelta(days=1)
+EXPIRY_FIELDS = ("renewed_at", "expires_at", "expiry_given")
+
+
+def derive_expiry(memory: Memory, policy: Policy) -> None:
+    """Set `expires_at` from the class, unless it was given."""
+    if memory.expiry_given:
+        return
+    ephemeral = memory.ttl_class == TtlClass.EPHEMERAL
+    lifetime = CONVERSATION_IDLE if ephemeral else policy.time_to_live(memory.ttl_class)
+    memory.expires_at = memory.renewed_at + lifetime if lifetime else None
+
+
+def renew(memory: Memory, policy: Policy, now: datetime) -> None:
+    """A fresh time to live. A given date stands until it has passed, and then runs as long again."""
+    if memory.expiry_given and memory.expires_at:
+        if memory.expires_at > now:
+            return
+        lifetime = policy.time_to_live(memory.ttl_class) or memory.expires_at - memory.renewed_at
+        memory.expires_at = now + max(lifetime, SHORTEST_RENEWAL)
+    memory.renewed_at = now
+    derive_expiry(memory, policy)
+
+
+def change_class(memory: Memory, ttl_class: str, policy: Policy, now: datetime) -> None:
+    """The new class's time to live starts now. A given date stands unless it has passed."""
+    memory.ttl_class = ttl_class
+    memory.expiry_given = memory.expiry_given and not memory.is_expired(now)
+    memory.renewed_at = now
+    derive_expiry(memory, policy)

@@ -1,0 +1,85 @@
+"""What keeps a sweep away from a memory."""
+
+from collections.abc import Collection
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from memgov.memories.value import JOIN_SCORE, Score, score_params
+from memgov.policy.models import Policy
+from tenants.sql import fetch
+
+
+class Guard(models.TextChoices):
+    """Strongest first."""
+
+    RESTRICTED = "restricted", _("Its subject is restricted")
+    HELD = "held", _("Under a legal hold")
+    PROTECTED = "protected", _("Protected")
+    HIGH_VALUE = "high_value", _("Of high value")
+    GRACE = "grace", _("Still in its days of grace")
+    SPARED = "spared", _("Kept or restored recently")
+
+
+# These stop even the legal limit of age.
+FREEZING = (Guard.RESTRICTED, Guard.HELD)
+# These stop everything automatic. The others let a memory be demoted, but no more.
+ABSOLUTE = (*FREEZING, Guard.PROTECTED)
+
+_CONDITIONS = {
+    Guard.RESTRICTED: "s.restricted",
+    Guard.HELD: "m.held OR s.held",
+    Guard.PROTECTED: "m.protected",
+    Guard.HIGH_VALUE: "score.value >= %(keep_above)s",
+    Guard.GRACE: "m.created_at > %(grace_from)s",
+    Guard.SPARED: "m.spared_until > %(now)s",
+}
+STRONGEST_GUARD = "CASE {} END".format(
+    " ".join(f"WHEN {condition} THEN '{guard}'" for guard, condition in _CONDITIONS.items())
+)
+_EACH_GUARD = ", ".join(
+    f"CASE WHEN {test} THEN '{guard}' END" for guard, test in _CONDITIONS.items()
+)
+
+SCORED_MEMORIES = f"""
+memories_memory m LEFT JOIN memories_subject s ON s.id = m.subject_id {JOIN_SCORE}
+WHERE m.tenant_id = %(tenant)s
+  AND NOT EXISTS (SELECT FROM memories_concealment WHERE memory_id = m.id)
+"""
+
+
+class Assessment(NamedTuple):
+    state: str
+    revision: int
+    score: Score
+    guards: list[str]
+    accessed_at: datetime | None
+
+    def has(self, guards: Collection[Guard]) -> bool:
+        return any(guard in guards for guard in self.guards)
+
+
+def guard_params(policy: Policy, now: datetime) -> dict[str, Any]:
+    return {
+        **score_params(policy, now),
+        "now": now,
+        "keep_above": policy.keep_above,
+        "grace_from": now - timedelta(policy.grace_days),
+    }
+
+
+def assess(ids: Collection[UUID], policy: Policy, now: datetime) -> dict[UUID, Assessment]:
+    """The score and the guards of each memory that is not being erased."""
+    rows = fetch(
+        f"""SELECT m.id, m.state, m.revision, array_remove(ARRAY[{_EACH_GUARD}], NULL),
+            score.accessed_at, score.value, m.importance, score.dynamic, score.frequency
+        FROM {SCORED_MEMORIES} AND m.id = ANY(%(ids)s)""",
+        {**guard_params(policy, now), "ids": list(ids)},
+    )
+    return {
+        memory_id: Assessment(state, revision, Score(*parts), guards, accessed_at)
+        for memory_id, state, revision, guards, accessed_at, *parts in rows
+    }

@@ -1,0 +1,38 @@
+"""The tenant's counts. They change under its lock, with the rows, so they are always exact."""
+
+from collections.abc import Mapping
+
+from memgov.memories.models import COUNTED, State
+from tenants.errors import QuotaExceededError
+from tenants.models import Tenant
+from tenants.scope import locked_tenant
+
+
+def full_error(tenant: Tenant) -> QuotaExceededError:
+    return QuotaExceededError(
+        f"The quota of {tenant.max_memories:,} memories has no room for this. "
+        "Run a sweep, decide on the review queue, or raise the quota."
+    )
+
+
+def archive_full_error(tenant: Tenant) -> QuotaExceededError:
+    return QuotaExceededError(f"The archive is limited to {tenant.max_archived:,} memories.")
+
+
+def archive_room(tenant: Tenant) -> int:
+    return max(0, tenant.max_archived - tenant.archived_count)
+
+
+def adjust_counts(changes: Mapping[str, int]) -> None:
+    """Record how many memories each state gained or lost, refusing growth beyond a quota."""
+    tenant = locked_tenant()
+    counted = sum(changes.get(state, 0) for state in COUNTED)
+    archived = changes.get(State.ARCHIVED, 0)
+    if counted > 0 and tenant.memory_count + counted > tenant.max_memories:
+        raise full_error(tenant)
+    if archived > archive_room(tenant):
+        raise archive_full_error(tenant)
+    if counted or archived:
+        tenant.memory_count += counted
+        tenant.archived_count += archived
+        tenant.save(update_fields=["memory_count", "archived_count"])

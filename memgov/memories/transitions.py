@@ -1,0 +1,88 @@
+"""The one way in which a memory changes state."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+from typing import Any
+from uuid import UUID
+
+from django.utils import timezone
+
+from memgov.audit.trail import Entry, record_all
+from memgov.memories.models import State
+from memgov.memories.quota import adjust_counts
+from tenants.actors import Actor
+from tenants.errors import ConflictError
+from tenants.scope import locked_tenant
+from tenants.sql import fetch
+
+_SET_ASIDE = {State.ARCHIVED: "archived", State.QUARANTINED: "quarantined"}
+_DELETE = {State.DELETED: "deleted"}
+
+# From each state, the states that may follow, and what the audit trail calls the move.
+TRANSITIONS: dict[str, dict[State, str]] = {
+    State.ACTIVE: {State.DEMOTED: "demoted", State.QUEUED: "queued", **_SET_ASIDE, **_DELETE},
+    State.DEMOTED: {
+        State.ACTIVE: "reactivated",
+        State.DEMOTED: "observed_again",
+        State.QUEUED: "queued",
+        **_SET_ASIDE,
+        **_DELETE,
+    },
+    State.QUEUED: {
+        State.ACTIVE: "reactivated",
+        State.DEMOTED: "observed_again",
+        **_SET_ASIDE,
+        **_DELETE,
+    },
+    State.ARCHIVED: {State.ACTIVE: "restored", **_DELETE},
+    State.QUARANTINED: {State.ACTIVE: "restored", **_DELETE},
+    State.DELETED: {State.ACTIVE: "restored"},
+}
+
+_MOVE = """
+UPDATE memories_memory m
+SET state = %(to)s, reason = coalesce(%(reason)s, m.reason), state_changed_at = %(now)s,
+    revision = m.revision + 1
+FROM memories_memory earlier
+WHERE m.id = ANY(%(ids)s) AND earlier.id = m.id
+RETURNING m.id, earlier.state, m.reason,
+    (SELECT digest FROM memories_subject WHERE id = m.subject_id)
+"""
+
+
+def move(
+    *,
+    actor: Actor,
+    ids: Collection[UUID],
+    to: State,
+    reason: str | None = None,
+    note: UUID | None = None,
+    details: Mapping[UUID, Mapping[str, Any]] | None = None,
+    **data: Any,
+) -> None:
+    """Move the memories, keep the counts, and write an event with `data` and its `details` for each.
+
+    Without a `reason` each keeps its own. Moves into and out of the queue, the archive and the
+    backups have more to do, and belong to `retention`.
+    """
+    if not ids:
+        return
+    locked_tenant()
+    reason = "" if to == State.ACTIVE else reason
+    moved = fetch(_MOVE, {"ids": list(ids), "to": to, "reason": reason, "now": timezone.now()})
+    changes: Counter[str] = Counter({to: len(moved)})
+    entries = []
+    for memory_id, before, its_reason, subject_digest in moved:
+        if to not in TRANSITIONS[before]:
+            raise ConflictError(
+                f"Memory {memory_id} is {before}, so it cannot become {to}.", code="wrong_state"
+            )
+        changes[before] -= 1
+        facts = {"from": before, "reason": its_reason or None, **data}
+        if details:
+            facts.update(details[memory_id])
+        entries.append(
+            Entry(f"memory.{TRANSITIONS[before][to]}", memory_id, subject_digest, note, facts)
+        )
+    adjust_counts(changes)
+    record_all(actor, entries)

@@ -1,0 +1,45 @@
+"""Saying that a memory is true, or setting it aside as suspect."""
+
+from uuid import UUID
+
+from django.utils import timezone
+
+from memgov.audit.trail import keep_note, record
+from memgov.memories.expiry import EXPIRY_FIELDS, renew
+from memgov.memories.models import STATED_CONFIDENCE, Memory, Reason, State
+from memgov.memories.rescue import rescue
+from memgov.memories.saving import save_fields
+from memgov.memories.transitions import move
+from memgov.memories.visibility import get_changeable, get_memory
+from memgov.policy.current import current_policy
+from tenants.actors import Actor
+from tenants.scope import locked
+
+
+def confirm_memory(*, actor: Actor, memory_id: UUID) -> Memory:
+    """It still holds: its errors are forgiven, and its confidence and time to live start afresh."""
+    with locked(actor.tenant):
+        (memory,) = get_changeable(actor, [memory_id])
+        now = timezone.now()
+        record(actor, "memory.confirmed", memory=memory.pk, subject_digest=memory.subject_digest)
+        memory.confidence = max(memory.confidence * (1 + memory.errors) ** 2, STATED_CONFIDENCE)
+        memory.confidence, memory.errors = min(1.0, round(memory.confidence, 6)), 0
+        memory.confirmed_at = now
+        if not memory.task_is_done:
+            renew(memory, current_policy(), now)
+        save_fields([memory], ["confidence", "errors", "confirmed_at", *EXPIRY_FIELDS])
+        rescue(actor=actor, memories=[memory], cause="confirmed")
+        return get_memory(actor, memory_id)
+
+
+def quarantine_memories(*, actor: Actor, ids: list[UUID], note: str = "") -> None:
+    """No search finds them until they are restored."""
+    with locked(actor.tenant):
+        suspects = [m.pk for m in get_changeable(actor, ids) if m.state != State.QUARANTINED]
+        move(
+            actor=actor,
+            ids=suspects,
+            to=State.QUARANTINED,
+            reason=Reason.MANUAL,
+            note=keep_note(note if suspects else ""),
+        )

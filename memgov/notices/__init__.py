@@ -1,0 +1,1 @@
+"""What admins and officers are told, in the console and by e-mail. A notice holds no content."""

@@ -1,0 +1,58 @@
+from dataclasses import dataclass
+
+from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
+
+from tenants.roles import Permission
+
+
+@dataclass(frozen=True)
+class Kind:
+    title: StrOrPromise
+    # Filled from the notice's data.
+    message: StrOrPromise
+    level: str = "warning"
+    # Who is told.
+    audience: Permission = Permission.MANAGE_POLICY
+    # It describes a condition, so a newer one takes the place of the last.
+    standing: bool = True
+
+
+KINDS = {
+    "quota_near": Kind(
+        _("The quota is nearly full"),
+        _("%(memories)s of %(max_memories)s memories are in use. The next sweep will make room."),
+    ),
+    "shortfall": Kind(
+        _("A sweep did not reach its target"),
+        _("Usage ended %(shortfall)s above the target of %(target)s. The sweep's report says why."),
+    ),
+    "reviews_waiting": Kind(
+        _("Reviews are waiting"),
+        _("Memories in the review queue: %(count)s."),
+        level="info",
+        audience=Permission.REVIEW,
+    ),
+    "deleted": Kind(
+        _("A sweep deleted memories"),
+        _("Memories deleted: %(count)s. All can be restored until %(until)s."),
+        level="info",
+        standing=False,
+    ),
+    "deleted_by_age": Kind(
+        _("Memories reached the legal limit of age"),
+        _(
+            "Memories deleted for being older than %(days)s days: %(count)s. They cannot be restored."
+        ),
+        standing=False,
+    ),
+    "max_age_ahead": Kind(
+        _("Memories are near the legal limit of age"),
+        _("Memories that will be deleted for good by %(by)s, protected or not: %(count)s."),
+    ),
+    "sweep_failed": Kind(
+        _("A sweep failed"),
+        _("It stopped with %(error)s. What it had deleted is in backup; the next sweep goes on."),
+        level="danger",
+    ),
+}
