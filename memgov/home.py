@@ -1,21 +1,78 @@
 """Where an instance keeps its state, and the configuration that commands read from there."""
 
+import hashlib
 import json
 import os
 from pathlib import Path
 
 import platformdirs
 
+OWNER_URL = "MEMGOV_OWNER_DATABASE_URL"
+# The fingerprint of the superuser's URL from which `memgov up` set up the two roles.
+ROLES_MADE_FROM = "MEMGOV_ROLES_MADE_FROM"
+
+
+class SetupError(Exception):
+    """memgov cannot start. The message is one line that says what to do."""
+
 
 def home_path() -> Path:
-    return Path(os.environ.get("MEMGOV_HOME") or platformdirs.user_data_dir("memgov")).absolute()
+    return _folder(os.environ.get("MEMGOV_HOME") or platformdirs.user_data_dir("memgov"))
 
 
 def cache_path() -> Path:
-    return Path(os.environ.get("MEMGOV_CACHE") or platformdirs.user_cache_dir("memgov")).absolute()
+    return _folder(os.environ.get("MEMGOV_CACHE") or platformdirs.user_cache_dir("memgov"))
+
+
+def _folder(name: str) -> Path:
+    return Path(os.path.realpath(Path(name).expanduser()))
+
+
+def read_record(path: Path) -> dict[str, str]:
+    """One of the home's JSON files, or nothing if it has not been written yet."""
+    try:
+        record = json.loads(path.read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except OSError as error:
+        raise SetupError(
+            f"Cannot read {path}: {error.strerror}. "
+            "Run memgov as that file's owner, or set MEMGOV_HOME to another folder."
+        ) from error
+    except ValueError as error:
+        raise SetupError(f"{path} is not valid JSON ({error}). Repair or restore it.") from error
+    if not isinstance(record, dict) or not all(isinstance(v, str) for v in record.values()):
+        raise SetupError(f"{path} must be a JSON object of strings. Repair or restore it.")
+    return record
+
+
+def write_record(path: Path, record: dict[str, str]) -> None:
+    """Replace the file whole or not at all, readable by its owner alone."""
+    draft = path.with_suffix(".new")
+    draft.touch(mode=0o600)
+    with draft.open("w") as file:
+        json.dump(record, file, indent=2)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+
+
+def fingerprint(url: str) -> str:
+    """Recognises a URL without keeping its password, and is slow to guess from."""
+    return hashlib.scrypt(url.encode(), salt=b"memgov", n=2**14, r=8, p=1).hex()
 
 
 def configuration() -> dict[str, str]:
     """The environment, over what `memgov up` wrote into the home."""
-    stored = home_path() / "config.json"
-    return {**(json.loads(stored.read_text()) if stored.exists() else {}), **os.environ}
+    stored = read_record(home_path() / "config.json")
+    given = dict(os.environ)
+    made_from = stored.pop(ROLES_MADE_FROM, "")
+    if made_from and made_from == fingerprint(given.get("DATABASE_URL", "")):
+        # The shell still holds the superuser's URL, which row security would not bind.
+        del given["DATABASE_URL"]
+    return {**stored, **given}
+
+
+def celery_broker_url(redis_url: str) -> str:
+    """Celery spells the scheme of a Unix socket differently from redis-py."""
+    return redis_url.replace("unix://", "redis+socket://", 1)

@@ -1,0 +1,38 @@
+"""What a benchmark runs against: Django in its own process, or a real `memgov up`.
+
+with django_on_fresh_servers():
+    from memgov.memories.models import Memory  # models can be imported only now
+
+with Instance() as instance:
+    key = instance.run_json("create_tenant", "bench")["api_key"]
+    httpx.get(f"{instance.url}/api/v1/usage", headers={"Authorization": f"Bearer {key}"})
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import django
+from django.core.management import call_command
+from django.db import connections
+
+from memgov.embedded import scratch
+from memgov.embedded.layout import Layout
+from memgov.embedded.scratch import Instance
+
+__all__ = ["Instance", "django_on_fresh_servers"]
+
+
+@contextmanager
+def django_on_fresh_servers() -> Iterator[Layout]:
+    """Set Django up on an empty database with production's durability. Once for each process."""
+    home = scratch.enter_new_home()
+    os.environ["DJANGO_SETTINGS_MODULE"] = "memgov.settings"
+    try:
+        with scratch.running_servers(home, durable=True) as layout:
+            django.setup()
+            call_command("migrate", verbosity=0)
+            yield layout
+            connections.close_all()
+    finally:
+        scratch.remove_home(home)

@@ -1,0 +1,108 @@
+"""The `memgov` command: Django's command line, with one-line errors and a help of its own."""
+
+import os
+import sys
+import textwrap
+import warnings
+from importlib.metadata import version
+
+import django
+from django.core.management import execute_from_command_line, get_commands, load_command_class
+from django.db import OperationalError, connection
+
+from memgov.home import SetupError, configuration, home_path
+
+# These work with no home and no running instance. A command of memgov's own can join them by
+# setting `needs_instance = False`.
+STANDALONE = {
+    "check",
+    "compilemessages",
+    "collectstatic",
+    "diffsettings",
+    "findstatic",
+    "makemessages",
+    "makemigrations",
+    "spectacular",
+    "verify_audit",
+    "verify_receipt",
+}
+HELP = {"help", "--help", "-h"}
+
+
+def main() -> None:
+    os.environ["DJANGO_SETTINGS_MODULE"] = "memgov.settings"
+    try:
+        _dispatch(sys.argv[1:] or ["help"])
+    except SetupError as error:
+        sys.exit(f"memgov: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _dispatch(arguments: list[str]) -> None:
+    name = arguments[0]
+    if name == "up":
+        # Django can read its settings only after `up` has written them.
+        from memgov.embedded import up
+
+        up.main(arguments[1:])
+    elif name in {"version", "--version"}:
+        sys.stdout.write(f"memgov {version('memgov')}\n")
+    else:
+        django.setup()
+        if name in HELP and len(arguments) == 1:
+            sys.stdout.write(_help())
+            return
+        if _needs_instance(arguments):
+            _require_instance()
+        warnings.filterwarnings("ignore", "Got an error checking a consistent migration history")
+        execute_from_command_line(["memgov", *arguments])
+
+
+def _needs_instance(arguments: list[str]) -> bool:
+    name = arguments[0]
+    if name in STANDALONE or name not in get_commands() or {"--help", "-h"} & set(arguments):
+        return False
+    return getattr(load_command_class(get_commands()[name], name), "needs_instance", True)
+
+
+def _require_instance() -> None:
+    try:
+        connection.ensure_connection()
+    except OperationalError as error:
+        if os.environ.get("DATABASE_URL"):
+            cause = str(error).partition("\n")[0]
+            raise SetupError(
+                f"Cannot reach PostgreSQL ({cause}). Check DATABASE_URL, or run `memgov up`."
+            ) from error
+        raise SetupError(
+            f"No instance is running in {home_path()}. "
+            "Run `memgov up` first, or set MEMGOV_HOME to the home of one that is."
+        ) from error
+    for key in ("MEMGOV_MASTER_KEY", "MEMGOV_SECRET_KEY"):
+        if not configuration().get(key):
+            raise SetupError(
+                f"{key} is not set. Run `memgov up` first, and give this command the same "
+                "MEMGOV_HOME and keys."
+            )
+
+
+def _help() -> str:
+    commands = get_commands()
+    own = [name for name, app in commands.items() if app.startswith(("memgov", "tenants"))]
+    lines = ["Usage: memgov COMMAND [OPTIONS]", "", "Commands:"]
+    for name in sorted(own, key=lambda name: (name != "up", name)):
+        summary = str(load_command_class(commands[name], name).help)
+        lines.append(
+            textwrap.fill(summary, 100, initial_indent=f"  {name:<19} ", subsequent_indent=" " * 22)
+        )
+    others = ", ".join(sorted(set(commands) - set(own)))
+    lines += [
+        "",
+        "From Django and its libraries:",
+        textwrap.fill(others, 100, initial_indent="  ", subsequent_indent="  "),
+        "",
+        "`memgov COMMAND --help` lists a command's options.",
+        f"Commands find the running instance through MEMGOV_HOME, now {home_path()}.",
+    ]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,1 @@
+"""`memgov up`: local PostgreSQL and Redis, and the processes of an instance."""

@@ -1,0 +1,65 @@
+"""A pytest plugin with real servers.
+
+Tests run as the application's role, bound by row security, and really commit. So they ask for
+`clean_database`, and never for pytest-django's `db` or its `django_db` mark.
+"""
+
+import psycopg
+import pytest
+import redis
+from django.conf import settings
+from django.core.management import call_command
+from django.db import connections
+from psycopg import sql
+
+from memgov.embedded import postgres, scratch
+
+KEPT_TABLES = ["django_migrations", "django_content_type", "auth_permission", "tenants_instancekey"]
+
+
+@pytest.fixture(scope="session")
+def servers(django_db_blocker):
+    """PostgreSQL, migrated, and Redis, in this process's home."""
+    with (
+        scratch.running_servers(settings.MEMGOV_HOME, durable=False) as layout,
+        django_db_blocker.unblock(),
+    ):
+        call_command("migrate", verbosity=0)
+        yield layout
+        connections.close_all()
+
+
+@pytest.fixture
+def superuser_connection(servers):
+    """A psycopg connection in autocommit that row security does not bind."""
+    with psycopg.connect(postgres.superuser_url(servers), autocommit=True) as connection:
+        yield connection
+
+
+@pytest.fixture(scope="session")
+def _janitor(servers):
+    with psycopg.connect(postgres.superuser_url(servers), autocommit=True) as connection:
+        # Turns off foreign keys and the triggers that make some tables append-only.
+        connection.execute("SET session_replication_role = replica; SET lock_timeout = '20s'")
+        yield connection
+
+
+@pytest.fixture
+def clean_database(_janitor):
+    """Empty tables and an empty Redis. On small tables DELETE is far quicker than TRUNCATE."""
+    tables = _janitor.execute(
+        "SELECT relname FROM pg_class WHERE relnamespace = 'public'::regnamespace"
+        " AND relkind = 'r' AND pg_relation_size(oid) > 0 AND relname <> ALL(%s)",
+        [KEPT_TABLES],
+    )
+    deletions = [sql.SQL("DELETE FROM {}").format(sql.Identifier(name)) for (name,) in tables]
+    _janitor.execute(sql.SQL(";").join(deletions))
+    with redis.Redis.from_url(settings.REDIS_URL) as client:
+        client.flushall()
+
+
+@pytest.fixture
+def instance():
+    """A real `memgov up`, apart from `servers`. To share one, use `Instance` in a wider fixture."""
+    with scratch.Instance() as running:
+        yield running

@@ -1,0 +1,14 @@
+"""memgov's settings, in a throw-away home for each pytest process. No server starts here."""
+
+import atexit
+import os
+
+from memgov.embedded import scratch
+
+atexit.register(scratch.remove_home, scratch.enter_new_home())
+# A worker that a test starts must share this home, not make another.
+os.environ["DJANGO_SETTINGS_MODULE"] = "memgov.settings"
+
+from memgov.settings import *  # noqa: E402, F403
+
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
