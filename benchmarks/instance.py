@@ -31,7 +31,7 @@ def django_on_fresh_servers() -> Iterator[Layout]:
     try:
         with scratch.running_servers(home, durable=True) as layout:
             django.setup()
-            call_command("migrate", verbosity=0)
+            call_command("prepare")
             yield layout
             connections.close_all()
     finally:

@@ -10,6 +10,7 @@ import platformdirs
 OWNER_URL = "MEMGOV_OWNER_DATABASE_URL"
 # The fingerprint of the superuser's URL from which `memgov up` set up the two roles.
 ROLES_MADE_FROM = "MEMGOV_ROLES_MADE_FROM"
+DEMO_SIGN_IN = "demo.json"
 
 
 class SetupError(Exception):
@@ -66,8 +67,11 @@ def configuration() -> dict[str, str]:
     """The environment, over what `memgov up` wrote into the home."""
     stored = read_record(home_path() / "config.json")
     given = dict(os.environ)
+    for name in ("DATABASE_URL", "REDIS_URL", "MEMGOV_MASTER_KEY", "MEMGOV_SECRET_KEY"):
+        if not given.get(name):  # `memgov up` too takes an empty one as unset
+            given.pop(name, None)
     made_from = stored.pop(ROLES_MADE_FROM, "")
-    if made_from and made_from == fingerprint(given.get("DATABASE_URL", "")):
+    if made_from and "DATABASE_URL" in given and made_from == fingerprint(given["DATABASE_URL"]):
         # The shell still holds the superuser's URL, which row security would not bind.
         del given["DATABASE_URL"]
     return {**stored, **given}

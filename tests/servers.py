@@ -19,12 +19,12 @@ KEPT_TABLES = ["django_migrations", "django_content_type", "auth_permission", "t
 
 @pytest.fixture(scope="session")
 def servers(django_db_blocker):
-    """PostgreSQL, migrated, and Redis, in this process's home."""
+    """PostgreSQL and Redis in this process's home, prepared as `memgov up` prepares them."""
     with (
         scratch.running_servers(settings.MEMGOV_HOME, durable=False) as layout,
         django_db_blocker.unblock(),
     ):
-        call_command("migrate", verbosity=0)
+        call_command("prepare")
         yield layout
         connections.close_all()
 

@@ -75,7 +75,7 @@ class Instance:
         *arguments: str,
         home: Path | None = None,
         environment: Mapping[str, str] | None = None,
-        command: Sequence[str | Path] = (sys.executable, "-m", "memgov"),
+        command: Sequence[str | Path] = (sys.executable, "-P", "-m", "memgov"),
     ) -> None:
         self.home = home or make_home()
         self.url = ""

@@ -1,0 +1,48 @@
+PYTHON ?= python3
+PORT ?= 8000
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip --disable-pip-version-check --quiet
+COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 \
+	--custom-compile-command "make lock" pyproject.toml
+
+.PHONY: install up test lint test-slow lock
+.DELETE_ON_ERROR:
+
+install: .venv/.development
+
+up: .venv/.runtime
+	@exec $(BIN)/memgov up --demo --port $(PORT)
+
+test: lint
+	$(BIN)/pytest -m "not slow" -n 2
+
+lint: install
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/memgov makemigrations --check --dry-run
+
+test-slow: install
+	$(BIN)/pytest -m slow
+
+# Pins what pyproject.toml asks for. Existing pins stay, unless you pass UPGRADE=--upgrade.
+lock: | .venv/.created
+	@test -x $(BIN)/uv || $(PIP) install uv
+	$(COMPILE) $(UPGRADE) --output-file requirements.lock
+	$(COMPILE) $(UPGRADE) --extra dev --constraints requirements.lock --output-file requirements-dev.lock
+
+.venv/.created:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("memgov needs Python 3.11 or later: try make PYTHON=python3.11")'
+	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@touch $@
+
+.venv/.runtime: requirements.lock pyproject.toml | .venv/.created
+	@echo "Installing memgov and its libraries into .venv ..."
+	@$(PIP) install --requirement requirements.lock --editable .
+	@touch $@
+
+.venv/.development: requirements-dev.lock .venv/.runtime
+	@echo "Installing the development tools into .venv ..."
+	@$(PIP) install --requirement requirements-dev.lock --editable ".[dev]"
+	@touch $@

@@ -1,0 +1,34 @@
+"""gunicorn's configuration: `gunicorn --config python:memgov.embedded.web`."""
+
+import logging
+import os
+
+from memgov.home import configuration
+
+wsgi_app = "memgov.wsgi:application"
+worker_class = "gthread"
+workers = int(configuration().get("MEMGOV_WEB_WORKERS") or min(max(os.cpu_count() or 2, 2), 4))
+threads = 4
+preload_app = True
+timeout = 120
+graceful_timeout = 10
+accesslog = None  # paths and queries name subjects
+control_socket_disable = True  # its one path would be shared by every home
+
+
+def post_worker_init(_worker: object) -> None:
+    """Load the routes and the embedding models, so that no request waits for them."""
+    from django.db import DatabaseError, connections
+    from django.urls import get_resolver
+
+    from memgov.search.embedding import warm_up
+    from tenants.errors import ServiceError
+
+    get_resolver().check()
+    try:
+        warm_up()
+    except (ServiceError, DatabaseError) as error:
+        # Raising would stop the server, though most routes need no model.
+        logging.getLogger("gunicorn.error").warning("No model was loaded ahead: %s", error)
+    finally:
+        connections.close_all()  # requests run in other threads

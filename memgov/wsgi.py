@@ -1,0 +1,12 @@
+"""The web application. It never holds the role that bypasses row security."""
+
+import os
+
+from django.core.wsgi import get_wsgi_application
+
+from memgov.home import OWNER_URL
+
+os.environ["DJANGO_SETTINGS_MODULE"] = "memgov.settings"
+os.environ[OWNER_URL] = ""  # the environment overrides the home's config.json
+
+application = get_wsgi_application()
