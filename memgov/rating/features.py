@@ -4,8 +4,8 @@ import math
 import re
 from collections import Counter
 
-from memgov.rating.chinese import EMPTY_CHARACTERS
-from memgov.rating.english import EMPTY_WORDS
+from memgov.rating.chinese.signs import EMPTY_CHARACTERS
+from memgov.rating.english.signs import EMPTY_WORDS
 from memgov.rating.reading import is_question, languages_of, spoken_sentences
 from memgov.rating.text import HAN, Sentence
 

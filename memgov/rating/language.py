@@ -35,7 +35,8 @@ class Rule:
 
     reason: str
     states: Pattern
-    unless: Pattern | None = None  # anywhere in the sentence
+    needs: Pattern | None = None  # somewhere near, in the same sentence
+    unless: Pattern | None = None  # nowhere near
     may_be_conditional: bool = False  # "text me if it is late, every time" is still a rule
 
 

@@ -25,19 +25,23 @@ def lasting_reasons(sentences: Iterable[Sentence]) -> tuple[str, ...]:
 
 def _asserts(sentence: str, rule: Rule, language: Language) -> bool:
     matches = list(rule.states.finditer(sentence))
-    if not matches or (rule.unless and rule.unless.search(sentence)):
+    if not matches:
         return False
     bounds = [*clause_starts(sentence), len(sentence)]
     for match in matches:
-        start = match.start()
-        clause = bisect_right(bounds, start) - 1
-        opening = max(bounds[clause], start - _REACH)
-        closing = min(bounds[clause + 1], match.end() + _REACH)
-        own_clause = sentence[opening:closing]
-        if own_clause.endswith("?") or language.question.search(own_clause):
+        start, end = match.span()
+        near = sentence[max(0, start - _REACH) : end + _REACH]
+        if (rule.needs and not rule.needs.search(near)) or (
+            rule.unless and rule.unless.search(near)
+        ):
+            continue
+        index = bisect_right(bounds, start) - 1
+        opening = max(bounds[index], start - _REACH)
+        clause = sentence[opening : min(bounds[index + 1], end + _REACH)]
+        if clause.endswith("?") or language.question.search(clause):
             continue
         if language.doubt.search(sentence[opening:start]):
             continue
-        if rule.may_be_conditional or not language.unreal.search(sentence[opening : match.end()]):
+        if rule.may_be_conditional or not language.unreal.search(sentence[opening:end]):
             return True
     return False

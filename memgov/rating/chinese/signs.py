@@ -1,11 +1,9 @@
 """Chinese: the signs that the model weighs, and the wording of each time-to-live class."""
 
-from memgov.rating import chinese_rules as rules
-from memgov.rating.chinese_rules import DATE, GAP, PERSON, RELATIVE
-from memgov.rating.english import SOFTWARE
-from memgov.rating.language import Language, pattern, terms
+from memgov.rating.chinese.words import COUNT, DATE, GAP, PERSON, RELATIVE
+from memgov.rating.english.signs import SOFTWARE
+from memgov.rating.language import pattern, terms
 
-COUNT = r"[\d一二两三四五六七八九十几半]"
 
 TASTE = pattern(
     r"(?:喜欢|讨厌|热爱)(?![你这那])", terms("偏好 偏爱 最爱 爱好 爱吃 爱喝 爱看 不吃 不喝 习惯用")
@@ -60,6 +58,8 @@ SIGNS = {
     "instruction": pattern(terms("必须 务必 记得 记住 别忘 需要 审批")),
 }
 
+PREFERENCE = pattern(TASTE.pattern, BIOGRAPHY.pattern)
+
 WORK_ITEM = terms("工单 任务 迁移 部署 测试 接口 重构 发布 导入 导出 联调 需求 构建 脚本 bug")
 TASK = pattern(
     r"^(?:待办|待办事项|进度|当前进度|下一步|阻塞|阻塞项|状态):",
@@ -78,15 +78,4 @@ ENVIRONMENT = pattern(
 # Characters that tell nothing of what a text is about.
 EMPTY_CHARACTERS = frozenset(
     "的了是我你您他她它们这那在有和就都也很太真好啊吧呢吗呀哦嗯哈哇啦么个一不没还要会说谢"
-)
-
-CHINESE = Language(
-    rules=rules.RULES,
-    question=rules.QUESTION,
-    unreal=rules.UNREAL,
-    doubt=rules.DOUBT,
-    signs=SIGNS,
-    preference=pattern(TASTE.pattern, BIOGRAPHY.pattern),
-    task=TASK,
-    environment=ENVIRONMENT,
 )

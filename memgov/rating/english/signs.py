@@ -1,10 +1,8 @@
 """English: the signs that the model weighs, and the wording of each time-to-live class."""
 
-from memgov.rating import english_rules as rules
-from memgov.rating.english_rules import DATE, GAP, IS
-from memgov.rating.language import Language, terms, words
+from memgov.rating.english.words import DATE, GAP, IS, WEEKDAY
+from memgov.rating.language import terms, words
 
-WEEKDAY = r"(?:mon|tues|wednes|thurs|fri|satur|sun)day"
 PERIOD = rf"(?:week(?:end)?|month|year|night|summer|winter|spring|fall|autumn|quarter|{WEEKDAY})"
 SOMEONE = r"(?:i|we|he|she|they|user|customer|client)"
 OFTEN = r"(?:(?:\w{2,12}ly|also|always|just|still|do|much) )?"
@@ -103,6 +101,8 @@ SIGNS = {
     ),
 }
 
+PREFERENCE = words(TASTE.pattern, BIOGRAPHY.pattern)
+
 WORK_ITEM = terms(r"""tickets? pr pull_request merge_request migration deploy(?:ment)? build tests?
     bug refactor(?:ing)? rollout release import export backfill sprint task subtask patch pipeline
     code_review endpoint script""")
@@ -144,15 +144,4 @@ EMPTY_WORDS = frozenset(
     this those through time to too totally up us very want was way we we're we've well were what
     what's when where which while who why will with wonderful would wow yeah yep yes you you'll
     you're you've your yours""".split()  # noqa: SIM905 - a list literal would take 200 lines
-)
-
-ENGLISH = Language(
-    rules=rules.RULES,
-    question=rules.QUESTION,
-    unreal=rules.UNREAL,
-    doubt=rules.DOUBT,
-    signs=SIGNS,
-    preference=words(TASTE.pattern, BIOGRAPHY.pattern),
-    task=TASK,
-    environment=ENVIRONMENT,
 )

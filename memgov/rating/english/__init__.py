@@ -1,0 +1,13 @@
+from memgov.rating.english import rules, signs
+from memgov.rating.language import Language
+
+ENGLISH = Language(
+    rules=rules.RULES,
+    question=rules.QUESTION,
+    unreal=rules.UNREAL,
+    doubt=rules.DOUBT,
+    signs=signs.SIGNS,
+    preference=signs.PREFERENCE,
+    task=signs.TASK,
+    environment=signs.ENVIRONMENT,
+)
