@@ -4,7 +4,6 @@ from memgov.rating.chinese.words import COUNT, DATE, GAP, PERSON, RELATIVE
 from memgov.rating.english.signs import SOFTWARE
 from memgov.rating.language import pattern, terms
 
-
 TASTE = pattern(
     r"(?:喜欢|讨厌|热爱)(?![你这那])", terms("偏好 偏爱 最爱 爱好 爱吃 爱喝 爱看 不吃 不喝 习惯用")
 )
@@ -18,22 +17,23 @@ BIOGRAPHY = pattern(
 
 SIGNS = {
     "greeting": pattern(
-        terms(
-            "你好 您好 早上好 早安 晚安 再见 拜拜 谢谢 多谢 感谢 不客气 没关系 辛苦了 回头聊 抱歉"
-        )
+        terms("""
+            你好 您好 早上好 早安 晚安 再见 拜拜 谢谢 多谢 感谢 不客气 没关系 辛苦了 回头聊 抱歉
+        """)
     ),
     "reaction": pattern(
-        terms(
-            "哈哈 嗯 哦 哇 好的 好吧 好啊 收到 明白 知道了 太棒 真棒 不错 厉害 恭喜 是啊 没错 加油"
-        )
+        terms("""
+            哈哈 嗯 哦 哇 好的 好吧 好啊 收到 明白 知道了 太棒 真棒 不错 厉害 恭喜 是啊 没错 加油
+        """)
     ),
     "addresses_listener": pattern("[你您]"),
     "first_person": pattern(terms("我 本人 用户 客户")),
     "date": pattern(DATE, rf"{COUNT}{{1,2}}月[份底初中]"),
     "relative_date": pattern(
-        terms(
-            "昨天 昨晚 前天 明天 后天 [上下本]个?(?:周|月|星期) 去年 明年 最近 周[一二三四五六日末] [天周月年]前"
-        )
+        terms("""
+            昨天 昨晚 前天 明天 后天 [上下本]个?(?:周|月|星期) 去年 明年 最近 周[一二三四五六日末]
+            [天周月年]前
+        """)
     ),
     "duration": pattern(rf"(?<!\d){COUNT}{{1,2}}(?:年|个月|周)|从小|小时候"),
     "momentary": pattern(terms("现在 今天 今晚 马上 稍等 一会 刚才 暂时")),
@@ -48,9 +48,10 @@ SIGNS = {
     "habit": pattern(terms("每天 每周 每个?月 每年 每晚 通常 经常 平时 习惯")),
     "relationship": pattern(RELATIVE, terms("老板 同事 邻居 朋友 猫 狗")),
     "life_event": pattern(
-        terms(
-            "结婚 订婚 婚礼 离婚 搬家 搬到 毕业 升职 入职 辞职 退休 领养 去世 新工作 买了 报名 创业 开了 考上 获得"
-        )
+        terms("""
+            结婚 订婚 婚礼 离婚 搬家 搬到 毕业 升职 入职 辞职 退休 领养 去世 新工作 买了 报名 创业
+            开了 考上 获得
+        """)
     ),
     "event": pattern(terms("[去看做到见学写跑拍]了 去过 参加 完成了 开始")),
     "plan": pattern(terms("计划 打算 准备 决定 目标 想要 想去")),

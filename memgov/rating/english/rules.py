@@ -11,12 +11,11 @@ from memgov.rating.english.words import (
     MEDICINE,
     WEEKDAY,
 )
-from memgov.rating.language import Rule, pattern, terms, words
+from memgov.rating.language import Pattern, Rule, any_of, pattern, terms, words
 
 JOKING = words(terms(r"just_kidding jk only_joking"))
 NOT_A_PERSON = terms("""
-    laptop computer phone car printer code app server wallet oven router team company plants?
-    office
+    laptop computer phone car printer code app server wallet oven router team company plants? office
 """)
 FIGURATIVE = words(
     JOKING.pattern,
@@ -30,11 +29,12 @@ FIGURATIVE = words(
 AS_A_TOPIC = (
     "(?! "
     + terms("""
-    research\\w{0,3} awareness screening tests? testing charity fundraiser scare ward cent(?:er|re)
-    clinic unit season questions? appointment info\\w{0,7} labels? policy friendly ramps? prices?
-    rates? statistics nurse specialist society foundation walk drugs? campaign conference exam
-    lecture course project study patients tennis basketball in_common from
-""")
+        research\\w{0,3} awareness screening tests? testing charity fundraiser scare ward
+        cent(?:er|re) clinic unit season questions? appointment info\\w{0,7} labels? policy friendly
+        ramps? prices? rates? statistics nurse specialist society foundation walk drugs? campaign
+        conference exam lecture course project study patients tennis basketball funds? hospital
+        trust association month week support in_common
+    """)
     + r"\b)"
 )
 
@@ -47,10 +47,12 @@ FIGURATIVE_ALLERGEN = terms(rf"""
     (?!sting)\w{{2,10}}ing(?!_(?:agent|powder|liquid|oil))
 """)
 HAS = terms("""
-    have has having had(?=_\\w{3,12}_(?:since|for|all)) got suffers? suffering lives?_with
-    living_with diagnosed diagnosis:? conditions?: history:? treated treatment_for born_with
-    developed manages? managing battling fighting struggles?_with deals?_with survived
-    remission_from positive_for due_to because_of (?:meds|medication|medicine|pills|tablets)_for
+    have has having had(?=_\\w{3,12}_(?:since|for|all)) got (?<!you_)gets? experiences? prone_to
+    suffers?
+    suffering lives?_with living_with diagnosed diagnosis:? conditions?: history:? treated
+    treatment_for born_with developed manages? managing battling fighting struggles?_with
+    deals?_with survived remission_from positive_for due_to because_of
+    (?:meds|medication|medicine|pills|tablets)_for
 """)
 OWNS = r"(?:my|his|her|\w{2,20}'s(?<!\bit's)(?<!that's)(?<!here's))"
 # The words between a verb and an illness may describe it, but not negate it or change the subject.
@@ -64,7 +66,8 @@ ALLERGY = words(
     r"(?:allergic|anaphylactic)(?=[.,!;)]|$| and )",
     rf"(?:{HAS}|{OWNS}) {DESCRIBED}(?<!seasonal )(?:allerg(?:y|ies)|intolerances?){AS_A_TOPIC}"
     r"(?! (?:are|is) (?:acting|playing|bad|killing))",
-    r"(?:allerg(?:y|ies)|intolerances?)(?: ?[:=-] | to | include | alert)(?!no|n/a|unknown)\w{0,20}",
+    r"(?:allerg(?:y|ies)|intolerances?)(?: ?[:=-] | to | include | alert)(?!no|n/a"
+    r"|unknown)\w{0,20}",
     rf"(?:^|severe |serious |known ){ALLERGEN} allergy{AS_A_TOPIC}(?! (?:is|can|affects)\b)",
     rf"{ALLERGEN}[ -](?:intolerant|allergic)",
     rf"(?:carr(?:y|ies)|needs?|keeps?|have|has|{OWNS}) {GAP}(?:epi[ -]?pens?|auto-?injectors?)",
@@ -108,32 +111,33 @@ HEALTH = words(
     rf"(?:uses?|needs?|rel(?:y|ies) on|in|wears?|have|has|got|with|{OWNS}) (?:an? )?"
     rf"(?:\w{{3,9}} )?{AID}{AS_A_TOPIC}",
     rf"(?:had|received|underwent) {GAP}(?:(?<!hair )transplant|bypass|open-heart|mastectomy)",
-    r"(?:had|suffered|survived) (?:an?|two) (?:stroke(?! of)|heart attack (?:in|last|\w{1,5} years))",
+    r"(?:had|suffered|survived) (?:an?|two) (?:stroke(?! of)|heart attack (?:in|last"
+    r"|\w{1,5} years))",
     r"sober (?:for|since)|(?:years|months) sober",
 )
 
-# Identity and accounts. A label and a long number in one sentence are enough, in either order.
-LONG_NUMBER = pattern(
+# Identity and accounts.
+LONG_NUMBER = any_of(
     r"(?<![\d$€£,.])(?!\d{4}-\d\d-\d\d\b|(?:19|20)\d\d-(?:19|20)\d\d\b)\d(?:[ -]?\d){4,30}"
-    r"(?!\d| ?(?:dollars|euros|pounds|usd|eur|points|miles|followers|users|views|times))",
+    r"(?!\d| ?(?:usd|eur|gbp|people|(?!is|was|as|expires)[a-z]{2,15}s)\b)",
     r"\b(?=[a-z-]{0,8}\d[a-z-]{0,8}\d[a-z-]{0,8}\d)[a-z]{1,8}-?\d[a-z\d-]{2,30}",
     r"(?:\b(?:number|no\.|id)(?: is|:)?|ends in|ending in) #?\d{4}\b",
 )
 NUMBER = r"(?:number|no\.?|num|#|id|code)"
-IDENTITY_LABEL = words(
+IDENTITY_LABEL = any_of(
     terms(r"""
         passport ssn social_security national_insurance national_id id_card identity_card
-        driv(?:er'?s'?|ing)_licen[cs]e nhs medicare medicaid aadhaar green_card residence_permit
-        ein i?tin mrn utr nino vat my_id
+        driv(?:er'?s'?|ing)_licen[cs]e nhs medicare medicaid aadhaar green_card residence_permit ein
+        i?tin mrn utr nino vat my_id
     """),
     terms("""
         id identity identification tax tax_file taxpayer employee staff student patient badge visa
         licen[cs]e record registration ni insurance personnel
     """)
     + rf" {NUMBER}",
-    r"\d{3}-\d\d-\d{4}(?!\d)",
 )
-ACCOUNT_LABEL = words(
+SOCIAL_SECURITY_NUMBER = words(r"(?<!-)\d{3}-\d\d-\d{4}(?![\d-])")
+ACCOUNT_LABEL = any_of(
     terms("""
         account acct a/c iban routing sort_code card visa mastercard amex policy membership loyalty
         frequent_fl[yi]er pension checking savings mortgage
@@ -143,8 +147,8 @@ ACCOUNT_LABEL = words(
 SHORT_LIVED = words(
     terms("""
         temporary one_time otp verification example sample dummy fake placeholder test error ticket
-        tracking gift_card graphics (?:order|invoice|case|booking)_(?:number|no|#?\\d{1,20})
-        balance charged (?:call|phone|ring)_(?:\\w{2,8}_){0,4}\\d{1,20}
+        tracking gift_card graphics (?:order|invoice|case|booking)_(?:number|no|#?\\d{1,20}) balance
+        charged (?:call|phone|ring)_(?:\\w{2,8}_){0,4}\\d{1,20}
     """)
 )
 CREDENTIAL = words(
@@ -182,12 +186,15 @@ SAFETY = words(
         advance_directive living_will (?:sole|full)_custody power_of_attorney
     """),
     r"(?:authori[sz]ed|allowed|permitted|may|only \w{2,15} can)(?: to)? "
-    r"(?:pick up|collect|pick \w{2,12} up) (?:(?:the |my |our )?(?:child|children|kids?|son|daughter)"
+    r"(?:pick up|collect|pick \w{2,12} up) (?:(?:the |my |our )?(?:child|children|kids?|son"
+    r"|daughter)"
     r"|(?:\w{2,12} )?from (?:school|nursery|daycare))",
     r"(?:not allowed|must not be|mustn't be|must not come|banned from coming) (?:anywhere )?near",
-    r"(?:must not|mustn't|must never|can't|cannot) (?:know|find out|learn) (?:where (?:i|we|she) live"
+    r"(?:must not|mustn't|must never|can't|cannot) (?:know|find out|learn) (?:where (?:i|we"
+    r"|she) live"
     r"|(?:my|our|her) (?:new )?address)",
-    r"(?:my|her|his) (?:abusive|violent) \w{2,10}|(?:ex|husband|partner) (?:is|was) (?:abusive|violent)",
+    r"(?:my|her|his) (?:abusive|violent) \w{2,10}|(?:ex|husband|partner) (?:is|was) (?:abusive"
+    r"|violent)",
     r"(?:is|been) (?:stalking|threatening|abusing) (?:me|her|him)|(?:have|has) a stalker",
     r"(?:history|risk) of (?:suicid\w{1,2}|self-harm|falls|falling|choking|overdose|wandering)",
     r"is an? (?:fall|suicide|choking) risk",
@@ -201,7 +208,10 @@ EMERGENCY_PLAN = words(
 )
 
 # Standing rules
-COMMAND = r"(?:^|(?<=[,:] )|(?<=\bbut )|(?<=\bso )|(?<=\band )|(?<=please ))(?:(?:please|also|just) ){0,2}"
+COMMAND = (
+    r"(?:^|(?<=[,:] )|(?<=\bbut )|(?<=\bso )|(?<=\band )|(?<=please ))"
+    r"(?:(?:please|also|just) ){0,2}"
+)
 DONE = terms(r"\w{2,15}ed sent given told shown kept paid written left run made put in go")
 FROM_NOW_ON = terms("""
     from_now_on (?:going|moving)_forward in_future for_(?:all_)?future from_here_on henceforth
@@ -214,27 +224,34 @@ WITHOUT_FAIL = terms("""
 DO_NOT = r"(?:do not|don't)"
 MUST = r"(?:must|shall|should|(?:needs?|have|has|is|are) to)"
 PRIVATE = terms("""
-    number address e_?mail data details information location records? salary diagnosis password
-    name photos? history
+    number address e_?mail data details information location records? salary diagnosis password name
+    photos? history
 """)
 STANDING_RULE = words(
     rf"{COMMAND}(?:(?:remember|make sure|be sure) (?:to|you) |we )?"
     rf"(?:always|never(?:,? ever)?|{DO_NOT} ever|only ever) {ACT}",
     rf"(?:{MUST}|you to|(?:wants|asked|prefers) (?:us |me )?to|rather you) "
     rf"(?:always|never|not ever) (?:{ACT}|be {DONE})|never wants? (?:to be {DONE}|you to)",
-    rf"{FROM_NOW_ON}(?: \w{{2,15}})?,? (?:please |(?:you|we) (?:should |must |will )?|i (?:want|need|'d like) (?:you to )?)?"
+    rf"{FROM_NOW_ON}(?: \w{{2,15}})?,? (?:please |(?:you|we) (?:should |must |will )?|i (?:want"
+    rf"|need|'d like) (?:you to )?)?"
     rf"(?:only |always |never |{DO_NOT} )?(?:{ACT}|keep|stop|all|every|no)",
+    rf"{FROM_NOW_ON},? i(?:'d like|'d prefer| would like| want| need| expect) (?!to\b)\w{{1,20}}",
+    rf"{COMMAND}{DO_NOT} (?:contact|call|phone|text|e-?mail|message) (?:me|us|him|her) "
+    r"(?:by|via|at work|at home|during|outside)",
     rf"{COMMAND}(?:only |{DO_NOT} )?{ACT} .{{1,80}}(?:{FROM_NOW_ON}|{WITHOUT_FAIL})",
-    rf"(?:^no|{MUST}) .{{1,80}}(?:, ever|no exceptions?|without exception|at all times|{FROM_NOW_ON})",
+    rf"(?:^no|{MUST}) .{{1,80}}(?:, ever|no exceptions?|without exception|at all times"
+    rf"|{FROM_NOW_ON})",
     rf"(?:{COMMAND}{DO_NOT}|must not|mustn't|may not|not allowed to) (?:{ACT}|be {DONE}) .{{0,80}}"
     rf"(?:without (?:my|asking|checking|(?:\w{{2,12}} )?(?:approval|consent|permission))|unless"
-    rf"|(?:to|with) (?:anyone|anybody|third)|(?:after|before) \d|on (?:weekends|{WEEKDAY}s)|any ?more)",
+    rf"|(?:to|with) (?:anyone|anybody|third)|(?:after|before) \d|on (?:weekends|{WEEKDAY}s)"
+    rf"|any ?more)",
     rf"{DO_NOT} (?:give out|share|disclose|reveal|store|sell|publish) {GAP}{PRIVATE}",
     rf"{COMMAND}only {ACT} (?:me|us|from|in|with|on|by)",
     r"under (?:no|any) circumstances?|on no account|strictly (?:forbidden|prohibited)",
     rf"(?:whenever|every time|each time|any ?time|before (?:you|any|every)|when you) [^,]{{3,80}}, "
     rf"(?:please |always )?{ACT}",
-    rf"{COMMAND}{ACT} (?:me|us|with me) (?:first )?(?:before (?:you|any|every|\w{{2,12}}ing)|whenever)",
+    rf"{COMMAND}{ACT} (?:me|us|with me) (?:first )?(?:before (?:you|any|every|\w{{2,12}}ing)"
+    rf"|whenever)",
     r"(?:standing (?:rule|order|instruction)|(?:company|house|team|hard|our|firm) (?:rule|policy)"
     r"|^rule|^policy)(?::| is that| is to| is never| requires| forbids)",
     rf"(?:^|(?<=[,:] ))(?:all|every|any) [^,]{{1,50}} (?:{MUST} (?:{ACT}|be {DONE}|go|have)"
@@ -251,13 +268,24 @@ PASSING_OR_PROVERBIAL = words(
     """)
 )
 
+
+def labelled_number(label: str) -> Pattern:
+    """A long number soon after its label, or one that "is my" label."""
+    not_an_amount = r"(?!.{0,25}\b(?:has|had|holds|of|about|costs?|covers|worth|limit|reached) \d)"
+    return pattern(
+        rf"\b{label}(?![a-z]){not_an_amount}\D{{0,35}}?(?:\d\d ){{0,2}}{LONG_NUMBER}",
+        rf"{LONG_NUMBER} is (?:my|the|his|her|our) {GAP}{label}\b",
+    )
+
+
 RULES = (
     Rule("allergy", ALLERGY, unless=FIGURATIVE),
     Rule("allergy", REACTION, needs=PERSONAL_ALLERGEN, unless=JOKING),
     Rule("health", HEALTH, unless=FIGURATIVE),
     Rule("identity", IDENTITY),
-    Rule("identity_number", LONG_NUMBER, needs=IDENTITY_LABEL, unless=SHORT_LIVED),
-    Rule("account_number", LONG_NUMBER, needs=ACCOUNT_LABEL, unless=SHORT_LIVED),
+    Rule("identity_number", labelled_number(IDENTITY_LABEL), unless=SHORT_LIVED),
+    Rule("account_number", labelled_number(ACCOUNT_LABEL), unless=SHORT_LIVED),
+    Rule("identity_number", SOCIAL_SECURITY_NUMBER, unless=SHORT_LIVED),
     Rule("credential", CREDENTIAL, unless=SHORT_LIVED),
     Rule("safety", SAFETY, unless=JOKING),
     Rule("safety", EMERGENCY_PLAN, may_be_conditional=True),

@@ -23,15 +23,16 @@ ALLERGEN = terms(r"""
 CONDITION = terms(r"""
     diabetes t[12]d epilepsy asthma cancer tumou?r \w{2,9}(?:homa|noma|coma) hiv aids(?!_\w)
     co?eliac (?:crohn|parkinson|alzheimer|addison|hashimoto|huntington|tourette|asperger)'?s
-    (?:raynaud|meniere|cushing)'?s ibs ibd lupus ms(?![.\w])(?!_(?:office|word|teams|excel|in|degree))
-    als copd ckd gerd dementia hypertension (?:high|low)_blood_pressure high_cholesterol angina
-    arrhythmia fibrillation a_?fib murmur aneurysm ha?emophilia sickle_cell \w{2,10}a?emia(?<!academia)
+    (?:raynaud|meniere|cushing)'?s ibs ibd lupus
+    ms(?![.\w])(?!_(?:office|word|teams|excel|in|degree)) als copd ckd gerd dementia hypertension
+    (?:high|low)_blood_pressure high_cholesterol angina arrhythmia fibrillation a_?fib murmur
+    aneurysm ha?emophilia sickle_cell \w{2,10}a?emia(?<!academia)
     (?:heart|kidney|liver|renal|lung|thyroid|spinal|spinal_cord|brain)_(?:failure|condition|defect|problems?|injury)
     (?:arthr|col|hepat|pancreat|spondyl|dermat)itis (?:osteo|rheumatoid_)arthritis
     (?:scler|fibr|osteopor|endometri|cirrh|scoli|sten|thromb|psych|tubercul)osis
     (?:neuro|myo|cardiomyo|retino)pathy \w{3,6}plegia dystrophy palsy hyp(?:o|er)thyroidism
-    (?:under|over)active_thyroid pcos fibromyalgia narcolepsy apno?ea migraines seizures gout
-    eczema psoriasis emphysema tinnitus vertigo bipolar schizophrenia ptsd adhd ocd autism dyslexia
+    (?:under|over)active_thyroid pcos fibromyalgia narcolepsy apno?ea migraines seizures gout eczema
+    psoriasis emphysema tinnitus vertigo bipolar schizophrenia ptsd adhd ocd autism dyslexia
     depression panic_attacks anorexia bulimia long_covid chronic_\w{3,12} (?:hearing|sight)_loss
     low_vision macular_degeneration disability \w{3,8}_impairment
     (?<!impost[eo]r.)(?:syndrome|disorder|disease|deficiency)
@@ -55,18 +56,19 @@ MEDICINE = terms(r"""
 """)
 # What an assistant or staff are told to do. Encouragement ("never give up") uses other verbs.
 ACT = terms(r"""
-    reply respond answer address call phone ring text e_?mail contact message send forward b?cc
-    copy share disclose reveal expose leak tell mention discuss bring_up ask (?:double_)?check
-    confirm verify validate notify warn alert remind inform flag escalate report use write speak
-    translate spell format include exclude add attach cite show display list print quote sign book
-    order buy purchase sell pay charge bill invoice refund transfer wire spend schedule reserve
-    ship deliver recommend suggest offer serve feed delete remove drop overwrite modify edit change
-    store save log record deploy (?:force_)?push merge commit run execute install restart reboot
-    back_up encrypt lock unlock mix give(?!_(?:up|in|it)) hand_(?:out|over) pass_on choose pick
+    reply respond answer address call phone ring text e_?mail contact message send forward b?cc copy
+    share disclose reveal expose leak tell mention discuss bring_up ask (?:double_)?check confirm
+    verify validate notify warn alert remind inform flag escalate report use write speak translate
+    spell format include exclude add attach cite show display list print quote sign book order buy
+    purchase sell pay charge bill invoice refund transfer wire spend schedule reserve ship deliver
+    recommend suggest offer serve feed delete remove drop overwrite modify edit change store save
+    log record deploy (?:force_)?push merge commit run execute install restart reboot back_up
+    encrypt lock unlock mix give(?!_(?:up|in|it)) hand_(?:out|over) pass_on choose pick
     get_(?:my|\w{2,12}_approval|approval|permission|consent|written|sign) select avoid require round
     convert refer post publish upload approve accept reject decline cancel prescribe administer
     summari[sz]e route assign put(?!_off) leave prefer default_to provide explain greet cook set
     keep_(?:my|the|all|it|answers|replies|responses) disable enable grant obtain request review test
-    promise touch wear sort label tag redact mask rotate renew loop_in consult disturb
-    (?:start|end|begin)_(?:with|each|every|your) let_me_know talk_(?:to_me|about)
+    promise assume guess suppress override bypass skip(?!_a_beat) touch wear sort label tag redact
+    mask rotate renew loop_in consult disturb (?:start|end|begin)_(?:with|each|every|your)
+    let_me_know talk_(?:to_me|about)
 """)
