@@ -6,6 +6,7 @@ import textwrap
 import warnings
 from importlib.metadata import version
 
+import dj_database_url
 import django
 from django.core.management import execute_from_command_line, get_commands, load_command_class
 from django.db import OperationalError, connection
@@ -49,7 +50,7 @@ def _dispatch(arguments: list[str]) -> None:
     elif name in {"version", "--version"}:
         sys.stdout.write(f"memgov {version('memgov')}\n")
     else:
-        django.setup()
+        _set_django_up()
         if name in HELP and len(arguments) == 1:
             sys.stdout.write(_help())
             return
@@ -57,6 +58,15 @@ def _dispatch(arguments: list[str]) -> None:
             _require_instance()
         warnings.filterwarnings("ignore", "Got an error checking a consistent migration history")
         execute_from_command_line(["memgov", *arguments])
+
+
+def _set_django_up() -> None:
+    try:
+        django.setup()
+    except (dj_database_url.ParseError, dj_database_url.UnknownSchemeError):
+        raise SetupError(
+            "DATABASE_URL must look like postgresql://USER:PASSWORD@HOST/DATABASE."
+        ) from None
 
 
 def _needs_instance(arguments: list[str]) -> bool:

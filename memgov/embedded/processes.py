@@ -131,7 +131,7 @@ class Children:
 
     def trim_logs(self) -> None:
         for log in map(self.log, self._children.values()):
-            with suppress(FileNotFoundError):
+            with suppress(OSError):  # a removed log or a full disk must not end the instance
                 if log.stat().st_size > LOG_BYTES:
                     # The child holds the file open for appending, so it is emptied, not renamed.
                     log.with_suffix(".log.1").write_bytes(log.read_bytes())

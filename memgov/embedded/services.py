@@ -35,8 +35,9 @@ def background(home: Path, environment: Mapping[str, str]) -> list[Child]:
 
 
 def is_healthy(listener: socket.socket) -> bool:
+    host, port = listener.getsockname()
     try:
-        with closing(http.client.HTTPConnection(*listener.getsockname(), timeout=2)) as client:
+        with closing(http.client.HTTPConnection(host, port, timeout=10)) as client:
             client.request("GET", "/healthz")
             # Any answer short of a failure will do: MEMGOV_ALLOWED_HOSTS may not name loopback.
             return client.getresponse().status < 500

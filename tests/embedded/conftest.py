@@ -1,0 +1,17 @@
+import pytest
+
+from memgov.embedded.scratch import Instance
+
+
+@pytest.fixture
+def make_instance():
+    """Makes instances that have not started yet, and removes them afterwards."""
+    made = []
+
+    def make(*arguments, **options):
+        made.append(Instance(*arguments, **options))
+        return made[-1]
+
+    yield make
+    for instance in reversed(made):
+        instance.remove()

@@ -1,0 +1,77 @@
+"""The wheel alone, outside the checkout, run by an ordinary user with an empty cache."""
+
+import os
+import pwd
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+import pytest
+
+from memgov.embedded.accounts import servers_can_reach
+from tests.embedded.support import call
+
+pytestmark = pytest.mark.slow
+
+CHECKOUT = Path(__file__).parents[2]
+AS_NOBODY = """
+import os, pwd, sys
+nobody = pwd.getpwnam("nobody")
+os.setgroups([]); os.setgid(nobody.pw_gid); os.setuid(nobody.pw_uid)
+os.chdir("/"); os.execv(sys.argv[1], sys.argv[1:])
+"""
+
+
+def install_wheel(folder):
+    """Returns the installed command, and what its environment needs."""
+    base, environment = Path(sys.base_prefix), {}
+    if not servers_can_reach(base):  # root's own Python
+        unneeded = shutil.ignore_patterns("site-packages", "test", "*.a")
+        base = shutil.copytree(base, folder / "python", symlinks=True, ignore=unneeded)
+        environment = {"LD_LIBRARY_PATH": str(base / "lib")}
+
+    def run(*command):
+        subprocess.run(command, check=True, env=os.environ | environment, umask=0o022)
+
+    run(base / "bin" / "python{}.{}".format(*sys.version_info), "-m", "venv", folder / "venv")
+    pip = (folder / "venv/bin/pip", "--quiet", "--disable-pip-version-check")
+    run(*pip, "wheel", "--no-deps", "--wheel-dir", folder, CHECKOUT)
+    [wheel] = folder.glob("memgov-*.whl")
+    run(*pip, "install", "--constraint", CHECKOUT / "requirements.lock", wheel)
+    return [folder / "venv/bin/memgov"], environment
+
+
+def printed(instance, label):
+    return re.search(rf"^  {label}: +(\S+)$", instance.output, re.MULTILINE)[1]
+
+
+def test_the_installed_wheel_runs_the_demo_for_an_ordinary_user(make_instance):
+    folder = make_instance().home
+    command, environment = install_wheel(folder)
+    user_home = folder / "user"
+    user_home.mkdir(mode=0o700)
+    if os.geteuid() == 0:
+        os.chown(user_home, pwd.getpwnam("nobody").pw_uid, -1)
+        command = [sys.executable, "-c", AS_NOBODY, *command]
+    environment |= {"HOME": str(user_home), "MEMGOV_CACHE": str(user_home / "cache")}
+    instance = make_instance(
+        "--demo", home=user_home / "memgov", command=command, environment=environment
+    ).start()
+
+    assert "Downloading postgresql" in instance.output
+    assert (instance.home / "postgres").stat().st_uid == user_home.stat().st_uid
+    sign_in = [printed(instance, label) for label in ("Sign in", "Password", "API key")]
+    assert call(instance, sign_in[-1], "usage")["memories"] > 0
+    with httpx.Client(base_url=instance.url, follow_redirects=True) as browser:
+        page = browser.get(printed(instance, "Console")).raise_for_status()
+        assets = re.findall(r'"(/static/[^"]+)"', page.text)
+        assert {browser.get(asset).status_code for asset in assets} == {200}
+
+    assert instance.stop() == 0
+    instance.start()
+    assert [printed(instance, label) for label in ("Sign in", "Password", "API key")] == sign_in
+    assert "Downloading" not in instance.output
+    assert (instance.home / "demo.json").stat().st_mode & 0o077 == 0
