@@ -7,7 +7,7 @@ from django.db.models.signals import class_prepared
 from django.dispatch import receiver
 
 from tenants.models import Tenant
-from tenants.scope import SETTING, current_tenant
+from tenants.scope import SETTING, current_tenant, current_tenant_id
 
 Row = TypeVar("Row", bound=models.Model)
 
@@ -70,10 +70,6 @@ class ScopedManager(models.Manager[Row]):
 
     def get_queryset(self) -> models.QuerySet[Row]:
         return super().get_queryset().filter(tenant_id=current_tenant().pk)
-
-
-def current_tenant_id() -> int:
-    return current_tenant().pk
 
 
 class TenantModel(models.Model):

@@ -29,6 +29,11 @@ def current_tenant() -> Tenant:
     return tenant
 
 
+def current_tenant_id() -> int | None:
+    tenant = _current.get()
+    return tenant.pk if tenant else None
+
+
 def current_keyring() -> Keyring:
     return keyring_of(current_tenant())
 

@@ -5,6 +5,7 @@ from django.db import migrations, models
 
 import tenants.ids
 import tenants.isolation
+import tenants.scope
 
 
 class Migration(migrations.Migration):
@@ -42,7 +43,7 @@ class Migration(migrations.Migration):
                     models.ForeignKey(
                         db_constraint=False,
                         db_index=False,
-                        default=tenants.isolation.current_tenant_id,
+                        default=tenants.scope.current_tenant_id,
                         editable=False,
                         on_delete=django.db.models.deletion.DO_NOTHING,
                         related_name="+",
