@@ -1,0 +1,30 @@
+"""Embeddings of the large corpus, computed once and kept in memgov's cache."""
+
+import hashlib
+from collections.abc import Sequence
+from itertools import chain
+
+import numpy as np
+from rich.console import Console
+from rich.progress import track
+
+from memgov.home import cache_path
+from memgov.search.embedding import BUILT_IN, Vectors, embedder, ensure_model
+
+CHUNK = 1000
+
+
+def cached_embeddings(texts: Sequence[str]) -> Vectors:
+    folder = cache_path() / "benchmarks" / "embeddings"
+    folder.mkdir(parents=True, exist_ok=True)
+    chunks = []
+    for start in track(range(0, len(texts), CHUNK), "Embedding", console=Console(stderr=True)):
+        chunk = texts[start : start + CHUNK]
+        name = hashlib.sha256("\0".join(chain([BUILT_IN], chunk)).encode()).hexdigest()
+        path = folder / f"{name}.npy"
+        if not path.exists():
+            draft = path.with_suffix(".new.npy")
+            np.save(draft, embedder(ensure_model(BUILT_IN)).embed(chunk))
+            draft.replace(path)
+        chunks.append(np.load(path))
+    return np.concatenate(chunks)

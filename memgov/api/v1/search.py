@@ -1,0 +1,69 @@
+from django.urls import path
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from memgov.api.base import ApiView
+from memgov.api.v1.shapes import READ, MemorySerializer, Shape, shown
+from memgov.ingest.drafts import OPTIONAL, Metadata
+from memgov.memories.models import TtlClass
+from memgov.search.query import MAX_LIMIT, MAX_QUERY_CHARACTERS, SearchQuery
+from memgov.search.recall import search
+from tenants.inputs import Choice, Items, Name, Share, StrictSerializer, Text, Time
+
+
+class SearchSerializer(StrictSerializer):
+    query = Text(max_length=MAX_QUERY_CHARACTERS, source="text")
+    subject = Name(help_text="Without one, only tenant-wide memories are searched.", **OPTIONAL)
+    conversation = Name(help_text="Adds this conversation's own memories.", **OPTIONAL)
+    limit = serializers.IntegerField(min_value=1, max_value=MAX_LIMIT, **OPTIONAL)
+    tags = Items(child=Name(), max_length=100, help_text="A result has all of them.", **OPTIONAL)
+    metadata = Metadata(help_text="A result has all of these values.", **OPTIONAL)
+    ttl_class = Choice(TtlClass.choices, **OPTIONAL)
+    agent = Name(**OPTIONAL)
+    created_after = Time(help_text="Inclusive.", **OPTIONAL)
+    created_before = Time(help_text="Exclusive.", **OPTIONAL)
+    min_confidence = Share(help_text="By default the policy's.", **OPTIONAL)
+    min_relevance = Share(**OPTIONAL)
+    include_archived = serializers.BooleanField(**OPTIONAL)
+    include_superseded = serializers.BooleanField(**OPTIONAL)
+    explain = serializers.BooleanField(help_text="Adds each result's `explanation`.", **OPTIONAL)
+
+
+class ExplanationSerializer(Shape):
+    """The score is (words + meaning + identifier + neighbours) times each of the factors."""
+
+    words = serializers.FloatField()
+    meaning = serializers.FloatField()
+    identifier = serializers.FloatField()
+    neighbours = serializers.FloatField()
+    factors = serializers.DictField(child=serializers.FloatField())
+    score = serializers.FloatField()
+
+
+class HitSerializer(MemorySerializer):
+    relevance = serializers.FloatField(help_text="From 0 to 1.")
+    explanation = ExplanationSerializer(required=False)
+
+
+class RecallSerializer(Shape):
+    recall_id = serializers.UUIDField(help_text="For feedback.")
+    results = HitSerializer(many=True)
+
+
+class Search(ApiView):
+    scopes = {"POST": READ}
+
+    @extend_schema(summary="Search memories", request=SearchSerializer, responses=RecallSerializer)
+    def post(self, request: Request) -> Response:
+        """Each result counts as an access. A search that matches nothing returns nothing."""
+        given = {name: v for name, v in self.body(SearchSerializer).items() if v is not None}
+        explain = given.pop("explain", False)
+        found = search(actor=self.actor, query=SearchQuery(**given))
+        documents = shown(self.actor, found.memories, accesses=False)
+        results = found.with_relevance(documents, explain=explain)
+        return Response({"recall_id": str(found.recall_id), "results": results})
+
+
+urlpatterns = [path("search", Search.as_view())]

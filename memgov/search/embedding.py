@@ -1,0 +1,84 @@
+"""Embedding models by name: `org/name[@revision]`, `/a/folder`, or `openai:MODEL`."""
+
+import os
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+from django.conf import settings
+from numpy.typing import NDArray
+
+from tenants.errors import UnavailableError
+
+# Both libraries read these as they load, which is why they are imported late.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+
+BUILT_IN = "Xenova/all-MiniLM-L6-v2@751bff37182d3f1213fa05d7196b954e230abad9"
+REMOTE_PREFIX = "openai:"
+
+Vectors = NDArray[np.float32]
+
+
+class ModelError(UnavailableError):
+    code = "embedding_unavailable"
+
+
+class Embedder(Protocol):
+    def embed(self, texts: Sequence[str]) -> Vectors:
+        """One row for each text, of any length."""
+
+    def familiarity(self, text: str) -> float:
+        """From 0 to 1: how much of the text is in scripts that the model can read."""
+
+
+_loaded: dict[str, Embedder] = {}
+_loading = threading.Lock()
+# A model's threads do not survive a fork.
+os.register_at_fork(after_in_child=_loaded.clear)
+
+
+def default_model() -> str:
+    """The model that a tenant starts on."""
+    return str(settings.MEMGOV_EMBEDDING_MODEL or BUILT_IN)
+
+
+def ensure_model(name: str | None = None) -> str:
+    """Download the model unless it is here. Returns a name that will always mean this model."""
+    from memgov.search import hub
+
+    name = name or default_model()
+    if name.startswith(REMOTE_PREFIX):
+        return name
+    if name.startswith(("/", ".", "~")) or Path(name).is_absolute():
+        return str(Path(name).expanduser().resolve())
+    return hub.download(name)
+
+
+def embedder(name: str) -> Embedder:
+    """The model of a name that `ensure_model` returned, loaded once in each process."""
+    if name not in _loaded:
+        with _loading:
+            if name not in _loaded:
+                _loaded[name] = _load(name)
+    return _loaded[name]
+
+
+def _load(name: str) -> Embedder:
+    from memgov.search import hub
+    from memgov.search.local_model import LocalModel
+    from memgov.search.remote_model import RemoteModel
+
+    if name.startswith(REMOTE_PREFIX):
+        return RemoteModel(name.removeprefix(REMOTE_PREFIX))
+    return LocalModel(Path(name) if Path(name).is_absolute() else hub.folder(hub.download(name)))
+
+
+def warm_up() -> None:
+    """Load the default model and every tenant's, so that no request waits for one."""
+    from memgov.search.spaces import load_models_in_use
+
+    embedder(ensure_model())
+    load_models_in_use()

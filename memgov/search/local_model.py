@@ -1,0 +1,90 @@
+"""A sentence-embedding model in ONNX format, run in this process."""
+
+import json
+import os
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+from memgov.search.embedding import ModelError, Vectors
+from memgov.search.hub import POOLING, TOKENIZER, WEIGHTS
+
+MAX_TOKENS = 256
+MAX_CHARACTERS = MAX_TOKENS * 16
+MAX_THREADS = 8
+# A vocabulary with fewer pieces of a script only spells it out, and all such texts look alike.
+PIECES_OF_A_KNOWN_SCRIPT = 1000
+# Each of their characters says about as much as three letters do.
+DENSE_SCRIPTS = {"CJK": 3, "HANGUL": 3}
+
+
+def _script(letter: str) -> str:
+    script = unicodedata.name(letter, "").partition(" ")[0]
+    return "CJK" if script.startswith(("HIRAGANA", "KATAKANA")) else script
+
+
+class LocalModel:
+    def __init__(self, folder: Path) -> None:
+        import onnxruntime
+        from tokenizers import Tokenizer, Truncation
+
+        weights = next((folder / name for name in WEIGHTS if (folder / name).is_file()), None)
+        if weights is None or not (folder / TOKENIZER).is_file():
+            raise ModelError(f"{folder} needs {TOKENIZER} and one of {', '.join(WEIGHTS)}.")
+        options = onnxruntime.SessionOptions()
+        # Texts run side by side instead: a pool inside the model spins on the database's cores.
+        options.intra_op_num_threads = 1
+        try:
+            self._session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
+            tokenizer = Tokenizer.from_file(folder / TOKENIZER)
+            tokenizer.padding, tokenizer.truncation = None, Truncation(MAX_TOKENS)
+            self._tokenizer = tokenizer.compile()
+            pooling = (
+                json.loads((folder / POOLING).read_bytes()) if (folder / POOLING).exists() else {}
+            )
+        except Exception as error:  # onnxruntime's errors have no common base
+            raise ModelError(f"Cannot load the embedding model in {folder}: {error}") from error
+        self._pools_first_token = bool(pooling.get("pooling_mode_cls_token"))
+        self._inputs = [node.name for node in self._session.get_inputs()]
+        self._output = [self._session.get_outputs()[0].name]
+        self._scripts = self._known_scripts()
+
+    def _known_scripts(self) -> set[str]:
+        pieces = (self._tokenizer.decode([n]) for n in range(self._tokenizer.get_vocab_size()))
+        counts = Counter(_script(piece[-1]) for piece in pieces if piece[-1:].isalpha())
+        return {script for script, count in counts.items() if count >= PIECES_OF_A_KNOWN_SCRIPT}
+
+    def familiarity(self, text: str) -> float:
+        text = text[:MAX_CHARACTERS]
+        if text.isascii() and "LATIN" in self._scripts:
+            return float(any(map(str.isalnum, text)))
+        letters: Counter[str] = Counter()
+        for letter in filter(str.isalpha, unicodedata.normalize("NFKC", text)):
+            script = _script(letter)
+            letters[script] += DENSE_SCRIPTS.get(script, 1)
+        return sum(letters[script] for script in self._scripts) / max(1, letters.total())
+
+    def embed(self, texts: Sequence[str]) -> Vectors:
+        threads = min(len(texts), os.cpu_count() or 1, MAX_THREADS)
+        if threads == 1:
+            return np.stack([self._embed_one(text) for text in texts])
+        with ThreadPoolExecutor(threads) as pool:
+            return np.stack(list(pool.map(self._embed_one, texts)))
+
+    def _embed_one(self, text: str) -> Vectors:
+        # Never in a batch: int8 scales are set for a whole batch, so a text's vector would depend
+        # on the texts beside it.
+        ids = np.array([self._tokenizer.encode(text[:MAX_CHARACTERS]).ids], dtype=np.int64)
+        feed = {
+            "input_ids": ids,
+            "attention_mask": np.ones_like(ids),
+            "token_type_ids": np.zeros_like(ids),
+        }
+        [[output]] = self._session.run(self._output, {name: feed[name] for name in self._inputs})
+        if output.ndim == 2:
+            output = output[0] if self._pools_first_token else output.mean(axis=0)
+        return np.array(output, dtype=np.float32)

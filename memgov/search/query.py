@@ -1,0 +1,87 @@
+"""What a search asks for, and what it answers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Q
+
+from memgov.memories.documents import Document
+from memgov.memories.models import Memory
+
+DEFAULT_LIMIT = 10
+MAX_LIMIT = 500
+MAX_QUERY_CHARACTERS = 32_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchQuery:
+    text: str = field(repr=False)
+    subject: str | None = field(default=None, repr=False)
+    # Adds the memories that belong to this conversation and to no subject.
+    conversation: str | None = field(default=None, repr=False)
+    limit: int = DEFAULT_LIMIT
+    # A memory must have all of these tags, and all of these metadata values.
+    tags: Sequence[str] = field(default=(), repr=False)
+    metadata: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    ttl_class: str | None = None
+    agent: str | None = None
+    created_after: datetime | None = None
+    created_before: datetime | None = None
+    # Any further condition on `Memory`.
+    where: Q | None = field(default=None, repr=False)
+    # None takes the policy's.
+    min_confidence: float | None = None
+    min_relevance: float = 0.0
+    include_archived: bool = False
+    include_superseded: bool = False
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """The score is (words + meaning + identifier + neighbours) times each of the factors."""
+
+    words: float
+    meaning: float
+    identifier: float
+    neighbours: float
+    factors: Mapping[str, float]
+    score: float
+
+    def document(self) -> Document:
+        parts = ("words", "meaning", "identifier", "neighbours", "score")
+        return {
+            **{name: round(getattr(self, name), 4) for name in parts},
+            "factors": {name: round(factor, 4) for name, factor in self.factors.items()},
+        }
+
+
+@dataclass(frozen=True)
+class Hit:
+    memory: Memory
+    # From 0 to 1.
+    relevance: float
+    explanation: Explanation
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    # None when the search was not recorded.
+    recall_id: UUID | None
+    hits: Sequence[Hit]
+
+    @property
+    def memories(self) -> list[Memory]:
+        return [hit.memory for hit in self.hits]
+
+    def with_relevance(self, documents: list[Document], *, explain: bool) -> list[Document]:
+        """Complete the documents of `memories`."""
+        hits = {str(hit.memory.pk): hit for hit in self.hits}
+        for document in documents:
+            hit = hits[document["id"]]
+            document["relevance"] = round(hit.relevance, 4)
+            if explain:
+                document["explanation"] = hit.explanation.document()
+        return documents

@@ -1,0 +1,117 @@
+"""The memories that one search may return, as SQL for the index's statements to join."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from django.db.models import Q, QuerySet
+
+from memgov.memories import lookups
+from memgov.memories.models import TENANT_WIDE, Conversation, Memory, Reason, Subject
+from memgov.policy.current import current_policy
+from memgov.search.query import SearchQuery
+
+_COLUMNS = [
+    "id",
+    "subject_id",
+    "conversation_id",
+    "turn",
+    "state",
+    "reason",
+    "protected",
+    "importance",
+    "confidence",
+    "tasks_served",
+    "reference_count",
+    "created_at",
+    "confirmed_at",
+    "expires_at",
+]
+
+# `Memory.current_confidence`, `.owner` and `.standing` in SQL. exp() fails on underflow.
+_WITHIN_REACH = """
+SELECT * FROM (
+    SELECT *, coalesce(subject_id, -conversation_id, 0) AS owner,
+        confidence * exp(least(0, greatest(-500,
+            %(fading)s::float8 * (date_part('epoch', confirmed_at) - %(now)s::float8)
+        ))) AS current_confidence,
+        state <> 'active' OR (
+            date_part('epoch', expires_at) <= %(now)s::float8 AND NOT protected
+        ) IS TRUE AS is_demoted
+    FROM ({visible}) visible ({columns})
+) memory
+WHERE (subject_id = %(subject)s::bigint OR subject_id IS NULL)
+    AND owner IN (0, %(subject)s::bigint, %(conversation)s::bigint)
+    AND state = ANY(string_to_array(%(states)s, ' ')) AND reason <> %(unwanted_reason)s
+    AND current_confidence >= %(min_confidence)s::float8
+"""
+_LN_2 = 0.6931471805599453
+
+
+@dataclass(frozen=True)
+class Owners:
+    subject: Subject | None
+    conversation: Conversation | None
+
+    @classmethod
+    def named_in(cls, query: SearchQuery) -> "Owners":
+        subject, conversation = query.subject, query.conversation
+        return cls(
+            lookups.find_subject(subject) if subject else None,
+            lookups.find_named(Conversation, conversation) if conversation else None,
+        )
+
+    @property
+    def ids(self) -> Sequence[int]:
+        subject = [self.subject.pk] if self.subject else []
+        return [TENANT_WIDE, *subject, *([-self.conversation.pk] if self.conversation else [])]
+
+
+@dataclass(frozen=True)
+class Reach:
+    owners: Sequence[int]
+    sql: str
+    params: dict[str, Any]
+
+
+def _conditions(query: SearchQuery) -> Q:
+    wanted = {
+        "labels__contains": lookups.labels(query.tags, query.metadata),
+        "ttl_class": query.ttl_class,
+        "agent__name": query.agent,
+        "created_at__gte": query.created_after,
+        "created_at__lt": query.created_before,
+    }
+    return Q(**{name: value for name, value in wanted.items() if value}) & (query.where or Q())
+
+
+def reach_of(
+    query: SearchQuery,
+    *,
+    visible: QuerySet[Memory],
+    owners: Owners,
+    states: Collection[str],
+    now: datetime,
+) -> Reach:
+    """Raises EmptyResultSet if Django can tell that the conditions leave nothing."""
+    policy = current_policy()
+    sql, values = visible.filter(_conditions(query)).values_list(*_COLUMNS).query.sql_with_params()
+    params = {f"visible{place}": value for place, value in enumerate(values)}
+    # Escaped twice, since filling in the names takes one level off.
+    named = sql.replace("%%", "%%%%") % tuple(f"%({name})s" for name in params)
+    least = policy.min_confidence if query.min_confidence is None else query.min_confidence
+    return Reach(
+        owners.ids,
+        _WITHIN_REACH.format(visible=named, columns=", ".join(_COLUMNS)),
+        {
+            **params,
+            "subject": owners.subject.pk if owners.subject else TENANT_WIDE,
+            "conversation": -owners.conversation.pk if owners.conversation else TENANT_WIDE,
+            "states": " ".join(states),
+            "unwanted_reason": "none" if query.include_superseded else Reason.SUPERSEDED.value,
+            "min_confidence": least,
+            "fading": _LN_2 / (policy.confidence_half_life_days * 86_400),
+            "now": now.timestamp(),
+        },
+    )

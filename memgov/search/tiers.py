@@ -1,0 +1,16 @@
+from collections.abc import Collection
+from enum import Enum
+
+from memgov.memories.models import DORMANT
+
+
+class Tier(Enum):
+    """The two halves of the index, by their tables."""
+
+    FULL = "search_entry"
+    COMPACT = "search_compactentry"
+
+
+def tiers_of(states: Collection[str]) -> list[Tier]:
+    held = {Tier.COMPACT if state in DORMANT else Tier.FULL for state in states}
+    return [tier for tier in Tier if tier in held]

@@ -1,0 +1,39 @@
+import pytest
+
+from tests.search.support import EVERYDAY, store, texts
+
+PEOPLE = ["姐姐", "同事", "邻居", "老板", "朋友"]
+DOINGS = [
+    "喜欢吃辣的火锅",
+    "正在学习弹钢琴",
+    "下个月搬到杭州",
+    "は図書館で働いています",
+    "は電車で通勤します",
+]
+OTHERS = [person + doing + end for person in PEOPLE for doing in DOINGS for end in ("。", "，真好")]
+WANTED = {
+    "游泳": "我每周三去游泳馆锻炼",
+    "緑茶": "毎朝緑茶を飲みます",
+    "猫": "我养了一只猫",
+    "我对什么过敏？": "我对花生过敏",
+    "コーヒー": "ｺｰﾋｰは苦手です",
+    "수영": "저는 매주 수영장에 갑니다",
+    "iphone 型号": "我的手机是iPhone 15",
+    "ЁЛКА": "Дома стоит елка",
+    "ΑΘΗΝΑ": "Μένω στην Αθήνα",
+    "lodz": "Mieszkam w Łodzi, Łódź jest piękna",
+    "CAFE zurich": "Son café préféré est à Zürich",
+    "hauptstrasse": "Wohnt in der Hauptstraße",
+    "🎉": "Passed the exam 🎉",
+}
+
+
+def test_each_language_finds_its_memory_first_among_many(acme):
+    store(acme, [*OTHERS, *EVERYDAY, *WANTED.values()])
+    assert {query: next(iter(texts(acme, query)), None) for query in WANTED} == WANTED
+
+
+@pytest.mark.parametrize("query", ["股票行情", "天気予報", "주식 시장", "биржевые котировки"])
+def test_texts_that_the_model_cannot_read_do_not_match_by_looking_alike(acme, query):
+    store(acme, [*OTHERS, *WANTED.values()])
+    assert texts(acme, query) == []

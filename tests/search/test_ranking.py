@@ -1,0 +1,114 @@
+import math
+from datetime import timedelta
+
+import pytest
+
+from tests.customer import ago, ahead
+from tests.search.support import EVERYDAY, store, texts
+
+
+def test_a_memory_is_found_by_its_meaning_alone(acme):
+    store(acme, EVERYDAY)
+    assert texts(acme, "pets")[0] == "Has a cat named Mercury"
+    assert texts(acme, "which car?")[0] == "Drives an old Toyota"
+
+
+@pytest.mark.parametrize(
+    "query", ["quantum chromodynamics", "What is the capital of Mongolia?", "?!", "火山"]
+)
+def test_an_unrelated_query_returns_nothing_and_keeps_nothing_alive(acme, query):
+    store(acme, EVERYDAY, conversation="c")
+    assert texts(acme, query) == []
+    assert {memory["score"]["frequency"] for memory in acme.all("/memories")} == {0}
+
+
+def test_one_chance_word_in_common_is_not_a_match(acme):
+    store(acme, EVERYDAY)
+    assert texts(acme, "long division of polynomials with remainders") == []
+
+
+@pytest.mark.parametrize("query", ["zq-4471", "ZQ4471", "what was the locker code zq-4471 for?"])
+def test_an_exact_identifier_comes_before_its_look_alikes(acme, query):
+    store(acme, [f"locker code is zq-{number}" for number in range(4440, 4500) if number != 4471])
+    store(acme, ["zq and 4471 are on the locker code list", "The parcel is labelled zq-4471."])
+    assert texts(acme, query)[0] == "The parcel is labelled zq-4471."
+
+
+def test_the_answer_to_a_matching_question_is_found_through_it(acme):
+    store(acme, ["Where did you spend the summer holidays?", "Tromsø, as ever."], conversation="c")
+    store(acme, ["Bergen, as ever."], conversation="other")
+    assert texts(acme, "summer holidays") == [
+        "Where did you spend the summer holidays?",
+        "Tromsø, as ever.",
+    ]
+
+
+def test_a_named_speaker_comes_before_one_who_names_them(acme):
+    store(acme, ["Bo: Ines, I adopted a greyhound", "Ines: Bo, I adopted a terrier"])
+    assert texts(acme, "What did Ines adopt?")[0].startswith("Ines:")
+    assert texts(acme, "What did Bo adopt?")[0].startswith("Bo:")
+
+
+def test_a_named_date_picks_that_time_from_among_many_alike(roomy):
+    store(roomy, [f"Dinner at restaurant number {n}" for n in range(200)], created_at=ago(days=1))
+    store(roomy, ["We had a late dinner by the harbour with Jo"], created_at="2025-03-04T20:00Z")
+    assert "harbour" not in texts(roomy, "dinner restaurant")[0]
+    assert any("harbour" in text for text in texts(roomy, "dinner on 4 March 2025")[:1])
+
+
+def test_a_query_that_is_only_a_date_returns_that_day_in_the_tenants_zone(clock, acme):
+    acme.set_policy(timezone="Asia/Tokyo")
+    store(acme, ["Bought a kayak"], created_at="2027-02-27T16:00Z")
+    store(acme, ["Sold the piano"], created_at="2027-02-28T16:00Z")
+    assert texts(acme, "What happened yesterday?") == ["Bought a kayak"]
+    assert texts(acme, "price of uranium yesterday") == []
+
+
+def test_expiry_lowers_a_memory_at_once_but_it_is_still_found_when_best(clock, acme):
+    store(acme, ["The wifi password is heron"], expires_at=ahead(seconds=2))
+    store(acme, ["The wifi password is otter"])
+    clock.shift(timedelta(seconds=3))
+    fresh, expired = acme.search("wifi password", subject="ada")["results"]
+    assert (fresh["expired"], expired["expired"], expired["state"]) == (False, True, "demoted")
+    assert texts(acme, "wifi password heron")[0] == "The wifi password is heron"
+
+
+@pytest.mark.parametrize("field", ["importance", "confidence"])
+def test_value_and_confidence_decide_between_equals_but_not_against_relevance(acme, field):
+    store(acme, ["Likes green tea."], external_id="high", **{field: 0.85})
+    store(acme, ["Likes green tea."], external_id="low", **{field: 0.1})
+    store(acme, ["Likes green olives"], **{field: 1})
+    results = acme.search("green tea", subject="ada")["results"]
+    assert [result["external_id"] for result in results] == ["high", "low", None]
+
+
+def test_being_returned_often_does_not_raise_a_memory(clock, acme):
+    store(acme, EVERYDAY)
+    first, *_, last = [acme.search("cello", subject="ada")["results"][0] for _ in range(20)]
+    assert last["score"]["frequency"] > first["score"]["frequency"] > 0
+    assert last["relevance"] == first["relevance"]
+
+
+def test_near_copies_do_not_fill_the_results(roomy):
+    store(roomy, [f"Drinks strong black coffee every morning, entry {n}" for n in range(150)])
+    store(roomy, ["Buys coffee beans from a roaster in Leeds"])
+    assert "Buys coffee beans from a roaster in Leeds" in texts(roomy, "morning coffee")
+
+
+def test_an_explanation_adds_up_to_the_rank(acme):
+    store(acme, ["Ines: Is ticket ab-12 about the boiler?", "Bo: Yes, it leaks"], conversation="c")
+    results = acme.search("Ines boiler ab-12", subject="ada", explain=True)["results"]
+    for result in results:
+        parts = result["explanation"]
+        total = parts["words"] + parts["meaning"] + parts["identifier"] + parts["neighbours"]
+        assert total * math.prod(parts["factors"].values()) == pytest.approx(parts["score"], 1e-2)
+    assert 1 > results[0]["relevance"] > results[1]["relevance"] > 0
+    assert "speaker" in results[0]["explanation"]["factors"]
+    assert "explanation" not in acme.search("boiler", subject="ada")["results"][0]
+
+
+def test_the_end_of_a_very_long_memory_is_found(acme):
+    long = " ".join(f"word{number}" for number in range(3400)) + " marzipan"
+    store(acme, [*EVERYDAY, long])
+    assert texts(acme, "marzipan")[0] == long
+    assert texts(acme, long)[0] == long
