@@ -18,6 +18,9 @@ MEMGOV_CACHE = cache_path()
 MEMGOV_MASTER_KEY = CONFIG.get("MEMGOV_MASTER_KEY", "")
 MEMGOV_URL = CONFIG.get("MEMGOV_URL", "http://127.0.0.1:8000").rstrip("/")
 REDIS_URL = CONFIG.get("REDIS_URL", "")
+MEMGOV_EMBEDDING_MODEL = CONFIG.get("MEMGOV_EMBEDDING_MODEL", "")
+MEMGOV_EMBEDDING_URL = CONFIG.get("MEMGOV_EMBEDDING_URL", "")
+MEMGOV_EMBEDDING_KEY = CONFIG.get("MEMGOV_EMBEDDING_KEY", "")
 
 SECRET_KEY = CONFIG.get("MEMGOV_SECRET_KEY", "")
 DEBUG = False
@@ -41,14 +44,18 @@ INSTALLED_APPS = [
     "memgov.jobs",
     "memgov.policy",
     "memgov.memories",
+    "memgov.search",
     "memgov.notices",
     "memgov.accounts",
+    "memgov.retention",
+    "memgov.ingest",
     "memgov.embedded",
 ]
 
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "memgov.api.middleware.optional_closing_slash",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
@@ -112,6 +119,43 @@ CELERY_BROKER_URL = celery_broker_url(REDIS_URL)
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_TASK_DEFAULT_QUEUE = "default"
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {
+        "content_free": {
+            "class": "memgov.logs.ContentFreeFormatter",
+            "format": "%(asctime)s %(levelname)s %(name)s: %(message)s",
+        }
+    },
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "content_free"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {"django": {"handlers": [], "level": "ERROR"}},
+}
+
+DATA_UPLOAD_MAX_MEMORY_SIZE = 20 * 1024 * 1024
+REST_FRAMEWORK = {
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "DEFAULT_AUTHENTICATION_CLASSES": [],
+    "UNAUTHENTICATED_USER": None,
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "memgov",
+    "DESCRIPTION": "Keeps what matters, forgets by policy, and proves that it forgot.",
+    "VERSION": "1",
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "COMPONENT_SPLIT_REQUEST": True,
+    "COMPONENT_SPLIT_PATCH": False,
+    "SORT_OPERATIONS": False,
+    # Choices stay inline: many fields that are called `state` or `reason` differ in theirs.
+    "POSTPROCESSING_HOOKS": [],
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+    "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None},
+}
 
 # Without a host, notices stay in the console.
 EMAIL_HOST = CONFIG.get("MEMGOV_EMAIL_HOST", "")

@@ -7,6 +7,8 @@ from typing import Any
 class ServiceError(Exception):
     status = 400
     code = "invalid"
+    # Which item of a batch it is about.
+    index: int | None = None
 
     def __init__(
         self, detail: str, *, code: str | None = None, errors: Mapping[str, Any] | None = None

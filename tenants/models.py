@@ -123,6 +123,10 @@ class ApiKey(models.Model):
     revoked_at = models.DateTimeField(null=True, blank=True)
     last_used_at = models.DateTimeField(null=True, blank=True)
 
+    @property
+    def is_bound_to_subject(self) -> bool:
+        return bool(self.subject_digest)
+
 
 class InstanceKey(models.Model):
     """A secret of the whole installation, wrapped by the master key."""

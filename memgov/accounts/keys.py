@@ -11,7 +11,7 @@ from django.utils import timezone
 from memgov.audit.trail import record
 from memgov.memories.lookups import ensure_agents, ensure_subjects
 from tenants.actors import Actor
-from tenants.errors import InvalidError, NotFoundError
+from tenants.errors import ForbiddenError, InvalidError, NotFoundError
 from tenants.models import ApiKey
 from tenants.roles import Scope
 from tenants.scope import locked
@@ -39,6 +39,8 @@ def create_key(
     """The key and its secret, which nobody can see again."""
     if (agent or subject) and TENANT_WIDE_SCOPES.intersection(scopes):
         raise InvalidError.of("scopes", "A key bound to an agent or subject cannot admin or audit.")
+    if actor.key and (beyond := set(scopes).difference(actor.key.scopes)):
+        raise ForbiddenError(f"This key cannot grant the scope {min(beyond)}, which it lacks.")
     if expires_at and expires_at <= timezone.now():
         raise InvalidError.of("expires_at", "This time has passed.")
     secret = f"mg_{secrets.token_urlsafe(32)}"
@@ -52,7 +54,7 @@ def create_key(
             agent=agent,
             subject_digest=ensure_subjects([subject])[subject].digest if subject else "",
             expires_at=expires_at,
-            redact=redact,
+            redact=redact or bool(actor.key and actor.key.redact),
         )
         key.principal = actor.principal if actor.user or actor.key else f"key:{key.pk}"
         with as_invalid_input():

@@ -57,7 +57,7 @@ def create_tenant(
 def set_quota(
     *, actor: Actor, plan: Plan, max_memories: int | None = None, max_archived: int | None = None
 ) -> Tenant:
-    """An empty limit follows the plan. One below today's usage refuses writes but evicts nothing."""
+    """An empty limit follows the plan. One below usage refuses writes but evicts nothing."""
     with locked(actor.tenant) as tenant:
         tenant.plan, tenant.memory_quota, tenant.archive_quota = plan, max_memories, max_archived
         with as_invalid_input():

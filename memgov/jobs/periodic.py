@@ -32,5 +32,5 @@ def for_each_tenant(
     for tenant in Tenant.objects.filter(status__in=statuses).select_related("plan").order_by("pk"):
         try:
             work(tenant)
-        except Exception as error:
-            logger.error("%s raised %s for %s", work.__name__, type(error).__name__, tenant.slug)
+        except Exception:
+            logger.exception("%s failed for %s.", work.__name__, tenant.slug)

@@ -2,7 +2,6 @@
 
 import logging
 import time
-import traceback
 from datetime import timedelta
 from uuid import UUID
 
@@ -82,10 +81,8 @@ def _take_step(job: Job, kind: JobKind) -> bool:
 
 def _note_error(job: Job, error: Exception) -> None:
     """The job stays unfinished, so the rescue sends it again after a pause."""
-    name = type(error).__name__
-    frames = "".join(traceback.format_tb(error.__traceback__))
-    logger.error("Job %s (%s) raised %s\n%s", job.pk, job.kind, name, frames)
-    _touch(job.pk, error=name)
+    logger.error("Job %s (%s) failed a step.", job.pk, job.kind, exc_info=error)
+    _touch(job.pk, error=type(error).__name__)
 
 
 def _fail(job: Job, kind: JobKind, error: str) -> None:

@@ -1,9 +1,10 @@
 """Completing a task."""
 
-from django.db.models import F, Q
+from django.db.models import F
 from django.utils import timezone
 
 from memgov.audit.trail import record
+from memgov.memories.guards import frozen
 from memgov.memories.lookups import ensure_named
 from memgov.memories.models import Reason, State, Task, TtlClass
 from memgov.memories.transitions import move
@@ -26,8 +27,7 @@ def complete_task(*, actor: Actor, name: str) -> int:
             task.save(update_fields=["completed_at"])
             unconcealed().filter(task_uses__task=task).update(tasks_served=F("tasks_served") + 1)
         own.exclude(expires_at__lte=now).update(expires_at=now, expiry_given=True)
-        guarded = Q(protected=True) | Q(held=True) | Q(subject__held=True)
-        unguarded = own.exclude(guarded | Q(subject__restricted=True))
+        unguarded = own.filter(protected=False).exclude(frozen())
         ids = list(unguarded.filter(state=State.ACTIVE).values_list("pk", flat=True))
         record(actor, "task.completed", task=task.pk, demoted=len(ids))
         move(actor=actor, ids=ids, to=State.DEMOTED, reason=Reason.TASK_COMPLETED)

@@ -20,7 +20,7 @@ def derive_expiry(memory: Memory, policy: Policy) -> None:
 
 
 def renew(memory: Memory, policy: Policy, now: datetime) -> None:
-    """A fresh time to live. A given date stands until it has passed, and then runs as long again."""
+    """A fresh time to live. A given date stands until it has passed, then runs as long again."""
     if memory.expiry_given and memory.expires_at:
         if memory.expires_at > now:
             return

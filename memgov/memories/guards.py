@@ -14,7 +14,7 @@ from tenants.sql import fetch
 
 
 class Guard(models.TextChoices):
-    """Strongest first."""
+    """Strongest first. The first three stop all that is automatic; the rest allow demotion."""
 
     RESTRICTED = "restricted", _("Its subject is restricted")
     HELD = "held", _("Under a legal hold")
@@ -26,8 +26,6 @@ class Guard(models.TextChoices):
 
 # These stop even the legal limit of age.
 FREEZING = (Guard.RESTRICTED, Guard.HELD)
-# These stop everything automatic. The others let a memory be demoted, but no more.
-ABSOLUTE = (*FREEZING, Guard.PROTECTED)
 
 _CONDITIONS = {
     Guard.RESTRICTED: "s.restricted",
@@ -60,6 +58,12 @@ class Assessment(NamedTuple):
 
     def has(self, guards: Collection[Guard]) -> bool:
         return any(guard in guards for guard in self.guards)
+
+
+def frozen(path: str = "") -> models.Q:
+    """Memories with a FREEZING guard. `path` leads to the memory, as in "memory__"."""
+    flags = ("held", "subject__held", "subject__restricted")
+    return models.Q(*((f"{path}{flag}", True) for flag in flags), _connector=models.Q.OR)
 
 
 def guard_params(policy: Policy, now: datetime) -> dict[str, Any]:

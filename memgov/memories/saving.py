@@ -1,4 +1,4 @@
-"""Writing many memories in one statement. The ORM spends more on each value than PostgreSQL does."""
+"""Writing many memories in one statement. The ORM spends more on each value than PostgreSQL."""
 
 from collections.abc import Sequence
 from functools import cache

@@ -60,7 +60,7 @@ def move(
     details: Mapping[UUID, Mapping[str, Any]] | None = None,
     **data: Any,
 ) -> None:
-    """Move the memories, keep the counts, and write an event with `data` and its `details` for each.
+    """Move them, keep the counts, and write each an event with `data` and its `details`.
 
     Without a `reason` each keeps its own. Moves into and out of the queue, the archive and the
     backups have more to do, and belong to `retention`.

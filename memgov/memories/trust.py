@@ -16,12 +16,18 @@ from tenants.actors import Actor
 from tenants.scope import locked
 
 
-def confirm_memory(*, actor: Actor, memory_id: UUID) -> Memory:
+def confirm_memory(*, actor: Actor, memory_id: UUID, note: str = "") -> Memory:
     """It still holds: its errors are forgiven, and its confidence and time to live start afresh."""
     with locked(actor.tenant):
         (memory,) = get_changeable(actor, [memory_id])
         now = timezone.now()
-        record(actor, "memory.confirmed", memory=memory.pk, subject_digest=memory.subject_digest)
+        record(
+            actor,
+            "memory.confirmed",
+            memory=memory.pk,
+            subject_digest=memory.subject_digest,
+            note=keep_note(note),
+        )
         memory.confidence = max(memory.confidence * (1 + memory.errors) ** 2, STATED_CONFIDENCE)
         memory.confidence, memory.errors = min(1.0, round(memory.confidence, 6)), 0
         memory.confirmed_at = now

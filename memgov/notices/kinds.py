@@ -42,7 +42,7 @@ KINDS = {
     "deleted_by_age": Kind(
         _("Memories reached the legal limit of age"),
         _(
-            "Memories deleted for being older than %(days)s days: %(count)s. They cannot be restored."
+            "Memories deleted for good, being older than %(days)s days: %(count)s."
         ),
         standing=False,
     ),

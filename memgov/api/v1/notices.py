@@ -1,0 +1,55 @@
+from uuid import UUID
+
+from django.db.models import QuerySet
+from django.urls import path
+from drf_spectacular.utils import extend_schema, extend_schema_view
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from memgov.api.base import ApiView
+from memgov.api.lists import ListView
+from memgov.api.v1.shapes import ADMIN, Shape
+from memgov.notices.models import Notice
+from memgov.notices.telling import dismiss_notices
+from tenants.errors import NotFoundError
+from tenants.inputs import StrictSerializer, Time
+
+
+class NoticeSerializer(Shape):
+    id = serializers.UUIDField()
+    kind = serializers.CharField()
+    level = serializers.CharField()
+    title = serializers.CharField()
+    message = serializers.CharField()
+    data = serializers.DictField()  # type: ignore[assignment]
+    created_at = Time()
+    dismissed_at = Time(allow_null=True)
+
+
+@extend_schema_view(get=extend_schema(summary="List the notices that stand, newest first"))
+class Notices(ListView):
+    scopes = {"GET": ADMIN}
+    item_serializer = NoticeSerializer
+    ordering = ("-created_at", "-id")
+
+    def rows(self) -> QuerySet[Notice]:
+        return Notice.objects.filter(dismissed_at=None)
+
+
+class Dismiss(ApiView):
+    scopes = {"POST": ADMIN}
+
+    @extend_schema(summary="Dismiss a notice", request=None, responses=NoticeSerializer)
+    def post(self, request: Request, id: UUID) -> Response:
+        self.body(StrictSerializer)
+        dismiss_notices(actor=self.actor, ids=[id])
+        if notice := Notice.objects.filter(pk=id).first():
+            return Response(NoticeSerializer(notice).data)
+        raise NotFoundError(f"There is no notice {id}.")
+
+
+urlpatterns = [
+    path("notices", Notices.as_view()),
+    path("notices/<uuid:id>/dismiss", Dismiss.as_view()),
+]

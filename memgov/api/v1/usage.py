@@ -1,0 +1,29 @@
+from django.urls import path
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from memgov.api.base import ApiView
+from memgov.api.v1.shapes import READ_OR_ADMIN, Shape
+from memgov.memories.usage import usage_of
+
+
+class UsageSerializer(Shape):
+    memories = serializers.IntegerField(help_text="Those that count toward the quota.")
+    max_memories = serializers.IntegerField()
+    max_archived = serializers.IntegerField()
+    by_state = serializers.DictField(child=serializers.IntegerField())
+    backups = serializers.IntegerField()
+    bytes = serializers.IntegerField(help_text="Content and metadata, backups and indexes aside.")
+
+
+class Usage(ApiView):
+    scopes = {"GET": READ_OR_ADMIN}
+
+    @extend_schema(summary="See usage against the quota", responses=UsageSerializer)
+    def get(self, request: Request) -> Response:
+        return Response(UsageSerializer(usage_of(self.actor.tenant)).data)
+
+
+urlpatterns = [path("usage", Usage.as_view())]

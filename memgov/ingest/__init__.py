@@ -1,0 +1,1 @@
+"""The one write path, with edits, feedback and import. Every door goes through it."""

@@ -1,0 +1,80 @@
+"""Whether a draft may be written at all, decided before anything of it is stored."""
+
+from collections.abc import Mapping, Sequence
+from uuid import UUID
+
+from memgov.ingest.drafts import Draft
+from memgov.memories.models import Subject
+from memgov.memories.visibility import check_subject, reachable_by
+from tenants.actors import Actor
+from tenants.errors import ConflictError, ForbiddenError, InvalidError, ServiceError
+from tenants.keyring import subject_digest
+from tenants.scope import current_keyring
+
+
+class RefusedDraftsError(Exception):
+    """Nothing was written. `refusals` has the cause for each draft that stood in the way."""
+
+    def __init__(self, refusals: Mapping[int, ServiceError]) -> None:
+        self.refusals = dict(refusals)
+
+
+def imported_id(exported: UUID) -> UUID:
+    """The id that an exported memory gets here: the same each time, yet unlike any other tenant's.
+
+    Its leading bytes, which hold the time, stay.
+    """
+    return UUID(bytes=exported.bytes[:10] + current_keyring().digest("import", str(exported), 6))
+
+
+def bind(actor: Actor, drafts: Sequence[Draft]) -> list[Draft]:
+    """Fill in the agent and the subject of a bound key where a draft leaves them out."""
+    defaults: dict[str, str] = {"agent": actor.agent} if actor.agent else {}
+    if actor.subject_digest:
+        subject = Subject.objects.filter(digest=actor.subject_digest, erased_at=None).first()
+        defaults |= {"subject": subject.name} if subject else {}
+    return [{**defaults, **draft} for draft in drafts] if defaults else list(drafts)  # type: ignore[typeddict-item]
+
+
+def _check_binding(actor: Actor, draft: Draft) -> None:
+    check_subject(actor, draft.get("subject"))
+    if actor.subject_digest and "subject" not in draft:
+        raise ForbiddenError("This key is bound to a subject: name it.")
+    if actor.agent and draft["agent"] != actor.agent:
+        raise ForbiddenError("This key is bound to another agent.")
+
+
+def unknown_source(source: UUID) -> InvalidError:
+    return InvalidError.of("derived_from", f"There is no memory {source}.")
+
+
+def admit(actor: Actor, drafts: Sequence[Draft]) -> None:
+    """Call it under the lock. Raises RefusedDraftsError."""
+    digests = {
+        name: subject_digest(actor.tenant, name) for name in {d.get("subject", "") for d in drafts}
+    }
+    restricted = set(
+        Subject.objects.filter(
+            digest__in=digests.values(), erased_at=None, restricted=True
+        ).values_list("digest", flat=True)
+    )
+    # An export may name sources that come later in it, or that were purged long ago.
+    named = {source for d in drafts if "id" not in d for source in d.get("derived_from", ())}
+    known = (
+        set(reachable_by(actor).filter(pk__in=named).values_list("pk", flat=True))
+        if named
+        else named
+    )
+
+    refusals = {}
+    for index, draft in enumerate(drafts):
+        try:
+            _check_binding(actor, draft)
+            if digests[draft.get("subject", "")] in restricted:
+                raise ConflictError("This subject is restricted.", code="restricted")
+            if "id" not in draft and (unknown := set(draft.get("derived_from", ())) - known):
+                raise unknown_source(min(unknown))
+        except ServiceError as error:
+            refusals[index] = error
+    if refusals:
+        raise RefusedDraftsError(refusals)

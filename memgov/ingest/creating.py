@@ -1,0 +1,173 @@
+"""Turning drafts into new memories."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from uuid import UUID
+
+from django.utils import timezone
+
+from memgov.audit.trail import Entry, record_all
+from memgov.ingest import links
+from memgov.ingest.admission import imported_id
+from memgov.ingest.drafts import Draft
+from memgov.ingest.judging import Judgement
+from memgov.memories import lookups
+from memgov.memories.expiry import derive_expiry
+from memgov.memories.models import (
+    STATED_CONFIDENCE,
+    Agent,
+    Conversation,
+    Memory,
+    Reason,
+    State,
+    Subject,
+    Task,
+)
+from memgov.memories.quota import adjust_counts
+from memgov.memories.saving import insert
+from memgov.memories.value import ACCESSES_COUNTED, scores
+from memgov.policy.current import current_policy
+from memgov.policy.models import Policy
+from memgov.retention.disposal import back_up
+from memgov.retention.embedded_texts import Embedded
+from memgov.retention.queue import add_items
+from memgov.search import indexing
+from tenants.actors import Actor
+from tenants.ids import new_id
+from tenants.sql import execute
+
+_CARRY_ACCESSES = """
+INSERT INTO memories_access (tenant_id, memory_id, at)
+SELECT %(tenant)s, * FROM unnest(%(ids)s::uuid[], %(times)s::timestamptz[])
+"""
+
+
+@dataclass(frozen=True)
+class Names:
+    """The rows behind the names in some drafts."""
+
+    subjects: dict[str, Subject]
+    agents: dict[str, Agent]
+    conversations: dict[str, Conversation]
+    tasks: dict[str, Task]
+
+    @classmethod
+    def ensure(cls, drafts: Sequence[Draft]) -> "Names":
+        return cls(
+            lookups.ensure_subjects({d["subject"] for d in drafts if "subject" in d}),
+            lookups.ensure_agents({d["agent"] for d in drafts if "agent" in d}),
+            lookups.ensure_named(
+                Conversation, {d["conversation"] for d in drafts if "conversation" in d}
+            ),
+            lookups.ensure_named(Task, {d["task"] for d in drafts if "task" in d}),
+        )
+
+
+def earns_protection(memory: Memory, importance: float, policy: Policy) -> bool:
+    return importance >= policy.protect_at and memory.expires_at is None
+
+
+def build(actor: Actor, draft: Draft, judged: Judgement, names: Names, now: datetime) -> Memory:
+    """The memory that the draft would be, not yet saved."""
+    policy, usage = current_policy(), draft.get("usage", {})
+    stated_at, state = draft.get("created_at", now), draft.get("state", State.ACTIVE)
+    memory = Memory(
+        id=imported_id(draft["id"]) if "id" in draft else new_id(),
+        subject=names.subjects.get(draft.get("subject", "")),
+        agent=names.agents.get(draft.get("agent", "")),
+        conversation=names.conversations.get(draft.get("conversation", "")),
+        task=names.tasks.get(draft.get("task", "")),
+        content=draft["content"],
+        metadata=draft.get("metadata", {}),
+        tags=list(dict.fromkeys(draft.get("tags", []))),
+        external_id=draft.get("external_id", ""),
+        entity=draft.get("entity", ""),
+        attribute=draft.get("attribute", ""),
+        relations=draft.get("relations", []),
+        ttl_class=judged.ttl_class,
+        state=state,
+        reason="" if state == State.ACTIVE else draft.get("reason", Reason.MANUAL),
+        importance=judged.importance,
+        importance_reasons=judged.reasons,
+        confidence=draft.get("confidence", STATED_CONFIDENCE),
+        tasks_served=usage.get("tasks", 0),
+        reference_count=usage.get("references", 0),
+        version=draft.get("version", 1),
+        source=actor.id,
+        created_at=stated_at,
+        written_at=now,
+        updated_at=draft.get("updated_at", now),
+        state_changed_at=draft.get("state_changed_at", now),
+        # Bringing an old statement in vouches for it, or an import would arrive too faded to find.
+        confirmed_at=draft.get("confirmed_at", now),
+        renewed_at=stated_at,
+        expires_at=draft.get("expires_at"),
+        expiry_given="expires_at" in draft,
+    )
+    derive_expiry(memory, policy)
+    if memory.task_is_done and not memory.is_expired(now):
+        memory.expires_at, memory.expiry_given = now, True
+    memory.protected = draft.get("protected", earns_protection(memory, memory.importance, policy))
+    lookups.refresh_lookups(memory)
+    return memory
+
+
+def _take_turns(memories: Sequence[Memory]) -> None:
+    conversations = {}
+    for memory in memories:
+        if conversation := conversations.setdefault(memory.conversation_id, memory.conversation):
+            memory.turn = conversation.turns = conversation.turns + 1
+            conversation.active_at = max(
+                memory.created_at, conversation.active_at or memory.created_at
+            )
+    Conversation.objects.bulk_update(filter(None, conversations.values()), ["turns", "active_at"])
+
+
+def _carry_history(actor: Actor, new: Sequence[tuple[Memory, Draft]]) -> None:
+    """What drafts bring from another system, or from an export."""
+    accesses = [
+        (memory.pk, at)
+        for memory, draft in new
+        for at in sorted(draft.get("usage", {}).get("accessed_at", []))[-ACCESSES_COUNTED:]
+    ]
+    if accesses:
+        ids, times = map(list, zip(*accesses, strict=True))
+        execute(_CARRY_ACCESSES, {"ids": ids, "times": times})
+    policy, now = current_policy(), timezone.now()
+    add_items(scores([m.pk for m, _ in new if m.state == State.QUEUED], policy, now))
+    if deleted := scores([m.pk for m, _ in new if m.state == State.DELETED], policy, now):
+        back_up(deleted, approved_by=actor.id)
+
+
+def _local_sources(exported: Sequence[UUID], present: set[UUID]) -> list[UUID]:
+    return [source if source in present else imported_id(source) for source in exported]
+
+
+def _link(new: Sequence[tuple[Memory, Draft]]) -> None:
+    links.add_mentions({memory.pk: draft.get("mentions", []) for memory, draft in new})
+    links.add_sources({m.pk: d.get("derived_from", []) for m, d in new if "id" not in d})
+    exported = {m.pk: d["derived_from"] for m, d in new if "id" in d and d.get("derived_from")}
+    named = Memory.objects.filter(pk__in={source for each in exported.values() for source in each})
+    present = set(named.values_list("pk", flat=True))
+    # The sources' own counts of references came with them.
+    links.add_sources({pk: _local_sources(s, present) for pk, s in exported.items()}, cite=False)
+
+
+def create(*, actor: Actor, new: Sequence[tuple[Memory, Draft]], embedded: Embedded) -> None:
+    memories = [memory for memory, _ in new]
+    if not memories:
+        return
+    adjust_counts(Counter(memory.state for memory in memories))
+    _take_turns(memories)
+    insert(memories)
+    _link(new)
+    _carry_history(actor, new)
+    indexing.add(memories, embedded.for_memories(memories))
+    record_all(actor, map(_created, memories))
+
+
+def _created(memory: Memory) -> Entry:
+    facts = {"state": memory.state, "ttl_class": memory.ttl_class, "protected": memory.protected}
+    return Entry("memory.created", memory.pk, memory.subject_digest, data=facts)

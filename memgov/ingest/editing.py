@@ -1,0 +1,193 @@
+"""Changing a memory that exists. What it said before is kept as a version."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from django.utils import timezone
+
+from memgov.audit.trail import record
+from memgov.ingest import links
+from memgov.ingest.admission import unknown_source
+from memgov.memories.expiry import EXPIRY_FIELDS, change_class, derive_expiry
+from memgov.memories.lookups import refresh_lookups
+from memgov.memories.models import Memory, Reason, State, TtlClass, Version
+from memgov.memories.rescue import rescue
+from memgov.memories.saving import save_fields
+from memgov.memories.transitions import move
+from memgov.memories.visibility import get_changeable, get_memory, reachable_by
+from memgov.policy.current import current_policy
+from memgov.retention.embedded_texts import Embedded
+from memgov.search import indexing
+from tenants.actors import Actor
+from tenants.errors import InvalidError, NotFoundError
+from tenants.scope import locked, tenant_scope
+
+VERSIONS_KEPT = 10
+
+# What a memory says, with the value that a null stands for.
+VERSIONED: dict[str, Any] = {
+    "content": "",
+    "tags": [],
+    "metadata": {},
+    "entity": "",
+    "attribute": "",
+    "relations": [],
+}
+_JUDGED = ("importance", "confidence", "protected")
+_SAVED = (
+    *VERSIONED,
+    *_JUDGED,
+    *EXPIRY_FIELDS,
+    *("importance_reasons", "errors", "ttl_class", "version", "updated_at", "confirmed_at"),
+    *("labels", "fingerprint"),
+)
+
+
+def _reword(memory: Memory, changes: Mapping[str, Any], now: datetime) -> list[str]:
+    before = {name: getattr(memory, name) for name in VERSIONED}
+    after = {name: changes[name] or VERSIONED[name] for name in VERSIONED if name in changes}
+    changed = [name for name, value in after.items() if value != before[name]]
+    if changed:
+        Version.objects.create(
+            memory=memory, number=memory.version, fields=before, created_at=memory.updated_at
+        )
+        if not memory.frozen:
+            Version.objects.filter(
+                memory=memory, number__lte=memory.version - VERSIONS_KEPT
+            ).delete()
+        memory.version += 1
+        memory.updated_at = now
+    for name in changed:
+        setattr(memory, name, after[name])
+    return changed
+
+
+def _rejudge(memory: Memory, changes: Mapping[str, Any]) -> list[str]:
+    changed = [name for name in _JUDGED if changes.get(name) not in (None, getattr(memory, name))]
+    for name in changed:
+        setattr(memory, name, changes[name])
+    if "importance" in changed:
+        memory.importance_reasons = changes.get("importance_reasons", [])
+    if "confidence" in changed:
+        memory.errors = 0
+    return changed
+
+
+def _retime(memory: Memory, changes: Mapping[str, Any], now: datetime) -> list[str]:
+    changed, ttl_class = [], changes.get("ttl_class") or memory.ttl_class
+    new_date = "expires_at" in changes and changes["expires_at"] != memory.expires_at
+    if ttl_class != memory.ttl_class:
+        if ttl_class == TtlClass.EPHEMERAL and not memory.conversation_id:
+            raise InvalidError.of("ttl_class", "Only a conversation's memory can be ephemeral.")
+        change_class(memory, ttl_class, current_policy(), now)
+        changed.append("ttl_class")
+    if new_date:
+        memory.expires_at, memory.renewed_at = changes["expires_at"], now
+        memory.expiry_given = memory.expires_at is not None
+        derive_expiry(memory, current_policy())
+        changed.append("expires_at")
+    return changed
+
+
+def _relink(memory: Memory, changes: Mapping[str, Any]) -> list[str]:
+    setters: dict[str, Any] = {"mentions": links.set_mentions, "derived_from": links.set_sources}
+    return [n for n, change in setters.items() if n in changes and change(memory, changes[n] or [])]
+
+
+def apply_changes(
+    *,
+    actor: Actor,
+    memory: Memory,
+    changes: Mapping[str, Any],
+    embedded: Embedded,
+    action: str = "memory.edited",
+    restated: bool = False,
+    **data: Any,
+) -> bool:
+    """Under the lock. `restated` means it was said again, which counts even if all is the same.
+
+    Says whether anything was done.
+    """
+    now = timezone.now()
+    was_expired = memory.is_expired(now)
+    changed = [
+        *_reword(memory, changes, now),
+        *_rejudge(memory, changes),
+        *_retime(memory, changes, now),
+        *_relink(memory, changes),
+    ]
+    if not changed and not restated:
+        return False
+    if restated or {"content", "confidence"}.intersection(changed):
+        memory.confirmed_at = now
+    refresh_lookups(memory)
+    save_fields([memory], _SAVED)
+    if "protected" in changed:
+        data["protected"] = memory.protected
+    digest = memory.subject_digest
+    record(actor, action, memory=memory.pk, subject_digest=digest, fields=changed, **data)
+    if "content" in changed:
+        indexing.replace([memory], embedded.for_memories([memory]))
+
+    retired = "expires_at" in changed and memory.is_expired(now)
+    if retired and memory.state == State.QUEUED:
+        move(actor=actor, ids=[memory.pk], to=State.DEMOTED, reason=Reason.EXPIRED, cause="edited")
+    elif not retired and (memory.state != State.ACTIVE or (restated and was_expired)):
+        rescue(actor=actor, memories=[memory], cause="restated" if restated else "edited")
+    return True
+
+
+def _check_sources(actor: Actor, memory: Memory, sources: Sequence[UUID]) -> None:
+    new = set(sources) - set(links.sources_of(memory))
+    known = reachable_by(actor).filter(pk__in=new).exclude(pk=memory.pk)
+    if unknown := new - set(known.values_list("pk", flat=True)):
+        raise unknown_source(min(unknown))
+
+
+def edit_memories(*, actor: Actor, ids: Sequence[UUID], changes: Mapping[str, Any]) -> None:
+    """`changes` come from MemoryChangesSerializer. An edit rescues what was on its way out."""
+    with tenant_scope(actor.tenant):
+        embedded = Embedded.of([changes["content"]] if "content" in changes else [])
+        with locked(actor.tenant):
+            for memory in get_changeable(actor, ids):
+                if changes.get("derived_from"):
+                    _check_sources(actor, memory, changes["derived_from"])
+                apply_changes(actor=actor, memory=memory, changes=changes, embedded=embedded)
+
+
+def edit_memory(*, actor: Actor, memory_id: UUID, changes: Mapping[str, Any]) -> Memory:
+    with tenant_scope(actor.tenant):
+        edit_memories(actor=actor, ids=[memory_id], changes=changes)
+        return get_memory(actor, memory_id)
+
+
+def versions_of(memory: Memory) -> list[dict[str, Any]]:
+    """Oldest first, ending with what it says now."""
+    earlier = Version.objects.filter(memory=memory).order_by("number")
+    current = {name: getattr(memory, name) for name in VERSIONED}
+    return [
+        *({"version": v.number, "created_at": v.created_at, **v.fields} for v in earlier),
+        {"version": memory.version, "created_at": memory.updated_at, **current},
+    ]
+
+
+def roll_back_memory(*, actor: Actor, memory_id: UUID, version: int) -> Memory:
+    """Make an earlier version's words the next version."""
+    with tenant_scope(actor.tenant):
+        versions = {v["version"]: v for v in versions_of(get_memory(actor, memory_id))}
+        if version not in versions:
+            raise NotFoundError(f"Memory {memory_id} keeps no version {version}.")
+        changes = {name: versions[version][name] for name in VERSIONED}
+        embedded = Embedded.of([changes["content"]])
+        with locked(actor.tenant):
+            apply_changes(
+                actor=actor,
+                memory=get_changeable(actor, [memory_id])[0],
+                changes=changes,
+                embedded=embedded,
+                action="memory.rolled_back",
+                version=version,
+            )
+            return get_memory(actor, memory_id)

@@ -1,0 +1,65 @@
+"""The links by which an erasure reaches a memory: whom it mentions, and what it derives from."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+from uuid import UUID
+
+from memgov.memories.lookups import ensure_subjects
+from memgov.memories.models import Derivation, Memory, Mention
+from tenants.sql import execute
+
+# No new revision: being cited raises a memory's value, which a sweep checks again anyway.
+_CITE = """
+UPDATE memories_memory m SET reference_count = m.reference_count + cited.times
+FROM unnest(%(ids)s::uuid[], %(times)s::int[]) cited (id, times) WHERE m.id = cited.id
+"""
+
+
+def add_mentions(names: Mapping[UUID, Collection[str]]) -> None:
+    if subjects := ensure_subjects({name for each in names.values() for name in each}):
+        Mention.objects.bulk_create(
+            Mention(memory_id=memory_id, subject=subjects[name])
+            for memory_id, each in names.items()
+            for name in dict.fromkeys(each)
+        )
+
+
+def add_sources(sources: Mapping[UUID, Collection[UUID]], *, cite: bool = True) -> None:
+    """`cite` counts each link as a reference to its source."""
+    cited = Counter(source for each in sources.values() for source in set(each))
+    if not cited:
+        return
+    subjects = dict(Memory.objects.filter(pk__in=cited).values_list("pk", "subject"))
+    Derivation.objects.bulk_create(
+        Derivation(memory_id=memory_id, source_id=source, source_subject_id=subjects.get(source))
+        for memory_id, each in sources.items()
+        for source in dict.fromkeys(each)
+    )
+    if cite:
+        execute(_CITE, {"ids": list(cited), "times": list(cited.values())})
+
+
+def mentions_of(memory: Memory) -> list[str]:
+    mentions = Mention.objects.filter(memory=memory).order_by("pk")
+    return list(mentions.values_list("subject__name", flat=True))
+
+
+def sources_of(memory: Memory) -> list[UUID]:
+    links = Derivation.objects.filter(memory=memory).order_by("pk")
+    return list(links.values_list("source_id", flat=True))
+
+
+def set_mentions(memory: Memory, names: Collection[str]) -> bool:
+    """Say whether that changed anything."""
+    if set(names) == set(mentions_of(memory)):
+        return False
+    Mention.objects.filter(memory=memory).delete()
+    add_mentions({memory.pk: names})
+    return True
+
+
+def set_sources(memory: Memory, sources: Collection[UUID]) -> bool:
+    before = set(sources_of(memory))
+    Derivation.objects.filter(memory=memory, source__in=before.difference(sources)).delete()
+    add_sources({memory.pk: [source for source in sources if source not in before]})
+    return before != set(sources)

@@ -1,0 +1,90 @@
+"""Feedback of the kind "you forgot that…": find the memory, bring it back and keep it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from uuid import UUID
+
+from django.utils import timezone
+
+from memgov.audit.trail import record
+from memgov.memories.models import Memory, State
+from memgov.memories.saving import save_fields
+from memgov.memories.visibility import check_subject, get_changeable, owns
+from memgov.policy.current import current_policy
+from memgov.retention.embedded_texts import Embedded
+from memgov.retention.models import Regret
+from memgov.retention.restoring import bring_back, embed_dormant, is_too_old
+from memgov.search.matching import best_match
+from tenants.actors import Actor
+from tenants.errors import ConflictError
+
+# One step of the scale of importance.
+RAISE = 0.3
+
+
+@dataclass(frozen=True)
+class Missed:
+    # None where a text matched nothing: the agent should write it as a new memory.
+    memory: UUID | None
+    restored: bool = False
+
+
+@dataclass(frozen=True)
+class Found:
+    matches: list[UUID | None]
+    embedded: Embedded
+
+    @property
+    def ids(self) -> list[UUID]:
+        return list(filter(None, self.matches))
+
+
+def _resolve(actor: Actor, subject: str | None, id_or_text: str) -> UUID | None:
+    try:
+        return UUID(id_or_text)
+    except ValueError:
+        match = best_match(actor=actor, subject=subject, text=id_or_text)
+    lost = (
+        match
+        and match.state == State.DELETED
+        and is_too_old(match, current_policy(), timezone.now())
+    )
+    return match.pk if match and owns(actor, match) and not lost else None
+
+
+def find_missed(*, actor: Actor, subject: str | None, missing: Sequence[str]) -> Found:
+    """The slow part, done before the lock."""
+    check_subject(actor, subject)
+    matches = [_resolve(actor, subject, id_or_text) for id_or_text in missing]
+    memories = get_changeable(actor, list(filter(None, matches)), backups=True)
+    return Found(matches, embed_dormant(memories))
+
+
+def _recover(actor: Actor, memory: Memory, recall_id: UUID | None, embedded: Embedded) -> bool:
+    """Say whether it had to be restored."""
+    state = memory.standing(timezone.now())[0]
+    if state == State.QUARANTINED:
+        raise ConflictError(f"Memory {memory.pk} is in quarantine.", code="wrong_state")
+    regret = {"memory": memory, "recall_id": recall_id}
+    if Regret.objects.filter(**regret).exists() and (recall_id or memory.protected):
+        return False
+    Regret.objects.create(**regret, found_in=state, policy_version=current_policy().version)
+    memory.protected, memory.importance = True, min(1.0, round(memory.importance + RAISE, 6))
+    save_fields([memory], ["protected", "importance"])
+    record(
+        actor,
+        "memory.missed",
+        memory=memory.pk,
+        subject_digest=memory.subject_digest,
+        found_in=state,
+        importance=memory.importance,
+    )
+    if state != State.ACTIVE:
+        bring_back(actor=actor, memories=[memory], embedded=embedded, cause="missing")
+    return state != State.ACTIVE
+
+
+def recover_missed(*, actor: Actor, found: Found, recall_id: UUID | None) -> list[Missed]:
+    memories = get_changeable(actor, found.ids, backups=True)
+    restored = {m.pk for m in memories if _recover(actor, m, recall_id, found.embedded)}
+    return [Missed(match, match in restored) for match in found.matches]

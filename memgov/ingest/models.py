@@ -1,0 +1,29 @@
+from django.db import models
+from django.utils import timezone
+
+from tenants.fields import DigestField, EncryptedJSONField
+from tenants.isolation import TenantModel
+
+
+class StoredResponse(TenantModel):
+    """The answer to a request with an Idempotency-Key, for its retries."""
+
+    key_digest = DigestField()
+    # Both are emptied when something in the answer is erased. The row stays, to refuse a retry.
+    request_digest = DigestField(null=True)
+    body = EncryptedJSONField(null=True, default=dict)
+    status = models.PositiveSmallIntegerField()
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["tenant", "key_digest"], name="one_response")
+        ]
+        indexes = [models.Index(fields=["tenant", "created_at"], name="response_in_order")]
+
+
+class ResponseReference(TenantModel):
+    """An id that occurs in a stored response, by which an erasure finds the response."""
+
+    response = models.ForeignKey(StoredResponse, models.DO_NOTHING, related_name="references")
+    target = models.UUIDField(db_index=True)

@@ -1,0 +1,60 @@
+"""Narrowing a list of memories, for the API and the console alike."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from django.utils import timezone
+from django_filters import CharFilter, ChoiceFilter, FilterSet
+
+from memgov.memories import lookups
+from memgov.memories.models import Memory, Reason, State, TtlClass
+from memgov.memories.visibility import in_state, uncertain
+from memgov.policy.current import current_policy
+from tenants.filtering import FlagFilter, TimeFilter
+
+Memories = QuerySet[Memory]
+
+
+class SubjectFilter(CharFilter):
+    """`field_name` leads to the subject."""
+
+    def filter(self, rows: QuerySet[Any], name: str) -> QuerySet[Any]:
+        if not name:
+            return rows
+        subject = lookups.find_subject(name)
+        return rows.filter(**{self.field_name: subject}) if subject else rows.none()
+
+
+class MemoryFilter(FilterSet):
+    subject = SubjectFilter(strip=False)
+    agent = CharFilter("agent__name", strip=False)
+    conversation = CharFilter(method="by_name", strip=False)
+    task = CharFilter(method="by_name", strip=False)
+    external_id = CharFilter(method="by_external_id", strip=False)
+    tag = CharFilter(method="by_tag", strip=False)
+    state = ChoiceFilter(
+        choices=[choice for choice in State.choices if choice[0] != State.DELETED],
+        method="by_state",
+    )
+    reason = ChoiceFilter(choices=Reason.choices)
+    ttl_class = ChoiceFilter(choices=TtlClass.choices)
+    protected = FlagFilter()
+    uncertain = FlagFilter(method="by_uncertainty")
+    created_after = TimeFilter("created_at", "gte")
+    created_before = TimeFilter("created_at", "lt")
+
+    def by_name(self, memories: Memories, field: str, name: str) -> Memories:
+        return memories.filter(**{f"{field}__digest": lookups.name_digest(name)})
+
+    def by_external_id(self, memories: Memories, field: str, external_id: str) -> Memories:
+        return memories.filter(external_digest=lookups.external_digest(external_id))
+
+    def by_tag(self, memories: Memories, field: str, tag: str) -> Memories:
+        return memories.filter(labels__contains=[lookups.tag_label(tag)])
+
+    def by_state(self, memories: Memories, field: str, state: str) -> Memories:
+        return memories.filter(in_state(state, timezone.now()))
+
+    def by_uncertainty(self, memories: Memories, field: str, wanted: bool) -> Memories:
+        condition = uncertain(current_policy(), timezone.now())
+        return memories.filter(condition) if wanted else memories.exclude(condition)

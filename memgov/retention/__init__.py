@@ -1,0 +1,1 @@
+"""Routine forgetting: the policy, the sweep, the review queue, the archive and backups."""

@@ -1,0 +1,103 @@
+"""Deleting and archiving, whoever approved it. `restoring` is the way back."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+from uuid import UUID
+
+from django.utils import timezone
+
+from memgov.audit.trail import keep_note
+from memgov.memories.models import IMPORTANT, Memory, Reason, State
+from memgov.memories.transitions import move
+from memgov.memories.value import Score, scores
+from memgov.memories.visibility import get_changeable
+from memgov.policy.current import current_policy
+from memgov.search import indexing
+from tenants.actors import Actor
+from tenants.errors import ConflictError
+from tenants.scope import locked
+from tenants.sql import execute
+
+# Joins `memories_memory m` to the scores in `score_arrays`.
+GIVEN_SCORES = """
+unnest(
+    %(ids)s::uuid[], %(value)s::float8[], %(importance)s::float8[], %(dynamic)s::float8[],
+    %(frequency)s::float8[]
+) score (id, value, importance, dynamic, frequency) JOIN memories_memory m USING (id)
+"""
+
+_BACK_UP = f"""
+INSERT INTO retention_backup (
+    tenant_id, memory_id, value, importance, dynamic, frequency, deleted_at, important,
+    policy_version, approved_by, sweep
+)
+SELECT m.tenant_id, score.*, m.state_changed_at,
+    m.ttl_class = 'preference' OR m.importance >= {IMPORTANT}, %(version)s, %(approver)s, %(sweep)s
+FROM {GIVEN_SCORES}
+"""
+
+
+def score_arrays(scored: Mapping[UUID, Score]) -> dict[str, list[Any]]:
+    parts = map(list, zip(*scored.values(), strict=True))
+    return {"ids": list(scored), **dict(zip(Score._fields, parts, strict=True))}
+
+
+def back_up(scored: Mapping[UUID, Score], *, approved_by: str, sweep: UUID | None = None) -> None:
+    facts = {"version": current_policy().version, "approver": approved_by, "sweep": sweep}
+    execute(_BACK_UP, {**score_arrays(scored), **facts})
+
+
+def dispose(
+    *,
+    actor: Actor,
+    scored: Mapping[UUID, Score],
+    to: State,
+    approved_by: str,
+    reason: str | None = None,
+    sweep: UUID | None = None,
+    note: UUID | None = None,
+) -> None:
+    """Archive, or back up and delete, in the caller's transaction. The caller checks the guards."""
+    if not scored:
+        return
+    move(
+        actor=actor,
+        ids=scored,
+        to=to,
+        reason=reason,
+        note=note,
+        details={memory_id: {"score": score.rounded()} for memory_id, score in scored.items()},
+        approved_by=approved_by,
+        policy_version=current_policy().version,
+        sweep=sweep and str(sweep),
+    )
+    if to == State.DELETED:
+        back_up(scored, approved_by=approved_by, sweep=sweep)
+    indexing.compact(list(scored))
+
+
+def _dispose_by_hand(actor: Actor, memories: Sequence[Memory], to: State, note: str) -> None:
+    ids = [memory.pk for memory in memories if memory.state != to]
+    dispose(
+        actor=actor,
+        scored=scores(ids, current_policy(), timezone.now()),
+        to=to,
+        approved_by=actor.id,
+        reason=Reason.MANUAL,
+        note=keep_note(note if ids else ""),
+    )
+
+
+def discard_memories(*, actor: Actor, ids: Sequence[UUID], note: str = "") -> None:
+    """Delete with a backup. Protection stops only what is automatic; a legal hold stops this."""
+    with locked(actor.tenant):
+        memories = get_changeable(actor, ids)
+        for memory in memories:
+            if memory.frozen:
+                raise ConflictError(f"Memory {memory.pk} is under a legal hold.", code="legal_hold")
+        _dispose_by_hand(actor, memories, State.DELETED, note)
+
+
+def archive_memories(*, actor: Actor, ids: Sequence[UUID], note: str = "") -> None:
+    with locked(actor.tenant):
+        _dispose_by_hand(actor, get_changeable(actor, ids), State.ARCHIVED, note)

@@ -1,0 +1,148 @@
+"""Why a memory is where it is, and what happens to it next if nobody uses it."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from uuid import UUID
+
+from django.db import models
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from memgov.audit.models import Event, Note
+from memgov.memories.guards import FREEZING, Assessment, Guard, assess
+from memgov.memories.models import IMPORTANT, SEARCHED, Memory, Reason, State, TtlClass
+from memgov.memories.visibility import get_memory
+from memgov.policy.current import current_policy
+from memgov.policy.models import Disposal, Policy
+from memgov.retention.backups import purge_at
+from memgov.retention.models import Backup
+from memgov.retention.sweep.calendar import next_audit_of_use, next_sweep_after
+from tenants.actors import Actor
+from tenants.scope import tenant_scope
+
+HISTORY_SHOWN = 200
+
+
+class Step(models.TextChoices):
+    STAY = "stay", _("It stays. No sweep will touch it.")
+    COMPETE = "compete", _("It stays, unless the quota fills and it is among the lowest in value.")
+    DEMOTE = (
+        "demote",
+        _("It expires and is demoted. Using or confirming it starts its time afresh."),
+    )
+    QUEUE = "queue", _("It is queued, unless it is used before then.")
+    REVIEW = "review", _("It waits for a reviewer.")
+    RELEASE = "release", _("It leaves the queue, because a guard now covers it.")
+    DELETE = "delete", _("It is deleted, with a backup.")
+    ARCHIVE = "archive", _("It is archived.")
+    RECLASSIFY = "reclassify", _("It outlives its conversation as a general memory.")
+    PURGE = "purge", _("Its backup is purged. Until then it can be restored.")
+
+
+@dataclass(frozen=True)
+class NextStep:
+    step: Step
+    at: datetime | None = None
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Explanation:
+    memory: Memory
+    policy: Policy
+    at: datetime
+    assessment: Assessment
+    next: NextStep
+    # Oldest first, each with the note that was typed for it.
+    history: list[tuple[Event, str]]
+
+
+class _Forecast:
+    def __init__(self, memory: Memory, assessment: Assessment, policy: Policy, now: datetime):
+        self.memory, self.assessment, self.policy, self.now = memory, assessment, policy, now
+        self.value = assessment.score.value
+
+    def sweep_from(self, *times: datetime | None) -> datetime:
+        return next_sweep_after(self.policy, max(filter(None, (self.now, *times))))
+
+    def unguarded_sweep(self, *times: datetime | None) -> datetime:
+        grace_ends = self.memory.created_at + timedelta(self.policy.grace_days)
+        return self.sweep_from(grace_ends, self.memory.spared_until, *times)
+
+    def in_queue(self) -> NextStep:
+        memory, policy = self.memory, self.policy
+        if self.assessment.guards:
+            return NextStep(Step.RELEASE, self.sweep_from())
+        disposal = Step.DELETE if policy.disposal == Disposal.DELETE else Step.ARCHIVE
+        if self.value < policy.auto_approve_below:
+            return NextStep(disposal, self.sweep_from(), memory.reason)
+        if policy.review_timeout_days is None:
+            return NextStep(Step.REVIEW, None, memory.reason)
+        overdue = memory.state_changed_at + timedelta(policy.review_timeout_days)
+        return NextStep(disposal, self.sweep_from(overdue), memory.reason)
+
+    def decay(self) -> NextStep | None:
+        memory = self.memory
+        state, reason = memory.standing(self.now)
+        if state == State.ACTIVE:
+            expiry = memory.expires_at
+            return NextStep(Step.DEMOTE, expiry, Reason.EXPIRED) if expiry else None
+        if Guard.HIGH_VALUE in self.assessment.guards:
+            return None
+        # Observation starts when a sweep records the expiry.
+        demoted_at = memory.state_changed_at if memory.state == state else self.sweep_from()
+        quiet_since = max(filter(None, (demoted_at, self.assessment.accessed_at)))
+        observed = quiet_since + timedelta(self.policy.observe_days)
+        return NextStep(Step.QUEUE, self.unguarded_sweep(observed), reason)
+
+    def archiving(self) -> NextStep | None:
+        memory, policy = self.memory, self.policy
+        if Guard.HIGH_VALUE in self.assessment.guards:
+            return None
+        if self.value < policy.archive_below:
+            return NextStep(Step.ARCHIVE, self.unguarded_sweep(), Reason.LOW_VALUE)
+        if policy.archive_unused_days is None:
+            return None
+        last = max(filter(None, (memory.created_at, self.assessment.accessed_at)))
+        unused = self.unguarded_sweep(last + timedelta(policy.archive_unused_days))
+        return NextStep(Step.ARCHIVE, next_audit_of_use(policy, unused, self.now), Reason.UNUSED)
+
+    def candidates(self) -> list[NextStep | None]:
+        memory = self.memory
+        if memory.state not in SEARCHED:
+            return []
+        if memory.ttl_class == TtlClass.EPHEMERAL and memory.state == State.ACTIVE:
+            kept = memory.protected or memory.importance >= IMPORTANT
+            step = Step.RECLASSIFY if kept else Step.DELETE
+            return [NextStep(step, memory.expires_at, Reason.EXPIRED)]
+        if memory.state == State.QUEUED:
+            return [self.in_queue()]
+        return [] if memory.protected else [self.decay(), self.archiving()]
+
+    def next_step(self) -> NextStep:
+        memory, policy = self.memory, self.policy
+        if self.assessment.has(FREEZING):
+            return NextStep(Step.STAY)
+        if memory.state == State.DELETED:
+            backup = Backup.objects.select_related("memory").get(memory=memory)
+            return NextStep(Step.PURGE, self.sweep_from(purge_at(backup, policy)))
+        steps = list(filter(None, self.candidates()))
+        if policy.max_age_days is not None:
+            too_old = memory.created_at + timedelta(policy.max_age_days)
+            steps.append(NextStep(Step.DELETE, self.sweep_from(too_old), Reason.MAX_AGE))
+        if steps:
+            return min(steps, key=lambda step: step.at or self.now)
+        safe = self.assessment.has([Guard.PROTECTED, Guard.HIGH_VALUE])
+        return NextStep(Step.COMPETE if memory.state in SEARCHED and not safe else Step.STAY)
+
+
+def explain(*, actor: Actor, memory_id: UUID) -> Explanation:
+    with tenant_scope(actor.tenant):
+        memory, policy = get_memory(actor, memory_id, backups=True), current_policy()
+        now = timezone.now()
+        assessment = assess([memory_id], policy, now)[memory_id]
+        events = list(Event.objects.filter(memory=memory_id).order_by("-sequence")[:HISTORY_SHOWN])
+        notes = Note.objects.in_bulk([event.note for event in events if event.note])
+        history = [(e, notes[e.note].text if e.note in notes else "") for e in reversed(events)]
+        forecast = _Forecast(memory, assessment, policy, now)
+        return Explanation(memory, policy, now, assessment, forecast.next_step(), history)

@@ -1,0 +1,118 @@
+"""Carrying out a plan, a chunk at a time. Under the lock, each change must still be right."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from typing import NamedTuple, TypeVar
+from uuid import UUID
+
+from django.utils import timezone
+
+from memgov.memories.guards import FREEZING, Assessment, assess
+from memgov.memories.models import State
+from memgov.memories.quota import archive_room
+from memgov.memories.transitions import move
+from memgov.memories.value import Score
+from memgov.policy.current import current_policy
+from memgov.retention.disposal import dispose
+from memgov.retention.models import PlannedChange, Rule, Sweep
+from memgov.retention.queue import add_items, move_to_queue
+from tenants.actors import Actor
+from tenants.scope import locked_tenant
+
+CHUNK = 1000
+
+Key = TypeVar("Key", bound=Hashable)
+
+
+class Change(NamedTuple):
+    """The columns of a `PlannedChange` that say what to do."""
+
+    memory_id: UUID
+    revision: int
+    settle: str
+    settle_reason: str
+    queue: bool
+    dispose: str
+    reason: str
+    rule: str
+
+
+def _still_right(change: Change, now: Assessment | None) -> Change | None:
+    """As much of the change as the memory's present state allows."""
+    if now is None or now.state == State.DELETED or now.has(FREEZING):
+        return None
+    if change.rule == Rule.MAX_AGE:
+        return change
+    if now.revision != change.revision:
+        return None
+    if now.guards:
+        return change._replace(queue=False, dispose="")
+    policy = current_policy()
+    limits = {
+        Rule.AUTO_APPROVE: policy.auto_approve_below,
+        Rule.ARCHIVE_BELOW: policy.archive_below,
+    }
+    if change.rule in limits and now.score.value >= limits[Rule(change.rule)]:
+        return change._replace(dispose="")
+    return change
+
+
+def _within_archive(changes: Iterable[Change]) -> list[Change]:
+    room, fitting = archive_room(locked_tenant()), []
+    for change in changes:
+        room -= change.dispose == State.ARCHIVED
+        full = room < 0 and change.dispose == State.ARCHIVED
+        fitting.append(change._replace(dispose="") if full else change)
+    return fitting
+
+
+def _grouped(
+    changes: Iterable[Change], assessed: Mapping[UUID, Assessment], key: Callable[[Change], Key]
+) -> Iterable[tuple[Key, dict[UUID, Score]]]:
+    groups: dict[Key, dict[UUID, Score]] = defaultdict(dict)
+    for change in changes:
+        groups[key(change)][change.memory_id] = assessed[change.memory_id].score
+    return groups.items()
+
+
+def apply_chunk(*, actor: Actor, sweep: Sweep) -> Counter[str]:
+    """Apply the next chunk of the sweep's plan, and count what was done."""
+    planned = PlannedChange.objects.filter(
+        sweep=sweep, position__range=(sweep.changes_applied + 1, sweep.changes_applied + CHUNK)
+    )
+    wanted = [Change(*row) for row in planned.values_list(*Change._fields)]
+    assessed = assess([change.memory_id for change in wanted], current_policy(), timezone.now())
+    checked = (_still_right(change, assessed.get(change.memory_id)) for change in wanted)
+    changes = _within_archive(filter(None, checked))
+    origin = {"sweep": str(sweep.pk), "policy_version": sweep.policy_version}
+
+    settling = [change for change in changes if change.settle]
+    for (state, reason), group in _grouped(
+        settling, assessed, lambda c: (c.settle, c.settle_reason)
+    ):
+        move(actor=actor, ids=group, to=State(state), reason=reason, **origin)
+
+    queueing = [change for change in changes if change.queue]
+    for reason, group in _grouped(queueing, assessed, lambda c: c.reason):
+        move_to_queue(actor=actor, scored=group, reason=reason, **origin)
+    add_items({c.memory_id: assessed[c.memory_id].score for c in queueing if not c.dispose})
+
+    leaving = [change for change in changes if change.dispose]
+    for (state, reason, rule), group in _grouped(
+        leaving, assessed, lambda c: (c.dispose, c.reason, c.rule)
+    ):
+        approver = Rule(rule).approver
+        dispose(
+            actor=actor,
+            scored=group,
+            to=State(state),
+            reason=reason,
+            approved_by=approver,
+            sweep=sweep.pk,
+        )
+
+    sweep.changes_applied = min(sweep.changes_planned, sweep.changes_applied + CHUNK)
+    done = Counter(change.dispose for change in leaving)
+    done["queued"] = len(queueing)
+    done["demoted"] = sum(assessed[c.memory_id].state == State.ACTIVE for c in settling)
+    return done

@@ -1,0 +1,20 @@
+from datetime import timedelta
+
+from memgov.jobs.kinds import JobKind, register
+from memgov.jobs.periodic import for_each_tenant, repeat
+from memgov.retention.conversations import end_idle_conversations
+from memgov.retention.sweep.running import sweep_failed, sweep_step
+from memgov.retention.sweep.starting import SWEEP_JOB, start_scheduled_sweep
+
+
+def start_scheduled_sweeps() -> None:
+    for_each_tenant(start_scheduled_sweep)
+
+
+def end_all_idle_conversations() -> None:
+    for_each_tenant(end_idle_conversations)
+
+
+register(JobKind(SWEEP_JOB, sweep_step, on_failure=sweep_failed))
+repeat(start_scheduled_sweeps, timedelta(seconds=30))
+repeat(end_all_idle_conversations, timedelta(minutes=2))
