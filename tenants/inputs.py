@@ -38,7 +38,7 @@ def parse_json(text: str | bytes) -> Any:
 
 def check_storable(text: str) -> None:
     if _UNSTORABLE.search(text):
-        raise serializers.ValidationError("NUL and lone surrogates are not allowed.")
+        raise serializers.ValidationError("Text must be valid UTF-8, without NUL characters.")
 
 
 def flat_errors(detail: Any, path: str = "") -> Iterator[tuple[str, Any]]:

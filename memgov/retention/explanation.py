@@ -21,6 +21,7 @@ from tenants.actors import Actor
 from tenants.scope import tenant_scope
 
 HISTORY_SHOWN = 200
+LATENESS = timedelta(minutes=5)
 
 
 class Step(models.TextChoices):
@@ -63,7 +64,8 @@ class _Forecast:
         self.value = assessment.score.value
 
     def sweep_from(self, *times: datetime | None) -> datetime:
-        return next_sweep_after(self.policy, max(filter(None, (self.now, *times))))
+        """The first sweep that may find these times passed: one starts a little after its hour."""
+        return next_sweep_after(self.policy, max([self.now, *(t - LATENESS for t in times if t)]))
 
     def unguarded_sweep(self, *times: datetime | None) -> datetime:
         grace_ends = self.memory.created_at + timedelta(self.policy.grace_days)

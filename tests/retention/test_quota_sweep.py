@@ -100,7 +100,7 @@ def test_a_value_exactly_at_the_threshold_needs_a_reviewer(acme):
 def test_a_busy_subject_is_relieved_before_the_others_lose_anything(acme):
     acme.set_policy(max_per_subject=50)
     busy = graded(acme, 45, subject="busy", ttl_class="general")
-    quiet = old(acme, 39, "quiet", subject="quiet", importance=0)
+    quiet = old(acme, 34, "quiet", subject="quiet", importance=0)
     acme.sweep()
     assert ids(acme.all("/backups"), "memory") == ids(busy[:15])
     assert len(acme.all("/memories", subject="quiet")) == len(quiet)

@@ -57,6 +57,11 @@ class PolicyChangesSerializer(PolicySerializer):
         fields = ("preset", "version", "weights", *_FLAT)
         validators: list[Any] = []
 
+    def to_internal_value(self, data: Any) -> Any:
+        # So that a policy which was read can be changed and sent back.
+        sent = {name: data[name] for name in data if name not in ("created_at", "created_by")}
+        return super().to_internal_value(sent)
+
 
 class CurrentPolicy(ApiView):
     scopes = {"GET": READ_OR_ADMIN, "PATCH": ADMIN}
