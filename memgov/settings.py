@@ -49,6 +49,7 @@ INSTALLED_APPS = [
     "memgov.accounts",
     "memgov.retention",
     "memgov.ingest",
+    "memgov.demo",
     "memgov.embedded",
 ]
 

@@ -1,0 +1,11 @@
+from typing import Any
+
+from memgov.demo.loading import load_demo
+from tenants.commands import ServiceCommand
+
+
+class Command(ServiceCommand):
+    help = "Load two fictional tenants. Only the first run can print the password and the key."
+
+    def run(self, **options: Any) -> dict[str, Any]:
+        return load_demo()
