@@ -9,7 +9,8 @@ from django.db import models
 from tenants.scope import current_keyring
 
 if TYPE_CHECKING:
-    TextBase = models.Field[str, str]
+    # NULL reads as "", so the value is a text even where the column is nullable.
+    TextBase = models.Field[str, Any]
     JsonBase = models.Field[Any, Any]
 else:
     TextBase = JsonBase = models.Field

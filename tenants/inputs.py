@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
+from django.utils import timezone
 from rest_framework import serializers
 
 from tenants.errors import InvalidError, ServiceError, TooLargeError
@@ -131,6 +132,13 @@ class Time(serializers.DateTimeField):
         if not EARLIEST <= at <= LATEST:
             raise serializers.ValidationError("Give a time between the years 1900 and 3000.")
         return at.astimezone(UTC)
+
+    def enforce_timezone(self, value: datetime) -> datetime:
+        if value.tzinfo is None:
+            value = value.replace(tzinfo=timezone.get_current_timezone())
+            if value.utcoffset() != value.replace(fold=1).utcoffset():
+                self.fail("make_aware", timezone=value.tzinfo)
+        return value
 
     def to_representation(self, value: datetime) -> str:
         return value.astimezone(UTC).isoformat().replace("+00:00", "Z")

@@ -88,7 +88,7 @@ class TenantModel(models.Model):
 
     # First, so that it is the default manager, which Django also uses outside any scope.
     unfiltered: ClassVar[models.Manager[Any]] = models.Manager()
-    objects = ScopedManager()  # type: ignore[var-annotated]
+    objects = ScopedManager()
 
     sensitive_columns: ClassVar[tuple[str, ...]] = ()
 

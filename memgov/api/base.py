@@ -47,7 +47,7 @@ class ApiView(APIView):
     permission_classes = ()
     parser_classes = (JsonBody,)
     renderer_classes = (JSONRenderer,)
-    content_negotiation_class = AlwaysJson  # type: ignore[assignment]
+    content_negotiation_class = AlwaysJson
     metadata_class = None
     http_method_names = ["get", "post", "patch", "delete"]
     schema = RouteSchema()

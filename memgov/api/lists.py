@@ -1,12 +1,10 @@
-"""Lists: strict filters, and pages by a cursor that holds the last row's sort key."""
+"""Lists: strict filters, and pages by a signed cursor that holds the last row's sort key."""
 
-import base64
-import json
 from collections.abc import Collection, Sequence
 from typing import Any, ClassVar
 
-from django.core.exceptions import ValidationError
-from django.db.models import Model, Q, QuerySet
+from django.core import signing
+from django.db.models import Q, QuerySet
 from django_filters import FilterSet
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -20,27 +18,20 @@ from tenants.errors import InvalidError
 _LIMIT = serializers.IntegerField(min_value=1, max_value=MAX_LIMIT)
 
 
-def _after(rows: QuerySet[Any], ordering: Sequence[str], cursor: str) -> QuerySet[Any]:
-    try:
-        values = json.loads(base64.urlsafe_b64decode(cursor))
-        later, equal = Q(), Q()
-        for key, value in zip(ordering, values, strict=True):
-            name, sign = key.lstrip("-"), "lt" if key.startswith("-") else "gt"
-            if not isinstance(value, str) or not value.isprintable():
-                raise ValueError(name)
-            later |= equal & Q(**{f"{name}__{sign}": value})
-            if not equal:
-                # Redundant, but it lets an index scan start at the cursor.
-                rows = rows.filter(**{f"{name}__{sign}e": value})
-            equal &= Q(**{name: value})
-        return rows.filter(later)
-    except (ValueError, TypeError, OverflowError, RecursionError, ValidationError):
-        raise InvalidError.of("cursor", "Use the `next` address of the page before.") from None
+def _signer(view: "ListView") -> signing.Signer:
+    return signing.Signer(salt=f"cursor of {type(view).__name__}")
 
 
-def _cursor(row: Model, ordering: Sequence[str]) -> str:
-    values = [str(getattr(row, key.lstrip("-"))) for key in ordering]
-    return base64.urlsafe_b64encode(json.dumps(values).encode()).decode()
+def _after(rows: QuerySet[Any], ordering: Sequence[str], values: Sequence[str]) -> QuerySet[Any]:
+    later, equal = Q(), Q()
+    for key, value in zip(ordering, values, strict=True):
+        name, sign = key.lstrip("-"), "lt" if key.startswith("-") else "gt"
+        later |= equal & Q(**{f"{name}__{sign}": value})
+        if not equal:
+            # Redundant, but it lets an index scan start at the cursor.
+            rows = rows.filter(**{f"{name}__{sign}e": value})
+        equal &= Q(**{name: value})
+    return rows.filter(later)
 
 
 def filtered(filterset: type[FilterSet], data: Any, rows: QuerySet[Any]) -> QuerySet[Any]:
@@ -76,9 +67,13 @@ class ListView(ApiView):
         if self.filterset_class:
             rows = filtered(self.filterset_class, query, rows)
         if "cursor" in query:
-            rows = _after(rows, self.ordering, query["cursor"])
+            try:
+                rows = _after(rows, self.ordering, _signer(self).unsign_object(query["cursor"]))
+            except signing.BadSignature:
+                raise InvalidError.of("cursor", "Use the page before's `next` address.") from None
         page, following = list(rows.order_by(*self.ordering)[: limit + 1]), None
         if len(page) > limit:
-            cursor = _cursor(page[limit - 1], self.ordering)
+            last = [str(getattr(page[limit - 1], key.lstrip("-"))) for key in self.ordering]
+            cursor = _signer(self).sign_object(last)
             following = replace_query_param(request.build_absolute_uri(), "cursor", cursor)
         return Response({"results": self.show(page[:limit]), "next": following})

@@ -56,6 +56,8 @@ def _filter_parameter(name: str, rule: Any) -> OpenApiParameter:
 
 
 class RouteSchema(AutoSchema):
+    view: Any
+
     def _lists(self) -> bool:
         return self.method == "GET" and hasattr(self.view, "item_serializer")
 
@@ -67,7 +69,7 @@ class RouteSchema(AutoSchema):
             [self.method.lower(), *self.path.removeprefix("/api/v1/").split("/")]
         ).translate(str.maketrans("", "", "{}"))
 
-    def get_description(self) -> str:
+    def get_description(self) -> str:  # type: ignore[override]
         needs = f"Scope: {' or '.join(f'`{scope}`' for scope in self.view.scopes[self.method])}."
         return f"{super().get_description()}\n\n{needs}".strip()
 
@@ -86,7 +88,7 @@ class RouteSchema(AutoSchema):
         return {**super()._get_response_bodies(direction), "4XX": error, "503": error}
 
     def _map_basic_serializer(self, serializer: Any, direction: Any) -> Any:
-        mapped = super()._map_basic_serializer(serializer, direction)
+        mapped = super()._map_basic_serializer(serializer, direction)  # type: ignore[no-untyped-call]
         if direction == "request" and isinstance(serializer, StrictSerializer):
             mapped["additionalProperties"] = False
         return mapped

@@ -115,7 +115,7 @@ def build(actor: Actor, draft: Draft, judged: Judgement, names: Names, now: date
 
 
 def _take_turns(memories: Sequence[Memory]) -> None:
-    conversations = {}
+    conversations: dict[int | None, Conversation | None] = {}
     for memory in memories:
         if conversation := conversations.setdefault(memory.conversation_id, memory.conversation):
             memory.turn = conversation.turns = conversation.turns + 1

@@ -31,6 +31,10 @@ class Counted:
     missing: list[Missed] = field(default_factory=list)
 
 
+def _ids(memories: Sequence[Memory]) -> list[UUID]:
+    return [memory.pk for memory in memories]
+
+
 def _recall(actor: Actor, recall_id: UUID) -> Recall:
     recalls = Recall.objects.filter(pk=recall_id, subject__erased_at=None)
     if actor.agent or actor.subject_digest:
@@ -61,14 +65,14 @@ def _use(actor: Actor, memories: Sequence[Memory]) -> None:
 def _doubt(actor: Actor, memories: Sequence[Memory]) -> None:
     """Confidence ends at what it was before any error, over (1 + errors)²."""
     errors = F("errors") + 1.0
-    Memory.objects.filter(pk__in=[memory.pk for memory in memories]).update(
+    Memory.objects.filter(pk__in=_ids(memories)).update(
         confidence=F("confidence") * (errors / (errors + 1)) ** 2, errors=F("errors") + 1
     )
     record_all(actor, (Entry("memory.called_wrong", m.pk, m.subject_digest) for m in memories))
 
 
 def _ignore(actor: Actor, memories: Sequence[Memory]) -> None:
-    ignored = Memory.objects.filter(pk__in=[memory.pk for memory in memories])
+    ignored = Memory.objects.filter(pk__in=_ids(memories))
     ignored.update(ignored_streak=F("ignored_streak") + 1)
     limit = current_policy().ignored_limit
     unwanted = [
@@ -114,7 +118,7 @@ def _judge_results(
         _serve_task([memory for memory in memories if memory.pk in used], task)
     _doubt(actor, newly_wrong)
     _ignore(actor, passed_over)
-    return Counted(*([m.pk for m in each] for each in (newly_used, newly_wrong, passed_over)))
+    return Counted(_ids(newly_used), _ids(newly_wrong), _ids(passed_over))
 
 
 def give_feedback(
@@ -145,5 +149,5 @@ def give_feedback(
             counted.missing = recover_missed(actor=actor, found=found, recall_id=recall_id)
             if counted.used or counted.wrong or counted.ignored:
                 tally = {name: len(getattr(counted, name)) for name in ("used", "wrong", "ignored")}
-                record(actor, "feedback.given", recall=str(recall_id), **tally)
+                record(actor, "feedback.given", recall=str(recall_id), counts=tally)
             return counted

@@ -18,7 +18,7 @@ CENTURY_DAYS = 36_500
 
 
 def _share(label: Any, default: float | None, explanation: Any, **options: Any) -> Any:
-    limits = [validate_finite, MinValueValidator(0.0), MaxValueValidator(1.0)]
+    limits: list[Any] = [validate_finite, MinValueValidator(0.0), MaxValueValidator(1.0)]
     return models.FloatField(
         label, default=default, help_text=explanation, validators=limits, **options
     )
@@ -192,7 +192,7 @@ class Policy(TenantModel):
 
     def check_consistency(self) -> None:
         """The rules between fields, each of which is valid by itself."""
-        problems = {}
+        problems: dict[str, Any] = {}
         total = self.alpha + self.beta + self.gamma
         if not math.isclose(total, 1, abs_tol=1e-6):
             problems["weights"] = _("The weights must sum to 1, not %(sum)g.") % {"sum": total}

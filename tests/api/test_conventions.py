@@ -1,4 +1,3 @@
-import base64
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor
@@ -105,8 +104,7 @@ def test_input_at_each_limit_is_accepted(acme):
 
 
 def test_a_bad_query_is_refused_rather_than_ignored(acme):
-    cursors = [b"junk", b"[1, 2]", b'["x", "y"]', b'["\\u0000", ""]', b"5", b'["2026-01-01"]']
-    queries = [{"cursor": base64.urlsafe_b64encode(cursor).decode()} for cursor in cursors]
+    queries = [{"cursor": cursor} for cursor in ("", "junk", "W10:é")]
     queries += [{"subjekt": "u"}, {"state": "gone"}, {"protected": "maybe"}, {"tag": "a\0"}]
     queries += [{"limit": 501}, {"limit": 0}, {"limit": "x"}, {"created_after": "yesterday"}]
     for query in queries:

@@ -29,9 +29,9 @@ DRAFTS = st.fixed_dictionaries(
     {
         "topic": st.sampled_from(TOPICS),
         "subject": SUBJECTS,
-        "importance": st.sampled_from([0, 0.3, 0.6, 0.8, 0.85, 0.95]),
-        "ttl_class": st.sampled_from(["preference", "general", "task", "environment", "ephemeral"]),
-        "age": st.sampled_from([0, 10, 50, 170]),
+        "importance": st.sampled_from([0.8, 0, 0.3, 0.6, 0.85, 0.95]),
+        "ttl_class": st.sampled_from(["general", "task", "preference", "environment", "ephemeral"]),
+        "age": st.sampled_from([10, 0, 50, 170]),
         "protected": st.sampled_from([None, None, None, True]),
     }
 )
@@ -81,8 +81,9 @@ class Life(RuleBasedStateMachine):
         with self.tenant.scope():
             return {str(memory.pk): memory for memory in Memory.objects.all()}
 
-    @initialize(drafts=st.lists(DRAFTS, min_size=11, max_size=13))
-    def start_crowded(self, drafts):
+    @initialize(drafts=st.lists(DRAFTS, min_size=12, max_size=14), changes=POLICIES)
+    def start_crowded(self, drafts, changes):
+        self.change_policy(changes)
         self.write(drafts)
 
     @rule(drafts=st.lists(DRAFTS, min_size=1, max_size=4))
@@ -194,7 +195,7 @@ def test_no_order_of_events_breaks_a_promise(clock, clean_database):
         lambda: Life(clock, seen),
         settings=settings(
             max_examples=12,
-            stateful_step_count=30,
+            stateful_step_count=40,
             derandomize=True,
             deadline=None,
             database=None,

@@ -94,7 +94,7 @@ class HistorySerializer(Shape):
     note = serializers.CharField(allow_blank=True)
 
 
-class ExplanationSerializer(Shape):
+class ForecastSerializer(Shape):
     memory = serializers.UUIDField()
     state = serializers.ChoiceField(State.choices)
     reason = serializers.ChoiceField(Reason.choices, allow_null=True)
@@ -117,7 +117,7 @@ class Explain(ApiView):
 
     @extend_schema(
         summary="Why is this memory here, and what happens to it next?",
-        responses=ExplanationSerializer,
+        responses=ForecastSerializer,
     )
     def get(self, request: Request, id: UUID) -> Response:
         """It also answers for a deleted memory, for as long as its backup lasts."""
@@ -139,7 +139,7 @@ class Explain(ApiView):
             "next": told.next,
             "history": [{**vars(event), "note": note} for event, note in told.history],
         }
-        return Response(ExplanationSerializer(answer).data)
+        return Response(ForecastSerializer(answer).data)
 
 
 class EndedSerializer(Shape):

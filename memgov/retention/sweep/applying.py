@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from uuid import UUID
 
 from django.utils import timezone
@@ -84,7 +84,7 @@ def apply_chunk(*, actor: Actor, sweep: Sweep) -> Counter[str]:
     assessed = assess([change.memory_id for change in wanted], current_policy(), timezone.now())
     checked = (_still_right(change, assessed.get(change.memory_id)) for change in wanted)
     changes = _within_archive(filter(None, checked))
-    origin = {"sweep": str(sweep.pk), "policy_version": sweep.policy_version}
+    origin: dict[str, Any] = {"sweep": str(sweep.pk), "policy_version": sweep.policy_version}
 
     settling = [change for change in changes if change.settle]
     for (state, reason), group in _grouped(

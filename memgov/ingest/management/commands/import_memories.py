@@ -30,7 +30,11 @@ class Command(ServiceCommand):
                 Progress(console=Console(stderr=True), disable=not sys.stderr.isatty()) as progress,
                 # A byte that is not UTF-8 becomes a lone surrogate, for which its line is refused.
                 progress.open(
-                    path, encoding="utf-8-sig", errors="surrogateescape", description="Importing"
+                    path,
+                    "r",
+                    encoding="utf-8-sig",
+                    errors="surrogateescape",
+                    description="Importing",
                 ) as file,
             ):
                 rows = read_json_lines(file)

@@ -1,0 +1,110 @@
+"""Large tenants in minutes: a sample goes through the real write path, and SQL copies its rows."""
+
+import random
+from datetime import timedelta
+
+import psycopg
+from django.utils import timezone
+
+from memgov.accounts.tenancy import create_tenant
+from memgov.embedded import postgres
+from memgov.ingest.writing import write_memories
+from tenants.actors import Actor
+
+SAMPLE = 1000
+PEOPLE = ["Ines", "Tomas", "Mirela", "Kwame", "Hana", "Oskar", "Priya", "Mateo", "Leila", "Jonas"]
+VERBS = ["ordered", "returned", "compared", "repaired", "booked", "cancelled", "borrowed", "sold"]
+KINDS = ["blue", "quiet", "heavy", "used", "folding", "wooden", "cheap", "electric", "narrow"]
+THINGS = ["kettle", "bicycle", "tent", "lamp", "keyboard", "jacket", "ladder", "camera", "violin"]
+PLACES = ["Lisbon", "Tartu", "Ghent", "Osaka", "Accra", "Quito", "Perth", "Bergen", "Pune", "Turin"]
+CAUSES = [
+    "because the old one broke last winter",
+    "after a long talk with the neighbours",
+    "while waiting for the delayed train home",
+    "before the family visit planned for spring",
+    "although the price had gone up again",
+]
+
+# A copy's ids keep the sample's tail under a head of their own, so they rise as real ones do.
+_COPY_ID = "overlay({}::text PLACING lpad(to_hex(copy), 8, '0') FROM 1)::uuid"
+_COPIED = {
+    "memories_memory": {
+        "id": _COPY_ID.format("id"),
+        "fingerprint": "decode(md5(id::text || copy), 'hex')",
+        "importance": "random() * 0.8",
+        "created_at": "created_at - copy * interval '1 minute'",
+    },
+    "search_entry": {"memory_id": _COPY_ID.format("memory_id")},
+    "search_posting": {"memory_id": _COPY_ID.format("memory_id")},
+}
+
+
+def sentence(chance: random.Random) -> str:
+    person, verb, kind, thing, place, cause = map(
+        chance.choice, (PEOPLE, VERBS, KINDS, THINGS, PLACES, CAUSES)
+    )
+    return f"{person} {verb} a {kind} {thing} in {place} {cause}, order {chance.randrange(10**6)}."
+
+
+def _copy_rows(database, table, tenant_id, copies):
+    columns = [
+        name
+        for (name,) in database.execute(
+            "SELECT attname FROM pg_attribute"
+            " WHERE attrelid = %s::regclass AND attnum > 0 AND NOT attisdropped",
+            [table],
+        )
+    ]
+    values = ", ".join(_COPIED[table].get(name, f'"{name}"') for name in columns)
+    names = ", ".join(f'"{name}"' for name in columns)
+    database.execute(
+        f"WITH sample AS MATERIALIZED (SELECT * FROM {table} WHERE tenant_id = {tenant_id})"
+        f" INSERT INTO {table} ({names}) SELECT {values} FROM generate_series(1, {copies}) copy,"
+        " LATERAL (SELECT * FROM sample WHERE copy > 0 OFFSET 0) sample"
+    )
+
+
+def seed_tenant(layout, slug, *, memories, max_memories, subjects=100, accesses_each=0):
+    """A tenant of `memories` (a multiple of 1,000), indexed and past their days of grace.
+
+    Accesses fall on memories at random and are stored in the order of time, as searches leave them.
+    """
+    tenant, chance = create_tenant(slug=slug, max_memories=max_memories), random.Random(1)
+    stated = timezone.now() - timedelta(days=200)
+    drafts = [
+        {
+            "content": sentence(chance),
+            "subject": f"user-{number % subjects}",
+            "ttl_class": "general",
+            "importance": chance.random() * 0.8,
+            "created_at": stated,
+        }
+        for number in range(SAMPLE)
+    ]
+    write_memories(actor=Actor.system(tenant, "benchmark"), drafts=drafts)
+
+    times, accesses = memories // SAMPLE, memories * accesses_each
+    with psycopg.connect(postgres.superuser_url(layout), autocommit=True) as database:
+        database.execute("SET session_replication_role = replica; SELECT setseed(0.5)")
+        for table in _COPIED:
+            _copy_rows(database, table, tenant.pk, times - 1)
+        database.execute(
+            f"""UPDATE search_corpus SET size = size * {times}, length = length * {times}
+            WHERE tenant_id = {tenant.pk};
+            UPDATE tenants_tenant SET memory_count = {memories} WHERE id = {tenant.pk};
+            WITH ids AS MATERIALIZED (
+                SELECT row_number() OVER () - 1 AS place, id FROM memories_memory
+                WHERE tenant_id = {tenant.pk}
+            ), picks AS MATERIALIZED (
+                SELECT n, floor(random() * {memories})::bigint AS place
+                FROM generate_series(1, {accesses}) n
+            )
+            INSERT INTO memories_access (tenant_id, memory_id, at)
+            SELECT {tenant.pk}, id, now() - interval '180 days' * (1 - n / {accesses + 1}::float8)
+            FROM picks JOIN ids USING (place) ORDER BY n"""
+        )
+        # What autovacuum would have done over the months.
+        database.execute("VACUUM ANALYZE")
+        database.execute("CHECKPOINT")
+    tenant.refresh_from_db()
+    return tenant
