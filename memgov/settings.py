@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from typing import Any
+from urllib.parse import urljoin
 
 import dj_database_url
 import django_stubs_ext
@@ -27,13 +28,20 @@ DEBUG = False
 ALLOWED_HOSTS = CONFIG.get("MEMGOV_ALLOWED_HOSTS", "127.0.0.1,localhost").split(",")
 
 INSTALLED_APPS = [
+    "memgov.console",  # first, so that its templates take the place of allauth's
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.sessions",
     "django.contrib.messages",
     "django.contrib.postgres",
     "django.contrib.staticfiles",
+    "allauth",
+    "allauth.account",
+    "allauth.mfa",
+    "allauth.socialaccount",
+    "allauth.socialaccount.providers.openid_connect",
     "django_filters",
+    "django_tables2",
     "drf_spectacular",
     "drf_spectacular_sidecar",
     "guardian",
@@ -57,10 +65,13 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "memgov.api.middleware.optional_closing_slash",
+    "csp.middleware.CSPMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.locale.LocaleMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
 
@@ -83,7 +94,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 AUTH_USER_MODEL = "tenants.User"
 AUTHENTICATION_BACKENDS = [
-    "django.contrib.auth.backends.ModelBackend",
+    "allauth.account.auth_backends.AuthenticationBackend",
     "guardian.backends.ObjectPermissionBackend",
 ]
 ANONYMOUS_USER_NAME = None
@@ -115,6 +126,8 @@ STORAGES = {
 USE_TZ = True
 TIME_ZONE = "UTC"
 LANGUAGE_CODE = "en"
+LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]
+LOCALE_PATHS = [PACKAGE_DIR / "locale"]
 
 CELERY_BROKER_URL = celery_broker_url(REDIS_URL)
 CELERY_TASK_IGNORE_RESULT = True
@@ -167,3 +180,62 @@ EMAIL_USE_TLS = CONFIG.get("MEMGOV_EMAIL_SECURITY", "starttls") == "starttls"
 EMAIL_USE_SSL = CONFIG.get("MEMGOV_EMAIL_SECURITY") == "tls"
 EMAIL_TIMEOUT = 10
 DEFAULT_FROM_EMAIL = CONFIG.get("MEMGOV_EMAIL_FROM", "memgov@localhost")
+
+# The console: signing in, cookies, and what its pages may load.
+LOGIN_URL = "account_login"
+LOGIN_REDIRECT_URL = "console:home"
+AUTH_PASSWORD_VALIDATORS = [
+    {
+        "NAME": "django.contrib.auth.password_validation.MinimumLengthValidator",
+        "OPTIONS": {"min_length": 12},
+    },
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+    {"NAME": "django.contrib.auth.password_validation.NumericPasswordValidator"},
+]
+ACCOUNT_ADAPTER = "memgov.console.signin.adapters.AccountAdapter"
+ACCOUNT_LOGIN_METHODS = {"email"}
+ACCOUNT_SIGNUP_FIELDS = ["email*", "password1*", "password2*"]
+ACCOUNT_USER_MODEL_USERNAME_FIELD = None
+ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_EMAIL_UNKNOWN_ACCOUNTS = False
+ACCOUNT_EMAIL_SUBJECT_PREFIX = "[memgov] "
+ALLAUTH_TRUSTED_PROXY_COUNT = int(CONFIG.get("MEMGOV_TRUSTED_PROXIES", "0"))
+MFA_ADAPTER = "memgov.console.signin.adapters.SecondFactorAdapter"
+MFA_ALLOW_UNVERIFIED_EMAIL = True
+MFA_TOTP_ISSUER = "memgov"
+MFA_TOTP_TOLERANCE = 1
+MEMGOV_OIDC_ISSUER = CONFIG.get("MEMGOV_OIDC_ISSUER", "")
+SOCIALACCOUNT_ADAPTER = "memgov.console.signin.adapters.SingleSignOnAdapter"
+_OIDC_APP = {
+    "provider_id": "sso",
+    "name": CONFIG.get("MEMGOV_OIDC_NAME", "SSO"),
+    "client_id": CONFIG.get("MEMGOV_OIDC_CLIENT_ID", ""),
+    "secret": CONFIG.get("MEMGOV_OIDC_CLIENT_SECRET", ""),
+    "settings": {"server_url": MEMGOV_OIDC_ISSUER.rstrip("/"), "oauth_pkce_enabled": True},
+}
+SOCIALACCOUNT_PROVIDERS = {"openid_connect": {"APPS": [_OIDC_APP] if MEMGOV_OIDC_ISSUER else []}}
+CACHES = {
+    "default": {
+        "BACKEND": "django.core.cache.backends.db.DatabaseCache",
+        "LOCATION": "console_cacheentry",
+        "OPTIONS": {"MAX_ENTRIES": 100_000},
+    }
+}
+MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = MEMGOV_URL.startswith("https://")
+CSRF_TRUSTED_ORIGINS = [urljoin(MEMGOV_URL, "/").rstrip("/")]
+ACCOUNT_DEFAULT_HTTP_PROTOCOL = MEMGOV_URL.partition(":")[0]
+# Browsers hold the redirect to a provider to form-action, and its host may not be the issuer's.
+_PROVIDERS = ["https:", urljoin(MEMGOV_OIDC_ISSUER, "/")] if MEMGOV_OIDC_ISSUER else []
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": ["'none'"],
+        "script-src": ["'self'"],
+        "style-src": ["'self'"],
+        "img-src": ["'self'", "data:"],
+        "connect-src": ["'self'"],
+        "form-action": ["'self'", *_PROVIDERS],
+        "base-uri": ["'none'"],
+        "frame-ancestors": ["'none'"],
+    }
+}

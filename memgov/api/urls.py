@@ -1,3 +1,4 @@
+from csp.decorators import csp_update
 from django.urls import include, path, re_path
 from drf_spectacular.renderers import OpenApiJsonRenderer, OpenApiYamlRenderer
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
@@ -6,11 +7,15 @@ from memgov.api.health import healthz
 from memgov.api.problems import no_such_route
 
 schema = SpectacularAPIView.as_view(renderer_classes=[OpenApiJsonRenderer, OpenApiYamlRenderer])
+# Swagger UI styles inline.
+docs = csp_update({"style-src": ["'unsafe-inline'"]})(
+    SpectacularSwaggerSplitView.as_view(url_name="api-schema")
+)
 
 urlpatterns = [
     path("healthz", healthz, name="healthz"),
     path("api/schema", schema, name="api-schema"),
-    path("api/docs", SpectacularSwaggerSplitView.as_view(url_name="api-schema"), name="api-docs"),
+    path("api/docs", docs, name="api-docs"),
     path("api/v1/", include("memgov.api.v1.urls")),
     re_path(r"^api(?:/|$)", no_such_route),
 ]

@@ -1,0 +1,176 @@
+"""The one layout of every list: filters, sorting, bulk actions and export."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponseBase, HttpResponseRedirect
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+from django_filters import FilterSet
+from django_stubs_ext import StrOrPromise
+
+from memgov.audit.trail import record
+from memgov.console.frame.disclosure import Disclosure
+from memgov.console.frame.pages import Page, TenantPage
+from memgov.console.frame.spreadsheets import csv_response
+from memgov.console.frame.tables import Table
+from tenants.errors import InvalidError
+from tenants.roles import Permission
+
+PAGE_SIZES = (25, 50, 100, 250)
+EXPORT_CHUNK = 1000
+
+
+@dataclass(frozen=True)
+class Action:
+    """A button for the ticked rows. The page's `act` carries it out."""
+
+    name: str
+    label: StrOrPromise
+    icon: str
+    permission: Permission | None = None
+    # Asked before it is sent.
+    confirm: StrOrPromise = ""
+    destructive: bool = False
+    key: str = ""
+
+
+@dataclass(frozen=True)
+class Empty:
+    title: StrOrPromise
+    text: StrOrPromise = ""
+    icon: str = "inbox"
+
+
+class NoteForm(forms.Form):
+    note = forms.CharField(label=_("Note"), required=False, max_length=2000)
+
+
+class Listing(Page):
+    """Give it a `table_class` and `rows`."""
+
+    template_name = "console/frame/list.html"
+    table_class: type[Table]
+    filterset_class: type[FilterSet] | None = None
+    # These stand above the table; the other filters fold away.
+    main_filters: Sequence[str] = ()
+    # These would tell what a memory says or who a subject is, so they need that permission.
+    content_filters: Sequence[str] = ("subject",)
+    # A column's name, as in `?sort=`.
+    ordering = ""
+    actions: Sequence[Action] = ()
+    # Fields that are sent along with an action.
+    action_form_class: type[forms.Form] = forms.Form
+    empty = Empty(_("Nothing here yet"))
+
+    def rows(self) -> QuerySet[Any]:
+        raise NotImplementedError
+
+    def decorate(self, rows: list[Any]) -> None:
+        """Load, in a fixed number of queries, what the columns need beyond the rows shown."""
+
+    def act(self, action: str, ids: list[Any], fields: dict[str, Any]) -> HttpResponseBase | None:
+        """`ids` were ticked on the page. The filter is never run again to find others."""
+        raise NotImplementedError
+
+    def action_form(self, data: Any = None) -> forms.Form:
+        return self.action_form_class(data, auto_id="action_%s")
+
+    def filtered(self) -> tuple[QuerySet[Any], Any]:
+        """The rows that match, and the filters' form."""
+        if self.filterset_class is None:
+            return self.rows(), None
+        filterset = self.filterset_class(self.request.GET, self.rows(), request=self.request)
+        if Permission.VIEW_CONTENT not in self.permissions:
+            for name in self.content_filters:
+                filterset.filters.pop(name, None)
+        return filterset.qs if filterset.is_valid() else filterset.queryset.none(), filterset.form
+
+    def sorted_table(self, rows: QuerySet[Any]) -> Table:
+        table = self.table_class(rows, view=self)
+        wanted = self.request.GET.get("sort", "")
+        sortable = [column.name for column in table.columns if column.orderable]
+        if order := wanted if wanted.removeprefix("-") in sortable else self.ordering:
+            table.order_by = order
+        # Rows that tie must not change places from one page to the next.
+        rows = table.data.data
+        keys = rows.query.order_by
+        table.data.data = rows.order_by(*keys, "-pk" if keys and str(keys[0])[0] == "-" else "pk")
+        return table
+
+    def _paginate(self, table: Table) -> None:
+        asked = self.request.GET.get("per_page")
+        size = next((size for size in PAGE_SIZES if str(size) == asked), PAGE_SIZES[0])
+        table.paginate(per_page=size)
+        table.page = table.paginator.get_page(self.request.GET.get("page"))
+        self.decorate([row.record for row in table.page.object_list])
+
+    def get_context_data(self, **context: Any) -> dict[str, Any]:
+        rows, form = self.filtered()
+        table = self.sorted_table(rows)
+        self._paginate(table)
+        fields = list(form or ())
+        main = self.main_filters or [field.name for field in fields[:4]]
+        folded = [field for field in fields if field.name not in main]
+        actions = [a for a in self.actions if not a.permission or a.permission in self.permissions]
+        table.selectable = bool(actions)
+        return super().get_context_data(
+            table=table,
+            main_filters=[field for field in fields if field.name in main],
+            folded_filters=folded,
+            unfolded=any(field.data for field in folded),
+            is_filtered=any(field.data for field in fields),
+            actions=actions,
+            action_form=self.action_form() if actions else None,
+            page_sizes=PAGE_SIZES,
+            **context,
+        )
+
+    def post(self, request: HttpRequest) -> HttpResponseBase:
+        action = next((a for a in self.actions if a.name == request.POST.get("action")), None)
+        if action is None:
+            return self.http_method_not_allowed(request)
+        self.require(action.permission)
+        form = self.action_form(request.POST)
+        if not form.is_valid():
+            raise InvalidError(" ".join(f"{f.label}: {f.errors[0]}" for f in form if f.errors))
+        response = self.act(action.name, self._ticked(), form.cleaned_data)
+        return response or HttpResponseRedirect(request.get_full_path())
+
+    def _ticked(self) -> list[Any]:
+        key, ticked = self.rows().model._meta.pk, self.request.POST.getlist("id")
+        if not 0 < len(ticked) <= PAGE_SIZES[-1]:
+            raise InvalidError(str(_("Tick the rows that this is for.")))
+        try:
+            return [key.to_python(text) for text in dict.fromkeys(ticked)]
+        except ValidationError:
+            raise InvalidError(str(_("Tick the rows that this is for."))) from None
+
+
+class ListPage(Listing, TenantPage):
+    """A tenant's list. `?export=csv` gives every row that matches."""
+
+    exportable = True
+
+    def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        if not self.exportable or request.GET.get("export") != "csv":
+            return super().get(request)
+        rows = self.sorted_table(self.filtered()[0]).data.data
+        keys = list(rows.values_list("pk", flat=True))
+        record(self.actor, "list.exported", page=self.route, rows=len(keys))
+        name = f"{self.tenant.slug}-{self.route}-{timezone.localdate()}.csv"
+        return csv_response(name, self._export(rows, keys))
+
+    def _export(self, rows: QuerySet[Any], keys: list[Any]) -> Iterator[list[list[Any]]]:
+        for start in range(0, len(keys) or 1, EXPORT_CHUNK):
+            self.disclosure = Disclosure(allowed=self.disclosure.allowed, markup=False)
+            with self.scope():
+                chunk = list(rows.filter(pk__in=keys[start : start + EXPORT_CHUNK]))
+                self.decorate(chunk)
+                # Hidden columns are exported too, and every chunk comes with a header.
+                lines = list(self.table_class(chunk, view=self).as_values())
+            yield lines[1:] if start else lines

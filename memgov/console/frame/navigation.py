@@ -1,0 +1,43 @@
+"""The sidebar. Each area registers its section in its `urls.py`."""
+
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
+
+from django_stubs_ext import StrOrPromise
+
+from tenants.roles import Permission
+
+
+@dataclass(frozen=True)
+class Entry:
+    label: StrOrPromise
+    # A route's name, without the namespace. Pages that belong under it give it as their `nav`.
+    route: str
+    icon: str
+    # What it takes in the tenant. None is for the operator's pages, which have no tenant.
+    permission: Permission | None = Permission.VIEW
+
+
+@dataclass(frozen=True)
+class Section:
+    order: int
+    label: StrOrPromise
+    entries: Sequence[Entry]
+
+
+_sections: list[Section] = []
+
+
+def register(section: Section) -> None:
+    _sections.append(section)
+
+
+def sections_for(permissions: Container[str], *, operator: bool) -> list[Section]:
+    def is_open(entry: Entry) -> bool:
+        return operator if entry.permission is None else entry.permission in permissions
+
+    return [
+        Section(section.order, section.label, entries)
+        for section in sorted(_sections, key=lambda section: section.order)
+        if (entries := list(filter(is_open, section.entries)))
+    ]

@@ -1,0 +1,52 @@
+"""Nobody signs up: an account comes from an invitation or from the operator."""
+
+import logging
+from base64 import b64decode, b64encode
+from typing import Any
+
+from allauth.account.adapter import DefaultAccountAdapter
+from allauth.mfa.adapter import DefaultMFAAdapter
+from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
+from django.conf import settings
+from django.http import HttpRequest
+
+from tenants.keyring import LEDGER, Keyring, instance_key
+from tenants.models import User
+
+logger = logging.getLogger(__name__)
+
+
+class AccountAdapter(DefaultAccountAdapter):
+    def is_open_for_signup(self, request: HttpRequest) -> bool:
+        return False
+
+    def send_mail(self, template_prefix: str, email: str, context: dict[str, Any]) -> None:
+        """A failure is only logged: an error page would tell that the address has an account."""
+        if settings.EMAIL_HOST:
+            try:
+                super().send_mail(template_prefix, email, context)
+            except OSError:
+                logger.exception("The mail %s could not be sent.", template_prefix)
+
+    def add_message(self, request: HttpRequest, level: int, *args: Any, **kwargs: Any) -> None:
+        if args[:1] != ("account/messages/logged_in.txt",):
+            super().add_message(request, level, *args, **kwargs)
+
+
+class SecondFactorAdapter(DefaultMFAAdapter):
+    """A copy of the database must not give away the secrets of authenticator apps."""
+
+    def encrypt(self, text: str) -> str:
+        return b64encode(Keyring(instance_key(LEDGER)).encrypt(text.encode())).decode()
+
+    def decrypt(self, encrypted_text: str) -> str:
+        return Keyring(instance_key(LEDGER)).decrypt(b64decode(encrypted_text)).decode()
+
+
+class SingleSignOnAdapter(DefaultSocialAccountAdapter):
+    def pre_social_login(self, request: HttpRequest, sociallogin: Any) -> None:
+        """The first time, find the account by an address that the provider has verified."""
+        if not sociallogin.is_existing:
+            verified = [a.email.lower() for a in sociallogin.email_addresses if a.verified]
+            if user := User.objects.filter(email__in=verified).first():
+                sociallogin.connect(request, user)

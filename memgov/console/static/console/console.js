@@ -1,0 +1,78 @@
+// What pages ask for through data attributes, since the content security policy runs no inline script.
+"use strict";
+
+const all = (selector) => [...document.querySelectorAll(selector)];
+const ticks = () => all("input[name=id][form=bulk]");
+
+function countTicks() {
+  const count = ticks().filter((box) => box.checked).length;
+  for (const counter of all("[data-ticked]")) counter.textContent = count;
+  for (const button of all("[data-needs-ticks]")) button.disabled = !count;
+  for (const box of all("[data-tick-all]")) {
+    box.checked = count === ticks().length;
+    box.indeterminate = count > 0 && !box.checked;
+  }
+}
+
+document.addEventListener("change", ({ target }) => {
+  if (target.matches("[data-tick-all]")) for (const box of ticks()) box.checked = target.checked;
+  countTicks();
+});
+addEventListener("pageshow", countTicks);
+
+// data-confirm="Question?" on a submit button.
+let confirmed = null;
+document.addEventListener("submit", (event) => {
+  const button = event.submitter;
+  if (!button?.dataset.confirm || button === confirmed) return;
+  event.preventDefault();
+  const dialog = document.getElementById("confirm");
+  dialog.querySelector("p").textContent = button.dataset.confirm;
+  dialog.returnValue = "";
+  dialog.onclose = () => {
+    if (!dialog.returnValue) return;
+    confirmed = button;
+    button.form.requestSubmit(button);
+    confirmed = null;
+  };
+  dialog.showModal();
+});
+
+// data-copy="id of an element" with data-done="Copied", and data-print.
+document.addEventListener("click", async ({ target }) => {
+  if (target.closest("[data-print]")) print();
+  const button = target.closest("[data-copy]");
+  if (!button) return;
+  const source = document.getElementById(button.dataset.copy);
+  getSelection().selectAllChildren(source);
+  if (!navigator.clipboard) return; // not offered over plain HTTP; the text is selected instead
+  await navigator.clipboard.writeText(source.value ?? source.textContent);
+  if (button.dataset.done) button.textContent = button.dataset.done;
+});
+
+// An element with an id and data-live is fetched again each second, until it comes without it.
+async function refresh() {
+  const live = document.querySelector("[data-live]");
+  if (!live) return;
+  const response = document.hidden ? null : await fetch(location.href).catch(() => null);
+  if (response?.ok) {
+    const page = new DOMParser().parseFromString(await response.text(), "text/html");
+    const fresh = page.getElementById(live.id);
+    if (!fresh?.hasAttribute("data-live")) return location.reload();
+    if (!live.isEqualNode(fresh)) live.replaceWith(fresh);
+  }
+  setTimeout(refresh, 1000);
+}
+setTimeout(refresh, 500);
+
+function isTyping({ target, ctrlKey, metaKey, altKey }) {
+  const inField = target.matches("textarea, select, input:not([type=checkbox])");
+  return inField || ctrlKey || metaKey || altKey || Boolean(document.querySelector("dialog[open]"));
+}
+
+document.addEventListener("keydown", (event) => {
+  const search = document.querySelector("[role=search] input:not([type=hidden])");
+  if (event.key !== "/" || !search || isTyping(event)) return;
+  event.preventDefault();
+  search.focus();
+});
