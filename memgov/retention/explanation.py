@@ -143,7 +143,8 @@ def explain(*, actor: Actor, memory_id: UUID) -> Explanation:
         memory, policy = get_memory(actor, memory_id, backups=True), current_policy()
         now = timezone.now()
         assessment = assess([memory_id], policy, now)[memory_id]
-        events = list(Event.objects.filter(memory=memory_id).order_by("-sequence")[:HISTORY_SHOWN])
+        changes = Event.objects.filter(memory=memory_id).exclude(action="content.viewed")
+        events = list(changes.order_by("-sequence")[:HISTORY_SHOWN])
         notes = Note.objects.in_bulk([event.note for event in events if event.note])
         history = [(e, notes[e.note].text if e.note in notes else "") for e in reversed(events)]
         forecast = _Forecast(memory, assessment, policy, now)

@@ -38,8 +38,7 @@ def add_items(scored: Mapping[UUID, Score]) -> None:
         execute(_OPEN, {**score_arrays(scored), "items": [new_id() for _ in scored]})
 
 
-def move_to_queue(
-    *, actor: Actor, scored: Mapping[UUID, Score], reason: str | None, **data: Any
-) -> None:
+def enqueue(*, actor: Actor, scored: Mapping[UUID, Score], reason: str | None, **data: Any) -> None:
     details = {memory_id: {"score": score.rounded()} for memory_id, score in scored.items()}
     move(actor=actor, ids=scored, to=State.QUEUED, reason=reason, details=details, **data)
+    add_items(scored)

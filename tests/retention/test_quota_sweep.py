@@ -111,7 +111,7 @@ def test_each_disposal_is_logged_with_its_score_reason_policy_and_approver(acme)
     sweep = acme.sweep()
     (event,) = acme.events(memory=lowest["id"], action="memory.deleted")
     assert event.data == {
-        "from": "queued",
+        "from": "active",
         "reason": "quota",
         "score": {"value": 0.002, "importance": 0.005, "dynamic": 0, "frequency": 0},
         "policy_version": 1,

@@ -15,7 +15,7 @@ from memgov.memories.value import Score
 from memgov.policy.current import current_policy
 from memgov.retention.disposal import dispose
 from memgov.retention.models import PlannedChange, Rule, Sweep
-from memgov.retention.queue import add_items, move_to_queue
+from memgov.retention.queue import enqueue
 from tenants.actors import Actor
 from tenants.scope import locked_tenant
 
@@ -92,10 +92,10 @@ def apply_chunk(*, actor: Actor, sweep: Sweep) -> Counter[str]:
     ):
         move(actor=actor, ids=group, to=State(state), reason=reason, **origin)
 
-    queueing = [change for change in changes if change.queue]
+    # What a rule approves as it is queued leaves in one move, below.
+    queueing = [change for change in changes if change.queue and not change.dispose]
     for reason, group in _grouped(queueing, assessed, lambda c: c.reason):
-        move_to_queue(actor=actor, scored=group, reason=reason, **origin)
-    add_items({c.memory_id: assessed[c.memory_id].score for c in queueing if not c.dispose})
+        enqueue(actor=actor, scored=group, reason=reason, **origin)
 
     leaving = [change for change in changes if change.dispose]
     for (state, reason, rule), group in _grouped(
@@ -113,6 +113,6 @@ def apply_chunk(*, actor: Actor, sweep: Sweep) -> Counter[str]:
 
     sweep.changes_applied = min(sweep.changes_planned, sweep.changes_applied + CHUNK)
     done = Counter(change.dispose for change in leaving)
-    done["queued"] = len(queueing)
+    done["queued"] = sum(change.queue for change in changes)
     done["demoted"] = sum(assessed[c.memory_id].state == State.ACTIVE for c in settling)
     return done

@@ -40,6 +40,8 @@ SELECT m.id, m.subject_id, m.revision, m.created_at, m.state, m.state_changed_at
     m.state::text AS next, m.reason::text, ''::text AS settle, ''::text AS settle_reason,
     false AS queue, ''::text AS rule
 FROM {SCORED_MEMORIES} AND m.state <> 'deleted'
+-- In the order of the accesses' index, each memory's are next to the last one's.
+ORDER BY m.id
 """
 
 _ENFORCE_AGE = f"""
