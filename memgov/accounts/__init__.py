@@ -1,1 +1,1 @@
-"""The services that change tenants, their members and their keys."""
+"""The services that change tenants, their plans, their members and their keys."""

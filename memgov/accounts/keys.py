@@ -6,7 +6,9 @@ from collections.abc import Collection
 from datetime import datetime, timedelta
 from uuid import UUID
 
+from django.db.models import Q, QuerySet
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from memgov.audit.trail import record
 from memgov.memories.lookups import ensure_agents, ensure_subjects
@@ -22,7 +24,7 @@ TENANT_WIDE_SCOPES = frozenset({Scope.ADMIN, Scope.AUDIT})
 USE_NOTED_EVERY = timedelta(minutes=1)
 
 
-def _hash(secret: str) -> str:
+def hash_secret(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
@@ -38,18 +40,20 @@ def create_key(
 ) -> tuple[ApiKey, str]:
     """The key and its secret, which nobody can see again."""
     if (agent or subject) and TENANT_WIDE_SCOPES.intersection(scopes):
-        raise InvalidError.of("scopes", "A key bound to an agent or subject cannot admin or audit.")
+        raise InvalidError.of(
+            "scopes", _("A key bound to an agent or subject cannot admin or audit.")
+        )
     if actor.key and (beyond := set(scopes).difference(actor.key.scopes)):
         raise ForbiddenError(f"This key cannot grant the scope {min(beyond)}, which it lacks.")
     if expires_at and expires_at <= timezone.now():
-        raise InvalidError.of("expires_at", "This time has passed.")
+        raise InvalidError.of("expires_at", _("This time has passed."))
     secret = f"mg_{secrets.token_urlsafe(32)}"
     with locked(actor.tenant) as tenant:
         key = ApiKey(
             tenant=tenant,
             name=name,
             prefix=secret[:10],
-            secret_hash=_hash(secret),
+            secret_hash=hash_secret(secret),
             scopes=sorted(set(map(str, scopes))),
             agent=agent,
             subject_digest=ensure_subjects([subject])[subject].digest if subject else "",
@@ -71,11 +75,34 @@ def create_key(
     return key, secret
 
 
+def in_force() -> Q:
+    return Q(revoked_at=None) & (Q(expires_at=None) | Q(expires_at__gt=timezone.now()))
+
+
+def keys_of(actor: Actor) -> QuerySet[ApiKey]:
+    """The keys in force that the actor answers for, also those that such a key made."""
+    return actor.tenant.api_keys.filter(in_force(), principal=actor.principal).order_by("name")
+
+
+def _get_key(actor: Actor, key_id: UUID) -> ApiKey:
+    key = actor.tenant.api_keys.filter(pk=key_id).first()
+    if key is None:
+        raise NotFoundError(f"There is no key {key_id}.")
+    return key
+
+
+def take_over_key(*, actor: Actor, key_id: UUID) -> ApiKey:
+    with locked(actor.tenant):
+        key = _get_key(actor, key_id)
+        record(actor, "key.taken_over", key=str(key.pk), previous=key.principal)
+        key.principal = actor.principal
+        key.save(update_fields=["principal"])
+        return key
+
+
 def revoke_key(*, actor: Actor, key_id: UUID) -> ApiKey:
-    with locked(actor.tenant) as tenant:
-        key = tenant.api_keys.filter(pk=key_id).first()
-        if key is None:
-            raise NotFoundError(f"There is no key {key_id}.")
+    with locked(actor.tenant):
+        key = _get_key(actor, key_id)
         if key.revoked_at is None:
             key.revoked_at = timezone.now()
             key.save(update_fields=["revoked_at"])
@@ -85,7 +112,7 @@ def revoke_key(*, actor: Actor, key_id: UUID) -> ApiKey:
 
 def find_key(secret: str) -> ApiKey | None:
     """The key with this secret, if it is in force. Call it outside the request's transaction."""
-    keys = ApiKey.objects.select_related("tenant__plan").filter(secret_hash=_hash(secret))
+    keys = ApiKey.objects.select_related("tenant__plan").filter(secret_hash=hash_secret(secret))
     key, now = next(iter(keys), None), timezone.now()
     if key is None or key.revoked_at or (key.expires_at and key.expires_at <= now):
         return None

@@ -1,6 +1,7 @@
 """What an operator does to tenants. `operator` is an actor's id."""
 
 from django.db import transaction
+from django.utils.translation import gettext as _
 
 from memgov.audit.trail import record
 from memgov.policy.models import Policy
@@ -16,9 +17,8 @@ DEFAULT_QUOTA = 100_000
 
 
 def default_plan() -> Plan:
-    return Plan.objects.get_or_create(name=DEFAULT_PLAN, defaults={"max_memories": DEFAULT_QUOTA})[
-        0
-    ]
+    limits = {"max_memories": DEFAULT_QUOTA}
+    return Plan.objects.get_or_create(name=DEFAULT_PLAN, defaults=limits)[0]
 
 
 def create_tenant(
@@ -31,7 +31,8 @@ def create_tenant(
 ) -> Tenant:
     with transaction.atomic():
         if Tenant.objects.filter(slug__iexact=slug).exists():
-            raise ConflictError(f"A tenant called {slug} exists already.", code="slug_taken")
+            taken = _("A tenant called %(slug)s exists already.") % {"slug": slug}
+            raise ConflictError(taken, code="slug_taken", errors={"slug": [taken]})
         tenant = Tenant(
             slug=slug,
             name=name or slug,

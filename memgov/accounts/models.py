@@ -1,0 +1,23 @@
+from django.db import models
+from django.utils import timezone
+
+from tenants.fields import EncryptedTextField
+from tenants.ids import new_id
+from tenants.isolation import TenantModel
+from tenants.roles import Role
+
+
+class Invitation(TenantModel):
+    """Deleted once it is accepted or withdrawn: the audit trail keeps what happened."""
+
+    id = models.UUIDField(primary_key=True, default=new_id)
+    email = EncryptedTextField()
+    role = models.CharField(max_length=20, choices=Role)
+    token_hash = models.CharField(max_length=64, unique=True)
+    invited_by = models.CharField(max_length=50)
+    created_at = models.DateTimeField(default=timezone.now)
+    expires_at = models.DateTimeField()
+
+    @property
+    def is_expired(self) -> bool:
+        return self.expires_at <= timezone.now()
