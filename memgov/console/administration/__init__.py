@@ -1,0 +1,1 @@
+"""A tenant's settings: members, keys, agents, its time zone and its closing."""

@@ -1,0 +1,33 @@
+from django.urls import path
+from django.utils.translation import gettext_lazy as _
+
+from memgov.console.administration import general, inviting, keys, members
+from memgov.console.frame.navigation import Entry, Section, register
+from tenants.roles import Permission
+
+ADMINS = Permission.MANAGE_ACCESS
+
+register(
+    Section(
+        40,
+        _("Settings"),
+        [
+            Entry(_("General"), "settings", icon="settings", permission=ADMINS),
+            Entry(_("Members"), "members", icon="users", permission=ADMINS),
+            Entry(_("API keys"), "keys", icon="key", permission=ADMINS),
+        ],
+    )
+)
+
+urlpatterns = [
+    path("settings/", general.General.as_view(), name="settings"),
+    path("members/", members.Members.as_view(), name="members"),
+    path("members/<int:pk>/", members.ChangeRole.as_view(), name="member"),
+    path("members/<int:pk>/remove/", members.RemoveMember.as_view(), name="member-remove"),
+    path("invitations/new/", inviting.Invite.as_view(), name="invite"),
+    path(
+        "invitations/<uuid:pk>/withdraw/", inviting.Withdraw.as_view(), name="invitation-withdraw"
+    ),
+    path("keys/", keys.Keys.as_view(), name="keys"),
+    path("keys/new/", keys.NewKey.as_view(), name="key-new"),
+]
