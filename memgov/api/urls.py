@@ -5,6 +5,7 @@ from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitVie
 
 from memgov.api.health import healthz
 from memgov.api.problems import no_such_route
+from memgov.api.v1.audit import jwks
 
 schema = SpectacularAPIView.as_view(renderer_classes=[OpenApiJsonRenderer, OpenApiYamlRenderer])
 # Swagger UI styles inline.
@@ -14,6 +15,7 @@ docs = csp_update({"style-src": ["'unsafe-inline'"]})(
 
 urlpatterns = [
     path("healthz", healthz, name="healthz"),
+    path(".well-known/jwks.json", jwks, name="jwks"),
     path("api/schema", schema, name="api-schema"),
     path("api/docs", docs, name="api-docs"),
     path("api/v1/", include("memgov.api.v1.urls")),
