@@ -15,6 +15,8 @@ K1 = 1.2
 B = 0.3
 # Unseen memories counted into each corpus, or in a tiny one a word that occurs would weigh nothing.
 PRIOR_SIZE = 20
+# A pair of characters that no memory has often just straddles two words.
+UNSEEN_BIGRAM = 0.3
 
 _POSTINGS = {
     Tier.FULL: """
@@ -104,10 +106,8 @@ class WordSearch:
                 pair for pair, (count,) in zip(self._wanted, rows, strict=True) if count
             ]
         rarities = [
-            # A pair of characters that no memory has most likely straddles two words.
             math.log((self.size + PRIOR_SIZE + 1) / (min(count, self.size) + 0.5))
-            if count or not tokens.is_bigram(term)
-            else 0.0
+            * (1 if count or not tokens.is_bigram(term) else UNSEEN_BIGRAM)
             for term, count in zip(self._terms, counts, strict=True)
         ]
         total = sum(rarities) or 1.0

@@ -100,8 +100,8 @@ def _weigh(
     candidate: Candidate, match: WordMatch, question: Question, words: WordSearch, least: float
 ) -> Ranked:
     similarity = max(0.0, candidate.similarity)
-    if question.only_names_period and _in_period(candidate, question):
-        similarity = 1.0
+    if question.only_names_period:
+        similarity = float(_in_period(candidate, question))
     identified = words.has_identifier(match)
     # One word in common means little where the model sees no likeness, and more where it is blind.
     evidence = similarity + words.coverage(match) ** (

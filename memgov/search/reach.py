@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from django.db.models import Q, QuerySet
+from psycopg.types.numeric import Int4
 
 from memgov.memories import lookups
 from memgov.memories.models import TENANT_WIDE, Conversation, Memory, Reason, Subject
@@ -97,7 +98,9 @@ def reach_of(
     """Raises EmptyResultSet if Django can tell that the conditions leave nothing."""
     policy = current_policy()
     sql, values = visible.filter(_conditions(query)).values_list(*_COLUMNS).query.sql_with_params()
-    params = {f"visible{place}": value for place, value in enumerate(values)}
+    # Django marks any number in an array as four bytes long, which a label is not.
+    plain = [int(value) if isinstance(value, Int4) else value for value in values]
+    params = {f"visible{place}": value for place, value in enumerate(plain)}
     # Escaped twice, since filling in the names takes one level off.
     named = sql.replace("%%", "%%%%") % tuple(f"%({name})s" for name in params)
     least = policy.min_confidence if query.min_confidence is None else query.min_confidence

@@ -25,7 +25,8 @@ _CODE_SIGN = regex.compile(r"[\d_@]")
 _ORDINARY_NUMBER = regex.compile(r"\d{1,4}\p{L}{0,2}")
 _UNSPACED_STOPS = regex.compile("|".join(UNSPACED_STOP_WORDS))
 _BIGRAM = regex.compile(rf"[{_UNSPACED}]{{2}}")
-_MEANS_SOMETHING_ALONE = regex.compile(r"[\p{Han}\p{Hangul}]")
+# Any Chinese character, and the syllable that a Korean word's endings follow.
+_MEANS_SOMETHING_ALONE = regex.compile(r"\p{Han}|^\p{Hangul}")
 _SPEAKER = regex.compile(
     r"\s*(\p{L}[\p{L}\p{M}'.-]{0,29})(?: \p{Lu}[\p{L}'.-]{0,29}){0,2}(?::\s|：)"
 )

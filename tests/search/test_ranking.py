@@ -50,10 +50,12 @@ def test_a_named_speaker_comes_before_one_who_names_them(acme):
 
 
 def test_a_named_date_picks_that_time_from_among_many_alike(roomy):
-    store(roomy, [f"Dinner at restaurant number {n}" for n in range(200)], created_at=ago(days=1))
+    store(
+        roomy, [f"Dinner at restaurant number {n}" for n in range(100, 300)], created_at=ago(days=1)
+    )
     store(roomy, ["We had a late dinner by the harbour with Jo"], created_at="2025-03-04T20:00Z")
     assert "harbour" not in texts(roomy, "dinner restaurant")[0]
-    assert any("harbour" in text for text in texts(roomy, "dinner on 4 March 2025")[:1])
+    assert "harbour" in texts(roomy, "dinner on 4 March 2025")[0]
 
 
 def test_a_query_that_is_only_a_date_returns_that_day_in_the_tenants_zone(clock, acme):
