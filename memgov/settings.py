@@ -57,6 +57,8 @@ INSTALLED_APPS = [
     "memgov.accounts",
     "memgov.retention",
     "memgov.ingest",
+    "memgov.uploads",
+    "memgov.trends",
     "memgov.demo",
     "memgov.embedded",
 ]
@@ -221,6 +223,9 @@ CACHES = {
         "OPTIONS": {"MAX_ENTRIES": 100_000},
     }
 }
+# An upload is personal data, so it never touches the disk unencrypted.
+FILE_UPLOAD_HANDLERS = ["django.core.files.uploadhandler.MemoryFileUploadHandler"]
+FILE_UPLOAD_MAX_MEMORY_SIZE = DATA_UPLOAD_MAX_MEMORY_SIZE
 MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = MEMGOV_URL.startswith("https://")
 CSRF_TRUSTED_ORIGINS = [urljoin(MEMGOV_URL, "/").rstrip("/")]

@@ -1,25 +1,59 @@
+from collections.abc import Callable
+from datetime import timedelta
 from typing import Any
 
+from django.conf import settings
 from django.db import transaction
+from django.test.utils import override_settings
+from django.utils import timezone
 
-from memgov.accounts.keys import create_key
-from memgov.accounts.members import ensure_user, set_role
-from memgov.accounts.tenancy import create_tenant
-from memgov.ingest.writing import write_memories
-from tenants.actors import Actor
-from tenants.models import Tenant
-from tenants.roles import Role, Scope
+from memgov.accounts.members import ensure_user
+from memgov.accounts.operators import set_operator
+from memgov.demo import episodes
+from memgov.demo.founding import found
+from memgov.demo.months import play_months
+from memgov.demo.scripts import SUPPORT, TRAVEL, Script
+from memgov.demo.stage import Stage, at
+from memgov.home import DEMO_SIGN_IN, read_record, write_record
+from tenants.errors import ConflictError
+from tenants.models import Tenant, User
 
 EMAIL = "demo@example.com"
 
+# Played in each tenant once its months are committed, in this order and outside any transaction.
+EPISODES: list[Callable[[Stage], None]] = [
+    episodes.correct_and_doubt,
+    episodes.import_a_file,
+    episodes.share_out_the_queue,
+    episodes.invite_a_colleague,
+    episodes.try_a_sweep,
+]
 
-@transaction.atomic
+
+def _with_a_past(script: Script, user: User) -> Stage:
+    with at(timezone.now() - timedelta(script.days + 1)):
+        stage = found(script, user)
+    play_months(stage)
+    return stage
+
+
+# The demo's addresses are made up, so nothing is mailed to them.
+@override_settings(EMAIL_HOST="")
 def load_demo() -> dict[str, Any]:
-    if Tenant.objects.filter(slug="demo-travel").exists():
-        return {"email": EMAIL, "password": None, "api_key": None}
-    actor = Actor.system(create_tenant(slug="demo-travel", name="Example Travel"), "demo")
-    user, password = ensure_user(EMAIL)
-    set_role(actor=actor, user=user, role=Role.OWNER)
-    write_memories(actor=actor, drafts=[{"content": "Prefers aisle seats", "subject": "ada"}])
-    _, secret = create_key(actor=actor, name="Demo key", scopes=Scope.values)
-    return {"email": EMAIL, "password": password, "api_key": secret}
+    """The sign-in and a key. Only their hashes are in the database, so the home keeps them."""
+    kept = settings.MEMGOV_HOME / DEMO_SIGN_IN
+    if Tenant.objects.filter(slug=TRAVEL.slug).exists():
+        return {"email": EMAIL, "password": None, "api_key": None, **read_record(kept)}
+    # One transaction, so that a scheduler that is running never meets a tenant in its past.
+    with transaction.atomic():
+        user, password = ensure_user(EMAIL)
+        if password is None:
+            raise ConflictError(f"{EMAIL} has an account, which the demo would make an operator's.")
+        set_operator(user=user, operator=True)
+        stages = [_with_a_past(script, user) for script in (TRAVEL, SUPPORT)]
+    sign_in = {"email": EMAIL, "password": password, "api_key": stages[0].api_key}
+    write_record(kept, sign_in)
+    for stage in stages:
+        for episode in EPISODES:
+            episode(stage)
+    return sign_in

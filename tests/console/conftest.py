@@ -24,7 +24,9 @@ def demo():
 @pytest.fixture
 def visitor(demo):
     """The system's Chromium. Playwright's event loop ends with the test: Django refuses one."""
-    chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "chrome"))), None)
+    chromium = next(
+        filter(None, map(shutil.which, ("chromium", "chromium-browser", "chrome"))), None
+    )
     assert chromium, "The console's journeys need Chromium on the PATH."
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium)

@@ -3,6 +3,11 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from memgov.memories.models import Memory
+from memgov.notices.models import Notice
+from memgov.retention.models import Sweep
+from memgov.uploads.models import Upload
+
 NOBODY = frozenset()
 OWNERS = frozenset({"owner"})
 ADMINS = OWNERS | {"admin"}
@@ -33,4 +38,23 @@ def first(model, **filters):
 ROUTES = [
     Route("home", SIGNED_IN),
     Route("overview", MEMBERS),
+    Route("notice-dismiss", post=ADMINS, args=first(Notice)),
+    Route("memories", MEMBERS, ADMINS, data={"action": "protect"}),
+    Route("memory-add", ADMINS, ADMINS),
+    Route("memory", MEMBERS, ADMINS, first(Memory, version=2), {"action": "confirm"}),
+    Route("memory-edit", ADMINS, ADMINS, first(Memory, version=2)),
+    Route("memory-rollback", post=ADMINS, args=lambda: [*first(Memory, version=2)(), 1]),
+    Route("imports", ADMINS, ADMINS),
+    Route("import", ADMINS, args=first(Upload)),
+    Route("verification", MEMBERS, ADMINS, data={"action": "confirm"}),
+    Route("playground", READERS),
+    Route("review", MEMBERS, REVIEWERS, data={"action": "keep"}),
+    Route("review-decided", MEMBERS, REVIEWERS, data={"action": "undo"}),
+    Route("review-undo", post=REVIEWERS),
+    Route("backups", MEMBERS, ADMINS, data={"action": "restore"}),
+    Route("sweeps", MEMBERS, ADMINS),
+    Route("sweep", MEMBERS, args=first(Sweep, dry_run=True)),
+    Route("policy", MEMBERS, ADMINS),
+    Route("policy-history", MEMBERS),
+    Route("policy-rollback", post=ADMINS, args=lambda: [1]),
 ]

@@ -31,7 +31,9 @@ class Member:
     def post(self, route, *args, status=200, **data):
         """The page that the form leads to."""
         url = self.url(route, *args)
-        response = self.client.post(url, data, follow=True, headers={"Referer": self.url("overview")})
+        response = self.client.post(
+            url, data, follow=True, headers={"Referer": self.url("overview")}
+        )
         assert response.status_code == status, response.status_code
         return response
 

@@ -18,7 +18,7 @@ from memgov.console.frame.disclosure import Disclosure
 from memgov.console.frame.pages import Page, TenantPage
 from memgov.console.frame.spreadsheets import csv_response
 from memgov.console.frame.tables import Table
-from tenants.errors import InvalidError
+from tenants.errors import ConflictError, InvalidError
 from tenants.roles import Permission
 
 PAGE_SIZES = (25, 50, 100, 250)
@@ -50,6 +50,11 @@ class NoteForm(forms.Form):
     note = forms.CharField(label=_("Note"), required=False, max_length=2000)
 
 
+class _CountedForm(forms.Form):
+    all = forms.IntegerField()
+    shown_at = forms.DateTimeField()
+
+
 class Listing(Page):
     """Give it a `table_class` and `rows`."""
 
@@ -65,6 +70,10 @@ class Listing(Page):
     actions: Sequence[Action] = ()
     # Fields that are sent along with an action.
     action_form_class: type[forms.Form] = forms.Form
+    # The time at which a row joined the list. With it, an action can take all that were counted
+    # on the page, up to `most_at_once`, and none that came later.
+    arrival_field = ""
+    most_at_once = 1000
     empty = Empty(_("Nothing here yet"))
 
     def rows(self) -> QuerySet[Any]:
@@ -74,7 +83,7 @@ class Listing(Page):
         """Load, in a fixed number of queries, what the columns need beyond the rows shown."""
 
     def act(self, action: str, ids: list[Any], fields: dict[str, Any]) -> HttpResponseBase | None:
-        """`ids` were ticked on the page. The filter is never run again to find others."""
+        """`ids` are those that the person chose, never what matches the filter by now."""
         raise NotImplementedError
 
     def action_form(self, data: Any = None) -> forms.Form:
@@ -110,7 +119,7 @@ class Listing(Page):
         self.decorate([row.record for row in table.page.object_list])
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
-        rows, form = self.filtered()
+        shown_at, (rows, form) = timezone.now(), self.filtered()
         table = self.sorted_table(rows)
         self._paginate(table)
         fields = list(form or ())
@@ -127,6 +136,7 @@ class Listing(Page):
             actions=actions,
             action_form=self.action_form() if actions else None,
             page_sizes=PAGE_SIZES,
+            shown_at=shown_at.isoformat(),
             **context,
         )
 
@@ -138,8 +148,20 @@ class Listing(Page):
         form = self.action_form(request.POST)
         if not form.is_valid():
             raise InvalidError(" ".join(f"{f.label}: {f.errors[0]}" for f in form if f.errors))
-        response = self.act(action.name, self._ticked(), form.cleaned_data)
+        takes_all = self.arrival_field and "all" in request.POST
+        ids = self._counted() if takes_all else self._ticked()
+        response = self.act(action.name, ids, form.cleaned_data)
         return response or HttpResponseRedirect(request.get_full_path())
+
+    def _counted(self) -> list[Any]:
+        form = _CountedForm(self.request.POST)
+        if form.is_valid():
+            shown = {f"{self.arrival_field}__lte": form.cleaned_data["shown_at"]}
+            rows = self.filtered()[0].filter(**shown)
+            ids = list(rows.values_list("pk", flat=True)[: self.most_at_once + 1])
+            if len(ids) <= min(form.cleaned_data["all"], self.most_at_once):
+                return ids
+        raise ConflictError(str(_("The list has changed since it was shown. Look at it again.")))
 
     def _ticked(self) -> list[Any]:
         key, ticked = self.rows().model._meta.pk, self.request.POST.getlist("id")

@@ -28,4 +28,6 @@ class People:
         kind, _colon, rest = actor_id.partition(":")
         if kind == "user":
             return _("User %(number)s") % {"number": rest}
+        if kind == "operator":
+            return _("Operator %(number)s") % {"number": rest}
         return f"memgov ({rest})" if kind == "system" else actor_id

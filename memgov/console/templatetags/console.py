@@ -1,3 +1,4 @@
+from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
@@ -6,6 +7,7 @@ from django.conf import settings
 from django.urls import reverse
 
 from memgov.console.frame import markup
+from memgov.console.frame.charts import Chart
 from memgov.memories.models import Memory, Subject
 
 register = template.Library()
@@ -56,6 +58,11 @@ def who(context: Any, actor_id: str) -> str:
     return str(context["view"].people.name(actor_id))
 
 
+@register.inclusion_tag("console/frame/chart.html")
+def chart(drawn: Chart, name: str) -> dict[str, Any]:
+    return {"chart": drawn, "data": asdict(drawn), "name": name}
+
+
 @register.simple_tag
 def can_send_mail() -> bool:
     return bool(settings.EMAIL_HOST)
@@ -69,9 +76,12 @@ def field(bound: forms.BoundField, wrapper: str = "mb-3") -> dict[str, Any]:
     style = "form-select" if isinstance(widget, forms.Select) else "form-control"
     style = "form-check-input" if is_check else "choices" if is_group else style
     classes = [style, widget.attrs.get("class", ""), "is-invalid" if bound.errors else ""]
+    html = bound.as_widget(attrs={"class": " ".join(filter(None, classes))})
     return {
         "field": bound,
-        "widget": bound.as_widget(attrs={"class": " ".join(filter(None, classes))}),
+        "widget": html + bound.as_hidden(only_initial=True)
+        if bound.field.show_hidden_initial
+        else html,
         "is_check": is_check,
         "is_group": is_group,
         "wrapper": wrapper,

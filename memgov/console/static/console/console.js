@@ -6,7 +6,9 @@ const ticks = () => all("input[name=id][form=bulk]");
 
 function countTicks() {
   const count = ticks().filter((box) => box.checked).length;
-  for (const counter of all("[data-ticked]")) counter.textContent = count;
+  const matching = document.querySelector("[data-tick-matching]");
+  if (matching && count < ticks().length) matching.checked = false;
+  for (const counter of all("[data-ticked]")) counter.textContent = matching?.checked ? matching.value : count;
   for (const button of all("[data-needs-ticks]")) button.disabled = !count;
   for (const box of all("[data-tick-all]")) {
     box.checked = count === ticks().length;
@@ -15,7 +17,9 @@ function countTicks() {
 }
 
 document.addEventListener("change", ({ target }) => {
-  if (target.matches("[data-tick-all]")) for (const box of ticks()) box.checked = target.checked;
+  if (target.matches("[data-tick-all], [data-tick-matching]")) {
+    for (const box of ticks()) box.checked = target.checked;
+  }
   countTicks();
 });
 addEventListener("pageshow", countTicks);

@@ -5,7 +5,7 @@ from tenants.commands import ServiceCommand
 
 
 class Command(ServiceCommand):
-    help = "Load two fictional tenants. Only the first run can print the password and the key."
+    help = "Load two fictional tenants, unless they are there, and print a sign-in and a key."
 
     def run(self, **options: Any) -> dict[str, Any]:
         return load_demo()

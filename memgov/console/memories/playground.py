@@ -1,0 +1,71 @@
+from typing import Any
+
+from django import forms
+from django.utils.translation import gettext_lazy as _
+
+from memgov.console.frame.forms import refusals_on
+from memgov.console.frame.pages import TenantPage
+from memgov.console.memories.listing import standing_badges
+from memgov.search.query import DEFAULT_LIMIT, Hit, SearchQuery
+from memgov.search.recall import search
+from tenants.actors import Actor
+from tenants.models import ApiKey
+from tenants.roles import Permission
+
+FACTORS = {
+    "value": _("value"),
+    "confidence": _("confidence"),
+    "speaker": _("named speaker"),
+    "date": _("named date"),
+    "state": _("demoted"),
+    "repeat": _("repeats a better result"),
+}
+
+
+class RecallForm(forms.Form):
+    query = forms.CharField(label=_("Question"), max_length=1000, widget=forms.SearchInput)
+    subject = forms.CharField(label=_("Subject"), max_length=200, required=False)
+    agent = forms.CharField(label=_("As agent"), max_length=200, required=False)
+    limit = forms.IntegerField(
+        label=_("Results"),
+        min_value=1,
+        max_value=50,
+        required=False,
+        widget=forms.NumberInput({"placeholder": DEFAULT_LIMIT}),
+    )
+    include_archived = forms.BooleanField(label=_("Include the archive"), required=False)
+    include_superseded = forms.BooleanField(label=_("Include what is superseded"), required=False)
+
+
+class Playground(TenantPage):
+    template_name = "console/memories/playground.html"
+    title = _("Playground")
+    subtitle = _("What an agent would recall, and why. Nothing here counts as use.")
+    permission = Permission.VIEW_CONTENT
+
+    def recall(self, asked: dict[str, Any]) -> list[Hit]:
+        # A key that is never saved, so that the search sees just what an agent's would.
+        agent = Actor.of_key(ApiKey(tenant=self.tenant, agent=asked["agent"]))
+        query = SearchQuery(
+            text=asked["query"],
+            subject=asked["subject"] or None,
+            limit=asked["limit"] or DEFAULT_LIMIT,
+            include_archived=asked["include_archived"],
+            include_superseded=asked["include_superseded"],
+        )
+        return list(search(actor=agent, query=query, record=False).hits)
+
+    def get_context_data(self, **context: Any) -> dict[str, Any]:
+        form, hits = RecallForm(self.request.GET or None), []
+        if form.is_valid():
+            with refusals_on(form):
+                hits = self.recall(form.cleaned_data)
+        results = [
+            {
+                "hit": hit,
+                "badges": standing_badges(hit.memory),
+                "factors": [(FACTORS.get(n, n), f) for n, f in hit.explanation.factors.items()],
+            }
+            for hit in hits
+        ]
+        return super().get_context_data(form=form, results=results, **context)

@@ -1,0 +1,1 @@
+"""Editing the policy, with a preview, and its history."""

@@ -1,0 +1,1 @@
+"""The review queue, backups and sweeps."""

@@ -1,0 +1,101 @@
+"""The months in which agents write and recall, sweeps run and a reviewer works the queue."""
+
+from datetime import date, timedelta
+from string import Formatter
+
+from django.utils import timezone
+
+from memgov.demo.scripts import SUBJECTS, WORDS
+from memgov.demo.stage import Stage, at
+from memgov.ingest.drafts import Draft
+from memgov.ingest.feedback import give_feedback
+from memgov.ingest.writing import write_memories
+from memgov.memories.completion import complete_task
+from memgov.policy.current import policy_of
+from memgov.retention.models import Decision
+from memgov.retention.policies import change_policy
+from memgov.retention.queue import open_items
+from memgov.retention.review import decide
+from memgov.retention.sweep.calendar import latest_day, sweep_time
+from memgov.retention.sweep.starting import start_scheduled_sweep
+from memgov.search.query import SearchQuery
+from memgov.search.recall import search
+from memgov.trends.history import note_usage
+from tenants.scope import tenant_scope
+
+# Before these last days a sweep is played only once a week, to keep the loading short.
+DAYS_SWEPT = 5
+DAYS_UNREVIEWED = 14
+
+
+def _draft(stage: Stage) -> Draft:
+    chance, lines = stage.chance, stage.script.lines
+    (line,) = chance.choices(lines, [line.weight for line in lines])
+    content = "".join(
+        text + (str(chance.choice(WORDS[slot])) if slot else "")
+        for text, slot, *_ in Formatter().parse(line.text)
+    )
+    return {
+        "content": content,
+        "subject": chance.choice(SUBJECTS),
+        "agent": chance.choice(stage.script.agents),
+        "ttl_class": line.ttl_class,
+        "tags": [line.tag] if line.tag else [],
+        "created_at": timezone.now() - timedelta(minutes=chance.randrange(480)),
+    }
+
+
+def _write(stage: Stage) -> None:
+    count = stage.script.writes + stage.chance.randint(-4, 4)
+    written = write_memories(actor=stage.agent, drafts=[_draft(stage) for _ in range(count)])
+    stage.written += [each.memory_id for each in written]
+
+
+def _recall(stage: Stage, task: str) -> None:
+    question = stage.chance.choice(stage.script.questions)
+    query = SearchQuery(text=question, subject=stage.chance.choice(SUBJECTS[:6]), limit=4)
+    found = search(actor=stage.agent, query=query)
+    used = [memory.pk for memory in found.memories[:2]]
+    give_feedback(actor=stage.agent, recall_id=found.recall_id, used=used, task=task)
+
+
+def _review(stage: Stage) -> None:
+    with tenant_scope(stage.tenant):
+        items = list(open_items().order_by("value", "pk").values_list("pk", flat=True))
+    note = "Still needed for an open case."
+    decide(actor=stage.reviewer, item_ids=items[-2:], decision=Decision.KEEP, note=note)
+    decide(actor=stage.reviewer, item_ids=items[-5:-2], decision=Decision.ARCHIVE)
+    decide(actor=stage.reviewer, item_ids=items[:-5], decision=Decision.APPROVE)
+
+
+def _work(stage: Stage, number: int) -> None:
+    script, task = stage.script, f"case-{number // 10}"
+    if number in script.policies:
+        change_policy(actor=stage.owner, changes=script.policies[number])
+    if number % script.every == 0:
+        _write(stage)
+        if number % 2 == 0:
+            _recall(stage, task)
+        note_usage(stage.tenant)
+    if number % 10 == 9:
+        complete_task(actor=stage.agent, name=task)
+    if number % 14 == 0 and number < script.days - DAYS_UNREVIEWED:
+        _review(stage)
+
+
+def _sweep(stage: Stage, day: date) -> None:
+    with at(sweep_time(policy_of(stage.tenant), day)):
+        start_scheduled_sweep(stage.tenant)
+        stage.run_jobs()
+
+
+def play_months(stage: Stage) -> None:
+    """It ends with the latest daily sweep, so that none is owed."""
+    days, last = stage.script.days, latest_day(policy_of(stage.tenant), timezone.now())
+    for number in range(1, days):
+        day = last - timedelta(days - number)
+        if number % 7 == 0 or days - number < DAYS_SWEPT:
+            _sweep(stage, day)
+        with at(sweep_time(policy_of(stage.tenant), day) + timedelta(hours=15, minutes=number)):
+            _work(stage, number)
+    _sweep(stage, last)

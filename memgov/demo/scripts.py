@@ -1,0 +1,126 @@
+"""What the two tenants' agents write. Every person, booking and ticket is made up."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+_FIRST = ("ada", "bo", "cleo", "dev", "eli", "fen", "gus", "hana", "ivo", "june")
+SUBJECTS = [f"{first}.{last}" for last in ("example", "sample", "fictional") for first in _FIRST]
+
+WORDS: dict[str, Sequence[object]] = {
+    "city": ("Lisbon", "Kyoto", "Oslo", "Lima", "Cairo", "Hanoi", "Porto", "Tallinn", "Nairobi"),
+    "month": ("March", "April", "May", "June", "September", "October"),
+    "seat": ("an aisle", "a window", "an exit-row"),
+    "food": ("peanuts", "shellfish", "sesame", "kiwi"),
+    "room": ("a quiet room on a high floor", "a room with a bath", "small family-run hotels"),
+    "pastime": ("hiking", "street food", "modern art", "birdwatching", "live jazz", "cycling"),
+    "device": ("router", "thermostat", "doorbell", "smart plug", "speaker", "hub"),
+    "fault": ("drops Wi-Fi at night", "will not pair", "restarts by itself", "shows a red light"),
+    "channel": ("e-mail", "a phone call", "chat"),
+    "small": range(2, 10),
+    "number": range(1000, 10_000),
+}
+
+
+@dataclass(frozen=True)
+class Line:
+    """One thing that an agent may write, and how often against the others."""
+
+    weight: int
+    text: str
+    ttl_class: str
+    tag: str = ""
+
+
+@dataclass(frozen=True)
+class Script:
+    slug: str
+    name: str
+    plan: str
+    quota: int
+    agents: Sequence[str]
+    days: int
+    # Its agents work on every so many days, and then write about so many memories.
+    every: int
+    writes: int
+    lines: Sequence[Line]
+    shared: Sequence[str]
+    questions: Sequence[str]
+    # Changes to the policy, by the day of the story.
+    policies: Mapping[int, dict[str, Any]]
+
+
+TRAVEL = Script(
+    slug="demo-travel",
+    name="Example Travel",
+    plan="demo-team",
+    quota=600,
+    agents=("concierge", "booking"),
+    days=100,
+    every=1,
+    writes=9,
+    lines=(
+        Line(
+            3, "Prefers {seat} seat on flights longer than {small} hours", "preference", "flights"
+        ),
+        Line(2, "Likes {room} when staying in {city}", "preference", "hotels"),
+        Line(1, "Is allergic to {food}; always tell the airline", "preference", "health"),
+        Line(1, "Frequent flyer account number is EX-{number}", "preference", "flights"),
+        Line(5, "Went to {city} in {month} and loved the {pastime}", "general", "trips"),
+        Line(
+            4, "Is planning {small} nights in {city} in {month} with the family", "general", "trips"
+        ),
+        Line(3, "Asked whether {city} is good for {pastime}", "general"),
+        Line(3, "Thanks, that list of {small} ideas for {city} looks great!", "general"),
+        Line(1, "计划明年去杭州旅行{small}天，想住在西湖附近", "general", "trips"),
+        Line(2, "Booking EX{number} to {city} is waiting for a passport scan", "task", "bookings"),
+        Line(2, "Refund of {number} EUR for the {city} hotel is due in {month}", "task", "refunds"),
+        Line(1, "Uses version {small}.{small} of the app, with prices in euros", "environment"),
+    ),
+    shared=(
+        "Refunds reach the original card within five working days",
+        "Never book a connection shorter than 50 minutes",
+        "The support desk is open from 8:00 to 20:00, Monday to Saturday",
+        "Cabin baggage is limited to 8 kg on partner airlines",
+    ),
+    questions=(
+        "Which seat do they prefer on flights?",
+        "Any allergies to tell the airline?",
+        "What trip are they planning with the family?",
+        "How long do refunds take?",
+        "What kind of hotel room do they like?",
+    ),
+    policies={
+        0: {"timezone": "Europe/Lisbon", "alpha": 0.5, "beta": 0.2},
+        12: {"task_ttl_days": 14, "observe_days": 10},
+        30: {"auto_approve_below": 0.2},
+    },
+)
+
+SUPPORT = Script(
+    slug="demo-support",
+    name="Sample Devices Support",
+    plan="demo-starter",
+    quota=300,
+    agents=("helpdesk", "triage"),
+    days=84,
+    every=4,
+    writes=9,
+    lines=(
+        Line(2, "Prefers {channel} for updates about the {device}", "preference", "contact"),
+        Line(4, "Bought a {device} in {month}, order SD-{number}", "general", "orders"),
+        Line(3, "Hello again, is anyone there about my {device}?", "general"),
+        Line(4, "Ticket {number}: the {device} {fault}", "task", "tickets"),
+        Line(2, "The {device} runs firmware {small}.{small}.{small}", "environment", "firmware"),
+    ),
+    shared=(
+        "Holding the reset button for ten seconds restores any device's factory settings",
+        "The warranty lasts two years from delivery",
+    ),
+    questions=("What did they order?", "How do I reset a device?", "Which firmware is installed?"),
+    policies={
+        0: {"timezone": "Asia/Singapore", "alpha": 0.3, "beta": 0.5, "gamma": 0.2},
+        20: {"disposal": "archive", "archive_fallback": True, "auto_approve_below": 0.12},
+        60: {"second_approver": True},
+    },
+)

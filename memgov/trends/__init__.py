@@ -1,0 +1,1 @@
+"""What a tenant holds now, and how its usage has grown."""

@@ -1,0 +1,1 @@
+"""Importing a file that was uploaded, as a job."""

@@ -1,0 +1,71 @@
+"""An import as a job: each step writes a chunk of lines and forgets them."""
+
+from datetime import timedelta
+from io import StringIO
+
+from django.utils import timezone
+
+from memgov.audit.trail import record
+from memgov.ingest.importing import CHUNK, Report, read_json_lines
+from memgov.ingest.writing import write_what_fits
+from memgov.jobs.models import Job
+from memgov.policy.current import current_policy
+from memgov.retention.sweep.running import preview
+from memgov.uploads.models import Upload, UploadLine
+from tenants.actors import Actor
+from tenants.errors import ServiceError
+from tenants.models import Tenant
+from tenants.scope import tenant_scope
+
+ERRORS_KEPT = timedelta(days=7)
+
+
+def _import(actor: Actor, upload: Upload, lines: list[UploadLine]) -> None:
+    with timezone.override(current_policy().zone):
+        parsed = [next(read_json_lines(StringIO(line.text)))[1] for line in lines]
+    drafts = [draft for draft in parsed if not isinstance(draft, ServiceError)]
+    results = iter(write_what_fits(actor=actor, drafts=drafts, arrived_at=upload.created_at))
+    report, refused = Report(), []
+    for line, draft in zip(lines, parsed, strict=True):
+        result = draft if isinstance(draft, ServiceError) else next(results)
+        report.note(line.number, result)
+        if isinstance(result, ServiceError):
+            UploadLine.objects.filter(pk=line.pk).update(text="", error=result.detail)
+            refused.append(line.pk)
+    UploadLine.objects.filter(pk__in={line.pk for line in lines}.difference(refused)).delete()
+    upload.created += report.created
+    upload.reinforced += report.reinforced
+    upload.skipped += report.skipped
+    upload.refused += len(refused)
+
+
+def _record_end(upload: Upload, actor: Actor, action: str) -> None:
+    counts = {name: getattr(upload, name) for name in ("created", "reinforced", "skipped")}
+    record(actor, action, upload=str(upload.pk), errors=upload.refused, **counts)
+
+
+def import_step(job: Job) -> bool:
+    upload = Upload.objects.get(job=job)
+    actor = Actor(job.tenant, upload.requested_by, upload.requested_by)
+    waiting = UploadLine.objects.filter(upload=upload, text__isnull=False)
+    if lines := list(waiting.order_by("number")[:CHUNK]):
+        _import(actor, upload, lines)
+    else:
+        # Lines that an erasure took out of the file.
+        upload.skipped += upload.total - upload.done
+        upload.next_sweep = preview(current_policy()).counts
+        _record_end(upload, actor, "import.finished")
+    upload.save()
+    return not lines
+
+
+def import_failed(job: Job) -> None:
+    upload = Upload.objects.get(job=job)
+    UploadLine.objects.filter(upload=upload, text__isnull=False).delete()
+    _record_end(upload, Actor.system(job.tenant, "import"), "import.failed")
+
+
+def forget_old_errors(tenant: Tenant) -> None:
+    with tenant_scope(tenant):
+        old = Upload.objects.filter(job__finished_at__lt=timezone.now() - ERRORS_KEPT)
+        UploadLine.objects.filter(upload__in=old).delete()
