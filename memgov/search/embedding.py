@@ -52,7 +52,7 @@ def ensure_model(name: str | None = None) -> str:
     name = name or default_model()
     if name.startswith(REMOTE_PREFIX):
         return name
-    if name.startswith(("/", ".", "~")) or Path(name).is_absolute():
+    if name.startswith(("/", ".", "~")) or Path(name).is_dir():
         return str(Path(name).expanduser().resolve())
     return hub.download(name)
 

@@ -1,0 +1,206 @@
+"""memgov, over HTTP with everything on, beside mem0 in the same run and on the same PostgreSQL.
+
+python -m benchmarks.search PATH_TO_LOCOMO [--home DIR] [--chart docs/search-benchmark.svg]
+"""
+
+import argparse
+import json
+import os
+import secrets
+import subprocess
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from statistics import mean, median, quantiles
+from typing import TYPE_CHECKING
+
+import django
+import psutil
+import psycopg
+from django.db import connections
+
+from benchmarks import locomo_data
+from benchmarks.instance import Instance
+from benchmarks.locomo_data import Dataset, Record
+from benchmarks.search_mem0 import Mem0, peer_python, running_mem0
+from memgov.embedded import postgres, scratch
+from memgov.embedded.layout import Layout
+
+if TYPE_CHECKING:
+    from benchmarks.search_memgov import Customer
+
+LARGE, HUGE = 23_000, 230_000
+DELETED = 1000
+TIMED_QUESTIONS = 200
+# The systems take turns, so that a busy moment on the machine slows both.
+TURN = 20
+
+Answers = list[tuple[float, list[str]]]
+Searcher = Callable[[Sequence[Record]], Answers]
+
+
+@contextmanager
+def running_memgov(home: Path | None) -> Iterator[Instance]:
+    instance = Instance(home=home)
+    try:
+        instance.start()
+        for name in scratch.INSTANCE_SETTINGS:
+            os.environ.pop(name, None)
+        os.environ.update(MEMGOV_HOME=str(instance.home), DJANGO_SETTINGS_MODULE="memgov.settings")
+        django.setup()
+        yield instance
+        connections.close_all()
+    finally:
+        instance.stop() if home else instance.remove()
+
+
+def in_turns(searchers: Sequence[tuple[Searcher, Sequence[Record]]]) -> list[Answers]:
+    answers: list[Answers] = [[] for _ in searchers]
+    for start in range(0, len(searchers[0][1]), TURN):
+        for (search, questions), collected in zip(searchers, answers, strict=True):
+            time.sleep(0.1)  # for the other's threads to stop spinning
+            collected += search(questions[start : start + TURN])
+    return answers
+
+
+def p50(answers: Answers) -> float:
+    return 1000 * median(seconds for seconds, _ in answers)
+
+
+def p95(answers: Answers) -> float:
+    return 1000 * quantiles((seconds for seconds, _ in answers), n=20)[-1]
+
+
+class Comparison:
+    def __init__(self, dataset: Dataset, instance: Instance, mem0: Mem0) -> None:
+        self.dataset, self.instance, self.mem0 = dataset, instance, mem0
+        self.run = f"run{secrets.token_hex(3)}"
+        self.rows: dict[str, tuple[float, float]] = {}
+        step = max(1, len(dataset.questions) // TIMED_QUESTIONS)
+        timed = dataset.questions[::step][:TIMED_QUESTIONS]
+        self.timed = [{**question, "subject": "one"} for question in timed]
+        self.locomo = self.customer(self.run)
+
+    def customer(self, slug: str) -> "Customer":
+        from benchmarks.search_memgov import Customer  # needs Django set up
+
+        return Customer(self.instance, slug)
+
+    def peer(self, collection: str) -> Searcher:
+        return lambda questions: self.mem0.call(
+            "search", collection=collection, questions=questions
+        )
+
+    def report(self, title: str, memgov: float, mem0: float) -> None:
+        self.rows[title] = (memgov, mem0)
+        print(
+            f"{title}: memgov {memgov:.4g}, mem0 {mem0:.4g}, ratio {memgov / mem0:.3g}", flush=True
+        )
+
+    def settle(self) -> None:
+        """What autovacuum does within minutes of an import, for both systems."""
+        for database in (postgres.DATABASE, "mem0"):
+            administer(self.instance, "VACUUM ANALYZE", database)
+
+    def imports(self) -> None:
+        memories = self.dataset.memories
+        ours = self.locomo.import_file(memories)
+        theirs = self.mem0.call("add", collection=self.run, memories=memories)
+        self.report("import, memories a second", len(memories) / ours, len(memories) / theirs)
+
+    def recall(self) -> None:
+        questions = self.dataset.questions
+        self.settle()
+        both = in_turns([(self.locomo.search, questions), (self.peer(self.run), questions)])
+        ours, theirs = (
+            [locomo_data.recall(q, found) for q, (_, found) in zip(questions, answers, strict=True)]
+            for answers in both
+        )
+        self.report("recall@10 on LoCoMo", mean(ours), mean(theirs))
+        by_subject = defaultdict(list)
+        for question, share in zip(questions, ours, strict=True):
+            by_subject[question["subject"]].append(share)
+        print("  memgov:", ", ".join(f"{name} {mean(s):.3f}" for name, s in by_subject.items()))
+        size = len(self.dataset.memories) / len(by_subject)
+        self.report(f"search p50 in ms, subjects of about {round(size, -2):.0f}", *map(p50, both))
+        print("  p95: memgov {:.3g}, mem0 {:.3g}".format(*map(p95, both)))
+
+    def deletion(self) -> None:
+        turns = self.dataset.memories[:DELETED]
+        timings = []
+        for attempt in range(3):
+            name = f"{self.run}d{attempt}"
+            customer = self.customer(name)
+            customer.preload([{**turn, "state": "queued", "reason": "quota"} for turn in turns])
+            self.mem0.preload(name, "one", [turn["content"] for turn in turns])
+            ours = customer.approve_queue()
+            timings.append((ours, self.mem0.call("delete", collection=name, subject="one")))
+        self.report("delete 1,000, in ms", *(1000 * median(t) for t in zip(*timings, strict=True)))
+
+    def scale(self, huge_size: int) -> None:
+        from memgov.search.retrieval import LEAST_POOL
+
+        corpus = [{**m, "subject": "one"} for m in locomo_data.recombined(self.dataset, huge_size)]
+        large, huge = self.customer("large"), self.customer(f"huge{huge_size}")
+        large.preload(corpus[:LARGE])
+        self.mem0.preload("large", "one", [memory["content"] for memory in corpus[:LARGE]])
+        huge.preload(corpus)
+        self.settle()
+        searchers = [(each, self.timed) for each in (large.search, self.peer("large"), huge.search)]
+        ours, theirs, grown = in_turns(searchers)
+        self.report(f"search p50 in ms, one subject of {LARGE:,}", p50(ours), p50(theirs))
+        print(f"  p95: memgov {p95(ours):.3g}, mem0 {p95(theirs):.3g}")
+        growth = f"{p50(grown) / p50(ours):.2f} times that of {LARGE:,}"
+        print(f"search p50 at {huge_size:,}: {p50(grown):.3g} ms, {growth}; p95 {p95(grown):.3g}")
+        for size, customer in ((LARGE, large), (huge_size, huge)):
+            share = customer.vector_recall(self.timed[::4], LEAST_POOL)
+            print(f"vector stage at {size:,}: {share:.3f} of the exact top ten", flush=True)
+
+    def web_memory(self) -> None:
+        children = psutil.Process(self.instance.process.pid).children(recursive=True)
+        web = [child for child in children if "gunicorn" in " ".join(child.cmdline())]
+        print(f"largest web process: {max(p.memory_info().rss for p in web) / 1e6:.0f} MB")
+
+
+def administer(
+    instance: Instance, statement: str, database: str = postgres.DATABASE
+) -> list[object]:
+    url = postgres.superuser_url(Layout.of(instance.home), database)
+    with psycopg.connect(url, autocommit=True) as connection:
+        cursor = connection.execute(statement)
+        return list(cursor) if cursor.description else []
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="locomo10.json, or a folder of JSON Lines")
+    parser.add_argument("--home", type=Path, help="keep the large subjects here for the next run")
+    parser.add_argument("--huge", type=int, default=HUGE, help="the largest subject's size")
+    parser.add_argument("--only", choices=["locomo", "deletion", "scale"], action="append")
+    parser.add_argument("--chart", type=Path, help="write an SVG chart here")
+    options = parser.parse_args()
+    dataset, parts = locomo_data.load(options.data), options.only or ["locomo", "deletion", "scale"]
+    with running_memgov(options.home) as instance:
+        if not administer(instance, "SELECT FROM pg_database WHERE datname = 'mem0'"):
+            administer(instance, "CREATE DATABASE mem0")
+        with running_mem0(postgres.superuser_url(Layout.of(instance.home), "mem0")) as mem0:
+            comparison = Comparison(dataset, instance, mem0)
+            steps = {
+                "locomo": [comparison.imports, comparison.recall],
+                "deletion": [comparison.deletion],
+                "scale": [partial(comparison.scale, max(LARGE, options.huge))],
+            }
+            for part in parts:
+                for step in steps[part]:
+                    step()
+            comparison.web_memory()
+    if options.chart:
+        draw = [peer_python(), Path(__file__).with_name("search_chart.py"), options.chart]
+        subprocess.run(draw, input=json.dumps(comparison.rows), text=True, check=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,120 @@
+"""memgov's side. What is timed goes over HTTP or the command line; set-up runs in this process."""
+
+import json
+import tempfile
+import time
+from collections.abc import Sequence
+from http.client import HTTPConnection
+from io import StringIO
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+from django.utils import timezone
+from rich.console import Console
+from rich.progress import track
+
+from benchmarks.instance import Instance
+from benchmarks.locomo_data import Record
+from benchmarks.search_vectors import CHUNK, cached_embeddings
+from memgov.accounts.keys import create_key
+from memgov.accounts.tenancy import create_tenant
+from memgov.ingest.importing import import_memories, read_json_lines
+from memgov.memories.lookups import find_subject
+from memgov.search import nearest
+from memgov.search.embedding import embedder, ensure_model
+from memgov.search.question import read_question
+from memgov.search.spaces import serving_space
+from memgov.search.tiers import Tier
+from tenants.actors import Actor
+from tenants.models import Tenant
+from tenants.roles import Scope
+from tenants.scope import tenant_scope
+
+QUOTA = 1_000_000
+
+
+def _lines(memories: Sequence[Record]) -> str:
+    return "\n".join(map(json.dumps, memories))
+
+
+class Customer:
+    """A tenant, which is made unless the home has it, and one kept-alive connection."""
+
+    def __init__(self, instance: Instance, slug: str) -> None:
+        self._instance, self._slug = instance, slug
+        if not Tenant.objects.filter(slug=slug).exists():
+            create_tenant(slug=slug, max_memories=QUOTA)
+        self._key = create_key(actor=self.actor, name="benchmark", scopes=Scope.values)[1]
+        self._connection = HTTPConnection(instance.url.removeprefix("http://"))
+
+    @property
+    def actor(self) -> Actor:
+        return Actor.system(Tenant.objects.get(slug=self._slug), "benchmark")
+
+    def _call(self, method: str, path: str, body: Any = None) -> tuple[float, Any]:
+        start, sent = time.perf_counter(), body and json.dumps(body).encode()
+        headers = {"Authorization": f"Bearer {self._key}"}
+        self._connection.request(method, f"/api/v1{path}", sent, headers)
+        response = self._connection.getresponse()
+        answer = json.load(response)
+        if response.status >= 300:
+            raise RuntimeError(f"{path} answered {answer}")
+        return time.perf_counter() - start, answer
+
+    def import_file(self, memories: Sequence[Record]) -> float:
+        """Seconds that `memgov import_memories` takes, its start-up included."""
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "memories.jsonl")
+            path.write_text(_lines(memories))
+            start = time.perf_counter()
+            report = self._instance.run_json("import_memories", self._slug, path)
+        assert report["created"] == len(memories), report
+        return time.perf_counter() - start
+
+    def preload(self, memories: Sequence[Record]) -> None:
+        """Untimed: an import with embeddings from the cache, from where an earlier one stopped."""
+        done = self.actor.tenant.memory_count
+        starts = range(done, len(memories), CHUNK)
+        for start in track(starts, f"Loading {self._slug}", console=Console(stderr=True)):
+            chunk = memories[start : start + CHUNK]
+            texts = [memory["content"] for memory in chunk]
+            known = dict(zip(texts, cached_embeddings(texts), strict=True))
+            with patch.object(embedder(ensure_model()), "_embed_one", known.__getitem__):
+                import_memories(actor=self.actor, rows=read_json_lines(StringIO(_lines(chunk))))
+        assert self.actor.tenant.memory_count == len(memories)
+
+    def search(self, questions: Sequence[Record]) -> list[tuple[float, list[str]]]:
+        self._connection.close()  # the server drops one that has been idle
+        answers = []
+        for question in questions:
+            body = {"query": question["query"], "subject": question["subject"], "limit": 10}
+            seconds, found = self._call("POST", "/search", body)
+            answers.append((seconds, [result["external_id"] for result in found["results"]]))
+        return answers
+
+    def approve_queue(self) -> float:
+        """Seconds to back up, delete and audit all that is queued."""
+        self._connection.close()
+        items, path = [], "/queue?limit=500"
+        while path:
+            page = self._call("GET", path)[1]
+            items += [item["id"] for item in page["results"]]
+            path = page["next"] and page["next"].partition("/api/v1")[2]
+        seconds, _ = self._call("POST", "/queue/decisions", {"items": items, "decision": "approve"})
+        assert items
+        assert self.actor.tenant.memory_count == 0
+        return seconds
+
+    def vector_recall(self, questions: Sequence[Record], pool: int) -> float:
+        """The share of the exact ten nearest that the vector stage finds."""
+        shares = []
+        with tenant_scope(self.actor.tenant) as tenant:
+            for asked in questions:
+                question = read_question(asked["query"], serving_space(), timezone.now())
+                among = {"tier": Tier.FULL, "owners": [find_subject(asked["subject"]).pk]}
+                exact = nearest.nearest(question, size=0, count=10, **among)
+                staged = nearest.nearest(question, size=tenant.memory_count, count=pool, **among)
+                shares.append(len(exact.keys() & staged.keys()) / len(exact))
+        return float(np.mean(shares))

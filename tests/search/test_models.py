@@ -1,0 +1,189 @@
+import io
+import json
+import shutil
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import numpy as np
+import pytest
+from django.core.management import CommandError, call_command
+from django.db import connection
+
+from memgov.search import embedding, hub, reembedding, spaces
+from memgov.search.embedding import BUILT_IN, ModelError, embedder, ensure_model
+from memgov.search.management.commands import reembed as command
+from memgov.search.models import CompactEntry, Entry, Space
+from tests.search.support import EVERYDAY, store, texts
+
+REMOTE = "openai:shifted"
+
+
+class Endpoint(BaseHTTPRequestHandler):
+    """Speaks OpenAI's protocol. Like E5, its model makes all texts look rather alike."""
+
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.requests.append((self.path, self.headers["Authorization"], body))
+        self.server.on_request()
+        vectors = embedder(BUILT_IN).embed(body["input"])
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+        vectors = np.pad(vectors, ((0, 0), (0, 3))) + 0.1
+        data = [{"index": n, "embedding": row} for n, row in enumerate(vectors.tolist())]
+        status, answer = self.server.failure or (200, {"data": data[::-1]})
+        self.send_response(status)
+        self.end_headers()
+        self.wfile.write(json.dumps(answer).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def endpoint(settings, monkeypatch):
+    monkeypatch.setattr(command, "SECONDS_FOR_OPEN_SEARCHES", 0)
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Endpoint)
+    server.requests, server.failure, server.on_request = [], None, lambda: None
+    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    settings.MEMGOV_EMBEDDING_URL = f"http://127.0.0.1:{server.server_port}/v1"
+    settings.MEMGOV_EMBEDDING_KEY = "sesame"
+    yield server
+    server.shutdown()
+    server.server_close()
+    embedding._loaded.pop(REMOTE, None)
+    spaces._center.cache_clear()
+
+
+def reembed(*arguments):
+    output = io.StringIO()
+    call_command("reembed", "acme", *map(str, arguments), "--json", stdout=output)
+    return json.loads(output.getvalue())
+
+
+def entries_by_model(customer):
+    with customer.scope():
+        return {
+            space.model: sum(
+                t.objects.filter(space=space.pk).count() for t in (Entry, CompactEntry)
+            )
+            for space in Space.objects.filter(tenant=customer.tenant)
+        }
+
+
+def test_a_downloaded_model_needs_no_network(monkeypatch):
+    ensure_model()
+    monkeypatch.setattr(hub, "_fetch", lambda *_: pytest.fail("It went to the hub."))
+    assert ensure_model() == BUILT_IN
+
+
+def test_a_name_that_is_no_model_is_refused_with_the_cause(tmp_path):
+    with pytest.raises(ModelError, match=r"needs tokenizer\.json"):
+        embedder(ensure_model(str(tmp_path)))
+    (tmp_path / "tokenizer.json").write_text("{}")
+    (tmp_path / "model.onnx").write_text("not a model")
+    with pytest.raises(ModelError, match="Cannot load"):
+        embedder(ensure_model(str(tmp_path)))
+    with pytest.raises(ModelError, match="MEMGOV_EMBEDDING_URL"):
+        embedder("openai:anything")
+
+
+def test_a_vector_does_not_depend_on_the_texts_beside_it():
+    model = embedder(ensure_model())
+    assert (model.embed(EVERYDAY)[0] == model.embed(EVERYDAY[:1])[0]).all()
+
+
+def test_a_model_is_read_from_a_folder(acme, settings, tmp_path):
+    settings.MEMGOV_EMBEDDING_MODEL = str(
+        shutil.copytree(hub.folder(ensure_model()), tmp_path / "m")
+    )
+    store(acme, EVERYDAY)
+    assert texts(acme, "pets") == ["Has a cat named Mercury"]
+    assert entries_by_model(acme) == {settings.MEMGOV_EMBEDDING_MODEL: len(EVERYDAY)}
+
+
+def test_the_floor_holds_for_an_endpoint_whose_vectors_all_look_alike(acme, endpoint, settings):
+    settings.MEMGOV_EMBEDDING_MODEL = REMOTE
+    store(acme, EVERYDAY)
+    assert texts(acme, "pets") == ["Has a cat named Mercury"]
+    assert texts(acme, "quantum chromodynamics") == []
+    assert endpoint.requests[-1] == (
+        "/v1/embeddings",
+        "Bearer sesame",
+        {"model": "shifted", "input": ["quantum chromodynamics"]},
+    )
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [
+        (500, {"error": "Keeps bees"}),
+        (200, {"data": []}),
+        (200, "Keeps bees"),
+        (200, {"data": [{"index": 0, "embedding": [1, 2]}]}),
+        (200, {"data": [{"index": 0, "embedding": [None] * 387}]}),
+    ],
+)
+def test_a_failing_endpoint_is_a_503_and_writes_nothing(acme, endpoint, settings, failure):
+    settings.MEMGOV_EMBEDDING_MODEL = REMOTE
+    store(acme, EVERYDAY)
+    endpoint.failure = failure
+    assert "bees" not in json.dumps(acme.remember("Keeps bees", 503))
+    assert acme.get("/usage")["memories"] == len(EVERYDAY)
+
+
+def test_reembed_moves_one_tenant_with_its_archive(acme, outsider, endpoint):
+    acme.act(store(acme, EVERYDAY)[5], "archive")
+    store(outsider, EVERYDAY)
+    result = reembed(REMOTE)
+    assert (result["embedded"], result["serving"]) == (len(EVERYDAY), True)
+    assert result["comparison"]["same_first_result"] == 1
+    assert entries_by_model(acme) == {REMOTE: len(EVERYDAY)}
+    assert entries_by_model(outsider) == {BUILT_IN: len(EVERYDAY)}
+    assert texts(acme, "pets") == ["Has a cat named Mercury"]
+    assert texts(acme, "which car?", include_archived=True) == ["Drives an old Toyota"]
+    assert len(acme.events(action="search.model_switched")) == 1
+
+
+def test_reembed_resumes_and_catches_up_with_what_changed(acme, endpoint, monkeypatch):
+    memories = store(acme, EVERYDAY)
+    monkeypatch.setattr(reembedding, "CHUNK", 3)
+    space = reembedding.begin_move(actor=acme.actor, model=REMOTE)
+    next(reembedding.fill(acme.tenant, space))
+    endpoint.failure = (503, {})
+    with pytest.raises(CommandError, match="answered 503"):
+        reembed(REMOTE)
+    acme.patch(f"/memories/{memories[0]['id']}", content="Keeps bees")
+    acme.act(memories[1], "discard")
+    assert texts(acme, "honey") == ["Keeps bees"]
+
+    endpoint.failure = None
+    assert reembed(REMOTE, "--no-switch")["embedded"] == len(EVERYDAY) - 2
+    store(acme, ["Sails a dinghy"])
+    reembedding.switch(actor=acme.actor, space=space)
+    assert (texts(acme, "honey"), texts(acme, "boats")) == (["Keeps bees"], ["Sails a dinghy"])
+    assert texts(acme, "peanuts") == []
+
+
+def test_a_memory_edited_while_it_is_embedded_keeps_no_stale_vector(acme, endpoint):
+    [memory] = store(acme, ["Plays the cello"])
+    space = reembedding.begin_move(actor=acme.actor, model=REMOTE)
+
+    def edit():
+        acme.patch(f"/memories/{memory['id']}", content="Keeps bees")
+        connection.close()
+
+    endpoint.on_request = edit
+    list(reembedding.fill(acme.tenant, space))
+    assert entries_by_model(acme) == {BUILT_IN: 1, REMOTE: 0}
+
+
+def test_reembed_does_not_switch_to_a_model_that_loses_the_results(acme, endpoint, tmp_path):
+    store(acme, EVERYDAY)
+    reembed(REMOTE, "--no-switch")
+    queries = tmp_path / "queries.jsonl"
+    queries.write_text('{"query": "pets", "subject": "ada"}\n')
+    endpoint.failure = (200, {"data": [{"index": 0, "embedding": [0] * 386 + [1]}]})
+    with pytest.raises(CommandError, match="returns 0% of the old results"):
+        reembed(REMOTE, "--queries", queries)
+    assert texts(acme, "pets") == ["Has a cat named Mercury"]
+    assert reembed(BUILT_IN)["comparison"] is None
+    assert entries_by_model(acme) == {BUILT_IN: len(EVERYDAY)}
