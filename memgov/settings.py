@@ -52,6 +52,7 @@ INSTALLED_APPS = [
     "memgov.jobs",
     "memgov.policy",
     "memgov.memories",
+    "memgov.sharing",
     "memgov.search",
     "memgov.notices",
     "memgov.accounts",

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from decimal import Decimal
 from typing import Any
 
 GENESIS = "0" * 64
@@ -15,7 +16,23 @@ def timestamp(at: datetime) -> str:
     return at.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
 
 
+def _as_stored(number: str) -> float | int:
+    return int(Decimal(number)) if "e+" in number else float(number) + 0.0
+
+
+def encode(body: Mapping[str, Any]) -> str:
+    """The text to hash. jsonb reads -0.0 back as 0.0 and 1e+16 as an integer, so this does too."""
+    text = canonical(body)
+    if "-0.0" in text or "e+" in text:
+        return canonical(json.loads(text, parse_float=_as_stored))
+    return text
+
+
+def text_hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
 def event_hash(document: Mapping[str, Any]) -> str:
     """SHA-256 of the event without its own `hash`, as JSON with sorted keys and no spaces."""
     body = {name: value for name, value in document.items() if name != "hash"}
-    return hashlib.sha256(canonical(body).encode()).hexdigest()
+    return text_hash(canonical(body))

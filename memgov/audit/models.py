@@ -1,6 +1,6 @@
-import pgtrigger
 from django.db import models
 
+from memgov.audit.immutability import AppendOnly
 from tenants.fields import EncryptedTextField
 from tenants.ids import new_id
 from tenants.isolation import TenantModel
@@ -21,6 +21,8 @@ class Event(TenantModel):
     previous = models.TextField()
     hash = models.TextField()
 
+    outlives_tenant = True
+
     class Meta:
         indexes = [
             models.Index(
@@ -32,7 +34,7 @@ class Event(TenantModel):
                 condition=models.Q(subject_digest__isnull=False),
             ),
         ]
-        triggers = [pgtrigger.Protect(name="never_updated", operation=pgtrigger.Update)]
+        constraints = [AppendOnly(name="audit_event_append_only")]
 
 
 class Note(TenantModel):

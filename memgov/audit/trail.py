@@ -7,7 +7,7 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from memgov.audit.chain import canonical, event_hash, timestamp
+from memgov.audit.chain import encode, text_hash, timestamp
 from memgov.audit.models import Event, Note
 from tenants.actors import Actor
 from tenants.scope import locked
@@ -64,10 +64,12 @@ def record_all(actor: Actor, entries: Iterable[Entry]) -> None:
             sequence += 1
             document = _body(entry, sequence=sequence, at=at, actor=actor.id)
             document["previous"] = head
-            document["hash"] = head = event_hash(document)
-            documents.append(document)
+            text = encode(document)
+            head = text_hash(text)
+            documents.append(f'{text[:-1]},"hash":"{head}"}}')
         if documents:
-            execute(_APPEND, {"events": canonical(documents), "sequence": sequence, "head": head})
+            events = f"[{','.join(documents)}]"
+            execute(_APPEND, {"events": events, "sequence": sequence, "head": head})
             tenant.audit_sequence, tenant.audit_head = sequence, head
 
 

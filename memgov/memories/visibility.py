@@ -8,6 +8,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from memgov.memories.models import Concealment, Memory, State, TtlClass
 from memgov.policy.models import Policy
+from memgov.sharing.models import Consent
 from tenants.actors import Actor
 from tenants.errors import ConflictError, ForbiddenError, NotFoundError
 from tenants.keyring import subject_digest
@@ -22,6 +23,13 @@ def with_names(memories: QuerySet[Memory]) -> QuerySet[Memory]:
     return memories.select_related("subject", "agent", "conversation", "task")
 
 
+def _shared_with(agent: str) -> Q:
+    consents = Consent.unfiltered.filter(
+        content_object=OuterRef("subject"), from_agent=OuterRef("agent"), to_agent__name=agent
+    )
+    return Q(Exists(consents))
+
+
 def reachable_by(actor: Actor) -> QuerySet[Memory]:
     """What the actor may see, backups included."""
     memories = unconcealed()
@@ -30,7 +38,8 @@ def reachable_by(actor: Actor) -> QuerySet[Memory]:
     if actor.subject_digest:
         memories = memories.filter(Q(subject=None) | Q(subject__digest=actor.subject_digest))
     if actor.agent:
-        memories = memories.filter(Q(subject=None) | Q(agent=None) | Q(agent__name=actor.agent))
+        own = Q(subject=None) | Q(agent=None) | Q(agent__name=actor.agent)
+        memories = memories.filter(own | _shared_with(actor.agent))
     return memories
 
 

@@ -10,6 +10,7 @@ from memgov.ingest.drafts import CarriedUsageSerializer, Metadata, RelationSeria
 from memgov.memories.documents import Document, describe
 from memgov.memories.models import Memory, Reason, State, TtlClass
 from memgov.memories.value import Score
+from memgov.redaction.output import redacted
 from tenants.actors import Actor
 from tenants.inputs import StrictSerializer, Text, Time
 from tenants.roles import Scope
@@ -84,4 +85,4 @@ class NoteSerializer(StrictSerializer):
 
 def shown(actor: Actor, memories: Sequence[Memory], **options: Any) -> list[Document]:
     """Every memory that leaves through the API passes here."""
-    return describe(memories, **options)
+    return redacted(actor, describe(memories, **options))

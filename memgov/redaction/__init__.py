@@ -1,0 +1,1 @@
+"""Masks sensitive text on its way out. What is stored never changes."""

@@ -1,0 +1,1 @@
+"""A subject's consent that one agent may read what another remembers of them."""
