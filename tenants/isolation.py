@@ -1,6 +1,6 @@
 """The base of every table that belongs to a tenant, and what the database enforces on it."""
 
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 from django.db import models
 from django.db.models.signals import class_prepared
@@ -87,8 +87,8 @@ class TenantModel(models.Model):
     )
 
     # First, so that it is the default manager, which Django also uses outside any scope.
-    unfiltered: ClassVar[models.Manager[Any]] = models.Manager()
-    objects = ScopedManager()
+    unfiltered: ClassVar[models.Manager[Self]] = models.Manager()
+    objects: ClassVar[ScopedManager[Self]] = ScopedManager()
 
     sensitive_columns: ClassVar[tuple[str, ...]] = ()
 

@@ -39,7 +39,7 @@ def _recall(actor: Actor, recall_id: UUID) -> Recall:
     recalls = Recall.objects.filter(pk=recall_id, subject__erased_at=None)
     if actor.agent or actor.subject_digest:
         recalls = recalls.filter(actor=actor.id)
-    recall: Recall | None = recalls.select_related("subject").first()
+    recall = recalls.select_related("subject").first()
     if recall is None:
         raise NotFoundError(f"There is no recall {recall_id}.")
     return recall

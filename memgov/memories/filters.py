@@ -22,7 +22,7 @@ class SubjectFilter(CharFilter):
         if not name:
             return rows
         subject = lookups.find_subject(name)
-        return rows.filter(**{self.field_name: subject}) if subject else rows.none()
+        return rows.filter(**{str(self.field_name): subject}) if subject else rows.none()
 
 
 class MemoryFilter(FilterSet):

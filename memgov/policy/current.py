@@ -9,8 +9,7 @@ from tenants.scope import current_tenant, tenant_scope
 @lru_cache(maxsize=4096)
 def _version(tenant: Tenant, policy_id: UUID) -> Policy:
     with tenant_scope(tenant):
-        policy: Policy = Policy.objects.get(pk=policy_id)
-        return policy
+        return Policy.objects.get(pk=policy_id)
 
 
 def policy_of(tenant: Tenant) -> Policy:

@@ -63,7 +63,7 @@ class PlannedChangeSerializer(Shape):
 
 
 def _sweep(sweep_id: UUID) -> Sweep:
-    sweep: Sweep | None = Sweep.objects.select_related("job").filter(pk=sweep_id).first()
+    sweep = Sweep.objects.select_related("job").filter(pk=sweep_id).first()
     if sweep is None:
         raise NotFoundError(f"There is no sweep {sweep_id}.")
     return sweep

@@ -34,7 +34,7 @@ def start_sweep(
     with locked(actor.tenant) as tenant:
         if not dry_run and (sweep := _under_way()):
             return sweep
-        started: Sweep = Sweep.objects.create(
+        started = Sweep.objects.create(
             job=start_job(tenant, SWEEP_JOB),
             trigger=trigger,
             requested_by=actor.id,
