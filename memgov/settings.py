@@ -58,6 +58,7 @@ INSTALLED_APPS = [
     "memgov.accounts",
     "memgov.retention",
     "memgov.ingest",
+    "memgov.closing",
     "memgov.uploads",
     "memgov.trends",
     "memgov.demo",
@@ -85,7 +86,11 @@ def _database(url: str) -> dict[str, Any]:
     if not url:
         # No socket is there: without a host, libpq would try the system's own server.
         return {"ENGINE": "django.db.backends.postgresql", "NAME": "memgov", "HOST": "/dev/null"}
-    return dict(dj_database_url.parse(url, conn_max_age=600, conn_health_checks=True))
+    database = dict(dj_database_url.parse(url, conn_max_age=600, conn_health_checks=True))
+    if CONFIG.get("MEMGOV_PREPARED_STATEMENTS") != "off":
+        # Django turns them off. With a threshold this high, only `tenants.binary` prepares any.
+        database.setdefault("OPTIONS", {})["prepare_threshold"] = 2**31  # type: ignore[index]
+    return database
 
 
 # "default" is the application's role, bound by row security. "owner" migrates, backs up and
@@ -153,7 +158,7 @@ LOGGING = {
 }
 
 DATA_UPLOAD_MAX_MEMORY_SIZE = 20 * 1024 * 1024
-REST_FRAMEWORK = {
+REST_FRAMEWORK: dict[str, Any] = {
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
     "DEFAULT_AUTHENTICATION_CLASSES": [],
     "UNAUTHENTICATED_USER": None,

@@ -9,6 +9,11 @@ from typing import Any
 
 GENESIS = "0" * 64
 
+# The kinds of signed statement.
+EXPORT, CHECKPOINT, RESTORE = "audit-export", "checkpoint", "restore"
+# The events that account for a missing start, and for an abandoned end.
+EXPIRED, RESTORED = "audit.expired", "database.restored"
+
 canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), allow_nan=False).encode
 
 

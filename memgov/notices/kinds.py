@@ -50,6 +50,16 @@ KINDS = {
         _("Memories are near the legal limit of age"),
         _("Memories that will be deleted for good by %(by)s, protected or not: %(count)s."),
     ),
+    "closing": Kind(
+        _("This tenant is closing"),
+        _("Its data will be destroyed on %(on)s. Until then an owner can export it, or cancel."),
+        level="danger",
+    ),
+    "closing_held": Kind(
+        _("A legal hold keeps this tenant from closing"),
+        _("Its data will be destroyed as soon as every hold is released."),
+        audience=Permission.MANAGE_COMPLIANCE,
+    ),
     "sweep_failed": Kind(
         _("A sweep failed"),
         _("It stopped with %(error)s. What it had deleted is in backup; the next sweep goes on."),

@@ -1,6 +1,8 @@
 from memgov.api.v1 import (
     access,
+    audit,
     backups,
+    closing,
     feedback,
     lifecycle,
     memories,
@@ -24,4 +26,6 @@ urlpatterns = [
     *backups.urlpatterns,
     *notices.urlpatterns,
     *access.urlpatterns,
+    *audit.urlpatterns,
+    *closing.urlpatterns,
 ]

@@ -1,0 +1,29 @@
+from django.db.models import QuerySet
+from django.utils.translation import gettext_lazy as _
+from django_filters import CharFilter, FilterSet, UUIDFilter
+
+from memgov.audit.models import Event
+from tenants.filtering import TimeFilter
+from tenants.keyring import subject_digest
+from tenants.scope import current_tenant
+
+Events = QuerySet[Event]
+
+
+class EventFilter(FilterSet):
+    action = CharFilter(
+        label=_("Action"), method="by_action", help_text=_("Such as key.created, or key for all.")
+    )
+    actor = CharFilter(label=_("Actor"))
+    memory = UUIDFilter(label=_("Memory"))
+    subject = CharFilter(label=_("Subject"), method="by_subject", strip=False)
+    since = TimeFilter("at", "gte", label=_("Since"))
+    until = TimeFilter("at", "lt", label=_("Until"))
+
+    def by_action(self, events: Events, field: str, action: str) -> Events:
+        family = f"{action.removesuffix('.')}."
+        return events.filter(action=action) | events.filter(action__startswith=family)
+
+    def by_subject(self, events: Events, field: str, name: str) -> Events:
+        """By the keyed hash, so that it also finds a subject who has been erased."""
+        return events.filter(subject_digest=subject_digest(current_tenant(), name))

@@ -1,0 +1,197 @@
+"""Verifying an export with nothing but the public keys. The file is never held in memory."""
+
+import hashlib
+import json
+from collections import deque
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from memgov.audit import walking
+from memgov.audit.chain import CHECKPOINT, EXPIRED, EXPORT, RESTORED
+from memgov.audit.verifying import VerificationError, verify_jws
+from memgov.audit.walking import ChainError, Document
+
+_FIELDS = {"sequence": int, "action": str, "data": dict, "previous": str, "hash": str}
+
+
+@dataclass
+class _Seen:
+    count: int = 0
+    first: Document | None = None
+    last: Document | None = None
+    digest: Any = field(default_factory=hashlib.sha256)
+    # The events of expiries and restores.
+    accounts: list[Document] = field(default_factory=list)
+    # What the chain's head was at the checkpoint's sequence.
+    head_then: str | None = None
+
+
+def _one_value_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """With a name given twice, a reader could see one value and the hash cover the other."""
+    if len(found := dict(pairs)) < len(pairs):
+        raise ValueError
+    return found
+
+
+def _no_number(name: str) -> None:
+    raise ValueError
+
+
+def _parsed(line: bytes) -> dict[str, Any]:
+    try:
+        value = json.loads(line, object_pairs_hook=_one_value_each, parse_constant=_no_number)
+    except (ValueError, RecursionError):
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
+def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
+    with path.open("rb") as file:
+        yield from ((number, line) for number, line in enumerate(file, 1) if line.strip())
+
+
+def _closing_statement(path: Path, jwks: Mapping[str, Any]) -> tuple[int, dict[str, Any]]:
+    ending = [(number, _parsed(line)) for number, line in deque(_lines(path), maxlen=2)]
+    if not ending:
+        raise VerificationError("The file is empty.")
+    number, closing = ending[-1]
+    if not isinstance(closing.get("jws"), str):
+        if early := next((n for n, line in _lines(path) if "statement" in _parsed(line)), None):
+            raise VerificationError(f"Line {early + 1}: lines follow the signed statement.")
+        events = [event["sequence"] for _, event in ending if "sequence" in event]
+        place = f" after event {events[-1]}" if events else ""
+        raise VerificationError(
+            f"Line {number}: the export is cut off{place}. Its signed statement is missing."
+        )
+    try:
+        statement = verify_jws(closing["jws"], jwks, kind=EXPORT)
+    except VerificationError as error:
+        raise VerificationError(f"Line {number}, the closing statement: {error.detail}") from None
+    if closing.get("statement") != statement:
+        raise VerificationError(f"Line {number}: the statement was edited after it was signed.")
+    return number, statement
+
+
+def _out_of_place(path: Path, found: int, expected: int) -> ChainError:
+    if found < expected:
+        return ChainError("reordered", found, f"Event {found} is repeated or out of order.")
+    for number, line in _lines(path):
+        if _parsed(line).get("sequence") == expected:
+            return ChainError(
+                "reordered", expected, f"Event {expected} was reordered: it is on line {number}."
+            )
+    return walking.missing(expected, expected)
+
+
+def _take(seen: _Seen, event: Document, wanted: int | None) -> None:
+    seen.count += 1
+    seen.first, seen.last = seen.first or event, event
+    seen.digest.update(event["hash"].encode())
+    if event["action"] in (EXPIRED, RESTORED):
+        seen.accounts.append(event)
+    if event["sequence"] == wanted:
+        seen.head_then = event["hash"]
+    elif event["sequence"] - 1 == wanted:
+        seen.head_then = event["previous"]
+
+
+def _walk(path: Path, end: int, statement: Document, wanted: int | None) -> _Seen:
+    seen, runs = _Seen(), statement["runs"]
+    listed = chain.from_iterable(range(first, last + 1) for first, last in runs or ())
+    for number, line in _lines(path):
+        expected, event = next(listed, None), _parsed(line)
+        try:
+            if number == end:
+                if expected:
+                    raise walking.missing(expected, statement["last"], "cut_off")
+                break
+            if not all(isinstance(event.get(name), kind) for name, kind in _FIELDS.items()):
+                raise VerificationError("This is not an event: it was edited or added.")
+            walking.check_hash(event)
+            sequence = event["sequence"]
+            if runs is not None and expected is None:
+                raise ChainError("edited", sequence, f"Event {sequence} was added after the end.")
+            after = seen.last["sequence"] + 1 if seen.last else 1
+            if sequence < after or (expected and sequence != expected):
+                raise _out_of_place(path, sequence, expected or after)
+            walking.check_link(seen.last, event)
+        except VerificationError as error:
+            raise VerificationError(f"Line {number}: {error.detail}", code=error.code) from None
+        _take(seen, event, wanted)
+    return seen
+
+
+def _check_totals(seen: _Seen, statement: Document) -> None:
+    if seen.count != statement["count"]:
+        raise VerificationError(f"{statement['count']} events were signed, not {seen.count}.")
+    if seen.digest.hexdigest() != statement["digest"]:
+        raise VerificationError(
+            f"These are not the events that were signed: event {statement['last']} or one before "
+            "it was edited and hashed again.",
+            code="edited",
+        )
+    if statement["filters"]:
+        return
+    if not seen.first or not seen.last or seen.last["hash"] != statement["head"]:
+        raise VerificationError(f"Event {statement['sequence']} is not the chain's head.")
+    walking.check_start(seen.first, seen.accounts)
+
+
+def _compare(checkpoint: Document, seen: _Seen, statement: Document, jwks: Document) -> str:
+    sequence = checkpoint["sequence"]
+    if checkpoint["tenant"] != statement["tenant"]:
+        raise VerificationError("The checkpoint is another tenant's.")
+    if statement["filters"]:
+        raise VerificationError("A checkpoint can be compared only with an unfiltered export.")
+    if seen.head_then == checkpoint["head"]:
+        return f"The checkpoint confirms that events up to {sequence} were not rewritten."
+    if restore := walking.abandoning_restore(checkpoint, seen.accounts, jwks):
+        return (
+            f"The checkpoint confirms nothing: the signed restore in event {restore['sequence']} "
+            "abandoned the events that it covered. Use one from before the backup or after it."
+        )
+    if sequence > statement["sequence"] and checkpoint["issued_at"] > statement["issued_at"]:
+        raise VerificationError("The checkpoint is newer than the export. Use an earlier one.")
+    if sequence < statement["first"] - 1:
+        raise VerificationError("The checkpoint's events have expired. Use a later one.")
+    raise walking.rewritten(checkpoint)
+
+
+def read_checkpoint(path: Path, jwks: Mapping[str, Any]) -> dict[str, Any]:
+    """From the stored file, which is a bare JWS, or from the API's answer."""
+    saved = path.read_bytes()
+    token = str(_parsed(saved).get("jws") or saved.decode(errors="replace").strip())
+    try:
+        return verify_jws(token, jwks, kind=CHECKPOINT)
+    except VerificationError as error:
+        raise VerificationError(f"The checkpoint: {error.detail}") from None
+
+
+def verify_export(
+    path: Path, jwks: Mapping[str, Any], checkpoint: Document | None = None
+) -> list[str]:
+    """What was proved, in sentences, or VerificationError with the place of the first fault."""
+    end, statement = _closing_statement(path, jwks)
+    seen = _walk(path, end, statement, checkpoint["sequence"] if checkpoint else None)
+    _check_totals(seen, statement)
+    span = f" ({statement['first']} to {statement['last']})" if seen.count else ""
+    proved = [
+        f"Verified: {seen.count:,} events{span} of {statement['slug']}, "
+        f"as signed at {statement['issued_at']}."
+    ]
+    if statement["filters"]:
+        proved.append(
+            f"The export is filtered by {', '.join(statement['filters'])}: it is as memgov signed "
+            "it, but does not prove that the trail holds no other such events."
+        )
+    proved += [
+        f"Event {event['sequence']} records a restore of the database."
+        for event in seen.accounts
+        if event["action"] == RESTORED
+    ]
+    if checkpoint:
+        proved.append(_compare(checkpoint, seen, statement, jwks))
+    return proved

@@ -1,0 +1,21 @@
+from django.db import models
+from django.utils import timezone
+
+from tenants.isolation import TenantModel
+
+
+class Closure(TenantModel):
+    """There while a tenant is closing, and after it has closed. Cancelling deletes it."""
+
+    requested_by = models.CharField(max_length=50)
+    requested_at = models.DateTimeField(default=timezone.now)
+    waiting_days = models.PositiveSmallIntegerField()
+    destroy_at = models.DateTimeField()
+    # What cancelling goes back to, so that it lifts no suspension.
+    status_before = models.CharField(max_length=10)
+    closed_at = models.DateTimeField(null=True)
+
+    outlives_tenant = True
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tenant"], name="one_closure")]
