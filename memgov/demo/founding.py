@@ -22,9 +22,12 @@ def _colleague(tenant: Tenant, name: str, role: Role) -> Actor:
     return Actor.of_user(tenant, user)
 
 
-def found(script: Script, user: User) -> Stage:
+def found(script: Script) -> Tenant:
     plan, _ = Plan.objects.get_or_create(name=script.plan, defaults={"max_memories": script.quota})
-    tenant = create_tenant(slug=script.slug, name=script.name, plan=plan, operator="system:demo")
+    return create_tenant(slug=script.slug, name=script.name, plan=plan, operator="system:demo")
+
+
+def set_stage(script: Script, tenant: Tenant, user: User) -> Stage:
     set_role(actor=Actor.system(tenant, "demo"), user=user, role=Role.OWNER)
     owner = Actor.of_user(tenant, user)
     reviewer = _colleague(tenant, "demo.reviewer", Role.REVIEWER)

@@ -10,7 +10,7 @@ from django.utils import timezone
 from memgov.accounts.members import ensure_user
 from memgov.accounts.operators import set_operator
 from memgov.demo import episodes
-from memgov.demo.founding import found
+from memgov.demo.founding import found, set_stage
 from memgov.demo.months import play_months
 from memgov.demo.scripts import SUPPORT, TRAVEL, Script
 from memgov.demo.stage import Stage, at
@@ -32,7 +32,7 @@ EPISODES: list[Callable[[Stage], None]] = [
 
 def _with_a_past(script: Script, user: User) -> Stage:
     with at(timezone.now() - timedelta(script.days + 1)):
-        stage = found(script, user)
+        stage = set_stage(script, found(script), user)
     play_months(stage)
     return stage
 

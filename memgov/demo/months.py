@@ -23,8 +23,8 @@ from memgov.search.recall import search
 from memgov.trends.history import note_usage
 from tenants.scope import tenant_scope
 
-# Before these last days a sweep is played only once a week, to keep the loading short.
-DAYS_SWEPT = 5
+# Before these last days a sweep is played only on every tenth, to keep the loading short.
+DAYS_SWEPT = 3
 DAYS_UNREVIEWED = 14
 
 
@@ -47,8 +47,7 @@ def _draft(stage: Stage) -> Draft:
 
 def _write(stage: Stage) -> None:
     count = stage.script.writes + stage.chance.randint(-4, 4)
-    written = write_memories(actor=stage.agent, drafts=[_draft(stage) for _ in range(count)])
-    stage.written += [each.memory_id for each in written]
+    write_memories(actor=stage.agent, drafts=[_draft(stage) for _ in range(count)])
 
 
 def _recall(stage: Stage, task: str) -> None:
@@ -74,7 +73,7 @@ def _work(stage: Stage, number: int) -> None:
         change_policy(actor=stage.owner, changes=script.policies[number])
     if number % script.every == 0:
         _write(stage)
-        if number % 2 == 0:
+        if number % 3:
             _recall(stage, task)
         note_usage(stage.tenant)
     if number % 10 == 9:
@@ -94,7 +93,7 @@ def play_months(stage: Stage) -> None:
     days, last = stage.script.days, latest_day(policy_of(stage.tenant), timezone.now())
     for number in range(1, days):
         day = last - timedelta(days - number)
-        if number % 7 == 0 or days - number < DAYS_SWEPT:
+        if number % 10 == 0 or days - number < DAYS_SWEPT:
             _sweep(stage, day)
         with at(sweep_time(policy_of(stage.tenant), day) + timedelta(hours=15, minutes=number)):
             _work(stage, number)

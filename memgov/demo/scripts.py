@@ -54,11 +54,11 @@ TRAVEL = Script(
     slug="demo-travel",
     name="Example Travel",
     plan="demo-team",
-    quota=600,
+    quota=400,
     agents=("concierge", "booking"),
-    days=100,
-    every=1,
-    writes=9,
+    days=84,
+    every=2,
+    writes=13,
     lines=(
         Line(
             3, "Prefers {seat} seat on flights longer than {small} hours", "preference", "flights"
@@ -93,7 +93,7 @@ TRAVEL = Script(
     policies={
         0: {"timezone": "Europe/Lisbon", "alpha": 0.5, "beta": 0.2},
         12: {"task_ttl_days": 14, "observe_days": 10},
-        30: {"auto_approve_below": 0.2},
+        30: {"auto_approve_below": 0.26},
     },
 )
 
@@ -101,11 +101,11 @@ SUPPORT = Script(
     slug="demo-support",
     name="Sample Devices Support",
     plan="demo-starter",
-    quota=300,
+    quota=250,
     agents=("helpdesk", "triage"),
     days=84,
-    every=4,
-    writes=9,
+    every=7,
+    writes=11,
     lines=(
         Line(2, "Prefers {channel} for updates about the {device}", "preference", "contact"),
         Line(4, "Bought a {device} in {month}, order SD-{number}", "general", "orders"),

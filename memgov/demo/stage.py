@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from uuid import UUID
 
 import time_machine
 from django.utils import timezone
@@ -34,8 +33,6 @@ class Stage:
     agent: Actor
     api_key: str
     chance: random.Random = field(default_factory=lambda: random.Random(7))
-    # Of all that the agents wrote, oldest first.
-    written: list[UUID] = field(default_factory=list)
 
     def ago(self, days: float) -> datetime:
         return timezone.now() - timedelta(days)

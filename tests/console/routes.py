@@ -3,10 +3,14 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from django.urls import URLResolver, reverse
+
+from memgov.console import urls
 from memgov.memories.models import Memory
 from memgov.notices.models import Notice
 from memgov.retention.models import Sweep
 from memgov.uploads.models import Upload
+from tenants.scope import tenant_scope
 
 NOBODY = frozenset()
 OWNERS = frozenset({"owner"})
@@ -33,6 +37,22 @@ class Route(NamedTuple):
 
 def first(model, **filters):
     return lambda: [model.objects.filter(**filters).values_list("pk", flat=True)[0]]
+
+
+def patterns(urlpatterns, prefix=""):
+    """The name and the whole pattern of each route."""
+    for each in urlpatterns:
+        if isinstance(each, URLResolver):
+            yield from patterns(each.url_patterns, f"{prefix}{each.pattern}")
+        else:
+            yield each.name, f"{prefix}{each.pattern}"
+
+
+def address(route, tenant):
+    with tenant_scope(tenant):
+        args = route.args()
+    has_slug = "<slug:slug>" in dict(patterns(urls.urlpatterns))[route.name]
+    return reverse(f"console:{route.name}", args=[tenant.slug, *args] if has_slug else args)
 
 
 ROUTES = [

@@ -48,7 +48,7 @@ def spread_chart(counts: Sequence[int], policy: Policy) -> Chart:
     return Chart(
         "bar",
         _("How many memories have each value, from 0 to 1"),
-        [f"{bucket / len(counts):.2f}" for bucket in range(len(counts))],
+        [f"{n / len(counts):.2f}–{(n + 1) / len(counts):.2f}" for n in range(len(counts))],
         [Series(_("Memories"), counts)],
         value_thresholds(policy),
     )

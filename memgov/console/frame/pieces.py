@@ -1,10 +1,13 @@
-"""Form fields and table columns for pages that are about records rather than memories."""
+"""Fields, columns and downloads for pages that are about records rather than memories."""
 
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import django_tables2 as tables
 from django import forms
-from django.utils.html import format_html
+from django.http import StreamingHttpResponse
+from django.utils.html import format_html, format_html_join
+from django.utils.http import content_disposition_header
 from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
 from django_stubs_ext import StrOrPromise
@@ -13,9 +16,30 @@ from memgov.console.frame import markup
 from memgov.console.frame.tables import Table
 
 
+def download(
+    filename: str, chunks: Iterable[str | bytes], content_type: str = "application/x-ndjson"
+) -> StreamingHttpResponse:
+    headers = {"Content-Disposition": content_disposition_header(True, filename)}
+    return StreamingHttpResponse(chunks, content_type=content_type, headers=headers)
+
+
 def explained(label: StrOrPromise, explanation: StrOrPromise) -> SafeString:
     """The label of a radio button or checkbox, with a line below it."""
     return format_html('<span>{}<span class="form-hint">{}</span></span>', label, explanation)
+
+
+class Suggesting(forms.TextInput):
+    """A text field that offers known values as one types."""
+
+    def __init__(self, suggestions: Callable[[], Iterable[str]]) -> None:
+        super().__init__({"autocomplete": "off"})
+        self._suggestions = suggestions
+
+    def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
+        list_id = f"{name}-suggestions"
+        field = super().render(name, value, {**(attrs or {}), "list": list_id}, renderer)
+        options = format_html_join("", '<option value="{}">', zip(self._suggestions()))
+        return format_html('{}<datalist id="{}">{}</datalist>', field, list_id, options)
 
 
 class DateInput(forms.DateInput):

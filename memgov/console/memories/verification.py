@@ -34,7 +34,7 @@ class DoubtTable(Table):
 
 class Verification(ListPage):
     title = _("Verification")
-    subtitle = _("Agents get these marked as uncertain. Confirm, correct or delete them.")
+    subtitle = _("Agents are told that these are uncertain. Confirm, correct or delete them.")
     table_class = DoubtTable
     filterset_class = DoubtFilters
     content_filters = ("q", "subject")

@@ -44,6 +44,7 @@
         datasets: chart.series.map(({ label, values, tone, dashed }, place) => ({
           label,
           data: values,
+          xAxisID: "x",
           borderColor: colour(tone),
           backgroundColor: isBar ? colour(tone) : colour(tone).replace(")", ", 0.12)"),
           borderDash: dashed ? [2, 4] : [],
@@ -61,7 +62,9 @@
         interaction: { mode: "index", intersect: false },
         plugins: { legend: { display: false } },
         scales: {
-          x: { grid: { display: false }, ticks: { maxRotation: 0, maxTicksLimit: isBar ? 10 : 7 } },
+          x: { display: !isBar, grid: { display: false }, ticks: { maxRotation: 0, maxTicksLimit: 7, autoSkipPadding: 24 } },
+          // A bar stands for a range, so the scale marks the edges between bars.
+          edges: { display: isBar, type: "linear", position: "bottom", offset: false, min: 0, max: 1, grid: { display: false } },
           y: {
             beginAtZero: true,
             suggestedMax: chart.top,

@@ -1,0 +1,61 @@
+import json
+from datetime import timedelta
+
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+from memgov.uploads.models import UploadLine
+from memgov.uploads.running import forget_old_errors
+from tests.customer import ago, run_jobs
+
+
+def upload(admin, *lines):
+    data = b"\r\n".join(n if isinstance(n, bytes) else json.dumps(n).encode() for n in lines)
+    return admin.post("imports", file=SimpleUploadedFile("memories.jsonl", b"\xef\xbb\xbf" + data))
+
+
+def test_a_file_is_imported_by_a_job_that_reports_errors_by_line(acme, admin):
+    good = {"content": "Prefers aisle seats", "subject": "ada"}
+    bad = (b"{broken", b'{"content": "caf\xe9"}', {"content": "x", "importance": 7}, [1])
+    page = upload(admin, good, b"", *bad, good)
+    assert "data-live" in page.text
+    run_jobs()
+    started = page.context["view"].upload.pk
+    report = admin.get("import", started)
+    done = report.context["view"].upload
+    assert (done.total, done.created, done.reinforced, done.refused) == (6, 1, 1, 4)
+    assert "data-live" not in report.text
+    errors = {row["Line"]: row["Why it was refused"] for row in admin.csv("import", started)}
+    assert list(errors) == ["3", "4", "5", "6"]
+    assert "not valid JSON" in errors["3"]
+    assert "UTF-8" in errors["4"]
+    assert errors["5"].startswith("importance")
+
+
+def test_an_upload_is_encrypted_and_then_forgotten(clock, acme, admin, superuser_connection):
+    upload(admin, {"content": "Is allergic to peanuts"}, {"content": "Secret", "unknown": 1})
+    stored = superuser_connection.execute("SELECT text FROM uploads_uploadline").fetchall()
+    assert len(stored) == 2
+    assert not any(b"peanuts" in text for (text,) in stored)
+    run_jobs()
+    with acme.scope():
+        assert [line.text for line in UploadLine.objects.all()] == [""]
+    clock.shift(timedelta(days=8))
+    forget_old_errors(acme.tenant)
+    with acme.scope():
+        assert not UploadLine.objects.exists()
+
+
+def test_an_import_past_the_quota_keeps_what_fits_and_warns_of_the_next_sweep(acme, admin):
+    lines = [
+        {"content": f"note {n}", "importance": 0.1, "created_at": ago(days=30)} for n in range(105)
+    ]
+    started = upload(admin, *lines).context["view"].upload.pk
+    run_jobs()
+    assert "would queue 40, delete 40" in admin.text("import", started)
+    assert (acme.tenant.memory_count, len(admin.csv("import", started))) == (100, 5)
+
+
+def test_a_file_that_is_too_large_or_blank_is_refused(admin, settings):
+    assert "Give a file of 1 to" in upload(admin, b" ").text
+    settings.FILE_UPLOAD_MAX_MEMORY_SIZE = 1000
+    assert "Choose a file of at most" in upload(admin, {"content": "x" * 2000}).text

@@ -1,0 +1,116 @@
+"""People at work, in Chromium, against a real `memgov up --demo`."""
+
+import re
+import signal
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.embedded.support import child
+
+pytestmark = pytest.mark.slow
+expect.set_options(timeout=60_000)
+
+
+def says(visitor, text):
+    expect(visitor.page.locator("main")).to_contain_text(text)
+    visitor.check()
+
+
+def follow(visitor, name):
+    visitor.page.locator("main").get_by_role("link", name=name).first.click()
+
+
+@pytest.fixture
+def owner(visitor, demo):
+    visitor.sign_in(demo.sign_in["email"], demo.sign_in["password"])
+    visitor.check()
+    return visitor
+
+
+def test_an_admin_changes_the_policy_sweeps_and_restores(owner):
+    page = owner.page
+    owner.open("Policy")
+    follow(owner, "Customer support")
+    page.get_by_label("Start at").fill("0.5")
+    page.get_by_label("Relieve to").fill("0.45")
+    owner.press("Preview the change")
+    says(owner, "What a sweep would do today")
+    deleted = page.get_by_role("row", name=re.compile("^Deleted")).locator("td").last.inner_text()
+    assert int(deleted) > 0
+    owner.press("Save the policy")
+    says(owner, "is in force")
+
+    owner.open("Sweeps")
+    owner.press("Sweep now")
+    owner.press("Confirm")
+    says(owner, "Its plan")
+    expect(page.locator(".figures")).to_contain_text(f"Deleted{deleted}")
+
+    follow(owner, "See its backups")
+    says(owner, f"of {deleted}")
+    memory = page.locator(".excerpt a").first.get_attribute("href")
+    page.get_by_label("Select row 1", exact=True).check()
+    owner.press("Restore")
+    says(owner, "Memories restored: 1.")
+    page.goto(memory)
+    says(owner, "Kept or restored recently")
+
+
+REVIEWER = """
+from tenants.models import User
+user = User.objects.get(email="demo.reviewer@example.com")
+user.set_password("a reviewer's passphrase")
+user.save()
+"""
+
+
+def test_a_reviewer_clears_the_queue_by_keyboard(visitor, demo):
+    demo.run("shell", "--command", REVIEWER)
+    page = visitor.page
+    visitor.sign_in("demo.reviewer@example.com", "a reviewer's passphrase")
+    visitor.open("Review")
+    second = page.locator(".excerpt a").nth(1).get_attribute("href")
+
+    page.keyboard.type("jjs")
+    says(visitor, "Kept: 1.")
+    expect(page.locator(f'a[href="{second}"]')).to_have_count(0)
+    page.keyboard.type("u")
+    says(visitor, "Back in the queue: 1.")
+    page.keyboard.type("xjxp")
+    says(visitor, "Protected: 2.")
+
+    everything = page.get_by_label(re.compile(r"^All \d+"))
+    (everything if everything.count() else page.get_by_label("Select all on this page")).check()
+    page.get_by_label("Note").fill("Checked against the bookings")
+    visitor.press("Approve")
+    says(visitor, "The queue is clear")
+    follow(visitor, "Decided")
+    says(visitor, "demo.reviewer@example.com")
+
+
+@pytest.mark.parametrize(("theme", "width"), [("light", 1280), ("dark", 375)])
+def test_each_page_of_the_sidebar_is_accessible_and_fits_the_screen(owner, theme, width):
+    page = owner.page
+    addresses = page.locator("#sidebar .nav-link").evaluate_all("all => all.map(a => a.href)")
+    page.emulate_media(color_scheme=theme)
+    page.set_viewport_size({"width": width, "height": 800})
+    for address in addresses:
+        page.goto(address)
+        owner.check()
+        assert page.evaluate("document.documentElement.scrollWidth") <= width, address
+
+
+def test_the_api_reference_works_under_the_content_security_policy(visitor):
+    visitor.page.goto("/api/docs")
+    expect(visitor.page.get_by_text("/api/v1/search").first).to_be_visible()
+
+
+def test_signing_in_needs_no_redis(visitor, demo):
+    redis = child(demo, "redis")
+    redis.send_signal(signal.SIGSTOP)
+    try:
+        visitor.sign_in(demo.sign_in["email"], demo.sign_in["password"])
+        says(visitor, "Usage against the quota")
+    finally:
+        redis.send_signal(signal.SIGCONT)

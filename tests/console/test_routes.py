@@ -1,0 +1,150 @@
+"""What must hold on every route. Each test runs over the table in `routes.py`."""
+
+import pytest
+from django.db import connection, transaction
+from django.test import Client
+from django.test.utils import CaptureQueriesContext
+
+from memgov.accounts.members import ensure_user, set_role
+from memgov.accounts.operators import set_operator
+from memgov.console import urls
+from memgov.demo.loading import load_demo
+from memgov.demo.scripts import SUBJECTS, SUPPORT, TRAVEL
+from memgov.memories.models import Memory
+from tenants.actors import Actor
+from tenants.models import Tenant
+from tenants.roles import Role
+from tenants.scope import tenant_scope
+from tests.console.routes import ANYONE, MEMBERS, ROUTES, address, patterns
+
+each_route = pytest.mark.parametrize("route", ROUTES, ids=lambda route: route.name)
+each_page = pytest.mark.parametrize("route", [r for r in ROUTES if r.get], ids=lambda r: r.name)
+
+
+def visitor(name):
+    client = Client()
+    if name != "stranger":
+        user, is_new = ensure_user(f"{name}@roles.example.com")
+        if is_new and name == "operator":
+            set_operator(user=user, operator=True)
+        elif is_new:
+            slug, role = (TRAVEL.slug, name) if name in MEMBERS else (SUPPORT.slug, Role.OWNER)
+            set_role(
+                actor=Actor.system(Tenant.objects.get(slug=slug), "test"), user=user, role=role
+            )
+        client.force_login(user)
+    return client
+
+
+@pytest.fixture
+def tenant(servers, request):
+    """The demo is loaded once for as long as these tests follow each other."""
+    if not Tenant.objects.filter(slug=TRAVEL.slug).exists():
+        request.getfixturevalue("clean_database")
+        load_demo()
+    return Tenant.objects.get(slug=TRAVEL.slug)
+
+
+def without_effect(send):
+    with transaction.atomic():
+        response = send()
+        response.getvalue()
+        transaction.set_rollback(True)
+    return response
+
+
+def verdict(response):
+    if response.status_code == 302 and response.url.startswith("/accounts/login/"):
+        return "sign in"
+    return "allowed" if response.status_code in (200, 302) else response.status_code
+
+
+def expected(route, name, allowed):
+    if name in allowed:
+        return "allowed"
+    if name == "stranger":
+        return "sign in"
+    return 403 if name in MEMBERS and (route.get | route.post) & MEMBERS else 404
+
+
+def test_every_route_is_in_the_table():
+    assert sorted(name for name, _ in patterns(urls.urlpatterns)) == sorted(r.name for r in ROUTES)
+
+
+@each_route
+def test_each_role_an_outsider_and_a_stranger_get_what_the_table_says(tenant, route):
+    url = address(route, tenant)
+    for name in sorted(ANYONE):
+        client = visitor(name)
+        for method, allowed in {"get": route.get, "post": route.post}.items():
+            data = route.data if method == "post" else None
+            got = verdict(without_effect(lambda: getattr(client, method)(url, data)))  # noqa: B023
+            if allowed:
+                assert got == expected(route, name, allowed), (name, method)
+            else:
+                assert got != "allowed", (name, method)
+
+
+@each_page
+def test_a_page_takes_as_many_queries_for_many_rows_as_for_few(tenant, route):
+    client, url = visitor("owner" if "owner" in route.get else "operator"), address(route, tenant)
+    counts = []
+    for rows in (25, 25, 250):
+        with CaptureQueriesContext(connection) as queries:
+            client.get(url, {"per_page": rows})
+        counts.append(len(queries))
+    # The first request also fills the session and the policy's cache.
+    assert counts[1] == counts[2] <= 50
+
+
+@each_page
+def test_auditors_and_operators_see_no_content_and_no_subject(tenant, route):
+    with tenant_scope(tenant):
+        secrets = {memory.content[:24] for memory in Memory.objects.all()} | set(SUBJECTS)
+    for name in ("auditor", "operator"):
+        for query in ({"per_page": 250}, {"export": "csv"}):
+            text = visitor(name).get(address(route, tenant), query).getvalue().decode()
+            assert not [secret for secret in secrets if secret in text]
+
+
+@each_page
+def test_nonsense_in_the_query_is_no_server_error(tenant, route):
+    client = visitor("owner" if "owner" in route.get else "operator")
+    names = (
+        "sort",
+        "page",
+        "per_page",
+        "q",
+        "subject",
+        "state",
+        "created_after",
+        "preset",
+        "query",
+    )
+    for value in ("\0", "-1", "9" * 30, "<b>"):
+        assert client.get(address(route, tenant), dict.fromkeys(names, value)).status_code < 500
+
+
+@each_page
+def test_a_list_sorts_by_each_of_its_columns_and_exports_no_markup(tenant, route):
+    client, url = visitor("owner" if "owner" in route.get else "operator"), address(route, tenant)
+    page = client.get(url)
+    assert page.status_code in (200, 302)
+    table = getattr(page, "context_data", {}).get("table")
+    for column in table.columns.orderable() if table else ():
+        assert client.get(url, {"sort": f"-{column.name}"}).status_code == 200
+    if table and getattr(page.context_data["view"], "exportable", False):
+        assert b"</" not in client.get(url, {"export": "csv"}).getvalue()
+
+
+def test_loading_the_demo_again_changes_nothing_and_tells_the_same_sign_in(tenant):
+    sign_in = load_demo()
+    assert Tenant.objects.get(pk=tenant.pk).audit_sequence == tenant.audit_sequence
+    client = Client()
+    form = {"login": sign_in["email"], "password": sign_in["password"]}
+    page = client.post("/accounts/login/", form, follow=True).text
+    assert TRAVEL.name in page
+    assert SUPPORT.name in page
+    assert "/operator/" in page
+    key = {"Authorization": f"Bearer {sign_in['api_key']}"}
+    assert client.get("/api/v1/queue", headers=key).json()["results"]
