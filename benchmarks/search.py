@@ -184,7 +184,7 @@ def main() -> None:
     options = parser.parse_args()
     dataset, parts = locomo_data.load(options.data), options.only or ["locomo", "deletion", "scale"]
     with running_memgov(options.home) as instance:
-        if not administer(instance, "SELECT FROM pg_database WHERE datname = 'mem0'"):
+        if not administer(instance, "SELECT 1 FROM pg_database WHERE datname = 'mem0'"):
             administer(instance, "CREATE DATABASE mem0")
         with running_mem0(postgres.superuser_url(Layout.of(instance.home), "mem0")) as mem0:
             comparison = Comparison(dataset, instance, mem0)

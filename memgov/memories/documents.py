@@ -11,17 +11,18 @@ from django.utils import timezone
 from memgov.memories.models import Memory
 from memgov.memories.value import ACCESSES_COUNTED, Score, scores
 from memgov.policy.current import current_policy
+from tenants.binary import FEW, fetch, uuids
 from tenants.scope import current_keyring
-from tenants.sql import fetch
 
 Document = dict[str, Any]
 
 _LINKS = """
 SELECT link.memory_id, subject.name, NULL::uuid, link.id
 FROM memories_mention link JOIN memories_subject subject ON subject.id = link.subject_id
-WHERE link.memory_id = ANY(%(ids)s)
+WHERE link.memory_id = ANY(%(ids)b::uuid[])
 UNION ALL
-SELECT memory_id, NULL, source_id, id FROM memories_derivation WHERE memory_id = ANY(%(ids)s)
+SELECT memory_id, NULL, source_id, id FROM memories_derivation
+WHERE memory_id = ANY(%(ids)b::uuid[])
 ORDER BY 4
 """
 
@@ -29,7 +30,7 @@ _ACCESS_TIMES = f"""
 SELECT m.id, ARRAY(
     SELECT at FROM memories_access WHERE memory_id = m.id AND NOT ignored
     ORDER BY at DESC LIMIT {ACCESSES_COUNTED}
-) FROM unnest(%(ids)s::uuid[]) m (id)
+) FROM unnest(%(ids)b::uuid[]) m (id)
 """
 
 
@@ -39,7 +40,7 @@ def iso(at: datetime | None) -> str | None:
 
 def access_times(ids: Collection[UUID]) -> dict[UUID, list[datetime]]:
     """The accesses that count for each memory, newest first."""
-    return dict(fetch(_ACCESS_TIMES, {"ids": list(ids)}))
+    return dict(fetch(_ACCESS_TIMES, {"ids": uuids(ids)}, prepare=False))
 
 
 def describe(
@@ -55,7 +56,9 @@ def describe(
     scored = scored or scores(ids, policy, now)
     accessed = access_times(ids) if accesses else {}
     mentions, sources = defaultdict(list), defaultdict(list)
-    for memory_id, name, source_id, _ in fetch(_LINKS, {"ids": ids}):
+    for memory_id, name, source_id, _ in fetch(
+        _LINKS, {"ids": uuids(ids)}, prepare=len(ids) <= FEW
+    ):
         if source_id:
             sources[memory_id].append(str(source_id))
         else:

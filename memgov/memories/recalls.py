@@ -3,8 +3,8 @@ from datetime import datetime
 from uuid import UUID
 
 from tenants.actors import Actor
+from tenants.binary import execute, uuids
 from tenants.ids import new_id
-from tenants.sql import execute
 
 _RECORD = """
 WITH recall AS (
@@ -12,7 +12,7 @@ WITH recall AS (
     VALUES (%(id)s, %(tenant)s, %(subject)s, %(actor)s, %(at)s, %(count)s)
 )
 INSERT INTO memories_access (tenant_id, memory_id, recall_id, at)
-SELECT %(tenant)s, unnest(%(memories)s::uuid[]), %(id)s, %(at)s
+SELECT %(tenant)s, unnest(%(memories)b::uuid[]), %(id)s, %(at)s
 """
 
 
@@ -29,7 +29,8 @@ def record_recall(
             "actor": actor.id,
             "at": at,
             "count": len(memory_ids),
-            "memories": list(memory_ids),
+            "memories": uuids(memory_ids),
         },
+        prepare=True,
     )
     return recall_id

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from memgov.policy.models import Policy
-from tenants.sql import fetch
+from tenants.binary import FEW, fetch, uuids
 
 ACCESSES_COUNTED = 100
 SATURATING_ACCESSES = 30
@@ -68,7 +68,8 @@ def scores(ids: Collection[UUID], policy: Policy, now: datetime) -> dict[UUID, S
     rows = fetch(
         f"""SELECT m.id, score.value, m.importance, score.dynamic, score.frequency
         FROM memories_memory m {JOIN_SCORE}
-        WHERE m.id = ANY(%(ids)s)""",
-        {**score_params(policy, now), "ids": list(ids)},
+        WHERE m.id = ANY(%(ids)b::uuid[])""",
+        {**score_params(policy, now), "ids": uuids(ids)},
+        prepare=len(ids) <= FEW,
     )
     return {memory_id: Score(*parts) for memory_id, *parts in rows}

@@ -7,12 +7,12 @@ from uuid import UUID
 
 import numpy as np
 
-from memgov.search import binary
 from memgov.search.hashing import SHORT_BYTES
 from memgov.search.nearest import vector_params
 from memgov.search.question import Question
 from memgov.search.reach import Reach
 from memgov.search.tiers import Tier
+from tenants import binary
 
 NEIGHBOURING_TURNS = 2
 SAMPLED_TERMS = 32

@@ -10,11 +10,13 @@ from uuid import UUID
 import numpy as np
 
 from memgov.memories.models import DORMANT, Memory
-from memgov.search import binary, tokens
+from memgov.search import tokens
 from memgov.search.embedding import Vectors, ensure_model
 from memgov.search.hashing import TermHashes
 from memgov.search.models import Space
 from memgov.search.spaces import draft_space, encode, ensure_serving_space, serving_space
+from memgov.search.vectors import halfvec, sign_bits
+from tenants import binary
 from tenants.models import Tenant
 from tenants.scope import tenant_scope
 from tenants.sql import execute
@@ -140,11 +142,11 @@ def add_entries(space: Space, memories: Sequence[Memory], prepared: Sequence[Pre
                 "owner": memory.owner,
                 "space": space.pk,
                 "length": item.length,
-                "bits": binary.sign_bits(item.vector),
+                "bits": sign_bits(item.vector),
                 "signature": hashes.signature(item.terms),
                 "speaker": hashes.short(speaker) if speaker else b"",
                 "asks": tokens.asks(item.text),
-                "vector": binary.halfvec(item.vector),
+                "vector": halfvec(item.vector),
                 "familiarity": float(np.linalg.norm(item.vector)),
             }
         )
@@ -177,7 +179,7 @@ def _add_postings(pairs: Sequence[tuple[Memory, Prepared]]) -> None:
 
 def _take_entries(ids: Collection[UUID], *, keep_compact: bool) -> int:
     params = {"ids": binary.uuids(ids), "keep": keep_compact}
-    [(count, emptied)] = binary.fetch(_TAKE_ENTRIES, params)
+    [(count, emptied)] = binary.fetch(_TAKE_ENTRIES, params, prepare=False)
     if emptied:
         execute(_FORGET_OWNERS, {"owners": emptied})
     return int(count)

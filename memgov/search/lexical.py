@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 from uuid import UUID
 
-from memgov.search import binary, tokens
+from memgov.search import tokens
 from memgov.search.hashing import SHORT_BYTES, TermHashes
 from memgov.search.reach import Reach
 from memgov.search.tiers import Tier
+from tenants import binary
 
 K1 = 1.2
 # Lower than is usual for documents: a longer memory mostly says more, not the same at length.

@@ -8,10 +8,11 @@ import math
 from collections.abc import Sequence
 from uuid import UUID
 
-from memgov.search import binary
 from memgov.search.question import Question
 from memgov.search.reach import Reach
 from memgov.search.tiers import Tier
+from memgov.search.vectors import halfvec, sign_bits
+from tenants import binary
 
 # Up to this many memories, every vector is compared.
 EXACT_UP_TO = 2000
@@ -80,8 +81,8 @@ def _among(ids: str) -> str:
 def vector_params(question: Question) -> binary.Params:
     return {
         "space": question.space.pk,
-        "vector": binary.halfvec(question.vector),
-        "bits": binary.sign_bits(question.vector),
+        "vector": halfvec(question.vector),
+        "bits": sign_bits(question.vector),
     }
 
 
@@ -91,4 +92,6 @@ def _nearest(
     sql = _NEAREST.format(
         similarity=_SIMILARITY[tier], table=tier.value, chosen=chosen, count=count
     )
-    return dict(binary.fetch(sql, {**params, **vector_params(question)}))
+    # How best to find the memories that pass a filter depends on the filter's values.
+    prepare = "owners" in params
+    return dict(binary.fetch(sql, {**params, **vector_params(question)}, prepare=prepare))

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 from django.db.models import Q, QuerySet
@@ -10,8 +11,10 @@ from psycopg.types.numeric import Int4
 
 from memgov.memories import lookups
 from memgov.memories.models import TENANT_WIDE, Conversation, Memory, Reason, Subject
+from memgov.memories.visibility import visible_to
 from memgov.policy.current import current_policy
 from memgov.search.query import SearchQuery
+from tenants.actors import Actor
 
 _COLUMNS = [
     "id",
@@ -87,26 +90,45 @@ def _conditions(query: SearchQuery) -> Q:
     return Q(**{name: value for name, value in wanted.items() if value}) & (query.where or Q())
 
 
-def reach_of(
-    query: SearchQuery,
-    *,
-    visible: QuerySet[Memory],
-    owners: Owners,
-    states: Collection[str],
-    now: datetime,
-) -> Reach:
-    """Raises EmptyResultSet if Django can tell that the conditions leave nothing."""
-    policy = current_policy()
-    sql, values = visible.filter(_conditions(query)).values_list(*_COLUMNS).query.sql_with_params()
+def _compiled(memories: QuerySet[Memory]) -> tuple[str, dict[str, Any]]:
+    sql, values = memories.values_list(*_COLUMNS).query.sql_with_params()
     # Django marks any number in an array as four bytes long, which a label is not.
     plain = [int(value) if isinstance(value, Int4) else value for value in values]
     params = {f"visible{place}": value for place, value in enumerate(plain)}
     # Escaped twice, since filling in the names takes one level off.
     named = sql.replace("%%", "%%%%") % tuple(f"%({name})s" for name in params)
+    return _WITHIN_REACH.format(visible=named, columns=", ".join(_COLUMNS)), params
+
+
+@lru_cache(maxsize=1024)
+def _compiled_for(actor: Actor, agent: str, subject_digest: str) -> tuple[str, dict[str, Any]]:
+    """The statement, not its answer: a consent or a restriction is still read by each search."""
+    return _compiled(visible_to(actor))
+
+
+def reach_of(
+    query: SearchQuery,
+    *,
+    visible: Actor | QuerySet[Memory],
+    owners: Owners,
+    states: Collection[str],
+    now: datetime,
+) -> Reach:
+    """An actor stands for all that is visible to it.
+
+    Raises EmptyResultSet if Django can tell that the conditions leave nothing.
+    """
+    policy = current_policy()
+    conditions = _conditions(query)
+    if isinstance(visible, Actor) and not conditions:
+        sql, params = _compiled_for(visible, visible.agent, visible.subject_digest)
+    else:
+        memories = visible_to(visible) if isinstance(visible, Actor) else visible
+        sql, params = _compiled(memories.filter(conditions))
     least = policy.min_confidence if query.min_confidence is None else query.min_confidence
     return Reach(
         owners.ids,
-        _WITHIN_REACH.format(visible=named, columns=", ".join(_COLUMNS)),
+        sql,
         {
             **params,
             "subject": owners.subject.pk if owners.subject else TENANT_WIDE,

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from memgov.memories.models import SEARCHED, Memory, State
 from memgov.memories.recalls import record_recall
-from memgov.memories.visibility import check_subject, visible_to, with_names
+from memgov.memories.visibility import check_subject, with_names
 from memgov.policy.current import current_policy
 from memgov.search.models import Space
 from memgov.search.query import Hit, SearchQuery, SearchResult
@@ -19,7 +19,10 @@ from memgov.search.retrieval import Retrieval
 from memgov.search.spaces import serving_space
 from memgov.search.tiers import tiers_of
 from tenants.actors import Actor
+from tenants.binary import Loader, uuids
 from tenants.scope import tenant_scope
+
+_BY_ID = Loader(with_names(Memory.unfiltered.all()), "memories_memory.id = ANY(%(ids)b::uuid[])")
 
 
 def search(*, actor: Actor, query: SearchQuery, record: bool = True) -> SearchResult:
@@ -46,9 +49,7 @@ def find(
 
     def among(*states: str) -> list[Ranked]:
         try:
-            reach = reach_of(
-                query, visible=visible_to(actor), owners=owners, states=states, now=now
-            )
+            reach = reach_of(query, visible=actor, owners=owners, states=states, now=now)
         except EmptyResultSet:
             return []
         ranked = Retrieval(question, reach, tiers_of(states)).best(query.limit)
@@ -61,7 +62,8 @@ def find(
 
 
 def _load(ranked: Sequence[Ranked]) -> list[Hit]:
-    memories = with_names(Memory.objects.all()).in_bulk([item.candidate.id for item in ranked])
+    ids = [item.candidate.id for item in ranked]
+    memories = {memory.pk: memory for memory in _BY_ID.load(ids=uuids(ids))} if ids else {}
     return [
         Hit(memories[item.candidate.id], item.relevance, item.explanation())
         for item in ranked

@@ -9,8 +9,8 @@ import numpy as np
 from memgov.search.embedding import BUILT_IN, ModelError, Vectors, embedder, ensure_model
 from memgov.search.models import Space
 from memgov.search.words import UNRELATED_SENTENCES
+from tenants.binary import fetch
 from tenants.scope import current_tenant, locked_tenant
-from tenants.sql import fetch
 
 logger = logging.getLogger(__name__)
 
@@ -48,7 +48,7 @@ def draft_space(model: str) -> Space:
 
 def serving_space() -> Space | None:
     """None until the tenant's first write."""
-    for space_id, model, dimensions, center in fetch(_SERVING):
+    for space_id, model, dimensions, center in fetch(_SERVING, {}):
         return Space(space_id, current_tenant().pk, Space.Role.SERVING, model, dimensions, center)
     return None
 
