@@ -1,11 +1,11 @@
 """The end of the waiting period, and the record that repeats it after a restore."""
 
-from typing import Any
 
 from django.apps import apps
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.db import connection
+from django.db.models import Model
 from django.utils import timezone
 
 from memgov.audit.chain import timestamp
@@ -17,7 +17,6 @@ from memgov.notices.telling import notify
 from memgov.policy.models import Policy
 from memgov.sharing.consents import groups_of
 from tenants.actors import Actor
-from tenants.isolation import TenantModel
 from tenants.models import Tenant, TenantGroupPermission, TenantUserPermission
 from tenants.scope import locked
 from tenants.sql import execute
@@ -26,12 +25,12 @@ from tenants.sql import execute
 CLOSED = "closed"
 
 
-def destroyed_models() -> list[type[TenantModel]]:
-    """Every tenant table, so that a new one is covered unless it says `outlives_tenant`."""
+def destroyed_models() -> list[type[Model]]:
+    """Every table with a tenant, so that a new one is covered unless it says `outlives_tenant`."""
     return [
         model
         for model in apps.get_models()
-        if issubclass(model, TenantModel) and not getattr(model, "outlives_tenant", False)
+        if hasattr(model, "tenant_id") and not getattr(model, "outlives_tenant", False)
     ]
 
 
@@ -41,11 +40,9 @@ def _destroy(actor: Actor, *, replayed: bool) -> None:
     # Foreign keys are checked at the commit, so the order does not matter.
     tables = [connection.ops.quote_name(model._meta.db_table) for model in destroyed_models()]
     rows = sum(execute(f"DELETE FROM {table} WHERE tenant_id = %(tenant)s") for table in tables)
-    execute("DELETE FROM jobs_job WHERE tenant_id = %(tenant)s")
     for model in (TenantUserPermission, TenantGroupPermission):
         model.objects.filter(content_object=tenant).delete()
-    for related in (groups_of(tenant), tenant.api_keys.all(), tenant.memberships.all()):
-        related.delete()
+    groups_of(tenant).delete()
     if not Closure.objects.update(closed_at=now):
         Closure.objects.create(requested_by=actor.id, waiting_days=0, destroy_at=now, closed_at=now)
     record(actor, "tenant.closed", rows=rows, memories=tenant.memory_count, replayed=replayed)
@@ -70,7 +67,7 @@ def close_if_due(tenant: Tenant) -> None:
     write_checkpoint(tenant)
 
 
-def replay_closings(**_: Any) -> None:
+def replay_closings() -> None:
     """Close again what a restore brought back. A hold found now had been released by then."""
     closed = set(stored_names(CLOSED))
     for tenant in Tenant.objects.exclude(status=Tenant.Status.CLOSED):
