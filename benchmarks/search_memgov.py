@@ -4,8 +4,8 @@ import json
 import tempfile
 import time
 from collections.abc import Sequence
+from datetime import datetime
 from http.client import HTTPConnection
-from io import StringIO
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -20,8 +20,10 @@ from benchmarks.locomo_data import Record
 from benchmarks.search_vectors import CHUNK, cached_embeddings
 from memgov.accounts.keys import create_key
 from memgov.accounts.tenancy import create_tenant
-from memgov.ingest.importing import import_memories, read_json_lines
+from memgov.ingest import creating
+from memgov.ingest.judging import Judgement
 from memgov.memories.lookups import find_subject
+from memgov.retention.embedded_texts import Embedded
 from memgov.search import nearest
 from memgov.search.embedding import embedder, ensure_model
 from memgov.search.question import read_question
@@ -30,13 +32,30 @@ from memgov.search.tiers import Tier
 from tenants.actors import Actor
 from tenants.models import Tenant
 from tenants.roles import Scope
-from tenants.scope import tenant_scope
+from tenants.scope import locked, tenant_scope
 
 QUOTA = 1_000_000
+UNRATED = Judgement(importance=0.3, reasons=[], ttl_class="general")
 
 
-def _lines(memories: Sequence[Record]) -> str:
-    return "\n".join(map(json.dumps, memories))
+def preload(actor: Actor, memories: Sequence[Record]) -> None:
+    """Create the rows that a write does, with cached embeddings and without rating or matching."""
+    starts = range(actor.tenant.memory_count, len(memories), CHUNK)
+    for start in track(starts, f"Loading {actor.tenant.slug}", console=Console(stderr=True)):
+        drafts = [
+            {**memory, "created_at": datetime.fromisoformat(memory["created_at"])}
+            for memory in memories[start : start + CHUNK]
+        ]
+        texts = [draft["content"] for draft in drafts]
+        known = dict(zip(texts, cached_embeddings(texts), strict=True))
+
+        def embed(texts: Sequence[str], known: dict[str, Any] = known) -> Any:
+            return np.stack([known[text] for text in texts])
+
+        with patch.object(embedder(ensure_model()), "embed", embed), locked(actor.tenant):
+            now, names = timezone.now(), creating.Names.ensure(drafts)
+            new = [(creating.build(actor, draft, UNRATED, names, now), draft) for draft in drafts]
+            creating.create(actor=actor, new=new, embedded=Embedded.of(texts))
 
 
 class Customer:
@@ -67,23 +86,15 @@ class Customer:
         """Seconds that `memgov import_memories` takes, its start-up included."""
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "memories.jsonl")
-            path.write_text(_lines(memories))
+            path.write_text("\n".join(map(json.dumps, memories)))
             start = time.perf_counter()
             report = self._instance.run_json("import_memories", self._slug, path)
         assert report["created"] == len(memories), report
         return time.perf_counter() - start
 
     def preload(self, memories: Sequence[Record]) -> None:
-        """Untimed: an import with embeddings from the cache, from where an earlier one stopped."""
-        done = self.actor.tenant.memory_count
-        starts = range(done, len(memories), CHUNK)
-        for start in track(starts, f"Loading {self._slug}", console=Console(stderr=True)):
-            chunk = memories[start : start + CHUNK]
-            texts = [memory["content"] for memory in chunk]
-            known = dict(zip(texts, cached_embeddings(texts), strict=True))
-            with patch.object(embedder(ensure_model()), "_embed_one", known.__getitem__):
-                import_memories(actor=self.actor, rows=read_json_lines(StringIO(_lines(chunk))))
-        assert self.actor.tenant.memory_count == len(memories)
+        """Untimed, and from where an earlier run stopped."""
+        preload(self.actor, memories)
 
     def search(self, questions: Sequence[Record]) -> list[tuple[float, list[str]]]:
         self._connection.close()  # the server drops one that has been idle

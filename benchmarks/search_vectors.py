@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from itertools import chain
 
 import numpy as np
-from rich.console import Console
-from rich.progress import track
 
 from memgov.home import cache_path
 from memgov.search.embedding import BUILT_IN, Vectors, embedder, ensure_model
@@ -18,7 +16,7 @@ def cached_embeddings(texts: Sequence[str]) -> Vectors:
     folder = cache_path() / "benchmarks" / "embeddings"
     folder.mkdir(parents=True, exist_ok=True)
     chunks = []
-    for start in track(range(0, len(texts), CHUNK), "Embedding", console=Console(stderr=True)):
+    for start in range(0, len(texts), CHUNK):
         chunk = texts[start : start + CHUNK]
         name = hashlib.sha256("\0".join(chain([BUILT_IN], chunk)).encode()).hexdigest()
         path = folder / f"{name}.npy"

@@ -10,11 +10,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 from uuid import UUID
+from weakref import WeakSet
 
 import numpy as np
 import psycopg
 from django.db import DEFAULT_DB_ALIAS, connections
-from django.db.models import Model, QuerySet, query
+from django.db.models import Model, QuerySet
 from numpy.typing import ArrayLike
 from psycopg.adapt import Dumper
 from psycopg.pq import Format
@@ -31,6 +32,8 @@ _TENANT = "%(tenant)s"
 PLANS_KEPT = 300
 # Up to this many ids, one plan suits any of them.
 FEW = 50
+
+_adapted: WeakSet[psycopg.Connection[Any]] = WeakSet()
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +62,11 @@ def bigints(values: ArrayLike) -> Wire:
 
 
 def uuids(values: Iterable[UUID]) -> Wire:
-    elements = [b"\0\0\0\x10" + value.bytes for value in values]
+    return raw_uuids(value.bytes for value in values)
+
+
+def raw_uuids(values: Iterable[bytes]) -> Wire:
+    elements = [b"\0\0\0\x10" + value for value in values]
     return _array(_UUID, len(elements), b"".join(elements))
 
 
@@ -69,17 +76,19 @@ class _Preparing(psycopg.Cursor[Any]):
 
 
 @contextmanager
-def _cursor(*, prepare: bool, results: Format = Format.BINARY) -> Iterator[Any]:
+def _cursor(*, prepare: bool) -> Iterator[Any]:
     # Django's own cursors write parameters into the statement. Its wrapper still counts the
     # queries and translates the errors.
     connection = connections[DEFAULT_DB_ALIAS]
     connection.close_if_health_check_failed()
     connection.ensure_connection()
-    connection.connection.prepared_max = PLANS_KEPT
+    if connection.connection not in _adapted:
+        connection.connection.prepared_max = PLANS_KEPT
+        connection.connection.adapters.register_dumper(Wire, _WireDumper)
+        _adapted.add(connection.connection)
     with connection.wrap_database_errors:
         raw: Any = (_Preparing if prepare else psycopg.Cursor)(connection.connection)
-    raw.format = results
-    raw.adapters.register_dumper(Wire, _WireDumper)
+    raw.format = Format.BINARY
     wrap = connection.make_debug_cursor if connection.queries_logged else connection.make_cursor
     with wrap(raw) as cursor:
         yield cursor
@@ -108,32 +117,48 @@ def execute_many(sql: str, rows: Iterable[Params]) -> None:
         cursor.executemany(_for_tenant(sql), rows)
 
 
+class _Reader:
+    """Makes one model's instances from its columns of a row, with those that it selects along."""
+
+    def __init__(self, compiler: Any, selected: Mapping[str, Any]) -> None:
+        self._model, places = selected["model"], selected["select_fields"]
+        self._columns = slice(places[0], places[-1] + 1)
+        columns = [column for column, *_ in compiler.select[self._columns]]
+        self._names = [column.target.attname for column in columns]
+        self._key = places[self._names.index(self._model._meta.pk.attname)]
+        self._converters = compiler.get_converters(columns)
+        self._related = [
+            (info["local_setter"], _Reader(compiler, info))
+            for info in selected.get("related_klass_infos", ())
+        ]
+
+    def read(self, row: tuple[Any, ...], seen: dict[Any, Any]) -> Any:
+        key = (self, row[self._key])
+        if row[self._key] is not None and key not in seen:
+            values = list(row[self._columns])
+            for place, (converters, column) in self._converters.items():
+                for convert in converters:
+                    values[place] = convert(values[place], column, None)
+            seen[key] = self._model.from_db(DEFAULT_DB_ALIAS, self._names, values)
+            for attach, reader in self._related:
+                attach(seen[key], reader.read(row, seen))
+        return seen.get(key)
+
+
 class Loader(Generic[Row]):
-    """Reads model instances through a queryset that is compiled once. It must have no filter."""
+    """Reads instances through a queryset that is compiled once. It has no filter and no JSON."""
 
     def __init__(self, rows: QuerySet[Row], where: str) -> None:
         self._rows = rows
         self._where = where
 
     @cached_property
-    def _compiled(self) -> tuple[Any, str, Any, Any]:
+    def _compiled(self) -> tuple[str, _Reader]:
         compiler: Any = self._rows.query.chain().get_compiler(DEFAULT_DB_ALIAS)
         sql = f"{compiler.as_sql()[0]} WHERE {self._where}"
-        converters = compiler.get_converters([column for column, *_ in compiler.select])
-        related = query.get_related_populators(  # type: ignore[attr-defined]
-            compiler.klass_info, compiler.select, DEFAULT_DB_ALIAS
-        )
-        return compiler, sql, converters, related
+        return sql, _Reader(compiler, compiler.klass_info)
 
     def load(self, **params: Any) -> list[Row]:
-        compiler, sql, converters, related = self._compiled
-        with _cursor(prepare=True, results=Format.TEXT) as cursor:
-            cursor.execute(_for_tenant(sql), params)
-            rows = cursor.fetchall()
-        model, loaded = self._rows.model, []
-        names = [field.attname for field in model._meta.concrete_fields]
-        for row in compiler.apply_converters(rows, converters):
-            loaded.append(model.from_db(DEFAULT_DB_ALIAS, names, row[: len(names)]))
-            for populator in related:
-                populator.populate(row, loaded[-1])
-        return loaded
+        sql, reader = self._compiled
+        seen: dict[Any, Any] = {}
+        return [reader.read(row, seen) for row in fetch(sql, params)]

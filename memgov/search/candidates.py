@@ -11,7 +11,7 @@ from memgov.search.hashing import SHORT_BYTES
 from memgov.search.nearest import vector_params
 from memgov.search.question import Question
 from memgov.search.reach import Reach
-from memgov.search.tiers import Tier
+from memgov.search.tiers import Key, Tier
 from tenants import binary
 
 NEIGHBOURING_TURNS = 2
@@ -41,8 +41,8 @@ _ENTRIES = {
 }
 # OFFSET 0 keeps each step a lookup by key, whatever the planner believes of the tenant's size.
 _CANDIDATES = f"""
-SELECT memory.id, owner, conversation_id, turn, date_part('epoch', created_at), is_demoted,
-    importance, tasks_served, reference_count, current_confidence,
+SELECT uuid_send(memory.id), owner, conversation_id, turn, date_part('epoch', created_at),
+    is_demoted, importance, tasks_served, reference_count, current_confidence,
     speaker, asks, signature, familiarity, similarity, bits
 FROM (
     SELECT unnest(%(ids)b::uuid[]) AS id
@@ -63,7 +63,7 @@ CROSS JOIN LATERAL ({{entries}} LIMIT 1) entry
 
 
 class Candidate(NamedTuple):
-    id: UUID
+    key: Key
     owner: int
     conversation: int | None
     turn: int | None
@@ -79,18 +79,22 @@ class Candidate(NamedTuple):
     familiarity: float
     similarity: float
 
+    @property
+    def id(self) -> UUID:
+        return UUID(bytes=self.key)
+
 
 def load_candidates(
     question: Question,
     reach: Reach,
     *,
     tiers: Sequence[Tier],
-    ids: Iterable[UUID],
-    seeds: Iterable[UUID],
-) -> dict[UUID, Candidate]:
+    ids: Iterable[Key],
+    seeds: Iterable[Key],
+) -> dict[Key, Candidate]:
     """Those of `ids`, and of the turns around `seeds`, that are within reach."""
     entries = " UNION ALL ".join(_ENTRIES[tier] for tier in tiers)
-    params = {"ids": binary.uuids(ids), "seeds": binary.uuids(seeds)}
+    params = {"ids": binary.raw_uuids(ids), "seeds": binary.raw_uuids(seeds)}
     rows = binary.fetch(
         _CANDIDATES.format(reach=reach.sql, entries=entries),
         {**reach.params, **vector_params(question), **params},

@@ -3,12 +3,11 @@
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
-from uuid import UUID
 
 from memgov.search import tokens
 from memgov.search.hashing import SHORT_BYTES, TermHashes
 from memgov.search.reach import Reach
-from memgov.search.tiers import Tier
+from memgov.search.tiers import Key, Tier
 from tenants import binary
 
 K1 = 1.2
@@ -58,6 +57,10 @@ SELECT best.* FROM ({best} OFFSET 0) best
 CROSS JOIN LATERAL ({reach} AND id = best.memory_id OFFSET 0) memory
 ORDER BY score DESC, memory_id DESC
 """
+_AS_KEYS = """
+SELECT uuid_send(memory_id), score, matched FROM ({best} LIMIT {count}) best
+ORDER BY score DESC, memory_id DESC
+"""
 _WHOLE = 1_000_000
 
 
@@ -86,6 +89,7 @@ class WordSearch:
         self.hashes = {owner: TermHashes(owner) for owner, _, _ in sizes}
         self._wanted = [(place, owner) for place in range(len(terms)) for owner in self.hashes]
         self._weights = self._weigh()
+        self._coverages: dict[int, float] = {}
         self._identifiers = sum(
             1 << n for n, term in enumerate(terms) if tokens.is_identifier(term)
         )
@@ -114,7 +118,7 @@ class WordSearch:
         total = sum(rarities) or 1.0
         return [rarity / total for rarity in rarities]
 
-    def best(self, count: int, within: Reach | None = None) -> dict[UUID, WordMatch]:
+    def best(self, count: int, within: Reach | None = None) -> dict[Key, WordMatch]:
         if not self._wanted:
             return {}
         places = [place for place, _ in self._wanted]
@@ -129,12 +133,15 @@ class WordSearch:
             "flat": K1 * (1 - B),
             "slope": K1 * B / self._average_length,
         }
-        rows = binary.fetch(f"{sql} LIMIT {count}", params)
+        rows = binary.fetch(_AS_KEYS.format(best=sql, count=count), params)
         return {memory_id: WordMatch(score / _WHOLE, matched) for memory_id, score, matched in rows}
 
     def coverage(self, match: WordMatch) -> float:
         """The share of the query, by rarity, that the memory has."""
-        return sum(weight for n, weight in enumerate(self._weights) if match.matched >> n & 1)
+        if match.matched not in self._coverages:
+            held = (weight for n, weight in enumerate(self._weights) if match.matched >> n & 1)
+            self._coverages[match.matched] = sum(held)
+        return self._coverages[match.matched]
 
     def has_identifier(self, match: WordMatch) -> bool:
         return bool(match.matched & self._identifiers)

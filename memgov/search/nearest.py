@@ -6,11 +6,10 @@ finds never depends on its neighbours.
 
 import math
 from collections.abc import Sequence
-from uuid import UUID
 
 from memgov.search.question import Question
 from memgov.search.reach import Reach
-from memgov.search.tiers import Tier
+from memgov.search.tiers import Key, Tier
 from memgov.search.vectors import halfvec, sign_bits
 from tenants import binary
 
@@ -24,7 +23,7 @@ _SIMILARITY = {
     Tier.COMPACT: "familiarity * cos(pi() * (bits <~> %(bits)b::varbit) / length(bits))",
 }
 _NEAREST = """
-SELECT memory_id, {similarity} AS similarity FROM {table}
+SELECT uuid_send(memory_id), {similarity} AS similarity FROM {table}
 WHERE tenant_id = %(tenant)s AND space = %(space)s::int AND {chosen}
 ORDER BY similarity DESC, memory_id DESC LIMIT {count}
 """
@@ -48,7 +47,7 @@ def shortlist_size(size: int, count: int) -> int:
 
 def nearest(
     question: Question, *, tier: Tier, owners: Sequence[int], size: int, count: int
-) -> dict[UUID, float]:
+) -> dict[Key, float]:
     params = {"owners": binary.bigints(owners)}
     if tier is Tier.COMPACT or size <= EXACT_UP_TO:
         return _nearest(question, tier, _OF_OWNERS, params, count)
@@ -56,9 +55,7 @@ def nearest(
     return _nearest(question, tier, _among(shortlist), params, count)
 
 
-def nearest_within(
-    question: Question, reach: Reach, *, tier: Tier, count: int
-) -> dict[UUID, float]:
+def nearest_within(question: Question, reach: Reach, *, tier: Tier, count: int) -> dict[Key, float]:
     """Starts from the memories and not from the index, for a filter that few of them pass."""
     chosen = _among(f"SELECT id FROM ({reach.sql}) memory")
     return _nearest(question, tier, chosen, reach.params, count)
@@ -66,7 +63,7 @@ def nearest_within(
 
 def nearest_in_period(
     question: Question, reach: Reach, *, tier: Tier, count: int
-) -> dict[UUID, float]:
+) -> dict[Key, float]:
     if question.period is None:
         return {}
     chosen = _among(_IN_PERIOD.format(reach=reach.sql))
@@ -88,7 +85,7 @@ def vector_params(question: Question) -> binary.Params:
 
 def _nearest(
     question: Question, tier: Tier, chosen: str, params: binary.Params, count: int
-) -> dict[UUID, float]:
+) -> dict[Key, float]:
     sql = _NEAREST.format(
         similarity=_SIMILARITY[tier], table=tier.value, chosen=chosen, count=count
     )

@@ -1,7 +1,10 @@
 """A query's text, read for its terms, its meaning and its date."""
 
+import os
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -15,6 +18,7 @@ from memgov.search.words import RECOUNTING
 
 # Each has one bit of a bigint.
 MAX_TERMS = 63
+MOST_QUERIES_AT_ONCE = 16
 # People tell of things a little after they happen.
 TOLD_WITHIN = timedelta(days=3)
 
@@ -25,14 +29,32 @@ _RECOUNTING = frozenset(tokens.terms(RECOUNTING))
 class Question:
     terms: list[str] = field(repr=False)
     space: Space
-    vector: Vectors = field(repr=False)
-    familiarity: float
+    # Under way while the database looks the terms up.
+    embedding: Future[Vectors] = field(repr=False)
     period: Period | None
     # Such as "what happened yesterday?", which every memory of the period answers.
     only_names_period: bool
 
+    @cached_property
+    def vector(self) -> Vectors:
+        vector: Vectors = self.embedding.result()[0]
+        return vector
+
+    @cached_property
+    def familiarity(self) -> float:
+        return float(np.linalg.norm(self.vector))
+
+
+@cache
+def _embedders() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(MOST_QUERIES_AT_ONCE, "embedder")
+
+
+os.register_at_fork(after_in_child=_embedders.cache_clear)
+
 
 def read_question(text: str, space: Space, now: datetime) -> Question:
+    embedding = _embedders().submit(encode, space, [text])
     zone, folded = current_policy().zone, tokens.fold(text)
     period = dates.named_period(folded, today=now.astimezone(zone).date(), zone=zone)
     only_period = bool(period) and _RECOUNTING.issuperset(
@@ -41,6 +63,4 @@ def read_question(text: str, space: Space, now: datetime) -> Question:
     if period and not only_period:
         period = Period(period.start, period.end + TOLD_WITHIN)
     terms = sorted(dict.fromkeys(tokens.terms(text)), key=tokens.is_identifier, reverse=True)
-    [vector] = encode(space, [text])
-    familiarity = float(np.linalg.norm(vector))
-    return Question(terms[:MAX_TERMS], space, vector, familiarity, period, only_period)
+    return Question(terms[:MAX_TERMS], space, embedding, period, only_period)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from uuid import UUID
 
 from memgov.memories.value import SATURATING_USES
 from memgov.policy.models import Policy
@@ -12,6 +11,7 @@ from memgov.search.hashing import SHORT_BYTES
 from memgov.search.lexical import WordMatch, WordSearch
 from memgov.search.query import Explanation
 from memgov.search.question import Question
+from memgov.search.tiers import Key
 
 WORDS = 0.7
 MEANING = 0.3
@@ -74,12 +74,12 @@ def rank(
     *,
     question: Question,
     words: WordSearch,
-    matches: Mapping[UUID, WordMatch],
+    matches: Mapping[Key, WordMatch],
     policy: Policy,
     limit: int,
 ) -> list[Ranked]:
     least = floor(words.size)
-    weighed = [_weigh(c, matches.get(c.id, NO_WORDS), question, words, least) for c in candidates]
+    weighed = [_weigh(c, matches.get(c.key, NO_WORDS), question, words, least) for c in candidates]
     _lend_to_neighbours(weighed)
     named = {hashes.short(term) for hashes in words.hashes.values() for term in question.terms}
     found = [item for item in weighed if item.matches or item.neighbours]
@@ -153,7 +153,7 @@ def _factors(
 
 
 def _best_first(items: Iterable[Ranked]) -> list[Ranked]:
-    return sorted(items, key=lambda i: (i.score, i.candidate.created_at, i.candidate.id))[::-1]
+    return sorted(items, key=lambda i: (i.score, i.candidate.created_at, i.candidate.key))[::-1]
 
 
 def _spread(ordered: Sequence[Ranked], limit: int) -> list[Ranked]:

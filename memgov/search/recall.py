@@ -65,7 +65,7 @@ def _load(ranked: Sequence[Ranked]) -> list[Hit]:
     ids = [item.candidate.id for item in ranked]
     memories = {memory.pk: memory for memory in _BY_ID.load(ids=uuids(ids))} if ids else {}
     return [
-        Hit(memories[item.candidate.id], item.relevance, item.explanation())
-        for item in ranked
-        if item.candidate.id in memories
+        Hit(memories[memory_id], item.relevance, item.explanation())
+        for memory_id, item in zip(ids, ranked, strict=True)
+        if memory_id in memories
     ]

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from uuid import UUID
 
 from memgov.policy.current import current_policy
 from memgov.search import nearest
@@ -12,7 +11,7 @@ from memgov.search.lexical import WordMatch, WordSearch
 from memgov.search.question import Question
 from memgov.search.ranking import MEANING, WORDS, Ranked, rank
 from memgov.search.reach import Reach
-from memgov.search.tiers import Tier
+from memgov.search.tiers import Key, Tier
 
 # Candidates from each side.
 LEAST_POOL = 30
@@ -24,10 +23,10 @@ WIDE_POOL = 500
 
 @dataclass(frozen=True)
 class _Gathered:
-    matches: Mapping[UUID, WordMatch]
-    candidates: Mapping[UUID, Candidate]
+    matches: Mapping[Key, WordMatch]
+    candidates: Mapping[Key, Candidate]
     # The lists that were cut short at the pool's size.
-    cut: Sequence[Collection[UUID]]
+    cut: Sequence[Collection[Key]]
 
     @property
     def mostly_out_of_reach(self) -> bool:
@@ -86,10 +85,10 @@ class Retrieval:
         seeds = sorted(promise, key=promise.__getitem__, reverse=True)[:limit]
         seeds += [key for similarities in by_date for key in islice(similarities, limit // 2)]
         candidates = load_candidates(question, reach, tiers=self._tiers, ids=promise, seeds=seeds)
-        lists: list[Collection[UUID]] = [by_words, *by_meaning]
+        lists: list[Collection[Key]] = [by_words, *by_meaning]
         return _Gathered(matches, candidates, [ids for ids in lists if len(ids) == pool])
 
-    def _nearest(self, tier: Tier, count: int, filter_first: bool) -> dict[UUID, float]:
+    def _nearest(self, tier: Tier, count: int, filter_first: bool) -> dict[Key, float]:
         if not self._question.familiarity:
             return {}
         if filter_first:

@@ -3,6 +3,9 @@ from enum import Enum
 
 from memgov.memories.models import DORMANT
 
+# A memory's id as its 16 bytes. A search handles hundreds, and a UUID is slow to make and to hash.
+Key = bytes
+
 
 class Tier(Enum):
     """The two halves of the index, by their tables."""

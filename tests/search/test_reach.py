@@ -2,12 +2,18 @@ import uuid
 from datetime import timedelta
 
 import pytest
+from django.db import connection
 from django.db.models import Q
+from django.test.utils import CaptureQueriesContext
 
+from memgov.accounts.keys import hash_secret
 from memgov.memories.models import Access, Concealment, Memory, Subject
+from memgov.memories.visibility import visible_to
 from memgov.search import nearest
 from memgov.search.query import SearchQuery
 from memgov.search.recall import search
+from tenants.actors import Actor
+from tenants.models import ApiKey
 from tests.search.support import EVERYDAY, store, texts
 
 CROWD = [f"Green tea order {number}" for number in range(300)]
@@ -169,3 +175,14 @@ def test_a_search_does_not_wait_for_locks_on_its_results(acme, superuser_connect
 def test_odd_input_gets_a_clear_answer(acme, body, status):
     store(acme, EVERYDAY, subject=None)
     acme.post("/search", status, **body)
+
+
+def test_the_statement_of_what_a_key_may_see_can_be_kept(clock, acme):
+    """Search compiles it once for each key, so it must hold no time and no rows read before."""
+    key = ApiKey.objects.get(secret_hash=hash_secret(acme.with_key(agent="a", subject="s").secret))
+    actor = Actor.of_key(key)
+    with acme.scope(), CaptureQueriesContext(connection) as queries:
+        first = visible_to(actor).query.sql_with_params()
+        clock.shift(timedelta(hours=1))
+        assert visible_to(actor).query.sql_with_params() == first
+    assert not queries.captured_queries

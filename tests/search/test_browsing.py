@@ -1,0 +1,12 @@
+from memgov.memories.models import Memory
+from memgov.search.browsing import holding_words
+from tests.search.support import EVERYDAY, store
+
+
+def test_a_list_is_filtered_by_all_of_some_words_across_subjects_and_states(acme):
+    store(acme, [*EVERYDAY, "Sold the cello"])
+    acme.act(store(acme, ["Played the cello as a child"], subject="bo")[0], "archive")
+    with acme.scope():
+        found = {memory.content for memory in Memory.objects.filter(holding_words("play cello"))}
+        assert not Memory.objects.filter(holding_words("?")).exists()
+    assert found == {"Plays the cello on Sundays", "Played the cello as a child"}
