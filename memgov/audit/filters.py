@@ -17,6 +17,7 @@ class EventFilter(FilterSet):
     actor = CharFilter(label=_("Actor"))
     memory = UUIDFilter(label=_("Memory"))
     subject = CharFilter(label=_("Subject"), method="by_subject", strip=False)
+    subject_hash = CharFilter("subject_digest", label=_("Subject's hash"))
     since = TimeFilter("at", "gte", label=_("Since"))
     until = TimeFilter("at", "lt", label=_("Until"))
 

@@ -1,6 +1,5 @@
 """The end of the waiting period, and the record that repeats it after a restore."""
 
-
 from django.apps import apps
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
@@ -13,6 +12,7 @@ from memgov.audit.checkpoints import stored_names, write_checkpoint
 from memgov.audit.trail import record
 from memgov.closing.models import Closure
 from memgov.closing.waiting import is_held
+from memgov.compliance.scrub import request_scrub
 from memgov.notices.telling import notify
 from memgov.policy.models import Policy
 from memgov.sharing.consents import groups_of
@@ -50,6 +50,7 @@ def _destroy(actor: Actor, *, replayed: bool) -> None:
     tenant.status, tenant.wrapped_key = Tenant.Status.CLOSED, b""
     tenant.memory_count = tenant.archived_count = 0
     tenant.save()
+    request_scrub(tenant)
 
 
 def close_if_due(tenant: Tenant) -> None:

@@ -10,7 +10,7 @@ from memgov.api.base import ApiView
 from memgov.api.v1.audit import JSON_LINES, download
 from memgov.api.v1.shapes import ADMIN, Shape
 from memgov.closing import waiting
-from memgov.closing.exporting import export_tenant
+from memgov.compliance.exporting import export_tenant
 from tenants.errors import ForbiddenError, InvalidError
 from tenants.inputs import Name, StrictSerializer, Time
 from tenants.models import Tenant

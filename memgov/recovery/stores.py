@@ -1,0 +1,4 @@
+from memgov.memories.registry import declare_impersonal
+from memgov.recovery.models import PendingRestore
+
+declare_impersonal(PendingRestore)
