@@ -79,7 +79,6 @@ def measure(label, send, requests=REQUESTS):
     from django.db import connection
     from django.test.utils import CaptureQueriesContext
 
-    send()
     times = []
     for _ in range(requests):
         started = time.perf_counter()
@@ -109,6 +108,8 @@ def measure_pages(tenant, user):
     medians = {}
     for name, query in [*pages, *VARIANTS]:
         label, url = f"{name} {urlencode(query)}".strip(), address(routes[name], tenant)
+        if client.get(url, query).streaming:
+            continue  # a download, whose time grows with its size
         medians[label] = measure(label, partial(client.get, url, query))
     over = [label for label, median in medians.items() if median >= BUDGET_MS]
     print(
@@ -117,7 +118,7 @@ def measure_pages(tenant, user):
         sep="\n  ",
     )
     preview = partial(client.post, address(routes["policy-rollback"], tenant))
-    measure("A preview of a policy, which plans two sweeps", preview, requests=1)
+    measure("A preview of a policy, which plans two sweeps", preview, requests=3)
 
 
 def main():

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from memgov.accounts.members import ensure_user
 from memgov.accounts.operators import set_operator
-from memgov.demo import episodes
+from memgov.demo import episodes, requests
 from memgov.demo.founding import found, set_stage
 from memgov.demo.months import play_months
 from memgov.demo.scripts import SUPPORT, TRAVEL, Script
@@ -26,6 +26,8 @@ EPISODES: list[Callable[[Stage], None]] = [
     episodes.import_a_file,
     episodes.share_out_the_queue,
     episodes.invite_a_colleague,
+    requests.look_after_subjects,
+    requests.answer_requests,
     episodes.try_a_sweep,
 ]
 

@@ -60,6 +60,7 @@ ROUTES = [
     Route("overview", MEMBERS),
     Route("notice-dismiss", post=ADMINS, args=first(Notice)),
     Route("memories", MEMBERS, ADMINS, data={"action": "protect"}),
+    Route("memory-export", OFFICERS),
     Route("memory-add", ADMINS, ADMINS),
     Route("memory", MEMBERS, ADMINS, first(Memory, version=2), {"action": "confirm"}),
     Route("memory-edit", ADMINS, ADMINS, first(Memory, version=2)),

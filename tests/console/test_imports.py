@@ -3,8 +3,10 @@ from datetime import timedelta
 
 from django.core.files.uploadedfile import SimpleUploadedFile
 
+from memgov.jobs.runner import run_job
 from memgov.uploads.models import UploadLine
 from memgov.uploads.running import forget_old_errors
+from tests.console.support import Member
 from tests.customer import ago, run_jobs
 
 
@@ -59,3 +61,23 @@ def test_a_file_that_is_too_large_or_blank_is_refused(admin, settings):
     assert "Give a file of 1 to" in upload(admin, b" ").text
     settings.FILE_UPLOAD_MAX_MEMORY_SIZE = 1000
     assert "Choose a file of at most" in upload(admin, {"content": "x" * 2000}).text
+
+
+def test_the_export_of_a_filtered_list_imports_into_another_tenant(acme, outsider, admin):
+    acme.remember("Prefers aisle seats", subject="ada", tags=["flights"])
+    acme.remember("Somebody else's", subject="bo")
+    upload(Member(outsider, "admin"), admin.get("memory-export", subject="ada").getvalue())
+    run_jobs()
+    (copy,) = outsider.all("/memories")
+    assert (copy["content"], copy["tags"]) == ("Prefers aisle seats", ["flights"])
+
+
+def test_an_erasure_takes_a_subjects_lines_out_of_a_file_that_is_waiting(acme, admin):
+    lines = [{"content": "Hers", "Subject": "ada"}, {"content": "Names her", "mentions": ["ada"]}]
+    upload(admin, *lines, {"content": "His", "subject": "bo"})
+    acme.post("/erasures", subject="ada")
+    run_job(acme.tenant.jobs.exclude(kind="import").get().pk)
+    with acme.scope():
+        assert [line.number for line in UploadLine.objects.all()] == [3]
+    run_jobs()
+    assert [memory["content"] for memory in acme.all("/memories")] == ["His"]

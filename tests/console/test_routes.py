@@ -131,7 +131,7 @@ def test_a_list_sorts_by_each_of_its_columns_and_exports_no_markup(tenant, route
     page = client.get(url)
     assert page.status_code in (200, 302)
     table = getattr(page, "context_data", {}).get("table")
-    for column in table.columns.orderable() if table else ():
+    for column in (c for c in getattr(table, "columns", ()) if c.orderable):
         assert client.get(url, {"sort": f"-{column.name}"}).status_code == 200
     if table and getattr(page.context_data["view"], "exportable", False):
         assert b"</" not in client.get(url, {"export": "csv"}).getvalue()

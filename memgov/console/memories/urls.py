@@ -2,7 +2,15 @@ from django.urls import path
 from django.utils.translation import gettext_lazy as _
 
 from memgov.console.frame.navigation import Entry, Section, register
-from memgov.console.memories import detail, editing, imports, listing, playground, verification
+from memgov.console.memories import (
+    detail,
+    editing,
+    export,
+    imports,
+    listing,
+    playground,
+    verification,
+)
 from tenants.roles import Permission
 
 register(
@@ -24,6 +32,7 @@ register(
 
 urlpatterns = [
     path("memories/", listing.Memories.as_view(), name="memories"),
+    path("memories/export/", export.ExportMemories.as_view(), name="memory-export"),
     path("memories/add/", editing.AddMemory.as_view(), name="memory-add"),
     path("memories/<uuid:pk>/", detail.MemoryPage.as_view(), name="memory"),
     path("memories/<uuid:pk>/edit/", editing.EditMemory.as_view(), name="memory-edit"),

@@ -49,6 +49,14 @@ GROUPS: list[tuple[Any, Any, tuple[str, ...]]] = [
         ("verify_below", "min_confidence", "confidence_half_life_days"),
     ),
     (
+        _("Facts and knowledge"),
+        _("How contradictions are settled, and what is proposed as knowledge."),
+        (
+            *("conflict_strategy", "conflict_gap_hours", "propose_confidence"),
+            *("propose_references", "consolidate", "use_language_model"),
+        ),
+    ),
+    (
         _("Compliance"),
         _("What the law or your own rules ask for."),
         ("max_age_days", "audit_days", "erasure_deadline_days", "redact", "redact_patterns"),

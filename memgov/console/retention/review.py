@@ -85,7 +85,11 @@ class QueueTable(Table):
     frequency = NumberColumn(_("Frequency"), visible=False)
     queued_at = TimeColumn(_("Queued"))
     assignee = tables.Column(
-        _("Reviewer"), empty_values=(), orderable=False, attrs={"td": {"class": "name"}}
+        _("Reviewer"),
+        accessor="assignee_id",
+        empty_values=(),
+        orderable=False,
+        attrs={"td": {"class": "name"}},
     )
 
     def render_value(self, record: QueueItem) -> str:
