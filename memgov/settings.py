@@ -22,6 +22,11 @@ REDIS_URL = CONFIG.get("REDIS_URL", "")
 MEMGOV_EMBEDDING_MODEL = CONFIG.get("MEMGOV_EMBEDDING_MODEL", "")
 MEMGOV_EMBEDDING_URL = CONFIG.get("MEMGOV_EMBEDDING_URL", "")
 MEMGOV_EMBEDDING_KEY = CONFIG.get("MEMGOV_EMBEDDING_KEY", "")
+MEMGOV_METRICS_TOKEN = CONFIG.get("MEMGOV_METRICS_TOKEN", "")
+MEMGOV_LLM_URL = CONFIG.get("MEMGOV_LLM_URL", "")
+MEMGOV_LLM_MODEL = CONFIG.get("MEMGOV_LLM_MODEL", "")
+MEMGOV_LLM_KEY = CONFIG.get("MEMGOV_LLM_KEY", "")
+MEMGOV_LLM_TIMEOUT = float(CONFIG.get("MEMGOV_LLM_TIMEOUT", "15"))
 
 SECRET_KEY = CONFIG.get("MEMGOV_SECRET_KEY", "")
 DEBUG = False
@@ -58,10 +63,14 @@ INSTALLED_APPS = [
     "memgov.notices",
     "memgov.accounts",
     "memgov.retention",
+    "memgov.compliance",
+    "memgov.knowledge",
     "memgov.ingest",
+    "memgov.repair",
     "memgov.closing",
     "memgov.uploads",
     "memgov.trends",
+    "memgov.insights",
     "memgov.demo",
     "memgov.embedded",
 ]
@@ -69,6 +78,7 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "memgov.insights.monitoring.latency.timed_requests",
     "memgov.api.middleware.optional_closing_slash",
     "csp.middleware.CSPMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",

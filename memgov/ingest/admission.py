@@ -1,13 +1,16 @@
 """Whether a draft may be written at all, decided before anything of it is stored."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from uuid import UUID
 
+from memgov.compliance import barring
+from memgov.compliance.holds import extend_holds_to
 from memgov.ingest.drafts import Draft
 from memgov.memories.models import Subject
 from memgov.memories.visibility import check_subject, reachable_by
 from tenants.actors import Actor
-from tenants.errors import ConflictError, ForbiddenError, InvalidError, ServiceError
+from tenants.errors import ConflictError, ForbiddenError, GoneError, InvalidError, ServiceError
 from tenants.keyring import subject_digest
 from tenants.scope import current_keyring
 
@@ -48,7 +51,37 @@ def unknown_source(source: UUID) -> InvalidError:
     return InvalidError.of("derived_from", f"There is no memory {source}.")
 
 
-def admit(actor: Actor, drafts: Sequence[Draft]) -> None:
+def _people(draft: Draft) -> list[str]:
+    return [*filter(None, [draft.get("subject")]), *draft.get("mentions", ())]
+
+
+def _exported_ids(draft: Draft) -> list[UUID]:
+    """Its own and its sources', as they were exported and as they would be here."""
+    ids = [draft["id"], *draft.get("derived_from", ())] if "id" in draft else []
+    return [*ids, *map(imported_id, ids)]
+
+
+class _Erased:
+    """What erasures have barred, of all that some drafts name."""
+
+    def __init__(self, drafts: Sequence[Draft]) -> None:
+        self._subjects = barring.erased_subjects({name for d in drafts for name in _people(d)})
+        self._ids = barring.erased_memories({pk for d in drafts for pk in _exported_ids(d)})
+        self._external_ids = barring.erased_external_ids(
+            {draft["external_id"] for draft in drafts if "external_id" in draft}
+        )
+
+    def check(self, draft: Draft, arrived_at: datetime) -> None:
+        dated = min(arrived_at, draft.get("created_at", arrived_at))
+        if any(dated < self._subjects.get(name, dated) for name in _people(draft)):
+            raise GoneError("This is from before the erasure of a subject that it names.")
+        if draft.get("external_id") in self._external_ids:
+            raise GoneError("This external_id was erased. A compliance officer can lift that.")
+        if self._ids and self._ids.intersection(_exported_ids(draft)):
+            raise GoneError("This memory, or one that it derives from, was erased.")
+
+
+def admit(actor: Actor, drafts: Sequence[Draft], arrived_at: datetime) -> None:
     """Call it under the lock. Raises RefusedDraftsError."""
     digests = {
         name: subject_digest(actor.tenant, name) for name in {d.get("subject", "") for d in drafts}
@@ -66,10 +99,11 @@ def admit(actor: Actor, drafts: Sequence[Draft]) -> None:
         else named
     )
 
-    refusals = {}
+    erased, refusals = _Erased(drafts), {}
     for index, draft in enumerate(drafts):
         try:
             _check_binding(actor, draft)
+            erased.check(draft, arrived_at)
             if digests[draft.get("subject", "")] in restricted:
                 raise ConflictError("This subject is restricted.", code="restricted")
             if "id" not in draft and (unknown := set(draft.get("derived_from", ())) - known):
@@ -78,3 +112,4 @@ def admit(actor: Actor, drafts: Sequence[Draft]) -> None:
             refusals[index] = error
     if refusals:
         raise RefusedDraftsError(refusals)
+    extend_holds_to({name for draft in drafts for name in _people(draft)})

@@ -2,18 +2,22 @@
 
 import json
 import re
-from collections.abc import Callable
-from datetime import timedelta
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
+from uuid import UUID
 
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from memgov.compliance.barring import erased_memories
+from memgov.compliance.ledger import erasure_times
 from memgov.ingest.models import ResponseReference, StoredResponse
 from tenants.actors import Actor
 from tenants.errors import ConflictError, GoneError
+from tenants.keyring import subject_digest
 from tenants.models import Tenant
-from tenants.scope import current_keyring, tenant_scope
+from tenants.scope import current_keyring, locked, tenant_scope
 from tenants.sql import execute
 
 KEPT_FOR = timedelta(days=7)
@@ -24,6 +28,29 @@ _ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 class Answer(NamedTuple):
     status: int
     body: Any
+
+
+def _subjects_in(body: Any) -> Iterator[str]:
+    if isinstance(body, dict) and isinstance(body.get("subject"), str):
+        yield body["subject"]
+    if isinstance(body, dict | list):
+        for inner in body.values() if isinstance(body, dict) else body:
+            yield from _subjects_in(inner)
+
+
+def _references(tenant: Tenant, body: Any) -> list[ResponseReference]:
+    digests = {subject_digest(tenant, name) for name in set(_subjects_in(body))}
+    return [
+        *(ResponseReference(target=UUID(each)) for each in set(_ID.findall(json.dumps(body)))),
+        *(ResponseReference(subject_digest=digest) for digest in digests),
+    ]
+
+
+def _erased_since(at: datetime, references: Sequence[ResponseReference]) -> bool:
+    """An erasure hides before its job blanks the answers, so the answers check for themselves."""
+    times = erasure_times([each.subject_digest for each in references if each.subject_digest])
+    ids = [each.target for each in references if each.target]
+    return any(erased_at > at for erased_at in times.values()) or bool(erased_memories(ids))
 
 
 def once(*, actor: Actor, key: str, request: str, work: Callable[[], Answer]) -> Answer:
@@ -40,7 +67,8 @@ def once(*, actor: Actor, key: str, request: str, work: Callable[[], Answer]) ->
     execute("SELECT pg_advisory_xact_lock(%(lock)s)", {"lock": keyring.token("idempotency", view)})
 
     if stored := StoredResponse.objects.filter(key_digest=key_digest).first():
-        if stored.request_digest is None:
+        references = list(ResponseReference.objects.filter(response=stored))
+        if stored.request_digest is None or _erased_since(stored.created_at, references):
             raise GoneError("What this Idempotency-Key wrote or read has since been erased.")
         if stored.request_digest != request_digest:
             raise ConflictError(
@@ -48,12 +76,19 @@ def once(*, actor: Actor, key: str, request: str, work: Callable[[], Answer]) ->
             )
         return Answer(stored.status, stored.body)
 
+    stored = StoredResponse(key_digest=key_digest, created_at=timezone.now())
     answer = work()
-    stored = StoredResponse.objects.create(
-        key_digest=key_digest, request_digest=request_digest, body=answer.body, status=answer.status
-    )
-    ids = set(_ID.findall(json.dumps(answer.body)))
-    ResponseReference.objects.bulk_create(ResponseReference(response=stored, target=i) for i in ids)
+    stored.status, references = answer.status, _references(actor.tenant, answer.body)
+    # A search holds no lock, so what it read may have been erased by now.
+    with locked(actor.tenant):
+        if _erased_since(stored.created_at, references):
+            references = []
+        else:
+            stored.request_digest, stored.body = request_digest, answer.body
+        stored.save()
+        for reference in references:
+            reference.response = stored
+        ResponseReference.objects.bulk_create(references)
     return answer
 
 

@@ -23,7 +23,8 @@ class StoredResponse(TenantModel):
 
 
 class ResponseReference(TenantModel):
-    """An id that occurs in a stored response, by which an erasure finds the response."""
+    """An id or a subject that occurs in a stored response, by which an erasure finds it."""
 
     response = models.ForeignKey(StoredResponse, models.DO_NOTHING, related_name="references")
-    target = models.UUIDField(db_index=True)
+    target = models.UUIDField(null=True, db_index=True)
+    subject_digest = models.CharField(max_length=64, blank=True)

@@ -1,20 +1,36 @@
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from memgov.ingest.idempotency import blank
 from memgov.ingest.models import ResponseReference, StoredResponse
-from memgov.memories.registry import Ids, Store, register
+from memgov.memories.models import Recall
+from memgov.memories.registry import (
+    Ids,
+    Person,
+    Store,
+    SubjectStore,
+    among,
+    register,
+    register_companions,
+)
 
 
-def _responses_naming(ids: Ids) -> QuerySet[StoredResponse]:
-    references = ResponseReference.objects.filter(target__in=ids)
+def _responses(naming: Q) -> QuerySet[StoredResponse]:
+    references = ResponseReference.objects.filter(naming)
     return StoredResponse.objects.filter(pk__in=references.values("response"))
 
 
+def _of_memories(ids: Ids) -> QuerySet[StoredResponse]:
+    return _responses(Q(target__in=among(ids)))
+
+
+def _of_person(person: Person) -> QuerySet[StoredResponse]:
+    by_name = Q(subject_digest__in=person.digests, response__created_at__lte=person.erased_at)
+    recalls = Recall.objects.filter(subject__in=person.ids)
+    return _responses(by_name | Q(target__in=recalls.values("pk")))
+
+
 register(
-    Store(
-        "stored_responses",
-        StoredResponse,
-        _responses_naming,
-        remove=lambda ids: blank(_responses_naming(ids)),
-    )
+    Store("stored_responses", StoredResponse, _of_memories, lambda ids: blank(_of_memories(ids)))
 )
+register(SubjectStore("stored_responses", StoredResponse, _of_person, blank, order=-10))
+register_companions(ResponseReference)

@@ -39,6 +39,12 @@ KINDS = {
         level="info",
         standing=False,
     ),
+    "archived": Kind(
+        _("A sweep archived memories"),
+        _("Memories archived: %(count)s. An ordinary search no longer finds them."),
+        level="info",
+        standing=False,
+    ),
     "deleted_by_age": Kind(
         _("Memories reached the legal limit of age"),
         _(
@@ -59,6 +65,30 @@ KINDS = {
         _("A legal hold keeps this tenant from closing"),
         _("Its data will be destroyed as soon as every hold is released."),
         audience=Permission.MANAGE_COMPLIANCE,
+    ),
+    "erasure_due": Kind(
+        _("A request is near its deadline"),
+        _("Request %(erasure)s must be answered by %(due)s."),
+        audience=Permission.MANAGE_COMPLIANCE,
+        standing=False,
+    ),
+    "erasure_overdue": Kind(
+        _("A request is overdue"),
+        _("Request %(erasure)s was due on %(due)s and is still open."),
+        level="danger",
+        audience=Permission.MANAGE_COMPLIANCE,
+        standing=False,
+    ),
+    "text_matches": Kind(
+        _("An erasure awaits decisions"),
+        _("Other memories that name the subject of request %(erasure)s: %(count)s."),
+        audience=Permission.MANAGE_COMPLIANCE,
+        standing=False,
+    ),
+    "flags_raised": Kind(
+        _("Some memories look polluted"),
+        _("Flags that await a decision, under Repair: %(count)s."),
+        audience=Permission.EDIT_MEMORIES,
     ),
     "sweep_failed": Kind(
         _("A sweep failed"),

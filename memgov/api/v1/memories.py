@@ -11,7 +11,9 @@ from rest_framework.response import Response
 
 from memgov.api.base import ApiView
 from memgov.api.lists import ListView
+from memgov.api.v1.erasures import ERASE, ErasureSerializer, shown_erasure
 from memgov.api.v1.shapes import READ, WRITE, MemorySerializer, Shape, shown
+from memgov.compliance.register import erase_memory
 from memgov.ingest.drafts import (
     MAX_BATCH,
     Draft,
@@ -118,7 +120,7 @@ class Batch(ApiView):
 
 
 class OneMemory(ApiView):
-    scopes = {"GET": READ, "PATCH": WRITE}
+    scopes = {"GET": READ, "PATCH": WRITE, "DELETE": ERASE}
 
     @extend_schema(summary="Read a memory", responses=MemorySerializer)
     def get(self, request: Request, id: UUID) -> Response:
@@ -131,6 +133,11 @@ class OneMemory(ApiView):
         changes = self.body(MemoryChangesSerializer)
         memory = edit_memory(actor=self.actor, memory_id=id, changes=changes)
         return Response(shown(self.actor, [memory])[0])
+
+    @extend_schema(summary="Erase a memory for good", responses={200: ErasureSerializer})
+    def delete(self, request: Request, id: UUID) -> Response:
+        """With all that derives from it, and no backup. `discard` is the one that can be undone."""
+        return shown_erasure(erase_memory(actor=self.actor, memory_id=id))
 
 
 class Versions(ApiView):

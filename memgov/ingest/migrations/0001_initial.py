@@ -56,7 +56,8 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("target", models.UUIDField(db_index=True)),
+                ("target", models.UUIDField(db_index=True, null=True)),
+                ("subject_digest", models.CharField(blank=True, max_length=64)),
                 (
                     "tenant",
                     models.ForeignKey(

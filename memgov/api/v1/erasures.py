@@ -1,0 +1,287 @@
+from dataclasses import asdict
+from typing import Any
+from uuid import UUID
+
+from django.db.models import QuerySet
+from django.urls import path
+from drf_spectacular.utils import extend_schema, extend_schema_view
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from memgov.api.base import ApiView
+from memgov.api.lists import ListView
+from memgov.api.v1.shapes import MAX_NOTE, NoteSerializer, Shape
+from memgov.compliance import register
+from memgov.compliance.barring import lift_external_id
+from memgov.compliance.filters import ErasureFilter
+from memgov.compliance.identity import require_unbound
+from memgov.compliance.matches import decide_matches, matches_of
+from memgov.compliance.models import (
+    Erasure,
+    Level,
+    Outcome,
+    Place,
+    Regime,
+    Stage,
+    TextMatch,
+    Verdict,
+)
+from memgov.compliance.receipts import receipt_document, receipt_of
+from memgov.ingest.drafts import OPTIONAL, PastTime
+from memgov.jobs.models import JobState
+from tenants.inputs import Choice, Id, Items, Name, StrictSerializer, Text, Time
+from tenants.models import Tenant
+from tenants.roles import Scope
+
+ERASE = (Scope.ERASE,)
+ERASE_OR_AUDIT = (Scope.ERASE, Scope.AUDIT)
+MAX_IDS = 10_000
+MAX_ALIASES = 100
+
+
+class ComplianceView(ApiView):
+    """The duty to answer a request does not pause while a tenant is suspended or closing."""
+
+    tenant_statuses = (Tenant.Status.ACTIVE, Tenant.Status.SUSPENDED, Tenant.Status.CLOSING)
+
+
+class TargetSerializer(StrictSerializer):
+    """Either `subject` or `memories`."""
+
+    subject = Name(**OPTIONAL)
+    memories = Items(child=Id(), max_length=MAX_IDS, **OPTIONAL)
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in attrs.items() if value is not None}
+
+
+class ErasureTargetSerializer(TargetSerializer):
+    aliases = Items(
+        child=Name(), max_length=MAX_ALIASES, help_text="The subject's other names.", **OPTIONAL
+    )
+
+
+class ErasureRequestSerializer(ErasureTargetSerializer):
+    regime = Choice(Regime.choices, help_text="Sets the deadline. `user` if left out.", **OPTIONAL)
+    received_at = PastTime(help_text="The deadline runs from here; now if left out.", **OPTIONAL)
+    reference = Text(max_length=MAX_NOTE, allow_blank=True, help_text="Your case.", **OPTIONAL)
+    start = serializers.BooleanField(
+        default=True, help_text="With false it is only recorded, to be started or refused later."
+    )
+
+
+class ReasonSerializer(StrictSerializer):
+    reason = Text(max_length=MAX_NOTE)
+
+
+class Counts(serializers.DictField):
+    child = serializers.IntegerField()
+
+
+class Blankable(serializers.ChoiceField):
+    def to_representation(self, value: Any) -> Any:
+        return value or None
+
+
+class ErasureSerializer(Shape):
+    id = serializers.UUIDField()
+    state = serializers.ChoiceField(JobState.choices)
+    stage = serializers.ChoiceField(Stage.choices)
+    outcome = Blankable(Outcome.choices, allow_null=True)
+    regime = serializers.ChoiceField(Regime.choices)
+    reference = serializers.CharField(allow_blank=True)
+    subject_hash = serializers.CharField(source="subject_digest", allow_blank=True)
+    requested_by = serializers.CharField()
+    created_at = Time()
+    received_at = Time()
+    due_at = Time()
+    overdue = serializers.BooleanField()
+    extended_at = Time(allow_null=True)
+    extension_reason = serializers.CharField(allow_blank=True)
+    refusal_reason = serializers.CharField(allow_blank=True)
+    hidden_at = Time(allow_null=True)
+    removed_at = Time(allow_null=True)
+    closed_at = Time(allow_null=True)
+    found = serializers.IntegerField(help_text="How many memories it reached.")
+    removed = Counts(help_text="By store.")
+    retained = Counts(help_text="By cause.")
+    level = serializers.ChoiceField(Level.choices)
+
+
+class ErasurePreviewSerializer(Shape):
+    names = serializers.ListField(child=serializers.CharField())
+    memories = serializers.IntegerField()
+    linked = serializers.IntegerField(help_text="Of those, reached by a mention or a derivation.")
+    held = serializers.IntegerField(help_text="Of those, kept by a legal hold.")
+    by_state = Counts()
+    stores = Counts()
+
+
+class ReceiptSerializer(Shape):
+    receipt = serializers.DictField(help_text="The payload of `jws`.")
+    jws = serializers.CharField(help_text="Verify it with /.well-known/jwks.json.")
+
+
+class TextMatchSerializer(Shape):
+    id = serializers.UUIDField()
+    memory = serializers.UUIDField(source="memory_id")
+    place = serializers.ChoiceField(Place.choices)
+    decision = Blankable(Verdict.choices, allow_null=True)
+    decided_by = serializers.CharField(allow_blank=True)
+    decided_at = Time(allow_null=True)
+
+
+class MatchDecisionSerializer(NoteSerializer):
+    matches = Items(child=Id(), max_length=MAX_IDS, allow_empty=False)
+    decision = Choice(Verdict.choices)
+
+
+class LiftSerializer(NoteSerializer):
+    external_id = Name()
+
+
+class LiftedSerializer(Shape):
+    lifted = serializers.BooleanField()
+
+
+def shown_erasure(erasure: Erasure, status: int = 200) -> Response:
+    return Response(ErasureSerializer(erasure).data, status)
+
+
+@extend_schema_view(get=extend_schema(summary="List erasure requests, newest first"))
+class Erasures(ComplianceView, ListView):
+    scopes = {"GET": ERASE_OR_AUDIT, "POST": ERASE}
+    item_serializer = ErasureSerializer
+    filterset_class = ErasureFilter
+    ordering = ("-created_at", "-id")
+
+    def rows(self) -> QuerySet[Erasure]:
+        return register.erasures_of(self.actor)
+
+    @extend_schema(
+        summary="Erase a subject or some memories",
+        request=ErasureRequestSerializer,
+        responses={202: ErasureSerializer},
+    )
+    def post(self, request: Request) -> Response:
+        """They are gone from every read when this returns. Poll until `state` is `done`."""
+        body = self.body(ErasureRequestSerializer)
+        return shown_erasure(register.request_erasure(actor=self.actor, **body), 202)
+
+
+class ErasurePreview(ComplianceView):
+    scopes = {"POST": ERASE}
+
+    @extend_schema(
+        summary="Count what an erasure would reach",
+        request=ErasureTargetSerializer,
+        responses=ErasurePreviewSerializer,
+    )
+    def post(self, request: Request) -> Response:
+        body = self.body(ErasureTargetSerializer)
+        return Response(asdict(register.preview_erasure(actor=self.actor, **body)))
+
+    def remembered(self, body: Any) -> Any:
+        return {**body, "names": []}
+
+
+class OneErasure(ComplianceView):
+    scopes = {"GET": ERASE_OR_AUDIT}
+
+    @extend_schema(summary="Follow an erasure", responses=ErasureSerializer)
+    def get(self, request: Request, id: UUID) -> Response:
+        return shown_erasure(register.get_erasure(self.actor, id))
+
+
+class StartErasure(ComplianceView):
+    scopes = {"POST": ERASE}
+
+    @extend_schema(
+        summary="Carry out a recorded request", request=None, responses={202: ErasureSerializer}
+    )
+    def post(self, request: Request, id: UUID) -> Response:
+        self.body(StrictSerializer)
+        return shown_erasure(register.start_erasure(actor=self.actor, erasure_id=id), 202)
+
+
+class RefuseErasure(ComplianceView):
+    scopes = {"POST": ERASE}
+
+    @extend_schema(
+        summary="Refuse a recorded request", request=ReasonSerializer, responses=ErasureSerializer
+    )
+    def post(self, request: Request, id: UUID) -> Response:
+        body = self.body(ReasonSerializer)
+        return shown_erasure(register.refuse_erasure(actor=self.actor, erasure_id=id, **body))
+
+
+class ExtendErasure(ComplianceView):
+    scopes = {"POST": ERASE}
+
+    @extend_schema(
+        summary="Extend a request's deadline", request=ReasonSerializer, responses=ErasureSerializer
+    )
+    def post(self, request: Request, id: UUID) -> Response:
+        """Once, before it has passed: by two months under GDPR, by 45 days under CCPA."""
+        body = self.body(ReasonSerializer)
+        return shown_erasure(register.extend_deadline(actor=self.actor, erasure_id=id, **body))
+
+
+class ErasureReceipt(ComplianceView):
+    scopes = {"GET": ERASE_OR_AUDIT}
+
+    @extend_schema(summary="Get an erasure's latest receipt", responses=ReceiptSerializer)
+    def get(self, request: Request, id: UUID) -> Response:
+        return Response(receipt_document(receipt_of(register.get_erasure(self.actor, id))))
+
+
+@extend_schema_view(get=extend_schema(summary="List other memories whose text names the subject"))
+class TextMatches(ComplianceView, ListView):
+    scopes = {"GET": ERASE_OR_AUDIT}
+    item_serializer = TextMatchSerializer
+    ordering = ("id",)
+
+    def rows(self) -> QuerySet[TextMatch]:
+        require_unbound(self.actor)
+        return matches_of(register.get_erasure(self.actor, self.kwargs["id"]))
+
+
+class MatchDecisions(ComplianceView):
+    scopes = {"POST": ERASE}
+
+    @extend_schema(
+        summary="Erase or keep memories that name the subject",
+        request=MatchDecisionSerializer,
+        responses=ErasureSerializer,
+    )
+    def post(self, request: Request, id: UUID) -> Response:
+        decide_matches(actor=self.actor, erasure_id=id, **self.body(MatchDecisionSerializer))
+        return shown_erasure(register.get_erasure(self.actor, id))
+
+
+class LiftExternalId(ComplianceView):
+    scopes = {"POST": ERASE}
+
+    @extend_schema(
+        summary="Let an erased external_id be written again",
+        request=LiftSerializer,
+        responses=LiftedSerializer,
+    )
+    def post(self, request: Request) -> Response:
+        lift_external_id(actor=self.actor, **self.body(LiftSerializer))
+        return Response({"lifted": True})
+
+
+urlpatterns = [
+    path("erasures", Erasures.as_view()),
+    path("erasures/preview", ErasurePreview.as_view()),
+    path("erasures/lift", LiftExternalId.as_view()),
+    path("erasures/<uuid:id>", OneErasure.as_view()),
+    path("erasures/<uuid:id>/start", StartErasure.as_view()),
+    path("erasures/<uuid:id>/refuse", RefuseErasure.as_view()),
+    path("erasures/<uuid:id>/extend", ExtendErasure.as_view()),
+    path("erasures/<uuid:id>/receipt", ErasureReceipt.as_view()),
+    path("erasures/<uuid:id>/matches", TextMatches.as_view()),
+    path("erasures/<uuid:id>/decisions", MatchDecisions.as_view()),
+]

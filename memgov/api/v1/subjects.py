@@ -1,0 +1,104 @@
+from django.http import StreamingHttpResponse
+from django.urls import path
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from memgov.api.v1.erasures import MAX_ALIASES, ComplianceView
+from memgov.api.v1.shapes import MemorySerializer, NoteSerializer, Shape
+from memgov.api.v1.sharing import ConsentSerializer
+from memgov.compliance.exporting import MEDIA_TYPE, export_subject
+from memgov.compliance.identity import aliases_of
+from memgov.compliance.subjects import ensure_subject, get_subject, set_aliases, set_restriction
+from memgov.memories.models import Subject
+from memgov.memories.visibility import visible_to
+from memgov.sharing.consents import MAX_CONSENTS, consents_of, set_consents
+from tenants.actors import Actor
+from tenants.inputs import Items, Name, Time
+from tenants.roles import Scope
+
+GOVERN = (Scope.ERASE, Scope.ADMIN)
+
+
+class SubjectChangesSerializer(NoteSerializer):
+    """A field that is left out stays as it is. A list takes the place of the one before."""
+
+    aliases = Items(
+        child=Name(),
+        max_length=MAX_ALIASES,
+        required=False,
+        help_text="Other names of the same person, for erasures, holds and exports.",
+    )
+    restricted = serializers.BooleanField(
+        required=False, help_text="Hides the subject's memories from agents, and freezes them."
+    )
+    consents = Items(child=ConsentSerializer(), max_length=MAX_CONSENTS, required=False)
+
+
+class SubjectSerializer(Shape):
+    name = serializers.CharField()
+    aliases = serializers.ListField(child=serializers.CharField())
+    restricted = serializers.BooleanField()
+    held = serializers.BooleanField()
+    consents = serializers.ListField(child=serializers.DictField())
+    memories = serializers.IntegerField(help_text="How many this key can read.")
+    created_at = Time()
+
+
+def _shown(actor: Actor, subject: Subject) -> Response:
+    facts = {
+        **vars(subject),
+        "aliases": aliases_of(subject),
+        "consents": consents_of(subject),
+        "memories": visible_to(actor).filter(subject=subject).count(),
+    }
+    return Response(SubjectSerializer(facts).data)
+
+
+class OneSubject(ComplianceView):
+    scopes = {"GET": (Scope.READ, *GOVERN), "PATCH": GOVERN}
+
+    @extend_schema(summary="Read a subject", responses=SubjectSerializer)
+    def get(self, request: Request, name: str) -> Response:
+        return _shown(self.actor, get_subject(self.actor, name))
+
+    @extend_schema(
+        summary="Set a subject's aliases, restriction or consents",
+        request=SubjectChangesSerializer,
+        responses=SubjectSerializer,
+    )
+    def patch(self, request: Request, name: str) -> Response:
+        actor, changes = self.actor, self.body(SubjectChangesSerializer)
+        subject = ensure_subject(actor=actor, name=name)
+        if "aliases" in changes:
+            set_aliases(actor=actor, name=name, aliases=changes["aliases"])
+        if "consents" in changes:
+            set_consents(actor=actor, subject=subject, consents=changes["consents"])
+        if "restricted" in changes:
+            restricted, note = changes["restricted"], changes["note"]
+            subject = set_restriction(actor=actor, name=name, restricted=restricted, note=note)
+        return _shown(actor, subject)
+
+
+class SubjectExport(ComplianceView):
+    scopes = {"GET": GOVERN}
+
+    @extend_schema(
+        summary="Export all that is held about a subject",
+        responses={(200, MEDIA_TYPE): MemorySerializer},
+    )
+    def get(self, request: Request, name: str) -> StreamingHttpResponse:
+        """One memory on each line, in every state. `memgov import_memories` reads it back."""
+        return StreamingHttpResponse(
+            export_subject(actor=self.actor, name=name),
+            content_type=MEDIA_TYPE,
+            headers={"Content-Disposition": 'attachment; filename="subject.jsonl"'},
+        )
+
+
+# A name may have slashes in it.
+urlpatterns = [
+    path("subjects/<path:name>/export", SubjectExport.as_view()),
+    path("subjects/<path:name>", OneSubject.as_view()),
+]

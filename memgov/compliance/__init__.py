@@ -1,0 +1,1 @@
+"""Erasure and its proof: requests, holds, receipts, the ledger, the scrub and exports."""

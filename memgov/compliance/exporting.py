@@ -1,0 +1,102 @@
+"""Exports as JSON Lines that import again. They stream, and leave no file behind."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from django.core.serializers.json import DjangoJSONEncoder
+from django.db.models import Q, QuerySet
+
+from memgov.audit.trail import record
+from memgov.compliance.identity import identify, is_bound
+from memgov.compliance.subjects import get_subject
+from memgov.memories.documents import Document, describe, iso
+from memgov.memories.models import Memory, Mention, Subject, Version
+from memgov.memories.registry import among, subject_stores
+from memgov.memories.visibility import owned_by, reachable_by, unconcealed, with_names
+from tenants.actors import Actor
+from tenants.errors import ForbiddenError
+from tenants.scope import tenant_scope
+
+CHUNK = 500
+MEDIA_TYPE = "application/x-ndjson"
+
+
+def _documents(memories: Sequence[Memory]) -> list[Document]:
+    earlier = defaultdict(list)
+    versions = Version.objects.filter(memory__in=among([memory.pk for memory in memories]))
+    for version in versions.order_by("number"):
+        said = {"version": version.number, "created_at": iso(version.created_at), **version.fields}
+        earlier[str(version.memory_id)].append(said)
+    documents = describe(memories)
+    for document in documents:
+        if document["id"] in earlier:
+            document["earlier_versions"] = earlier[document["id"]]
+    return documents
+
+
+def _chunks(actor: Actor, memories: QuerySet[Memory], first: Document) -> Iterator[str]:
+    """Each chunk is read afresh, so what is erased meanwhile stays out."""
+    rest = memories
+    while True:
+        with tenant_scope(actor.tenant):
+            ids = list(rest.order_by("pk").values_list("pk", flat=True)[:CHUNK])
+            chunk = with_names(unconcealed()).filter(pk__in=among(ids)).order_by("pk")
+            documents = _documents(list(chunk))
+        if documents:
+            documents[0], first = documents[0] | first, {}
+            yield "".join(
+                json.dumps(each, ensure_ascii=False, cls=DjangoJSONEncoder) + "\n"
+                for each in documents
+            )
+        if len(ids) < CHUNK:
+            return
+        rest = memories.filter(pk__gt=ids[-1])
+
+
+def _export(
+    actor: Actor, memories: QuerySet[Memory], action: str, first: Document, **data: Any
+) -> Iterator[str]:
+    if actor.key and actor.key.redact:
+        raise ForbiddenError("An export is never redacted, so a redacting key may not make one.")
+    with tenant_scope(actor.tenant):
+        record(actor, action, count=memories.count(), **data)
+    return _chunks(actor, memories, first)
+
+
+def export_memories(*, actor: Actor, memories: QuerySet[Memory]) -> Iterator[str]:
+    """Audited at once. The iterator needs no open transaction."""
+    return _export(actor, memories, "memories.exported", {})
+
+
+def export_tenant(*, actor: Actor) -> Iterator[str]:
+    """Every memory in every state, backups and restricted subjects' included."""
+    with tenant_scope(actor.tenant):
+        memories = reachable_by(actor) if is_bound(actor) else unconcealed()
+        return _export(actor, memories, "tenant.exported", {})
+
+
+def subject_record(subject: Subject) -> Document:
+    """What is held of the subject apart from memories."""
+    held = {store.name: store.export(subject) for store in subject_stores() if store.export}
+    facts = {"created_at": iso(subject.created_at), "restricted": subject.restricted}
+    return {"name": subject.name, **facts, **held}
+
+
+def export_subject(*, actor: Actor, name: str) -> Iterator[str]:
+    """The subject's memories under every alias, and the tenant-wide ones that mention them.
+
+    Another subject's memories are that person's data, and stay out.
+    """
+    with tenant_scope(actor.tenant):
+        subject, first = get_subject(actor, name), {}
+        if is_bound(actor):
+            memories = reachable_by(actor).filter(owned_by(actor), subject=subject)
+        else:
+            rows = Subject.objects.filter(digest__in=identify(name).digests, erased_at=None)
+            ids = list(rows.values_list("pk", flat=True))
+            mentioning = Mention.objects.filter(subject__in=ids).values("memory")
+            memories = unconcealed().filter(Q(subject__in=ids) | Q(subject=None, pk__in=mentioning))
+            first = {"subject_record": subject_record(subject)}
+        return _export(actor, memories, "subject.exported", first, subject_digest=subject.digest)

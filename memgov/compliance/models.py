@@ -1,0 +1,198 @@
+from typing import ClassVar
+
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from memgov.jobs.models import Job, JobState
+from memgov.memories.models import Memory, Subject
+from tenants.fields import EncryptedJSONField, EncryptedTextField
+from tenants.ids import new_id
+from tenants.isolation import TenantModel
+from tenants.models import Tenant
+
+
+class Regime(models.TextChoices):
+    GDPR = "gdpr", _("GDPR")
+    CCPA = "ccpa", _("CCPA")
+    PIPL = "pipl", _("PIPL")
+    USER = "user", _("A user's own wish")
+
+
+class Stage(models.TextChoices):
+    RECEIVED = "received", _("Received")
+    ERASING = "erasing", _("Erasing")
+    SCANNING = "scanning", _("Looking for the names in other memories")
+    WAITING = "waiting", _("Waiting for a hold or a decision")
+    CLOSED = "closed", _("Closed")
+
+
+class Outcome(models.TextChoices):
+    ERASED = "erased", _("Erased")
+    PARTLY_ERASED = "partly_erased", _("Partly erased")
+    NOTHING_FOUND = "nothing_found", _("Nothing found")
+    REFUSED = "refused", _("Refused")
+
+
+class Level(models.TextChoices):
+    DELETED = "deleted", _("Deleted, and checked by a second read")
+    SCRUBBED = "scrubbed", _("Scrubbed from the database's files")
+
+
+class Place(models.TextChoices):
+    MEMORY = "memory", _("In the memory")
+    VERSION = "version", _("In an earlier version")
+    BACKUP = "backup", _("In a backup")
+
+
+class Verdict(models.TextChoices):
+    ERASE = "erase", _("Erase")
+    KEEP = "keep", _("Keep")
+
+
+class Erasure(TenantModel):
+    """A request in the register. Once closed, it knows its subject by keyed hashes alone."""
+
+    id = models.UUIDField(primary_key=True, default=new_id)
+    job = models.OneToOneField(Job, models.SET_NULL, null=True, related_name="+")
+    stage = models.CharField(max_length=10, choices=Stage, default=Stage.RECEIVED)
+    outcome = models.CharField(max_length=16, choices=Outcome, blank=True)
+    regime = models.CharField(max_length=4, choices=Regime)
+    requested_by = models.CharField(max_length=50)
+    reference = EncryptedTextField(null=True)
+    # Why it was extended, and why refused.
+    extension_reason = EncryptedTextField(null=True)
+    refusal_reason = EncryptedTextField(null=True)
+
+    # The subject, then the aliases; all are sought in texts. Empty for a list of memories.
+    names = EncryptedJSONField(null=True, default=list)
+    subject_digest = models.CharField(max_length=64, blank=True)
+    # Of the names under which memories are erased.
+    digests = ArrayField(models.CharField(max_length=64), default=list)
+    # The memories that it names, until it is carried out.
+    memory_ids = ArrayField(models.UUIDField(), default=list)
+
+    created_at = models.DateTimeField(default=timezone.now)
+    received_at = models.DateTimeField()
+    due_at = models.DateTimeField()
+    extended_at = models.DateTimeField(null=True)
+    # When its memories left every read.
+    hidden_at = models.DateTimeField(null=True)
+    # When the last of those that no hold covers had left every store.
+    removed_at = models.DateTimeField(null=True)
+    scanned_at = models.DateTimeField(null=True)
+    scanned_to = models.UUIDField(null=True)
+    closed_at = models.DateTimeField(null=True)
+    # When it was last carried out again, from the ledger.
+    replayed_at = models.DateTimeField(null=True)
+
+    found = models.PositiveIntegerField(default=0)
+    # Counts by store, and by cause.
+    removed = models.JSONField(default=dict)
+    retained = models.JSONField(default=dict)
+    level = models.CharField(max_length=10, choices=Level, default=Level.DELETED)
+    scrubbed_at = models.DateTimeField(null=True)
+    # The codes of what the last scrub could not do.
+    scrub_gaps = models.JSONField(default=list)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["tenant", "created_at", "id"], name="erasure_in_order"),
+            models.Index(fields=["subject_digest"], name="erasure_subject"),
+            models.Index(
+                fields=["tenant", "due_at"], name="erasure_open", condition=models.Q(closed_at=None)
+            ),
+        ]
+
+    @property
+    def state(self) -> JobState:
+        """Done when all that can go now has gone. An erasure never fails: it is tried again."""
+        if self.stage == Stage.RECEIVED:
+            return JobState.PENDING
+        return JobState.DONE if self.stage in (Stage.WAITING, Stage.CLOSED) else JobState.RUNNING
+
+    @property
+    def overdue(self) -> bool:
+        return self.closed_at is None and self.due_at < timezone.now()
+
+
+class Overlap(TenantModel):
+    """A memory that an erasure reached when an earlier one had already concealed it."""
+
+    pk = models.CompositePrimaryKey("erasure", "memory")
+    erasure = models.ForeignKey(Erasure, models.DO_NOTHING, db_index=False, related_name="+")
+    memory = models.ForeignKey(Memory, models.DO_NOTHING, related_name="+")
+
+
+class TextMatch(TenantModel):
+    """Somebody else's memory, in whose text one of the subject's names occurs."""
+
+    id = models.UUIDField(primary_key=True, default=new_id)
+    erasure = models.ForeignKey(Erasure, models.DO_NOTHING, related_name="matches")
+    memory = models.ForeignKey(Memory, models.DO_NOTHING, related_name="+")
+    place = models.CharField(max_length=10, choices=Place)
+    decision = models.CharField(max_length=5, choices=Verdict, blank=True)
+    decided_by = models.CharField(max_length=50, blank=True)
+    decided_at = models.DateTimeField(null=True)
+
+
+class Receipt(TenantModel):
+    """Each issue stays. The statement itself is the payload of `jws`."""
+
+    id = models.UUIDField(primary_key=True, default=new_id)
+    erasure = models.ForeignKey(
+        Erasure, models.DO_NOTHING, db_constraint=False, related_name="receipts"
+    )
+    number = models.PositiveIntegerField()
+    jws = models.TextField()
+    issued_at = models.DateTimeField()
+
+    outlives_tenant: ClassVar[bool] = True
+
+
+class Alias(TenantModel):
+    subject = models.ForeignKey(Subject, models.DO_NOTHING, related_name="aliases")
+    name = EncryptedTextField()
+    digest = models.CharField(max_length=64, db_index=True)
+
+
+class Hold(TenantModel):
+    """The flags `Subject.held` and `Memory.held` follow from the holds in force."""
+
+    id = models.UUIDField(primary_key=True, default=new_id)
+    subject = models.ForeignKey(Subject, models.DO_NOTHING, null=True, related_name="holds")
+    # Of the subject's names when it was placed. Empty for a hold on a list of memories.
+    digests = ArrayField(models.CharField(max_length=64), default=list)
+    memory_count = models.PositiveIntegerField(default=0)
+    reason = EncryptedTextField(null=True)
+    placed_by = models.CharField(max_length=50)
+    placed_at = models.DateTimeField(default=timezone.now)
+    released_by = models.CharField(max_length=50, blank=True)
+    released_at = models.DateTimeField(null=True)
+
+
+class HeldMemory(TenantModel):
+    hold = models.ForeignKey(Hold, models.DO_NOTHING, related_name="items")
+    memory = models.ForeignKey(Memory, models.DO_NOTHING, related_name="+")
+
+
+class LedgerEntry(TenantModel):
+    """Says that this database has applied the outside entry of the same id."""
+
+    id = models.UUIDField(primary_key=True, default=new_id)
+
+
+class Tombstone(TenantModel):
+    """The keyed hash of an erased subject, memory id or external id."""
+
+    pk = models.CompositePrimaryKey("digest", "tenant_id")
+    digest = models.CharField(max_length=64)
+    erased_at = models.DateTimeField(null=True)
+    lifted_at = models.DateTimeField(null=True)
+
+
+class ScrubRequest(models.Model):
+    """Global, so that the scrub finds the tenants with something to scrub, closed ones too."""
+
+    tenant = models.ForeignKey(Tenant, models.CASCADE, db_constraint=False, related_name="+")

@@ -1,0 +1,50 @@
+"""Finding a person's names in text."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+MASK = "[erased]"
+# One letter would match half of all texts.
+SHORTEST = 2
+
+# A letter or digit of a script that puts spaces between words. Thai, Chinese and Japanese do
+# not, and Korean joins particles to a name.
+_SPACED = r"[^\W_\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff]"
+
+
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFKC", text)
+
+
+def _whole(name: str) -> str:
+    before = f"(?<!{_SPACED})" if re.match(_SPACED, name[0]) else ""
+    after = f"(?!{_SPACED})" if re.match(_SPACED, name[-1]) else ""
+    return before + r"\s+".join(map(re.escape, name.split())) + after
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        yield from _texts(list(value.items()))
+    elif isinstance(value, list | tuple):
+        for inner in value:
+            yield from _texts(inner)
+    elif isinstance(value, str) or type(value) is int:
+        yield str(value)
+
+
+class NameFinder:
+    """Whole words, in any letter case: `ann` is in "Ann's" and not in "annual"."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        sought = sorted({_plain(name).strip() for name in names}, key=len, reverse=True)
+        choices = [_whole(name) for name in sought if len(name) >= SHORTEST]
+        self._pattern = re.compile("|".join(choices) or "(?!)", re.IGNORECASE)
+
+    def occurs_in(self, value: Any) -> bool:
+        """`value` is a text, or any JSON."""
+        return bool(self._pattern.search(_plain("\0".join(_texts(value)))))
+
+    def masked(self, text: str) -> str:
+        return self._pattern.sub(MASK, _plain(text)) if self.occurs_in(text) else text

@@ -1,0 +1,33 @@
+from datetime import timedelta
+
+from celery.schedules import crontab
+
+from memgov.compliance.deadlines import remind_of_deadlines
+from memgov.compliance.erasing import ERASURE_JOB, SCAN_JOB, erasure_step, resume_waiting
+from memgov.compliance.matches import scan_step
+from memgov.compliance.receipts import expire_receipts
+from memgov.compliance.scrub import scrub
+from memgov.jobs.kinds import JobKind, register
+from memgov.jobs.periodic import for_each_tenant, repeat
+from tenants.models import Tenant
+
+QUEUE = "erasure"
+# The duty to erase does not pause while a tenant is suspended or closing.
+UNCLOSED = [status for status in Tenant.Status if status != Tenant.Status.CLOSED]
+
+
+def follow_up_erasures() -> None:
+    for_each_tenant(resume_waiting, UNCLOSED)
+    for_each_tenant(remind_of_deadlines, UNCLOSED)
+
+
+def expire_old_receipts() -> None:
+    for_each_tenant(expire_receipts, UNCLOSED)
+
+
+register(JobKind(ERASURE_JOB, erasure_step, queue=QUEUE, max_attempts=None))
+register(JobKind(SCAN_JOB, scan_step, queue=QUEUE, max_attempts=None))
+repeat(follow_up_erasures, timedelta(minutes=5))
+repeat(expire_old_receipts, crontab(hour=3, minute=10))
+# On the default queue, so that no erasure waits behind it.
+repeat(scrub, crontab(hour=3, minute=30))
