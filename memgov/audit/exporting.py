@@ -37,7 +37,7 @@ def in_chunks(tenant: Tenant, events: QuerySet[Event], after: int = 0) -> Iterat
 def export_events(*, actor: Actor, filters: Mapping[str, Any] | None = None) -> Iterator[str]:
     """`filters` are `EventFilter`'s. It is checked and recorded at once, and read as it is sent."""
     with locked(actor.tenant) as tenant:
-        chosen = EventFilter(filters or {}, Event.objects.all())
+        chosen = EventFilter(dict((filters or {}).items()), Event.objects.all())
         if not chosen.is_valid():
             name, messages = next(iter(chosen.errors.items()))
             raise InvalidError.of(name, str(messages[0]))

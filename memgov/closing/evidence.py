@@ -4,12 +4,22 @@ import json
 from pathlib import Path
 
 from memgov.audit.checkpoints import checkpoints_of
+from memgov.audit.expiry import kept_since
 from memgov.audit.exporting import export_events
 from memgov.audit.signing import public_keys
+from memgov.audit.trail import record
 from memgov.compliance.models import Receipt
 from memgov.compliance.receipts import receipt_document
 from tenants.actors import Actor
+from tenants.models import Tenant
 from tenants.scope import tenant_scope
+
+
+def expire_closed_receipts(tenant: Tenant) -> None:
+    """An open tenant's go with their requests, which a closed one no longer has."""
+    with tenant_scope(tenant):
+        if count := Receipt.objects.filter(issued_at__lt=kept_since(tenant)).delete()[0]:
+            record(Actor.system(tenant, "expiry"), "receipts.expired", receipts=count)
 
 
 def write_evidence(*, actor: Actor, folder: Path) -> dict[str, int]:

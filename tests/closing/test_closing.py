@@ -8,7 +8,8 @@ from django.core.management import call_command
 from memgov.accounts.keys import create_key
 from memgov.audit.checking import check_chain
 from memgov.audit.tasks import expire_audit_events
-from memgov.closing.tasks import close_due_tenants
+from memgov.closing.tasks import close_due_tenants, expire_closed_tenants_receipts
+from memgov.compliance.models import Receipt
 from memgov.compliance.scrub import scrub
 from memgov.memories.lookups import find_subject
 from memgov.sharing.consents import give_consent, groups_of
@@ -92,15 +93,20 @@ def test_closing_destroys_all_but_the_evidence_which_still_verifies(
     assert command("verify_receipt", max((folder / "receipts").iterdir()), *keys)
 
 
-def test_a_closed_tenants_events_expire_like_any_other(clock, outsider):
+def test_a_closed_tenants_events_and_receipts_expire_in_their_time(clock, outsider):
     clock.shift(timedelta(days=-1500))
     gone = Customer.create("gone")
+    gone.post("/erasures", subject="ann", regime="gdpr")
+    run_jobs()
     begin(gone, days=1)
     clock.shift(timedelta(days=1))
     close_due_tenants()
-    clock.shift(timedelta(days=731))
-    expire_audit_events()
-    assert [event.action for event in gone.events()] == ["audit.expired"]
+    for days, kept in ((728, True), (3, False)):
+        clock.shift(timedelta(days))
+        expire_audit_events()
+        expire_closed_tenants_receipts()
+        with gone.scope():
+            assert Receipt.objects.exists() == bool(gone.events(action="tenant.closed")) == kept
     assert check_chain(gone.tenant).ok
 
 

@@ -2,10 +2,13 @@ import pytest
 from guardian.shortcuts import get_perms
 
 from memgov.accounts.keys import find_key
+from memgov.audit.models import Note
 from memgov.memories.lookups import find_subject
 from memgov.sharing.consents import all_consents, consents_of, set_consents
+from memgov.sharing.models import Consent
 from tenants.actors import Actor
 from tenants.errors import ForbiddenError, InvalidError
+from tests.customer import run_jobs
 
 
 def share(customer, subject, *pairs):
@@ -73,3 +76,18 @@ def test_a_list_with_one_bad_consent_changes_nothing(acme, seat):
         share(acme, "ann", ("travel", "taxi"), ("taxi", "taxi"))
     assert acme.with_key(agent="hotel").read(seat)["id"] == seat["id"]
     acme.with_key(agent="taxi").read(seat, 404)
+
+
+def test_consents_are_set_over_http_and_exported_and_erased_with_their_subject(acme, seat):
+    consent = {"from_agent": "travel", "to_agent": "hotel", "note": "Ticked in settings"}
+    given = acme.patch("/subjects/ann", consents=[consent])["consents"]
+    assert acme.patch("/subjects/ann", consents=given)["consents"] == given
+    export = b"".join(acme.request("GET", "/subjects/ann/export").streaming_content)
+    assert b'"to_agent": "hotel"' in export
+    acme.post("/erasures", subject="ann", regime="gdpr")
+    run_jobs()
+    with acme.scope():
+        assert not Consent.unfiltered.exists()
+        assert not Note.objects.exists()
+    returned = acme.remember("Prefers trains", subject="ann", agent="travel")
+    acme.with_key(agent="hotel").read(returned, 404)
