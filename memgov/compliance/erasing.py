@@ -8,6 +8,7 @@ from uuid import UUID
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from memgov.audit.models import Event, Note
 from memgov.audit.trail import Entry, record, record_all
 from memgov.compliance import ledger, reach
 from memgov.compliance.models import Erasure, Level, Outcome, Stage, TextMatch, Verdict
@@ -143,6 +144,11 @@ def _forget_names(erasure: Erasure) -> None:
         for name in TYPED:
             setattr(request, name, finder.masked(getattr(request, name)))
         request.save(update_fields=TYPED)
+    kept = TextMatch.objects.filter(erasure=erasure).values("memory")
+    decisions = Event.objects.filter(memory__in=kept, action="erasure.match_decided")
+    for note in Note.objects.filter(pk__in=decisions.values("note")):
+        note.text = finder.masked(note.text)
+        note.save()
     erasure.names = []
     _mark_unscrubbed(erasure)
 

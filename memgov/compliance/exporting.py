@@ -15,8 +15,8 @@ from memgov.memories.documents import Document, describe, iso
 from memgov.memories.models import Memory, Mention, Subject, Version
 from memgov.memories.registry import among, subject_stores
 from memgov.memories.visibility import owned_by, reachable_by, unconcealed, with_names
+from memgov.redaction.output import require_unredacted
 from tenants.actors import Actor
-from tenants.errors import ForbiddenError
 from tenants.scope import tenant_scope
 
 CHUNK = 500
@@ -58,8 +58,7 @@ def _chunks(actor: Actor, memories: QuerySet[Memory], first: Document) -> Iterat
 def _export(
     actor: Actor, memories: QuerySet[Memory], action: str, first: Document, **data: Any
 ) -> Iterator[str]:
-    if actor.key and actor.key.redact:
-        raise ForbiddenError("An export is never redacted, so a redacting key may not make one.")
+    require_unredacted(actor)
     with tenant_scope(actor.tenant):
         record(actor, action, count=memories.count(), **data)
     return _chunks(actor, memories, first)

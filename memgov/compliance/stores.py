@@ -1,6 +1,7 @@
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from memgov.audit.models import Event, Note
 from memgov.audit.trail import record
 from memgov.compliance.identity import aliases_of
 from memgov.compliance.models import (
@@ -47,6 +48,12 @@ def _holds_on(person: Person) -> QuerySet[Hold]:
     return Hold.objects.filter(Q(subject__in=person.ids) | by_name & Q(reason__isnull=False))
 
 
+def _release_notes(person: Person) -> QuerySet[Note]:
+    """The one kind of note about a person that is written after their erasure began."""
+    releases = Event.objects.filter(subject_digest__in=person.digests, action="hold.released")
+    return Note.objects.filter(pk__in=releases.values("note"))
+
+
 def _blank(holds: QuerySet[Hold]) -> int:
     """That there was a hold stays on record, without whom or why."""
     return holds.update(subject=None, reason="")
@@ -83,6 +90,7 @@ register_rows("concealments", Overlap)
 register_rows("text_matches", TextMatch)
 register_subject_rows("aliases", Alias, export=aliases_of)
 register(SubjectStore("hold_reasons", Hold, _holds_on, _blank, kept_with_memories=True))
+register(SubjectStore("notes", Note, _release_notes, kept_with_memories=True))
 register(SubjectStore("api_keys", tenants.ApiKey, _keys, _revoke))
 # A request forgets its names as it closes. An owner's counts go with its last index entry.
 register_companions(Erasure, Corpus)

@@ -14,6 +14,7 @@ from memgov.api.lists import ListView
 from memgov.api.v1.shapes import MAX_NOTE, NoteSerializer, Shape
 from memgov.compliance import register
 from memgov.compliance.barring import lift_external_id
+from memgov.compliance.erasing import TYPED
 from memgov.compliance.filters import ErasureFilter
 from memgov.compliance.identity import require_unbound
 from memgov.compliance.matches import decide_matches, matches_of
@@ -44,6 +45,10 @@ class ComplianceView(ApiView):
     """The duty to answer a request does not pause while a tenant is suspended or closing."""
 
     tenant_statuses = (Tenant.Status.ACTIVE, Tenant.Status.SUSPENDED, Tenant.Status.CLOSING)
+
+    def remembered(self, body: Any) -> Any:
+        """What was typed into a request may name the subject, and must not outlive the erasure."""
+        return {name: "" if name in TYPED else value for name, value in body.items()}
 
 
 class TargetSerializer(StrictSerializer):

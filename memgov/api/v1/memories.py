@@ -28,6 +28,7 @@ from memgov.memories.documents import Document
 from memgov.memories.filters import MemoryFilter
 from memgov.memories.models import Memory
 from memgov.memories.visibility import get_memories, get_memory, visible_to, with_names
+from memgov.redaction.output import redacted
 from tenants.actors import Actor
 from tenants.errors import ServiceError
 from tenants.inputs import Items, StrictSerializer, Time
@@ -148,7 +149,8 @@ class Versions(ApiView):
     )
     def get(self, request: Request, id: UUID) -> Response:
         versions = versions_of(get_memory(self.actor, id))
-        return Response(VersionsSerializer({"results": versions, "next": None}).data)
+        results = redacted(self.actor, list(VersionSerializer(versions, many=True).data))
+        return Response({"results": results, "next": None})
 
 
 class Rollback(ApiView):

@@ -13,6 +13,7 @@ from memgov.compliance.identity import aliases_of
 from memgov.compliance.subjects import ensure_subject, get_subject, set_aliases, set_restriction
 from memgov.memories.models import Subject
 from memgov.memories.visibility import visible_to
+from memgov.redaction.output import masked
 from memgov.sharing.consents import MAX_CONSENTS, consents_of, set_consents
 from tenants.actors import Actor
 from tenants.inputs import Items, Name, Time
@@ -49,7 +50,7 @@ class SubjectSerializer(Shape):
 def _shown(actor: Actor, subject: Subject) -> Response:
     facts = {
         **vars(subject),
-        "aliases": aliases_of(subject),
+        "aliases": masked(actor, aliases_of(subject)),
         "consents": consents_of(subject),
         "memories": visible_to(actor).filter(subject=subject).count(),
     }
