@@ -4,6 +4,7 @@ from drf_spectacular.renderers import OpenApiJsonRenderer, OpenApiYamlRenderer
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 
 from memgov.api.health import healthz
+from memgov.api.metrics import metrics
 from memgov.api.problems import no_such_route
 from memgov.api.v1.audit import jwks
 
@@ -16,6 +17,7 @@ docs = csp_update({"style-src": ["'unsafe-inline'"]})(
 urlpatterns = [
     path("healthz", healthz, name="healthz"),
     path(".well-known/jwks.json", jwks, name="jwks"),
+    path("metrics", metrics, name="metrics"),
     path("api/schema", schema, name="api-schema"),
     path("api/docs", docs, name="api-docs"),
     path("api/v1/", include("memgov.api.v1.urls")),

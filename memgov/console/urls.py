@@ -8,11 +8,13 @@ from memgov.console.frame.navigation import Entry, Section, register
 register(Section(0, "", [Entry(_("Overview"), "overview", icon="layout-dashboard")]))
 
 tenant_pages = [
+    path("", include("memgov.console.compliance.urls")),
     path("", include("memgov.console.administration.urls")),
     path("", overview.Overview.as_view(), name="overview"),
     path("notices/<uuid:pk>/", overview.DismissNotice.as_view(), name="notice-dismiss"),
     path("", include("memgov.console.memories.urls")),
     path("", include("memgov.console.retention.urls")),
+    path("", include("memgov.console.lab.urls")),
 ]
 
 app_name = "console"

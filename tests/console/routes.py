@@ -6,6 +6,7 @@ from typing import NamedTuple
 from django.urls import URLResolver, reverse
 
 from memgov.console import urls
+from memgov.insights.models import Experiment, Simulation, Tuning
 from memgov.memories.models import Memory
 from memgov.notices.models import Notice
 from memgov.retention.models import Sweep
@@ -76,6 +77,14 @@ ROUTES = [
     Route("sweeps", MEMBERS, ADMINS),
     Route("sweep", MEMBERS, args=first(Sweep, dry_run=True)),
     Route("policy", MEMBERS, ADMINS),
+    Route("lab", MEMBERS),
+    Route("simulate", ADMINS, ADMINS),
+    Route("simulation", MEMBERS, ADMINS, first(Simulation)),
+    Route("tune", post=ADMINS),
+    Route("tuning", MEMBERS, ADMINS, first(Tuning)),
+    Route("experiment-start", ADMINS, ADMINS),
+    Route("experiment", MEMBERS, ADMINS, first(Experiment)),
+    Route("health", MEMBERS),
     Route("policy-history", MEMBERS),
     Route("policy-rollback", post=ADMINS, args=lambda: [1]),
 ]

@@ -7,15 +7,17 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from memgov.memories.guards import FREEZING, Assessment, assess
+from memgov.memories.guards import FREEZING, Assessment
 from memgov.memories.models import State
 from memgov.memories.quota import archive_room
 from memgov.memories.transitions import move
 from memgov.memories.value import Score
 from memgov.policy.current import current_policy
+from memgov.policy.models import Policy
 from memgov.retention.disposal import dispose
 from memgov.retention.models import PlannedChange, Rule, Sweep
 from memgov.retention.queue import enqueue
+from memgov.retention.sweep.trials import assess_by_side
 from tenants.actors import Actor
 from tenants.scope import locked_tenant
 
@@ -37,7 +39,7 @@ class Change(NamedTuple):
     rule: str
 
 
-def _still_right(change: Change, now: Assessment | None) -> Change | None:
+def _still_right(change: Change, now: Assessment | None, policy: Policy) -> Change | None:
     """As much of the change as the memory's present state allows."""
     if now is None or now.state == State.DELETED or now.has(FREEZING):
         return None
@@ -47,7 +49,6 @@ def _still_right(change: Change, now: Assessment | None) -> Change | None:
         return None
     if now.guards:
         return change._replace(queue=False, dispose="")
-    policy = current_policy()
     limits = {
         Rule.AUTO_APPROVE: policy.auto_approve_below,
         Rule.ARCHIVE_BELOW: policy.archive_below,
@@ -81,8 +82,9 @@ def apply_chunk(*, actor: Actor, sweep: Sweep) -> Counter[str]:
         sweep=sweep, position__range=(sweep.changes_applied + 1, sweep.changes_applied + CHUNK)
     )
     wanted = [Change(*row) for row in planned.values_list(*Change._fields)]
-    assessed = assess([change.memory_id for change in wanted], current_policy(), timezone.now())
-    checked = (_still_right(change, assessed.get(change.memory_id)) for change in wanted)
+    ids = [change.memory_id for change in wanted]
+    assessed, policies = assess_by_side(ids, current_policy(), timezone.now())
+    checked = (_still_right(c, assessed.get(c.memory_id), policies[c.memory_id]) for c in wanted)
     changes = _within_archive(filter(None, checked))
     origin: dict[str, Any] = {"sweep": str(sweep.pk), "policy_version": sweep.policy_version}
 

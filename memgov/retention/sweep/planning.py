@@ -2,20 +2,21 @@
 
 Every memory is scored once into a temporary table. Each rule is then one statement that moves
 `next`, the state for which a memory is heading. Planning changes no memory and takes no lock, which
-is why a dry run, a preview and a real sweep can all share it.
+is why a dry run, a preview, a replay and a real sweep can all share it.
 """
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from memgov.memories.guards import SCORED_MEMORIES, STRONGEST_GUARD, guard_params
 from memgov.policy.models import Disposal, Policy, allowance, threshold
 from memgov.retention import backups
 from memgov.retention.models import Rule
+from memgov.retention.sweep.trials import Trial, current_trial
 from tenants.models import Tenant
 from tenants.sql import execute, fetch
 
@@ -29,8 +30,8 @@ _LOWEST_FIRST = "value, next <> 'demoted', created_at, id"
 # A memory that lost a conflict must never look like a current one again.
 _UNLESS_SUPERSEDED = "CASE WHEN reason = 'superseded' THEN reason ELSE {} END"
 
+_CREATE = "CREATE TEMPORARY TABLE plan ON COMMIT DROP AS"
 _SCORE = f"""
-CREATE TEMPORARY TABLE plan ON COMMIT DROP AS
 SELECT m.id, m.subject_id, m.revision, m.created_at, m.state, m.state_changed_at AS since,
     score.value, m.importance, score.dynamic, score.frequency, score.accessed_at,
     {STRONGEST_GUARD} AS guard,
@@ -106,6 +107,15 @@ SELECT least(floor(value * {SPREAD_BUCKETS})::int, {SPREAD_BUCKETS - 1}), next, 
 FROM plan GROUP BY 1, 2, 3, 4, 5, 6
 """
 
+_SIDES = """
+SELECT count(*) FILTER (WHERE state <> 'archived'),
+    count(*) FILTER (WHERE state <> 'archived' AND {covered}),
+    count(*) FILTER (WHERE state = 'archived' AND {covered})
+FROM memories_memory m WHERE tenant_id = %(tenant)s AND state <> 'deleted'
+  AND NOT EXISTS (SELECT FROM memories_concealment WHERE memory_id = m.id)
+"""
+_ONE_SIDE = "WITH memories_memory AS (SELECT * FROM memories_memory WHERE {condition})"
+
 
 def _lowest(update: str, condition: str, limit: int, params: dict[str, Any]) -> int:
     lowest = f"SELECT ctid FROM plan WHERE {condition} ORDER BY {_LOWEST_FIRST} LIMIT {limit:d}"
@@ -128,9 +138,14 @@ class Plan:
     value_spread: list[int]
 
 
-class _Planner:
-    def __init__(self, tenant: Tenant, policy: Policy, now: datetime) -> None:
-        self.tenant, self.policy, self.now = tenant, policy, now
+class Room(NamedTuple):
+    max_memories: int
+    max_archived: int
+
+
+class Planner:
+    def __init__(self, room: Room, policy: Policy, now: datetime) -> None:
+        self.room, self.policy, self.now = room, policy, now
         self.target: int | None = None
         self.archive_is_full = False
 
@@ -145,7 +160,7 @@ class _Planner:
         execute(_QUEUE_OBSERVED, self.before(self.policy.observe_days))
 
     def relieve_quota(self) -> None:
-        policy, quota = self.policy, self.tenant.max_memories
+        policy, quota = self.policy, self.room.max_memories
         if policy.max_per_subject is not None:
             limits = {
                 "trigger": threshold(policy.trigger_at, policy.max_per_subject),
@@ -158,7 +173,7 @@ class _Planner:
             _lowest(_QUEUE_FOR_QUOTA, _MOVABLE, excess, {"now": self.now})
 
     def archive(self, rule: Rule, condition: str, reason: str = "", **params: Any) -> None:
-        room = self.tenant.max_archived - _count("next = 'archived'")
+        room = self.room.max_archived - _count("next = 'archived'")
         renamed = f", reason = {_UNLESS_SUPERSEDED.format(repr(reason))}" if reason else ""
         update = f"UPDATE plan SET next = 'archived', rule = '{rule}' {renamed}"
         self.archive_is_full = _lowest(update, condition, room, params) >= room
@@ -177,7 +192,7 @@ class _Planner:
             overdue = self.before(policy.review_timeout_days)
             self.approve(Rule.REVIEW_TIMEOUT, "since <= %(before)s", **overdue)
         urgent = policy.urgent_at
-        if urgent is not None and _count(_COUNTED) >= threshold(urgent, self.tenant.max_memories):
+        if urgent is not None and _count(_COUNTED) >= threshold(urgent, self.room.max_memories):
             self.archive(Rule.URGENT, _WAITING)
 
     def archive_the_idle(self, audit_use: bool) -> None:
@@ -220,18 +235,59 @@ class _Planner:
         )
 
 
-@contextmanager
-def planned(tenant: Tenant, policy: Policy, now: datetime, *, audit_use: bool) -> Iterator[Plan]:
-    """What a sweep under `policy` would do now. Inside the block, `save_changes` can keep it."""
+def decide(
+    room: Room, policy: Policy, now: datetime, *, audit_use: bool, world: str = ""
+) -> Planner:
+    """Fill the table `plan`, which the caller drops.
+
+    `world` is a WITH clause whose queries take the place of tables, by their names. It is how the
+    same rules see only one side of an experiment, or a day in the past.
+    """
     # Sorting a large tenant by value should not spill to disk.
     execute("SET LOCAL work_mem = '64MB'")
-    execute(_SCORE, guard_params(policy, now))
-    planner = _Planner(tenant, policy, now)
+    execute(f"{_CREATE} {world} {_SCORE}", guard_params(policy, now))
+    planner = Planner(room, policy, now)
     planner.decay()
     planner.relieve_quota()
     planner.review_by_rule()
     planner.archive_the_idle(audit_use)
-    yield planner.summary()
+    return planner
+
+
+def _decide_by_side(
+    room: Room, policy: Policy, trial: Trial, now: datetime, audit_use: bool
+) -> Planner:
+    """Each side gets the share of the quota that it fills, so neither is fuller than the tenant."""
+    covered = trial.covers("subject_id")
+    [(counted, tried, tried_archived)] = fetch(_SIDES.format(covered=covered))
+    quota = room.max_memories * tried // max(counted, 1)
+
+    def side(condition: str, its_room: Room, its_policy: Policy) -> tuple[Planner, int]:
+        world = _ONE_SIDE.format(condition=condition)
+        planner = decide(its_room, its_policy, now, audit_use=audit_use, world=world)
+        return planner, _count(_COUNTED) if planner.target is None else planner.target
+
+    control_room = Room(room.max_memories - quota, room.max_archived - tried_archived)
+    control, control_target = side(f"NOT {covered}", control_room, policy)
+    trial_room = Room(quota, room.max_archived - _count("next = 'archived'"))
+    execute("ALTER TABLE plan RENAME TO control_plan")
+    other, other_target = side(covered, trial_room, trial.policy(policy))
+    execute("INSERT INTO plan SELECT * FROM control_plan")
+    execute("DROP TABLE control_plan")
+    if control.target is not None or other.target is not None:
+        control.target = control_target + other_target
+    control.archive_is_full |= other.archive_is_full
+    return control
+
+
+@contextmanager
+def planned(tenant: Tenant, policy: Policy, now: datetime, *, audit_use: bool) -> Iterator[Plan]:
+    """What a sweep under `policy` would do now. Inside the block, `save_changes` can keep it."""
+    room = Room(tenant.max_memories, tenant.max_archived)
+    if trial := current_trial():
+        yield _decide_by_side(room, policy, trial, now, audit_use).summary()
+    else:
+        yield decide(room, policy, now, audit_use=audit_use).summary()
     execute("DROP TABLE plan")
 
 

@@ -1,9 +1,7 @@
 """A sweep as a job: it plans, applies and purges in steps, and survives a crash between any two."""
 
 from collections import Counter
-from datetime import timedelta
 
-from django.db.models import Count, Min
 from django.utils import timezone
 
 from memgov.audit.trail import record
@@ -83,10 +81,11 @@ def _tell_of_deletions(sweep: Sweep) -> None:
     if count := deleted.filter(memory__reason=Reason.MAX_AGE).count():
         notify("deleted_by_age", sweep.pk, count=count, days=policy.max_age_days)
     restorable = deleted.exclude(memory__reason=Reason.MAX_AGE)
-    found = restorable.aggregate(count=Count("pk"), first=Min("deleted_at"))
-    if found["count"]:
-        until = (found["first"] + timedelta(policy.backup_days)).astimezone(policy.zone)
-        notify("deleted", sweep.pk, count=found["count"], until=f"{until:%Y-%m-%d %H:%M %Z}")
+    if first := restorable.order_by("important", "memory__created_at").first():
+        until = f"{backups.purge_at(first, policy).astimezone(policy.zone):%Y-%m-%d %H:%M %Z}"
+        notify("deleted", sweep.pk, count=restorable.count(), until=until)
+    if count := sweep.counts.get("archived"):
+        notify("archived", sweep.pk, count=count)
 
 
 def _tell_of_conditions(sweep: Sweep) -> None:

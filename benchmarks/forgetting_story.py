@@ -1,0 +1,176 @@
+"""One LoCoMo pair lived through in time order, as one tenant, through the real services."""
+
+import random
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from functools import cache
+from itertools import count, groupby
+
+import numpy as np
+import time_machine
+from django.utils import timezone
+
+from benchmarks.locomo_data import Dataset, Record, recall
+from memgov.accounts.tenancy import create_tenant
+from memgov.ingest.feedback import give_feedback
+from memgov.ingest.writing import write_memories
+from memgov.insights.tuning import get_tuning, start_tuning
+from memgov.jobs.models import UNFINISHED, Job
+from memgov.jobs.runner import run_job
+from memgov.memories.guards import SCORED_MEMORIES, guard_params
+from memgov.policy.current import current_policy
+from memgov.retention.disposal import discard_memories
+from memgov.retention.policies import change_policy
+from memgov.retention.sweep.starting import start_sweep
+from memgov.search import embedding
+from memgov.search.query import SearchQuery
+from memgov.search.recall import search
+from tenants.actors import Actor
+from tenants.models import Tenant
+from tenants.scope import tenant_scope
+from tenants.sql import fetch
+
+QUOTA = 10_000
+AFTER_THE_END = timedelta(days=30)
+# The baselines, by what they give up first. They have memgov's grace and its accesses.
+FIRST_TO_GO = {
+    "lru": "greatest(m.created_at, score.accessed_at)",
+    "importance": "m.importance",
+}
+
+_numbers = count()
+
+
+class EmbeddingOnce:
+    def __init__(self, model):
+        self.model, self.vectors, self.familiarity = model, {}, cache(model.familiarity)
+
+    def embed(self, texts):
+        if new := [text for text in texts if text not in self.vectors]:
+            self.vectors.update(zip(new, self.model.embed(new), strict=True))
+        return np.stack([self.vectors[text] for text in texts])
+
+
+def embed_each_text_once() -> None:
+    name = embedding.ensure_model()
+    embedding._loaded[name] = EmbeddingOnce(embedding.embedder(name))
+
+
+@dataclass(frozen=True)
+class Story:
+    subject: str
+    conversations: list[list[Record]]
+    questions: list[Record]
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.conversations))
+
+    def asking(self, seed: int, *, repeats: bool) -> list[tuple[datetime, Record]]:
+        """With `repeats` as many are asked, but the nth most popular has weight 1/n."""
+        chance = random.Random(f"{self.subject} {seed}")
+        ends = {
+            turn["external_id"]: turns[-1]["created_at"]
+            for turns in self.conversations
+            for turn in turns
+        }
+        last, questions = max(ends.values()) + AFTER_THE_END, self.questions
+        if repeats:
+            popular = chance.sample(questions, len(questions))
+            weights = [1 / rank for rank in range(1, len(popular) + 1)]
+            questions = chance.choices(popular, weights, k=len(popular))
+        firsts = [max(ends[turn] for turn in question["evidence"]) for question in questions]
+        times = [first + (last - first) * chance.random() for first in firsts]
+        return list(zip(times, questions, strict=True))
+
+
+def stories(dataset: Dataset) -> list[Story]:
+    turns = [{**m, "created_at": datetime.fromisoformat(m["created_at"])} for m in dataset.memories]
+    return [
+        Story(
+            subject,
+            [list(same) for _, same in groupby(own, lambda turn: turn["conversation"])],
+            [question for question in dataset.questions if question["subject"] == subject],
+        )
+        for subject, own in groupby(turns, lambda turn: turn["subject"])
+    ]
+
+
+def finish_jobs() -> None:
+    while job := Job.objects.filter(state__in=UNFINISHED).first():
+        run_job(job.pk)
+
+
+@dataclass
+class Life:
+    story: Story
+    # "everything", "memgov", or a key of FIRST_TO_GO.
+    keeper: str
+    share: float
+    feedback: bool
+    changes: dict = field(default_factory=dict)
+    recalls: list[float] = field(default_factory=list)
+
+    @property
+    def room(self) -> int:
+        return round(self.share * self.story.size)
+
+    @property
+    def tenant(self) -> Tenant:
+        return Tenant.objects.select_related("plan").get(slug=self.slug)
+
+    def live(self, asking: list[tuple[datetime, Record]]) -> "Life":
+        talks = [(turns[-1]["created_at"], self._talk, turns) for turns in self.story.conversations]
+        events = talks + [(at, self._ask, question) for at, question in asking]
+        events.sort(key=lambda event: event[0])
+        with time_machine.travel(events[0][0], tick=False) as clock:
+            self._found_tenant()
+            for at, act, what in events:
+                clock.move_to(at)
+                act(what)
+        self.ended_at = events[-1][0]
+        return self
+
+    def tune(self) -> dict:
+        """What the lab proposes from this life's history."""
+        with time_machine.travel(self.ended_at, tick=False):
+            tuning = start_tuning(actor=self.actor)
+            finish_jobs()
+        with tenant_scope(self.actor.tenant):
+            return get_tuning(tuning.pk).proposal or {}
+
+    def _found_tenant(self) -> None:
+        self.slug = f"life-{next(_numbers)}"
+        self.actor = Actor.system(create_tenant(slug=self.slug, max_memories=QUOTA), "benchmark")
+        same_room = {"target_at": self.room / QUOTA, "trigger_at": (self.room + 1) / QUOTA}
+        by_rule = {"review_timeout_days": 0, "urgent_at": None}
+        if self.keeper != "everything":
+            change_policy(actor=self.actor, changes=same_room | by_rule | self.changes)
+
+    def _talk(self, turns: list[Record]) -> None:
+        write_memories(actor=self.actor, drafts=turns)
+        if self.keeper == "memgov":
+            start_sweep(actor=self.actor)
+        elif self.keeper in FIRST_TO_GO:
+            self._make_room()
+        finish_jobs()
+
+    def _make_room(self) -> None:
+        if (excess := self.tenant.memory_count - self.room) <= 0:
+            return
+        with tenant_scope(self.actor.tenant):
+            rows = fetch(
+                f"""SELECT m.id FROM {SCORED_MEMORIES}
+                AND m.state <> 'deleted' AND m.created_at <= %(grace_from)s
+                ORDER BY {FIRST_TO_GO[self.keeper]}, m.created_at LIMIT {excess}""",
+                guard_params(current_policy(), timezone.now()),
+            )
+        discard_memories(actor=self.actor, ids=[memory_id for (memory_id,) in rows])
+
+    def _ask(self, question: Record) -> None:
+        query = SearchQuery(text=question["query"], subject=self.story.subject)
+        result = search(actor=self.actor, query=query)
+        self.recalls.append(recall(question, [memory.external_id for memory in result.memories]))
+        if self.feedback:
+            used = [m.pk for m in result.memories if m.external_id in question["evidence"]]
+            give_feedback(actor=self.actor, recall_id=result.recall_id, used=used)

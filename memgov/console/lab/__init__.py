@@ -1,0 +1,1 @@
+"""The policy lab and the health of the memory."""

@@ -1,0 +1,1 @@
+"""The policy lab: replay, tuning, experiments, and the health of a tenant's memory."""

@@ -1,0 +1,139 @@
+"""Two policies side by side: sweeps treat a random share of the subjects by the second."""
+
+from collections.abc import Mapping
+from typing import Any
+from uuid import UUID
+
+from django.utils import timezone
+
+from memgov.audit.trail import record
+from memgov.insights.candidates import differences
+from memgov.insights.health import IS_HIT, IS_REGRETTED
+from memgov.insights.intervals import Estimate, difference, ratio
+from memgov.insights.models import Experiment
+from memgov.policy.current import current_policy
+from memgov.retention.policies import change_policy
+from memgov.retention.sweep.trials import Trial
+from tenants.actors import Actor
+from tenants.errors import ConflictError, InvalidError, NotFoundError
+from tenants.scope import locked
+from tenants.sql import fetch
+
+LEAST_SHARE = 0.01
+# What only a sweep acts on. The fields of a group are kept together, so that they stay consistent
+# with each other if the tenant's policy changes meanwhile.
+_GROUPS = (("alpha", "beta", "gamma"), ("trigger_at", "target_at"))
+VARIABLE = (
+    *(name for group in _GROUPS for name in group),
+    *("decay_lambda", "observe_days", "grace_days", "keep_above", "max_per_subject"),
+    *("auto_approve_below", "review_timeout_days", "disposal", "archive_below"),
+)
+
+_BY_SUBJECT = f"""
+SELECT {{covered}}, coalesce(recalls, 0), coalesce(hits, 0), coalesce(regretted, 0),
+    coalesce(memories, 0)
+FROM memories_subject s
+LEFT JOIN (
+    SELECT subject_id AS id, count(*) AS recalls, count(*) FILTER (WHERE {IS_HIT}) AS hits,
+        count(*) FILTER (WHERE {IS_REGRETTED}) AS regretted
+    FROM memories_recall r WHERE tenant_id = %(tenant)s AND at >= %(since)s GROUP BY 1
+) asked USING (id)
+LEFT JOIN (
+    SELECT subject_id AS id, count(*) AS memories FROM memories_memory
+    WHERE tenant_id = %(tenant)s AND state NOT IN ('archived', 'deleted') GROUP BY 1
+) held USING (id)
+WHERE s.tenant_id = %(tenant)s AND erased_at IS NULL
+"""
+
+
+def _trial(experiment: Experiment) -> Trial:
+    return Trial(experiment.pk, experiment.share, experiment.changes)
+
+
+def running_trial() -> Trial | None:
+    experiment = Experiment.objects.filter(ended_at=None).first()
+    return _trial(experiment) if experiment else None
+
+
+def start_experiment(
+    *, actor: Actor, changes: Mapping[str, Any], preset: str | None = None, share: float = 0.5
+) -> Experiment:
+    with locked(actor.tenant):
+        if running_trial():
+            raise ConflictError("An experiment is running. Stop it first.", code="busy")
+        if not LEAST_SHARE <= share <= 1 - LEAST_SHARE:
+            raise InvalidError.of("share", f"Each side needs {LEAST_SHARE} of the subjects.")
+        different = differences(changes, preset)
+        if not different:
+            raise InvalidError.of("policy", "This is the same as the policy in force.")
+        if fixed := different.keys() - set(VARIABLE):
+            raise InvalidError.of(min(fixed), f"An experiment can vary {', '.join(VARIABLE)}.")
+        for group in _GROUPS:
+            if different.keys() & set(group):
+                different = {name: getattr(current_policy(), name) for name in group} | different
+        experiment: Experiment = Experiment.objects.create(
+            requested_by=actor.id, changes=different, share=share
+        )
+        facts = {"experiment": str(experiment.pk), "changes": different, "share": share}
+        record(actor, "experiment.started", **facts)
+        return experiment
+
+
+def get_experiment(experiment_id: UUID) -> Experiment:
+    found: Experiment | None = Experiment.objects.filter(pk=experiment_id).first()
+    if found is None:
+        raise NotFoundError(f"There is no experiment {experiment_id}.")
+    return found
+
+
+def stop_experiment(*, actor: Actor, experiment_id: UUID, adopt: bool = False) -> Experiment:
+    """With `adopt`, its changes become the policy of all. Stopping twice changes nothing."""
+    with locked(actor.tenant):
+        experiment = get_experiment(experiment_id)
+        if experiment.ended_at is None:
+            experiment.results, experiment.ended_at = results_of(experiment), timezone.now()
+            record(actor, "experiment.stopped", experiment=str(experiment.pk))
+        if adopt and experiment.adopted_version is None:
+            version = change_policy(actor=actor, changes=experiment.changes).version
+            experiment.adopted_version = version
+            record(actor, "experiment.adopted", experiment=str(experiment.pk), version=version)
+        experiment.save()
+        return experiment
+
+
+def _shown(estimate: Estimate | None) -> dict[str, float] | None:
+    return {name: round(v, 4) for name, v in estimate._asdict().items()} if estimate else None
+
+
+def _measure(rows: list[tuple[int, ...]]) -> dict[str, Estimate | None]:
+    return {
+        "hit_rate": ratio([(hits, recalls) for recalls, hits, _, _ in rows], is_share=True),
+        "regret": ratio([(missed, recalls) for recalls, _, missed, _ in rows], is_share=True),
+        "storage": ratio([(memories, 1) for *_, memories in rows], is_share=False),
+    }
+
+
+def results_of(experiment: Experiment) -> dict[str, Any]:
+    if experiment.results is not None:
+        return dict(experiment.results)
+    sql = _BY_SUBJECT.format(covered=_trial(experiment).covers("s.id"))
+    rows = fetch(sql, {"since": experiment.created_at})
+    sides = {
+        name: [row[1:] for row in rows if row[0] == tried]
+        for name, tried in (("control", False), ("trial", True))
+    }
+    control, trial = map(_measure, sides.values())
+    results: dict[str, Any] = {
+        "subjects": {name: len(side) for name, side in sides.items()},
+        "recalls": {name: sum(row[0] for row in side) for name, side in sides.items()},
+    }
+    for name, first in control.items():
+        second = trial[name]
+        gap = difference(first, second) if first and second else None
+        results[name] = {
+            "control": _shown(first),
+            "trial": _shown(second),
+            "difference": _shown(gap),
+            "clear": bool(gap and (gap.low > 0 or gap.high < 0)),
+        }
+    return results

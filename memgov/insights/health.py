@@ -1,0 +1,116 @@
+"""How well a tenant's memory serves its agents, and whether memgov keeps up with its work."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.db.models import Count, Max, Min
+from django.utils import timezone
+
+from memgov.insights.models import HealthReading
+from memgov.jobs.models import UNFINISHED, Job
+from memgov.memories.usage import usage_of
+from memgov.policy.current import current_policy
+from memgov.retention.models import Regret, Stage, Sweep
+from memgov.retention.queue import open_items
+from memgov.retention.sweep.calendar import next_sweep_after
+from tenants.models import Tenant
+from tenants.scope import tenant_scope
+from tenants.sql import fetch
+
+WINDOW = timedelta(days=30)
+READ_EVERY = timedelta(minutes=5)
+TARGETS = {"hit_rate": 0.85, "freshness": 0.7}
+# Up to here a reading is quick enough to take whenever somebody looks.
+SMALL_TENANT = 5000
+ERASURE_JOB = "erasure"
+
+# Of `memories_recall r`.
+IS_REGRETTED = """r.id IN (
+    SELECT recall_id FROM retention_regret WHERE tenant_id = %(tenant)s AND recall_id IS NOT NULL
+)"""
+IS_HIT = f"""result_count > 0 AND NOT {IS_REGRETTED} AND (
+    feedback_at IS NULL OR EXISTS (SELECT FROM memories_access WHERE recall_id = r.id AND used)
+)"""
+
+_RECALLS = f"""
+SELECT count(*), count(feedback_at), count(*) FILTER (WHERE {IS_HIT})
+FROM memories_recall r WHERE tenant_id = %(tenant)s AND at >= %(since)s
+"""
+_MEMORIES = """
+SELECT avg((reference_count > 0)::int), avg(least(1, greatest(0,
+    date_part('epoch', expires_at - %(now)s)
+    / greatest(1, date_part('epoch', expires_at - renewed_at))
+))) FILTER (WHERE expires_at IS NOT NULL)
+FROM memories_memory m
+WHERE tenant_id = %(tenant)s AND state IN ('active', 'demoted', 'queued')
+  AND NOT EXISTS (SELECT FROM memories_concealment WHERE memory_id = m.id)
+"""
+
+
+def _share(value: float | None) -> float | None:
+    return None if value is None else round(float(value), 4)
+
+
+def _seconds_since(then: datetime | None, now: datetime) -> int:
+    return max(0, int((now - then).total_seconds())) if then else 0
+
+
+def _sweep_due(tenant: Tenant) -> datetime:
+    finished = Sweep.objects.filter(dry_run=False, stage=Stage.FINISHED)
+    last = finished.aggregate(at=Max("planned_at"))["at"]
+    return next_sweep_after(current_policy(), last or tenant.created_at)
+
+
+def measure_health(tenant: Tenant) -> dict[str, Any]:
+    """A figure is None when there is nothing to measure it on."""
+    with tenant_scope(tenant):
+        now, usage = timezone.now(), usage_of(tenant)
+        [(recalls, judged, hits)] = fetch(_RECALLS, {"since": now - WINDOW})
+        [(contribution, freshness)] = fetch(_MEMORIES, {"now": now})
+        regrets = Regret.objects.filter(at__gte=now - WINDOW).count()
+        queue = open_items().aggregate(size=Count("pk"), oldest=Min("queued_at"))
+        erasing = Job.objects.filter(tenant=tenant, kind=ERASURE_JOB, state__in=UNFINISHED)
+        stored = sum(usage.by_state.values())
+        return {
+            "measured_at": now.isoformat(),
+            "memories": usage.memories,
+            "max_memories": usage.max_memories,
+            "recalls": recalls,
+            "recalls_with_feedback": judged,
+            "hit_rate": _share(hits / recalls if recalls else None),
+            "freshness": _share(freshness),
+            "contribution": _share(contribution),
+            "bytes_per_10k": round(10_000 * usage.bytes / stored) if stored else None,
+            "regrets": regrets,
+            "regret_rate": _share(regrets / recalls if recalls else None),
+            "queue_size": queue["size"],
+            "queue_age_seconds": _seconds_since(queue["oldest"], now),
+            "sweep_lag_seconds": _seconds_since(_sweep_due(tenant), now),
+            "erasure_lag_seconds": _seconds_since(
+                erasing.aggregate(at=Min("created_at"))["at"], now
+            ),
+        }
+
+
+def note_health(tenant: Tenant) -> dict[str, Any]:
+    with tenant_scope(tenant):
+        reading = HealthReading(at=timezone.now(), figures=measure_health(tenant))
+        HealthReading.objects.bulk_create(
+            [reading],
+            update_conflicts=True,
+            unique_fields=["tenant"],
+            update_fields=["at", "figures"],
+        )
+        return dict(reading.figures)
+
+
+def recent_health(tenant: Tenant) -> dict[str, Any]:
+    """The scheduler's reading. If that has stopped, the lags must still be seen to grow."""
+    with tenant_scope(tenant):
+        reading = HealthReading.objects.filter(at__gt=timezone.now() - 2 * READ_EVERY).first()
+        return dict(reading.figures) if reading else note_health(tenant)
+
+
+def health_of(tenant: Tenant) -> dict[str, Any]:
+    small = tenant.memory_count + tenant.archived_count <= SMALL_TENANT
+    return measure_health(tenant) if small else recent_health(tenant)

@@ -1,0 +1,81 @@
+"""Settings and totals only: no row here says anything of one memory or one subject."""
+
+from django.db import models
+from django.utils import timezone
+
+from memgov.jobs.models import Job
+from memgov.policy.models import Policy
+from tenants.ids import new_id
+from tenants.isolation import TenantModel
+
+
+class Study(TenantModel):
+    """A job that looks at the history until `created_at`, beside the policy then in force."""
+
+    id = models.UUIDField(primary_key=True, default=new_id)
+    job = models.OneToOneField(Job, models.PROTECT, related_name="+")
+    requested_by = models.CharField(max_length=50)
+    created_at = models.DateTimeField(default=timezone.now)
+    policy_version = models.PositiveIntegerField()
+    max_memories = models.PositiveIntegerField()
+
+    class Meta:
+        abstract = True
+
+    @property
+    def base(self) -> Policy:
+        policy: Policy = Policy.objects.get(version=self.policy_version)
+        return policy
+
+
+class Simulation(Study):
+    changes = models.JSONField()
+    plan = models.JSONField(null=True)
+    replay = models.JSONField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["tenant", "created_at"], name="simulation_in_order")]
+
+
+class Tuning(Study):
+    # The search sees the history until then, and the check counts what was needed afterwards.
+    split_at = models.DateTimeField(null=True)
+    basis = models.CharField(max_length=10, blank=True)
+    tried = models.JSONField(default=list)
+    result = models.JSONField(null=True)
+    # Set only if the check bore the search out.
+    proposal = models.JSONField(null=True)
+    adopted_version = models.PositiveIntegerField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["tenant", "created_at"], name="tuning_in_order")]
+
+
+class Experiment(TenantModel):
+    id = models.UUIDField(primary_key=True, default=new_id)
+    requested_by = models.CharField(max_length=50)
+    changes = models.JSONField()
+    # Of the subjects, on the side that gets the changes.
+    share = models.FloatField()
+    created_at = models.DateTimeField(default=timezone.now)
+    ended_at = models.DateTimeField(null=True)
+    # As they stood at the end.
+    results = models.JSONField(null=True)
+    adopted_version = models.PositiveIntegerField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["tenant"], condition=models.Q(ended_at=None), name="one_experiment"
+            )
+        ]
+
+
+class HealthReading(TenantModel):
+    """The latest, so that a scrape or a page need not read every memory."""
+
+    at = models.DateTimeField()
+    figures = models.JSONField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tenant"], name="one_health_reading")]

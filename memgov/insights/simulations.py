@@ -1,0 +1,74 @@
+"""What a policy would do now, and what it would have done. A simulation changes no memory."""
+
+from collections.abc import Mapping
+from typing import Any
+from uuid import UUID
+
+from memgov.audit.trail import record
+from memgov.insights.candidates import changed, differences, room_of
+from memgov.insights.models import Simulation
+from memgov.insights.replay.outcomes import compare
+from memgov.jobs.models import UNFINISHED, Job
+from memgov.jobs.runner import start_job
+from memgov.policy.current import current_policy
+from memgov.retention.sweep.running import preview
+from tenants.actors import Actor
+from tenants.errors import ConflictError, NotFoundError
+from tenants.scope import locked
+
+SIMULATION_JOB = "simulation"
+MOST_AT_ONCE = 10
+
+
+def start_simulation(
+    *,
+    actor: Actor,
+    changes: Mapping[str, Any],
+    preset: str | None = None,
+    max_memories: int | None = None,
+) -> Simulation:
+    """`max_memories` replays under another quota. The plan is always for the real one."""
+    with locked(actor.tenant) as tenant:
+        if Simulation.objects.filter(job__state__in=UNFINISHED).count() >= MOST_AT_ONCE:
+            raise ConflictError(
+                f"{MOST_AT_ONCE} simulations are under way. Wait for one to end.", code="busy"
+            )
+        simulation: Simulation = Simulation.objects.create(
+            changes=differences(changes, preset),
+            job=start_job(tenant, SIMULATION_JOB),
+            requested_by=actor.id,
+            policy_version=current_policy().version,
+            max_memories=max_memories or tenant.max_memories,
+        )
+        record(actor, "simulation.started", simulation=str(simulation.pk))
+        return simulation
+
+
+def get_simulation(simulation_id: UUID) -> Simulation:
+    found: Simulation | None = (
+        Simulation.objects.select_related("job").filter(pk=simulation_id).first()
+    )
+    if found is None:
+        raise NotFoundError(f"There is no simulation {simulation_id}.")
+    return found
+
+
+def simulation_step(job: Job) -> bool:
+    simulation = Simulation.objects.get(job=job)
+    base = simulation.base
+    candidate = changed(base, simulation.changes)
+    if simulation.plan is None:
+        plan = preview(candidate)
+        simulation.plan = {
+            "counts": plan.counts,
+            "usage_before": plan.usage_before,
+            "usage_after": plan.usage_after,
+            "target": plan.target,
+            "shortfall": 0 if plan.target is None else max(0, plan.usage_after - plan.target),
+            "shortfall_reasons": plan.shortfall_reasons,
+        }
+    else:
+        room = room_of(simulation.max_memories)
+        simulation.replay = compare(candidate, base, room, simulation.created_at)
+    simulation.save()
+    return simulation.replay is not None
