@@ -8,8 +8,10 @@ from uuid import UUID
 from django.utils import timezone
 
 from memgov.audit.trail import record
+from memgov.compliance.barring import refuse_erased_mentions
 from memgov.ingest import links
 from memgov.ingest.admission import unknown_source
+from memgov.knowledge.detection import reread
 from memgov.memories.expiry import EXPIRY_FIELDS, change_class, derive_expiry
 from memgov.memories.lookups import refresh_lookups
 from memgov.memories.models import Memory, Reason, State, TtlClass, Version
@@ -18,6 +20,7 @@ from memgov.memories.saving import save_fields
 from memgov.memories.transitions import move
 from memgov.memories.visibility import get_changeable, get_memory, reachable_by
 from memgov.policy.current import current_policy
+from memgov.rating.importance import Rating, rate
 from memgov.retention.embedded_texts import Embedded
 from memgov.search import indexing
 from tenants.actors import Actor
@@ -41,7 +44,7 @@ _SAVED = (
     *_JUDGED,
     *EXPIRY_FIELDS,
     *("importance_reasons", "errors", "ttl_class", "version", "updated_at", "confirmed_at"),
-    *("labels", "fingerprint"),
+    *("labels", "fingerprint", "spared_until"),
 )
 
 
@@ -57,6 +60,9 @@ def _reword(memory: Memory, changes: Mapping[str, Any], now: datetime) -> list[s
             Version.objects.filter(
                 memory=memory, number__lte=memory.version - VERSIONS_KEPT
             ).delete()
+        if "content" in changed:
+            # It was the old words that were called wrong.
+            memory.forgive_errors()
         memory.version += 1
         memory.updated_at = now
     for name in changed:
@@ -136,6 +142,7 @@ def apply_changes(
         move(actor=actor, ids=[memory.pk], to=State.DEMOTED, reason=Reason.EXPIRED, cause="edited")
     elif not retired and (memory.state != State.ACTIVE or (restated and was_expired)):
         rescue(actor=actor, memories=[memory], cause="restated" if restated else "edited")
+    reread(actor=actor, memory=memory, changed=changed)
     return True
 
 
@@ -146,15 +153,31 @@ def _check_sources(actor: Actor, memory: Memory, sources: Sequence[UUID]) -> Non
         raise unknown_source(min(unknown))
 
 
+def _now_lasting(memory: Memory, rating: Rating | None) -> dict[str, Any]:
+    """An edit leaves the rating alone, unless it turns a lesser memory into a lasting fact."""
+    protect_at = current_policy().protect_at
+    if (
+        rating is None
+        or memory.protected
+        or not memory.importance < protect_at <= rating.importance
+    ):
+        return {}
+    raised = {"importance": rating.importance, "importance_reasons": list(rating.reasons)}
+    return raised | {"protected": memory.expires_at is None}
+
+
 def edit_memories(*, actor: Actor, ids: Sequence[UUID], changes: Mapping[str, Any]) -> None:
     """`changes` come from MemoryChangesSerializer. An edit rescues what was on its way out."""
     with tenant_scope(actor.tenant):
         embedded = Embedded.of([changes["content"]] if "content" in changes else [])
+        rating = rate(changes["content"]) if "content" in changes else None
         with locked(actor.tenant):
             for memory in get_changeable(actor, ids):
                 if changes.get("derived_from"):
                     _check_sources(actor, memory, changes["derived_from"])
-                apply_changes(actor=actor, memory=memory, changes=changes, embedded=embedded)
+                refuse_erased_mentions(memory, changes.get("mentions") or ())
+                wanted = {**_now_lasting(memory, rating), **changes}
+                apply_changes(actor=actor, memory=memory, changes=wanted, embedded=embedded)
 
 
 def edit_memory(*, actor: Actor, memory_id: UUID, changes: Mapping[str, Any]) -> Memory:

@@ -1,9 +1,10 @@
-"""What memgov decides about a draft by itself: its importance and its class."""
+"""What memgov decides about a draft by itself: its importance, its class and its claims."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from memgov.ingest.drafts import Draft
+from memgov.knowledge.reading import Reading, read
 from memgov.memories.lookups import name_digest
 from memgov.rating.classes import infer_ttl_class
 from memgov.rating.importance import rate
@@ -21,6 +22,7 @@ class Judgement(NamedTuple):
     importance: float
     reasons: list[str]
     ttl_class: str
+    reading: Reading
 
 
 def _last_turns(drafts: Sequence[Draft]) -> dict[str | None, str]:
@@ -37,10 +39,12 @@ def judge(drafts: Sequence[Draft]) -> list[Judgement]:
         text, conversation = draft["content"], draft.get("conversation")
         ttl_class = draft.get("ttl_class") or infer_ttl_class(text, has_task="task" in draft)
         if "importance" in draft:
-            judgements.append(Judgement(draft["importance"], [], ttl_class))
+            judgements.append(Judgement(draft["importance"], [], ttl_class, read(text)))
         else:
             rating = rate(text, previous=previous.get(conversation))
-            judgements.append(Judgement(rating.importance, list(rating.reasons), ttl_class))
+            judgements.append(
+                Judgement(rating.importance, list(rating.reasons), ttl_class, read(text))
+            )
         if conversation:
             previous[conversation] = text
     return judgements

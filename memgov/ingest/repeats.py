@@ -1,6 +1,7 @@
 """Drafts that are no new memory: a repeat reinforces one, and a known external id updates one."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from typing import Any
 from uuid import UUID
 
@@ -10,15 +11,19 @@ from memgov.ingest import links
 from memgov.ingest.creating import earns_protection
 from memgov.ingest.drafts import Draft
 from memgov.ingest.editing import VERSIONED, apply_changes
-from memgov.memories.expiry import renew
-from memgov.memories.models import COUNTED, Memory, Reason, State
+from memgov.knowledge.facts import about_the_same, gist_of, memories_by_gist
+from memgov.knowledge.reading import Reading
+from memgov.memories.expiry import give_grace, renew
+from memgov.memories.models import COUNTED, Memory, Reason, State, TtlClass
+from memgov.memories.rescue import reactivate
 from memgov.memories.visibility import check_changeable, unconcealed, with_names
 from memgov.policy.current import current_policy
 from memgov.retention.embedded_texts import Embedded
 from tenants.actors import Actor
 from tenants.errors import ConflictError
+from tenants.scope import current_tenant
 
-Key = bytes | UUID
+Key = bytes | UUID | int
 
 _UPDATED = (
     *VERSIONED,
@@ -51,20 +56,38 @@ def _keys_sought(candidate: Memory, draft: Draft) -> list[Key]:
 class Known:
     """The memories that some drafts may turn out to be, those of the same batch among them."""
 
-    def __init__(self, candidates: Sequence[tuple[Memory, Draft]]) -> None:
+    def __init__(
+        self, candidates: Sequence[tuple[Memory, Draft]], readings: Mapping[UUID, Reading]
+    ) -> None:
         sought = {key for candidate in candidates for key in _keys_sought(*candidate)}
         digests = [key for key in sought if isinstance(key, bytes)]
         matches = Q(pk__in=sought.difference(digests))
         matches |= Q(external_digest__in=digests) | Q(fingerprint__in=digests)
-        self._by_key: dict[Key, Memory] = {}
-        for memory in with_names(unconcealed()).filter(matches):
+        self._gists = {
+            memory.pk: gist
+            for memory, draft in candidates
+            if "id" not in draft and (gist := gist_of(memory, readings[memory.pk]))
+        }
+        reworded = memories_by_gist(self._gists.values())
+        self._gists |= reworded
+        self._by_key: dict[Key, list[Memory]] = defaultdict(list)
+        for memory in with_names(unconcealed()).filter(matches | Q(pk__in=reworded)):
             self.add(memory)
 
+    def _gist(self, memory: Memory) -> list[Key]:
+        return [self._gists[memory.pk]] if memory.pk in self._gists else []
+
     def add(self, memory: Memory) -> None:
-        self._by_key.update(dict.fromkeys(_keys(memory), memory))
+        for key in (*_keys(memory), *self._gist(memory)):
+            self._by_key[key].append(memory)
 
     def find(self, candidate: Memory, draft: Draft) -> Memory | None:
-        return next(filter(None, map(self._by_key.get, _keys_sought(candidate, draft))), None)
+        is_identified = "id" in draft or candidate.external_id
+        for key in (*_keys_sought(candidate, draft), *self._gist(candidate)):
+            for memory in self._by_key.get(key, ()):
+                if is_identified or about_the_same(memory, candidate):
+                    return memory
+        return None
 
 
 def check_same_owner(actor: Actor, existing: Memory, candidate: Memory, draft: Draft) -> None:
@@ -96,17 +119,37 @@ def update(
     changes |= {name: value for name, value in draft.items() if name in _UPDATED}
     if "derived_from" in draft and "id" not in draft:
         changes["derived_from"] = [s for s in draft["derived_from"] if s != existing.pk]
-    if candidate.content != existing.content and not existing.task_is_done:
-        renew(existing, current_policy(), candidate.written_at)
+    if candidate.content == existing.content:
+        return apply_changes(actor=actor, memory=existing, changes=changes, embedded=embedded)
+    tenant, policy = current_tenant(), current_policy()
+    give_grace(existing, policy, candidate.written_at)
+    if not existing.task_is_done:
+        renew(existing, policy, candidate.written_at)
+    if existing.state == State.ARCHIVED and tenant.memory_count < tenant.max_memories:
+        # The new words are indexed in full below.
+        reactivate(actor=actor, memories=[existing], cause="restated")
     return apply_changes(actor=actor, memory=existing, changes=changes, embedded=embedded)
 
 
-def reinforce(*, actor: Actor, existing: Memory, candidate: Memory, draft: Draft) -> None:
-    """Nothing that either of the two holds is lost."""
+def _lifetime(existing: Memory, candidate: Memory, draft: Draft) -> dict[str, Any]:
+    """What the repeat names beats what was inferred, but never shortens the memory's life."""
+    until = existing.expires_at
+    if until is None:
+        lasting = draft.get("ttl_class") == TtlClass.PREFERENCE
+        return {"ttl_class": TtlClass.PREFERENCE} if lasting else {}
+    if "ttl_class" in draft and candidate.expires_at is None:
+        return {"ttl_class": candidate.ttl_class, "expires_at": None}
+    if "expires_at" in draft:
+        return {"expires_at": max(until, draft["expires_at"])}
+    renew(existing, current_policy(), candidate.created_at)
+    return {}
+
+
+def reinforce(*, actor: Actor, existing: Memory, candidate: Memory, draft: Draft) -> bool:
+    """Nothing that either of the two holds is lost. Say whether anything was done."""
     relations = [r for r in candidate.relations if r not in existing.relations]
     changes: dict[str, Any] = {
         **_raised(existing, candidate),
-        "confidence": max(existing.confidence, candidate.confidence),
         "tags": list(dict.fromkeys([*existing.tags, *candidate.tags])),
         "metadata": {**existing.metadata, **candidate.metadata},
         "entity": existing.entity or candidate.entity,
@@ -119,19 +162,22 @@ def reinforce(*, actor: Actor, existing: Memory, candidate: Memory, draft: Draft
         changes["mentions"] = [*links.mentions_of(existing), *draft["mentions"]]
     if sources := [s for s in draft.get("derived_from", []) if s != existing.pk]:
         changes["derived_from"] = [*links.sources_of(existing), *sources]
-    if existing.expires_at and not existing.task_is_done:
-        # It lives as long as the longer-lived of the two.
-        if candidate.expires_at is None:
-            changes |= {"ttl_class": candidate.ttl_class, "expires_at": None}
-        elif candidate.expires_at > existing.expires_at and candidate.expiry_given:
-            changes["expires_at"] = candidate.expires_at
-        elif candidate.expires_at > existing.expires_at:
-            renew(existing, current_policy(), candidate.created_at)
-    apply_changes(
+    # The same old statement again, as when a file is imported twice, is no news.
+    now, stated_at = candidate.written_at, draft.get("created_at")
+    is_news = not candidate.is_expired(now) and not (stated_at and stated_at <= existing.renewed_at)
+    if is_news:
+        changes["confidence"] = max(existing.confidence, candidate.confidence)
+        give_grace(existing, current_policy(), candidate.created_at)
+        if not existing.task_is_done:
+            changes |= _lifetime(existing, candidate, draft)
+        if (talk := candidate.conversation) and existing.ttl_class == TtlClass.EPHEMERAL:
+            talk.active_at = max(candidate.created_at, talk.active_at or candidate.created_at)
+            talk.save(update_fields=["active_at"])
+    return apply_changes(
         actor=actor,
         memory=existing,
         changes=changes,
         embedded=Embedded({}),
         action="memory.reinforced",
-        restated=True,
+        restated=is_news,
     )

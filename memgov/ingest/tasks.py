@@ -1,6 +1,12 @@
 from datetime import timedelta
 
+from memgov.ingest.consolidating import (
+    CONSOLIDATION_JOB,
+    consolidation_step,
+    start_weekly_consolidation,
+)
 from memgov.ingest.idempotency import forget_old_responses
+from memgov.jobs.kinds import JobKind, register
 from memgov.jobs.periodic import for_each_tenant, repeat
 
 
@@ -8,4 +14,10 @@ def forget_all_old_responses() -> None:
     for_each_tenant(forget_old_responses)
 
 
+def start_weekly_consolidations() -> None:
+    for_each_tenant(start_weekly_consolidation)
+
+
+register(JobKind(CONSOLIDATION_JOB, consolidation_step))
+repeat(start_weekly_consolidations, timedelta(hours=1))
 repeat(forget_all_old_responses, timedelta(hours=1))

@@ -1,7 +1,7 @@
 """The one function through which a memory is written, whichever door it came through."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -14,6 +14,10 @@ from memgov.ingest import creating, repeats
 from memgov.ingest.admission import RefusedDraftsError, admit, bind
 from memgov.ingest.drafts import Draft
 from memgov.ingest.judging import Judgement, judge
+from memgov.knowledge.consulting import consult_later
+from memgov.knowledge.detection import check_conflicts
+from memgov.knowledge.facts import add_facts, restate
+from memgov.knowledge.reading import Reading
 from memgov.memories.models import COUNTED, Memory, State
 from memgov.memories.quota import archive_full_error, archive_room, full_error
 from memgov.retention.conversations import tend_buffers
@@ -54,10 +58,13 @@ class _Room:
 
 
 def _sort_out(
-    actor: Actor, candidates: Sequence[tuple[Memory, Draft]], tenant: Tenant
+    actor: Actor,
+    candidates: Sequence[tuple[Memory, Draft]],
+    readings: Mapping[UUID, Reading],
+    tenant: Tenant,
 ) -> list[Memory | None]:
     """For each candidate, the memory that it repeats or updates, or None if it is new."""
-    known, room = repeats.Known(candidates), _Room(tenant)
+    known, room = repeats.Known(candidates, readings), _Room(tenant)
     matches, refusals = [], {}
     for index, (candidate, draft) in enumerate(candidates):
         matches.append(existing := known.find(candidate, draft))
@@ -80,12 +87,25 @@ def _merge(
     if "id" in draft and existing.pk in (draft["id"], candidate.pk):
         return Effect.UNCHANGED
     if not candidate.external_id:
-        repeats.reinforce(actor=actor, existing=existing, candidate=candidate, draft=draft)
-        return Effect.REINFORCED
+        done = repeats.reinforce(actor=actor, existing=existing, candidate=candidate, draft=draft)
+        return Effect.REINFORCED if done else Effect.UNCHANGED
     changed = repeats.update(
         actor=actor, existing=existing, candidate=candidate, draft=draft, embedded=embedded
     )
     return Effect.UPDATED if changed else Effect.UNCHANGED
+
+
+def _weigh_statements(
+    actor: Actor, pairs: Sequence[tuple[tuple[Memory, Draft], Memory | None]], stated: set[UUID]
+) -> None:
+    """A repeat is a statement too, at its own time. An export keeps its states."""
+    exported = {memory.pk for (memory, draft), _ in pairs if "id" in draft}
+    repeated = [
+        (existing.pk, memory.created_at)
+        for (memory, draft), existing in pairs
+        if existing and "id" not in draft and not memory.external_id
+    ]
+    check_conflicts(actor=actor, ids=stated | restate(repeated), revised=exported)
 
 
 @dataclass(frozen=True)
@@ -100,21 +120,29 @@ class _Batch:
         """Write these drafts, or none and raise RefusedDraftsError, which counts from 0 again."""
         actor, drafts = self.actor, [self.drafts[index] for index in indexes]
         with locked(actor.tenant) as tenant:
-            admit(actor, drafts)
+            admit(actor, drafts, self.arrived_at)
             now, names = timezone.now(), creating.Names.ensure(drafts)
             candidates = [
                 (creating.build(actor, draft, self.judgements[index], names, now), draft)
                 for index, draft in zip(indexes, drafts, strict=True)
             ]
-            pairs = list(zip(candidates, _sort_out(actor, candidates, tenant), strict=True))
+            readings = {
+                memory.pk: self.judgements[index].reading
+                for index, (memory, _) in zip(indexes, candidates, strict=True)
+            }
+            matches = _sort_out(actor, candidates, readings, tenant)
+            pairs = list(zip(candidates, matches, strict=True))
             new = [candidate for candidate, existing in pairs if existing is None]
             creating.create(actor=actor, new=new, embedded=self.embedded)
+            stated = add_facts((memory, readings[memory.pk]) for memory, _ in new)
             written = [
                 Written(existing.pk, _merge(actor, existing, memory, draft, self.embedded))
                 if existing
                 else Written(memory.pk, Effect.CREATED)
                 for (memory, draft), existing in pairs
             ]
+            _weigh_statements(actor, pairs, stated)
+            consult_later([(memory, draft) for memory, draft in new if "id" not in draft])
             if names.conversations:
                 tend_buffers(actor=actor, conversations=names.conversations.values())
             if new:

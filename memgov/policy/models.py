@@ -42,6 +42,12 @@ class Disposal(models.TextChoices):
     ARCHIVE = "archive", _("Archive")
 
 
+class ConflictStrategy(models.TextChoices):
+    NEWER_WINS = "newer_wins", _("The newer statement wins")
+    CONFIRM = "confirm", _("Ask for confirmation")
+    COEXIST = "coexist", _("Keep both, told apart by tags")
+
+
 class Policy(TenantModel):
     """One version. It is never changed once saved; a change saves the next."""
 
@@ -156,6 +162,37 @@ class Policy(TenantModel):
     )
     confidence_half_life_days = _count(
         _("half-life of confidence"), 180, _("Days in which unused, unconfirmed trust halves."), 1
+    )
+
+    conflict_strategy = models.CharField(
+        _("conflicts"),
+        max_length=10,
+        choices=ConflictStrategy,
+        default=ConflictStrategy.NEWER_WINS,
+        help_text=_("What happens when two statements cannot both hold."),
+    )
+    conflict_gap_hours = _count(
+        _("hours between statements"), 24, _("Closer together than this, neither wins unasked.")
+    )
+    propose_confidence = _share(
+        _("confidence for knowledge"), 0.8, _("A proposal needs at least this confidence.")
+    )
+    propose_references = _count(
+        _("references for knowledge"), 5, _("A proposal needs at least this many uses."), 1
+    )
+    consolidate = models.BooleanField(
+        _("consolidate weekly"),
+        default=False,
+        help_text=_(
+            "Sum up rarely used near-duplicates and ended conversations, and archive them."
+        ),
+    )
+    use_language_model = models.BooleanField(
+        _("use the language model"),
+        default=False,
+        help_text=_(
+            "Sends memories and messages to the model that the operator configured, if any."
+        ),
     )
 
     audit_days = _count(

@@ -6,6 +6,8 @@ import regex
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
+from memgov.redaction.patterns import compile_pattern
+
 MAX_PATTERNS = 20
 MAX_PATTERN_LENGTH = 200
 
@@ -35,7 +37,7 @@ def validate_patterns(patterns: object) -> None:
                 % {"number": number, "most": MAX_PATTERN_LENGTH}
             )
         try:
-            regex.compile(pattern)
+            compile_pattern(pattern)
         except regex.error as error:
             raise ValidationError(
                 _("Pattern %(number)d is no regular expression: %(cause)s.")

@@ -5,11 +5,12 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from memgov.api.base import ApiView
+from memgov.api.v1.conflicts import ConflictSerializer, flag_conflicts
 from memgov.api.v1.shapes import READ, MemorySerializer, Shape, shown
 from memgov.ingest.drafts import OPTIONAL, Metadata
+from memgov.knowledge.recall import search
 from memgov.memories.models import TtlClass
 from memgov.search.query import MAX_LIMIT, MAX_QUERY_CHARACTERS, SearchQuery
-from memgov.search.recall import search
 from tenants.inputs import Choice, Items, Name, Share, StrictSerializer, Text, Time
 
 
@@ -50,6 +51,11 @@ class HitSerializer(MemorySerializer):
 class RecallSerializer(Shape):
     recall_id = serializers.UUIDField(help_text="For feedback.")
     results = HitSerializer(many=True)
+    conflicts = ConflictSerializer(
+        many=True,
+        required=False,
+        help_text="Open ones among the results, whose sides are `uncertain`.",
+    )
 
 
 class Search(ApiView):
@@ -63,7 +69,10 @@ class Search(ApiView):
         found = search(actor=self.actor, query=SearchQuery(**given))
         documents = shown(self.actor, found.memories, accesses=False)
         results = found.with_relevance(documents, explain=explain)
-        return Response({"recall_id": str(found.recall_id), "results": results})
+        answer = {"recall_id": str(found.recall_id), "results": results}
+        if found.disputed and (conflicts := flag_conflicts(self.actor, results)):
+            answer["conflicts"] = conflicts
+        return Response(answer)
 
 
 urlpatterns = [path("search", Search.as_view())]

@@ -420,6 +420,73 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
+                    "conflict_strategy",
+                    models.CharField(
+                        choices=[
+                            ("newer_wins", "The newer statement wins"),
+                            ("confirm", "Ask for confirmation"),
+                            ("coexist", "Keep both, told apart by tags"),
+                        ],
+                        default="newer_wins",
+                        help_text="What happens when two statements cannot both hold.",
+                        max_length=10,
+                        verbose_name="conflicts",
+                    ),
+                ),
+                (
+                    "conflict_gap_hours",
+                    models.IntegerField(
+                        default=24,
+                        help_text="Closer together than this, neither wins unasked.",
+                        validators=[
+                            django.core.validators.MinValueValidator(0),
+                            django.core.validators.MaxValueValidator(36500),
+                        ],
+                        verbose_name="hours between statements",
+                    ),
+                ),
+                (
+                    "propose_confidence",
+                    models.FloatField(
+                        default=0.8,
+                        help_text="A proposal needs at least this confidence.",
+                        validators=[
+                            memgov.policy.validators.validate_finite,
+                            django.core.validators.MinValueValidator(0.0),
+                            django.core.validators.MaxValueValidator(1.0),
+                        ],
+                        verbose_name="confidence for knowledge",
+                    ),
+                ),
+                (
+                    "propose_references",
+                    models.IntegerField(
+                        default=5,
+                        help_text="A proposal needs at least this many uses.",
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(36500),
+                        ],
+                        verbose_name="references for knowledge",
+                    ),
+                ),
+                (
+                    "consolidate",
+                    models.BooleanField(
+                        default=False,
+                        help_text="Sum up rarely used near-duplicates and ended conversations, and archive them.",
+                        verbose_name="consolidate weekly",
+                    ),
+                ),
+                (
+                    "use_language_model",
+                    models.BooleanField(
+                        default=False,
+                        help_text="Sends memories and messages to the model that the operator configured, if any.",
+                        verbose_name="use the language model",
+                    ),
+                ),
+                (
                     "audit_days",
                     models.IntegerField(
                         default=730,

@@ -1,0 +1,115 @@
+from collections.abc import Callable, Sequence
+from typing import Any
+from uuid import UUID
+
+from django.db.models import QuerySet
+from django.urls import path
+from drf_spectacular.utils import extend_schema, extend_schema_view
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from memgov.api.base import ApiView
+from memgov.api.lists import ListView
+from memgov.api.v1.shapes import READ_OR_ADMIN, WRITE_OR_ADMIN, NoteSerializer, Shape
+from memgov.knowledge.conflicts import (
+    open_among,
+    open_conflicts,
+    question_for,
+    resolve_conflict,
+    with_sides,
+)
+from memgov.knowledge.filters import ConflictFilter
+from memgov.knowledge.models import Cause, Conflict, Outcome
+from memgov.memories.documents import Document, iso
+from memgov.redaction.output import masker_for
+from tenants.actors import Actor
+from tenants.inputs import Id, Items, Time
+
+
+class SideSerializer(Shape):
+    id = serializers.UUIDField()
+    content = serializers.CharField()
+    created_at = Time()
+
+
+class ConflictSerializer(Shape):
+    id = serializers.UUIDField()
+    memories = serializers.ListField(child=serializers.UUIDField(), help_text="Earlier, later.")
+    subject = serializers.CharField(allow_null=True)
+    sides = SideSerializer(many=True)
+    question = serializers.CharField(help_text="For the agent to put to its user.")
+    cause = serializers.ChoiceField(Cause.choices, allow_null=True, help_text="Why it waited.")
+    outcome = serializers.ChoiceField(Outcome.choices, allow_null=True)
+    created_at = Time()
+
+
+class ResolutionSerializer(NoteSerializer):
+    keep = Items(child=Id(), max_length=2, allow_empty=False, help_text="One side, or both.")
+
+
+def mask_for(actor: Actor) -> Callable[[str], str]:
+    masker = masker_for(actor)
+    return masker.text if masker else str
+
+
+def shown_conflicts(actor: Actor, conflicts: Sequence[Conflict]) -> list[Document]:
+    mask = mask_for(actor)
+    return [
+        {
+            "id": str(conflict.pk),
+            "memories": [str(conflict.older_id), str(conflict.newer_id)],
+            "subject": conflict.newer.subject and mask(conflict.newer.subject.name),
+            "sides": [
+                {"id": str(m.pk), "content": mask(m.content), "created_at": iso(m.created_at)}
+                for m in (conflict.older, conflict.newer)
+            ],
+            "question": question_for(conflict, mask),
+            "cause": conflict.cause or None,
+            "outcome": conflict.outcome or None,
+            "created_at": iso(conflict.created_at),
+        }
+        for conflict in conflicts
+    ]
+
+
+def flag_conflicts(actor: Actor, documents: Sequence[Document]) -> list[Document]:
+    """Mark the memories that are in an open conflict as uncertain, and return those conflicts."""
+    conflicts = shown_conflicts(actor, open_among(actor, [UUID(d["id"]) for d in documents]))
+    disputed = {side for conflict in conflicts for side in conflict["memories"]}
+    for document in documents:
+        document["uncertain"] |= document["id"] in disputed
+    return conflicts
+
+
+@extend_schema_view(get=extend_schema(summary="List open conflicts, newest first"))
+class Conflicts(ListView):
+    scopes = {"GET": READ_OR_ADMIN}
+    item_serializer = ConflictSerializer
+    filterset_class = ConflictFilter
+    ordering = ("-id",)
+
+    def rows(self) -> QuerySet[Conflict]:
+        return with_sides(open_conflicts(self.actor))
+
+    def show(self, page: list[Any]) -> Any:
+        return shown_conflicts(self.actor, page)
+
+
+class Resolve(ApiView):
+    scopes = {"POST": WRITE_OR_ADMIN}
+
+    @extend_schema(
+        summary="Decide a conflict", request=ResolutionSerializer, responses=ConflictSerializer
+    )
+    def post(self, request: Request, id: UUID) -> Response:
+        """A side that is not kept is demoted as `superseded`, and loses its protection."""
+        decision = self.body(ResolutionSerializer)
+        conflict = resolve_conflict(actor=self.actor, conflict_id=id, **decision)
+        return Response(shown_conflicts(self.actor, [conflict])[0])
+
+
+urlpatterns = [
+    path("conflicts", Conflicts.as_view()),
+    path("conflicts/<uuid:id>/resolve", Resolve.as_view()),
+]

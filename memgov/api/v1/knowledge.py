@@ -1,0 +1,102 @@
+"""Promotion to knowledge, and consolidation."""
+
+from uuid import UUID
+
+from django.db.models import QuerySet
+from django.urls import path
+from drf_spectacular.utils import extend_schema, extend_schema_view
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from memgov.api.base import ApiView
+from memgov.api.v1.memories import MemoryListView
+from memgov.api.v1.shapes import ADMIN, READ_OR_ADMIN, NoteSerializer, Shape
+from memgov.ingest.consolidating import start_consolidation
+from memgov.ingest.drafts import MAX_BATCH
+from memgov.jobs.models import JobState
+from memgov.knowledge.models import Consolidation
+from memgov.knowledge.promotion import decide_proposals, knowledge, proposals
+from memgov.memories.models import Memory
+from memgov.memories.visibility import with_names
+from tenants.errors import NotFoundError
+from tenants.inputs import Choice, Id, Items, StrictSerializer
+
+
+@extend_schema_view(get=extend_schema(summary="List the memories that were approved as knowledge"))
+class Knowledge(MemoryListView):
+    scopes = {"GET": READ_OR_ADMIN}
+
+    def rows(self) -> QuerySet[Memory]:
+        return with_names(knowledge(self.actor))
+
+
+@extend_schema_view(get=extend_schema(summary="List the memories that are proposed as knowledge"))
+class Proposals(MemoryListView):
+    scopes = {"GET": ADMIN}
+
+    def rows(self) -> QuerySet[Memory]:
+        return with_names(proposals(self.actor))
+
+
+class ProposalDecisionSerializer(NoteSerializer):
+    memories = Items(child=Id(), max_length=MAX_BATCH, allow_empty=False)
+    decision = Choice(["approve", "reject"], help_text="To reject knowledge withdraws it.")
+
+
+class CountedSerializer(Shape):
+    applied = serializers.IntegerField()
+    stale = serializers.IntegerField(help_text="Those that no longer awaited this decision.")
+
+
+class ProposalDecisions(ApiView):
+    scopes = {"POST": ADMIN}
+
+    @extend_schema(
+        summary="Approve or reject proposals",
+        request=ProposalDecisionSerializer,
+        responses=CountedSerializer,
+    )
+    def post(self, request: Request) -> Response:
+        given = self.body(ProposalDecisionSerializer)
+        ids, approve = set(given["memories"]), given["decision"] == "approve"
+        applied = decide_proposals(actor=self.actor, ids=ids, approve=approve, note=given["note"])
+        return Response({"applied": applied, "stale": len(ids) - applied})
+
+
+class ConsolidationSerializer(Shape):
+    id = serializers.UUIDField(source="pk")
+    state = serializers.ChoiceField(JobState.choices, source="job.state")
+    summaries = serializers.IntegerField()
+    archived = serializers.IntegerField()
+
+
+class Consolidations(ApiView):
+    scopes = {"POST": ADMIN}
+
+    @extend_schema(
+        summary="Consolidate now", request=None, responses={202: ConsolidationSerializer}
+    )
+    def post(self, request: Request) -> Response:
+        self.body(StrictSerializer)
+        return Response(ConsolidationSerializer(start_consolidation(actor=self.actor)).data, 202)
+
+
+class OneConsolidation(ApiView):
+    scopes = {"GET": ADMIN}
+
+    @extend_schema(summary="Read a consolidation", responses=ConsolidationSerializer)
+    def get(self, request: Request, id: UUID) -> Response:
+        run = Consolidation.objects.select_related("job").filter(pk=id).first()
+        if run is None:
+            raise NotFoundError(f"There is no consolidation {id}.")
+        return Response(ConsolidationSerializer(run).data)
+
+
+urlpatterns = [
+    path("knowledge", Knowledge.as_view()),
+    path("knowledge/proposals", Proposals.as_view()),
+    path("knowledge/decisions", ProposalDecisions.as_view()),
+    path("consolidations", Consolidations.as_view()),
+    path("consolidations/<uuid:id>", OneConsolidation.as_view()),
+]

@@ -1,0 +1,1 @@
+"""From memories to knowledge: facts, conflicts, cards, the graph and an agent's context."""

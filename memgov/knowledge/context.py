@@ -1,0 +1,141 @@
+"""What an agent should know before it answers, as one text within a budget of tokens."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from uuid import UUID
+
+from django.db.models import Q
+from django.utils import timezone
+
+from memgov.knowledge.conflicts import open_among
+from memgov.knowledge.facts import entity_id, memories_in_force
+from memgov.knowledge.graph import facts_about
+from memgov.knowledge.models import Conflict, Fact
+from memgov.knowledge.recall import note_recall, search
+from memgov.memories.models import Memory, State, TtlClass
+from memgov.memories.visibility import check_subject, in_state, with_names
+from memgov.policy.current import current_policy
+from memgov.search.query import SearchQuery
+from memgov.search.reach import Owners
+from tenants.actors import Actor
+from tenants.scope import tenant_scope
+
+MATCHES = 20
+MOST_KNOWLEDGE = 200
+CARDS = 3
+FACTS_OF_A_CARD = 15
+OFTEN_USED = 10
+OFTEN = 2
+
+_PIECE = re.compile(r"[A-Za-z]{1,4}|\d{1,2}|\S|\n")
+
+
+class Section(StrEnum):
+    KNOWLEDGE = "Knowledge"
+    CARDS = "Facts"
+    BUFFER = "This conversation"
+    OFTEN_USED = "Often used"
+    MATCHES = "Best matches"
+
+
+@dataclass(frozen=True)
+class Context:
+    text: str
+    tokens: int
+    recall_id: UUID
+    memories: Sequence[Memory]
+    conflicts: Sequence[Conflict]
+
+
+def estimate_tokens(text: str) -> int:
+    """On the high side, since each model counts differently and too many is the worse error."""
+    wide = (len(text.encode()) - len(text)) / 4
+    return math.ceil(max(len(_PIECE.findall(text)) + wide, len(text) / 4))
+
+
+def _gather(
+    actor: Actor, owners: Owners, matches: Sequence[Memory]
+) -> list[tuple[Section, Sequence[Memory]]]:
+    """In the order in which they get their share of the budget."""
+    theirs = Q(subject=None, conversation=None)
+    theirs |= Q(subject=owners.subject) if owners.subject else Q()
+    theirs |= Q(subject=None, conversation=owners.conversation) if owners.conversation else Q()
+    standing = with_names(memories_in_force(actor)).filter(theirs)
+    knowledge = standing.filter(promotion__approved=True).order_by("-reference_count", "id")
+
+    policy, now = current_policy(), timezone.now()
+    active = standing.filter(in_state(State.ACTIVE, now), confidence__gte=policy.min_confidence)
+    buffer = active.filter(ttl_class=TtlClass.EPHEMERAL, conversation=owners.conversation)
+    lasting = active.exclude(ttl_class=TtlClass.EPHEMERAL)
+    often = lasting.filter(reference_count__gte=OFTEN).order_by("-reference_count", "id")
+
+    named = Fact.objects.filter(memory__in=matches[:CARDS]).values_list("entity", flat=True)
+    entities = {*named, *([entity_id(owners.subject.pk)] if owners.subject else [])}
+    ids = list(
+        dict.fromkeys(f.memory_id for f in facts_about(actor, entities, each=FACTS_OF_A_CARD))
+    )
+    on_cards = lasting.in_bulk(ids)
+    return [
+        (Section.KNOWLEDGE, list(knowledge[:MOST_KNOWLEDGE])),
+        (Section.MATCHES, matches[:CARDS]),
+        (Section.BUFFER, list(buffer.order_by("-turn")[: policy.buffer_size])),
+        (Section.MATCHES, matches[CARDS:]),
+        (Section.CARDS, [on_cards[pk] for pk in ids if pk in on_cards]),
+        (Section.OFTEN_USED, list(often[:OFTEN_USED])),
+    ]
+
+
+def _line(memory: Memory, disputed: bool, mask: Callable[[str], str]) -> str:
+    now = timezone.now()
+    marks = {
+        "uncertain": disputed or memory.is_uncertain(current_policy(), now),
+        "disputed": disputed,
+        "expired": memory.is_expired(now) and not memory.protected,
+    }
+    marked = ", ".join(mark for mark, applies in marks.items() if applies)
+    # One line each, so that no memory can pass for a heading or for another memory.
+    said = " ".join(mask(memory.content).split())
+    return f"- ({marked}) {said}\n" if marked else f"- {said}\n"
+
+
+def build_context(
+    *,
+    actor: Actor,
+    subject: str | None,
+    conversation: str | None,
+    query: str,
+    max_tokens: int,
+    mask: Callable[[str], str],
+) -> Context:
+    """A memory is in it whole or not at all, and only those that are in it count as accessed."""
+    with tenant_scope(actor.tenant):
+        check_subject(actor, subject)
+        asked = SearchQuery(text=query, subject=subject, conversation=conversation, limit=MATCHES)
+        matches = search(actor=actor, query=asked, record=False).memories if query.strip() else []
+        offered = _gather(actor, Owners.named_in(asked), matches)
+        conflicts = open_among(actor, {m.pk for _, memories in offered for m in memories})
+        disputed = {side for c in conflicts for side in (c.older_id, c.newer_id)}
+
+        lines: dict[Section, dict[Memory, str]] = {section: {} for section in Section}
+        taken: dict[UUID, Memory] = {}
+        left = max_tokens
+        for section, memories in offered:
+            for memory in (m for m in memories if m.pk not in taken):
+                line = _line(memory, memory.pk in disputed, mask)
+                cost = estimate_tokens(line if lines[section] else f"## {section}\n{line}\n")
+                if cost <= left:
+                    lines[section][memory], taken[memory.pk] = line, memory
+                    left -= cost
+        lines[Section.BUFFER] = dict(reversed(lines[Section.BUFFER].items()))
+        text = "\n".join(f"## {s}\n{''.join(said.values())}" for s, said in lines.items() if said)
+        shown = [memory for said in lines.values() for memory in said]
+        return Context(
+            text=text.rstrip(),
+            tokens=max_tokens - left,
+            recall_id=note_recall(actor, subject, shown),
+            memories=shown,
+            conflicts=[c for c in conflicts if c.older_id in taken or c.newer_id in taken],
+        )

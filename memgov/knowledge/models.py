@@ -1,0 +1,112 @@
+from typing import ClassVar
+
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from memgov.jobs.models import Job
+from memgov.memories.models import Memory
+from tenants.fields import EncryptedJSONField, EncryptedTextField
+from tenants.ids import new_id
+from tenants.isolation import TenantModel
+
+
+class Fact(TenantModel):
+    """One claim of one memory. A relation has a row for each of its ends.
+
+    Entities have no table: they are what facts name, so none outlives its last memory.
+    """
+
+    memory = models.ForeignKey(Memory, models.DO_NOTHING, related_name="facts")
+    # A keyed hash of the owner and the name, so that names never join across subjects.
+    entity = models.UUIDField()
+    name = EncryptedTextField()
+    # A keyed hash of the name alone, to look it up by.
+    label = models.BigIntegerField()
+    target = models.UUIDField(null=True)
+    inverse = models.BooleanField(default=False)
+    claim = EncryptedJSONField()
+    # Keyed hashes: equal for claims that may clash, and for two wordings of one statement.
+    topic = models.BigIntegerField(null=True)
+    gist = models.BigIntegerField(null=True)
+    # Its memory says nothing else.
+    whole = models.BooleanField(default=False)
+    # When it was last said, which a repeat moves on.
+    stated_at = models.DateTimeField()
+
+    sensitive_columns: ClassVar[tuple[str, ...]] = ("entity", "label", "target", "topic", "gist")
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["tenant", "entity", "stated_at"], name="fact_entity"),
+            models.Index(
+                fields=["topic", "stated_at"], name="fact_topic", condition=Q(topic__isnull=False)
+            ),
+            models.Index(fields=["gist"], name="fact_gist", condition=Q(gist__isnull=False)),
+        ]
+
+
+class Cause(models.TextChoices):
+    """Why a conflict was not settled by rule."""
+
+    STRATEGY = "strategy", _("The policy asks for confirmation")
+    TOO_CLOSE = "too_close", _("Stated close together")
+    PROTECTED = "protected", _("Protected or on hold")
+    SECURITY = "security", _("Bears on security or safety")
+    UNSURE = "unsure", _("Both may be true")
+    ELSEWHERE = "elsewhere", _("Kept by another agent or system")
+    REVISED = "revised", _("Found after an edit or an import")
+    MODEL = "model", _("Found by the language model")
+
+
+class Outcome(models.TextChoices):
+    OLDER = "older", _("The earlier statement holds")
+    NEWER = "newer", _("The later statement holds")
+    BOTH = "both", _("Both hold")
+    NEITHER = "neither", _("Neither holds")
+
+
+class Conflict(TenantModel):
+    id = models.UUIDField(primary_key=True, default=new_id)
+    older = models.ForeignKey(Memory, models.DO_NOTHING, related_name="conflicts_as_older")
+    newer = models.ForeignKey(Memory, models.DO_NOTHING, related_name="conflicts_as_newer")
+    cause = models.CharField(max_length=10, choices=Cause, blank=True)
+    outcome = models.CharField(max_length=8, choices=Outcome, blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    decided_at = models.DateTimeField(null=True)
+    decided_by = models.CharField(max_length=50, blank=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["tenant", "outcome", "id"], name="conflict_in_order")]
+
+
+class Promotion(TenantModel):
+    """A reviewer's answer to a proposal. It ends when the memory's words change."""
+
+    memory = models.OneToOneField(
+        Memory, models.DO_NOTHING, primary_key=True, related_name="promotion"
+    )
+    approved = models.BooleanField()
+    decided_at = models.DateTimeField(default=timezone.now)
+    decided_by = models.CharField(max_length=50)
+
+
+class Consultation(TenantModel):
+    """A new memory that the language model has yet to see."""
+
+    job = models.ForeignKey(Job, models.DO_NOTHING, related_name="+")
+    memory = models.ForeignKey(Memory, models.DO_NOTHING, related_name="+")
+    # Whether the caller left these to memgov.
+    may_rate = models.BooleanField()
+    may_protect = models.BooleanField()
+
+
+class Consolidation(TenantModel):
+    """One run. It holds only counts."""
+
+    job = models.OneToOneField(Job, models.DO_NOTHING, primary_key=True, related_name="+")
+    # Subjects are taken in the order of their ids, after the memories that have none.
+    next_subject = models.BigIntegerField(default=0)
+    summaries = models.PositiveIntegerField(default=0)
+    archived = models.PositiveIntegerField(default=0)

@@ -1,0 +1,55 @@
+"""Knowledge: facts that proved themselves in use, and that a reviewer then approved."""
+
+from collections.abc import Collection
+from uuid import UUID
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from memgov.audit.trail import Entry, keep_note, record_all
+from memgov.knowledge.conflicts import open_conflicts
+from memgov.knowledge.facts import memories_in_force
+from memgov.knowledge.models import Promotion
+from memgov.memories.models import Memory, State, TtlClass
+from memgov.memories.saving import save_fields
+from memgov.memories.visibility import get_changeable, in_state
+from memgov.policy.current import current_policy
+from tenants.actors import Actor
+from tenants.scope import locked
+
+
+def proposals(actor: Actor) -> QuerySet[Memory]:
+    policy, disputed = current_policy(), open_conflicts(actor)
+    proven = memories_in_force(actor).filter(
+        in_state(State.ACTIVE, timezone.now()),
+        confidence__gte=policy.propose_confidence,
+        reference_count__gte=policy.propose_references,
+        promotion=None,
+    )
+    lasting = proven.exclude(ttl_class__in=(TtlClass.EPHEMERAL, TtlClass.TASK))
+    return lasting.exclude(pk__in=disputed.values("older")).exclude(pk__in=disputed.values("newer"))
+
+
+def knowledge(actor: Actor) -> QuerySet[Memory]:
+    return memories_in_force(actor).filter(promotion__approved=True)
+
+
+def decide_proposals(*, actor: Actor, ids: Collection[UUID], approve: bool, note: str = "") -> int:
+    """Count those that it applied to. Rejecting knowledge withdraws it; it stays protected."""
+    with locked(actor.tenant):
+        memories = get_changeable(actor, ids)
+        undecided = proposals(actor) if approve else proposals(actor) | knowledge(actor)
+        due = set(undecided.filter(pk__in=ids).values_list("pk", flat=True))
+        memories = [memory for memory in memories if memory.pk in due]
+        Promotion.objects.filter(memory__in=due).delete()
+        Promotion.objects.bulk_create(
+            Promotion(memory=memory, approved=approve, decided_by=actor.id) for memory in memories
+        )
+        if approve:
+            for memory in memories:
+                memory.protected = True
+            save_fields(memories, ["protected"])
+        action = "knowledge.approved" if approve else "knowledge.rejected"
+        note_id = keep_note(note if memories else "")
+        record_all(actor, (Entry(action, m.pk, m.subject_digest, note_id) for m in memories))
+        return len(memories)

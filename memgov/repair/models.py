@@ -1,0 +1,28 @@
+from django.db import models
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from memgov.memories.models import Memory
+from tenants.ids import new_id
+from tenants.isolation import TenantModel
+
+
+class Sign(models.TextChoices):
+    SPIKE = "spike", _("Sudden spike in use")
+    WRONG = "wrong", _("Often called wrong")
+    WRITER = "writer", _("One of several wrong memories of its writer")
+
+
+class Flag(TenantModel):
+    """Asks a person to look at a memory. It changes nothing by itself."""
+
+    id = models.UUIDField(primary_key=True, default=new_id)
+    memory = models.ForeignKey(Memory, models.DO_NOTHING, related_name="flags")
+    sign = models.CharField(max_length=8, choices=Sign)
+    # Accesses, complaints, or memories of the writer.
+    count = models.PositiveIntegerField()
+    raised_at = models.DateTimeField(default=timezone.now)
+    closed_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["tenant", "closed_at", "id"], name="flag_in_order")]

@@ -1,0 +1,58 @@
+import pytest
+
+from memgov.knowledge.extraction import facts_in
+
+STACK = "We use Go 1.22, PostgreSQL 16 and GORM, deployed on ACK"
+
+
+def test_a_sentence_with_four_facts_gives_four_memories_with_their_source(acme):
+    messages = [
+        {"role": "system", "content": "I live in Atlantis"},
+        {"role": "user", "content": STACK},
+        {"role": "assistant", "content": "You're welcome! So you work at Alder. I like Go."},
+    ]
+    at = "2026-03-01T09:30:00Z"
+    results = acme.post("/extract", subject="ada", messages=messages, created_at=at)["results"]
+    assert [
+        (m["content"], m["confidence"], m["metadata"]["source"]["message"]) for m in results
+    ] == [
+        ("We use Go 1.22", 0.95, 1),
+        ("We use PostgreSQL 16", 0.95, 1),
+        ("We use GORM", 0.95, 1),
+        ("Deployed on ACK", 0.95, 1),
+        ("I work at Alder", 0.6, 2),
+    ]
+    assert {(memory["subject"], memory["created_at"]) for memory in results} == {("ada", at)}
+    again = acme.post("/extract", subject="ada", messages=messages)["results"]
+    assert [memory["id"] for memory in again] == [memory["id"] for memory in results]
+
+
+@pytest.mark.parametrize(
+    ("message", "facts"),
+    [
+        (
+            "我们用 Go 1.22、PostgreSQL 16 和 GORM，部署在 ACK",
+            ["我们用 Go 1.22", "我们用 PostgreSQL 16", "我们用 GORM", "部署在 ACK"],
+        ),
+        ("Hi! I live in Porto and work at Alder.", ["I live in Porto", "I work at Alder"]),
+        (
+            "I'm allergic to peanuts and shellfish",
+            ["I'm allergic to peanuts", "I'm allergic to shellfish"],
+        ),
+        ("I like coffee, but not after noon", ["I like coffee, but not after noon"]),
+        ("Thanks, that's great! Do I live in Paris?", []),
+        ("... , , and", []),
+    ],
+)
+def test_a_message_is_cut_only_where_no_meaning_is_lost(message, facts):
+    assert facts_in(message) == facts
+
+
+def test_bad_messages_are_refused_and_nothing_is_written(acme):
+    acme.post("/extract", 400, messages=[])
+    acme.post("/extract", 400, messages=[{"role": "narrator", "content": STACK}])
+    acme.post("/extract", 413, messages=[{"role": "user", "content": "a" * 30_000}] * 4)
+    many = [{"role": "user", "content": f"We use Tool{n}"} for n in range(101)]
+    assert acme.post("/extract", 409, messages=many)["code"] == "quota_exceeded"
+    acme.with_key(subject="bo").post("/extract", 403, subject="ada", messages=many[:1])
+    assert acme.get("/usage")["memories"] == 0
