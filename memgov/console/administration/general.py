@@ -4,35 +4,24 @@ from zoneinfo import available_timezones
 
 from django import forms
 from django.http import HttpResponse
-from django.utils.html import format_html, format_html_join
-from django.utils.safestring import SafeString
 from django.utils.translation import gettext_lazy as _
 
 from memgov.console.frame.forms import FormPage
+from memgov.console.frame.pieces import Suggesting
 from memgov.policy.current import current_policy
 from memgov.retention.policies import change_policy
 from tenants.roles import Permission
 
 
 @cache
-def _zones() -> frozenset[str]:
-    return frozenset(zone for zone in available_timezones() if "/" in zone) | {"UTC"}
-
-
-class ZoneList(forms.TextInput):
-    """Suggests as one types, which a list of several hundred zones needs."""
-
-    def render(self, *args: Any, **kwargs: Any) -> SafeString:
-        options = format_html_join("", '<option value="{}">', ((z,) for z in sorted(_zones())))
-        return super().render(*args, **kwargs) + format_html(
-            '<datalist id="zones">{}</datalist>', options
-        )
+def _zones() -> list[str]:
+    return ["UTC", *sorted(zone for zone in available_timezones() if "/" in zone)]
 
 
 class ZoneForm(forms.Form):
     timezone = forms.CharField(
         label=_("Time zone"),
-        widget=ZoneList({"list": "zones", "autocomplete": "off"}),
+        widget=Suggesting(_zones),
         help_text=_(
             "Such as Europe/Berlin. The console shows times in it, and the daily sweep "
             "and the deadlines of requests follow it."

@@ -23,7 +23,7 @@ from tenants.scope import tenant_scope
 TEMPLATE = "console/administration/join.html"
 
 
-class PasswordForm(SetPasswordMixin, forms.Form):
+class PasswordForm(SetPasswordMixin, forms.Form):  # type: ignore[type-arg]
     password1, password2 = SetPasswordMixin.create_password_fields()
 
     def __init__(self, data: Any, *, email: str) -> None:

@@ -14,9 +14,10 @@ from django_filters import CharFilter, FilterSet
 from django_stubs_ext import StrOrPromise
 
 from memgov.accounts.keys import create_key, in_force, revoke_key
+from memgov.console.compliance.consents import agent_names
 from memgov.console.frame.forms import FormPage
 from memgov.console.frame.lists import Action, Empty, ListPage
-from memgov.console.frame.pieces import StatusColumn, explained
+from memgov.console.frame.pieces import StatusColumn, Suggesting, explained
 from memgov.console.frame.tables import ActorColumn, Table, TimeColumn
 from memgov.memories.models import Subject
 from tenants.filtering import FlagFilter
@@ -124,6 +125,7 @@ class KeyForm(forms.Form):
     )
     agent = forms.CharField(
         label=_("Bind to an agent"),
+        widget=Suggesting(agent_names),
         required=False,
         max_length=NAME_LENGTH,
         help_text=_("Optional. It then writes as this agent, and reads only what the agent may."),
@@ -159,6 +161,9 @@ class NewKey(FormPage):
     permission = Permission.MANAGE_ACCESS
     nav = "keys"
     form_class = KeyForm
+
+    def form_options(self) -> dict[str, Any]:
+        return {"initial": {"agent": self.request.GET.get("agent", "")}}
 
     def save(self, form: KeyForm) -> HttpResponse:
         """No redirect follows, since the secret would have to be stored to survive one."""

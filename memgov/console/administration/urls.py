@@ -1,7 +1,7 @@
 from django.urls import path
 from django.utils.translation import gettext_lazy as _
 
-from memgov.console.administration import general, inviting, keys, members
+from memgov.console.administration import agents, closing, general, inviting, keys, members
 from memgov.console.frame.navigation import Entry, Section, register
 from tenants.roles import Permission
 
@@ -15,12 +15,15 @@ register(
             Entry(_("General"), "settings", icon="settings", permission=ADMINS),
             Entry(_("Members"), "members", icon="users", permission=ADMINS),
             Entry(_("API keys"), "keys", icon="key", permission=ADMINS),
+            Entry(_("Agents"), "agents", icon="robot", permission=ADMINS),
         ],
     )
 )
 
 urlpatterns = [
     path("settings/", general.General.as_view(), name="settings"),
+    path("settings/close/", closing.CloseTenant.as_view(), name="tenant-close"),
+    path("settings/export/", closing.ExportTenant.as_view(), name="tenant-export"),
     path("members/", members.Members.as_view(), name="members"),
     path("members/<int:pk>/", members.ChangeRole.as_view(), name="member"),
     path("members/<int:pk>/remove/", members.RemoveMember.as_view(), name="member-remove"),
@@ -30,4 +33,6 @@ urlpatterns = [
     ),
     path("keys/", keys.Keys.as_view(), name="keys"),
     path("keys/new/", keys.NewKey.as_view(), name="key-new"),
+    path("agents/", agents.Agents.as_view(), name="agents"),
+    path("agents/<int:pk>/", agents.AgentDetail.as_view(), name="agent"),
 ]

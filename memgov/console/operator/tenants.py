@@ -14,6 +14,7 @@ from django_stubs_ext import StrOrPromise
 from memgov.accounts.invitations import invite_first_owner, is_unclaimed
 from memgov.accounts.operators import as_operator, operator_id
 from memgov.accounts.tenancy import create_tenant, default_plan, set_quota, set_suspended
+from memgov.console.administration.closing import Closing
 from memgov.console.administration.inviting import Inviting
 from memgov.console.frame.forms import Editing
 from memgov.console.frame.lists import Empty, Listing
@@ -127,7 +128,7 @@ class AboutTenant(OperatorPage):
     def managed(self) -> Tenant:
         return get_object_or_404(Tenant.objects.select_related("plan"), pk=self.kwargs["pk"])
 
-    @property
+    @cached_property
     def actor(self) -> Actor:
         return as_operator(self.user, self.managed)
 
@@ -181,6 +182,11 @@ class InviteOwner(Inviting, AboutTenant):
     def save(self, form: OwnerForm) -> HttpResponse:
         email = form.cleaned_data["owner"]
         return self.deliver(self.managed, *invite_first_owner(actor=self.actor, email=email))
+
+
+class Close(Closing, AboutTenant):
+    def cancel_url(self) -> str:
+        return self.url("operator-tenant", self.managed.pk)
 
 
 class Suspend(AboutTenant):

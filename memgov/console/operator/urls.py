@@ -26,6 +26,7 @@ urlpatterns = [
     path(
         "tenants/<int:pk>/resume/", tenants.Suspend.as_view(suspended=False), name="operator-resume"
     ),
+    path("tenants/<int:pk>/close/", tenants.Close.as_view(), name="operator-close"),
     path("plans/", plans.Plans.as_view(), name="operator-plans"),
     path("plans/new/", plans.EditPlan.as_view(), name="operator-plan-new"),
     path("plans/<int:pk>/", plans.EditPlan.as_view(), name="operator-plan"),

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from celery.schedules import crontab, maybe_schedule
+from celery.schedules import crontab
 from django.conf import settings
 from django.utils import timezone
 from django.utils.module_loading import autodiscover_modules
+from django.utils.timesince import timeuntil
+from django.utils.translation import gettext as _
 from kombu.exceptions import OperationalError as BrokerError
 from redis import Redis, RedisError
 from redis.backoff import NoBackoff
@@ -25,10 +27,24 @@ PING_SECONDS = 1.0
 class Schedule:
     name: str
     queue: str
-    # None for one that runs at a time of day.
-    every: timedelta | None
+    interval: str
     last_run: datetime | None
     is_late: bool
+
+
+def _time_left(when: timedelta | crontab, last_run: datetime) -> timedelta:
+    if isinstance(when, crontab):
+        return when.remaining_estimate(last_run)
+    return last_run + when - timezone.now()
+
+
+def _interval(when: timedelta | crontab) -> str:
+    if isinstance(when, crontab):
+        return _("By the clock")
+    if when < timedelta(minutes=1):
+        return _("%(count)s seconds") % {"count": when.seconds}
+    now = timezone.now()
+    return timeuntil(now + when, now)
 
 
 def schedules() -> list[Schedule]:
@@ -37,12 +53,11 @@ def schedules() -> list[Schedule]:
     found = []
     for name, entry in sorted(app.conf.beat_schedule.items()):
         when, last_run = entry["schedule"], pulses.get(name)
-        is_late = bool(
-            last_run and maybe_schedule(when, app=app).remaining_estimate(last_run) < -LEEWAY
-        )
-        every = None if isinstance(when, crontab) else when
+        is_late = bool(last_run and _time_left(when, last_run) < -LEEWAY)
         queue = entry["options"]["queue"]
-        found.append(Schedule(name.removeprefix("memgov."), queue, every, last_run, is_late))
+        found.append(
+            Schedule(name.removeprefix("memgov."), queue, _interval(when), last_run, is_late)
+        )
     return found
 
 

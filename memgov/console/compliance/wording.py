@@ -1,0 +1,38 @@
+"""Plain words for the stores that a preview and a receipt list."""
+
+from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
+
+STORE_LABELS = {
+    "accesses": _("Records of access"),
+    "aliases": _("Aliases"),
+    "api_keys": _("API keys"),
+    "backups": _("Backups"),
+    "compact_index_entries": _("Entries of the archive's index"),
+    "conflicts": _("Conflicts"),
+    "consents": _("Consents"),
+    "conversations": _("Conversations"),
+    "derivations": _("Links to sources"),
+    "facts": _("Facts and relations"),
+    "hold_items": _("Items of released holds"),
+    "hold_reasons": _("Reasons of released holds"),
+    "index_entries": _("Entries of the word index"),
+    "memories": _("Memories"),
+    "mentions": _("Mentions"),
+    "notes": _("Notes"),
+    "queue_items": _("Items of the review queue"),
+    "recalls": _("Records of searches"),
+    "stored_responses": _("Stored API responses"),
+    "subjects": _("Subject records"),
+    "sweep_plans": _("Entries of sweep plans"),
+    "task_uses": _("Uses in tasks"),
+    "tasks": _("Tasks"),
+    "text_matches": _("Text matches"),
+    "uploaded_lines": _("Lines of uploaded files"),
+    "vectors": _("Vectors"),
+    "versions": _("Earlier versions"),
+}
+
+
+def store_label(name: str) -> StrOrPromise:
+    return STORE_LABELS.get(name) or name.replace("_", " ").capitalize()
