@@ -3,6 +3,7 @@ from typing import Any
 from uuid import UUID
 
 from django.conf import settings
+from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from django.utils.formats import date_format
@@ -33,7 +34,11 @@ NOTICE_ROUTES = {
     "sweep_failed": "sweeps",
     "reviews_waiting": "review",
     "deleted": "backups",
+    "archived": "sweeps",
     "max_age_ahead": "policy",
+    "erasure_due": "requests",
+    "erasure_overdue": "requests",
+    "text_matches": "requests",
 }
 
 
@@ -66,13 +71,14 @@ class Overview(TenantPage):
     template_name = "console/overview.html"
     title = gettext_lazy("Overview")
 
-    def notices(self) -> list[tuple[Notice, str | None]]:
-        """The latest of each kind that is meant for this person, warnings first."""
+    def notices(self) -> list[tuple[Notice, str | None, int]]:
+        """The latest of each kind that is for this person, its page, and how many came before."""
         kinds = [name for name, kind in KINDS.items() if kind.audience in self.permissions]
         waiting = Notice.objects.filter(dismissed_at=None, kind__in=kinds)
+        counts = dict(waiting.values_list("kind").annotate(Count("pk")))
         latest = waiting.order_by("kind", "-created_at").distinct("kind")
         ordered = sorted(latest, key=lambda notice: (notice.level == "info", notice.kind))
-        return [(notice, NOTICE_ROUTES.get(notice.kind)) for notice in ordered]
+        return [(n, NOTICE_ROUTES.get(n.kind), counts.get(n.kind, 1) - 1) for n in ordered]
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
         tenant, policy = self.tenant, current_policy()

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from memgov.accounts.members import ensure_user
 from memgov.accounts.operators import set_operator
-from memgov.demo import episodes, lab, requests
+from memgov.demo import episodes, knowledge, lab, requests
 from memgov.demo.founding import found, set_stage
 from memgov.demo.months import play_months
 from memgov.demo.scripts import SUPPORT, TRAVEL, Script
@@ -28,6 +28,7 @@ EPISODES: list[Callable[[Stage], None]] = [
     episodes.invite_a_colleague,
     requests.look_after_subjects,
     requests.answer_requests,
+    knowledge.build_knowledge,
     episodes.try_a_sweep,
     lab.try_other_policies,
 ]

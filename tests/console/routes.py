@@ -7,7 +7,8 @@ from django.urls import URLResolver, reverse
 
 from memgov.console import urls
 from memgov.insights.models import Experiment, Simulation, Tuning
-from memgov.memories.models import Memory
+from memgov.knowledge.facts import entity_id
+from memgov.memories.models import TENANT_WIDE, Memory
 from memgov.notices.models import Notice
 from memgov.retention.models import Sweep
 from memgov.uploads.models import Upload
@@ -56,6 +57,10 @@ def address(route, tenant):
     return reverse(f"console:{route.name}", args=[tenant.slug, *args] if has_slug else args)
 
 
+def an_entity():
+    return [entity_id(TENANT_WIDE, "checkout service")]
+
+
 ROUTES = [
     Route("home", SIGNED_IN),
     Route("overview", MEMBERS),
@@ -77,6 +82,14 @@ ROUTES = [
     Route("sweeps", MEMBERS, ADMINS),
     Route("sweep", MEMBERS, args=first(Sweep, dry_run=True)),
     Route("policy", MEMBERS, ADMINS),
+    Route("conflicts", MEMBERS, REVIEWERS, data={"action": "both"}),
+    Route("entities", READERS),
+    Route("entity", READERS, args=an_entity),
+    Route("graph", READERS, args=an_entity),
+    Route("proposals", MEMBERS, REVIEWERS, data={"action": "approve"}),
+    Route("knowledge", MEMBERS, REVIEWERS, data={"action": "reject"}),
+    Route("repair", MEMBERS, ADMINS, data={"action": "dismiss"}),
+    Route("repair-undo", ADMINS, ADMINS),
     Route("lab", MEMBERS),
     Route("simulate", ADMINS, ADMINS),
     Route("simulation", MEMBERS, ADMINS, first(Simulation)),

@@ -58,6 +58,6 @@ def test_a_tenant_that_does_not_grow_never_fills(clock, acme):
 def test_a_notice_shows_to_those_who_can_act_on_it_until_it_is_dismissed(acme, admin):
     acme.remember_many(80)
     assert "nearly full" not in Member(acme, "reviewer").text("overview")
-    ((notice, _),) = admin.get("overview").context["notices"]
+    ((notice, *_),) = admin.get("overview").context["notices"]
     assert notice.kind == "quota_near"
     assert "nearly full" not in admin.post("notice-dismiss", notice.pk).text

@@ -4,7 +4,7 @@ from django.http import HttpRequest, StreamingHttpResponse
 from django.utils import timezone
 from django.utils.http import content_disposition_header
 
-from memgov.compliance.exporting import export_memories
+from memgov.compliance.exporting import MEDIA_TYPE, export_memories
 from memgov.console.memories.listing import Memories
 from tenants.roles import Permission
 
@@ -20,4 +20,4 @@ class ExportMemories(Memories):
         lines = export_memories(actor=self.actor, memories=self.filtered()[0])
         name = f"{self.tenant.slug}-memories-{timezone.localdate()}.jsonl"
         headers = {"Content-Disposition": str(content_disposition_header(True, name))}
-        return StreamingHttpResponse(lines, content_type="application/x-ndjson", headers=headers)
+        return StreamingHttpResponse(lines, content_type=MEDIA_TYPE, headers=headers)
