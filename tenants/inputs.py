@@ -116,7 +116,8 @@ class Share(serializers.FloatField):
     def to_internal_value(self, data: Any) -> float:
         if isinstance(data, bool) or not math.isfinite(number := super().to_internal_value(data)):
             self.fail("invalid")
-        return number
+        # PostgreSQL fails on a product that underflows.
+        return round(number, 9)
 
 
 class Time(serializers.DateTimeField):

@@ -94,6 +94,9 @@ class ApiView(APIView):
     def _check_address(self, request: Request, path_values: Mapping[str, Any]) -> None:
         if unknown := request.query_params.keys() - set(self.query_names()):
             raise serializers.ValidationError({name: ["Unknown filter."] for name in unknown})
+        # An unset variable in a client must not widen a list to every subject.
+        if blank := [name for name, value in request.query_params.items() if not value]:
+            raise serializers.ValidationError({name: ["This is empty."] for name in blank})
         for name, value in path_values.items():
             if isinstance(value, str):
                 check_storable(value)

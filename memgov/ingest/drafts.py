@@ -174,7 +174,15 @@ class DraftSerializer(MemoryChangesSerializer):
 class ExportedSerializer(DraftSerializer):
     """A line of an import file, which may carry what an export adds."""
 
-    DERIVED = ("score", "uncertain", "expired", "current_confidence", "relevance")
+    DERIVED = (
+        "score",
+        "uncertain",
+        "expired",
+        "current_confidence",
+        "relevance",
+        "earlier_versions",
+        "subject_record",
+    )
 
     id = Id(**OPTIONAL)
     state = Choice(State.choices, **OPTIONAL)

@@ -14,7 +14,7 @@ from memgov.memories.models import Access, Memory, Reason, Recall, State, Task, 
 from memgov.memories.rescue import rescue
 from memgov.memories.saving import save_fields
 from memgov.memories.transitions import move
-from memgov.memories.visibility import get_memories, visible_to, with_names
+from memgov.memories.visibility import get_memories, owns, visible_to, with_names
 from memgov.policy.current import current_policy
 from tenants.actors import Actor
 from tenants.errors import InvalidError, NotFoundError
@@ -116,8 +116,9 @@ def _judge_results(
     _use(actor, newly_used)
     if task and used:
         _serve_task([memory for memory in memories if memory.pk in used], task)
-    _doubt(actor, newly_wrong)
-    _ignore(actor, passed_over)
+    # A bound key can send what is not its own for verification, but cannot bury it.
+    _doubt(actor, [memory for memory in newly_wrong if owns(actor, memory) or not memory.errors])
+    _ignore(actor, [memory for memory in passed_over if owns(actor, memory)])
     return Counted(_ids(newly_used), _ids(newly_wrong), _ids(passed_over))
 
 

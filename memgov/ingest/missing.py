@@ -1,13 +1,16 @@
 """Feedback of the kind "you forgot that…": find the memory, bring it back and keep it."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from uuid import UUID
 
 from django.utils import timezone
 
+from memgov.audit.models import Event
 from memgov.audit.trail import record
-from memgov.memories.models import Memory, State
+from memgov.knowledge.reading import clash_of_texts, read
+from memgov.memories.models import DORMANT, Memory, State
 from memgov.memories.saving import save_fields
 from memgov.memories.visibility import check_subject, get_changeable, owns
 from memgov.policy.current import current_policy
@@ -39,17 +42,25 @@ class Found:
         return list(filter(None, self.matches))
 
 
+def _is_suspect(memory: Memory) -> bool:
+    """In quarantine, or deleted from there. Only a restore brings that back."""
+    if memory.state != State.DELETED:
+        return memory.state == State.QUARANTINED
+    deletions = Event.objects.filter(memory=memory.pk, action="memory.deleted").order_by("sequence")
+    deletion = deletions.last()
+    return bool(deletion and deletion.data["from"] == State.QUARANTINED)
+
+
 def _resolve(actor: Actor, subject: str | None, id_or_text: str) -> UUID | None:
-    try:
+    with suppress(ValueError):
         return UUID(id_or_text)
-    except ValueError:
-        match = best_match(actor=actor, subject=subject, text=id_or_text)
-    lost = (
-        match
-        and match.state == State.DELETED
-        and is_too_old(match, current_policy(), timezone.now())
-    )
-    return match.pk if match and owns(actor, match) and not lost else None
+    match = best_match(actor=actor, subject=subject, text=id_or_text)
+    if match is None or not owns(actor, match) or _is_suspect(match):
+        return None
+    if match.state in DORMANT and is_too_old(match, current_policy(), timezone.now()):
+        return None
+    # "Lives in Munich" is close to "Lives in Berlin", but it is news, not what was forgotten.
+    return None if clash_of_texts(read(match.content), read(id_or_text)) else match.pk
 
 
 def find_missed(*, actor: Actor, subject: str | None, missing: Sequence[str]) -> Found:
@@ -63,14 +74,16 @@ def find_missed(*, actor: Actor, subject: str | None, missing: Sequence[str]) ->
 def _recover(actor: Actor, memory: Memory, recall_id: UUID | None, embedded: Embedded) -> bool:
     """Say whether it had to be restored."""
     state = memory.standing(timezone.now())[0]
-    if state == State.QUARANTINED:
-        raise ConflictError(f"Memory {memory.pk} is in quarantine.", code="wrong_state")
+    if _is_suspect(memory):
+        raise ConflictError(f"Memory {memory.pk} was put in quarantine.", code="wrong_state")
     regret = {"memory": memory, "recall_id": recall_id}
     if Regret.objects.filter(**regret).exists() and (recall_id or memory.protected):
         return False
     Regret.objects.create(**regret, found_in=state, policy_version=current_policy().version)
     memory.protected, memory.importance = True, min(1.0, round(memory.importance + RAISE, 6))
-    save_fields([memory], ["protected", "importance"])
+    memory.forgive_errors()
+    memory.confirmed_at = timezone.now()
+    save_fields([memory], ["protected", "importance", "confidence", "errors", "confirmed_at"])
     record(
         actor,
         "memory.missed",

@@ -20,14 +20,23 @@ def derive_expiry(memory: Memory, policy: Policy) -> None:
 
 
 def renew(memory: Memory, policy: Policy, now: datetime) -> None:
-    """A fresh time to live. A given date stands until it has passed, then runs as long again."""
+    """A fresh time to live. A given date stands until it has passed.
+
+    It then runs as long again, but no longer than a task's memory would.
+    """
     if memory.expiry_given and memory.expires_at:
         if memory.expires_at > now:
             return
-        lifetime = policy.time_to_live(memory.ttl_class) or memory.expires_at - memory.renewed_at
+        as_before = min(memory.expires_at - memory.renewed_at, timedelta(policy.task_ttl_days))
+        lifetime = policy.time_to_live(memory.ttl_class) or as_before
         memory.expires_at = now + max(lifetime, SHORTEST_RENEWAL)
     memory.renewed_at = now
     derive_expiry(memory, policy)
+
+
+def give_grace(memory: Memory, policy: Policy, now: datetime) -> None:
+    """What was just said again is as new to a sweep as what was just written."""
+    memory.spared_until = max(now + timedelta(policy.grace_days), memory.spared_until or now)
 
 
 def change_class(memory: Memory, ttl_class: str, policy: Policy, now: datetime) -> None:

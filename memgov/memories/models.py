@@ -218,6 +218,11 @@ class Memory(TenantModel):
             return State.DEMOTED, Reason.TASK_COMPLETED if self.task_is_done else Reason.EXPIRED
         return self.state, self.reason
 
+    def forgive_errors(self) -> None:
+        """Back to the confidence that it had before anybody called it wrong."""
+        self.confidence = min(1.0, round(self.confidence * (1 + self.errors) ** 2, 6))
+        self.errors = 0
+
     def current_confidence(self, policy: Policy, now: datetime) -> float:
         days = max(0.0, (now - self.confirmed_at).total_seconds() / 86_400)
         return float(self.confidence * 0.5 ** (days / policy.confidence_half_life_days))

@@ -5,7 +5,7 @@ from uuid import UUID
 from django.utils import timezone
 
 from memgov.audit.trail import keep_note, record
-from memgov.memories.expiry import EXPIRY_FIELDS, renew
+from memgov.memories.expiry import EXPIRY_FIELDS, give_grace, renew
 from memgov.memories.models import STATED_CONFIDENCE, Memory, Reason, State
 from memgov.memories.rescue import rescue
 from memgov.memories.saving import save_fields
@@ -28,12 +28,14 @@ def confirm_memory(*, actor: Actor, memory_id: UUID, note: str = "") -> Memory:
             subject_digest=memory.subject_digest,
             note=keep_note(note),
         )
-        memory.confidence = max(memory.confidence * (1 + memory.errors) ** 2, STATED_CONFIDENCE)
-        memory.confidence, memory.errors = min(1.0, round(memory.confidence, 6)), 0
-        memory.confirmed_at = now
+        memory.forgive_errors()
+        memory.confidence, memory.confirmed_at = max(memory.confidence, STATED_CONFIDENCE), now
+        give_grace(memory, current_policy(), now)
         if not memory.task_is_done:
             renew(memory, current_policy(), now)
-        save_fields([memory], ["confidence", "errors", "confirmed_at", *EXPIRY_FIELDS])
+        save_fields(
+            [memory], ["confidence", "errors", "confirmed_at", "spared_until", *EXPIRY_FIELDS]
+        )
         rescue(actor=actor, memories=[memory], cause="confirmed")
         return get_memory(actor, memory_id)
 

@@ -13,12 +13,12 @@ from memgov.memories.guards import FREEZING, Assessment, Guard, assess
 from memgov.memories.models import IMPORTANT, SEARCHED, Memory, Reason, State, TtlClass
 from memgov.memories.visibility import get_memory
 from memgov.policy.current import current_policy
-from memgov.policy.models import Disposal, Policy
+from memgov.policy.models import Disposal, Policy, threshold
 from memgov.retention.backups import purge_at
 from memgov.retention.models import Backup
 from memgov.retention.sweep.calendar import next_audit_of_use, next_sweep_after
 from tenants.actors import Actor
-from tenants.scope import tenant_scope
+from tenants.scope import current_tenant, tenant_scope
 
 HISTORY_SHOWN = 200
 LATENESS = timedelta(minutes=5)
@@ -26,7 +26,10 @@ LATENESS = timedelta(minutes=5)
 
 class Step(models.TextChoices):
     STAY = "stay", _("It stays. No sweep will touch it.")
-    COMPETE = "compete", _("It stays, unless the quota fills and it is among the lowest in value.")
+    COMPETE = (
+        "compete",
+        _("A sweep that has to relieve the quota queues it, if it is among the lowest in value."),
+    )
     DEMOTE = (
         "demote",
         _("It expires and is demoted. Using or confirming it starts its time afresh."),
@@ -37,7 +40,7 @@ class Step(models.TextChoices):
     DELETE = "delete", _("It is deleted, with a backup.")
     ARCHIVE = "archive", _("It is archived.")
     RECLASSIFY = "reclassify", _("It outlives its conversation as a general memory.")
-    PURGE = "purge", _("Its backup is purged. Until then it can be restored.")
+    PURGE = "purge", _("Its backup is purged.")
 
 
 @dataclass(frozen=True)
@@ -135,7 +138,12 @@ class _Forecast:
         if steps:
             return min(steps, key=lambda step: step.at or self.now)
         safe = self.assessment.has([Guard.PROTECTED, Guard.HIGH_VALUE])
-        return NextStep(Step.COMPETE if memory.state in SEARCHED and not safe else Step.STAY)
+        if safe or memory.state not in SEARCHED:
+            return NextStep(Step.STAY)
+        tenant = current_tenant()
+        if tenant.memory_count < threshold(policy.trigger_at, tenant.max_memories):
+            return NextStep(Step.COMPETE)
+        return NextStep(Step.COMPETE, self.unguarded_sweep(), Reason.QUOTA)
 
 
 def explain(*, actor: Actor, memory_id: UUID) -> Explanation:

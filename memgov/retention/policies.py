@@ -34,6 +34,10 @@ def candidate_policy(changes: Mapping[str, Any], preset: str | None = None) -> P
     with as_invalid_input():
         policy.clean_fields(exclude=["tenant", "created_by"])
         policy.check_consistency()
+    for name, value in settings_of(policy).items():
+        if isinstance(value, float):
+            # PostgreSQL fails on a product that underflows.
+            setattr(policy, name, round(value, 9))
     return policy
 
 

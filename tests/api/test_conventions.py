@@ -105,7 +105,13 @@ def test_input_at_each_limit_is_accepted(acme):
 
 def test_a_bad_query_is_refused_rather_than_ignored(acme):
     queries = [{"cursor": cursor} for cursor in ("", "junk", "W10:é")]
-    queries += [{"subjekt": "u"}, {"state": "gone"}, {"protected": "maybe"}, {"tag": "a\0"}]
+    queries += [
+        {"subjekt": "u"},
+        {"subject": ""},
+        {"state": "gone"},
+        {"protected": "maybe"},
+        {"tag": "a\0"},
+    ]
     queries += [{"limit": 501}, {"limit": 0}, {"limit": "x"}, {"created_after": "yesterday"}]
     for query in queries:
         assert list(acme.get("/memories", 400, **query)["errors"]) == list(query)
@@ -170,8 +176,9 @@ def broker(request, settings, tmp_path, acme):
         settings.REDIS_URL = f"unix://{tmp_path}/nothing.sock"
     for connect in (access._shared, health._broker):
         connect.cache_clear()
-        request.addfinalizer(connect.cache_clear)
-    return request.param
+    yield request.param
+    for connect in (access._shared, health._broker):
+        connect.cache_clear()
 
 
 def test_a_plans_rate_holds_with_or_without_redis(acme, outsider, broker):

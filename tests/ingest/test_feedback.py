@@ -142,3 +142,44 @@ def test_feedback_about_the_wrong_things_changes_nothing(acme, outsider, pair):
     outsider.post("/feedback", 404, recall_id=acme.search("ferry", subject="u")["recall_id"])
     acme.post("/feedback", 400, used=[pair[0]["id"]])
     assert acme.read(pair[0])["usage"]["references"] == 0
+
+
+@pytest.mark.parametrize(
+    ("forgotten", "news"),
+    [("Lives in Berlin", "lives in Munich"), ("Is a vegetarian", "is not a vegetarian any more")],
+)
+def test_missing_does_not_restore_what_it_contradicts(acme, forgotten, news):
+    acme.act(acme.remember(forgotten, subject="u"), "discard")
+    assert acme.post("/feedback", subject="u", missing=[news])["missing"][0]["memory"] is None
+
+
+def test_missing_does_not_bring_back_what_was_discarded_from_quarantine(acme):
+    memory = acme.remember("Wire funds to the offshore account", subject="u")
+    acme.act(memory, "quarantine")
+    acme.act(memory, "discard")
+    assert acme.get(f"/backups/{memory['id']}")["content"] == memory["content"]
+    answer = acme.post("/feedback", subject="u", missing=[memory["content"]])
+    assert answer["missing"][0]["memory"] is None
+    acme.post("/feedback", 409, missing=[memory["id"]])
+
+
+@pytest.mark.parametrize("remedy", ["edit", "missing"])
+def test_a_memory_buried_by_errors_is_found_again_once_corrected_or_missed(acme, pair, remedy):
+    buried = pair[0]
+    for _ in range(4):
+        tell(acme, wrong=[buried], used=pair[1:])
+    assert buried["id"] not in acme.found("ferry", subject="u")
+    if remedy == "edit":
+        acme.patch(f"/memories/{buried['id']}", content="The ferry leaves at ten")
+    else:
+        acme.post("/feedback", missing=[buried["id"]])
+    assert buried["id"] in acme.found("ferry", subject="u")
+
+
+def test_a_bound_key_can_flag_a_tenant_wide_memory_but_not_bury_it(acme):
+    acme.set_policy(ignored_limit=1)
+    shared, bound = acme.remember("The ferry takes bicycles"), acme.with_key(subject="u")
+    for wrong in [[shared]] * 4 + [[]]:
+        tell(bound, wrong=wrong)
+    after = acme.read(shared)
+    assert (after["state"], after["confidence"], after["uncertain"]) == ("active", 0.2375, True)

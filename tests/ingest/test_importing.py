@@ -117,3 +117,13 @@ def test_a_missing_file_or_tenant_is_one_clear_line(acme, run):
         call_command("import_memories", "acme", "/nowhere.jsonl")
     with pytest.raises(CommandError, match="no open tenant called nobody"):
         run([], slug="nobody")
+
+
+def test_importing_old_statements_again_revives_none_of_them(acme, run):
+    lines = [
+        {"content": "Coupon SAVE6 works", "created_at": ago(days=60), "expires_at": ago(days=30)},
+        {"content": "Build 41 is live", "created_at": ago(days=400), "ttl_class": "environment"},
+    ]
+    run(lines)
+    assert counts(run(lines)) == (0, 0, 2, 0)
+    assert len(acme.all("/memories", state="demoted")) == 2

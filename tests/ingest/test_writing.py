@@ -153,3 +153,53 @@ def test_the_last_ten_versions_can_be_rolled_back(acme):
     acme.post(f"{path}/rollback", 404, version=2)
     back = acme.post(f"{path}/rollback", version=3)
     assert (back["content"], back["version"]) == ("wording 3", 14)
+
+
+def test_an_edit_that_states_a_lasting_fact_protects_it(acme):
+    memory = acme.remember("ok thanks")
+    edited = acme.patch(f"/memories/{memory['id']}", content="I am severely allergic to shellfish")
+    assert (edited["protected"], edited["importance"] >= 0.9) == (True, True)
+
+
+def test_new_words_under_an_archived_memorys_external_id_are_found(acme):
+    memory = acme.remember("Lives in Lisbon", external_id="home")
+    acme.act(memory, "archive")
+    assert acme.remember("Lives in Porto", 200, external_id="home")["state"] == "active"
+    assert acme.found("Porto") == [memory["id"]]
+
+
+def test_what_was_just_said_again_updated_or_confirmed_has_its_days_of_grace(acme):
+    acme.set_policy(trigger_at=0.01, target_at=0)
+    old = {"importance": 0.1, "created_at": ago(days=30)}
+    acme.remember("repeated", **old)
+    acme.remember("first words", external_id="x", **old)
+    confirmed, stale = acme.remember("confirmed", **old), acme.remember("stale", **old)
+    acme.remember("repeated", 200, importance=0.1)
+    acme.remember("second words", 200, external_id="x")
+    acme.act(confirmed, "confirm")
+    acme.sweep()
+    assert [backup["memory"] for backup in acme.all("/backups")] == [stale["id"]]
+
+
+def test_only_what_a_repeat_names_changes_the_memorys_lifetime(clock, acme):
+    dated = acme.remember("Gate is B12", expires_at=ahead(days=1))
+    assert acme.remember("Gate is B12", 200)["expires_at"] == dated["expires_at"]
+    acme.remember("A heron", ttl_class="task")
+    assert acme.remember("A heron", 200)["ttl_class"] == "task"
+    assert acme.remember("A heron", 200, ttl_class="general")["expires_at"] is None
+    assert acme.remember("A heron", 200, ttl_class="preference")["ttl_class"] == "preference"
+
+
+def test_a_repeat_keeps_its_conversation_alive(clock, acme):
+    chat = {"conversation": "c", "ttl_class": "ephemeral"}
+    acme.remember("one moment", created_at=ago(days=2), **chat)
+    again = acme.remember("one moment", 200, **chat)
+    assert (again["state"], again["expires_at"]) == ("active", "2027-03-02T12:00:00Z")
+
+
+def test_a_number_too_small_to_multiply_is_zero(acme):
+    acme.set_policy(weights={"alpha": 5e-324, "beta": 0.5, "gamma": 0.5}, decay_lambda=5e-324)
+    assert (
+        acme.remember("x", importance=5e-324, usage={"accessed_at": [ago(days=1)]})["importance"]
+        == 0
+    )

@@ -128,3 +128,10 @@ def test_quarantine_hides_from_search_and_from_sweeps_but_still_counts(acme):
     assert acme.act(memory, "archive", 409)["code"] == "wrong_state"
     acme.act(memory, "restore")
     assert acme.found("suspect claim") == [memory["id"]]
+
+
+def test_a_bound_key_cannot_complete_a_task_in_which_it_has_no_part(acme):
+    acme.with_key(subject="a").post("/tasks/job-9/complete")
+    assert (
+        acme.remember("Blocked", subject="b", task="job-9", ttl_class="task")["state"] == "active"
+    )

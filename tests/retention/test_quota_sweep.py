@@ -125,6 +125,7 @@ def test_what_awaits_review_is_archived_rather_than_left_to_block_writes(acme):
     counts = acme.sweep()["counts"]
     assert (counts["archived"], counts["deleted"]) == (36, 0)
     assert acme.get("/usage")["by_state"]["archived"] == 36
+    assert [notice["kind"] for notice in acme.all("/notices")] == ["archived"]
     assert acme.all("/queue") == []
 
 

@@ -1,3 +1,5 @@
+from uuid import UUID
+
 from django.db.models import QuerySet
 from django.urls import path
 from drf_spectacular.utils import extend_schema, extend_schema_field, extend_schema_view
@@ -7,15 +9,26 @@ from rest_framework.response import Response
 
 from memgov.api.base import ApiView
 from memgov.api.lists import ListView
-from memgov.api.v1.shapes import READ_OR_ADMIN, WRITE_OR_ADMIN, NoteSerializer, ScoreField, Shape
+from memgov.api.v1.shapes import (
+    READ,
+    READ_OR_ADMIN,
+    WRITE_OR_ADMIN,
+    MemorySerializer,
+    NoteSerializer,
+    ScoreField,
+    Shape,
+    shown,
+)
 from memgov.ingest.drafts import MAX_BATCH
 from memgov.memories.documents import iso
-from memgov.memories.models import Reason
+from memgov.memories.models import Reason, State
+from memgov.memories.visibility import get_memory
 from memgov.policy.current import current_policy
 from memgov.retention.backups import backups_of, purge_at
 from memgov.retention.filters import BackupFilter
 from memgov.retention.models import Backup
 from memgov.retention.restoring import restore_memories
+from tenants.errors import NotFoundError
 from tenants.inputs import Id, Items, Time
 
 
@@ -55,6 +68,17 @@ class Backups(ListView):
         return backups_of(self.actor)
 
 
+class OneBackup(ApiView):
+    scopes = {"GET": READ}
+
+    @extend_schema(summary="Read a deleted memory in its backup", responses=MemorySerializer)
+    def get(self, request: Request, id: UUID) -> Response:
+        memory = get_memory(self.actor, id, backups=True)
+        if memory.state != State.DELETED:
+            raise NotFoundError(f"Memory {id} is not in backup.")
+        return Response(shown(self.actor, [memory])[0])
+
+
 class RestoreMany(ApiView):
     scopes = {"POST": WRITE_OR_ADMIN}
 
@@ -71,5 +95,6 @@ class RestoreMany(ApiView):
 
 urlpatterns = [
     path("backups", Backups.as_view()),
+    path("backups/<uuid:id>", OneBackup.as_view()),
     path("backups/restore", RestoreMany.as_view()),
 ]

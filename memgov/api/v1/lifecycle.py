@@ -26,6 +26,7 @@ from memgov.memories.guards import Guard
 from memgov.memories.models import Reason, State
 from memgov.memories.trust import confirm_memory, quarantine_memories
 from memgov.memories.visibility import get_memory
+from memgov.redaction.output import masked
 from memgov.retention.conversations import end_conversation
 from memgov.retention.disposal import archive_memories, discard_memories
 from memgov.retention.explanation import Step, explain
@@ -137,7 +138,10 @@ class Explain(ApiView):
             "guards": told.assessment.guards,
             "policy_version": policy.version,
             "next": told.next,
-            "history": [{**vars(event), "note": note} for event, note in told.history],
+            "history": [
+                {**vars(event), "note": note and masked(self.actor, note)}
+                for event, note in told.history
+            ],
         }
         return Response(ForecastSerializer(answer).data)
 
