@@ -131,7 +131,8 @@ def test_a_load_that_fails_leaves_the_database_as_it_was(acme, here):
         memory = acme.remember("After the dump")
         with pytest.raises(UnavailableError, match="division by zero"):
             dumps.replace_database(url, dump, then=b"SELECT 1 / 0")
-        dump.truncate(dump.seek(0, 2) - 100)
+        # The rows lie in the middle, so the script ends early, after the tables were dropped.
+        dump.truncate(dump.seek(0, 2) // 2)
         with pytest.raises(UnavailableError, match="pg_restore"):
             dumps.replace_database(url, dump, then=b"")
     assert acme.read(memory)["content"] == "After the dump"
