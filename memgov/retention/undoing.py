@@ -35,7 +35,7 @@ def decided_items() -> QuerySet[QueueItem]:
 def _untouched(items: Sequence[QueueItem]) -> list[QueueItem]:
     """Those whose memory has seen nothing since the decision but the move that carried it out."""
     events = Event.objects.filter(memory__in=[item.memory_id for item in items])
-    last_decided, moves_since = {}, Counter[UUID]()
+    last_decided, moves_since = {}, Counter[UUID | None]()
     for memory, action, item in events.order_by("sequence").values_list(
         "memory", "action", "data__item"
     ):

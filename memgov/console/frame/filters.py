@@ -1,5 +1,6 @@
 """Dressing the API's filters for a form."""
 
+from collections import OrderedDict
 from collections.abc import Mapping
 from typing import Any
 from uuid import UUID
@@ -37,7 +38,7 @@ class Labelled(FilterSet):
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
-        self.filters: dict[str, Any] = {name: self.filters[name] for name in self.labels}
+        self.filters = OrderedDict((name, self.filters[name]) for name in self.labels)
         for name, offered in self.filters.items():
             offered.label = self.labels[name]
             if isinstance(offered, ChoiceFilter):

@@ -97,7 +97,7 @@ class Listing(Page):
         if Permission.VIEW_CONTENT not in self.permissions:
             for name in self.content_filters:
                 filterset.filters.pop(name, None)
-        return filterset.qs if filterset.is_valid() else filterset.queryset.none(), filterset.form
+        return filterset.qs if filterset.is_valid() else self.rows().none(), filterset.form
 
     def sorted_table(self, rows: QuerySet[Any]) -> Table:
         table = self.table_class(rows, view=self)

@@ -6,6 +6,7 @@ from django.http import HttpRequest, HttpResponseBase
 from django.utils import timezone
 from django.utils.formats import date_format
 from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
 
 from memgov.audit.models import Event
 from memgov.console.frame.charts import Chart, Series, value_thresholds
@@ -46,15 +47,14 @@ EVENTS = {
     "review.decided": _("Reviewed"),
     "review.undone": _("Review undone"),
 }
-_CAUSES = dict([*Reason.choices, *Decision.choices])
+_CAUSES: dict[str, StrOrPromise] = dict([*Reason.choices, *Decision.choices])
 
 
 def _entry(event: Event, note: str) -> dict[str, Any]:
     cause = event.data.get("reason") or event.data.get("decision")
+    said = _CAUSES.get(cause, "")
     if "protected" in event.data and event.action == "memory.edited":
         said = _("Protected") if event.data["protected"] else _("No longer protected")
-    else:
-        said = _CAUSES.get(cause, "")
     return {
         "event": event,
         "what": EVENTS.get(event.action, event.action),

@@ -15,7 +15,7 @@ class ExportMemories(Memories):
     http_method_names = ["get"]
     permission = Permission.MANAGE_COMPLIANCE
 
-    def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> StreamingHttpResponse:
+    def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
         self.require(Permission.VIEW_CONTENT)
         lines = export_memories(actor=self.actor, memories=self.filtered()[0])
         name = f"{self.tenant.slug}-memories-{timezone.localdate()}.jsonl"

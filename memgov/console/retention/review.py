@@ -71,7 +71,9 @@ class Filters(Labelled, QueueFilter):
     }
 
     def by_turn(self, items: QuerySet[QueueItem], field: str, whose: str) -> QuerySet[QueueItem]:
-        return items.filter(assignee=self.request.user if whose == "me" else None)
+        return items.filter(
+            assignee=self.request.user.pk if self.request and whose == "me" else None
+        )
 
 
 class QueueTable(Table):
@@ -159,7 +161,7 @@ class Review(ListPage):
         return open_items().prefetch_related("memory__subject")
 
     def action_form(self, data: Any = None) -> forms.Form:
-        reviewers = get_users_with_perms(
+        reviewers: Any = get_users_with_perms(
             self.tenant, only_with_perms_in=[Permission.REVIEW], with_group_users=False
         )
         return DecisionForm(

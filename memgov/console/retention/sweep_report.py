@@ -65,7 +65,7 @@ class SweepReport(ListPage):
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
         sweep = self.sweep
-        policy = Policy.objects.filter(version=sweep.policy_version).first()
+        policy = Policy.objects.filter(version=sweep.policy_version or 0).first()
         return super().get_context_data(
             sweep=sweep,
             held_back=held_back(sweep.shortfall_reasons),
