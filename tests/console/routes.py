@@ -5,14 +5,17 @@ from typing import NamedTuple
 
 from django.urls import URLResolver, reverse
 
+from memgov.accounts.models import Invitation
+from memgov.compliance.models import Erasure, Hold
 from memgov.console import urls
 from memgov.insights.models import Experiment, Simulation, Tuning
 from memgov.knowledge.facts import entity_id
-from memgov.memories.models import TENANT_WIDE, Memory
+from memgov.memories.models import TENANT_WIDE, Agent, Memory, Subject
 from memgov.notices.models import Notice
 from memgov.retention.models import Sweep
 from memgov.uploads.models import Upload
-from tenants.scope import tenant_scope
+from tenants.models import Plan, Tenant
+from tenants.scope import current_tenant, tenant_scope
 
 NOBODY = frozenset()
 OWNERS = frozenset({"owner"})
@@ -61,6 +64,10 @@ def an_entity():
     return [entity_id(TENANT_WIDE, "checkout service")]
 
 
+def a_reviewer():
+    return [current_tenant().memberships.filter(role="reviewer").earliest("pk").pk]
+
+
 ROUTES = [
     Route("home", SIGNED_IN),
     Route("overview", MEMBERS),
@@ -100,4 +107,54 @@ ROUTES = [
     Route("health", MEMBERS),
     Route("policy-history", MEMBERS),
     Route("policy-rollback", post=ADMINS, args=lambda: [1]),
+    Route("requests", AUDITORS),
+    Route("request-new", OFFICERS, OFFICERS),
+    Route("request", AUDITORS, OFFICERS, first(Erasure, stage="waiting"), {"action": "keep"}),
+    Route("request-extend", OFFICERS, OFFICERS, first(Erasure, stage="received")),
+    Route("request-refuse", OFFICERS, OFFICERS, first(Erasure, stage="received")),
+    Route("request-erase", OFFICERS, OFFICERS, first(Erasure, stage="received")),
+    Route("erase", OFFICERS, OFFICERS),
+    Route("external-id-allow", OFFICERS, OFFICERS),
+    Route("receipt", AUDITORS, args=first(Erasure, outcome="erased")),
+    Route("receipt-verify", AUDITORS, AUDITORS),
+    Route("subjects", AUDITORS),
+    Route("subject", AUDITORS, args=first(Subject, erased_at=None)),
+    Route("subject-export", OFFICERS, args=first(Subject, erased_at=None)),
+    Route("subject-aliases", OFFICERS, OFFICERS, first(Subject, erased_at=None)),
+    Route("subject-restrict", OFFICERS, OFFICERS, first(Subject, erased_at=None)),
+    Route("consent-new", OFFICERS, OFFICERS, first(Subject, erased_at=None)),
+    Route("consents", AUDITORS, OFFICERS, data={"action": "revoke"}),
+    Route("holds", AUDITORS, OFFICERS, data={"action": "release"}),
+    Route("hold-new", OFFICERS, OFFICERS),
+    Route("hold", AUDITORS, args=first(Hold)),
+    Route("audit", AUDITORS),
+    Route("audit-check", AUDITORS, AUDITORS),
+    Route("audit-event", AUDITORS, args=lambda: [1]),
+    Route("report", AUDITORS),
+    Route("settings", ADMINS, ADMINS),
+    Route("tenant-close", OWNERS, OWNERS),
+    Route("tenant-export", OWNERS),
+    Route("members", ADMINS),
+    Route("member", ADMINS, ADMINS, a_reviewer),
+    Route("member-remove", ADMINS, ADMINS, a_reviewer),
+    Route("invite", ADMINS, ADMINS),
+    Route("invitation-withdraw", post=ADMINS, args=first(Invitation)),
+    # Without an invitation's token it is for nobody.
+    Route("join"),
+    Route("keys", ADMINS, ADMINS, data={"action": "revoke"}),
+    Route("key-new", ADMINS, ADMINS),
+    Route("agents", ADMINS),
+    Route("agent", ADMINS, ADMINS, first(Agent), {"action": "revoke"}),
+    Route("operator-tenants", OPERATORS),
+    Route("operator-tenant-new", OPERATORS, OPERATORS),
+    Route("operator-tenant", OPERATORS, OPERATORS, first(Tenant)),
+    Route("operator-invite", OPERATORS, OPERATORS, first(Tenant)),
+    Route("operator-suspend", post=OPERATORS, args=first(Tenant)),
+    Route("operator-resume", post=OPERATORS, args=first(Tenant)),
+    Route("operator-close", OPERATORS, OPERATORS, lambda: [current_tenant().pk]),
+    Route("operator-plans", OPERATORS, OPERATORS, data={"action": "delete"}),
+    Route("operator-plan-new", OPERATORS, OPERATORS),
+    Route("operator-plan", OPERATORS, OPERATORS, first(Plan)),
+    Route("operator-health", OPERATORS, OPERATORS),
+    Route("operator-jobs", OPERATORS),
 ]
