@@ -52,4 +52,4 @@ def test_a_policy_with_a_pattern_that_would_blow_up_is_refused(acme):
 
 def test_a_redacting_key_cannot_export(acme):
     key = acme.with_key(["read", "admin"], redact=True)
-    assert "redacting key" in key.get("/tenant/export", 403)["detail"]
+    assert key.get("/tenant/export", 403)["code"] == "redacting_key"
