@@ -49,6 +49,9 @@ class SweepTable(Table):
         address = self.view.url("sweep", record.pk)
         return format_html('<a href="{}">{}</a>', address, markup.moment(record.created_at))
 
+    def value_created_at(self, record: Sweep) -> str:
+        return timezone.localtime(record.created_at).isoformat(timespec="seconds")
+
     def render_state(self, record: Sweep) -> str:
         return render_to_string("console/retention/sweep_state.html", {"sweep": record})
 

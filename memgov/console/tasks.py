@@ -1,0 +1,12 @@
+from datetime import timedelta
+
+from django.contrib.sessions.backends.db import SessionStore
+
+from memgov.jobs.periodic import repeat
+
+
+def forget_expired_sessions() -> None:
+    SessionStore.clear_expired()
+
+
+repeat(forget_expired_sessions, timedelta(hours=1))
