@@ -21,7 +21,7 @@ from benchmarks.search_vectors import CHUNK, cached_embeddings
 from memgov.accounts.keys import create_key
 from memgov.accounts.tenancy import create_tenant
 from memgov.ingest import creating
-from memgov.ingest.judging import Judgement
+from memgov.ingest.judging import Judgement, judge
 from memgov.memories.lookups import find_subject
 from memgov.retention.embedded_texts import Embedded
 from memgov.search import nearest
@@ -38,8 +38,8 @@ QUOTA = 1_000_000
 UNRATED = Judgement(importance=0.3, reasons=[], ttl_class="general")
 
 
-def preload(actor: Actor, memories: Sequence[Record]) -> None:
-    """Create the rows that a write does, with cached embeddings and without rating or matching."""
+def preload(actor: Actor, memories: Sequence[Record], *, rated: bool = False) -> None:
+    """Create the rows that a write does, with cached embeddings and no look for repeats."""
     starts = range(actor.tenant.memory_count, len(memories), CHUNK)
     for start in track(starts, f"Loading {actor.tenant.slug}", console=Console(stderr=True)):
         drafts = [
@@ -54,7 +54,11 @@ def preload(actor: Actor, memories: Sequence[Record]) -> None:
 
         with patch.object(embedder(ensure_model()), "embed", embed), locked(actor.tenant):
             now, names = timezone.now(), creating.Names.ensure(drafts)
-            new = [(creating.build(actor, draft, UNRATED, names, now), draft) for draft in drafts]
+            judged = judge(drafts) if rated else [UNRATED] * len(drafts)
+            new = [
+                (creating.build(actor, draft, judgement, names, now), draft)
+                for draft, judgement in zip(drafts, judged, strict=True)
+            ]
             creating.create(actor=actor, new=new, embedded=Embedded.of(texts))
 
 

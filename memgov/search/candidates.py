@@ -15,13 +15,13 @@ from memgov.search.tiers import Key, Tier
 from tenants import binary
 
 NEIGHBOURING_TURNS = 2
-SAMPLED_TERMS = 32
+SAMPLED_TERMS = 256
 # About the standard error of a similarity that is estimated from bits.
 ESTIMATE_MARGIN = 0.04
 
 _ENTRY = f"""
 SELECT {{familiarity}} AS familiarity, {{similarity}} AS similarity, {{bits}} AS bits,
-    speaker, asks, substring(signature FOR {SAMPLED_TERMS * SHORT_BYTES}) AS signature
+    speaker, asks, length, substring(signature FOR {SAMPLED_TERMS * SHORT_BYTES}) AS signature
 FROM {{table}}
 WHERE memory_id = memory.id AND space = %(space)s::int AND tenant_id = %(tenant)s
 """
@@ -43,7 +43,7 @@ _ENTRIES = {
 _CANDIDATES = f"""
 SELECT uuid_send(memory.id), owner, conversation_id, turn, date_part('epoch', created_at),
     is_demoted, importance, tasks_served, reference_count, current_confidence,
-    speaker, asks, signature, familiarity, similarity, bits
+    speaker, asks, length, signature, familiarity, similarity, bits
 FROM (
     SELECT unnest(%(ids)b::uuid[]) AS id
     UNION
@@ -75,6 +75,7 @@ class Candidate(NamedTuple):
     confidence: float
     speaker: bytes
     asks: bool
+    length: int
     signature: bytes
     familiarity: float
     similarity: float

@@ -6,7 +6,9 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -29,9 +31,10 @@ def _script(letter: str) -> str:
 
 class LocalModel:
     def __init__(self, folder: Path) -> None:
-        import onnxruntime
+        # Imported late: a command that embeds nothing need not wait for them.
         from tokenizers import Tokenizer, Truncation
 
+        onnxruntime: Any = import_module("onnxruntime")
         weights = next((folder / name for name in WEIGHTS if (folder / name).is_file()), None)
         if weights is None or not (folder / TOKENIZER).is_file():
             raise ModelError(f"{folder} needs {TOKENIZER} and one of {', '.join(WEIGHTS)}.")

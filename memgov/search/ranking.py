@@ -21,7 +21,7 @@ NEIGHBOUR = 0.5
 ANSWER = 0.75
 
 NAMED_SPEAKER = 1.5
-NAMED_PERIOD = 1.5
+NAMED_PERIOD = 2.0
 DEMOTED = 0.75
 # The most that value can add, and that doubt can take away.
 VALUE = 0.2
@@ -31,7 +31,6 @@ CONFIDENCE = 0.2
 REPEAT_OVERLAP = 0.8
 REPEAT_PENALTY = 0.5
 
-NO_WORDS = WordMatch()
 _OFFSETS = [n for n in range(-NEIGHBOURING_TURNS, NEIGHBOURING_TURNS + 1) if n]
 
 
@@ -79,9 +78,9 @@ def rank(
     limit: int,
 ) -> list[Ranked]:
     least = floor(words.size)
-    weighed = [_weigh(c, matches.get(c.key, NO_WORDS), question, words, least) for c in candidates]
+    weighed = [_weigh(c, matches.get(c.key), question, words, least) for c in candidates]
     _lend_to_neighbours(weighed)
-    named = {hashes.short(term) for hashes in words.hashes.values() for term in question.terms}
+    named = {short for shorts in words.shorts.values() for short in shorts}
     found = [item for item in weighed if item.matches or item.neighbours]
     for item in found:
         item.factors = _factors(item.candidate, question, named, policy)
@@ -97,14 +96,19 @@ def _in_period(candidate: Candidate, question: Question) -> bool:
 
 
 def _weigh(
-    candidate: Candidate, match: WordMatch, question: Question, words: WordSearch, least: float
+    candidate: Candidate,
+    match: WordMatch | None,
+    question: Question,
+    words: WordSearch,
+    least: float,
 ) -> Ranked:
+    match = match or words.estimate(candidate.owner, candidate.signature, candidate.length)
     similarity = max(0.0, candidate.similarity)
     if question.only_names_period:
         similarity = float(_in_period(candidate, question))
-    identified = words.has_identifier(match)
+    identified = words.has_identifier(match.matched)
     # One word in common means little where the model sees no likeness, and more where it is blind.
-    evidence = similarity + words.coverage(match) ** (
+    evidence = similarity + words.coverage(match.matched) ** (
         1 + question.familiarity * candidate.familiarity
     )
     return Ranked(

@@ -16,8 +16,6 @@ from memgov.search.tiers import Key, Tier
 # Candidates from each side.
 LEAST_POOL = 30
 POOL_FOR_EACH_RESULT = 3
-# Scores are cheap to read, so they are known further down, for the neighbours' sake.
-SCORED_FOR_EACH_CANDIDATE = 4
 WIDE_POOL = 500
 
 
@@ -68,24 +66,21 @@ class Retrieval:
 
     def _gather(self, pool: int, limit: int, *, filter_first: bool) -> _Gathered:
         question, reach = self._question, self._reach
-        matches = self._words.best(
-            pool * SCORED_FOR_EACH_CANDIDATE, reach if filter_first else None
-        )
-        by_words = list(islice(matches, pool))
+        matches = self._words.best(pool, reach if filter_first else None)
         by_meaning = [self._nearest(tier, pool, filter_first) for tier in self._tiers]
         by_date = [
             nearest.nearest_in_period(question, reach, tier=tier, count=pool)
             for tier in self._tiers
         ]
-        promise = dict.fromkeys(by_words, 0.0)
+        promise = dict.fromkeys(matches, 0.0)
         for similarities in (*by_meaning, *by_date):
             promise.update({key: MEANING * value for key, value in similarities.items()})
-        for key in promise.keys() & matches.keys():
-            promise[key] += WORDS * matches[key].score
+        for key, match in matches.items():
+            promise[key] += WORDS * match.score
         seeds = sorted(promise, key=promise.__getitem__, reverse=True)[:limit]
         seeds += [key for similarities in by_date for key in islice(similarities, limit // 2)]
         candidates = load_candidates(question, reach, tiers=self._tiers, ids=promise, seeds=seeds)
-        lists: list[Collection[Key]] = [by_words, *by_meaning]
+        lists: list[Collection[Key]] = [matches, *by_meaning]
         return _Gathered(matches, candidates, [ids for ids in lists if len(ids) == pool])
 
     def _nearest(self, tier: Tier, count: int, filter_first: bool) -> dict[Key, float]:
@@ -93,5 +88,5 @@ class Retrieval:
             return {}
         if filter_first:
             return nearest.nearest_within(self._question, self._reach, tier=tier, count=count)
-        owners, size = list(self._words.hashes), self._words.size
+        owners, size = list(self._words.shorts), self._words.size
         return nearest.nearest(self._question, tier=tier, owners=owners, size=size, count=count)

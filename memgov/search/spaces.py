@@ -26,7 +26,7 @@ WHERE tenant_id = %(tenant)s AND role = 'serving'
 
 def _unit(vectors: Vectors) -> Vectors:
     lengths: Vectors = np.linalg.norm(vectors, axis=1, keepdims=True)
-    return vectors / np.maximum(lengths, np.float32(1e-9))
+    return np.divide(vectors, np.maximum(lengths, 1e-9), dtype=np.float32)
 
 
 @cache
@@ -49,7 +49,14 @@ def draft_space(model: str) -> Space:
 def serving_space() -> Space | None:
     """None until the tenant's first write."""
     for space_id, model, dimensions, center in fetch(_SERVING, {}):
-        return Space(space_id, current_tenant().pk, Space.Role.SERVING, model, dimensions, center)
+        return Space(
+            id=space_id,
+            tenant_id=current_tenant().pk,
+            role=Space.Role.SERVING,
+            model=model,
+            dimensions=dimensions,
+            center=center,
+        )
     return None
 
 

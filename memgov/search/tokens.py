@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 import regex
-import Stemmer
+import Stemmer  # type: ignore[import-not-found]
 
 from memgov.search.words import BASE_FORMS, STOP_WORDS, UNSPACED_STOP_WORDS
 

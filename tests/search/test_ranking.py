@@ -63,16 +63,16 @@ def test_a_query_that_is_only_a_date_returns_that_day_in_the_tenants_zone(clock,
     store(acme, ["Bought a kayak"], created_at="2027-02-27T16:00Z")
     store(acme, ["Sold the piano"], created_at="2027-02-28T16:00Z")
     assert texts(acme, "What happened yesterday?") == ["Bought a kayak"]
-    assert texts(acme, "price of uranium yesterday") == []
+    assert texts(acme, "quantum chromodynamics yesterday") == []
 
 
 def test_expiry_lowers_a_memory_at_once_but_it_is_still_found_when_best(clock, acme):
-    store(acme, ["The wifi password is heron"], expires_at=ahead(seconds=2))
-    store(acme, ["The wifi password is otter"])
+    store(acme, ["Visited the heron lounge"], expires_at=ahead(seconds=2))
+    store(acme, ["Visited the otter lounge"])
     clock.shift(timedelta(seconds=3))
-    fresh, expired = acme.search("wifi password", subject="ada")["results"]
+    fresh, expired = acme.search("lounge visit", subject="ada")["results"]
     assert (fresh["expired"], expired["expired"], expired["state"]) == (False, True, "demoted")
-    assert texts(acme, "wifi password heron")[0] == "The wifi password is heron"
+    assert texts(acme, "heron lounge visit")[0] == "Visited the heron lounge"
 
 
 @pytest.mark.parametrize("field", ["importance", "confidence"])

@@ -9,7 +9,7 @@ from django.test.utils import CaptureQueriesContext
 from memgov.accounts.keys import hash_secret
 from memgov.memories.models import Access, Concealment, Memory, Subject
 from memgov.memories.visibility import visible_to
-from memgov.search import nearest
+from memgov.search import lexical, nearest
 from memgov.search.query import SearchQuery
 from memgov.search.recall import search
 from tenants.actors import Actor
@@ -147,6 +147,18 @@ def test_a_large_owner_is_searched_by_bits_with_the_same_result(roomy, monkeypat
     exact = texts(roomy, "pets")
     monkeypatch.setattr(nearest, "EXACT_UP_TO", 0)
     assert texts(roomy, "pets") == exact == ["Has a cat named Mercury"]
+
+
+def test_common_terms_that_are_only_looked_up_score_as_if_they_were_read(clock, roomy, monkeypatch):
+    def best():
+        results = roomy.search("green tea train", subject="ada", explain=True)["results"]
+        return {result["content"]: result["explanation"]["words"] for result in results[:2]}
+
+    store(roomy, [*CROWD, FAINT, "Took the train"])
+    read = best()
+    monkeypatch.setattr(lexical, "POSTINGS_READ", 10)
+    assert best() == read
+    assert read.keys() == {FAINT, "Took the train"}
 
 
 def test_a_search_does_not_wait_for_locks_on_its_results(acme, superuser_connection):
