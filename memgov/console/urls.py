@@ -13,6 +13,7 @@ tenant_pages = [
     path("", overview.Overview.as_view(), name="overview"),
     path("notices/<uuid:pk>/", overview.DismissNotice.as_view(), name="notice-dismiss"),
     path("", include("memgov.console.memories.urls")),
+    path("", include("memgov.console.knowledge.urls")),
     path("", include("memgov.console.retention.urls")),
     path("", include("memgov.console.lab.urls")),
 ]

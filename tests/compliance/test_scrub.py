@@ -13,8 +13,10 @@ from django.utils import timezone
 from memgov.compliance import vacuuming
 from memgov.compliance.scrub import scrub
 from memgov.embedded import postgres
+from memgov.knowledge.models import Promotion
 from memgov.memories.models import Access, Recall, Subject
 from memgov.memories.recalls import record_recall
+from memgov.repair.models import Flag
 from memgov.uploads.receiving import start_import
 from tests.compliance.support import contents, erase, receipt
 from tests.customer import ago, run_jobs
@@ -26,6 +28,7 @@ PLANTED = {
     *("mentions", "derivations", "accesses", "recalls", "task_uses", "tasks", "conversations"),
     *("notes", "stored_responses", "aliases", "hold_reasons", "hold_items", "api_keys"),
     *("consents", "uploaded_lines", "regrets", "subjects", "queue_items", "facts", "conflicts"),
+    *("promotions", "flags"),
 }
 
 
@@ -40,6 +43,9 @@ def plant(acme):
         acme.act(memory, "discard")
     for town in ("Tartu", "Ghent"):
         acme.remember(f"Lives in {town}", entity=ALIAS, attribute="home", **hers)
+    with acme.scope():
+        Promotion.objects.create(memory_id=first["id"], approved=True)
+        Flag.objects.create(memory_id=first["id"], sign="spike", count=50)
     acme.remember(f"Owes a {WORD}", mentions=[NAME], derived_from=[first["id"]])
     recall = acme.search(WORD, subject=NAME)["recall_id"]
     acme.post("/feedback", recall_id=recall, used=[first["id"]], missing=[missed["id"]], task=ALIAS)

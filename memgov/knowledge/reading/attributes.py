@@ -40,6 +40,11 @@ _MANY = re.compile(
     r"|child|children|sister|brother|son|daughter|colleague|notes?|tags?|members?|speaks|uses"
     r"|depends on|dependency|dependencies|preferences?)|.*(?:爱好|过敏|朋友|姐姐|妹妹|哥哥|弟弟)"
 )
+_SOFTWARE = re.compile(
+    r"postgres(?:ql)?|mysql|mongodb|redis|elasticsearch|java|jdk|node(?:\.js)?|python|php|react"
+    r"|angular|vue|django|rails|ubuntu|debian|windows|macos|ios|android",
+    re.IGNORECASE,
+)
 
 
 def usual_name(attribute: str) -> str:
@@ -55,3 +60,8 @@ def holds_of(attribute: str) -> Holds | None:
     if _MANY.fullmatch(attribute):
         return Holds.MANY
     return Holds.PROBABLY_ONE if _PROBABLY_ONE.fullmatch(attribute) else None
+
+
+def holds_of_version(name: str, number: str) -> Holds:
+    """The number in "Room 4" is no version."""
+    return Holds.ONE if "." in number or _SOFTWARE.fullmatch(name) else Holds.PROBABLY_ONE

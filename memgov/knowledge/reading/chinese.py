@@ -3,7 +3,13 @@
 import re
 from dataclasses import replace
 
-from memgov.knowledge.reading.attributes import EMPLOYER, MANAGER, holds_of, usual_name
+from memgov.knowledge.reading.attributes import (
+    EMPLOYER,
+    MANAGER,
+    holds_of,
+    holds_of_version,
+    usual_name,
+)
 from memgov.knowledge.reading.claims import HOME, SPEAKER, TEAM, Claim, Holds
 from memgov.knowledge.reading.places import level_of
 from memgov.rating.text import HAN
@@ -32,8 +38,8 @@ _COMPANY = re.compile(r"[A-Z][\w .-]*|.+(?:公司|科技|网络|集团|银行|�
 
 # Pattern, attribute, how many it holds, and whether the value is another entity.
 _RULES = [
-    (re.compile(pattern), *rest)
-    for pattern, *rest in (
+    (re.compile(pattern), attribute, holds, relation)
+    for pattern, attribute, holds, relation in (
         (rf"(?:居住在|住在|搬到|搬去)了?{_NAME}", HOME, Holds.ONE, True),
         (rf"在{_NAME}(?:工作|上班)", EMPLOYER, Holds.ONE, True),
         (rf"跳槽到了?{_NAME}", EMPLOYER, Holds.ONE, True),
@@ -76,9 +82,9 @@ def _claim(subject: str, predicate: str) -> Claim | None:
     if predicate.startswith("负责") and entity and predicate[2:]:
         return Claim(predicate[2:], "owned by", entity, Holds.PROBABLY_ONE, target=entity)
     if used := _VERSIONED.fullmatch(predicate):
-        return Claim(
-            entity, f"{used[1]} version", f"{used[1]} {used[2]}", Holds.ONE, target=used[1]
-        )
+        name, number = used.groups()
+        holds = holds_of_version(name, number)
+        return Claim(entity, f"{name} version", f"{name} {number}", holds, target=name)
     for pattern, attribute, holds, relation in _RULES:
         if found := pattern.fullmatch(predicate):
             value = found[1]

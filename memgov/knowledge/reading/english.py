@@ -5,7 +5,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from memgov.knowledge.reading import english_words as words
-from memgov.knowledge.reading.attributes import EMPLOYER, JOB, MANAGER, holds_of, usual_name
+from memgov.knowledge.reading.attributes import (
+    EMPLOYER,
+    JOB,
+    MANAGER,
+    holds_of,
+    holds_of_version,
+    usual_name,
+)
 from memgov.knowledge.reading.claims import HOME, SPEAKER, TEAM, Claim, Holds
 from memgov.knowledge.reading.places import level_of
 
@@ -22,7 +29,7 @@ _ADDED = re.compile(r" (?:also|additionally)\b| (?:too|as well)$")
 _ENDED = re.compile(r" no longer\b")
 _OWNER = re.compile(r"(?:(my|our)|(.+?)'s) (.+)", re.IGNORECASE)
 _ROLE = re.compile(r"be (my|our) ((?:[a-z]+ )?[a-z]+)")
-_VERSIONED = re.compile(r"(?:use|run|be on) ([A-Z][\w.+#-]*) v?\d+(?:\.\d+)*")
+_VERSIONED = re.compile(r"(?:use|run|be on) ([A-Z][\w.+#-]*) v?(\d+(?:\.\d+)*)")
 _OWNED = re.compile(rf"be (?:owned|maintained) by ({_NAME})")
 _DIGIT = re.compile(r"\d")
 
@@ -188,8 +195,9 @@ def _claim(subject: str, predicate: str) -> Claim | None:
     if claim := _of_attribute(subject, predicate) or _of_ownership(entity, predicate):
         return claim
     if used := _VERSIONED.fullmatch(predicate):
-        value = predicate[used.start(1) :]
-        return Claim(entity, f"{used[1]} version", value, Holds.ONE, target=used[1])
+        name, number = used.groups()
+        holds = holds_of_version(name, number)
+        return Claim(entity, f"{name} version", f"{name} {number}", holds, target=name)
     for rule in _RULES:
         if found := rule.pattern.fullmatch(predicate):
             value, holds = found[1], rule.holds

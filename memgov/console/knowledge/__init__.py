@@ -1,0 +1,1 @@
+"""Conflicts, entities, knowledge and repair."""
