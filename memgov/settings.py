@@ -50,7 +50,6 @@ INSTALLED_APPS = [
     "drf_spectacular",
     "drf_spectacular_sidecar",
     "guardian",
-    "pgtrigger",
     "rest_framework",
     "tenants",
     "memgov.audit",
