@@ -122,7 +122,7 @@ class Overlap(TenantModel):
 
     pk = models.CompositePrimaryKey("erasure", "memory")
     erasure = models.ForeignKey(Erasure, models.DO_NOTHING, db_index=False, related_name="+")
-    memory = models.ForeignKey(Memory, models.DO_NOTHING, related_name="+")
+    memory = models.ForeignKey(Memory, models.DO_NOTHING, db_constraint=False, related_name="+")
 
 
 class TextMatch(TenantModel):
@@ -130,7 +130,7 @@ class TextMatch(TenantModel):
 
     id = models.UUIDField(primary_key=True, default=new_id)
     erasure = models.ForeignKey(Erasure, models.DO_NOTHING, related_name="matches")
-    memory = models.ForeignKey(Memory, models.DO_NOTHING, related_name="+")
+    memory = models.ForeignKey(Memory, models.DO_NOTHING, db_constraint=False, related_name="+")
     place = models.CharField(max_length=10, choices=Place)
     decision = models.CharField(max_length=5, choices=Verdict, blank=True)
     decided_by = models.CharField(max_length=50, blank=True)
@@ -174,7 +174,7 @@ class Hold(TenantModel):
 
 class HeldMemory(TenantModel):
     hold = models.ForeignKey(Hold, models.DO_NOTHING, related_name="items")
-    memory = models.ForeignKey(Memory, models.DO_NOTHING, related_name="+")
+    memory = models.ForeignKey(Memory, models.DO_NOTHING, db_constraint=False, related_name="+")
 
 
 class LedgerEntry(TenantModel):

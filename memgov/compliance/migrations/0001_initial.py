@@ -196,6 +196,7 @@ class Migration(migrations.Migration):
                 (
                     "memory",
                     models.ForeignKey(
+                        db_constraint=False,
                         on_delete=django.db.models.deletion.DO_NOTHING,
                         related_name="+",
                         to="memories.memory",
@@ -282,6 +283,7 @@ class Migration(migrations.Migration):
                 (
                     "memory",
                     models.ForeignKey(
+                        db_constraint=False,
                         on_delete=django.db.models.deletion.DO_NOTHING,
                         related_name="+",
                         to="memories.memory",
@@ -403,6 +405,7 @@ class Migration(migrations.Migration):
                 (
                     "memory",
                     models.ForeignKey(
+                        db_constraint=False,
                         on_delete=django.db.models.deletion.DO_NOTHING,
                         related_name="+",
                         to="memories.memory",
