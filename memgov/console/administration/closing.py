@@ -6,7 +6,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from memgov.closing import waiting
-from memgov.closing.exporting import export_tenant
+from memgov.compliance.exporting import export_tenant
 from memgov.console.frame.forms import Editing
 from memgov.console.frame.pages import TenantPage
 from memgov.console.frame.pieces import TypedConfirmation, download

@@ -35,13 +35,14 @@ FAMILIES = (
     "audit consent content.viewed erasure hold invitation key member memory memory.deleted "
     "memory.restored policy review subject sweep tenant"
 )
+# A longer value is an id or a hash, which its end tells apart.
+BRIEF = 32
 CSV_COLUMNS = ("sequence", "at", "action", "actor", "memory", "subject", "data", "previous", "hash")
 
 
 class Filters(Labelled, EventFilter):
     action = CharFilter(method="by_action", widget=Suggesting(FAMILIES.split))
     actor = CharFilter(widget=forms.Select)
-    subject_hash = CharFilter("subject_digest")
     labels = {
         "action": _("Action"),
         "actor": _("Who"),
@@ -57,8 +58,8 @@ def _brief(value: Any) -> str:
     if isinstance(value, dict):
         return str(value["value"]) if "value" in value else ", ".join(value)
     if isinstance(value, list):
-        return str(len(value)) if len(str(value)) > 40 else ", ".join(map(str, value))
-    return Truncator(str(value)).chars(24)
+        return str(len(value)) if len(str(value)) > BRIEF else ", ".join(map(str, value))
+    return f"…{str(value)[-8:]}" if len(str(value)) > BRIEF else str(value)
 
 
 class EventTable(Table):

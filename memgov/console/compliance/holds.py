@@ -45,7 +45,7 @@ class HoldTable(Table):
     covers = tables.Column(
         _("Covers"), empty_values=(), orderable=False, attrs={"td": {"class": "headline"}}
     )
-    reason = tables.Column(_("Reason"), orderable=False, attrs={"td": {"class": "prose"}})
+    reason = tables.Column(_("Reason"), orderable=False, attrs={"td": {"class": "typed"}})
     status = StatusColumn(_("Status"), _status)
     placed_by = ActorColumn(_("Placed by"), orderable=False, attrs={"td": {"class": "name"}})
     placed_at = TimeColumn(_("Placed on"))

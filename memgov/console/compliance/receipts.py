@@ -22,7 +22,7 @@ _TIMES = {
     "due_at": _("Deadline"),
     "extended_at": _("Deadline extended"),
     "hidden_at": _("Hidden from every read"),
-    "removed_at": _("Removed from every store"),
+    "removed_at": _("Removed from the stores"),
     "scanned_at": _("Other memories searched for the names"),
     "scrubbed_at": _("Scrubbed from the database's files"),
     "replayed_at": _("Erased again after a restore"),

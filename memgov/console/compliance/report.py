@@ -51,7 +51,7 @@ def _midnight(day: date) -> datetime:
 class Report(CompliancePage):
     template_name = "console/compliance/report.html"
     title = _("Deletion report")
-    subtitle = _("It holds no content and no names, so it can go to a regulator as it is.")
+    subtitle = _("It names no subject and holds no content, so it can be handed to a regulator.")
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
         today = timezone.localdate()

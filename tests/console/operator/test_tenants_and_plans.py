@@ -1,10 +1,12 @@
 import json
+from datetime import timedelta
 from io import StringIO
 
 import pytest
 from django.core.management import CommandError, call_command
 from django.test import Client
 
+from memgov.closing.destroying import close_if_due
 from tenants.models import Plan, Tenant, User
 from tests.console.administration.test_invitations import PASSWORD, link_in
 
@@ -95,3 +97,13 @@ def test_a_command_makes_and_unmakes_an_operator(clean_database):
 def test_a_command_gives_a_tenant_without_members_an_owner(acme):
     assert command("add_member", "acme", "own@example.com")["password"]
     assert [member["role"] for member in acme.all("/members")] == ["owner"]
+
+
+def test_an_operator_closes_a_tenant_and_is_offered_no_export(clock, acme, operator):
+    page = operator.post("close", acme.tenant.pk, days=1, confirmation="acme").text
+    assert "will be destroyed" in page
+    assert "Export every memory" not in page
+    clock.shift(timedelta(days=1))
+    close_if_due(acme.tenant)
+    for route in ("tenant", "close"):
+        assert "This tenant is closed" in operator.text(route, acme.tenant.pk)

@@ -1,0 +1,51 @@
+import httpx
+import pytest
+from playwright.sync_api import expect
+
+pytestmark = pytest.mark.slow
+
+WORKER_MS = 90_000
+
+
+def test_an_officer_takes_a_request_to_a_verified_receipt(demo, visitor, tmp_path):
+    page = visitor.page
+    made = demo.run_json("create_tenant", "journey")
+    officer = demo.run_json("add_member", "journey", "dpo@example.com", "--role=compliance_officer")
+    key = {"Authorization": f"Bearer {made['api_key']}"}
+    memories = [
+        {"content": "Prefers aisle seats", "subject": "u-17"},
+        {"content": "Shared a taxi with Ada Quillon", "subject": "u-18"},
+    ]
+    batch = f"{demo.url}/api/v1/memories/batch"
+    httpx.post(batch, json={"memories": memories}, headers=key, timeout=60).raise_for_status()
+
+    def follow(name):
+        page.locator("main").get_by_role("link", name=name, exact=True).click(timeout=WORKER_MS)
+        visitor.check()
+
+    visitor.sign_in(officer["email"], officer["password"])
+    visitor.open("Requests")
+    follow("Record a request")
+    page.get_by_label("Subject").fill("u-17")
+    page.get_by_label("Aliases").fill("Ada Quillon")
+    visitor.press("Record the request")
+    follow("Preview the erasure")
+    expect(page.get_by_text("Memories that this reaches: 1")).to_be_visible()
+    page.get_by_label("Type ERASE to confirm").fill("ERASE")
+    visitor.press("Erase for good")
+
+    expect(page.get_by_text("Shared a taxi with Ada Quillon")).to_be_visible(timeout=WORKER_MS)
+    visitor.check()
+    page.get_by_label("Select row 1").check()
+    visitor.press("Erase")
+    visitor.press("Confirm")
+    expect(page.locator(".page-heading .pill-green")).to_have_text("Erased", timeout=WORKER_MS)
+
+    follow("Receipt")
+    expect(page.get_by_text("Signature verified.")).to_be_visible()
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download the JWS").click()
+    download.value.save_as(tmp_path / "receipt.jws")
+    (tmp_path / "jwks.json").write_bytes(httpx.get(f"{demo.url}/.well-known/jwks.json").content)
+    demo.run("verify_receipt", tmp_path / "receipt.jws", "--keys", tmp_path / "jwks.json")
+    assert httpx.get(f"{demo.url}/api/v1/memories", headers=key).json()["results"] == []
