@@ -1,5 +1,4 @@
-"""After marking a string: `memgov makemessages -l zh_Hans --no-location --no-wrap --no-obsolete`,
-translate it in the .po file, then `memgov compilemessages -i .venv`."""
+"""docs/console.md says how to bring the catalogue up to date."""
 
 import ast
 import re
