@@ -1,15 +1,15 @@
 """memgov, over HTTP with everything on, beside mem0 in the same run and on the same PostgreSQL.
 
-python -m benchmarks.search PATH_TO_LOCOMO [--home DIR] [--chart docs/search-benchmark.svg]
+python -m benchmarks.search PATH_TO_LOCOMO [--home DIR] [--docs docs]
 """
 
 import argparse
 import json
 import os
+import re
 import secrets
 import subprocess
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -25,18 +25,20 @@ from django.db import connections
 from benchmarks import locomo_data
 from benchmarks.instance import Instance
 from benchmarks.locomo_data import Dataset, Record
-from benchmarks.search_mem0 import Mem0, peer_python, running_mem0
+from benchmarks.search_mem0 import VERSION, Mem0, peer_python, running_mem0
 from memgov.embedded import postgres, scratch
 from memgov.embedded.layout import Layout
 
 if TYPE_CHECKING:
     from benchmarks.search_memgov import Customer
 
-LARGE, HUGE = 23_000, 230_000
+LARGE = 23_000
 DELETED = 1000
 TIMED_QUESTIONS = 200
 # The systems take turns, so that a busy moment on the machine slows both.
 TURN = 20
+CHART = "search-benchmark.svg"
+RESULTS = re.compile(r"(?<=<!-- search results -->).*(?=<!-- end of search results -->)", re.S)
 
 Answers = list[tuple[float, list[str]]]
 Searcher = Callable[[Sequence[Record]], Answers]
@@ -74,11 +76,16 @@ def p95(answers: Answers) -> float:
     return 1000 * quantiles((seconds for seconds, _ in answers), n=20)[-1]
 
 
+def figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
 class Comparison:
     def __init__(self, dataset: Dataset, instance: Instance, mem0: Mem0) -> None:
         self.dataset, self.instance, self.mem0 = dataset, instance, mem0
         self.run = f"run{secrets.token_hex(3)}"
         self.rows: dict[str, tuple[float, float]] = {}
+        self.table = [f"| | memgov | mem0 {VERSION} | ratio |", "| --- | --- | --- | --- |"]
         step = max(1, len(dataset.questions) // TIMED_QUESTIONS)
         timed = dataset.questions[::step][:TIMED_QUESTIONS]
         self.timed = [{**question, "subject": "one"} for question in timed]
@@ -94,11 +101,18 @@ class Comparison:
             "search", collection=collection, questions=questions
         )
 
-    def report(self, title: str, memgov: float, mem0: float) -> None:
-        self.rows[title] = (memgov, mem0)
-        print(
-            f"{title}: memgov {memgov:.4g}, mem0 {mem0:.4g}, ratio {memgov / mem0:.3g}", flush=True
-        )
+    def report(self, title: str, memgov: float, mem0: float, *, charted: bool = True) -> None:
+        if charted:
+            self.rows[title] = (memgov, mem0)
+        self.note(title, figure(memgov), figure(mem0), f"{memgov / mem0:.2f}")
+
+    def note(self, title: str, memgov: str, mem0: str = "", ratio: str = "") -> None:
+        self.table.append(f"| {title} | {memgov} | {mem0} | {ratio} |")
+        print(self.table[-1], flush=True)
+
+    def report_search(self, among: str, ours: Answers, theirs: Answers) -> None:
+        self.report(f"search p50 in ms, {among}", p50(ours), p50(theirs))
+        self.report(f"search p95 in ms, {among}", p95(ours), p95(theirs), charted=False)
 
     def settle(self) -> None:
         """What autovacuum does within minutes of an import, for both systems."""
@@ -120,13 +134,8 @@ class Comparison:
             for answers in both
         )
         self.report("recall@10 on LoCoMo", mean(ours), mean(theirs))
-        by_subject = defaultdict(list)
-        for question, share in zip(questions, ours, strict=True):
-            by_subject[question["subject"]].append(share)
-        print("  memgov:", ", ".join(f"{name} {mean(s):.3f}" for name, s in by_subject.items()))
-        size = len(self.dataset.memories) / len(by_subject)
-        self.report(f"search p50 in ms, subjects of about {round(size, -2):.0f}", *map(p50, both))
-        print("  p95: memgov {:.3g}, mem0 {:.3g}".format(*map(p95, both)))
+        size = len(self.dataset.memories) / len({question["subject"] for question in questions})
+        self.report_search(f"subjects of about {round(size, -1):.0f}", *both)
 
     def deletion(self) -> None:
         turns = self.dataset.memories[:DELETED]
@@ -138,31 +147,35 @@ class Comparison:
             self.mem0.preload(name, "one", [turn["content"] for turn in turns])
             ours = customer.approve_queue()
             timings.append((ours, self.mem0.call("delete", collection=name, subject="one")))
-        self.report("delete 1,000, in ms", *(1000 * median(t) for t in zip(*timings, strict=True)))
+        self.report(
+            f"delete {len(turns):,}, in ms", *(1000 * median(t) for t in zip(*timings, strict=True))
+        )
 
-    def scale(self, huge_size: int) -> None:
+    def scale(self, large_size: int) -> None:
         from memgov.search.retrieval import LEAST_POOL
 
+        huge_size, name = 10 * large_size, f"size{large_size}"
         corpus = [{**m, "subject": "one"} for m in locomo_data.recombined(self.dataset, huge_size)]
-        large, huge = self.customer("large"), self.customer(f"huge{huge_size}")
-        large.preload(corpus[:LARGE])
-        self.mem0.preload("large", "one", [memory["content"] for memory in corpus[:LARGE]])
+        large, huge = self.customer(name), self.customer(f"size{huge_size}")
+        large.preload(corpus[:large_size])
+        self.mem0.preload(name, "one", [memory["content"] for memory in corpus[:large_size]])
         huge.preload(corpus)
         self.settle()
-        searchers = [(each, self.timed) for each in (large.search, self.peer("large"), huge.search)]
+        searchers = [(each, self.timed) for each in (large.search, self.peer(name), huge.search)]
         ours, theirs, grown = in_turns(searchers)
-        self.report(f"search p50 in ms, one subject of {LARGE:,}", p50(ours), p50(theirs))
-        print(f"  p95: memgov {p95(ours):.3g}, mem0 {p95(theirs):.3g}")
-        growth = f"{p50(grown) / p50(ours):.2f} times that of {LARGE:,}"
-        print(f"search p50 at {huge_size:,}: {p50(grown):.3g} ms, {growth}; p95 {p95(grown):.3g}")
-        for size, customer in ((LARGE, large), (huge_size, huge)):
+        self.report_search(f"one subject of {large_size:,}", ours, theirs)
+        growth = f"{p50(grown) / p50(ours):.1f} times that of {large_size:,}"
+        self.note(
+            f"search p50 in ms, one subject of {huge_size:,}", f"{figure(p50(grown))}, {growth}"
+        )
+        for size, customer in ((large_size, large), (huge_size, huge)):
             share = customer.vector_recall(self.timed[::4], LEAST_POOL)
-            print(f"vector stage at {size:,}: {share:.3f} of the exact top ten", flush=True)
+            self.note(f"share of the exact ten nearest found, of {size:,}", f"{share:.3f}")
 
     def web_memory(self) -> None:
         children = psutil.Process(self.instance.process.pid).children(recursive=True)
         web = [child for child in children if "gunicorn" in " ".join(child.cmdline())]
-        print(f"largest web process: {max(p.memory_info().rss for p in web) / 1e6:.0f} MB")
+        self.note("largest web process, in MB", figure(max(p.memory_info().rss for p in web) / 1e6))
 
 
 def administer(
@@ -174,13 +187,25 @@ def administer(
         return list(cursor) if cursor.description else []
 
 
+def publish(comparison: Comparison, docs: Path) -> None:
+    draw = [peer_python(), Path(__file__).with_name("search_chart.py"), docs / CHART]
+    subprocess.run(draw, input=json.dumps(comparison.rows), text=True, check=True)
+    page = docs / "performance.md"
+    results = "\n".join([*comparison.table, "", f"![memgov beside mem0]({CHART})"])
+    page.write_text(RESULTS.sub(f"\n{results}\n", page.read_text()))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="locomo10.json, or a folder of JSON Lines")
     parser.add_argument("--home", type=Path, help="keep the large subjects here for the next run")
-    parser.add_argument("--huge", type=int, default=HUGE, help="the largest subject's size")
+    parser.add_argument(
+        "--large", type=int, default=LARGE, help="a subject's size, and a tenth of another's"
+    )
     parser.add_argument("--only", choices=["locomo", "deletion", "scale"], action="append")
-    parser.add_argument("--chart", type=Path, help="write an SVG chart here")
+    parser.add_argument(
+        "--docs", type=Path, help="the folder of performance.md, to update its table and chart"
+    )
     options = parser.parse_args()
     dataset, parts = locomo_data.load(options.data), options.only or ["locomo", "deletion", "scale"]
     with running_memgov(options.home) as instance:
@@ -191,15 +216,14 @@ def main() -> None:
             steps = {
                 "locomo": [comparison.imports, comparison.recall],
                 "deletion": [comparison.deletion],
-                "scale": [partial(comparison.scale, max(LARGE, options.huge))],
+                "scale": [partial(comparison.scale, options.large)],
             }
             for part in parts:
                 for step in steps[part]:
                     step()
             comparison.web_memory()
-    if options.chart:
-        draw = [peer_python(), Path(__file__).with_name("search_chart.py"), options.chart]
-        subprocess.run(draw, input=json.dumps(comparison.rows), text=True, check=True)
+    if options.docs:
+        publish(comparison, options.docs)
 
 
 if __name__ == "__main__":
