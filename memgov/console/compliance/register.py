@@ -79,7 +79,9 @@ STANDINGS = [
 
 class RequestFilters(FilterSet):
     subject = SubjectFilter("subject_digest")
-    status = ChoiceFilter(method="_in", choices=STANDINGS, label=_("Status"), empty_label=_("Any"))
+    standing = ChoiceFilter(
+        method="_in", choices=STANDINGS, label=_("Status"), empty_label=_("Any")
+    )
     regime = ChoiceFilter(choices=Regime.choices, label=_("Regime"), empty_label=_("Any"))
     outcome = ChoiceFilter(choices=Outcome.choices, label=_("Outcome"), empty_label=_("Any"))
 

@@ -1,3 +1,5 @@
+import re
+
 import httpx
 import pytest
 from playwright.sync_api import expect
@@ -49,3 +51,30 @@ def test_an_officer_takes_a_request_to_a_verified_receipt(demo, visitor, tmp_pat
     (tmp_path / "jwks.json").write_bytes(httpx.get(f"{demo.url}/.well-known/jwks.json").content)
     demo.run("verify_receipt", tmp_path / "receipt.jws", "--keys", tmp_path / "jwks.json")
     assert httpx.get(f"{demo.url}/api/v1/memories", headers=key).json()["results"] == []
+
+
+# From an entry of the sidebar, the addresses of the links to follow, one page after another.
+TRAILS = {
+    "Subjects": [r"/subjects/\d+/$", r"/erase/\?subject"],
+    "Legal holds": ["/holds/new/"],
+    "Audit log": [r"/audit/\d+/$"],
+    "General": ["/settings/close/"],
+    "Members": [r"/members/\d+/$"],
+    "Agents": [r"/agents/\d+/$", "/keys/new/"],
+    "Tenants": [r"/tenants/\d+/$"],
+}
+
+
+def test_the_pages_behind_the_sidebar_are_accessible_and_real_workers_answer(demo, visitor):
+    page = visitor.page
+    visitor.sign_in(demo.sign_in["email"], demo.sign_in["password"])
+    for entry, trail in TRAILS.items():
+        page.locator("#sidebar").get_by_role("link", name=entry, exact=True).click()
+        for pattern in trail:
+            page.wait_for_load_state()
+            links = page.locator("main a").evaluate_all("all => all.map(a => a.href)")
+            page.goto(next(link for link in links if re.search(pattern, link)))
+            visitor.check()
+    visitor.open("Health")
+    visitor.press("Ping the workers")
+    expect(page.get_by_text("erasure@")).to_be_visible()

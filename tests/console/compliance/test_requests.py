@@ -37,7 +37,7 @@ def test_the_register_has_the_nearest_open_deadline_first(clock, officer):
         "later",
         "closed",
     ]
-    assert [row["Reference"] for row in officer.csv("requests", status="overdue")] == ["late"]
+    assert [row["Reference"] for row in officer.csv("requests", standing="overdue")] == ["late"]
     assert [row["Reference"] for row in officer.csv("requests", subject="done")] == ["closed"]
     tomorrow = officer.post("request-new", subject="x", regime="gdpr", received_at="2027-03-02")
     assert "today or an earlier day" in tomorrow.text
