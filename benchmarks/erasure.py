@@ -71,6 +71,7 @@ def measure(layout, slug: str, memories: int, exports: bool) -> dict[str, float]
     work("erasure")
     erasure = client.get(f"/api/v1/erasures/{erasure['id']}").json()
     assert (erasure["outcome"], erasure["removed"]["memories"]) == ("erased", memories), erasure
+    print(f"{slug}: hidden in {hidden:.3f} s, removed in {removed:.2f} s; scrubbing", flush=True)
     return {"hidden": hidden, "erased": hidden + removed, "scan": scanned, "scrub": timed(scrub)[0]}
 
 

@@ -39,7 +39,7 @@ def erased_memories(ids: Collection[UUID]) -> set[UUID]:
 def _hidden_external_ids(external_ids: Collection[str]) -> set[str]:
     digests = [external_digest(external_id) for external_id in external_ids]
     hidden = Memory.objects.filter(external_digest__in=digests, concealment__isnull=False)
-    return set(hidden.values_list("external_id", flat=True))
+    return set(filter(None, hidden.values_list("external_id", flat=True)))
 
 
 def erased_external_ids(external_ids: Collection[str]) -> set[str]:

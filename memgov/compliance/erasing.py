@@ -39,8 +39,8 @@ def record_for(actor: Actor, action: str, erasure: Erasure, **data: Any) -> None
 
 
 def _write_ledger(erasure: Erasure, at: datetime, **hashes: list[str]) -> None:
-    request = str(erasure.pk), erasure.regime, erasure.received_at.isoformat()
-    ledger.append(ledger.Entry(at.isoformat(), *request, **hashes))
+    received = erasure.received_at.isoformat()
+    ledger.append(ledger.Entry(at.isoformat(), str(erasure.pk), erasure.regime, received, **hashes))
 
 
 def retire_subjects(digests: Sequence[str], at: datetime) -> list[int]:

@@ -1,6 +1,6 @@
 """Legal holds, and keeping true the flags that every guard reads."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from uuid import UUID
 
 from django.db.models import Exists, OuterRef, QuerySet
@@ -44,7 +44,8 @@ def _set_flags(hold: Hold) -> None:
 
 def _record(actor: Actor, action: str, hold: Hold, note: UUID | None = None) -> None:
     covered = _memories_of(hold).values_list("pk", "subject__digest")
-    about = [(None, hold.digests[0])] if hold.digests else list(covered)
+    about: Iterable[tuple[UUID | None, str]]
+    about = [(None, hold.digests[0])] if hold.digests else covered
     record_all(actor, [Entry(action, *each, note, {"hold": str(hold.pk)}) for each in about])
 
 
