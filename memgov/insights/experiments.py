@@ -74,7 +74,11 @@ def start_experiment(
         experiment: Experiment = Experiment.objects.create(
             requested_by=actor.id, changes=different, share=share
         )
-        facts = {"experiment": str(experiment.pk), "changes": different, "share": share}
+        facts: dict[str, Any] = {
+            "experiment": str(experiment.pk),
+            "changes": different,
+            "share": share,
+        }
         record(actor, "experiment.started", **facts)
         return experiment
 

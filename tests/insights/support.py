@@ -31,7 +31,7 @@ def tune(customer):
 
 def popular_but_unimportant(customer):
     """History on which frequency tells more than importance."""
-    often = [50, 49, 48, 47, 46, 20, 19, 18, 17, 9, 8, 7, 6, 5, 4]
+    often = [50, 49, 48, 47, 46, 20, 19, 18, 17, 9, 8, 7, 6, 5, 4] * 3
     carry_over(
         customer,
         30,

@@ -21,8 +21,8 @@ def test_better_weights_are_proposed_and_apply_only_when_adopted(clock, acme, ou
 
 
 def test_what_wins_only_on_the_earlier_history_is_not_proposed(clock, acme):
-    carry_over(acme, 30, "fad", age=60, importance=0.1, accessed=[50, 49, 48, 47, 46, 20, 19, 18])
-    carry_over(acme, 40, "steady", age=60, importance=0.55, accessed=[5, 4, 3])
+    carry_over(acme, 30, "fad", age=60, importance=0.1, accessed=[50, 49, 48, 47, 46, 20] * 3)
+    carry_over(acme, 40, "steady", age=60, importance=0.55, accessed=[5, 4, 3] * 2)
     carry_over(acme, 20, "late", age=30, importance=0.55)
     tuning = tune(acme)
 

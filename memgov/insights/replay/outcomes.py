@@ -33,7 +33,7 @@ def kept_counts(history: History, gone_at: Times) -> list[int]:
 
 def unmet(needs: Rows, gone_at: Times) -> Rows:
     """The needs that came after their memory had gone."""
-    return needs[needs["at"] > gone_at[needs["place"]]]
+    return np.compress(needs["at"] > gone_at[needs["place"]], needs)
 
 
 def _outcome(name: str, history: History, gone_at: Times, needed: int) -> dict[str, Any]:
