@@ -6,7 +6,8 @@ import signal
 import pytest
 from playwright.sync_api import expect
 
-from tests.embedded.support import child
+from tests.customer import ago
+from tests.embedded.support import call, child, eventually
 
 pytestmark = pytest.mark.slow
 expect.set_options(timeout=60_000)
@@ -57,18 +58,34 @@ def test_an_admin_changes_the_policy_sweeps_and_restores(owner):
     says(owner, "Kept or restored recently")
 
 
-REVIEWER = """
-from tenants.models import User
-user = User.objects.get(email="demo.reviewer@example.com")
+HIRE_A_REVIEWER = """
+from tests.customer import Customer
+customer = Customer.create("busy", max_memories=100)
+user = customer.member("reviewer@example.com", "reviewer")
 user.set_password("a reviewer's passphrase")
 user.save()
+print(customer.secret)
 """
 
 
-def test_a_reviewer_clears_the_queue_by_keyboard(visitor, demo):
-    demo.run("shell", "--command", REVIEWER)
+@pytest.fixture
+def reviewer(visitor, demo, pytestconfig):
+    """In a tenant of their own, where thirty memories wait."""
+    hired = demo.run("shell", "-v0", "--pythonpath", pytestconfig.rootpath, "-c", HIRE_A_REVIEWER)
+    key, old = hired.stdout.strip(), {"importance": 0.8, "created_at": ago(days=30)}
+    call(
+        demo,
+        key,
+        "memories/batch",
+        {"memories": [{"content": f"note {n}", **old} for n in range(90)]},
+    )
+    sweep = call(demo, key, "sweeps", {"dry_run": False})
+    eventually(lambda: call(demo, key, f"sweeps/{sweep['id']}")["state"] == "done")
+    visitor.sign_in("reviewer@example.com", "a reviewer's passphrase")
+
+
+def test_a_reviewer_clears_the_queue_by_keyboard(visitor, reviewer):
     page = visitor.page
-    visitor.sign_in("demo.reviewer@example.com", "a reviewer's passphrase")
     visitor.open("Review")
     second = page.locator(".excerpt a").nth(1).get_attribute("href")
 
@@ -80,13 +97,12 @@ def test_a_reviewer_clears_the_queue_by_keyboard(visitor, demo):
     page.keyboard.type("xjxp")
     says(visitor, "Protected: 2.")
 
-    everything = page.get_by_label(re.compile(r"^All \d+"))
-    (everything if everything.count() else page.get_by_label("Select all on this page")).check()
+    page.get_by_label("All 28").check()
     page.get_by_label("Note").fill("Checked against the bookings")
     visitor.press("Approve")
     says(visitor, "The queue is clear")
     follow(visitor, "Decided")
-    says(visitor, "demo.reviewer@example.com")
+    says(visitor, "reviewer@example.com")
 
 
 @pytest.mark.parametrize(("theme", "width"), [("light", 1280), ("dark", 375)])

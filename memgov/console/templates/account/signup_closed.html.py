@@ -1,8 +1,0 @@
-BBBBBBB BBBBBBBBBBBBBBBBBBBBBBBBBBBBB
-BBBB BBBB
-BBBBB BBBBBBBBBB gettext(u'You need an invitation') BBBBBBBB
-BBBBB BBBBBBB
-XXX XXXXXXXXX XXXXXX gettext(u'You need an invitation') XXXXX
-XXX gettext(u"Ask a tenant's owner or admin to invite you.") XXXX
-XX XXXXXXXXXX XXXXXXXXXXXX XXXXXXBBB BBBBBBBBBBBBBBBXX gettext(u'Sign in') XXXX
-BBBBBBBB
