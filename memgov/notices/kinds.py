@@ -47,9 +47,7 @@ KINDS = {
     ),
     "deleted_by_age": Kind(
         _("Memories reached the legal limit of age"),
-        _(
-            "Memories deleted for good, being older than %(days)s days: %(count)s."
-        ),
+        _("Memories deleted for good, being older than %(days)s days: %(count)s."),
         standing=False,
     ),
     "max_age_ahead": Kind(
