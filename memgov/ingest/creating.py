@@ -24,6 +24,7 @@ from memgov.memories.models import (
     State,
     Subject,
     Task,
+    Version,
 )
 from memgov.memories.quota import adjust_counts
 from memgov.memories.saving import insert
@@ -135,6 +136,16 @@ def _carry_history(actor: Actor, new: Sequence[tuple[Memory, Draft]]) -> None:
     if accesses:
         ids, times = map(list, zip(*accesses, strict=True))
         execute(_CARRY_ACCESSES, {"ids": ids, "times": times})
+    Version.objects.bulk_create(
+        Version(
+            memory=memory,
+            number=said.pop("version"),
+            created_at=said.pop("created_at"),
+            fields=said,
+        )
+        for memory, draft in new
+        for said in map(dict, draft.get("earlier_versions", ()))
+    )
     policy, now = current_policy(), timezone.now()
     add_items(scores([m.pk for m, _ in new if m.state == State.QUEUED], policy, now))
     if deleted := scores([m.pk for m, _ in new if m.state == State.DELETED], policy, now):

@@ -69,6 +69,7 @@ class Draft(TypedDict, total=False):
     updated_at: datetime
     confirmed_at: datetime
     state_changed_at: datetime
+    earlier_versions: list[dict[str, Any]]
 
 
 @extend_schema_field({"type": "object", "additionalProperties": {}})
@@ -171,6 +172,17 @@ class DraftSerializer(MemoryChangesSerializer):
         return {name: value for name, value in attrs.items() if value is not None}
 
 
+class EarlierVersionSerializer(StrictSerializer):
+    version = serializers.IntegerField(min_value=1, max_value=MAX_COUNT)
+    created_at = PastTime()
+    content = Text(max_length=MAX_CONTENT)
+    tags = Items(child=Name(), max_length=MAX_BATCH)
+    metadata = Metadata()
+    entity = Name(allow_blank=True)
+    attribute = Name(allow_blank=True)
+    relations = Items(child=RelationSerializer(), max_length=MAX_BATCH)
+
+
 class ExportedSerializer(DraftSerializer):
     """A line of an import file, which may carry what an export adds."""
 
@@ -180,7 +192,6 @@ class ExportedSerializer(DraftSerializer):
         "expired",
         "current_confidence",
         "relevance",
-        "earlier_versions",
         "subject_record",
     )
 
@@ -191,6 +202,17 @@ class ExportedSerializer(DraftSerializer):
     updated_at = PastTime(**OPTIONAL)
     confirmed_at = PastTime(**OPTIONAL)
     state_changed_at = PastTime(**OPTIONAL)
+    earlier_versions = Items(child=EarlierVersionSerializer(), max_length=MAX_BATCH, **OPTIONAL)
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        numbers = [earlier["version"] for earlier in attrs.get("earlier_versions") or ()]
+        if len(set(numbers)) < len(numbers) or max(numbers, default=0) >= (
+            attrs.get("version") or 1
+        ):
+            raise serializers.ValidationError(
+                {"earlier_versions": "Each needs a number of its own, below `version`."}
+            )
+        return super().validate(attrs)
 
     def to_internal_value(self, data: Any) -> Any:
         if isinstance(data, dict):

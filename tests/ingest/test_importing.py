@@ -127,3 +127,17 @@ def test_importing_old_statements_again_revives_none_of_them(acme, run):
     run(lines)
     assert counts(run(lines)) == (0, 0, 2, 0)
     assert len(acme.all("/memories", state="demoted")) == 2
+
+
+def test_an_export_brings_a_memorys_earlier_versions_along(acme, outsider, run):
+    memory = acme.remember("first words", subject="u", tags=["a"])
+    acme.patch(f"/memories/{memory['id']}", content="second words")
+    export = b"".join(acme.request("GET", "/subjects/u/export").streaming_content)
+
+    assert counts(run(export, slug="outsider")) == (1, 0, 0, 0)
+
+    (copy,) = outsider.all("/memories")
+    assert outsider.get(f"/memories/{copy['id']}/versions") == acme.get(
+        f"/memories/{memory['id']}/versions"
+    )
+    assert "below `version`" in run([{**json.loads(export), "version": 1}])["errors"][0]["message"]
