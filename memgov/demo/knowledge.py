@@ -1,6 +1,7 @@
 """Facts that contradict each other, a small graph, knowledge, and a memory that went bad."""
 
 from memgov.demo.stage import Stage
+from memgov.ingest.drafts import Draft
 from memgov.ingest.extracting import extract_memories
 from memgov.ingest.feedback import give_feedback
 from memgov.ingest.writing import write_memories
@@ -34,10 +35,10 @@ def build_knowledge(stage: Stage) -> None:
         actor=actor,
         drafts=[
             *(
-                {"content": said, "subject": SUBJECT, "created_at": stage.ago(days)}
+                Draft(content=said, subject=SUBJECT, created_at=stage.ago(days))
                 for said, days in STATEMENTS.items()
             ),
-            *({"content": s, "subject": SUBJECT, "usage": {"references": 8}} for s in PROVEN),
+            *(Draft(content=s, subject=SUBJECT, usage={"references": 8}) for s in PROVEN),
             {"content": RUMOUR, "subject": SUBJECT},
         ],
     )

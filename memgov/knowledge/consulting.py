@@ -1,6 +1,7 @@
 """The language model's second opinion on new memories, given after the write has returned."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from django.db.models import Q
 
@@ -57,7 +58,7 @@ def _rerate(actor: Actor, memory: Memory, importance: float, *, may_protect: boo
     if may_protect and importance >= current_policy().protect_at and memory.expires_at is None:
         memory.protected = True
     save_fields([memory], ["importance", "importance_reasons", "protected"])
-    facts = {"importance": importance, "protected": memory.protected}
+    facts: dict[str, Any] = {"importance": importance, "protected": memory.protected}
     record(actor, "memory.rated", memory=memory.pk, subject_digest=memory.subject_digest, **facts)
 
 

@@ -104,7 +104,7 @@ def memories_by_gist(gists: Collection[int]) -> dict[UUID, int]:
     if not gists:
         return {}
     facts = Fact.objects.filter(in_force("memory__"), gist__in=gists)
-    return dict(facts.values_list("memory", "gist"))
+    return {pk: gist for pk, gist in facts.values_list("memory", "gist") if gist}
 
 
 def about_the_same(first: Memory, second: Memory) -> bool:

@@ -113,7 +113,8 @@ def search(*, actor: Actor, query: SearchQuery, record: bool = True) -> Answer:
     with tenant_scope(actor.tenant):
         found = recall.search(actor=actor, query=query, record=False)
         hits, ids = list(found.hits), [hit.memory.pk for hit in found.hits]
-        ends, newer = defaultdict(list), defaultdict(list)
+        ends: dict[UUID, list[UUID]] = defaultdict(list)
+        newer: dict[UUID, list[UUID]] = defaultdict(list)
         for pk, entity, rival in fetch(_LEADS, {"ids": ids, "seeds": ids[:SEEDS]}) if ids else ():
             (ends if entity else newer)[pk].append(entity or rival)
         if ends:

@@ -20,7 +20,7 @@ SIDE_LENGTH = 400
 
 class SideColumn(tables.Column):
     def __init__(self, verbose_name: Any) -> None:
-        super().__init__(verbose_name, orderable=False, attrs={"td": {"class": "excerpt side"}})
+        super().__init__(verbose_name, orderable=False, attrs={"td": {"class": "excerpt"}})
 
     def render(self, value: Memory, table: Table) -> str:
         return format_html(
