@@ -48,7 +48,7 @@ class SimulatedPlanSerializer(Shape):
     shortfall_reasons = serializers.DictField(child=serializers.IntegerField())
 
 
-class OutcomeSerializer(Shape):
+class ReplayedPolicySerializer(Shape):
     name = serializers.CharField(help_text="`candidate`, `current`, or a baseline.")
     kept = serializers.IntegerField()
     storage_saved = serializers.FloatField(help_text="Share of memories deleted or archived.")
@@ -70,7 +70,7 @@ class ReplaySerializer(FindingSerializer):
     basis = serializers.ChoiceField(Basis.choices, required=False)
     memories = serializers.IntegerField(required=False)
     sweeps = serializers.ListField(child=serializers.CharField(), required=False)
-    policies = OutcomeSerializer(many=True, required=False)
+    policies = ReplayedPolicySerializer(many=True, required=False)
     unseen = serializers.DictField(
         child=serializers.IntegerField(),
         required=False,
