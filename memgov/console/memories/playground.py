@@ -6,8 +6,8 @@ from django.utils.translation import gettext_lazy as _
 from memgov.console.frame.forms import refusals_on
 from memgov.console.frame.pages import TenantPage
 from memgov.console.memories.listing import standing_badges
+from memgov.knowledge.recall import search
 from memgov.search.query import DEFAULT_LIMIT, Hit, SearchQuery
-from memgov.search.recall import search
 from tenants.actors import Actor
 from tenants.models import ApiKey
 from tenants.roles import Permission
@@ -18,6 +18,8 @@ FACTORS = {
     "speaker": _("named speaker"),
     "date": _("named date"),
     "state": _("demoted"),
+    "relation": _("related entity"),
+    "newer": _("newer statement"),
     "repeat": _("repeats a better result"),
 }
 
