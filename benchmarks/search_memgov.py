@@ -21,7 +21,7 @@ from benchmarks.search_vectors import CHUNK, cached_embeddings
 from memgov.accounts.keys import create_key
 from memgov.accounts.tenancy import create_tenant
 from memgov.ingest import creating
-from memgov.ingest.judging import Judgement, judge
+from memgov.ingest.judging import judge
 from memgov.memories.lookups import find_subject
 from memgov.retention.embedded_texts import Embedded
 from memgov.search import nearest
@@ -35,7 +35,7 @@ from tenants.roles import Scope
 from tenants.scope import locked, tenant_scope
 
 QUOTA = 1_000_000
-UNRATED = Judgement(importance=0.3, reasons=[], ttl_class="general")
+UNRATED = {"importance": 0.3}
 
 
 def preload(actor: Actor, memories: Sequence[Record], *, rated: bool = False) -> None:
@@ -54,7 +54,7 @@ def preload(actor: Actor, memories: Sequence[Record], *, rated: bool = False) ->
 
         with patch.object(embedder(ensure_model()), "embed", embed), locked(actor.tenant):
             now, names = timezone.now(), creating.Names.ensure(drafts)
-            judged = judge(drafts) if rated else [UNRATED] * len(drafts)
+            judged = judge(drafts if rated else [draft | UNRATED for draft in drafts])
             new = [
                 (creating.build(actor, draft, judgement, names, now), draft)
                 for draft, judgement in zip(drafts, judged, strict=True)
