@@ -39,8 +39,8 @@ class PeriodForm(forms.Form):
     last = forms.DateField(label=_("Last day"), widget=DateInput())
 
     def clean(self) -> None:
-        days = [self.cleaned_data.get(name) for name in self.fields]
-        if not self.errors and not EARLIEST.date() <= days[0] <= days[1] < LATEST.date():
+        days = self.cleaned_data
+        if not self.errors and not EARLIEST.date() <= days["first"] <= days["last"] < LATEST.date():
             self.add_error("last", _("Give a day that is not before the first."))
 
 
