@@ -29,7 +29,7 @@ _WRITTEN = [
     )
 ]
 _RELATIVE = {
-    regex.compile(pattern): span
+    regex.compile(pattern, regex.IGNORECASE): span
     for pattern, span in {
         r"\btoday\b|今天|今日|오늘": ("days", 0),
         r"\byesterday\b|\blast night\b|昨天|昨日|어제": ("days", 1),
@@ -40,7 +40,7 @@ _RELATIVE = {
         r"\blast year\b(?! of)|去年|昨年|작년": ("years", 1),
     }.items()
 }
-_AGO = regex.compile(r"\b([0-9]{1,3}) (day|week|month)s? ago\b")
+_AGO = regex.compile(r"\b([0-9]{1,3}) (day|week|month)s? ago\b", regex.IGNORECASE)
 _LENGTHS = {
     "days": relativedelta(days=1),
     "weeks": relativedelta(weeks=1),
@@ -64,10 +64,17 @@ def named_period(folded: str, *, today: date, zone: tzinfo) -> Period | None:
     return Period(start, start + _LENGTHS[unit])
 
 
+def without_relative_dates(text: str) -> str:
+    """To a model, "yesterday" makes a query resemble anything that is told in the past tense."""
+    for pattern in (*_RELATIVE, _AGO):
+        text = pattern.sub(" ", text)
+    return text
+
+
 def without_dates(folded: str) -> str:
-    for pattern in (*_WRITTEN, *_RELATIVE, _AGO):
+    for pattern in _WRITTEN:
         folded = pattern.sub(" ", folded)
-    return folded
+    return without_relative_dates(folded)
 
 
 def _written(folded: str, today: date) -> tuple[date, str] | None:

@@ -54,7 +54,7 @@ os.register_at_fork(after_in_child=_embedders.cache_clear)
 
 
 def read_question(text: str, space: Space, now: datetime) -> Question:
-    embedding = _embedders().submit(encode, space, [text])
+    embedding = _embedders().submit(encode, space, [dates.without_relative_dates(text)])
     zone, folded = current_policy().zone, tokens.fold(text)
     period = dates.named_period(folded, today=now.astimezone(zone).date(), zone=zone)
     only_period = bool(period) and _RECOUNTING.issuperset(

@@ -28,7 +28,7 @@ class RemoteModel:
         )
 
     def familiarity(self, text: str) -> float:
-        return 1.0
+        return float(bool(text.strip()))
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         batches = (texts[start : start + BATCH] for start in range(0, len(texts), BATCH))
