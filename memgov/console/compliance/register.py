@@ -116,6 +116,9 @@ class RequestTable(Table):
     def value_reference(self, value: str) -> str:
         return str(self.view.disclosure.text(value))
 
+    def value_due_at(self, value: datetime) -> str:
+        return timezone.localtime(value).isoformat(timespec="seconds")
+
     def render_due_at(self, record: Erasure) -> str:
         return format_html("{} {}", markup.moment(record.due_at), urgency(record))
 
