@@ -7,6 +7,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from memgov.audit.trail import Entry, keep_note, record_all
+from memgov.compliance import reach
 from memgov.compliance.erasing import resume_waiting
 from memgov.compliance.identity import identify, require_unbound
 from memgov.compliance.models import HeldMemory, Hold
@@ -70,6 +71,7 @@ def place_hold(
         hold.save()
         HeldMemory.objects.bulk_create(HeldMemory(hold=hold, memory_id=pk) for pk in ids)
         _set_flags(hold)
+        extend_holds_to_linked(hold.digests)
         _record(actor, "hold.placed", hold)
         return hold
 
@@ -86,6 +88,16 @@ def release_hold(*, actor: Actor, hold_id: UUID, note: str = "") -> Hold:
             _record(actor, "hold.released", hold, keep_note(note))
             resume_waiting(tenant)
         return hold
+
+
+def extend_holds_to_linked(digests: Sequence[str]) -> None:
+    """A subject's hold also covers what an erasure of that subject would take from others."""
+    for hold in holds_in_force().filter(digests__overlap=list(digests)) if digests else ():
+        subjects = Subject.objects.filter(digest__in=hold.digests).values_list("pk", flat=True)
+        linked = {pk for pk, _, own, _ in reach.survey(list(subjects), []) if not own}
+        new = linked.difference(_memories_of(hold).values_list("pk", flat=True))
+        HeldMemory.objects.bulk_create(HeldMemory(hold=hold, memory_id=pk) for pk in new)
+        _set_flags(hold)
 
 
 def extend_holds_to(names: Collection[str]) -> None:

@@ -41,8 +41,9 @@ def _only_bearer(name: str) -> Subject | None:
 
 def identify(name: str, aliases: Iterable[str] = ()) -> Identity:
     """The subject with its recorded aliases and these. An alias's own aliases are not followed."""
-    subject = find_subject(name) or _only_bearer(name)
-    known = [subject.name, *aliases_of(subject)] if subject else []
+    # A write under an alias makes a subject of that name, which is still the same person.
+    subjects = filter(None, (_only_bearer(name), find_subject(name)))
+    known = [each for subject in subjects for each in (subject.name, *aliases_of(subject))]
     names = list(dict.fromkeys([*known, name, *aliases]))
     own, *others = digests = [subject_digest(current_tenant(), each) for each in names]
     shared = Alias.objects.filter(digest__in=others, subject__erased_at=None).exclude(

@@ -34,12 +34,12 @@ def _scan(erasure: Erasure) -> tuple[list[UUID], dict[UUID, Place]]:
     others = unconcealed().exclude(subject__digest__in=erasure.digests).order_by("pk")
     if erasure.scanned_to:
         others = others.filter(pk__gt=erasure.scanned_to)
-    rows = list(others.values_list("pk", "state", *_TEXTS)[:CHUNK])
+    rows = list(others.values_list("pk", "state", "subject__name", *_TEXTS)[:CHUNK])
     ids = [row[0] for row in rows]
     versions = Version.objects.filter(memory__in=among(ids)).values_list("memory", "fields")
     found = {pk: Place.VERSION for pk, said in versions if finder.occurs_in(list(said.values()))}
-    for pk, state, *texts in rows:
-        if finder.occurs_in(texts):
+    for pk, state, subject, *texts in rows:
+        if finder.occurs_in(texts) or finder.is_one(subject):
             found[pk] = Place.BACKUP if state == State.DELETED else Place.MEMORY
     return ids, found
 

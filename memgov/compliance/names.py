@@ -12,16 +12,19 @@ SHORTEST = 2
 # A letter or digit of a script that puts spaces between words. Thai, Chinese and Japanese do
 # not, and Korean joins particles to a name.
 _SPACED = r"[^\W_\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff]"
+_ACCENT = re.compile("[\u0300-\u036f]")
 
 
 def _plain(text: str) -> str:
-    return unicodedata.normalize("NFKC", text)
+    if text.isascii():
+        return text
+    return unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text)))
 
 
 def _whole(name: str) -> str:
     before = f"(?<!{_SPACED})" if re.match(_SPACED, name[0]) else ""
     after = f"(?!{_SPACED})" if re.match(_SPACED, name[-1]) else ""
-    return before + r"\s+".join(map(re.escape, name.split())) + after
+    return before + r"[\s_.-]+".join(map(re.escape, name.split())) + after
 
 
 def _texts(value: Any) -> Iterator[str]:
@@ -35,7 +38,7 @@ def _texts(value: Any) -> Iterator[str]:
 
 
 class NameFinder:
-    """Whole words, in any letter case: `ann` is in "Ann's" and not in "annual"."""
+    """Whole words, whatever their case and accents: `ann` is in "Ann's" and not in "annual"."""
 
     def __init__(self, names: Iterable[str]) -> None:
         sought = sorted({_plain(name).strip() for name in names}, key=len, reverse=True)
@@ -45,6 +48,10 @@ class NameFinder:
     def occurs_in(self, value: Any) -> bool:
         """`value` is a text, or any JSON."""
         return bool(self._pattern.search(_plain("\0".join(_texts(value)))))
+
+    def is_one(self, name: str | None) -> bool:
+        """Whether this is one of the names, in another spelling."""
+        return bool(name and self._pattern.fullmatch(_plain(name).strip()))
 
     def masked(self, text: str) -> str:
         return self._pattern.sub(MASK, _plain(text)) if self.occurs_in(text) else text

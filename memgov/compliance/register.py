@@ -13,6 +13,7 @@ from memgov.compliance import reach
 from memgov.compliance.barring import erased_memories
 from memgov.compliance.deadlines import EXTENDABLE, deadline
 from memgov.compliance.erasing import advance, hand_to_worker, hide, record_for
+from memgov.compliance.holds import extend_holds_to_linked
 from memgov.compliance.identity import identify, is_bound, require_unbound
 from memgov.compliance.models import Erasure, Outcome, Regime, Stage
 from memgov.compliance.receipts import issue_receipt
@@ -123,6 +124,7 @@ def preview_erasure(
 
 
 def _hide(actor: Actor, erasure: Erasure) -> None:
+    extend_holds_to_linked(erasure.digests)
     hide(erasure, digests=erasure.digests, ids=erasure.memory_ids)
     erasure.memory_ids = []
     record_for(actor, "erasure.started", erasure, found=erasure.found)

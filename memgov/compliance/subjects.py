@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from memgov.audit.trail import keep_note, record
-from memgov.compliance.identity import aliases_of, require_unbound
+from memgov.compliance.identity import aliases_of, identify, require_unbound
 from memgov.compliance.models import Alias
 from memgov.memories.lookups import ensure_subjects, find_subject
 from memgov.memories.models import Subject
@@ -11,7 +11,7 @@ from memgov.memories.visibility import check_subject
 from tenants.actors import Actor
 from tenants.errors import NotFoundError
 from tenants.keyring import subject_digest
-from tenants.scope import locked
+from tenants.scope import current_tenant, locked
 
 
 def get_subject(actor: Actor, name: str) -> Subject:
@@ -28,8 +28,17 @@ def ensure_subject(*, actor: Actor, name: str) -> Subject:
         return ensure_subjects([name])[name]
 
 
+def _restrict_each_name(name: str, restricted: bool) -> int:
+    identity, tenant = identify(name), current_tenant()
+    if restricted:
+        # So that even the first write under an alias is refused.
+        ensure_subjects(n for n in identity.names if subject_digest(tenant, n) in identity.digests)
+    subjects = Subject.objects.filter(digest__in=identity.digests, erased_at=None)
+    return subjects.exclude(restricted=restricted).update(restricted=restricted)
+
+
 def set_aliases(*, actor: Actor, name: str, aliases: Sequence[str]) -> Subject:
-    """Aliases serve erasures, holds and exports. No search follows them."""
+    """Aliases serve erasures, holds, restrictions and exports. No search follows them."""
     require_unbound(actor)
     with locked(actor.tenant) as tenant:
         subject = get_subject(actor, name)
@@ -41,6 +50,8 @@ def set_aliases(*, actor: Actor, name: str, aliases: Sequence[str]) -> Subject:
                 for alias in wanted
             )
             record(actor, "subject.aliases_set", subject_digest=subject.digest, count=len(wanted))
+            if subject.restricted:
+                _restrict_each_name(name, True)
         return subject
 
 
@@ -48,9 +59,8 @@ def set_restriction(*, actor: Actor, name: str, restricted: bool, note: str = ""
     require_unbound(actor)
     with locked(actor.tenant):
         subject = get_subject(actor, name)
-        if subject.restricted != restricted:
-            subject.restricted = restricted
-            subject.save(update_fields=["restricted"])
+        subject.restricted = restricted
+        if _restrict_each_name(name, restricted):
             action = "subject.restricted" if restricted else "subject.unrestricted"
             record(actor, action, subject_digest=subject.digest, note=keep_note(note))
         return subject

@@ -13,8 +13,10 @@ from django.utils import timezone
 from memgov.compliance.barring import erased_memories
 from memgov.compliance.ledger import erasure_times
 from memgov.ingest.models import ResponseReference, StoredResponse
+from memgov.memories.models import Memory
+from memgov.memories.visibility import reachable_by
 from tenants.actors import Actor
-from tenants.errors import ConflictError, GoneError
+from tenants.errors import ConflictError, ForbiddenError, GoneError
 from tenants.keyring import subject_digest
 from tenants.models import Tenant
 from tenants.scope import current_keyring, locked, tenant_scope
@@ -74,6 +76,9 @@ def once(*, actor: Actor, key: str, request: str, work: Callable[[], Answer]) ->
             raise ConflictError(
                 "This Idempotency-Key was used for another request.", code="idempotency_key_reused"
             )
+        named = Memory.objects.filter(pk__in=[each.target for each in references if each.target])
+        if named.exclude(pk__in=reachable_by(actor).filter(pk__in=named)).exists():
+            raise ForbiddenError("This key may no longer see what this Idempotency-Key read.")
         return Answer(stored.status, stored.body)
 
     stored = StoredResponse(key_digest=key_digest, created_at=timezone.now())

@@ -158,3 +158,12 @@ def test_names_in_other_texts_keep_the_request_open_until_an_officer_decides(acm
 )
 def test_a_name_is_found_as_a_whole_word(name, text, occurs):
     assert NameFinder([name]).occurs_in(text) == occurs
+
+
+def test_other_spellings_of_a_name_go_to_the_officer(acme):
+    acme.remember("Likes tea", subject="Zoe@Example.com")
+    acme.remember("Likes tea", subject="zoe@example.com.au")
+    for text in ("Met Inés Duarte on Monday", "See ines_duarte.pdf"):
+        acme.remember(text, subject="other")
+    erasure = erase(acme, subject="zoe@example.com", aliases=["Ines Duarte"])
+    assert erasure["retained"] == {"undecided_match": 3}

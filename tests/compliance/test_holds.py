@@ -48,3 +48,40 @@ def test_a_restriction_hides_and_freezes_but_does_not_stop_an_erasure(acme):
     acme.patch("/subjects/team/ines", restricted=True)
     assert erase(acme, subject="team/ines")["outcome"] == "erased"
     acme.get("/subjects/team/ines", 404)
+
+
+def test_an_alias_that_was_written_under_still_leads_to_the_whole_person(acme):
+    own = acme.remember("Has a cat", subject="v1")
+    acme.patch("/subjects/v1", aliases=["v1@example.com"])
+    acme.remember("Has a dog", subject="v1@example.com")
+    hold = acme.post("/holds", subject="v1@example.com", reason="case 1")
+    acme.act(own, "discard", 409)
+    acme.post(f"/holds/{hold['id']}/release")
+    assert erase(acme, subject="v1@example.com")["outcome"] == "erased"
+    assert acme.all("/memories") == []
+
+
+def test_a_subjects_hold_keeps_the_memories_that_mention_them(acme):
+    earlier = acme.remember("Met them", subject="a", mentions=["held"])
+    hold = acme.post("/holds", subject="held", reason="case 2")
+    acme.remember("Met them again", subject="b", mentions=["held"])
+    acme.act(earlier, "discard", 409)
+    erasure = erase(acme, subject="held")
+    assert erasure["retained"]["legal_hold"] == 2
+    acme.post(f"/holds/{hold['id']}/release")
+    assert follow(acme, erasure)["removed"]["memories"] == 2
+
+
+def test_a_restriction_covers_aliases_and_answers_that_were_stored_before_it(acme):
+    acme.remember("Has diabetes", subject="r1-alias")
+    acme.patch("/subjects/r1", aliases=["r1-alias", "r1-unused"])
+    query, retry = {"query": "diabetes", "subject": "r1-alias"}, {"Idempotency-Key": "k"}
+    assert acme.call("POST", "/search", query, headers=retry)["results"]
+
+    acme.patch("/subjects/r1", restricted=True)
+
+    assert acme.found("diabetes", subject="r1-alias") == []
+    acme.call("POST", "/search", query, headers=retry, status=403)
+    acme.remember("More", 409, subject="r1-unused")
+    acme.patch("/subjects/r1", restricted=False)
+    assert acme.found("diabetes", subject="r1-alias")
