@@ -14,6 +14,7 @@ from memgov.closing.models import Closure
 from memgov.closing.waiting import is_held
 from memgov.compliance.scrub import request_scrub
 from memgov.notices.telling import notify
+from memgov.policy.current import policy_of
 from memgov.policy.models import Policy
 from memgov.sharing.consents import groups_of
 from tenants.actors import Actor
@@ -36,7 +37,7 @@ def destroyed_models() -> list[type[Model]]:
 
 def _destroy(actor: Actor, *, replayed: bool) -> None:
     tenant, now = actor.tenant, timezone.now()
-    audit_days = Policy.objects.get(pk=tenant.policy_id).audit_days
+    audit_days = policy_of(tenant).audit_days
     # Foreign keys are checked at the commit, so the order does not matter.
     tables = [connection.ops.quote_name(model._meta.db_table) for model in destroyed_models()]
     rows = sum(execute(f"DELETE FROM {table} WHERE tenant_id = %(tenant)s") for table in tables)

@@ -1,4 +1,4 @@
-from django.urls import include, path
+from django.urls import URLPattern, URLResolver, include, path
 from django.utils.translation import gettext_lazy as _
 
 from memgov.console import home, overview
@@ -7,7 +7,7 @@ from memgov.console.frame.navigation import Entry, Section, register
 
 register(Section(0, "", [Entry(_("Overview"), "overview", icon="layout-dashboard")]))
 
-tenant_pages = [
+tenant_pages: list[URLPattern | URLResolver] = [
     path("", include("memgov.console.compliance.urls")),
     path("", include("memgov.console.administration.urls")),
     path("", overview.Overview.as_view(), name="overview"),

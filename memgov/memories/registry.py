@@ -95,7 +95,7 @@ def register_rows(name: str, model: type[TenantModel], field: str = "memory") ->
 
 
 def register_subject_rows(
-    name: str, model: type[TenantModel], export: Callable[[Subject], Any] | None = None
+    name: str, model: type[Any], export: Callable[[Subject], Any] | None = None
 ) -> None:
     """A table whose rows each belong to their `subject`."""
     register(

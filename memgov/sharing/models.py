@@ -25,7 +25,7 @@ class Consent(TenantModel, GroupObjectPermissionBase):
     given_at = models.DateTimeField(default=timezone.now)
     given_by = models.CharField(max_length=50)
 
-    objects = GroupObjectPermissionManager()
+    objects = GroupObjectPermissionManager()  # type: ignore[misc, assignment]
 
     class Meta(GroupObjectPermissionBase.Meta):
         abstract = False

@@ -146,8 +146,8 @@ class EventDetail(CompliancePage):
             title=event.action,
             event=event,
             data=json.dumps(event.data, indent=2, ensure_ascii=False),
-            note=event.note and Note.objects.filter(pk=event.note).first(),
-            memory=event.memory and reachable_by(self.actor).filter(pk=event.memory).first(),
+            note=Note.objects.filter(pk__in=[event.note]).first(),
+            memory=reachable_by(self.actor).filter(pk__in=[event.memory]).first(),
             subject=subjects.first(),
             **context,
         )
