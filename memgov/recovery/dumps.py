@@ -14,10 +14,11 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from memgov.embedded.database import client_program
 from tenants.errors import UnavailableError
 
-# memgov's tables and functions. pgvector's belong to their extension, and stay.
+# memgov's tables and functions. pgvector's belong to their extension, and stay. All are named
+# before any is dropped: a partition that went with its table no longer has a name.
 _DROP_ALL = """
 DO $$ DECLARE statement text; BEGIN
-    FOR statement IN
+    FOREACH statement IN ARRAY ARRAY(
         SELECT format('DROP %s IF EXISTS %s CASCADE', kind, name) FROM (
             SELECT 'TABLE', oid::regclass::text, oid, tableoid, relnamespace, relowner
             FROM pg_class WHERE relkind IN ('r', 'p')
@@ -28,7 +29,7 @@ DO $$ DECLARE statement text; BEGIN
         WHERE namespace = 'public'::regnamespace AND pg_has_role(owner, 'USAGE') AND NOT EXISTS (
             SELECT FROM pg_depend WHERE (classid, objid, deptype) = (catalog, id, 'e')
         )
-    LOOP EXECUTE statement; END LOOP;
+    ) LOOP EXECUTE statement; END LOOP;
 END $$;
 """
 

@@ -47,6 +47,8 @@ def test_a_sweep_treats_each_side_by_its_own_policy(many):
 
 
 def test_each_side_is_relieved_within_its_share_of_the_quota(many):
+    # Clear of the trigger, which a side's rounded share of the quota could otherwise just miss.
+    many.set_policy(trigger_at=0.75)
     sides = many.post("/experiments", policy={"target_at": 0.4})["results"]["subjects"]
     sweep = many.sweep()
 

@@ -12,7 +12,13 @@ from tenants.isolation import TenantModel
 from tenants.keyring import check_master_key, keyring_of
 
 # Read before a tenant is known. They hold no content.
-GLOBAL_TABLES = {"tenants_membership", "tenants_apikey", "jobs_job", "search_space"}
+GLOBAL_TABLES = {
+    "tenants_membership",
+    "tenants_apikey",
+    "jobs_job",
+    "search_space",
+    "compliance_scrubrequest",
+}
 
 
 def count(table):

@@ -44,7 +44,7 @@ class ProposalDecisionSerializer(NoteSerializer):
     decision = Choice(["approve", "reject"], help_text="To reject knowledge withdraws it.")
 
 
-class CountedSerializer(Shape):
+class DecidedSerializer(Shape):
     applied = serializers.IntegerField()
     stale = serializers.IntegerField(help_text="Those that no longer awaited this decision.")
 
@@ -55,7 +55,7 @@ class ProposalDecisions(ApiView):
     @extend_schema(
         summary="Approve or reject proposals",
         request=ProposalDecisionSerializer,
-        responses=CountedSerializer,
+        responses=DecidedSerializer,
     )
     def post(self, request: Request) -> Response:
         given = self.body(ProposalDecisionSerializer)

@@ -9,7 +9,7 @@ from rest_framework.response import Response
 
 from memgov.api.base import ApiView
 from memgov.api.lists import ListView
-from memgov.api.v1.knowledge import CountedSerializer
+from memgov.api.v1.knowledge import DecidedSerializer
 from memgov.api.v1.shapes import ADMIN, NoteSerializer, Shape
 from memgov.ingest.drafts import MAX_BATCH, OPTIONAL
 from memgov.repair.flags import decide_flags, open_flags
@@ -47,7 +47,7 @@ class FlagDecisions(ApiView):
     @extend_schema(
         summary="Quarantine flagged memories, or dismiss their flags",
         request=FlagDecisionSerializer,
-        responses=CountedSerializer,
+        responses=DecidedSerializer,
     )
     def post(self, request: Request) -> Response:
         given = self.body(FlagDecisionSerializer)
