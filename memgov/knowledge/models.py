@@ -69,8 +69,12 @@ class Outcome(models.TextChoices):
 
 class Conflict(TenantModel):
     id = models.UUIDField(primary_key=True, default=new_id)
-    older = models.ForeignKey(Memory, models.DO_NOTHING, related_name="conflicts_as_older")
-    newer = models.ForeignKey(Memory, models.DO_NOTHING, related_name="conflicts_as_newer")
+    older = models.ForeignKey(
+        Memory, models.DO_NOTHING, db_constraint=False, related_name="conflicts_as_older"
+    )
+    newer = models.ForeignKey(
+        Memory, models.DO_NOTHING, db_constraint=False, related_name="conflicts_as_newer"
+    )
     cause = models.CharField(max_length=10, choices=Cause, blank=True)
     outcome = models.CharField(max_length=8, choices=Outcome, blank=True)
     created_at = models.DateTimeField(default=timezone.now)
@@ -85,7 +89,7 @@ class Promotion(TenantModel):
     """A reviewer's answer to a proposal. It ends when the memory's words change."""
 
     memory = models.OneToOneField(
-        Memory, models.DO_NOTHING, primary_key=True, related_name="promotion"
+        Memory, models.DO_NOTHING, primary_key=True, db_constraint=False, related_name="promotion"
     )
     approved = models.BooleanField()
     decided_at = models.DateTimeField(default=timezone.now)
@@ -96,7 +100,7 @@ class Consultation(TenantModel):
     """A new memory that the language model has yet to see."""
 
     job = models.ForeignKey(Job, models.DO_NOTHING, related_name="+")
-    memory = models.ForeignKey(Memory, models.DO_NOTHING, related_name="+")
+    memory = models.ForeignKey(Memory, models.DO_NOTHING, db_constraint=False, related_name="+")
     # Whether the caller left these to memgov.
     may_rate = models.BooleanField()
     may_protect = models.BooleanField()

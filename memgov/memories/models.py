@@ -261,7 +261,9 @@ class Derivation(TenantModel):
 
 
 class TaskUse(TenantModel):
-    memory = models.ForeignKey(Memory, models.DO_NOTHING, db_index=False, related_name="task_uses")
+    memory = models.ForeignKey(
+        Memory, models.DO_NOTHING, db_index=False, db_constraint=False, related_name="task_uses"
+    )
     task = models.ForeignKey(Task, models.DO_NOTHING, related_name="uses")
 
     class Meta:
@@ -278,7 +280,8 @@ class Concealment(TenantModel):
     memory = models.OneToOneField(
         Memory, models.DO_NOTHING, primary_key=True, db_constraint=False, related_name="concealment"
     )
-    erasure = models.UUIDField(db_index=True)
+    # No index: the table is nearly always empty, and a second index would slow the hiding.
+    erasure = models.UUIDField()
 
 
 class Recall(TenantModel):

@@ -7,7 +7,7 @@ fails for a model that is none of these.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 from uuid import UUID
 
@@ -21,9 +21,14 @@ from tenants.isolation import TenantModel
 Ids = Sequence[UUID]
 
 
+@lru_cache(maxsize=1)
+def _literal(ids: tuple[UUID, ...]) -> str:
+    return "{" + ",".join(map(str, ids)) + "}"
+
+
 def among(ids: Ids) -> RawSQL:
-    """For `__in`. As one parameter, thousands of ids cost the ORM nothing."""
-    return RawSQL("SELECT unnest(%s::uuid[])", [list(ids)])
+    """For `__in`. Every store is asked about the same thousands of ids, so they are spelt once."""
+    return RawSQL("SELECT unnest(%s::uuid[])", [_literal(tuple(ids))])
 
 
 def delete_rows(rows: QuerySet[Any]) -> int:

@@ -17,7 +17,7 @@ class Flag(TenantModel):
     """Asks a person to look at a memory. It changes nothing by itself."""
 
     id = models.UUIDField(primary_key=True, default=new_id)
-    memory = models.ForeignKey(Memory, models.DO_NOTHING, related_name="flags")
+    memory = models.ForeignKey(Memory, models.DO_NOTHING, db_constraint=False, related_name="flags")
     sign = models.CharField(max_length=8, choices=Sign)
     # Accesses, complaints, or memories of the writer.
     count = models.PositiveIntegerField()

@@ -128,7 +128,9 @@ class QueueItem(Scored, TenantModel):
     """Open for as long as its memory stays at `revision`: any use, edit or move closes it."""
 
     id = models.UUIDField(primary_key=True, default=new_id)
-    memory = models.ForeignKey(Memory, models.DO_NOTHING, related_name="queue_items")
+    memory = models.ForeignKey(
+        Memory, models.DO_NOTHING, db_constraint=False, related_name="queue_items"
+    )
     revision = models.PositiveIntegerField()
     reason = models.CharField(max_length=16, choices=Reason)
     queued_at = models.DateTimeField()
@@ -165,7 +167,9 @@ class Backup(Scored, TenantModel):
 class Regret(TenantModel):
     """An agent missed this memory: a mark against the policy that was in force."""
 
-    memory = models.ForeignKey(Memory, models.DO_NOTHING, related_name="regrets")
+    memory = models.ForeignKey(
+        Memory, models.DO_NOTHING, db_constraint=False, related_name="regrets"
+    )
     recall = models.ForeignKey(
         Recall, models.DO_NOTHING, null=True, db_constraint=False, db_index=False, related_name="+"
     )

@@ -1,12 +1,12 @@
 from collections.abc import Callable
 
-from memgov.memories.registry import Ids, Store, register
+from memgov.memories.registry import Ids, Store, among, register
 from memgov.search import indexing
 from memgov.search.models import CompactEntry, Entry, IndexRow, Posting
 
 
 def _register(name: str, model: type[IndexRow], remove: Callable[[Ids], int]) -> None:
-    register(Store(name, model, lambda ids: model.objects.filter(memory__in=ids), remove))
+    register(Store(name, model, lambda ids: model.objects.filter(memory__in=among(ids)), remove))
 
 
 _register("vectors", Entry, indexing.remove_entries)

@@ -62,6 +62,7 @@ class Migration(migrations.Migration):
                 (
                     "newer",
                     models.ForeignKey(
+                        db_constraint=False,
                         on_delete=django.db.models.deletion.DO_NOTHING,
                         related_name="conflicts_as_newer",
                         to="memories.memory",
@@ -70,6 +71,7 @@ class Migration(migrations.Migration):
                 (
                     "older",
                     models.ForeignKey(
+                        db_constraint=False,
                         on_delete=django.db.models.deletion.DO_NOTHING,
                         related_name="conflicts_as_older",
                         to="memories.memory",
@@ -159,6 +161,7 @@ class Migration(migrations.Migration):
                 (
                     "memory",
                     models.ForeignKey(
+                        db_constraint=False,
                         on_delete=django.db.models.deletion.DO_NOTHING,
                         related_name="+",
                         to="memories.memory",
@@ -259,6 +262,7 @@ class Migration(migrations.Migration):
                 (
                     "memory",
                     models.OneToOneField(
+                        db_constraint=False,
                         on_delete=django.db.models.deletion.DO_NOTHING,
                         primary_key=True,
                         related_name="promotion",

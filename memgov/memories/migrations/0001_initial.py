@@ -185,7 +185,7 @@ class Migration(migrations.Migration):
                         to="memories.memory",
                     ),
                 ),
-                ("erasure", models.UUIDField(db_index=True)),
+                ("erasure", models.UUIDField()),
             ],
             options={
                 "abstract": False,
@@ -513,6 +513,7 @@ class Migration(migrations.Migration):
                 (
                     "memory",
                     models.ForeignKey(
+                        db_constraint=False,
                         db_index=False,
                         on_delete=django.db.models.deletion.DO_NOTHING,
                         related_name="task_uses",
