@@ -25,7 +25,7 @@ from tenants.models import Tenant
 from tenants.scope import locked, locked_tenant
 
 ERASURE_JOB, SCAN_JOB = "erasure", "alias_scan"
-CHUNK = 2000
+CHUNK = 4000
 TYPED = ("reference", "extension_reason", "refusal_reason")
 
 

@@ -1,11 +1,14 @@
 """The database of a stopped home, for work that nothing may be served during."""
 
 import os
+import re
 import shutil
+import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import psycopg
 from django.db import connections
 
 from memgov.embedded import postgres, roles
@@ -35,10 +38,17 @@ def database_only() -> Iterator[roles.Urls]:
 
 
 def client_program(name: str) -> Path:
-    """`pg_dump`, `pg_restore` or `psql`. For an outside server, the system's is preferred."""
-    if not _is_embedded() and (installed := shutil.which(name)):
+    """`pg_dump`, `pg_restore` or `psql`. For an outside server, the system's if new enough."""
+    if not _is_embedded() and (installed := shutil.which(name)) and _knows_the_server(installed):
         return Path(installed)
     return program(name)
+
+
+def _knows_the_server(installed: str) -> bool:
+    said = subprocess.run([installed, "--version"], capture_output=True, text=True).stdout
+    major = re.search(r"\(PostgreSQL\) (\d+)", said)
+    with psycopg.connect(configuration()["DATABASE_URL"]) as server:
+        return major is not None and int(major[1]) >= server.info.server_version // 10_000
 
 
 def _is_embedded() -> bool:

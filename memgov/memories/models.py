@@ -245,12 +245,16 @@ class Version(TenantModel):
 
 
 class Mention(TenantModel):
-    memory = models.ForeignKey(Memory, models.DO_NOTHING, related_name="mentions")
+    memory = models.ForeignKey(
+        Memory, models.DO_NOTHING, db_constraint=False, related_name="mentions"
+    )
     subject = models.ForeignKey(Subject, models.DO_NOTHING, related_name="mentions")
 
 
 class Derivation(TenantModel):
-    memory = models.ForeignKey(Memory, models.DO_NOTHING, related_name="sources")
+    memory = models.ForeignKey(
+        Memory, models.DO_NOTHING, db_constraint=False, related_name="sources"
+    )
     # The link outlives a purged source, so that erasing the source's subject still finds this.
     source = models.ForeignKey(
         Memory, models.DO_NOTHING, db_constraint=False, related_name="derivatives"
