@@ -27,7 +27,11 @@ def register(kind: JobKind) -> None:
     _kinds[kind.name] = kind
 
 
+def load_kinds() -> None:
+    autodiscover_modules("tasks")
+
+
 def kind_of(job: Job) -> JobKind:
     if job.kind not in _kinds:
-        autodiscover_modules("tasks")
+        load_kinds()
     return _kinds[job.kind]
