@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
 from uuid import UUID
 
 from django.db.models import F
@@ -10,15 +12,62 @@ from django.utils import timezone
 from memgov.audit.trail import Entry, record, record_all
 from memgov.ingest.missing import Missed, find_missed, recover_missed
 from memgov.memories.lookups import ensure_named
-from memgov.memories.models import Access, Memory, Reason, Recall, State, Task, TaskUse
+from memgov.memories.models import Memory, Reason, State, Subject, Task, TaskUse
 from memgov.memories.rescue import rescue
-from memgov.memories.saving import save_fields
 from memgov.memories.transitions import move
-from memgov.memories.visibility import get_memories, owns, visible_to, with_names
+from memgov.memories.visibility import check_subject, get_memories, owns, visible_to, with_names
 from memgov.policy.current import current_policy
 from tenants.actors import Actor
+from tenants.binary import Loader, Params, execute, fetch, uuids
 from tenants.errors import InvalidError, NotFoundError
+from tenants.fields import Encrypted
 from tenants.scope import locked, tenant_scope
+
+# Feedback may follow every search, so its usual path is three prepared statements.
+_RECALL = """
+SELECT actor, subject_id, feedback_at IS NOT NULL, results.*
+FROM memories_recall recall CROSS JOIN LATERAL (
+    SELECT coalesce(array_agg(memory_id), '{}'),
+        coalesce(array_agg(memory_id) FILTER (WHERE used), '{}'),
+        coalesce(array_agg(memory_id) FILTER (WHERE wrong), '{}')
+    FROM memories_access WHERE recall_id = recall.id
+) results
+WHERE tenant_id = %(tenant)s AND id = %(recall)s AND NOT EXISTS (
+    SELECT FROM memories_subject WHERE id = recall.subject_id AND erased_at IS NOT NULL
+)
+"""
+_AMONG_VISIBLE = """memories_memory.id = ANY(ARRAY(
+    SELECT id FROM unnest(%(ids)b::uuid[]) given (id)
+    WHERE EXISTS (SELECT FROM ({visible}) visible (id) WHERE visible.id = given.id OFFSET 0)
+))"""
+_UNREAD = [each.name for each in Memory._meta.fields if isinstance(each, Encrypted)]
+# A use starts a new revision, which takes the memory out of any plan.
+_NOTE = """
+WITH results AS (
+    UPDATE memories_access SET used = used OR memory_id = ANY(%(used)b::uuid[]),
+        wrong = wrong OR memory_id = ANY(%(wrong)b::uuid[]),
+        ignored = memory_id = ANY(%(ignored)b::uuid[])
+    WHERE recall_id = %(recall)s
+        AND memory_id = ANY(%(used)b::uuid[] || %(wrong)b::uuid[] || %(ignored)b::uuid[])
+), judged AS (
+    UPDATE memories_recall SET feedback_at = %(now)s WHERE id = %(recall)s AND feedback_at IS NULL
+), used AS (
+    UPDATE memories_memory SET reference_count = reference_count + 1, ignored_streak = 0,
+        confirmed_at = %(now)s, revision = revision + 1
+    WHERE id = ANY(%(used)b::uuid[])
+)
+UPDATE memories_memory SET ignored_streak = ignored_streak + 1 WHERE id = ANY(%(blamed)b::uuid[])
+"""
+
+
+class _Recall(NamedTuple):
+    id: UUID
+    subject_id: int | None
+    # Whether it has had feedback before.
+    judged: bool
+    returned: set[UUID]
+    used: set[UUID]
+    wrong: set[UUID]
 
 
 @dataclass
@@ -35,14 +84,27 @@ def _ids(memories: Sequence[Memory]) -> list[UUID]:
     return [memory.pk for memory in memories]
 
 
-def _recall(actor: Actor, recall_id: UUID) -> Recall:
-    recalls = Recall.objects.filter(pk=recall_id, subject__erased_at=None)
-    if actor.agent or actor.subject_digest:
-        recalls = recalls.filter(actor=actor.id)
-    recall = recalls.select_related("subject").first()
-    if recall is None:
+def _recall(actor: Actor, recall_id: UUID) -> _Recall:
+    rows = fetch(_RECALL, {"recall": recall_id})
+    if not rows or ((actor.agent or actor.subject_digest) and rows[0][0] != actor.id):
         raise NotFoundError(f"There is no recall {recall_id}.")
-    return recall
+    _, subject_id, judged, *results = rows[0]
+    return _Recall(recall_id, subject_id, judged, *map(set, results))
+
+
+@lru_cache(maxsize=1024)
+def _visible(actor: Actor, agent: str, subject_digest: str) -> tuple[Loader[Memory], Params]:
+    """Compiled once for each binding. A consent or a restriction is still read every time."""
+    sql, values = visible_to(actor).values("pk").query.sql_with_params()
+    params = {f"visible{place}": value for place, value in enumerate(values)}
+    named = sql % tuple(f"%({name})s" for name in params)
+    where = _AMONG_VISIBLE.format(visible=named)
+    return Loader(with_names(Memory.unfiltered.defer(*_UNREAD)), where), params
+
+
+def _still_visible(actor: Actor, ids: set[UUID]) -> list[Memory]:
+    loader, params = _visible(actor, actor.agent, actor.subject_digest)
+    return sorted(loader.load(ids=uuids(ids), **params), key=lambda memory: memory.pk)
 
 
 def _serve_task(memories: Sequence[Memory], name: str) -> None:
@@ -54,14 +116,6 @@ def _serve_task(memories: Sequence[Memory], name: str) -> None:
         Memory.objects.filter(pk__in=new).update(tasks_served=F("tasks_served") + 1)
 
 
-def _use(actor: Actor, memories: Sequence[Memory]) -> None:
-    for memory in memories:
-        memory.reference_count += 1
-        memory.ignored_streak, memory.confirmed_at = 0, timezone.now()
-    save_fields(memories, ["reference_count", "ignored_streak", "confirmed_at"])
-    rescue(actor=actor, memories=memories, cause="used")
-
-
 def _doubt(actor: Actor, memories: Sequence[Memory]) -> None:
     """Confidence ends at what it was before any error, over (1 + errors)²."""
     errors = F("errors") + 1.0
@@ -71,9 +125,8 @@ def _doubt(actor: Actor, memories: Sequence[Memory]) -> None:
     record_all(actor, (Entry("memory.called_wrong", m.pk, m.subject_digest) for m in memories))
 
 
-def _ignore(actor: Actor, memories: Sequence[Memory]) -> None:
-    ignored = Memory.objects.filter(pk__in=_ids(memories))
-    ignored.update(ignored_streak=F("ignored_streak") + 1)
+def _demote_unwanted(actor: Actor, memories: Sequence[Memory]) -> None:
+    """The memories are as they were before this feedback ignored them."""
     limit = current_policy().ignored_limit
     unwanted = [
         memory.pk
@@ -87,38 +140,34 @@ def _ignore(actor: Actor, memories: Sequence[Memory]) -> None:
 
 def _judge_results(
     actor: Actor,
-    recall: Recall,
+    recall: _Recall,
     used: set[UUID],
     wrong: set[UUID],
     task: str | None,
     spared: set[UUID],
 ) -> Counted:
-    accesses = {access.memory_id: access for access in Access.objects.filter(recall=recall)}
     for name, ids in {"used": used, "wrong": wrong}.items():
-        if strangers := sorted(ids - accesses.keys()):
+        if strangers := sorted(ids - recall.returned):
             get_memories(actor, strangers)
             raise InvalidError.of(name, f"That recall did not return memory {strangers[0]}.")
     # One that was deleted since the recall is beyond praise or blame.
-    memories = list(with_names(visible_to(actor)).filter(pk__in=accesses).order_by("pk"))
-    newly_used = [m for m in memories if m.pk in used and not accesses[m.pk].used]
-    newly_wrong = [m for m in memories if m.pk in wrong and not accesses[m.pk].wrong]
-    passed_over = [
-        memory
-        for memory in memories
-        if memory.pk not in used | wrong | spared and recall.feedback_at is None
-    ]
+    memories, named = _still_visible(actor, recall.returned), used | wrong | spared
+    newly_used = [m for m in memories if m.pk in used and m.pk not in recall.used]
+    newly_wrong = [m for m in memories if m.pk in wrong and m.pk not in recall.wrong]
+    passed_over = [m for m in memories if m.pk not in named and not recall.judged]
+    # A bound key can send what is not its own for verification, but cannot bury it.
+    blamed = [memory for memory in passed_over if owns(actor, memory)]
+    doubted = [memory for memory in newly_wrong if owns(actor, memory) or not memory.errors]
 
-    results = Access.objects.filter(recall=recall)
-    results.filter(memory__in=newly_used).update(used=True, ignored=False)
-    results.filter(memory__in=newly_wrong).update(wrong=True, ignored=False)
-    results.filter(memory__in=passed_over).update(ignored=True)
-    Recall.objects.filter(pk=recall.pk, feedback_at=None).update(feedback_at=timezone.now())
-    _use(actor, newly_used)
+    verdicts = {"used": newly_used, "wrong": newly_wrong, "ignored": passed_over, "blamed": blamed}
+    arrays = {name: uuids(_ids(judged)) for name, judged in verdicts.items()}
+    execute(_NOTE, {"recall": recall.id, "now": timezone.now(), **arrays}, prepare=True)
+    rescue(actor=actor, memories=newly_used, cause="used")
     if task and used:
         _serve_task([memory for memory in memories if memory.pk in used], task)
-    # A bound key can send what is not its own for verification, but cannot bury it.
-    _doubt(actor, [memory for memory in newly_wrong if owns(actor, memory) or not memory.errors])
-    _ignore(actor, [memory for memory in passed_over if owns(actor, memory)])
+    if doubted:
+        _doubt(actor, doubted)
+    _demote_unwanted(actor, blamed)
     return Counted(_ids(newly_used), _ids(newly_wrong), _ids(passed_over))
 
 
@@ -140,14 +189,17 @@ def give_feedback(
         raise InvalidError.of("recall_id", "Give the recall that this feedback is about.")
     with tenant_scope(actor.tenant):
         if recall_id and missing and not subject:
-            asked_of = _recall(actor, recall_id).subject
+            asked_of = Subject.objects.filter(pk=_recall(actor, recall_id).subject_id).first()
             subject = asked_of.name if asked_of else None
-        found = find_missed(actor=actor, subject=subject, missing=missing)
+        check_subject(actor, subject)
+        found = find_missed(actor=actor, subject=subject, missing=missing) if missing else None
+        spared = set(found.ids if found else ())
         with locked(actor.tenant):
             counted, recall = Counted(), _recall(actor, recall_id) if recall_id else None
             if recall:
-                counted = _judge_results(actor, recall, set(used), set(wrong), task, set(found.ids))
-            counted.missing = recover_missed(actor=actor, found=found, recall_id=recall_id)
+                counted = _judge_results(actor, recall, set(used), set(wrong), task, spared)
+            if found:
+                counted.missing = recover_missed(actor=actor, found=found, recall_id=recall_id)
             if counted.used or counted.wrong or counted.ignored:
                 tally = {name: len(getattr(counted, name)) for name in ("used", "wrong", "ignored")}
                 record(actor, "feedback.given", recall=str(recall_id), counts=tally)
