@@ -46,7 +46,7 @@ def sentence(chance: random.Random) -> str:
     return f"{person} {verb} a {kind} {thing} in {place} {cause}, order {chance.randrange(10**6)}."
 
 
-def _copy_rows(database, table, tenant_id, copies):
+def _copy_rows(database, table):
     columns = [
         name
         for (name,) in database.execute(
@@ -58,9 +58,29 @@ def _copy_rows(database, table, tenant_id, copies):
     values = ", ".join(_COPIED[table].get(name, f'"{name}"') for name in columns)
     names = ", ".join(f'"{name}"' for name in columns)
     database.execute(
-        f"WITH sample AS MATERIALIZED (SELECT * FROM {table} WHERE tenant_id = {tenant_id})"
-        f" INSERT INTO {table} ({names}) SELECT {values} FROM generate_series(1, {copies}) copy,"
-        " LATERAL (SELECT * FROM sample WHERE copy > 0 OFFSET 0) sample"
+        f"""WITH sample AS MATERIALIZED (
+            SELECT {table}.*, times FROM {table} JOIN factor USING (tenant_id)
+        )
+        INSERT INTO {table} ({names}) SELECT {values}
+        FROM generate_series(1, (SELECT max(times) - 1 FROM factor)) copy,
+            LATERAL (SELECT * FROM sample WHERE copy < times OFFSET 0) sample"""
+    )
+
+
+def multiply(database, times: dict[int, int]) -> None:
+    """Make each tenant, by its id, so many times as large. `database` is a superuser's."""
+    database.execute("SET session_replication_role = replica")
+    database.execute("CREATE TEMPORARY TABLE factor (tenant_id bigint, times int)")
+    database.cursor().executemany("INSERT INTO factor VALUES (%s, %s)", times.items())
+    database.execute("ANALYZE factor")
+    for table in _COPIED:
+        _copy_rows(database, table)
+    database.execute(
+        """UPDATE search_corpus corpus SET size = size * times, length = length * times
+        FROM factor WHERE corpus.tenant_id = factor.tenant_id;
+        UPDATE tenants_tenant SET memory_count = memory_count * times
+        FROM factor WHERE id = tenant_id;
+        DROP TABLE factor"""
     )
 
 
@@ -85,14 +105,10 @@ def seed_tenant(layout, slug, *, memories, max_memories, subjects=100, accesses_
 
     times, accesses = memories // SAMPLE, memories * accesses_each
     with psycopg.connect(postgres.superuser_url(layout), autocommit=True) as database:
-        database.execute("SET session_replication_role = replica; SELECT setseed(0.5)")
-        for table in _COPIED:
-            _copy_rows(database, table, tenant.pk, times - 1)
+        database.execute("SELECT setseed(0.5)")
+        multiply(database, {tenant.pk: times})
         database.execute(
-            f"""UPDATE search_corpus SET size = size * {times}, length = length * {times}
-            WHERE tenant_id = {tenant.pk};
-            UPDATE tenants_tenant SET memory_count = {memories} WHERE id = {tenant.pk};
-            WITH ids AS MATERIALIZED (
+            f"""WITH ids AS MATERIALIZED (
                 SELECT row_number() OVER () - 1 AS place, id FROM memories_memory
                 WHERE tenant_id = {tenant.pk}
             ), picks AS MATERIALIZED (
