@@ -8,6 +8,7 @@ from pathlib import Path
 import platformdirs
 
 OWNER_URL = "MEMGOV_OWNER_DATABASE_URL"
+SUPERUSER_URL = "MEMGOV_SUPERUSER_DATABASE_URL"
 # The fingerprint of the superuser's URL from which `memgov up` set up the two roles.
 ROLES_MADE_FROM = "MEMGOV_ROLES_MADE_FROM"
 DEMO_SIGN_IN = "demo.json"

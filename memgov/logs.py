@@ -1,26 +1,131 @@
-"""Log lines that cannot carry what users stored."""
+"""Logs: one JSON object a line, tied to its request, and free of what users stored."""
 
 import logging
+import re
+import secrets
+import time
 import traceback
+from collections.abc import Callable, Mapping
+from contextvars import ContextVar
+from datetime import UTC, datetime
+from types import MappingProxyType
 from typing import Any
 
+from celery import signals
+from django.http import HttpRequest, HttpResponseBase
+from pythonjsonlogger.json import JsonFormatter
 
-class ContentFreeFormatter(logging.Formatter):
-    """Leaves out an exception's message and a request's path: both can quote content or a name."""
+Handler = Callable[[HttpRequest], HttpResponseBase]
+
+REQUEST_ID = "X-Request-ID"
+# A proxy's or a client's id is kept only if it cannot spell a name.
+_OPAQUE = re.compile(r"[0-9a-fA-F][0-9a-fA-F-]{15,63}")
+_METHODS = {"GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE"}
+_OWN_LOGGERS = ("memgov", "tenants")
+# gunicorn goes on to quote the request's line or header.
+_MALFORMED = "Invalid request"
+
+_context: ContextVar[Mapping[str, str]] = ContextVar("log_context", default=MappingProxyType({}))
+_requests = logging.getLogger("memgov.requests")
+
+
+def _request_fields(request: Any, status: int | None) -> dict[str, Any]:
+    """The route's pattern stands for the path, which can name a subject."""
+    key = getattr(request, "auth", None)
+    fields = {
+        "request_id": getattr(request, "request_id", None),
+        "method": request.method if request.method in _METHODS else "other",
+        "route": request.resolver_match.route if request.resolver_match else None,
+        "status": status,
+        "tenant_id": getattr(key, "tenant_id", None),
+        "key_id": str(key.pk) if hasattr(key, "tenant_id") and key else None,
+    }
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _message(record: logging.LogRecord) -> str:
+    if record.name.startswith(_OWN_LOGGERS):
+        return record.getMessage()
+    if record.name.startswith("django.security") or not isinstance(record.msg, str):
+        return "See the logger's name or the error."
+    if record.msg.startswith(_MALFORMED):
+        return f"{_MALFORMED}."
+    # Beside an exception, a library's arguments are its message or the request's address.
+    return record.msg if record.exc_info else record.getMessage()
+
+
+def _trace(error: BaseException | None) -> str:
+    parts = []
+    while error is not None:
+        frames = "".join(traceback.format_tb(error.__traceback__))
+        code = getattr(error, "sqlstate", None)
+        parts.append(f"{frames}{type(error).__qualname__}{f' ({code})' if code else ''}")
+        error = error.__cause__
+    return "\ncaused by:\n".join(parts)
+
+
+class ContentFreeFormatter(JsonFormatter):
+    """Writes only the fields named here: no exception's message, no path, no library's extras."""
 
     def format(self, record: logging.LogRecord) -> str:
-        request: Any = getattr(record, "request", None)
+        line: dict[str, Any] = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname,
+            "logger": record.name,
+            "process": record.process,
+            **_context.get(),
+        }
+        request = getattr(record, "request", None)
         if hasattr(request, "resolver_match"):
-            route = request.resolver_match.route if request.resolver_match else "(no route)"
-            status = getattr(record, "status_code", "")
-            record.msg, record.args = "%s %s %s", (status, request.method, route)
-        return super().format(record)
+            line["message"] = "Request answered."
+            line |= _request_fields(request, getattr(record, "status_code", None))
+            if hasattr(record, "ms"):
+                line["ms"] = record.ms
+        else:
+            line["message"] = _message(record)
+        if record.exc_info and (error := record.exc_info[1]):
+            line |= {"error": type(error).__qualname__, "trace": _trace(error)}
+        return self.serialize_log_record(line)
 
-    def formatException(self, ei: Any) -> str:  # noqa: N802
-        error, parts = ei[1], []
-        while error is not None:
-            frames = "".join(traceback.format_tb(error.__traceback__))
-            code = getattr(error, "sqlstate", None)
-            parts.append(f"{frames}{type(error).__qualname__}{f' ({code})' if code else ''}")
-            error = error.__cause__
-        return "\ncaused by:\n".join(parts)
+
+def logged_requests(get_response: Handler) -> Handler:
+    def middleware(request: HttpRequest) -> HttpResponseBase:
+        given, started = request.META.get("HTTP_X_REQUEST_ID", ""), time.perf_counter()
+        request_id = given if _OPAQUE.fullmatch(given) else secrets.token_hex(16)
+        request.request_id = request_id  # type: ignore[attr-defined]
+        token = _context.set({"request_id": request_id})
+        try:
+            response = get_response(request)
+        finally:
+            _context.reset(token)
+        response[REQUEST_ID] = request_id
+        if request.path_info != "/healthz":
+            ms = round(1000 * (time.perf_counter() - started), 1)
+            facts = {"request": request, "status_code": response.status_code, "ms": ms}
+            _requests.info("Request answered.", extra=facts)
+        return response
+
+    return middleware
+
+
+@signals.setup_logging.connect
+def _keep_celery_on_djangos_handlers(**_: Any) -> None:
+    """With any receiver here, Celery sets up no handlers of its own."""
+    logging.captureWarnings(capture=True)
+
+
+@signals.before_task_publish.connect
+def _pass_request_id_on(headers: dict[str, Any], **_: Any) -> None:
+    if request_id := _context.get().get("request_id"):
+        headers["request_id"] = request_id
+
+
+@signals.task_prerun.connect
+def _enter_task(task: Any, **_: Any) -> None:
+    request_id = getattr(task.request, "request_id", None)
+    _context.set({"task": task.name, **({"request_id": request_id} if request_id else {})})
+
+
+@signals.task_postrun.connect
+def _leave_task(**_: Any) -> None:
+    _context.set({})

@@ -1,23 +1,40 @@
 """Django settings. Every value that an operator may change is listed in docs/running.md."""
 
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
-from urllib.parse import urljoin
+from urllib.parse import urljoin, urlsplit
 
 import dj_database_url
 import django_stubs_ext
 
-from memgov.home import cache_path, celery_broker_url, configuration, home_path
+from memgov.home import SetupError, cache_path, celery_broker_url, configuration, home_path
 
 django_stubs_ext.monkeypatch()
 
 CONFIG = configuration()
 PACKAGE_DIR = Path(__file__).parent
 
+
+def _listed(name: str, default: str = "") -> list[str]:
+    return [part.strip() for part in (CONFIG.get(name) or default).split(",") if part.strip()]
+
+
+def _number(name: str, default: int, least: int = 0) -> int:
+    text = CONFIG.get(name) or str(default)
+    if not text.isdecimal() or int(text) < least:
+        raise SetupError(f"{name} must be a whole number, {least} or more.")
+    return int(text)
+
+
 MEMGOV_HOME = home_path()
 MEMGOV_CACHE = cache_path()
 MEMGOV_MASTER_KEY = CONFIG.get("MEMGOV_MASTER_KEY", "")
-MEMGOV_URL = CONFIG.get("MEMGOV_URL", "http://127.0.0.1:8000").rstrip("/")
+MEMGOV_FALLBACK_MASTER_KEYS = _listed("MEMGOV_FALLBACK_MASTER_KEYS")
+MEMGOV_URL = (CONFIG.get("MEMGOV_URL") or "http://127.0.0.1:8000").rstrip("/")
+# The signs of polluted memory look back 31 days.
+MEMGOV_HISTORY_DAYS = _number("MEMGOV_HISTORY_DAYS", 365, least=35)
+MEMGOV_TRUSTED_PROXIES = _number("MEMGOV_TRUSTED_PROXIES", 0)
 REDIS_URL = CONFIG.get("REDIS_URL", "")
 MEMGOV_EMBEDDING_MODEL = CONFIG.get("MEMGOV_EMBEDDING_MODEL", "")
 MEMGOV_EMBEDDING_URL = CONFIG.get("MEMGOV_EMBEDDING_URL", "")
@@ -29,8 +46,18 @@ MEMGOV_LLM_KEY = CONFIG.get("MEMGOV_LLM_KEY", "")
 MEMGOV_LLM_TIMEOUT = float(CONFIG.get("MEMGOV_LLM_TIMEOUT", "15"))
 
 SECRET_KEY = CONFIG.get("MEMGOV_SECRET_KEY", "")
+SECRET_KEY_FALLBACKS = _listed("MEMGOV_FALLBACK_SECRET_KEYS")
 DEBUG = False
-ALLOWED_HOSTS = CONFIG.get("MEMGOV_ALLOWED_HOSTS", "127.0.0.1,localhost").split(",")
+ALLOWED_HOSTS = _listed(
+    "MEMGOV_ALLOWED_HOSTS", f"127.0.0.1,localhost,{urlsplit(MEMGOV_URL).hostname or ''}"
+)
+if MEMGOV_URL.startswith("https://") and MEMGOV_TRUSTED_PROXIES:
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = True
+    SECURE_SSL_HOST = urlsplit(MEMGOV_URL).netloc
+    SECURE_REDIRECT_EXEMPT = [r"^healthz/?$", r"^metrics$"]  # asked from behind the proxy
+    SECURE_HSTS_SECONDS = 365 * 86_400
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
 INSTALLED_APPS = [
     "memgov.console",  # first, so that its templates take the place of allauth's
@@ -75,6 +102,7 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
+    "memgov.logs.logged_requests",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "memgov.insights.monitoring.latency.timed_requests",
@@ -133,13 +161,28 @@ TEMPLATES = [
 
 STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True
-STORAGES = {
+STORAGES: dict[str, dict[str, Any]] = {
     "default": {
-        "BACKEND": "django.core.files.storage.FileSystemStorage",
-        "OPTIONS": {"location": MEMGOV_HOME / "files", "file_permissions_mode": 0o600},
+        "BACKEND": "tenants.storage.DiskStorage",
+        "OPTIONS": {"location": MEMGOV_HOME / "files"},
     },
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
+MEMGOV_S3_BUCKET = CONFIG.get("MEMGOV_S3_BUCKET", "")
+if MEMGOV_S3_BUCKET:
+    if not find_spec("storages"):
+        raise SetupError("MEMGOV_S3_BUCKET needs the extra s3: pip install 'memgov[s3]'.")
+    STORAGES["default"] = {
+        "BACKEND": "tenants.object_storage.BucketStorage",
+        "OPTIONS": {
+            "bucket_name": MEMGOV_S3_BUCKET,
+            "location": CONFIG.get("MEMGOV_S3_PREFIX", "").strip("/"),
+            "endpoint_url": CONFIG.get("MEMGOV_S3_ENDPOINT") or None,
+            "region_name": CONFIG.get("MEMGOV_S3_REGION") or None,
+            "access_key": CONFIG.get("MEMGOV_S3_ACCESS_KEY") or None,
+            "secret_key": CONFIG.get("MEMGOV_S3_SECRET_KEY") or None,
+        },
+    }
 
 USE_TZ = True
 TIME_ZONE = "UTC"
@@ -156,15 +199,15 @@ CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {
-        "content_free": {
-            "class": "memgov.logs.ContentFreeFormatter",
-            "format": "%(asctime)s %(levelname)s %(name)s: %(message)s",
-        }
-    },
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "content_free"}},
+    "formatters": {"json": {"()": "memgov.logs.ContentFreeFormatter"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {"django": {"handlers": [], "level": "ERROR"}},
+    "loggers": {
+        "django": {"handlers": [], "level": "ERROR"},
+        "memgov.requests": {
+            "level": "ERROR" if CONFIG.get("MEMGOV_REQUEST_LOG") == "off" else "INFO"
+        },
+    },
 }
 
 DATA_UPLOAD_MAX_MEMORY_SIZE = 20 * 1024 * 1024
@@ -191,7 +234,7 @@ SPECTACULAR_SETTINGS = {
 
 # Without a host, notices stay in the console.
 EMAIL_HOST = CONFIG.get("MEMGOV_EMAIL_HOST", "")
-EMAIL_PORT = int(CONFIG.get("MEMGOV_EMAIL_PORT", "587"))
+EMAIL_PORT = _number("MEMGOV_EMAIL_PORT", 587)
 EMAIL_HOST_USER = CONFIG.get("MEMGOV_EMAIL_USER", "")
 EMAIL_HOST_PASSWORD = CONFIG.get("MEMGOV_EMAIL_PASSWORD", "")
 EMAIL_USE_TLS = CONFIG.get("MEMGOV_EMAIL_SECURITY", "starttls") == "starttls"
@@ -217,7 +260,7 @@ ACCOUNT_USER_MODEL_USERNAME_FIELD = None
 ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_EMAIL_UNKNOWN_ACCOUNTS = False
 ACCOUNT_EMAIL_SUBJECT_PREFIX = "[memgov] "
-ALLAUTH_TRUSTED_PROXY_COUNT = int(CONFIG.get("MEMGOV_TRUSTED_PROXIES", "0"))
+ALLAUTH_TRUSTED_PROXY_COUNT = MEMGOV_TRUSTED_PROXIES
 MFA_ADAPTER = "memgov.console.signin.adapters.SecondFactorAdapter"
 MFA_ALLOW_UNVERIFIED_EMAIL = True
 MFA_TOTP_ISSUER = "memgov"

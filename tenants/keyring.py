@@ -4,6 +4,8 @@ import base64
 import hashlib
 import hmac
 import os
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, lru_cache
 
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
@@ -11,30 +13,44 @@ from cryptography.hazmat.primitives.keywrap import InvalidUnwrap, aes_key_unwrap
 from django.conf import settings
 from django.db import connection
 
-from tenants.errors import GoneError, UnavailableError
+from tenants.errors import ConflictError, GoneError, UnavailableError
 from tenants.models import InstanceKey, Tenant
 
 KEY_BYTES = 32
 NONCE_BYTES = 12
-# Leads each ciphertext, so that values under an older and a newer key can be told apart.
-GENERATION = b"\x01"
+# One byte leads each ciphertext, and names the generation of its key.
+LAST_GENERATION = 255
 LEDGER = "ledger"
 
 
 class Keyring:
-    """One tenant's keys."""
+    """One tenant's keys, oldest first. The newest encrypts; the first also keys every hash."""
 
-    def __init__(self, key: bytes) -> None:
-        self._cipher = AESGCM(hmac.digest(key, b"encrypt", "sha256"))
-        self._hash_key = hmac.digest(key, b"lookup", "sha256")
+    def __init__(self, keys: bytes, reload: Callable[[], bytes] | None = None) -> None:
+        self._reload = reload
+        self._hash_key = hmac.digest(keys[:KEY_BYTES], b"lookup", "sha256")
+        self._take(keys)
+
+    def _take(self, keys: bytes) -> None:
+        self._ciphers = [
+            AESGCM(hmac.digest(keys[start : start + KEY_BYTES], b"encrypt", "sha256"))
+            for start in range(0, len(keys), KEY_BYTES)
+        ]
+
+    @property
+    def generation(self) -> int:
+        return len(self._ciphers)
 
     def encrypt(self, plain: bytes) -> bytes:
-        nonce = os.urandom(NONCE_BYTES)
-        return GENERATION + nonce + self._cipher.encrypt(nonce, plain, GENERATION)
+        ciphers, nonce = self._ciphers, os.urandom(NONCE_BYTES)
+        generation = len(ciphers).to_bytes()
+        return generation + nonce + ciphers[-1].encrypt(nonce, plain, generation)
 
     def decrypt(self, sealed: bytes) -> bytes:
+        if sealed[0] > len(self._ciphers) and self._reload:
+            self._take(self._reload())  # the key was rotated after this request read its tenant
         body = 1 + NONCE_BYTES
-        return self._cipher.decrypt(sealed[1:body], sealed[body:], sealed[:1])
+        return self._ciphers[sealed[0] - 1].decrypt(sealed[1:body], sealed[body:], sealed[:1])
 
     def digest(self, purpose: str, text: str, size: int = 16) -> bytes:
         """A keyed hash, to look `text` up by. `purpose` is at most 16 bytes."""
@@ -47,38 +63,67 @@ class Keyring:
         return int.from_bytes(self.digest(purpose, text, 8), signed=True)
 
 
-def _master_key() -> bytes:
+def _decoded(text: str, setting: str) -> bytes:
     try:
-        key = base64.urlsafe_b64decode(settings.MEMGOV_MASTER_KEY)
+        key = base64.urlsafe_b64decode(text)
     except ValueError:
         key = b""
     if len(key) != KEY_BYTES:
-        raise UnavailableError("MEMGOV_MASTER_KEY must be 32 random bytes in base64.")
+        raise UnavailableError(f"{setting} must be 32 random bytes in base64.")
     return key
 
 
+def _master_key() -> bytes:
+    return _decoded(settings.MEMGOV_MASTER_KEY, "MEMGOV_MASTER_KEY")
+
+
+def wrap(key: bytes) -> bytes:
+    return aes_key_wrap(_master_key(), key)
+
+
 def new_wrapped_key() -> bytes:
-    return aes_key_wrap(_master_key(), os.urandom(KEY_BYTES))
+    return wrap(os.urandom(KEY_BYTES))
 
 
 def unwrap(wrapped: bytes) -> bytes:
-    try:
-        return aes_key_unwrap(_master_key(), wrapped)
-    except InvalidUnwrap:
-        raise UnavailableError(
-            "MEMGOV_MASTER_KEY is not the key that this database was made with: set the original."
-        ) from None
+    """Under the master key or, during a rotation, under one of its fallbacks."""
+    fallbacks = settings.MEMGOV_FALLBACK_MASTER_KEYS
+    others = [_decoded(text, "Each of MEMGOV_FALLBACK_MASTER_KEYS") for text in fallbacks]
+    for master in (_master_key(), *others):
+        with suppress(InvalidUnwrap):
+            return aes_key_unwrap(master, wrapped)
+    raise UnavailableError(
+        "MEMGOV_MASTER_KEY is not the key that this database was made with, or last rotated to: "
+        "set that one."
+    )
+
+
+def rewrapped(wrapped: bytes) -> bytes:
+    """Wrapping is deterministic, so this changes only what a fallback wrapped."""
+    return wrap(unwrap(wrapped))
+
+
+def with_next_generation(wrapped: bytes) -> bytes:
+    """Earlier keys stay, so that no value is ever stranded by a write that was under way."""
+    keys = unwrap(wrapped)
+    if len(keys) >= LAST_GENERATION * KEY_BYTES:
+        raise ConflictError(f"A tenant's key has at most {LAST_GENERATION} generations.")
+    return wrap(keys + os.urandom(KEY_BYTES))
+
+
+def _wrapped_key(tenant: Tenant) -> bytes:
+    if not tenant.wrapped_key:
+        raise GoneError("This tenant is closed and its key is destroyed.", code="tenant_closed")
+    return bytes(tenant.wrapped_key)
 
 
 @lru_cache(maxsize=4096)
-def _keyring(wrapped: bytes) -> Keyring:
-    return Keyring(unwrap(wrapped))
+def _keyring(tenant_id: int, wrapped: bytes) -> Keyring:
+    return Keyring(unwrap(wrapped), lambda: unwrap(_wrapped_key(Tenant.objects.get(pk=tenant_id))))
 
 
 def keyring_of(tenant: Tenant) -> Keyring:
-    if not tenant.wrapped_key:
-        raise GoneError("This tenant is closed and its key is destroyed.", code="tenant_closed")
-    return _keyring(bytes(tenant.wrapped_key))
+    return _keyring(tenant.pk, _wrapped_key(tenant))
 
 
 def create_instance_key(purpose: str) -> None:
@@ -94,7 +139,7 @@ def instance_key(purpose: str) -> bytes:
 
 
 def check_master_key() -> None:
-    """Refuse a master key other than the one that first opened this database."""
+    """Refuse a master key that does not open this database."""
     create_instance_key(LEDGER)
     unwrap(bytes(InstanceKey.objects.get(purpose=LEDGER).wrapped_key))
 

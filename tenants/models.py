@@ -118,6 +118,8 @@ class ApiKey(models.Model):
     # Whoever answers for the key, so that nobody becomes a second approver by making one.
     principal = models.CharField(max_length=50)
     redact = models.BooleanField(default=False)
+    # Its own limit, within the plan's, which all of a tenant's keys share.
+    requests_per_minute = models.PositiveIntegerField(null=True, blank=True)
     created_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField(null=True, blank=True)
     revoked_at = models.DateTimeField(null=True, blank=True)

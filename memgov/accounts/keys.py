@@ -22,6 +22,7 @@ from tenants.validation import as_invalid_input
 
 # These see or change the whole tenant, so a key that is bound to one part cannot have them.
 TENANT_WIDE_SCOPES = frozenset({Scope.ADMIN, Scope.AUDIT})
+HIGHEST_RATE = 1_000_000
 USE_NOTED_EVERY = timedelta(minutes=1)
 
 _BY_HASH = Loader(ApiKey.objects.select_related("tenant__plan"), "secret_hash = %(hash)s")
@@ -40,6 +41,7 @@ def create_key(
     subject: str = "",
     expires_at: datetime | None = None,
     redact: bool = False,
+    requests_per_minute: int | None = None,
 ) -> tuple[ApiKey, str]:
     """The key and its secret, which nobody can see again."""
     if (agent or subject) and TENANT_WIDE_SCOPES.intersection(scopes):
@@ -50,6 +52,8 @@ def create_key(
         raise ForbiddenError(f"This key cannot grant the scope {min(beyond)}, which it lacks.")
     if expires_at and expires_at <= timezone.now():
         raise InvalidError.of("expires_at", _("This time has passed."))
+    # A key cannot escape its own limit by making one that has none.
+    rates = (requests_per_minute, actor.key.requests_per_minute if actor.key else None)
     secret = f"mg_{secrets.token_urlsafe(32)}"
     with locked(actor.tenant) as tenant:
         key = ApiKey(
@@ -62,6 +66,7 @@ def create_key(
             subject_digest=ensure_subjects([subject])[subject].digest if subject else "",
             expires_at=expires_at,
             redact=redact or bool(actor.key and actor.key.redact),
+            requests_per_minute=min(filter(None, rates), default=None),
         )
         key.principal = actor.principal if actor.user or actor.key else f"key:{key.pk}"
         with as_invalid_input():

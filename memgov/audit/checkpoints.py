@@ -12,13 +12,7 @@ from memgov.audit.chain import CHECKPOINT, timestamp
 from memgov.audit.signing import public_keys, sign
 from memgov.audit.verifying import VerificationError, verify_jws
 from tenants.models import Tenant
-
-
-def stored_names(folder: str) -> list[str]:
-    try:
-        return sorted(default_storage.listdir(folder)[1])
-    except FileNotFoundError:
-        return []
+from tenants.storage import stored_names
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from django.db.models import Model
 from django.utils import timezone
 
 from memgov.audit.chain import timestamp
-from memgov.audit.checkpoints import stored_names, write_checkpoint
+from memgov.audit.checkpoints import write_checkpoint
 from memgov.audit.trail import record
 from memgov.closing.models import Closure
 from memgov.closing.waiting import is_held
@@ -21,6 +21,7 @@ from tenants.actors import Actor
 from tenants.models import Tenant, TenantGroupPermission, TenantUserPermission
 from tenants.scope import locked
 from tenants.sql import execute
+from tenants.storage import stored_names
 
 # Holds a file for each closed tenant, named by its uid.
 CLOSED = "closed"

@@ -2,15 +2,13 @@
 
 import json
 import logging
-import os
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
-from pathlib import Path
 from uuid import UUID
 
 from django.core.files.base import ContentFile
-from django.core.files.storage import FileSystemStorage, storages
+from django.core.files.storage import default_storage
 from django.db.models import F, Q
 
 from memgov.compliance.models import LedgerEntry, Tombstone
@@ -20,6 +18,7 @@ from tenants.keyring import lasting_digest
 from tenants.models import Tenant
 from tenants.scope import current_tenant, locked_tenant
 from tenants.sql import execute
+from tenants.storage import stored_names
 
 logger = logging.getLogger(__name__)
 
@@ -66,24 +65,13 @@ def _folder(tenant: Tenant) -> str:
     return f"ledger/{tenant.uid}"
 
 
-def _flush(file: Path) -> None:
-    for path in (file, *file.parents[:3]):
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
-
-
 def append(entry: Entry) -> None:
     """The file is safe before the transaction commits, so no restore can outrun it."""
-    entry_id, storage = new_id(), storages["default"]
+    entry_id = new_id()
     text = json.dumps({name: value for name, value in asdict(entry).items() if value})
     try:
         name = f"{_folder(locked_tenant())}/{entry_id}.json"
-        storage.save(name, ContentFile(text.encode()))
-        if isinstance(storage, FileSystemStorage):
-            _flush(Path(storage.path(name)))
+        default_storage.save(name, ContentFile(text.encode()))
     except OSError as error:
         raise UnavailableError(
             f"The erasure ledger cannot be written ({error.strerror}), so nothing was changed."
@@ -101,15 +89,12 @@ def apply(entry_id: UUID, entry: Entry) -> None:
 
 def unapplied() -> Iterator[tuple[UUID, Entry]]:
     """The outside entries that the database does not know, oldest first."""
-    storage, folder = storages["default"], _folder(locked_tenant())
-    try:
-        names = set(storage.listdir(folder)[1])
-    except FileNotFoundError:
-        return
+    folder = _folder(locked_tenant())
+    names = set(stored_names(folder))
     applied = {f"{pk}.json" for pk in LedgerEntry.objects.values_list("pk", flat=True)}
     for name in sorted(names - applied):
         try:
-            with storage.open(f"{folder}/{name}") as file:
+            with default_storage.open(f"{folder}/{name}") as file:
                 found = UUID(name.removesuffix(".json")), Entry(**json.load(file))
         except (ValueError, TypeError):
             # What a crash leaves in mid-write. Its transaction never committed.

@@ -2,8 +2,20 @@
 
 import logging
 import os
+from typing import Any
+
+from gunicorn.glogging import Logger
 
 from memgov.home import configuration
+from memgov.logs import ContentFreeFormatter
+
+
+class JsonLogger(Logger):
+    def setup(self, cfg: Any) -> None:
+        super().setup(cfg)  # type: ignore[no-untyped-call]
+        for handler in self.error_log.handlers:
+            handler.setFormatter(ContentFreeFormatter())
+
 
 wsgi_app = "memgov.wsgi:application"
 worker_class = "gthread"
@@ -12,7 +24,8 @@ threads = 4
 preload_app = True
 timeout = 120
 graceful_timeout = 10
-accesslog = None  # paths and queries name subjects
+logger_class = JsonLogger
+accesslog = None  # paths and queries name subjects; memgov.logs writes the route instead
 control_socket_disable = True  # its one path would be shared by every home
 
 

@@ -197,6 +197,7 @@ class Migration(migrations.Migration):
                 ("subject_digest", models.CharField(blank=True, max_length=64)),
                 ("principal", models.CharField(max_length=50)),
                 ("redact", models.BooleanField(default=False)),
+                ("requests_per_minute", models.PositiveIntegerField(blank=True, null=True)),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("expires_at", models.DateTimeField(blank=True, null=True)),
                 ("revoked_at", models.DateTimeField(blank=True, null=True)),

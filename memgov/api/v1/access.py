@@ -10,7 +10,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memgov.accounts.keys import create_key, revoke_key
+from memgov.accounts.keys import HIGHEST_RATE, create_key, revoke_key
 from memgov.api.base import ApiView
 from memgov.api.lists import ListView
 from memgov.api.v1.shapes import ADMIN, Shape
@@ -26,6 +26,13 @@ class NewKeySerializer(StrictSerializer):
     subject = Name(required=False, help_text="Bind the key to this subject.")
     expires_at = Time(required=False, allow_null=True)
     redact = serializers.BooleanField(required=False, help_text="Mask sensitive text for this key.")
+    requests_per_minute = serializers.IntegerField(
+        required=False,
+        allow_null=True,
+        min_value=1,
+        max_value=HIGHEST_RATE,
+        help_text="Its own limit, beside the plan's. Never more than the calling key's.",
+    )
 
 
 class KeySerializer(Shape):
@@ -36,6 +43,7 @@ class KeySerializer(Shape):
     agent = serializers.CharField(allow_blank=True)
     bound_to_subject = serializers.BooleanField(source="is_bound_to_subject")
     redact = serializers.BooleanField()
+    requests_per_minute = serializers.IntegerField(allow_null=True)
     created_at = Time()
     expires_at = Time(allow_null=True)
     revoked_at = Time(allow_null=True)

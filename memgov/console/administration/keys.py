@@ -13,7 +13,7 @@ from django.utils.translation import gettext_lazy as _
 from django_filters import CharFilter, FilterSet
 from django_stubs_ext import StrOrPromise
 
-from memgov.accounts.keys import create_key, in_force, revoke_key
+from memgov.accounts.keys import HIGHEST_RATE, create_key, in_force, revoke_key
 from memgov.console.compliance.consents import agent_names
 from memgov.console.frame.forms import FormPage
 from memgov.console.frame.lists import Action, Empty, ListPage
@@ -77,6 +77,8 @@ class KeyTable(Table):
             limits.append(_("Subject: %(name)s") % {"name": name})
         if record.redact:
             limits.append(str(_("Redacted")))
+        if record.requests_per_minute:
+            limits.append(_("%(count)s requests a minute") % {"count": record.requests_per_minute})
         return " · ".join(limits) or "—"
 
 
@@ -147,6 +149,13 @@ class KeyForm(forms.Form):
             (90, _("In 90 days")),
             (365, _("In a year")),
         ],
+    )
+    requests_per_minute = forms.IntegerField(
+        label=_("Requests a minute"),
+        required=False,
+        min_value=1,
+        max_value=HIGHEST_RATE,
+        help_text=_("Optional. It keeps one program from using up the plan's rate."),
     )
     redact = forms.BooleanField(
         label=_("Redact what it reads"),
