@@ -1,14 +1,13 @@
 """What forgetting costs in recall@10 on LoCoMo. docs/lab.md gives the method.
 
-    python -m benchmarks.forgetting PATH [--seeds 0 1 2 3 4] [--parts feedback silent zipf disk]
+    python -m benchmarks.forgetting PATH [--seeds 0] [--only feedback:memgov:30 zipf] [--save FILE]
 
-Each run is printed as it ends, and the means follow. A run of five pairs of speakers takes about
-a minute, and a seed has 14. Commands with different seeds or parts can run side by side.
+Each run is printed as it ends. With --save, a command that was stopped goes on where it was.
 """
 
 import argparse
 import gc
-from collections import defaultdict
+import json
 from pathlib import Path
 from statistics import mean
 from typing import NamedTuple
@@ -22,109 +21,129 @@ from memgov.embedded import postgres
 
 
 class Run(NamedTuple):
+    part: str
     keeper: str
-    share: float = 1.0
+    percent: int = 100
+
+    def __str__(self):
+        return ":".join(map(str, self))
 
 
-PARTS = {
-    "feedback": [
-        Run("everything"),
-        Run("memgov", 0.58),
-        Run("memgov", 0.3),
-        Run("lru", 0.3),
-        Run("lru", 0.58),
-        Run("tuned", 0.3),
-    ],
-    "silent": [Run(keeper, share) for share in (0.3, 0.58) for keeper in ("memgov", "importance")],
-    "zipf": [Run("everything"), Run("memgov", 0.3), Run("lru", 0.3), Run("tuned", 0.3)],
-}
+ON_DISK = [Run("feedback", "everything"), *(Run("feedback", "memgov", n) for n in (58, 30))]
+RUNS = [
+    *ON_DISK,
+    Run("feedback", "lru", 30),
+    Run("silent", "memgov", 30),
+    Run("silent", "importance", 30),
+    Run("zipf", "everything"),
+    Run("zipf", "memgov", 30),
+    Run("zipf", "lru", 30),
+    Run("feedback", "tuned", 30),
+    Run("zipf", "tuned", 30),
+    Run("feedback", "lru", 58),
+    Run("silent", "memgov", 58),
+    Run("silent", "importance", 58),
+]
 
 _BYTES = """
-SELECT sum(pg_total_relation_size(oid)) FILTER (WHERE relname NOT LIKE 'audit%'),
-    sum(pg_total_relation_size(oid))
+SELECT sum(pg_total_relation_size(oid)) FILTER (WHERE relname NOT LIKE 'audit%')::bigint,
+    sum(pg_total_relation_size(oid))::bigint
 FROM pg_class WHERE relkind = 'r' AND relnamespace = 'public'::regnamespace
 """
 
 
 class Benchmark:
-    def __init__(self, layout, dataset):
+    def __init__(self, layout, dataset, seeds, file):
         from benchmarks import forgetting_story
 
-        forgetting_story.embed_each_text_once()
+        forgetting_story.read_each_text_once()
         self.stories, self.life = forgetting_story.stories(dataset), forgetting_story.Life
-        self.layout, self.lived = layout, {}
+        self.layout, self.seeds, self.file, self.lived = layout, seeds, file, {}
+        self.saved = json.loads(file.read_text()) if file and file.exists() else {}
 
-    def live(self, part, run, seed, place):
-        key = (part, run, seed, place % len(self.stories))
+    def _once(self, name, measure):
+        key = f"{name}, seeds {self.seeds}"
+        if key not in self.saved:
+            self.saved[key] = measure()
+            if self.file:
+                self.file.write_text(json.dumps(self.saved, indent=1))
+        return self.saved[key]
+
+    def _live(self, run, story, changes=None):
+        key = (run, story.subject)
         if key not in self.lived:
-            story, keeper, changes = self.stories[place], run.keeper, {}
-            if keeper == "tuned":
-                # On another pair's history, so that the tuning has seen none of these questions.
-                keeper, changes = (
-                    "memgov",
-                    self.live(part, Run("everything"), seed, place - 1).tune(),
-                )
-                print(f"  proposed for {story.subject}: {changes or 'no change'}", flush=True)
-                if not changes:
-                    return self.live(part, Run(keeper, run.share), seed, place)
-            life = self.life(story, keeper, run.share, part != "silent", changes)
-            self.lived[key] = life.live(story.asking(seed, repeats=part == "zipf"))
+            keeper = "memgov" if run.keeper == "tuned" else run.keeper
+            life = self.life(story, keeper, run.percent / 100, run.part != "silent", changes or {})
+            self.lived[key] = life.live(self.seeds, repeats=run.part == "zipf")
         return self.lived[key]
 
-    def measure(self, part, run, seed):
-        """Recall@10, and the share of the turns that is kept at the end."""
-        lives = [self.live(part, run, seed, place) for place in range(len(self.stories))]
-        kept = sum(life.tenant.memory_count for life in lives) / sum(x.story.size for x in lives)
-        return mean(recall for life in lives for recall in life.recalls), kept
+    def _proposal(self, part, story):
+        """From another pair's history, so that the tuning has seen none of these questions."""
+        other = self.stories[self.stories.index(story) - 1]
+        proposal = self._once(
+            f"{part}, proposed from {other.subject}",
+            lambda: self._live(Run(part, "everything"), other).tune(),
+        )
+        print(f"  proposed from {other.subject}: {proposal or 'no change'}", flush=True)
+        return proposal
+
+    def _outcome(self, run, story):
+        changes = self._proposal(run.part, story) if run.keeper == "tuned" else None
+        if changes == {}:
+            run = run._replace(keeper="memgov")
+
+        def measure():
+            life = self._live(run, story, changes)
+            return {"found": [sum(life.recalls[seed]) for seed in self.seeds], "kept": life.kept()}
+
+        return self._once(f"{run}, {story.subject}", measure)
 
     def _bytes(self):
         with psycopg.connect(postgres.superuser_url(self.layout), autocommit=True) as database:
             database.execute("VACUUM (FULL, ANALYZE)")
             return database.execute(_BYTES).fetchone()
 
-    def measure_disk(self, seed):
-        """How much the files grow, indexes and backups that are not yet purged included."""
+    def _growth(self, run):
+        """Megabytes for each seed, indexes and backups that are not yet purged included."""
         before = self._bytes()
-        for run in PARTS["feedback"][:3]:
-            self.measure("feedback", run, seed)
-            after = self._bytes()
-            stores, whole = ((now - then) / 10**6 for now, then in zip(after, before, strict=True))
-            print(
-                f"{label('disk', run)} {stores:.1f} MB, {whole:.1f} with the audit trail",
-                flush=True,
-            )
-            before = after
+        for story in self.stories:
+            self._live(run, story)
+        sizes = zip(self._bytes(), before, strict=True)
+        return [(now - then) / 10**6 / len(self.seeds) for now, then in sizes]
 
-
-def label(part, run):
-    return f"{part:9}{run.keeper:11}room {run.share:4.0%} "
+    def report(self, run):
+        disk = ""
+        if run in ON_DISK:
+            stores, whole = self._once(f"{run}, on disk", lambda: self._growth(run))
+            disk = f"; {stores:.1f} MB on disk, {whole:.1f} with the audit trail"
+        outcomes = [self._outcome(run, story) for story in self.stories]
+        asked = sum(len(story.questions) for story in self.stories)
+        found = zip(*(outcome["found"] for outcome in outcomes), strict=True)
+        recalls = [sum(of_seed) / asked for of_seed in found]
+        kept = sum(each["kept"] for each in outcomes) / sum(story.size for story in self.stories)
+        spread = f"seeds {min(recalls):.4f} to {max(recalls):.4f}"
+        print(f"{run!s:25}{mean(recalls):.4f} ({spread}), kept {kept:.1%}{disk}", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("path", type=Path, help="locomo10.json, or a folder of JSON Lines")
-    parser.add_argument("--seeds", type=int, nargs="+", default=range(5))
-    parser.add_argument("--parts", nargs="+", choices=[*PARTS, "disk"], default=[*PARTS, "disk"])
-    parser.add_argument("--keepers", nargs="+", help="only these, such as: memgov lru")
-    options, results = parser.parse_args(), defaultdict(list)
-    runs = [(part, run) for part in options.parts for run in PARTS.get(part, ())]
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2, 3, 4])
+    parser.add_argument(
+        "--only", nargs="+", default=[""], help="runs whose names hold one of these"
+    )
+    parser.add_argument("--save", type=Path, help="results so far; delete it when the code changes")
+    options = parser.parse_args()
+    runs = [run for run in RUNS if any(wanted in str(run) for wanted in options.only)]
+    if not runs:
+        parser.error(f"--only matches none of: {' '.join(map(str, RUNS))}")
+    dataset = locomo_data.load(options.path)
     with django_on_fresh_servers() as layout:
         connection.cursor().execute("SET synchronous_commit = off")
-        benchmark = Benchmark(layout, locomo_data.load(options.path))
+        benchmark = Benchmark(layout, dataset, options.seeds, options.save)
         gc.freeze()
-        if "disk" in options.parts:
-            benchmark.measure_disk(options.seeds[0])
-        for seed in options.seeds:
-            for part, run in runs:
-                if not options.keepers or run.keeper in options.keepers:
-                    recall, kept = benchmark.measure(part, run, seed)
-                    results[part, run].append((recall, kept))
-                    print(
-                        f"{label(part, run)} seed {seed}: {recall:.4f}, kept {kept:.1%}", flush=True
-                    )
-    for (part, run), measured in results.items():
-        recalls, kept = zip(*measured, strict=True)
-        print(f"{label(part, run)} mean: {mean(recalls):.4f}, kept {mean(kept):.1%}")
+        for run in runs:
+            benchmark.report(run)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,11 @@
 """One LoCoMo pair lived through in time order, as one tenant, through the real services."""
 
 import random
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from functools import cache
+from functools import cache, partial
 from itertools import count, groupby
 
 import numpy as np
@@ -12,6 +14,7 @@ from django.utils import timezone
 
 from benchmarks.locomo_data import Dataset, Record, recall
 from memgov.accounts.tenancy import create_tenant
+from memgov.ingest import judging
 from memgov.ingest.feedback import give_feedback
 from memgov.ingest.writing import write_memories
 from memgov.insights.tuning import get_tuning, start_tuning
@@ -37,6 +40,17 @@ FIRST_TO_GO = {
     "lru": "greatest(m.created_at, score.accessed_at)",
     "importance": "m.importance",
 }
+_BEYOND_THE_ROOM = f"""
+SELECT id FROM (
+    SELECT m.id, m.created_at > %(grace_from)s AS in_grace,
+        count(*) OVER (PARTITION BY m.subject_id) - %(room)s AS excess,
+        row_number() OVER (
+            PARTITION BY m.subject_id
+            ORDER BY m.created_at > %(grace_from)s, {{first_to_go}}, m.created_at
+        ) AS place
+    FROM {SCORED_MEMORIES} AND m.state <> 'deleted'
+) ranked WHERE place <= excess AND NOT in_grace
+"""
 
 _numbers = count()
 
@@ -51,7 +65,9 @@ class EmbeddingOnce:
         return np.stack([self.vectors[text] for text in texts])
 
 
-def embed_each_text_once() -> None:
+def read_each_text_once() -> None:
+    """Embedding, rating and reading depend on their arguments alone."""
+    judging.rate, judging.read = cache(judging.rate), cache(judging.read)
     name = embedding.ensure_model()
     embedding._loaded[name] = EmbeddingOnce(embedding.embedder(name))
 
@@ -103,25 +119,30 @@ def finish_jobs() -> None:
 
 @dataclass
 class Life:
+    """Each seed is a subject with its own copy of the story, its own index and its own room."""
+
     story: Story
     # "everything", "memgov", or a key of FIRST_TO_GO.
     keeper: str
     share: float
     feedback: bool
     changes: dict = field(default_factory=dict)
-    recalls: list[float] = field(default_factory=list)
+    recalls: dict[int, list[float]] = field(default_factory=lambda: defaultdict(list))
 
     @property
     def room(self) -> int:
         return round(self.share * self.story.size)
 
-    @property
-    def tenant(self) -> Tenant:
-        return Tenant.objects.select_related("plan").get(slug=self.slug)
-
-    def live(self, asking: list[tuple[datetime, Record]]) -> "Life":
-        talks = [(turns[-1]["created_at"], self._talk, turns) for turns in self.story.conversations]
-        events = talks + [(at, self._ask, question) for at, question in asking]
+    def live(self, seeds: Sequence[int], *, repeats: bool) -> "Life":
+        # Here no question changes what is kept or found, so one subject can answer every seed's.
+        unmoved = self.keeper == "importance" and not self.feedback
+        self.subjects = {seed: f"seed-{seeds[0] if unmoved else seed}" for seed in seeds}
+        events = [
+            (turns[-1]["created_at"], self._talk, turns) for turns in self.story.conversations
+        ]
+        for seed in seeds:
+            asking = self.story.asking(seed, repeats=repeats)
+            events += [(at, partial(self._ask, seed), question) for at, question in asking]
         events.sort(key=lambda event: event[0])
         with time_machine.travel(events[0][0], tick=False) as clock:
             self._found_tenant()
@@ -130,6 +151,11 @@ class Life:
                 act(what)
         self.ended_at = events[-1][0]
         return self
+
+    def kept(self) -> float:
+        """How many memories a subject has now, on average."""
+        tenant = Tenant.objects.get(pk=self.actor.tenant.pk)
+        return tenant.memory_count / len(set(self.subjects.values()))
 
     def tune(self) -> dict:
         """What the lab proposes from this life's history."""
@@ -140,15 +166,26 @@ class Life:
             return get_tuning(tuning.pk).proposal or {}
 
     def _found_tenant(self) -> None:
-        self.slug = f"life-{next(_numbers)}"
-        self.actor = Actor.system(create_tenant(slug=self.slug, max_memories=QUOTA), "benchmark")
-        same_room = {"target_at": self.room / QUOTA, "trigger_at": (self.room + 1) / QUOTA}
+        tenant = create_tenant(slug=f"life-{next(_numbers)}", max_memories=100 * QUOTA)
+        self.actor = Actor.system(tenant, "benchmark")
+        same_room = {
+            "max_per_subject": QUOTA,
+            "target_at": self.room / QUOTA,
+            "trigger_at": (self.room + 1) / QUOTA,
+        }
         by_rule = {"review_timeout_days": 0, "urgent_at": None}
         if self.keeper != "everything":
             change_policy(actor=self.actor, changes=same_room | by_rule | self.changes)
 
     def _talk(self, turns: list[Record]) -> None:
-        write_memories(actor=self.actor, drafts=turns)
+        drafts = [
+            turn
+            | {name: f"{subject} {turn[name]}" for name in ("external_id", "conversation")}
+            | {"subject": subject}
+            for subject in dict.fromkeys(self.subjects.values())
+            for turn in turns
+        ]
+        write_memories(actor=self.actor, drafts=drafts)
         if self.keeper == "memgov":
             start_sweep(actor=self.actor)
         elif self.keeper in FIRST_TO_GO:
@@ -156,21 +193,19 @@ class Life:
         finish_jobs()
 
     def _make_room(self) -> None:
-        if (excess := self.tenant.memory_count - self.room) <= 0:
-            return
         with tenant_scope(self.actor.tenant):
             rows = fetch(
-                f"""SELECT m.id FROM {SCORED_MEMORIES}
-                AND m.state <> 'deleted' AND m.created_at <= %(grace_from)s
-                ORDER BY {FIRST_TO_GO[self.keeper]}, m.created_at LIMIT {excess}""",
-                guard_params(current_policy(), timezone.now()),
+                _BEYOND_THE_ROOM.format(first_to_go=FIRST_TO_GO[self.keeper]),
+                {**guard_params(current_policy(), timezone.now()), "room": self.room},
             )
-        discard_memories(actor=self.actor, ids=[memory_id for (memory_id,) in rows])
+        if rows:
+            discard_memories(actor=self.actor, ids=[memory_id for (memory_id,) in rows])
 
-    def _ask(self, question: Record) -> None:
-        query = SearchQuery(text=question["query"], subject=self.story.subject)
+    def _ask(self, seed: int, question: Record) -> None:
+        query = SearchQuery(text=question["query"], subject=self.subjects[seed])
         result = search(actor=self.actor, query=query)
-        self.recalls.append(recall(question, [memory.external_id for memory in result.memories]))
+        found = {memory.external_id.partition(" ")[2]: memory.pk for memory in result.memories}
+        self.recalls[seed].append(recall(question, list(found)))
         if self.feedback:
-            used = [m.pk for m in result.memories if m.external_id in question["evidence"]]
+            used = [found[turn] for turn in question["evidence"] if turn in found]
             give_feedback(actor=self.actor, recall_id=result.recall_id, used=used)
