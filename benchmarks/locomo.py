@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks import locomo_data
 from benchmarks.instance import django_on_fresh_servers
-from benchmarks.locomo_data import Dataset
+from benchmarks.locomo_data import Dataset, Record
 
 WITHOUT = {
     "nothing": {},
@@ -33,36 +33,40 @@ GRID = [
 
 
 class Trial:
-    """Runs each search once, and ranks its candidates again under other weights."""
+    """Runs the searches under other weights. Each query is embedded once."""
 
     def __init__(self, dataset: Dataset) -> None:
         from benchmarks.search_memgov import QUOTA, preload
         from memgov.accounts.tenancy import create_tenant
         from memgov.memories.models import Memory
-        from memgov.search import ranking, retrieval
-        from memgov.search.query import SearchQuery
-        from memgov.search.recall import search
         from tenants.actors import Actor
         from tenants.keyring import check_master_key
         from tenants.scope import tenant_scope
 
         check_master_key()
-        actor = Actor.system(create_tenant(slug="locomo", max_memories=QUOTA), "benchmark")
-        preload(actor, dataset.memories, rated=True)
-        with tenant_scope(actor.tenant):
+        self._actor = Actor.system(create_tenant(slug="locomo", max_memories=QUOTA), "benchmark")
+        preload(self._actor, dataset.memories, rated=True)
+        with tenant_scope(self._actor.tenant):
             self._names = dict(Memory.objects.values_list("pk", "external_id"))
-        self._ranking, self._questions, self._calls = ranking, dataset.questions, []
-        for question in dataset.questions:
-            with patch.object(retrieval, "rank", wraps=ranking.rank) as rank:
-                query = SearchQuery(text=question["query"], subject=question["subject"])
-                search(actor=actor, query=query, record=False)
-            self._calls.append(rank.call_args)
+        self._questions, self._read = dataset.questions, {}
 
     def recalls(self, weights: dict[str, Any]) -> Any:
-        with patch.dict(vars(self._ranking), weights):
-            results = [self._ranking.rank(*call.args, **call.kwargs) for call in self._calls]
-        found = ([self._names[item.candidate.id] for item in ranked] for ranked in results)
-        return np.array(list(map(locomo_data.recall, self._questions, found)))
+        from memgov.search import ranking, recall
+        from memgov.search.query import SearchQuery
+        from memgov.search.question import read_question
+
+        def read_once(text: str, *context: Any) -> Any:
+            if text not in self._read:
+                self._read[text] = read_question(text, *context)
+            return self._read[text]
+
+        def found(question: Record) -> list[str]:
+            query = SearchQuery(text=question["query"], subject=question["subject"])
+            result = recall.search(actor=self._actor, query=query, record=False)
+            return [self._names[memory.pk] for memory in result.memories]
+
+        with patch.dict(vars(ranking), weights), patch.object(recall, "read_question", read_once):
+            return np.array([locomo_data.recall(each, found(each)) for each in self._questions])
 
 
 def main() -> None:
@@ -71,9 +75,9 @@ def main() -> None:
     dataset = locomo_data.load(parser.parse_args().data)
     with django_on_fresh_servers():
         trial = Trial(dataset)
-    for signal, weights in WITHOUT.items():
-        print(f"recall@10 without {signal}: {trial.recalls(weights).mean():.3f}", flush=True)
-    grid = np.array([trial.recalls(weights) for weights in GRID])
+        for signal, weights in WITHOUT.items():
+            print(f"recall@10 without {signal}: {trial.recalls(weights).mean():.3f}", flush=True)
+        grid = np.array([trial.recalls(weights) for weights in GRID])
     low, high = grid.mean(axis=1).min(), grid.mean(axis=1).max()
     print(f"over {len(GRID)} settings of the weights: {low:.3f} to {high:.3f}")
     subjects = np.array([question["subject"] for question in dataset.questions])

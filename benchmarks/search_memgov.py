@@ -24,18 +24,27 @@ from memgov.ingest import creating
 from memgov.ingest.judging import judge
 from memgov.memories.lookups import find_subject
 from memgov.retention.embedded_texts import Embedded
-from memgov.search import nearest
+from memgov.search.candidates import Source
 from memgov.search.embedding import embedder, ensure_model
+from memgov.search.lexical import match_words
 from memgov.search.question import read_question
+from memgov.search.shelves import open_shelves
 from memgov.search.spaces import serving_space
 from memgov.search.tiers import Tier
+from memgov.search.vectors import halfvec
 from tenants.actors import Actor
+from tenants.binary import fetch
 from tenants.models import Tenant
 from tenants.roles import Scope
 from tenants.scope import locked, tenant_scope
 
 QUOTA = 1_000_000
 UNRATED = {"importance": 0.3}
+
+_EXACT_TEN = """
+SELECT uuid_send(memory_id) FROM search_entry WHERE tenant_id = %(tenant)s
+ORDER BY vector <#> %(vector)b::halfvec, memory_id DESC LIMIT 10
+"""
 
 
 def preload(actor: Actor, memories: Sequence[Record], *, rated: bool = False) -> None:
@@ -125,11 +134,15 @@ class Customer:
     def vector_recall(self, questions: Sequence[Record], pool: int) -> float:
         """The share of the exact ten nearest that the vector stage finds."""
         shares = []
-        with tenant_scope(self.actor.tenant) as tenant:
+        with tenant_scope(self.actor.tenant):
             for asked in questions:
                 question = read_question(asked["query"], serving_space(), timezone.now())
-                among = {"tier": Tier.FULL, "owners": [find_subject(asked["subject"]).pk]}
-                exact = nearest.nearest(question, size=0, count=10, **among)
-                staged = nearest.nearest(question, size=tenant.memory_count, count=pool, **among)
-                shares.append(len(exact.keys() & staged.keys()) / len(exact))
+                shelves = open_shelves(
+                    [find_subject(asked["subject"]).pk], question.space, [Tier.FULL]
+                )
+                [(label, shelf)] = shelves.items()
+                source = Source(question, label, shelf, match_words([], shelves)[label])
+                staged = set(shelf.key[source.by_meaning(None, pool)].tolist())
+                exact = fetch(_EXACT_TEN, {"vector": halfvec(question.vector)}, prepare=False)
+                shares.append(sum(key in staged for (key,) in exact) / len(exact))
         return float(np.mean(shares))

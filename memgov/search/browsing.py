@@ -4,23 +4,18 @@ from django.db.models import Q
 from django.db.models.expressions import RawSQL
 
 from memgov.search import tokens
-from memgov.search.hashing import SHORT_BYTES, TermHashes
-from tenants.scope import current_tenant
-from tenants.sql import fetch
+from memgov.search.hashing import HASH_BYTES, TermHashes
+from memgov.search.tiers import Tier
+from tenants import binary
 
 MOST_TERMS = 12
 
-_OWNERS = """
-SELECT owner FROM search_corpus WHERE tenant_id = %(tenant)s
-UNION SELECT owner FROM search_compactentry WHERE tenant_id = %(tenant)s
+_OWNERS = "SELECT owner FROM search_corpus WHERE tenant_id = %(tenant)s"
+_HOLDING = """
+SELECT memory_id FROM {table}
+JOIN unnest(%(owners)b::bigint[], %(hashes)s::bytea[]) wanted (owner, hashes) USING (owner)
+WHERE tenant_id = %(tenant)s AND {has_each}
 """
-_HOLDING = f"""(
-    SELECT memory_id FROM search_posting WHERE tenant_id = %s AND term = ANY(%s::bigint[])
-    UNION ALL
-    SELECT memory_id FROM search_compactentry
-    JOIN unnest(%s::bigint[], %s::bigint[]) wanted (owner, term) USING (owner)
-    WHERE tenant_id = %s AND position(substring(int8send(term) FOR {SHORT_BYTES}) IN signature) > 0
-)"""
 
 
 def holding_words(text: str, field: str = "pk") -> Q:
@@ -28,10 +23,19 @@ def holding_words(text: str, field: str = "pk") -> Q:
     terms = list(dict.fromkeys(tokens.terms(text)))[:MOST_TERMS]
     if not terms:
         return Q(**{f"{field}__in": []})
-    tenant, owners = current_tenant().pk, [owner for (owner,) in fetch(_OWNERS)]
-    hashes = [TermHashes(owner) for owner in owners]
-    params: list[object] = []
-    for term in terms:
-        hashed = [of_owner[term] for of_owner in hashes]
-        params += [tenant, hashed, owners, hashed, tenant]
-    return Q(**{f"{field}__in": RawSQL(" INTERSECT ".join([_HOLDING] * len(terms)), params)})
+    has_each = " AND ".join(
+        f"position(substr(hashes, {1 + place * HASH_BYTES}, {HASH_BYTES}) IN signature) > 0"
+        for place in range(len(terms))
+    )
+    holding = "UNION ALL".join(_HOLDING.format(table=t.value, has_each=has_each) for t in Tier)
+    owners = [owner for (owner,) in binary.fetch(_OWNERS, {})]
+    # Read here, once: a list asks for its count and its page, and each would scan the index.
+    [(ids,)] = binary.fetch(
+        f"SELECT ARRAY({holding})::text",
+        {
+            "owners": binary.bigints(owners),
+            "hashes": [TermHashes(owner).signature(terms) for owner in owners],
+        },
+        prepare=False,
+    )
+    return Q(**{f"{field}__in": RawSQL("SELECT unnest(%s::uuid[])", [ids])})

@@ -51,7 +51,7 @@ def _results(actor: Actor, query: SearchQuery, new: Space) -> tuple[list[UUID], 
     with tenant_scope(actor.tenant):
         owners, now = Owners.named_in(query), timezone.now()
         before, after = (
-            [item.candidate.id for item in find(actor, query, owners, space, now)]
+            [item.id for item in find(actor, query, owners, space, now)]
             for space in (serving_space() or new, new)
         )
         return before, after

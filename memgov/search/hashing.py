@@ -4,23 +4,23 @@ from collections.abc import Iterable
 
 from tenants.scope import current_keyring
 
-SHORT_BYTES = 4
+HASH_BYTES = 4
 
 
-class TermHashes(dict[str, int]):
-    """The keyed hash of each term for one owner, worked out as it is asked for."""
+class TermHashes(dict[str, bytes]):
+    """The keyed hash of each term, worked out as it is asked for.
+
+    It differs for each owner, so that nobody can tell which words two subjects share.
+    """
 
     def __init__(self, owner: int) -> None:
         self._owner = owner
         self._keyring = current_keyring()
 
-    def __missing__(self, term: str) -> int:
-        self[term] = self._keyring.token("term", f"{self._owner}:{term}")
+    def __missing__(self, term: str) -> bytes:
+        self[term] = self._keyring.digest("term", f"{self._owner}:{term}", HASH_BYTES)
         return self[term]
 
-    def short(self, term: str) -> bytes:
-        return self[term].to_bytes(8, signed=True)[:SHORT_BYTES]
-
     def signature(self, terms: Iterable[str]) -> bytes:
-        """Sorted, so that the start of it is a fair sample of a long text's terms."""
-        return b"".join(sorted(map(self.short, terms)))
+        """Sorted, which hides their order and makes the start a fair sample of a long text."""
+        return b"".join(sorted(map(self.__getitem__, terms)))

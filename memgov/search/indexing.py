@@ -1,7 +1,7 @@
 """Keeping the index in step with the memories. All but `prepare` needs the tenant's lock."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -9,65 +9,55 @@ from uuid import UUID
 
 import numpy as np
 
-from memgov.memories.models import DORMANT, Memory
+from memgov.memories.models import Memory
 from memgov.search import tokens
 from memgov.search.embedding import Vectors, ensure_model
-from memgov.search.hashing import TermHashes
+from memgov.search.hashing import HASH_BYTES, TermHashes
 from memgov.search.models import Space
 from memgov.search.spaces import draft_space, encode, ensure_serving_space, serving_space
+from memgov.search.tiers import Tier, tier_of
 from memgov.search.vectors import halfvec, sign_bits
 from tenants import binary
 from tenants.models import Tenant
 from tenants.scope import tenant_scope
-from tenants.sql import execute
 
-SMALLINT_MAX = 32_767
+TURN_BITS = 24
 
-_SKETCH = "tenant_id, memory_id, owner, space, length, bits, signature, speaker, asks"
-_SKETCH_VALUES = """%(tenant)s, %(memory)s, %(owner)s, %(space)s, %(length)s, %(bits)b,
-    %(signature)s, %(speaker)s, %(asks)s"""
-_INSERT_ENTRY = f"""
-INSERT INTO search_entry ({_SKETCH}, vector) VALUES ({_SKETCH_VALUES}, %(vector)b)
-"""
-_INSERT_COMPACT = f"""
-INSERT INTO search_compactentry ({_SKETCH}, familiarity) VALUES ({_SKETCH_VALUES}, %(familiarity)s)
-"""
-_INSERT_POSTINGS = """
-WITH posted AS (
-    INSERT INTO search_posting (tenant_id, term, memory_id, frequency, length)
-    SELECT %(tenant)s, term, (%(ids)b::uuid[])[place], frequency, (%(lengths)b::bigint[])[place]
-    FROM unnest(%(terms)b::bigint[], %(places)b::bigint[], %(frequencies)b::bigint[])
-        AS posting (term, place, frequency)
+_COLUMNS = (
+    *("memory_id", "owner", "space", "place", "stated_at"),
+    *("asks", "familiarity", "bits", "signature", "speaker"),
 )
-INSERT INTO search_corpus AS corpus (tenant_id, owner, size, length)
-SELECT %(tenant)s, owner, count(*), sum(length)
-FROM unnest(%(owners)b::bigint[], %(lengths)b::bigint[]) AS added (owner, length) GROUP BY owner
-ON CONFLICT (owner, tenant_id) DO UPDATE
-SET size = corpus.size + excluded.size, length = corpus.length + excluded.length
-"""
+_SKETCH = ", ".join(["tenant_id", "stamp", *_COLUMNS])
+_STAMP = "(random() * 2 ^ 52)::bigint"
+_SKETCH_VALUES = ", ".join(["%(tenant)s", _STAMP, *(f"%({name})b" for name in _COLUMNS)])
+_INSERT = {
+    Tier.FULL: f"""
+        INSERT INTO search_entry ({_SKETCH}, vector) VALUES ({_SKETCH_VALUES}, %(vector)b)""",
+    Tier.COMPACT: f"INSERT INTO search_compactentry ({_SKETCH}) VALUES ({_SKETCH_VALUES})",
+}
 _OF_MEMORIES = "tenant_id = %(tenant)s AND memory_id = ANY(%(ids)b::uuid[])"
-# A memory has an entry in two spaces while its tenant moves to another model.
-_TAKE_ENTRIES = f"""
-WITH taken AS (
-    DELETE FROM search_entry WHERE {_OF_MEMORIES}
-    RETURNING {_SKETCH}, l2_norm(vector) AS familiarity
-), kept AS (
-    INSERT INTO search_compactentry ({_SKETCH}, familiarity) SELECT * FROM taken WHERE %(keep)s
-), counted AS (
-    UPDATE search_corpus corpus
-    SET size = corpus.size - gone.size, length = corpus.length - gone.length
-    FROM (
-        SELECT owner, count(*) AS size, sum(length) AS length
-        FROM (SELECT DISTINCT memory_id, owner, length FROM taken) memories GROUP BY owner
-    ) gone
-    WHERE corpus.tenant_id = %(tenant)s AND corpus.owner = gone.owner
-    RETURNING corpus.owner, corpus.size
-)
-SELECT (SELECT count(*) FROM taken), ARRAY(SELECT owner FROM counted WHERE size = 0)
+_COMPACT = f"""
+WITH taken AS (DELETE FROM search_entry WHERE {_OF_MEMORIES} RETURNING {_SKETCH}),
+kept AS (INSERT INTO search_compactentry ({_SKETCH}) SELECT * FROM taken)
+SELECT DISTINCT owner, 0 FROM taken
 """
-_FORGET_OWNERS = (
-    "DELETE FROM search_corpus WHERE tenant_id = %(tenant)s AND owner = ANY(%(owners)s)"
+# A memory has an entry in two spaces while its tenant moves to another model.
+_REMOVE = f"""
+WITH taken AS (
+    DELETE FROM {{table}} WHERE {_OF_MEMORIES} AND space = coalesce(%(space)s::int, space)
+    RETURNING owner
 )
+SELECT owner, -count(*) FROM taken GROUP BY owner
+"""
+_NOTE_CHANGES = f"""
+MERGE INTO search_corpus corpus
+USING unnest(%(owners)b::bigint[], %(growths)b::bigint[]) changed (owner, growth)
+ON corpus.owner = changed.owner AND corpus.tenant_id = %(tenant)s
+WHEN MATCHED AND size + growth = 0 THEN DELETE
+WHEN MATCHED THEN UPDATE SET size = size + growth, stamp = {_STAMP}
+WHEN NOT MATCHED THEN
+    INSERT (tenant_id, owner, size, stamp) VALUES (%(tenant)s, changed.owner, growth, {_STAMP})
+"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,13 +65,9 @@ class Prepared:
     """The slow part of indexing a text."""
 
     text: str = field(repr=False)
-    terms: Counter[str] = field(repr=False)
+    terms: list[str] = field(repr=False)
     model: str
     vector: Vectors = field(repr=False)
-
-    @property
-    def length(self) -> int:
-        return min(self.terms.total(), SMALLINT_MAX)
 
 
 def prepare(*, tenant: Tenant, texts: Sequence[str]) -> list[Prepared]:
@@ -96,7 +82,7 @@ def prepare(*, tenant: Tenant, texts: Sequence[str]) -> list[Prepared]:
 def prepare_for(space: Space, texts: Sequence[str]) -> list[Prepared]:
     distinct = list(dict.fromkeys(texts))
     prepared = {
-        text: Prepared(text, Counter(tokens.terms(text)), space.model, vector)
+        text: Prepared(text, tokens.terms(text), space.model, vector)
         for text, vector in zip(distinct, encode(space, distinct), strict=True)
     }
     return [prepared[text] for text in texts]
@@ -111,91 +97,60 @@ def add(memories: Sequence[Memory], prepared: Sequence[Prepared]) -> None:
         # The tenant changed its model between `prepare` and the lock.
         prepared = prepare_for(space, [item.text for item in prepared])
     add_entries(space, memories, prepared)
-    pairs = zip(memories, prepared, strict=True)
-    _add_postings([(memory, item) for memory, item in pairs if memory.state not in DORMANT])
 
 
 def replace(memories: Sequence[Memory], prepared: Sequence[Prepared]) -> None:
     """After an edit, a restore or a return from the archive."""
     if ids := [memory.pk for memory in memories]:
-        remove_postings(ids)
-        remove_entries(ids)
-        remove_compact_entries(ids)
+        for tier in Tier:
+            remove(tier, ids)
         add(memories, prepared)
 
 
 def compact(memory_ids: Collection[UUID]) -> None:
     """Keep only the compact entries of memories that were archived or deleted."""
     if memory_ids:
-        remove_postings(memory_ids)
-        _take_entries(memory_ids, keep_compact=True)
+        _note_changes(
+            dict(binary.fetch(_COMPACT, {"ids": binary.uuids(memory_ids)}, prepare=False))
+        )
+
+
+def remove(tier: Tier, ids: Collection[UUID], space: int | None = None) -> int:
+    params = {"ids": binary.uuids(ids), "space": space}
+    growths: dict[int, int] = dict(
+        binary.fetch(_REMOVE.format(table=tier.value), params, prepare=False)
+    )
+    _note_changes(growths)
+    return -sum(growths.values())
 
 
 def add_entries(space: Space, memories: Sequence[Memory], prepared: Sequence[Prepared]) -> None:
     hashes_of = cache(TermHashes)
-    rows: dict[str, list[dict[str, Any]]] = {}
+    rows: dict[Tier, list[dict[str, Any]]] = {}
     for memory, item in zip(memories, prepared, strict=True):
         hashes, speaker = hashes_of(memory.owner), tokens.speaker(item.text)
-        rows.setdefault(_INSERT_COMPACT if memory.state in DORMANT else _INSERT_ENTRY, []).append(
+        rows.setdefault(tier_of(memory.state), []).append(
             {
-                "memory": memory.pk,
+                "memory_id": memory.pk,
                 "owner": memory.owner,
                 "space": space.pk,
-                "length": item.length,
-                "bits": sign_bits(item.vector),
-                "signature": hashes.signature(item.terms),
-                "speaker": hashes.short(speaker) if speaker else b"",
+                "place": ((memory.conversation_id or 0) << TURN_BITS) + (memory.turn or 0),
+                "stated_at": memory.created_at,
                 "asks": tokens.asks(item.text),
-                "vector": halfvec(item.vector),
                 "familiarity": float(np.linalg.norm(item.vector)),
+                "bits": sign_bits(item.vector).tobytes(),
+                "signature": hashes.signature(item.terms),
+                "speaker": hashes[speaker] if speaker else bytes(HASH_BYTES),
+                "vector": halfvec(item.vector),
             }
         )
-    for statement, params in rows.items():
-        binary.execute_many(statement, params)
+    for tier, params in rows.items():
+        binary.execute_many(_INSERT[tier], params)
+    _note_changes(Counter(memory.owner for memory in memories))
 
 
-def _add_postings(pairs: Sequence[tuple[Memory, Prepared]]) -> None:
-    if not pairs:
-        return
-    hashes_of = cache(TermHashes)
-    postings = [
-        (hashes_of(memory.owner)[term], place, min(frequency, SMALLINT_MAX))
-        for place, (memory, item) in enumerate(pairs, 1)
-        for term, frequency in item.terms.items()
-    ]
-    terms, places, frequencies = np.array(postings, np.int64).reshape(-1, 3).T
-    binary.execute(
-        _INSERT_POSTINGS,
-        {
-            "ids": binary.uuids(memory.pk for memory, _ in pairs),
-            "owners": binary.bigints([memory.owner for memory, _ in pairs]),
-            "lengths": binary.bigints([item.length for _, item in pairs]),
-            "terms": binary.bigints(terms),
-            "places": binary.bigints(places),
-            "frequencies": binary.bigints(frequencies),
-        },
-    )
-
-
-def _take_entries(ids: Collection[UUID], *, keep_compact: bool) -> int:
-    params = {"ids": binary.uuids(ids), "keep": keep_compact}
-    [(count, emptied)] = binary.fetch(_TAKE_ENTRIES, params, prepare=False)
-    if emptied:
-        execute(_FORGET_OWNERS, {"owners": emptied})
-    return int(count)
-
-
-def _delete(table: str, ids: Collection[UUID]) -> int:
-    return binary.execute(f"DELETE FROM {table} WHERE {_OF_MEMORIES}", {"ids": binary.uuids(ids)})
-
-
-def remove_entries(ids: Collection[UUID]) -> int:
-    return _take_entries(ids, keep_compact=False)
-
-
-def remove_postings(ids: Collection[UUID]) -> int:
-    return _delete("search_posting", ids)
-
-
-def remove_compact_entries(ids: Collection[UUID]) -> int:
-    return _delete("search_compactentry", ids)
+def _note_changes(growths: Mapping[int, int]) -> None:
+    """For each owner whose entries changed, by how many they grew."""
+    if growths:
+        owners, by = binary.bigints(list(growths)), binary.bigints(list(growths.values()))
+        binary.execute(_NOTE_CHANGES, {"owners": owners, "growths": by})

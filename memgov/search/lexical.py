@@ -1,15 +1,14 @@
-"""BM25 over the postings, and over the signatures of the compact index."""
+"""BM25 over the signatures of some shelves."""
 
 import math
-from collections.abc import Sequence
-from itertools import accumulate
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from memgov.search import tokens
-from memgov.search.hashing import SHORT_BYTES, TermHashes
-from memgov.search.reach import Reach
-from memgov.search.tiers import Key, Tier
-from tenants import binary
+from memgov.search.hashing import TermHashes
+from memgov.search.shelf import Array, Label, Shelf
 
 K1 = 1.2
 # Lower than is usual for documents: a longer memory mostly says more, not the same at length.
@@ -18,175 +17,71 @@ B = 0.3
 PRIOR_SIZE = 20
 # A pair of characters that no memory has often just straddles two words.
 UNSEEN_BIGRAM = 0.3
-# The rarest terms' postings are read, up to this many. Commoner terms are only looked up, for the
-# memories that did best on the rare ones.
-POSTINGS_READ = 5000
-LOOKED_UP_FOR = 1000
-
-_POSTINGS = {
-    Tier.FULL: """
-        SELECT memory_id, frequency, length FROM search_posting
-        WHERE tenant_id = %(tenant)s AND term = wanted.term""",
-    Tier.COMPACT: f"""
-        SELECT memory_id, 1::smallint AS frequency, length FROM search_compactentry
-        WHERE tenant_id = %(tenant)s AND owner = wanted.owner AND space = %(space)s::int
-            AND position(substring(int8send(wanted.term) FOR {SHORT_BYTES}) IN signature) > 0""",
-}
-_SIZES = {
-    Tier.FULL: """
-        SELECT owner, size::bigint, length FROM search_corpus
-        WHERE tenant_id = %(tenant)s AND owner = ANY(%(owners)b::bigint[])""",
-    Tier.COMPACT: """
-        SELECT owner, count(*), sum(length) FROM search_compactentry
-        WHERE tenant_id = %(tenant)s AND owner = ANY(%(owners)b::bigint[])
-            AND space = %(space)s::int
-        GROUP BY owner""",
-}
-_COUNTS = """
-SELECT (SELECT count(*) FROM ({postings}) posting)
-FROM unnest(%(terms)b::bigint[], %(owners)b::bigint[]) WITH ORDINALITY wanted (term, owner, place)
-ORDER BY place
-"""
-# Scores are whole numbers, so that a sum does not depend on the order in which rows are read.
-_WHOLE = 1_000_000
-_SCORE = """
-sum((weight * frequency / (frequency + %(flat)s::float8 + %(slope)s::float8 * length))::int) score,
-bit_or(flag) matched
-FROM unnest(
-    %(terms)b::bigint[], %(owners)b::bigint[], %(weights)b::bigint[], %(flags)b::bigint[]
-) WITH ORDINALITY wanted (term, owner, weight, flag, place)
-"""
-_ORDER = "ORDER BY score DESC, memory_id DESC"
-_BEST = f"""
-SELECT memory_id, {_SCORE} CROSS JOIN LATERAL ({{postings}} OFFSET 0) posting
-WHERE place <= %(read)s::int GROUP BY memory_id {_ORDER}
-"""
-_WITH_COMMON_TERMS = f"""
-SELECT memory_id, best.score + coalesce(common.score, 0) AS score,
-    best.matched | coalesce(common.matched, 0) AS matched
-FROM ({{best}} LIMIT {LOOKED_UP_FOR}) best CROSS JOIN LATERAL (
-    SELECT {_SCORE}
-    CROSS JOIN LATERAL ({_POSTINGS[Tier.FULL]} AND memory_id = best.memory_id OFFSET 0) posting
-    WHERE place > %(read)s::int
-) common {_ORDER}
-"""
-_WITHIN_REACH = f"""
-SELECT best.* FROM ({{best}} OFFSET 0) best
-CROSS JOIN LATERAL ({{reach}} AND id = best.memory_id OFFSET 0) memory {_ORDER}
-"""
-_AS_KEYS = f"SELECT uuid_send(memory_id), score, matched FROM ({{best}} LIMIT {{count}}) b {_ORDER}"
 
 
-class WordMatch(NamedTuple):
+class WordMatches(NamedTuple):
+    """Each has a value for each row of a shelf."""
+
     # BM25, as a share of what a memory of average length with each term once would get.
-    score: float
-    # One bit for each of the query's terms.
-    matched: int
+    score: Array
+    # The share of the query's terms, by rarity, that the memory has.
+    coverage: Array
+    has_identifier: Array
+    names_speaker: Array
 
 
-class _Wanted(NamedTuple):
-    """One of the query's terms among one owner's memories."""
+class _Postings(NamedTuple):
+    """One value for each pair of a query's term and a row that has it."""
 
-    postings: int
-    place: int
-    owner: int
+    term: Array
+    row: Array
+    frequency: Array
 
 
-class WordSearch:
-    """One query's terms, weighed by how rare they are among the owners' memories."""
+def _postings(shelf: Shelf, hashes: Array) -> _Postings:
+    # A scan, since an inverted index would have to be built again after each write.
+    found = [(shelf.terms == each).nonzero()[0] for each in hashes]
+    term = np.arange(len(hashes)).repeat([len(positions) for positions in found])
+    row = shelf.ends.searchsorted(np.concatenate([term[:0], *found]), side="right")
+    pairs, frequency = np.unique(term * len(shelf) + row, return_counts=True)
+    return _Postings(*np.divmod(pairs, len(shelf)), frequency)
 
-    def __init__(
-        self, terms: Sequence[str], *, owners: Sequence[int], space: int, tiers: Sequence[Tier]
-    ) -> None:
-        self._terms, self._space, self._tiers = terms, space, tiers
-        self._postings = " UNION ALL ".join(_POSTINGS[tier] for tier in tiers)
-        sizes = binary.fetch(
-            " UNION ALL ".join(_SIZES[tier] for tier in tiers),
-            {"owners": binary.bigints(owners), "space": space},
+
+def _weights(terms: Sequence[str], counts: Array, size: int) -> Array:
+    rarities = [
+        math.log((size + PRIOR_SIZE + 1) / (count + 0.5))
+        * (1 if count or not tokens.is_bigram(term) else UNSEEN_BIGRAM)
+        for term, count in zip(terms, counts.tolist(), strict=True)
+    ]
+    weights: Array = np.array(rarities) / (sum(rarities) or 1.0)
+    return weights
+
+
+def match_words(terms: Sequence[str], shelves: Mapping[Label, Shelf]) -> dict[Label, WordMatches]:
+    """Terms are weighed by how rare they are on these shelves alone."""
+    hashes = {
+        label: np.frombuffer(b"".join(map(TermHashes(label.owner).__getitem__, terms)), np.uint32)
+        for label in shelves
+    }
+    postings = {label: _postings(shelf, hashes[label]) for label, shelf in shelves.items()}
+    size = sum(map(len, shelves.values()))
+    average_length = max(1, sum(len(shelf.terms) for shelf in shelves.values()) / size)
+    counts = np.bincount(np.concatenate([p.term for p in postings.values()]), minlength=len(terms))
+    weights = _weights(terms, counts, size)
+    identifiers = np.array(list(map(tokens.is_identifier, terms)), bool)
+
+    def matches(label: Label) -> WordMatches:
+        shelf, (term, row, frequency) = shelves[label], postings[label]
+        damping = K1 * (1 - B + B / average_length * shelf.length[row])
+        gains = weights[term] * (K1 + 1) * frequency / (frequency + damping)
+        has_identifier, names_speaker = np.zeros((2, len(shelf)), bool)
+        has_identifier[row[identifiers[term]]] = True
+        names_speaker[row[shelf.speaker[row] == hashes[label][term]]] = True
+        return WordMatches(
+            score=np.bincount(row, gains, len(shelf)),
+            coverage=np.bincount(row, weights[term], len(shelf)),
+            has_identifier=has_identifier,
+            names_speaker=names_speaker,
         )
-        self.size: int = sum(size for _, size, _ in sizes)
-        average_length = max(1, sum(length for _, _, length in sizes) / max(1, self.size))
-        self._flat, self._slope = K1 * (1 - B), K1 * B / average_length
-        hashes = {owner: TermHashes(owner) for owner, _, _ in sizes}
-        self._hashes = {owner: [of[term] for term in terms] for owner, of in hashes.items()}
-        # For each owner, the terms as its signatures hold them.
-        self.shorts = {owner: list(map(of.short, terms)) for owner, of in hashes.items()}
-        self._wanted = self._count()
-        self._weights = self._weigh()
-        self._coverages: dict[int, float] = {}
-        self._identifiers = sum(1 << n for n, t in enumerate(terms) if tokens.is_identifier(t))
 
-    def _params(self, wanted: Sequence[_Wanted]) -> binary.Params:
-        return {
-            "terms": binary.bigints([self._hashes[each.owner][each.place] for each in wanted]),
-            "owners": binary.bigints([each.owner for each in wanted]),
-            "space": self._space,
-        }
-
-    def _count(self) -> list[_Wanted]:
-        """Those that occur, the rarest first."""
-        wanted = [_Wanted(0, n, owner) for n in range(len(self._terms)) for owner in self._hashes]
-        if not wanted:
-            return []
-        counts = binary.fetch(_COUNTS.format(postings=self._postings), self._params(wanted))
-        pairs = zip(wanted, counts, strict=True)
-        return sorted(each._replace(postings=count) for each, (count,) in pairs if count)
-
-    def _weigh(self) -> list[float]:
-        counts = [0] * len(self._terms)
-        for each in self._wanted:
-            counts[each.place] += each.postings
-        rarities = [
-            math.log((self.size + PRIOR_SIZE + 1) / (min(count, self.size) + 0.5))
-            * (1 if count or not tokens.is_bigram(term) else UNSEEN_BIGRAM)
-            for term, count in zip(self._terms, counts, strict=True)
-        ]
-        total = sum(rarities) or 1.0
-        return [rarity / total for rarity in rarities]
-
-    def _terms_to_read(self) -> int:
-        """At least the rarest of each owner, or one owner's few would hide another's many."""
-        totals = accumulate(each.postings for each in self._wanted)
-        owners = [each.owner for each in self._wanted]
-        last_first = max(map(owners.index, set(owners)))
-        return max(last_first + 1, sum(total <= POSTINGS_READ for total in totals))
-
-    def best(self, count: int, within: Reach | None = None) -> dict[Key, WordMatch]:
-        if not self._wanted:
-            return {}
-        sql, read = _BEST.format(postings=self._postings), len(self._wanted)
-        if within:
-            sql = _WITHIN_REACH.format(best=sql, reach=within.sql)
-        elif Tier.COMPACT not in self._tiers and (read := self._terms_to_read()) < len(
-            self._wanted
-        ):
-            sql = _WITH_COMMON_TERMS.format(best=sql)
-        places = [each.place for each in self._wanted]
-        params = {
-            **(within.params if within else {}),
-            **self._params(self._wanted),
-            "weights": binary.bigints([self._weights[n] * (K1 + 1) * _WHOLE for n in places]),
-            "flags": binary.bigints([1 << place for place in places]),
-            "read": read,
-            "flat": self._flat,
-            "slope": self._slope,
-        }
-        rows = binary.fetch(_AS_KEYS.format(best=sql, count=count), params)
-        return {key: WordMatch(score / _WHOLE, matched) for key, score, matched in rows}
-
-    def estimate(self, owner: int, signature: bytes, length: int) -> WordMatch:
-        """For a memory that `best` did not return, as if it held each of its terms once."""
-        shorts = self.shorts.get(owner, ())
-        matched = sum(1 << place for place, short in enumerate(shorts) if short in signature)
-        share = (K1 + 1) / (1 + self._flat + self._slope * length)
-        return WordMatch(share * self.coverage(matched), matched)
-
-    def coverage(self, matched: int) -> float:
-        """The share of the query, by rarity, that these terms are."""
-        if matched not in self._coverages:
-            held = (weight for place, weight in enumerate(self._weights) if matched >> place & 1)
-            self._coverages[matched] = sum(held)
-        return self._coverages[matched]
-
-    def has_identifier(self, matched: int) -> bool:
-        return bool(matched & self._identifiers)
+    return {label: matches(label) for label in shelves}

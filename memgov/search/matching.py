@@ -34,7 +34,7 @@ def best_match(*, actor: Actor, subject: str | None, text: str) -> Memory | None
         theirs = reachable_by(actor).filter(owned_by(actor), subject=owners.subject)
         question = read_question(text, space, now)
         reach = reach_of(query, visible=theirs, owners=owners, states=states, now=now)
-        ids = [r.candidate.id for r in Retrieval(question, reach, tiers_of(states)).best(SHORTLIST)]
+        ids = [r.id for r in Retrieval(question, reach, tiers_of(states)).best(SHORTLIST)]
         memories = list(with_names(theirs).filter(pk__in=ids).order_by("-created_at", "-id"))
         # The compact index only estimates, so the few that are left are embedded afresh.
         similarities = encode(space, [memory.content for memory in memories]) @ question.vector

@@ -1,6 +1,6 @@
 """The search index."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from django.db import models
 from pgvector.django import HalfVectorField
@@ -10,10 +10,10 @@ from memgov.search.partitions import PartitionedByTenant
 from tenants.isolation import TenantModel
 from tenants.models import Tenant
 
-
-class VaryingBitField(models.Field):  # type: ignore[type-arg]
-    def db_type(self, connection: Any) -> str:
-        return "varbit"
+_KEYS = {
+    "primary_key": "(memory_id, space, tenant_id)",
+    "index": "(owner, space, tenant_id, stamp)",
+}
 
 
 class Space(models.Model):
@@ -44,53 +44,37 @@ class Space(models.Model):
 
 
 class Corpus(TenantModel):
-    """How many memories and terms one owner has in the full index."""
+    """One owner's part of the index."""
 
     pk = models.CompositePrimaryKey("owner", "tenant_id")
     owner = models.BigIntegerField()
+    # Its entries, in both tables and every space.
     size = models.IntegerField()
-    length = models.BigIntegerField()
+    # Drawn anew with each change, which tells a process that its shelf is out of date.
+    stamp = models.BigIntegerField()
 
 
-class IndexRow(TenantModel):
+class Sketch(TenantModel):
+    """An entry is never updated, only replaced by one with another stamp."""
+
     memory = models.ForeignKey(
         Memory, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+"
     )
-    # The memory's number of terms.
-    length = models.SmallIntegerField()
-
-    class Meta:
-        abstract = True
-
-
-class Posting(IndexRow):
-    pk = models.CompositePrimaryKey("term", "tenant_id", "memory_id")
-    # Hashed with the owner, so that nobody can tell which words two subjects share.
-    term = models.BigIntegerField()
-    frequency = models.SmallIntegerField()
-
-    sensitive_columns: ClassVar[tuple[str, ...]] = ("term",)
-
-    class Meta:
-        constraints = [
-            PartitionedByTenant(
-                name="posting_partitions",
-                primary_key="(term, tenant_id, memory_id) INCLUDE (frequency, length)",
-                index="(memory_id)",
-            )
-        ]
-
-
-class Sketch(IndexRow):
     owner = models.BigIntegerField()
     space = models.IntegerField()
-    # The sign of each of the vector's components.
-    bits = VaryingBitField()
-    # Four bytes of each term's hash, in order, and of the speaker's.
-    signature = models.BinaryField()
-    speaker = models.BinaryField()
+    stamp = models.BigIntegerField()
+    # The memory's conversation and turn as one number, so that neighbours differ by one. Else 0.
+    place = models.BigIntegerField()
+    stated_at = models.DateTimeField()
     # Whether it holds a question, which the next turn probably answers.
     asks = models.BooleanField()
+    # The length of its vector: how much of the text the model could read.
+    familiarity = models.FloatField()
+    # The sign of each of the vector's components.
+    bits = models.BinaryField()
+    # The hash of each term as often as it occurs, and of the speaker's name.
+    signature = models.BinaryField()
+    speaker = models.BinaryField()
 
     class Meta:
         abstract = True
@@ -100,34 +84,20 @@ class Entry(Sketch):
     """A memory that an ordinary search finds."""
 
     pk = models.CompositePrimaryKey("memory_id", "space", "tenant_id")
-    # As long as the model's familiarity with the text, so that a product weighs that in.
     vector = HalfVectorField()
 
     sensitive_columns: ClassVar[tuple[str, ...]] = ("bits", "signature", "speaker", "vector")
 
     class Meta:
-        constraints = [
-            PartitionedByTenant(
-                name="entry_partitions",
-                primary_key="(memory_id, space, tenant_id)",
-                index="(owner, space, tenant_id) INCLUDE (memory_id, bits)",
-            )
-        ]
+        constraints = [PartitionedByTenant(name="entry_partitions", **_KEYS)]
 
 
 class CompactEntry(Sketch):
     """All that the index keeps of an archived or deleted memory."""
 
     pk = models.CompositePrimaryKey("memory_id", "space", "tenant_id")
-    familiarity = models.FloatField()
 
     sensitive_columns: ClassVar[tuple[str, ...]] = ("bits", "signature", "speaker")
 
     class Meta:
-        constraints = [
-            PartitionedByTenant(
-                name="compact_partitions",
-                primary_key="(memory_id, space, tenant_id)",
-                index="(owner, space, tenant_id)",
-            )
-        ]
+        constraints = [PartitionedByTenant(name="compact_partitions", **_KEYS)]

@@ -1,94 +1,82 @@
-"""The memories whose vectors are nearest to a query's.
+"""How near a shelf's vectors are to a query's.
 
 There is no approximate index that tenants share: one owner's rows are scanned, so what a tenant
 finds never depends on its neighbours.
 """
 
 import math
-from collections.abc import Sequence
 
-from memgov.search.question import Question
-from memgov.search.reach import Reach
-from memgov.search.tiers import Key, Tier
+import numpy as np
+
+from memgov.search.embedding import Vectors
+from memgov.search.shelf import Array, Label, Rows, Shelf
+from memgov.search.tiers import Tier
 from memgov.search.vectors import halfvec, sign_bits
 from tenants import binary
 
 # Up to this many memories, every vector is compared.
 EXACT_UP_TO = 2000
-# Of a named period, this many memories are compared, the latest first.
-PERIOD_SAMPLE = 1000
+# About the standard error of a similarity that is estimated from bits.
+ESTIMATE_MARGIN = 0.04
 
-_SIMILARITY = {
-    Tier.FULL: "-(vector <#> %(vector)b::halfvec)",
-    Tier.COMPACT: "familiarity * cos(pi() * (bits <~> %(bits)b::varbit) / length(bits))",
-}
-_NEAREST = """
-SELECT uuid_send(memory_id), {similarity} AS similarity FROM {table}
-WHERE tenant_id = %(tenant)s AND space = %(space)s::int AND {chosen}
-ORDER BY similarity DESC, memory_id DESC LIMIT {count}
-"""
-_OF_OWNERS = "owner = ANY(%(owners)b::bigint[])"
-# Reads the index alone, which holds the bits.
-_NEAREST_BY_BITS = f"""
-SELECT memory_id FROM search_entry
-WHERE tenant_id = %(tenant)s AND space = %(space)s::int AND {_OF_OWNERS}
-ORDER BY bits <~> %(bits)b::varbit LIMIT {{count}}
-"""
-_IN_PERIOD = f"""
-SELECT id FROM ({{reach}}) memory WHERE created_at >= %(start)s AND created_at < %(end)s
-ORDER BY created_at DESC, id DESC LIMIT {PERIOD_SAMPLE}
+# OFFSET 0 keeps it a lookup by key, whatever the planner believes of the tenant's size.
+_SIMILARITIES = """
+SELECT string_agg(float8send(coalesce(similarity, 0)), '' ORDER BY wanted.place)
+FROM unnest(%(ids)b::uuid[]) WITH ORDINALITY wanted (id, place) LEFT JOIN LATERAL (
+    SELECT -(vector <#> %(vector)b::halfvec) AS similarity FROM search_entry
+    WHERE memory_id = wanted.id AND space = %(space)s::int AND tenant_id = %(tenant)s OFFSET 0
+) entry ON true
 """
 
 
-def shortlist_size(size: int, count: int) -> int:
-    """How many of the nearest by bits are compared exactly. More memories crowd the list more."""
-    return max(4 * count, round(2 * math.sqrt(size)))
+def similarities(vector: Vectors, label: Label, shelf: Shelf, rows: Rows) -> Array:
+    found: Array
+    if shelf.has_vectors:
+        found = (shelf.vector[rows].astype(np.float32) @ vector) * shelf.step[rows]
+    elif label.tier is Tier.FULL:
+        found = stored_similarities(vector, label, shelf.key[rows])
+    else:
+        # The query's full vector against the memory's signs, which keep sqrt(2/π) of a direction.
+        bits = np.ascontiguousarray(shelf.bits[rows]).view(np.uint8)
+        signs = np.unpackbits(bits, axis=1, count=len(vector)) * np.float32(2) - 1
+        estimates = signs @ vector * math.sqrt(math.pi / 2 / len(vector))
+        found = shelf.familiarity[rows] * np.minimum(1, estimates - ESTIMATE_MARGIN)
+    # The last digits depend on a row's position in the product, and must not break a tie.
+    return found.astype(np.float64).round(5)
 
 
-def nearest(
-    question: Question, *, tier: Tier, owners: Sequence[int], size: int, count: int
-) -> dict[Key, float]:
-    params = {"owners": binary.bigints(owners)}
-    if tier is Tier.COMPACT or size <= EXACT_UP_TO:
-        return _nearest(question, tier, _OF_OWNERS, params, count)
-    shortlist = _NEAREST_BY_BITS.format(count=shortlist_size(size, count))
-    return _nearest(question, tier, _among(shortlist), params, count)
+def stored_similarities(vector: Vectors, label: Label, keys: Array) -> Array:
+    ids = binary.raw_uuids(keys.tolist())
+    params = {"ids": ids, "vector": halfvec(vector), "space": label.space}
+    [(found,)] = binary.fetch(_SIMILARITIES, params)
+    return np.frombuffer(found or b"", ">f8")
 
 
-def nearest_within(question: Question, reach: Reach, *, tier: Tier, count: int) -> dict[Key, float]:
-    """Starts from the memories and not from the index, for a filter that few of them pass."""
-    chosen = _among(f"SELECT id FROM ({reach.sql}) memory")
-    return _nearest(question, tier, chosen, reach.params, count)
+def shortlist(vector: Vectors, shelf: Shelf, among: Array | None, count: int) -> Rows:
+    """The rows worth comparing exactly, to find the `count` nearest of those marked in `among`."""
+    rows = np.arange(len(shelf)) if among is None else among.nonzero()[0]
+    # More memories crowd the list more.
+    size = max(4 * count, round(2 * math.sqrt(len(rows))))
+    if len(rows) <= max(size, EXACT_UP_TO * shelf.has_vectors):
+        return rows
+    distances = np.zeros(len(shelf), np.uint16)
+    for column, word in zip(shelf.bits.T, sign_bits(vector), strict=True):
+        distances += np.bitwise_count(column ^ word)
+    if among is not None:
+        distances = distances[rows]
+    farthest = np.partition(distances, size)[size]
+    near = (distances <= farthest).nonzero()[0]
+    # All that tie for the last place are taken, unless that is a crowd of copies.
+    if len(near) > 2 * size:
+        near = near[best(-distances[near].astype(np.float64), shelf.key[rows[near]], 2 * size)]
+    return rows.take(near)
 
 
-def nearest_in_period(
-    question: Question, reach: Reach, *, tier: Tier, count: int
-) -> dict[Key, float]:
-    if question.period is None:
-        return {}
-    chosen = _among(_IN_PERIOD.format(reach=reach.sql))
-    return _nearest(question, tier, chosen, {**reach.params, **question.period._asdict()}, count)
-
-
-def _among(ids: str) -> str:
-    # Not a join, for which a tenant too new to have statistics can get a quadratic plan.
-    return f"memory_id = ANY(ARRAY({ids}))"
-
-
-def vector_params(question: Question) -> binary.Params:
-    return {
-        "space": question.space.pk,
-        "vector": halfvec(question.vector),
-        "bits": sign_bits(question.vector),
-    }
-
-
-def _nearest(
-    question: Question, tier: Tier, chosen: str, params: binary.Params, count: int
-) -> dict[Key, float]:
-    sql = _NEAREST.format(
-        similarity=_SIMILARITY[tier], table=tier.value, chosen=chosen, count=count
-    )
-    # How best to find the memories that pass a filter depends on the filter's values.
-    prepare = "owners" in params
-    return dict(binary.fetch(sql, {**params, **vector_params(question)}, prepare=prepare))
+def best(scores: Array, keys: Array, count: int) -> Rows:
+    """The positions of the highest scores. Ties go by key, since a shelf's order is by chance."""
+    if len(scores) <= count:
+        return np.arange(len(scores))
+    high: Rows = (scores >= np.partition(scores, -count)[-count]).nonzero()[0]
+    if len(high) > count:
+        return high.take(np.lexsort((keys[high].view("S16"), scores[high]))[-count:])
+    return high

@@ -1,16 +1,20 @@
 """From candidates to an order. docs/search.md gives the reason for each weight."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+from uuid import UUID
+
+import numpy as np
 
 from memgov.memories.value import SATURATING_USES
 from memgov.policy.models import Policy
-from memgov.search.candidates import NEIGHBOURING_TURNS, Candidate
-from memgov.search.hashing import SHORT_BYTES
-from memgov.search.lexical import WordMatch, WordSearch
+from memgov.search.candidates import NEIGHBOUR_OFFSETS, Candidates
 from memgov.search.query import Explanation
 from memgov.search.question import Question
+from memgov.search.shelf import Array, Rows
+from memgov.search.standing import Standing
 from memgov.search.tiers import Key
 
 WORDS = 0.7
@@ -31,24 +35,31 @@ CONFIDENCE = 0.2
 REPEAT_OVERLAP = 0.8
 REPEAT_PENALTY = 0.5
 
-_OFFSETS = [n for n in range(-NEIGHBOURING_TURNS, NEIGHBOURING_TURNS + 1) if n]
+
+class Weighed(NamedTuple):
+    """What the texts alone say of each candidate."""
+
+    candidates: Candidates
+    # A row for each of words, meaning, identifier and neighbours.
+    parts: Array
+    # The candidate that lent the last of these, or else itself.
+    lender: Rows
+    # Their sum times the factors for speaker and date, and 0 below the floor.
+    score: Array
 
 
 @dataclass(slots=True)
 class Ranked:
-    candidate: Candidate
-    words: float
-    meaning: float
-    identifier: float
-    # Whether it is above the floor by itself.
-    matches: bool
-    neighbours: float = 0.0
-    factors: dict[str, float] = field(default_factory=dict)
-    score: float = 0.0
+    key: Key
+    position: int
+    stated_at: float
+    parts: list[float]
+    factors: dict[str, float]
+    score: float
 
     @property
-    def own(self) -> float:
-        return self.words + self.meaning + self.identifier
+    def id(self) -> UUID:
+        return UUID(bytes=self.key)
 
     @property
     def relevance(self) -> float:
@@ -59,8 +70,8 @@ class Ranked:
         return "repeat" in self.factors
 
     def explanation(self) -> Explanation:
-        parts = (self.words, self.meaning, self.identifier, self.neighbours)
-        return Explanation(*parts, self.factors, self.score)
+        words, meaning, identifier, neighbours = self.parts
+        return Explanation(words, meaning, identifier, neighbours, self.factors, self.score)
 
 
 def floor(size: int) -> float:
@@ -68,109 +79,100 @@ def floor(size: int) -> float:
     return 0.2 + 0.02 * math.log(max(1, size))
 
 
+def most_from_standing(policy: Policy) -> float:
+    """No standing multiplies a score by more."""
+    return 1 + VALUE * float(policy.alpha + policy.beta)
+
+
+def weigh(candidates: Candidates, question: Question, size: int) -> Weighed:
+    only_period = question.only_names_period
+    similarity = candidates.in_period * 1.0 if only_period else candidates.similarity.clip(min=0)
+    # One word in common means little where the model sees no likeness, and more where it is blind.
+    evidence = similarity + candidates.coverage ** (
+        1 + question.familiarity * candidates.familiarity
+    )
+    matches = candidates.has_identifier | (evidence >= floor(size))
+    own = [WORDS * candidates.words, MEANING * similarity, IDENTIFIER * candidates.has_identifier]
+    lent, lender = _from_neighbours(candidates, (own[0] + own[1] + own[2]) * matches)
+    parts = np.array([*own, lent])
+    score = parts.sum(axis=0) * (matches | (lent > 0))
+    score[candidates.names_speaker] *= NAMED_SPEAKER
+    score[candidates.in_period] *= NAMED_PERIOD
+    return Weighed(candidates, parts, lender, score)
+
+
+def _from_neighbours(candidates: Candidates, scores: Array) -> tuple[Array, Rows]:
+    places, order, everyone = candidates.place, candidates.place.argsort(), np.arange(len(scores))
+    wanted = places + NEIGHBOUR_OFFSETS[:, None]
+    near = order[places[order].searchsorted(wanted).clip(max=len(order) - 1)]
+    answers = candidates.asks[near] & (NEIGHBOUR_OFFSETS == -1)[:, None]
+    shares = scores[near] * np.where(answers, ANSWER, NEIGHBOUR) * (places[near] == wanted)
+    best = shares.argmax(axis=0)
+    lent = shares[best, everyone]
+    return lent, np.where(lent > 0, near[best, everyone], everyone)
+
+
 def rank(
-    candidates: Iterable[Candidate],
+    weighed: Weighed,
+    chosen: Rows,
     *,
-    question: Question,
-    words: WordSearch,
-    matches: Mapping[Key, WordMatch],
+    standings: Mapping[Key, Standing],
+    terms_of: Callable[[int], set[int]],
     policy: Policy,
     limit: int,
 ) -> list[Ranked]:
-    least = floor(words.size)
-    weighed = [_weigh(c, matches.get(c.key), question, words, least) for c in candidates]
-    _lend_to_neighbours(weighed)
-    named = {short for shorts in words.shorts.values() for short in shorts}
-    found = [item for item in weighed if item.matches or item.neighbours]
-    for item in found:
-        item.factors = _factors(item.candidate, question, named, policy)
-        item.score = (item.own + item.neighbours) * math.prod(item.factors.values())
-    return _spread(_best_first(found), limit)
-
-
-def _in_period(candidate: Candidate, question: Question) -> bool:
-    if question.period is None:
-        return False
-    start, end = question.period
-    return start.timestamp() <= candidate.created_at < end.timestamp()
-
-
-def _weigh(
-    candidate: Candidate,
-    match: WordMatch | None,
-    question: Question,
-    words: WordSearch,
-    least: float,
-) -> Ranked:
-    match = match or words.estimate(candidate.owner, candidate.signature, candidate.length)
-    similarity = max(0.0, candidate.similarity)
-    if question.only_names_period:
-        similarity = float(_in_period(candidate, question))
-    identified = words.has_identifier(match.matched)
-    # One word in common means little where the model sees no likeness, and more where it is blind.
-    evidence = similarity + words.coverage(match.matched) ** (
-        1 + question.familiarity * candidate.familiarity
+    """The best of the candidates at the positions in `chosen`."""
+    candidates = weighed.candidates
+    columns = (
+        *(candidates.key, candidates.stated_at, candidates.names_speaker, candidates.in_period),
+        *(weighed.parts.T, weighed.score),
     )
-    return Ranked(
-        candidate,
-        words=WORDS * match.score,
-        meaning=MEANING * similarity,
-        identifier=IDENTIFIER * identified,
-        matches=identified or evidence >= least,
-    )
+    found = []
+    for position, key, stated_at, is_named, is_dated, parts, score in zip(
+        chosen.tolist(), *(column[chosen].tolist() for column in columns), strict=True
+    ):
+        factors = _standing_factors(standings[key], policy)
+        score *= math.prod(factors.values())
+        if is_named:
+            factors["speaker"] = NAMED_SPEAKER
+        if is_dated:
+            factors["date"] = NAMED_PERIOD
+        found.append(Ranked(key, position, stated_at, parts, factors, score))
+    return _spread(_best_first(found), terms_of, limit)
 
 
-def _lend_to_neighbours(weighed: Sequence[Ranked]) -> None:
-    turns = {
-        (item.candidate.conversation, item.candidate.turn): item
-        for item in weighed
-        if item.candidate.conversation
-    }
-    for (conversation, turn), lender in turns.items():
-        if lender.matches and turn is not None:
-            for offset in _OFFSETS:
-                if neighbour := turns.get((conversation, turn + offset)):
-                    share = ANSWER if offset == 1 and lender.candidate.asks else NEIGHBOUR
-                    neighbour.neighbours = max(neighbour.neighbours, share * lender.own)
-
-
-def _factors(
-    candidate: Candidate, question: Question, named: set[bytes], policy: Policy
-) -> dict[str, float]:
+def _standing_factors(standing: Standing, policy: Policy) -> dict[str, float]:
     # The value without its frequency, or being returned would get a memory returned again.
-    uses = min(candidate.tasks_served + 1, SATURATING_USES) * min(
-        candidate.reference_count + 1, SATURATING_USES
+    uses = min(standing.tasks_served + 1, SATURATING_USES) * min(
+        standing.reference_count + 1, SATURATING_USES
     )
     dynamic = math.log(uses, SATURATING_USES) / 2
     factors = {
-        "value": 1 + VALUE * (policy.alpha * candidate.importance + policy.beta * dynamic),
+        "value": 1 + VALUE * (policy.alpha * standing.importance + policy.beta * dynamic),
         # Rounded, so that the moments between two writes do not break a tie.
-        "confidence": 1 - CONFIDENCE * (1 - round(candidate.confidence, 2)),
+        "confidence": 1 - CONFIDENCE * (1 - round(standing.confidence, 2)),
     }
-    if candidate.speaker in named:
-        factors["speaker"] = NAMED_SPEAKER
-    if _in_period(candidate, question):
-        factors["date"] = NAMED_PERIOD
-    if candidate.is_demoted:
+    if standing.is_demoted:
         factors["state"] = DEMOTED
     return factors
 
 
 def _best_first(items: Iterable[Ranked]) -> list[Ranked]:
-    return sorted(items, key=lambda i: (i.score, i.candidate.created_at, i.candidate.key))[::-1]
+    return sorted(items, key=lambda item: (item.score, item.stated_at, item.key), reverse=True)
 
 
-def _spread(ordered: Sequence[Ranked], limit: int) -> list[Ranked]:
+def _spread(
+    ordered: Sequence[Ranked], terms_of: Callable[[int], set[int]], limit: int
+) -> list[Ranked]:
     """The best, after lowering each that repeats a better one."""
-    originals: list[set[bytes]] = []
+    originals: list[set[int]] = []
     repeats: list[int] = []
     seen = []
     for item in ordered:
         if len(originals) == limit:
             break
         seen.append(item)
-        signature = item.candidate.signature
-        terms = {signature[n : n + SHORT_BYTES] for n in range(0, len(signature), SHORT_BYTES)}
+        terms = terms_of(item.position)
         for place, original in enumerate(originals):
             if terms and 2 * len(terms & original) >= REPEAT_OVERLAP * (len(terms) + len(original)):
                 repeats[place] += 1

@@ -20,7 +20,6 @@ _COLUMNS = [
     "id",
     "subject_id",
     "conversation_id",
-    "turn",
     "state",
     "reason",
     "protected",
@@ -28,7 +27,6 @@ _COLUMNS = [
     "confidence",
     "tasks_served",
     "reference_count",
-    "created_at",
     "confirmed_at",
     "expires_at",
 ]

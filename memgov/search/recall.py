@@ -62,7 +62,7 @@ def find(
 
 
 def _load(ranked: Sequence[Ranked]) -> list[Hit]:
-    ids = [item.candidate.id for item in ranked]
+    ids = [item.id for item in ranked]
     memories = {memory.pk: memory for memory in _BY_ID.load(ids=uuids(ids))} if ids else {}
     return [
         Hit(memories[memory_id], item.relevance, item.explanation())

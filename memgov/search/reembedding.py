@@ -14,6 +14,7 @@ from memgov.memories.visibility import unconcealed
 from memgov.search import indexing
 from memgov.search.models import CompactEntry, Entry, Space
 from memgov.search.spaces import draft_space, serving_space
+from memgov.search.tiers import Tier
 from tenants.actors import Actor
 from tenants.errors import ConflictError
 from tenants.models import Tenant
@@ -21,7 +22,7 @@ from tenants.scope import locked, tenant_scope
 
 CHUNK = 200
 REMOVED_AT_ONCE = 5000
-_TABLES = (Entry, CompactEntry)
+_TABLES: dict[Tier, type[Entry | CompactEntry]] = {Tier.FULL: Entry, Tier.COMPACT: CompactEntry}
 
 
 def _spaces(tenant: Tenant, role: str) -> QuerySet[Space]:
@@ -46,7 +47,7 @@ def begin_move(*, actor: Actor, model: str) -> Space:
 
 def lacking(space: Space) -> QuerySet[Memory]:
     memories = unconcealed().order_by("pk")
-    for table in _TABLES:
+    for table in _TABLES.values():
         memories = memories.exclude(
             Exists(table.objects.filter(memory=OuterRef("pk"), space=space.pk))
         )
@@ -99,12 +100,12 @@ def has_retired_spaces(tenant: Tenant) -> bool:
 def remove_retired_spaces(tenant: Tenant) -> None:
     # What awaits erasure has no entry in the new space. Its old one goes with the erasure.
     for space in _spaces(tenant, Space.Role.RETIRED):
-        for table in _TABLES:
+        for tier, table in _TABLES.items():
             with tenant_scope(tenant):
                 rows = table.objects.filter(space=space.pk)
                 rows = rows.exclude(Exists(Concealment.objects.filter(memory=OuterRef("memory"))))
                 ids = list(rows.values_list("memory", flat=True))
             for start in range(0, len(ids), REMOVED_AT_ONCE):
                 with locked(tenant):
-                    rows.filter(memory__in=ids[start : start + REMOVED_AT_ONCE]).delete()
+                    indexing.remove(tier, ids[start : start + REMOVED_AT_ONCE], space.pk)
         space.delete()

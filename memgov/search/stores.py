@@ -1,14 +1,16 @@
-from collections.abc import Callable
+from functools import partial
 
-from memgov.memories.registry import Ids, Store, among, register
+from memgov.memories.registry import Store, among, register
 from memgov.search import indexing
-from memgov.search.models import CompactEntry, Entry, IndexRow, Posting
+from memgov.search.models import CompactEntry, Entry, Sketch
+from memgov.search.tiers import Tier
 
 
-def _register(name: str, model: type[IndexRow], remove: Callable[[Ids], int]) -> None:
+def _register(name: str, model: type[Sketch], tier: Tier) -> None:
+    remove = partial(indexing.remove, tier)
     register(Store(name, model, lambda ids: model.objects.filter(memory__in=among(ids)), remove))
 
 
-_register("vectors", Entry, indexing.remove_entries)
-_register("index_entries", Posting, indexing.remove_postings)
-_register("compact_index_entries", CompactEntry, indexing.remove_compact_entries)
+# An entry also holds the hashes of the words.
+_register("vectors", Entry, Tier.FULL)
+_register("compact_index_entries", CompactEntry, Tier.COMPACT)

@@ -14,6 +14,10 @@ class Tier(Enum):
     COMPACT = "search_compactentry"
 
 
+def tier_of(state: str) -> Tier:
+    return Tier.COMPACT if state in DORMANT else Tier.FULL
+
+
 def tiers_of(states: Collection[str]) -> list[Tier]:
-    held = {Tier.COMPACT if state in DORMANT else Tier.FULL for state in states}
+    held = set(map(tier_of, states))
     return [tier for tier in Tier if tier in held]

@@ -1,16 +1,25 @@
-"""Vectors in pgvector's binary formats. As text, one costs more to send than to search."""
+"""The forms in which vectors are stored. As text, one costs more to send than to search."""
 
 import struct
 
 import numpy as np
+from numpy.typing import NDArray
 
 from memgov.search.embedding import Vectors
 from tenants.binary import Wire
+
+WORD_BITS = 64
 
 
 def halfvec(vector: Vectors) -> Wire:
     return Wire(struct.pack(">HH", len(vector), 0) + vector.astype(">f2").tobytes())
 
 
-def sign_bits(vector: Vectors) -> Wire:
-    return Wire(struct.pack(">I", len(vector)) + np.packbits(vector > 0).tobytes())
+def words_of_bits(dimensions: int) -> int:
+    return -(-dimensions // WORD_BITS)
+
+
+def sign_bits(vector: Vectors) -> NDArray[np.uint64]:
+    signs = np.zeros(words_of_bits(len(vector)) * WORD_BITS, bool)
+    signs[: len(vector)] = vector > 0
+    return np.packbits(signs).view(np.uint64)

@@ -24,7 +24,7 @@ from tests.customer import ago, run_jobs
 NAME, ALIAS, WORD = "zq-marisol-4471", "zq-quenneville", "xylographer"
 CLEAR = {text.encode() for text in (NAME, ALIAS, WORD)}
 PLANTED = {
-    *("memories", "versions", "vectors", "index_entries", "compact_index_entries", "backups"),
+    *("memories", "versions", "vectors", "compact_index_entries", "backups"),
     *("mentions", "derivations", "accesses", "recalls", "task_uses", "tasks", "conversations"),
     *("notes", "stored_responses", "aliases", "hold_reasons", "hold_items", "api_keys"),
     *("consents", "uploaded_lines", "regrets", "subjects", "queue_items", "facts", "conflicts"),
@@ -81,9 +81,7 @@ def marks(database):
         for (value,) in database.execute(f'SELECT "{column}" FROM {table}')
         if value and len(value) >= 16
     }
-    tokens = database.execute(
-        "SELECT term FROM search_posting UNION SELECT unnest(labels) FROM memories_memory"
-    )
+    tokens = database.execute("SELECT DISTINCT unnest(labels) FROM memories_memory")
     vectors = database.execute("SELECT vector::real[] FROM search_entry")
     return {
         "ciphertexts and digests": sealed,

@@ -50,14 +50,14 @@ def test_an_archived_memory_takes_a_fraction_of_the_room(acme, superuser_connect
             superuser_connection.execute(
                 f"SELECT coalesce(sum(pg_column_size(t)), 0) FROM search_{table} t"
             ).fetchone()[0]
-            for table in ("entry", "posting", "compactentry")
+            for table in ("entry", "compactentry")
         )
 
     memories = store(acme, EVERYDAY)
     active = room()
     for memory in memories:
         acme.act(memory, "archive")
-    assert 0 < room() < active / 6
+    assert 0 < room() < active / 4
 
 
 @pytest.mark.parametrize("action", ["archive", "discard", "confirm"])

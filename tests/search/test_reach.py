@@ -9,9 +9,10 @@ from django.test.utils import CaptureQueriesContext
 from memgov.accounts.keys import hash_secret
 from memgov.memories.models import Access, Concealment, Memory, Subject
 from memgov.memories.visibility import visible_to
-from memgov.search import lexical, nearest
+from memgov.search import nearest
 from memgov.search.query import SearchQuery
 from memgov.search.recall import search
+from memgov.search.retrieval import Retrieval
 from tenants.actors import Actor
 from tenants.models import ApiKey
 from tests.search.support import EVERYDAY, store, texts
@@ -149,16 +150,21 @@ def test_a_large_owner_is_searched_by_bits_with_the_same_result(roomy, monkeypat
     assert texts(roomy, "pets") == exact == ["Has a cat named Mercury"]
 
 
-def test_common_terms_that_are_only_looked_up_score_as_if_they_were_read(clock, roomy, monkeypatch):
-    def best():
-        results = roomy.search("green tea train", subject="ada", explain=True)["results"]
-        return {result["content"]: result["explanation"]["words"] for result in results[:2]}
+def test_asking_only_about_the_contenders_changes_no_result(clock, roomy, monkeypatch):
+    def results():
+        queries = ("green tea", "tea on the train", "order 7", "cello")
+        return [roomy.search(query, subject="ada", limit=3)["results"] for query in queries]
 
-    store(roomy, [*CROWD, FAINT, "Took the train"])
-    read = best()
-    monkeypatch.setattr(lexical, "POSTINGS_READ", 10)
-    assert best() == read
-    assert read.keys() == {FAINT, "Took the train"}
+    def ranks(answers):
+        return [[(hit["id"], hit["relevance"]) for hit in answer] for answer in answers]
+
+    for place, text in enumerate([*CROWD[:40], FAINT, *EVERYDAY]):
+        fields = {"importance": place % 9 / 10, "confidence": 1 - place % 4 / 5}
+        store(roomy, [text], conversation="c", **fields)
+    quick = ranks(results())
+    monkeypatch.setattr(Retrieval, "_rank_contenders", lambda *args: None)
+    assert ranks(results()) == quick
+    assert all(quick)
 
 
 def test_a_search_does_not_wait_for_locks_on_its_results(acme, superuser_connection):

@@ -7,7 +7,7 @@ from memgov.memories.registry import stores
 from tenants.scope import locked
 from tests.search.support import EVERYDAY, store, texts
 
-PARTITIONED = ("search_entry", "search_posting", "search_compactentry")
+PARTITIONED = ("search_entry", "search_compactentry")
 
 
 @pytest.fixture
@@ -39,14 +39,14 @@ def test_no_term_or_vector_reaches_the_planners_statistics(memories, superuser_c
         "SELECT attname::text FROM pg_stats WHERE tablename LIKE 'search%'"
     )
     columns = {name for (name,) in sampled}
-    assert "length" in columns
-    assert not columns & {"term", "vector", "bits", "signature", "speaker"}
+    assert "owner" in columns
+    assert not columns & {"vector", "bits", "signature", "speaker"}
 
 
 def test_the_same_word_of_two_subjects_has_two_hashes(acme, superuser_connection):
     store(acme, ["cello"])
     store(acme, ["cello"], subject="bo")
-    assert count(superuser_connection, "(SELECT DISTINCT term FROM search_posting) terms") == 2
+    assert count(superuser_connection, "(SELECT DISTINCT signature FROM search_entry) terms") == 2
 
 
 def test_removal_leaves_nothing_of_these_memories_and_all_of_the_others(

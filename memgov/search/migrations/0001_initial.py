@@ -3,7 +3,6 @@ import django.db.models.manager
 import pgvector.django.halfvec
 from django.db import migrations, models
 
-import memgov.search.models
 import memgov.search.partitions
 import tenants.isolation
 import tenants.scope
@@ -21,13 +20,16 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="CompactEntry",
             fields=[
-                ("length", models.SmallIntegerField()),
                 ("owner", models.BigIntegerField()),
                 ("space", models.IntegerField()),
-                ("bits", memgov.search.models.VaryingBitField()),
+                ("stamp", models.BigIntegerField()),
+                ("place", models.BigIntegerField()),
+                ("stated_at", models.DateTimeField()),
+                ("asks", models.BooleanField()),
+                ("familiarity", models.FloatField()),
+                ("bits", models.BinaryField()),
                 ("signature", models.BinaryField()),
                 ("speaker", models.BinaryField()),
-                ("asks", models.BooleanField()),
                 (
                     "pk",
                     models.CompositePrimaryKey(
@@ -40,7 +42,6 @@ class Migration(migrations.Migration):
                         serialize=False,
                     ),
                 ),
-                ("familiarity", models.FloatField()),
                 (
                     "memory",
                     models.ForeignKey(
@@ -67,7 +68,7 @@ class Migration(migrations.Migration):
             options={
                 "constraints": [
                     memgov.search.partitions.PartitionedByTenant(
-                        index="(owner, space, tenant_id)",
+                        index="(owner, space, tenant_id, stamp)",
                         name="compact_partitions",
                         primary_key="(memory_id, space, tenant_id)",
                     ),
@@ -98,7 +99,7 @@ class Migration(migrations.Migration):
                 ),
                 ("owner", models.BigIntegerField()),
                 ("size", models.IntegerField()),
-                ("length", models.BigIntegerField()),
+                ("stamp", models.BigIntegerField()),
                 (
                     "tenant",
                     models.ForeignKey(
@@ -123,13 +124,16 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Entry",
             fields=[
-                ("length", models.SmallIntegerField()),
                 ("owner", models.BigIntegerField()),
                 ("space", models.IntegerField()),
-                ("bits", memgov.search.models.VaryingBitField()),
+                ("stamp", models.BigIntegerField()),
+                ("place", models.BigIntegerField()),
+                ("stated_at", models.DateTimeField()),
+                ("asks", models.BooleanField()),
+                ("familiarity", models.FloatField()),
+                ("bits", models.BinaryField()),
                 ("signature", models.BinaryField()),
                 ("speaker", models.BinaryField()),
-                ("asks", models.BooleanField()),
                 (
                     "pk",
                     models.CompositePrimaryKey(
@@ -169,7 +173,7 @@ class Migration(migrations.Migration):
             options={
                 "constraints": [
                     memgov.search.partitions.PartitionedByTenant(
-                        index="(owner, space, tenant_id) INCLUDE (memory_id, bits)",
+                        index="(owner, space, tenant_id, stamp)",
                         name="entry_partitions",
                         primary_key="(memory_id, space, tenant_id)",
                     ),
@@ -178,62 +182,6 @@ class Migration(migrations.Migration):
                         columns=["bits", "signature", "speaker", "vector"],
                         name="search_entry_unsampled",
                     ),
-                ],
-            },
-            managers=[
-                ("unfiltered", django.db.models.manager.Manager()),
-            ],
-        ),
-        migrations.CreateModel(
-            name="Posting",
-            fields=[
-                ("length", models.SmallIntegerField()),
-                (
-                    "pk",
-                    models.CompositePrimaryKey(
-                        "term",
-                        "tenant_id",
-                        "memory_id",
-                        blank=True,
-                        editable=False,
-                        primary_key=True,
-                        serialize=False,
-                    ),
-                ),
-                ("term", models.BigIntegerField()),
-                ("frequency", models.SmallIntegerField()),
-                (
-                    "memory",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        db_index=False,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        related_name="+",
-                        to="memories.memory",
-                    ),
-                ),
-                (
-                    "tenant",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        db_index=False,
-                        default=tenants.scope.current_tenant_id,
-                        editable=False,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        related_name="+",
-                        to="tenants.tenant",
-                    ),
-                ),
-            ],
-            options={
-                "constraints": [
-                    memgov.search.partitions.PartitionedByTenant(
-                        index="(memory_id)",
-                        name="posting_partitions",
-                        primary_key="(term, tenant_id, memory_id) INCLUDE (frequency, length)",
-                    ),
-                    tenants.isolation.RowSecurity(name="search_posting_own_rows"),
-                    tenants.isolation.Unsampled(columns=["term"], name="search_posting_unsampled"),
                 ],
             },
             managers=[

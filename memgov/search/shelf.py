@@ -1,0 +1,156 @@
+"""One owner's entries in one table of the index, as arrays that a search scans."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memgov.search.hashing import HASH_BYTES
+from memgov.search.tiers import Tier
+from memgov.search.vectors import words_of_bits
+from tenants import binary
+
+Array = NDArray[Any]
+Rows = NDArray[np.intp]
+
+# A shelf whose vectors would take more leaves them in the database.
+MOST_VECTOR_BYTES = 24_000_000
+READ_AT_ONCE = 4000
+
+_OF_SHELF = "tenant_id = %(tenant)s AND owner = %(owner)s::bigint AND space = %(space)s::int"
+_STAMPS = f"SELECT string_agg(int8send(stamp), '') FROM {{table}} WHERE {_OF_SHELF}"
+_ENTRIES = f"""
+SELECT string_agg(
+    int8send(stamp) || uuid_send(memory_id) || int8send(place)
+    || float8send(date_part('epoch', stated_at)) || boolsend(asks) || float4send(familiarity::real)
+    || speaker || int4send(length(signature) / {HASH_BYTES}) || bits, ''
+), string_agg(signature, ''), {{vectors}}
+FROM {{table}} WHERE {_OF_SHELF} AND stamp = ANY(%(stamps)b::bigint[])
+"""
+
+
+class Label(NamedTuple):
+    owner: int
+    tier: Tier
+    space: int
+    dimensions: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Shelf:
+    """Never changed, so that threads can share it. Each array has a row for each memory."""
+
+    stamp: Array
+    key: Array
+    place: Array
+    stated_at: Array
+    asks: Array
+    familiarity: Array
+    speaker: Array
+    length: Array
+    # In column order, since a scan compares one word of every row at a time.
+    bits: Array
+    # One byte for each component, in units of `step`. It has no columns if they were left out.
+    vector: Array
+    step: Array
+    # Not by row: the signatures, one after the other.
+    terms: Array
+
+    def __len__(self) -> int:
+        return len(self.stamp)
+
+    @property
+    def has_vectors(self) -> bool:
+        return bool(self.vector.shape[1])
+
+    @cached_property
+    def bytes(self) -> int:
+        return sum(int(array.nbytes) for array in _columns(self).values())
+
+    @cached_property
+    def ends(self) -> Array:
+        """Where each row's terms end."""
+        return self.length.cumsum()
+
+    @cached_property
+    def _turns(self) -> tuple[Array, Rows]:
+        rows = self.place.argsort(kind="stable")
+        return self.place[rows], rows
+
+    def terms_of(self, row: int) -> Array:
+        end = self.ends[row]
+        return self.terms[end - self.length[row] : end]
+
+    def at_places(self, places: Array) -> Rows:
+        ordered, rows = self._turns
+        found = ordered.searchsorted(places).clip(max=len(rows) - 1)
+        return rows.take(found[ordered[found] == places])
+
+
+def _columns(shelf: Shelf) -> dict[str, Array]:
+    return {column.name: getattr(shelf, column.name) for column in fields(shelf)}
+
+
+def _only(shelf: Shelf, kept: Array) -> Shelf:
+    if kept.all():
+        return shelf
+    by_row = {name: array[kept] for name, array in _columns(shelf).items() if name != "terms"}
+    return Shelf(**by_row, terms=shelf.terms[kept.repeat(shelf.length)])
+
+
+def _joined(parts: Sequence[Shelf]) -> Shelf:
+    columns = [_columns(part) for part in parts]
+    joined = {name: np.concatenate([each[name] for each in columns]) for name in columns[0]}
+    return Shelf(**joined | {"bits": np.asfortranarray(joined["bits"])})
+
+
+def _in_bytes(halves: bytes, count: int, dimensions: int) -> tuple[Array, Array]:
+    # Two halves of header lead each vector.
+    vectors = np.frombuffer(halves, ">f2").reshape(count, dimensions + 2)[:, 2:].astype(np.float32)
+    step = np.maximum(np.abs(vectors).max(axis=1), np.float32(1e-9)) / np.float32(127)
+    return np.rint(vectors / step[:, None]).astype(np.int8), step
+
+
+def _read(label: Label, stamps: Array, *, vectors: bool) -> Shelf:
+    selected = "string_agg(halfvec_send(vector), '')" if vectors else "NULL"
+    [(sketches, signatures, halves)] = binary.fetch(
+        _ENTRIES.format(table=label.tier.value, vectors=selected),
+        {"owner": label.owner, "space": label.space, "stamps": binary.bigints(stamps)},
+    )
+    layout: list[Any] = [
+        *(("stamp", ">i8"), ("key", "V16"), ("place", ">i8"), ("stated_at", ">f8")),
+        *(("asks", "?"), ("familiarity", ">f4"), ("speaker", "u4"), ("length", ">i4")),
+        ("bits", "u8", (words_of_bits(label.dimensions),)),
+    ]
+    records = np.frombuffer(sketches or b"", layout)
+    count, columns = len(records), {name: records[name] for name, *_ in layout}
+    vector, step = (
+        _in_bytes(halves or b"", count, label.dimensions)
+        if vectors
+        else (np.empty((count, 0), np.int8), np.zeros(count, np.float32))
+    )
+    return Shelf(
+        **{name: array.astype(array.dtype.newbyteorder("=")) for name, array in columns.items()},
+        vector=vector,
+        step=step,
+        terms=np.frombuffer(signatures or b"", np.uint32),
+    )
+
+
+def read_shelf(label: Label, earlier: Shelf | None) -> Shelf:
+    """What the database holds now. Only the entries that `earlier` lacks are read."""
+    [(listed,)] = binary.fetch(
+        _STAMPS.format(table=label.tier.value), {"owner": label.owner, "space": label.space}
+    )
+    stamps, parts = np.frombuffer(listed or b"", ">i8").astype(np.int64), []
+    vectors = label.tier is Tier.FULL and len(stamps) * label.dimensions <= MOST_VECTOR_BYTES
+    if earlier and earlier.has_vectors == vectors:
+        parts.append(_only(earlier, np.isin(earlier.stamp, stamps, assume_unique=True)))
+        stamps = stamps[np.isin(stamps, earlier.stamp, assume_unique=True, invert=True)]
+    if len(stamps) or not parts:
+        chunks = np.array_split(stamps, len(stamps) // READ_AT_ONCE + 1)
+        parts += [_read(label, chunk, vectors=vectors) for chunk in chunks]
+    return _joined(parts)
