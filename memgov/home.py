@@ -1,5 +1,6 @@
 """Where an instance keeps its state, and the configuration that commands read from there."""
 
+import base64
 import hashlib
 import json
 import os
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import platformdirs
 
+ESSENTIAL = ("DATABASE_URL", "REDIS_URL", "MEMGOV_MASTER_KEY", "MEMGOV_SECRET_KEY")
 OWNER_URL = "MEMGOV_OWNER_DATABASE_URL"
 SUPERUSER_URL = "MEMGOV_SUPERUSER_DATABASE_URL"
 # The fingerprint of the superuser's URL from which `memgov up` set up the two roles.
@@ -59,6 +61,10 @@ def write_record(path: Path, record: dict[str, str]) -> None:
     draft.replace(path)
 
 
+def new_master_key() -> str:
+    return base64.urlsafe_b64encode(os.urandom(32)).decode()
+
+
 def fingerprint(url: str) -> str:
     """Recognises a URL without keeping its password, and is slow to guess from."""
     return hashlib.scrypt(url.encode(), salt=b"memgov", n=2**14, r=8, p=1).hex()
@@ -68,7 +74,7 @@ def configuration() -> dict[str, str]:
     """The environment, over what `memgov up` wrote into the home."""
     stored = read_record(home_path() / "config.json")
     given = dict(os.environ)
-    for name in ("DATABASE_URL", "REDIS_URL", "MEMGOV_MASTER_KEY", "MEMGOV_SECRET_KEY"):
+    for name in ESSENTIAL:
         if not given.get(name):  # `memgov up` too takes an empty one as unset
             given.pop(name, None)
     made_from = stored.pop(ROLES_MADE_FROM, "")
@@ -76,6 +82,13 @@ def configuration() -> dict[str, str]:
         # The shell still holds the superuser's URL, which row security would not bind.
         del given["DATABASE_URL"]
     return {**stored, **given}
+
+
+def require_settings() -> None:
+    """`memgov up` makes these. Any other start must be given them."""
+    given = configuration()
+    if missing := [name for name in ESSENTIAL if not given.get(name)]:
+        raise SetupError(f"Set {', '.join(missing)} in the environment. See docs/deployment.md.")
 
 
 def celery_broker_url(redis_url: str) -> str:

@@ -1,6 +1,7 @@
 """Django settings. Every value that an operator may change is listed in docs/running.md."""
 
 from importlib.util import find_spec
+from ipaddress import ip_network
 from pathlib import Path
 from typing import Any
 from urllib.parse import urljoin, urlsplit
@@ -44,6 +45,10 @@ MEMGOV_LLM_URL = CONFIG.get("MEMGOV_LLM_URL", "")
 MEMGOV_LLM_MODEL = CONFIG.get("MEMGOV_LLM_MODEL", "")
 MEMGOV_LLM_KEY = CONFIG.get("MEMGOV_LLM_KEY", "")
 MEMGOV_LLM_TIMEOUT = float(CONFIG.get("MEMGOV_LLM_TIMEOUT", "15"))
+try:
+    MEMGOV_WEBHOOK_NETWORKS = [ip_network(each) for each in _listed("MEMGOV_WEBHOOK_NETWORKS")]
+except ValueError as error:
+    raise SetupError(f"MEMGOV_WEBHOOK_NETWORKS: {error}.") from None
 
 SECRET_KEY = CONFIG.get("MEMGOV_SECRET_KEY", "")
 SECRET_KEY_FALLBACKS = _listed("MEMGOV_FALLBACK_SECRET_KEYS")
@@ -95,8 +100,10 @@ INSTALLED_APPS = [
     "memgov.repair",
     "memgov.closing",
     "memgov.uploads",
+    "memgov.webhooks",
     "memgov.trends",
     "memgov.insights",
+    "memgov.operations",
     "memgov.demo",
     "memgov.embedded",
 ]

@@ -4,9 +4,10 @@ import os
 
 from django.core.wsgi import get_wsgi_application
 
-from memgov.home import OWNER_URL
+from memgov.home import OWNER_URL, require_settings
 
 os.environ["DJANGO_SETTINGS_MODULE"] = "memgov.settings"
 os.environ[OWNER_URL] = ""  # the environment overrides the home's config.json
 
+require_settings()
 application = get_wsgi_application()

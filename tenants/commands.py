@@ -37,4 +37,8 @@ class ServiceCommand(BaseCommand):
             result = self.run(**options)
         except ServiceError as error:
             raise CommandError(error.detail) from None
+        except OSError as error:
+            raise CommandError(
+                f"Cannot use {error.filename or 'a file'}: {error.strerror}."
+            ) from None
         self.stdout.write(json.dumps(result) if options["json"] else "\n".join(self.lines(result)))

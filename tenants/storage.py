@@ -5,10 +5,18 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any
 
+from django.conf import settings
 from django.core.files.base import File
 from django.core.files.storage import FileSystemStorage, default_storage
 
 DRAFTS = ".drafts"
+
+
+def file_store() -> str:
+    """Where it is, for messages."""
+    if settings.MEMGOV_S3_BUCKET:
+        return f"The bucket {settings.MEMGOV_S3_BUCKET}"
+    return f"The folder {settings.MEMGOV_HOME / 'files'}"
 
 
 def stored_names(folder: str) -> list[str]:

@@ -16,7 +16,7 @@ from rest_framework.exceptions import AuthenticationFailed, NotAuthenticated, Th
 from rest_framework.request import Request
 
 from memgov.accounts.keys import find_key
-from tenants.models import ApiKey, Tenant
+from tenants.models import ApiKey
 
 REDIS_TIMEOUT_SECONDS = 0.25
 # How long Redis is left alone after it failed.
@@ -85,8 +85,6 @@ def _wait(limiter: RateLimiter, per_minute: int, name: str) -> float:
 
 def check_rate(key: ApiKey) -> None:
     """The key's own limit comes first, so that what it refuses uses none of the plan's."""
-    if isinstance(key, Tenant):  # TRANSITION
-        key = ApiKey(tenant=key)  # TRANSITION
     for holder, per_minute, name in (
         ("This key", key.requests_per_minute, key.pk),
         ("The plan", key.tenant.plan.requests_per_minute, key.tenant.uid),

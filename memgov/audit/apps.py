@@ -7,6 +7,6 @@ class AuditConfig(AppConfig):
     name = "memgov.audit"
 
     def ready(self) -> None:
-        from memgov.audit.signing import create_signing_key
+        from memgov.audit.signing import prepare_signing_key
 
-        before_serving.connect(create_signing_key)
+        before_serving.connect(prepare_signing_key)

@@ -1,47 +1,119 @@
-"""The installation's Ed25519 keys. The newest signs; every one stays published."""
+"""The installation's Ed25519 key. Of each earlier one, only the public half stays."""
 
 import hashlib
+import logging
+import os
 from functools import cache
 from typing import Any
 
 import jwt
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
+from django.db import transaction
+from django.db.models import Q
+from django.utils import timezone
 from jwt.algorithms import OKPAlgorithm
 from jwt.utils import base64url_encode
 
 from memgov.audit.chain import canonical
 from memgov.audit.verifying import ALGORITHM, media_type
-from tenants.keyring import create_instance_key, instance_key
+from tenants.keyring import (
+    KEY_BYTES,
+    LEDGER,
+    Keyring,
+    create_instance_key,
+    instance_key,
+    unwrap,
+    wrap,
+)
 from tenants.models import InstanceKey
+from tenants.storage import stored_names
 
-# Followed by the key's generation.
-PURPOSE = "signing-"
+logger = logging.getLogger(__name__)
+
+SIGNING = "signing"
+# Followed by the start of the key's id. A public key is wrapped so that none can be planted.
+RETIRED = "public-"
+# Each rotation leaves its public key here, where a restore of the database does not remove it.
+FOLDER = "signing-keys"
 
 
-def create_signing_key(**_: Any) -> None:
-    create_instance_key(f"{PURPOSE}0001")
-
-
-def _purposes() -> list[str]:
-    keys = InstanceKey.objects.filter(purpose__startswith=PURPOSE).order_by("-purpose")
-    return list(keys.values_list("purpose", flat=True))
+def _jwk(public: Ed25519PublicKey) -> dict[str, str]:
+    fields = OKPAlgorithm.to_jwk(public, as_dict=True)
+    # RFC 7638's thumbprint.
+    kid = base64url_encode(hashlib.sha256(canonical(fields).encode()).digest()).decode()
+    return {**fields, "kid": kid, "alg": ALGORITHM, "use": "sig"}
 
 
 @cache
-def _pair(purpose: str) -> tuple[Ed25519PrivateKey, dict[str, str]]:
-    private = Ed25519PrivateKey.from_private_bytes(instance_key(purpose))
-    public = OKPAlgorithm.to_jwk(private.public_key(), as_dict=True)
-    # RFC 7638's thumbprint.
-    kid = base64url_encode(hashlib.sha256(canonical(public).encode()).digest()).decode()
-    return private, {**public, "kid": kid, "alg": ALGORITHM, "use": "sig"}
+def _private(wrapped: bytes) -> Ed25519PrivateKey:
+    return Ed25519PrivateKey.from_private_bytes(unwrap(wrapped))
+
+
+def _public(key: InstanceKey) -> Ed25519PublicKey:
+    if key.purpose == SIGNING:
+        return _private(bytes(key.wrapped_key)).public_key()
+    return Ed25519PublicKey.from_public_bytes(unwrap(bytes(key.wrapped_key)))
 
 
 def public_keys() -> dict[str, Any]:
-    """A JSON Web Key Set."""
-    return {"keys": [_pair(purpose)[1] for purpose in _purposes()]}
+    """A JSON Web Key Set, the key that signs first."""
+    keys = InstanceKey.objects.filter(Q(purpose=SIGNING) | Q(purpose__startswith=RETIRED))
+    in_order = sorted(keys.order_by("-created_at"), key=lambda key: key.purpose != SIGNING)
+    return {"keys": [_jwk(_public(key)) for key in in_order]}
 
 
 def sign(payload: dict[str, Any], *, kind: str) -> str:
     """A compact JWS. `kind` goes into its `typ`, so that no statement passes for another kind."""
-    private, public = _pair(_purposes()[0])
-    return jwt.encode(payload, private, ALGORITHM, {"kid": public["kid"], "typ": media_type(kind)})
+    private = _private(bytes(InstanceKey.objects.get(purpose=SIGNING).wrapped_key))
+    header = {"kid": _jwk(private.public_key())["kid"], "typ": media_type(kind)}
+    return jwt.encode(payload, private, ALGORITHM, header)
+
+
+def _retire(public: Ed25519PublicKey) -> None:
+    purpose = RETIRED + _jwk(public)["kid"][:13]
+    InstanceKey.objects.create(purpose=purpose, wrapped_key=wrap(public.public_bytes_raw()))
+
+
+@transaction.atomic
+def replace_key() -> str:
+    """Destroy the private key, and return the id of a new one."""
+    key = InstanceKey.objects.select_for_update().get(purpose=SIGNING)
+    _retire(_public(key))
+    key.wrapped_key, key.created_at = wrap(os.urandom(KEY_BYTES)), timezone.now()
+    key.save()
+    kid, sealed = _jwk(_public(key))["kid"], _sealer().encrypt(_public(key).public_bytes_raw())
+    default_storage.save(f"{FOLDER}/{kid}", ContentFile(sealed))
+    return kid
+
+
+def _sealer() -> Keyring:
+    return Keyring(instance_key(LEDGER))
+
+
+def _forgotten_keys() -> list[Ed25519PublicKey]:
+    known, found = {key["kid"] for key in public_keys()["keys"]}, []
+    for name in set(stored_names(FOLDER)) - known:
+        with default_storage.open(f"{FOLDER}/{name}") as file:
+            try:
+                public = Ed25519PublicKey.from_public_bytes(_sealer().decrypt(file.read()))
+            except (InvalidTag, IndexError, ValueError):
+                logger.warning("%s/%s is no key of this installation's.", FOLDER, name)
+                continue
+        if _jwk(public)["kid"] == name:
+            found.append(public)
+    return found
+
+
+def prepare_signing_key(**_: Any) -> None:
+    """A restore may have undone rotations. Their keys are published again, and the key that it
+    brought back, which was replaced for a reason, is replaced again."""
+    create_instance_key(SIGNING)
+    with transaction.atomic():
+        InstanceKey.objects.select_for_update().get(purpose=SIGNING)
+        if forgotten := _forgotten_keys():
+            for public in forgotten:
+                _retire(public)
+            replace_key()

@@ -1,6 +1,6 @@
 """Appending to a tenant's chain, always in the transaction of the change that it records."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
@@ -37,6 +37,10 @@ class Entry:
     data: Mapping[str, Any] = field(default_factory=dict)
 
 
+# Each is shown new entries, under the lock and in their transaction.
+watchers: list[Callable[[Sequence[Entry]], None]] = []
+
+
 def _body(entry: Entry | Event, *, sequence: int, at: str, actor: str) -> dict[str, Any]:
     return {
         "sequence": sequence,
@@ -59,8 +63,8 @@ def event_document(event: Event) -> dict[str, Any]:
 def record_all(actor: Actor, entries: Iterable[Entry]) -> None:
     with locked(actor.tenant) as tenant:
         at, sequence, head = timestamp(timezone.now()), tenant.audit_sequence, tenant.audit_head
-        documents = []
-        for entry in entries:
+        new, documents = list(entries), []
+        for entry in new:
             sequence += 1
             document = _body(entry, sequence=sequence, at=at, actor=actor.id)
             document["previous"] = head
@@ -71,6 +75,8 @@ def record_all(actor: Actor, entries: Iterable[Entry]) -> None:
             events = f"[{','.join(documents)}]"
             execute(_APPEND, {"events": events, "sequence": sequence, "head": head})
             tenant.audit_sequence, tenant.audit_head = sequence, head
+            for watch in watchers:
+                watch(new)
 
 
 def record(

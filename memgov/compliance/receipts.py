@@ -42,6 +42,10 @@ ALWAYS_RETAINED = gettext_noop(
     "Audit events and the erasure ledger, which hold ids and keyed hashes, and no content or name."
 )
 OUT_OF_REACH = {
+    "process_memory": gettext_noop(
+        "Vectors and word hashes in the memory of a running process. No search returns them, "
+        "and the process drops them within five minutes."
+    ),
     "operator_backups": gettext_noop(
         "Backups, snapshots and replicas that the operator made. "
         "A restore through memgov erases again what they bring back."

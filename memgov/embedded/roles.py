@@ -8,13 +8,14 @@ from psycopg import sql
 from psycopg.rows import TupleRow
 
 from memgov.embedded.layout import Layout
-from memgov.home import SetupError
+from memgov.home import OWNER_URL, SUPERUSER_URL, SetupError
 
 Connection = psycopg.Connection[TupleRow]
 
 OLDEST_POSTGRESQL = 15
 OLDEST_PGVECTOR = (0, 7)  # halfvec and bit distances
 
+UNBOUND = "SELECT rolname, rolsuper OR rolbypassrls FROM pg_roles WHERE rolname = current_user"
 OWNER_RIGHTS = """
     ALTER SCHEMA public OWNER TO {owner};
     GRANT CONNECT, CREATE, TEMPORARY ON DATABASE {database} TO {owner};
@@ -47,18 +48,42 @@ def urls_beside(superuser_url: str, layout: Layout, database: str) -> Urls:
 
 
 def set_up(superuser_url: str, layout: Layout) -> Urls:
-    """Make or refresh both roles and the pgvector extension."""
-    with _connect(superuser_url, "DATABASE_URL") as connection, connection.transaction():
+    """Make or refresh both roles, with the home's passwords."""
+    with _connect(superuser_url, "DATABASE_URL") as connection:
+        urls = urls_beside(superuser_url, layout, connection.info.dbname)
+        _make_roles(connection, urls)
+    return urls
+
+
+def set_up_as_given(superuser_url: str, urls: Urls) -> None:
+    """Make or refresh both roles, with the names and passwords in their URLs."""
+    with _connect(superuser_url, SUPERUSER_URL) as connection:
+        users = {connection.info.user}
+        for setting, url in (("DATABASE_URL", urls.application), (OWNER_URL, urls.owner)):
+            login = psycopg.conninfo.conninfo_to_dict(url)
+            if not (login.get("user") and login.get("password")) or login["user"] in users:
+                raise SetupError(f"{setting} must name a role of its own, and its password.")
+            if login.get("dbname") != connection.info.dbname:
+                raise SetupError(f"{setting} and {SUPERUSER_URL} must name the same database.")
+            users.add(str(login["user"]))
+        try:
+            _make_roles(connection, urls)
+        except psycopg.errors.InsufficientPrivilege:
+            raise SetupError(
+                f"The role in {SUPERUSER_URL} is no superuser. Leave it out, and make the two "
+                "roles as docs/deployment.md shows."
+            ) from None
+
+
+def _make_roles(connection: Connection, urls: Urls) -> None:
+    with connection.transaction():
         _require_pgvector(connection)
-        database = connection.info.dbname
-        urls = urls_beside(superuser_url, layout, database)
         names = {
-            "database": sql.Identifier(database),
+            "database": sql.Identifier(connection.info.dbname),
             "application": _make_role(connection, urls.application, sql.SQL("NOBYPASSRLS")),
             "owner": _make_role(connection, urls.owner, sql.SQL("BYPASSRLS")),
         }
         connection.execute(sql.SQL(OWNER_RIGHTS + APPLICATION_RIGHTS).format(**names))
-    return urls
 
 
 def adopt(url: str, owner_url: str, layout: Layout) -> Urls:
@@ -76,7 +101,12 @@ def adopt(url: str, owner_url: str, layout: Layout) -> Urls:
             "apart. Give a role with NOSUPERUSER NOBYPASSRLS, or a superuser and no "
             "MEMGOV_OWNER_DATABASE_URL, and memgov makes its own roles."
         )
-    with _connect(owner_url or url, "MEMGOV_OWNER_DATABASE_URL") as connection:
+    return grant(Urls(application=url, owner=owner_url or url), application)
+
+
+def grant(urls: Urls, application: str) -> Urls:
+    """Let the application's role use the tables that the owner's will make."""
+    with _connect(urls.owner, OWNER_URL) as connection:
         _require_pgvector(connection)
         owner = connection.info.user
         [(may_create,)] = connection.execute("SELECT has_schema_privilege('public', 'CREATE')")
@@ -88,7 +118,7 @@ def adopt(url: str, owner_url: str, layout: Layout) -> Urls:
         if owner != application:
             names = {"owner": sql.Identifier(owner), "application": sql.Identifier(application)}
             connection.execute(sql.SQL(APPLICATION_RIGHTS).format(**names))
-    return Urls(application=url, owner=owner_url or url)
+    return urls
 
 
 def _connect(url: str, setting: str) -> Connection:

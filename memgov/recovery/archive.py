@@ -73,7 +73,7 @@ def opened(path: Path) -> Iterator[tuple[Manifest, IO[bytes]]]:
         except UnavailableError:
             raise InvalidError(
                 "MEMGOV_MASTER_KEY is not the key that this backup was made under. "
-                "Set the original. Nothing was changed."
+                "Add that one to MEMGOV_FALLBACK_MASTER_KEYS. Nothing was changed."
             ) from None
         if not whole:
             raise damaged

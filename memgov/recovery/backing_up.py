@@ -21,20 +21,24 @@ from tenants.ids import new_id
 from tenants.keyring import LEDGER, check_master_key
 from tenants.models import InstanceKey, Tenant
 
+MARKERS = "backups"
+
 
 def marker_of(manifest: archive.Manifest) -> str:
     """Stored beside the ledger. Where it is missing, the ledger is older than the backup."""
-    return f"backups/{manifest.id}"
+    return f"{MARKERS}/{manifest.id}"
 
 
 def require_home() -> None:
     if not configuration().get("DATABASE_URL"):
-        raise InvalidError(f"{home_path()} has never been up. Run `memgov up` there once.")
+        raise InvalidError(
+            f"{home_path()} has never been up. Run `memgov up` there once, or set DATABASE_URL."
+        )
 
 
 @contextmanager
-def _owner_url() -> Iterator[str]:
-    """Of a running instance, or of a stopped home's database, which runs meanwhile."""
+def running_database() -> Iterator[str]:
+    """The owner's URL, of a running instance or of a stopped home's database, run meanwhile."""
     with ExitStack() as stack:
         try:
             url = stack.enter_context(database_only()).owner
@@ -51,7 +55,7 @@ def back_up(path: Path) -> archive.Manifest:
     if not path.parent.is_dir():
         raise InvalidError(f"There is no folder {path.parent}.")
     with (
-        _owner_url() as url,
+        running_database() as url,
         TemporaryDirectory(dir=path.parent) as folder,
         Path(folder, "dump").open("w+b") as dump,
         Path(folder, "draft").open("wb") as draft,

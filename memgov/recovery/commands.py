@@ -10,14 +10,10 @@ from tenants.commands import ServiceCommand
 from tenants.errors import ServiceError
 
 
-class RecoveryCommand(ServiceCommand):
+class OfflineCommand(ServiceCommand):
     """Runs where no instance does, so it cannot check the master key before it starts."""
 
     needs_instance = False
-
-    def add_arguments(self, parser: CommandParser) -> None:
-        super().add_arguments(parser)
-        parser.add_argument("file", type=Path)
 
     def handle(self, *args: Any, **options: Any) -> None:
         try:
@@ -32,3 +28,9 @@ class RecoveryCommand(ServiceCommand):
             cause = str(error).partition("\n")[0]
             raise CommandError(f"Cannot reach PostgreSQL ({cause}).") from None
         self.stdout.write(json.dumps(result) if options["json"] else "\n".join(self.lines(result)))
+
+
+class RecoveryCommand(OfflineCommand):
+    def add_arguments(self, parser: CommandParser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument("file", type=Path)

@@ -16,9 +16,10 @@ from memgov.embedded.database import database_only
 from memgov.embedded.roles import Urls
 from memgov.recovery import archive, dumps
 from memgov.recovery.backing_up import marker_of, require_home
-from tenants.errors import ConflictError, InvalidError
-from tenants.keyring import LEDGER
+from tenants.errors import ConflictError, InvalidError, UnavailableError
+from tenants.keyring import LEDGER, unwrap
 from tenants.models import Tenant
+from tenants.storage import file_store
 
 _MARK_PENDING = sql.SQL(
     "INSERT INTO public.recovery_pendingrestore (backup, backup_made_at, heads) VALUES ({}, {}, {})"
@@ -39,10 +40,18 @@ def _check_fits(manifest: archive.Manifest, *, without_ledger: bool) -> None:
         raise InvalidError("A newer memgov made this backup. Upgrade first. Nothing was changed.")
     if not without_ledger and not default_storage.exists(marker_of(manifest)):
         raise InvalidError(
-            "This home's `files` folder, which holds the erasure ledger, is missing or older than "
+            f"{file_store()}, which holds the erasure ledger, is missing or older than "
             "the backup, so erased people could come back. Put its newest copy in place or, if it "
             "is lost, pass --without-ledger. Nothing was changed."
         )
+
+
+def _is_same_key(wrapped: bytes, other: bytes) -> bool:
+    """The master key may have been rotated between the two."""
+    try:
+        return unwrap(wrapped) == unwrap(other)
+    except UnavailableError:
+        return False
 
 
 def _present_tenants(urls: Urls, manifest: archive.Manifest) -> dict[str, dict[str, Any]]:
@@ -63,7 +72,7 @@ def _present_tenants(urls: Urls, manifest: archive.Manifest) -> dict[str, dict[s
             ).fetchall()
         except (psycopg.errors.UndefinedTable, ValueError):
             return {}
-    if rows and key.hex() != manifest.installation:
+    if rows and not _is_same_key(key, bytes.fromhex(manifest.installation)):
         raise ConflictError(
             "This database holds the tenants of another installation. Restore into a new home."
         )

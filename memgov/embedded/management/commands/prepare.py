@@ -5,21 +5,38 @@ from typing import Any
 from django.conf import settings
 from django.core.management import call_command
 from django.core.management.base import BaseCommand, CommandParser
+from django.db import connection
 
+from memgov.embedded import roles
 from memgov.embedded.signals import before_serving
-from memgov.home import DEMO_SIGN_IN, SetupError, write_record
+from memgov.home import (
+    DEMO_SIGN_IN,
+    OWNER_URL,
+    SUPERUSER_URL,
+    SetupError,
+    configuration,
+    require_settings,
+    write_record,
+)
 from memgov.search.embedding import ensure_model
 from tenants.errors import ServiceError
 from tenants.keyring import check_master_key
+from tenants.storage import file_store
 
 
 class Command(BaseCommand):
     help = "Migrate, check the master key and fetch the model. `memgov up` does this by itself."
 
+    @property
+    def needs_instance(self) -> bool:
+        """With a superuser's URL, the role that would connect may be yet to make."""
+        return not configuration().get(SUPERUSER_URL)
+
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--demo", action="store_true", help="also load the demo tenant")
 
     def handle(self, *args: Any, **options: Any) -> None:
+        self._set_up_roles()
         try:
             call_command("migrate", verbosity=0)
             check_master_key()
@@ -29,6 +46,18 @@ class Command(BaseCommand):
                 self._load_demo()
         except ServiceError as error:
             raise SetupError(error.detail) from None
+        except OSError as error:
+            raise SetupError(f"{file_store()} cannot be used: {error.strerror}.") from None
+
+    def _set_up_roles(self) -> None:
+        given = configuration()
+        require_settings()
+        urls = roles.Urls(given["DATABASE_URL"], given.get(OWNER_URL) or given["DATABASE_URL"])
+        if superuser_url := given.get(SUPERUSER_URL):
+            roles.set_up_as_given(superuser_url, urls)
+        else:
+            connection.ensure_connection()
+            roles.grant(urls, connection.connection.info.user)
 
     def _load_demo(self) -> None:
         printed = StringIO()

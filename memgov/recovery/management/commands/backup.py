@@ -4,6 +4,7 @@ from django.conf import settings
 
 from memgov.recovery.backing_up import back_up
 from memgov.recovery.commands import RecoveryCommand
+from tenants.storage import file_store
 
 
 class Command(RecoveryCommand):
@@ -19,6 +20,6 @@ class Command(RecoveryCommand):
             "  The master key: MEMGOV_MASTER_KEY, from the environment or from "
             f"{settings.MEMGOV_HOME / 'config.json'}.",
             "    Without it the backup cannot be read. Keep it, apart from the backup.",
-            f"  The erasure ledger and the checkpoints: {settings.MEMGOV_HOME / 'files'}.",
+            f"  {file_store()}, with the erasure ledger and the checkpoints.",
             "    A restore needs the newest copy, not today's, to erase again. Mirror it.",
         ]

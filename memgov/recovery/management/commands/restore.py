@@ -25,9 +25,9 @@ class Command(RecoveryCommand):
         lost = [f"Tenants made since then are gone: {', '.join(result['lost'])}."]
         return [
             f"Restored the database as of {result['made_at']}. Tenants: {result['tenants']}.",
-            "The erasures and closings that this home's ledger holds have been replayed.",
+            "The erasures and closings that the ledger holds have been replayed.",
             *(lost if result["lost"] else []),
             "All other changes since then are undone. Repeat revocations of keys, members and "
             "consents, and new holds and restrictions.",
-            "`memgov up` starts it.",
+            "memgov can be started again.",
         ]

@@ -1,0 +1,1 @@
+"""What an operator runs: separate processes, the doctor, key rotation and pruning."""

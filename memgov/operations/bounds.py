@@ -1,0 +1,233 @@
+"""What keeps each table from growing for ever. A test fails for a table that is not here."""
+
+from datetime import datetime
+from typing import Any
+
+from django.conf import settings
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery, Window
+from django.db.models.functions import RowNumber
+
+from memgov.accounts.models import Invitation
+from memgov.audit.expiry import kept_since
+from memgov.compliance.models import HeldMemory, Hold
+from memgov.ingest.models import StoredResponse
+from memgov.insights.models import Experiment, Simulation, Tuning
+from memgov.jobs.models import Job
+from memgov.knowledge.models import Consolidation
+from memgov.memories.guards import frozen
+from memgov.memories.models import (
+    Access,
+    Agent,
+    Conversation,
+    Memory,
+    Recall,
+    Subject,
+    Task,
+    TaskUse,
+)
+from memgov.memories.value import ACCESSES_COUNTED
+from memgov.notices.models import Notice
+from memgov.operations.models import Rekeying
+from memgov.operations.pruning import Bound, days_ago, prune, unreferenced
+from memgov.repair.models import Flag
+from memgov.retention.models import Backup, PlannedChange, QueueItem, Regret, Sweep
+from memgov.retention.queue import open_items
+from memgov.trends.models import DailyUsage
+from memgov.uploads.models import Upload, UploadLine
+from tenants.isolation import TenantModel
+from tenants.models import ApiKey, Tenant
+from tenants.scope import current_tenant
+
+MONTH, QUARTER, YEAR = 30, 90, 365
+TASK_USES_KEPT = 1000
+
+Rows = QuerySet[Any]
+
+
+def _history() -> datetime:
+    return days_ago(settings.MEMGOV_HISTORY_DAYS)
+
+
+def _audit_period() -> datetime:
+    return kept_since(current_tenant())
+
+
+def _unfrozen(model: type[TenantModel]) -> Rows:
+    """A hold or a restriction also keeps what is known of a memory's use."""
+    return model.objects.filter(memory__in=Memory.objects.exclude(frozen()))
+
+
+def _accesses() -> Rows:
+    counted = Access.objects.filter(memory=OuterRef("memory"), ignored=False).order_by("-at")
+    last_counted = Subquery(counted.values("at")[ACCESSES_COUNTED - 1 : ACCESSES_COUNTED])
+    return _unfrozen(Access).filter(Q(ignored=True) | Q(at__lt=last_counted), at__lt=_history())
+
+
+def _recalls() -> Rows:
+    guarded = Subject.objects.filter(Q(held=True) | Q(restricted=True), pk=OuterRef("subject"))
+    return Recall.objects.filter(~Exists(guarded), at__lt=_history())
+
+
+def _task_uses() -> Rows:
+    place = Window(RowNumber(), partition_by="memory", order_by="-pk")
+    surplus = _unfrozen(TaskUse).annotate(place=place).filter(place__gt=TASK_USES_KEPT)
+    long_done = Q(task__completed_at__lt=_history())
+    return _unfrozen(TaskUse).filter(long_done | Q(pk__in=surplus.values("pk")))
+
+
+def _tasks() -> Rows:
+    return unreferenced(Task.objects.exclude(completed_at__gte=_history()))
+
+
+def _subjects() -> Rows:
+    keys = ApiKey.objects.filter(tenant=current_tenant(), subject_digest=OuterRef("digest"))
+    plain = Subject.objects.filter(restricted=False, held=False, erased_at=None)
+    return unreferenced(plain.filter(~Exists(keys), created_at__lt=_history()))
+
+
+def _agents() -> Rows:
+    keys = ApiKey.objects.filter(tenant=current_tenant(), agent=OuterRef("name"))
+    return unreferenced(Agent.objects.filter(~Exists(keys), created_at__lt=_history()))
+
+
+def _keys() -> Rows:
+    ended = Q(revoked_at__lt=_audit_period()) | Q(expires_at__lt=_audit_period())
+    return ApiKey.objects.filter(ended, tenant=current_tenant())
+
+
+def _sweeps() -> Rows:
+    old = Q(dry_run=True, job__finished_at__lt=days_ago(MONTH))
+    old |= Q(job__finished_at__lt=_audit_period())
+    return Sweep.objects.filter(old, ~Exists(Backup.objects.filter(sweep=OuterRef("pk"))))
+
+
+def _queue_items() -> Rows:
+    old = _unfrozen(QueueItem).filter(queued_at__lt=_history()).exclude(decided_at__gte=_history())
+    return old.filter(~Exists(open_items().filter(pk=OuterRef("pk"))))
+
+
+def _jobs() -> Rows:
+    finished = Job.objects.filter(tenant=current_tenant(), finished_at__lt=days_ago(MONTH))
+    return unreferenced(finished)
+
+
+def _after_its_job(model: type[TenantModel], **options: Any) -> Bound:
+    return Bound(
+        f"{QUARTER} days after it finished",
+        lambda: model.objects.filter(job__finished_at__lt=days_ago(QUARTER)),
+        **options,
+    )
+
+
+def _each(statement: str, labels: str) -> dict[str, Bound]:
+    return dict.fromkeys(labels.split(), Bound(statement))
+
+
+# In the order of pruning: what points to a row comes before that row.
+PRUNED: dict[type[Any], Bound] = {
+    Access: Bound("the history, and always a memory's last 100", _accesses),
+    Regret: Bound("the history", lambda: _unfrozen(Regret).filter(at__lt=_history())),
+    Recall: Bound("the history", _recalls),
+    TaskUse: Bound("the history after its task was completed; 1,000 for a memory", _task_uses),
+    QueueItem: Bound("while it is open, then the history", _queue_items),
+    Flag: Bound(
+        "while it is open, then the history",
+        lambda: _unfrozen(Flag).filter(closed_at__lt=_history()),
+    ),
+    StoredResponse: Bound(
+        "7 days; emptied by an erasure, `audit_days`, to refuse the retry",
+        lambda: StoredResponse.objects.filter(request_digest=None, created_at__lt=_audit_period()),
+    ),
+    Sweep: Bound(
+        "`audit_days`, and while it has backups; a dry run, 30 days",
+        _sweeps,
+        parts=((PlannedChange, "sweep"),),
+    ),
+    Hold: Bound(
+        "`audit_days` after its release",
+        lambda: Hold.objects.filter(released_at__lt=_audit_period()),
+        parts=((HeldMemory, "hold"),),
+    ),
+    ApiKey: Bound("`audit_days` after it was revoked or expired", _keys),
+    Invitation: Bound(
+        "30 days after it expired",
+        lambda: Invitation.objects.filter(expires_at__lt=days_ago(MONTH)),
+    ),
+    Notice: Bound("a year", lambda: Notice.objects.filter(created_at__lt=days_ago(YEAR))),
+    DailyUsage: Bound("a year", lambda: DailyUsage.objects.filter(day__lt=days_ago(YEAR).date())),
+    Experiment: Bound(
+        "a year after it ended", lambda: Experiment.objects.filter(ended_at__lt=days_ago(YEAR))
+    ),
+    Simulation: _after_its_job(Simulation),
+    Tuning: _after_its_job(Tuning),
+    Consolidation: _after_its_job(Consolidation),
+    Rekeying: _after_its_job(Rekeying),
+    Upload: _after_its_job(Upload, parts=((UploadLine, "upload"),)),
+    Job: Bound("30 days after it finished, once nothing points to it", _jobs),
+    Task: Bound("while anything points to it; once completed, at least the history", _tasks),
+    Conversation: Bound("while it has memories", lambda: unreferenced(Conversation.objects.all())),
+    Subject: Bound("while anything points to it, and at least the history", _subjects),
+    Agent: Bound("while anything points to it, and at least the history", _agents),
+}
+
+BOUNDS: dict[str, Bound] = {
+    **{model._meta.label: bound for model, bound in PRUNED.items()},
+    **_each(
+        "the tenant's quotas; once deleted, the policy's days of backup",
+        "memories.Memory retention.Backup",
+    ),
+    **_each(
+        "a limited number for a memory, which go with it",
+        """memories.Version memories.Mention memories.Derivation search.Entry search.CompactEntry
+        search.Posting search.Corpus knowledge.Fact knowledge.Conflict knowledge.Promotion
+        compliance.Overlap""",
+    ),
+    **_each("a limited number for a subject", "compliance.Alias sharing.Consent"),
+    **_each(
+        "one for each pair of agents that was given a consent",
+        "auth.Group auth.Group_permissions tenants.TenantGroupPermission",
+    ),
+    **_each(
+        "`audit_days`",
+        """audit.Event audit.Note compliance.Erasure compliance.Receipt compliance.TextMatch
+        compliance.HeldMemory""",
+    ),
+    **_each(
+        "until its work is done",
+        """memories.Concealment knowledge.Consultation compliance.ScrubRequest
+        recovery.PendingRestore""",
+    ),
+    "retention.PlannedChange": Bound("the latest sweep's plan, and the latest dry run's"),
+    "ingest.ResponseReference": Bound("7 days, with its stored response"),
+    "uploads.UploadLine": Bound("until it is imported; a refusal, 7 days"),
+    "sessions.Session": Bound("two weeks"),
+    "console.CacheEntry": Bound("100,000 rows"),
+    **_each("one or two for a tenant", "search.Space insights.HealthReading closing.Closure"),
+    **_each("fixed by the code", "auth.Permission contenttypes.ContentType jobs.Pulse"),
+    **_each(
+        "unused",
+        """guardian.UserObjectPermission guardian.GroupObjectPermission tenants.User_groups
+        tenants.User_user_permissions account.EmailConfirmation socialaccount.SocialApp
+        socialaccount.SocialToken""",
+    ),
+    **_each(
+        "a few for a member",
+        """tenants.Membership tenants.TenantUserPermission account.EmailAddress mfa.Authenticator
+        socialaccount.SocialAccount""",
+    ),
+    # These two kinds stay on purpose, and grow with what people do, never with searches or time.
+    **_each(
+        "one for each that an operator or admin makes",
+        "tenants.Tenant tenants.Plan tenants.User tenants.InstanceKey policy.Policy",
+    ),
+    **_each(
+        "one for each thing erased, until the tenant closes, so that nothing comes back",
+        "compliance.LedgerEntry compliance.Tombstone",
+    ),
+}
+
+
+def prune_tenant(tenant: Tenant) -> dict[str, int]:
+    """Count what went, by table."""
+    counts = {model._meta.label: prune(tenant, bound) for model, bound in PRUNED.items()}
+    return {label: count for label, count in counts.items() if count}

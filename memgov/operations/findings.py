@@ -1,0 +1,200 @@
+"""The doctor's checks. Each returns what it found in order, or raises what to do about it."""
+
+import shutil
+import time
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.apps import apps
+from django.conf import settings
+from django.core import checks
+from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
+from django.db import connection, connections
+from django.utils import timezone
+
+from memgov.audit.signing import public_keys, sign
+from memgov.audit.verifying import verify_jws
+from memgov.console.operator import vitals
+from memgov.home import OWNER_URL, SetupError, require_settings
+from memgov.jobs.models import UNFINISHED, Job, JobState
+from memgov.operations import guards
+from memgov.operations.rotation import keys_under_fallbacks
+from memgov.recovery.backing_up import MARKERS
+from memgov.search.embedding import embedder, ensure_model
+from tenants.ids import new_id
+from tenants.isolation import TenantModel
+from tenants.storage import file_store, stored_names
+
+CLOCK_SECONDS = 5
+BUSY_CONNECTIONS = 0.8
+LEAST_FREE_BYTES = 2**30
+STUCK_AFTER = timedelta(hours=1)
+BACKUP_EVERY = timedelta(days=7)
+# Otherwise erased rows or quoted values stay in the server's files.
+FORGETFUL = {"wal_recycle": "off", "log_min_error_statement": "panic", "log_statement": "none"}
+DURABLE = {"fsync": "on", "full_page_writes": "on"}
+
+_ISOLATED = """
+SELECT relname FROM pg_class WHERE relrowsecurity AND relforcerowsecurity
+    AND (SELECT count(*) FROM pg_policy WHERE polrelid = pg_class.oid) = 1
+"""
+_OWNERS_RIGHTS = """
+SELECT rolsuper OR rolbypassrls, pg_has_role('pg_checkpoint', 'USAGE'),
+    pg_has_role('pg_read_all_stats', 'USAGE'), has_function_privilege('pg_switch_wal()', 'EXECUTE')
+FROM pg_roles WHERE rolname = current_user
+"""
+
+
+class CautionError(Exception):
+    """memgov works, but not as it should for long."""
+
+
+def _rows(sql: str, alias: str = "default") -> list[Any]:
+    with connections[alias].cursor() as cursor:
+        cursor.execute(sql)
+        return list(cursor.fetchall())
+
+
+def essential_settings() -> str:
+    require_settings()
+    return "Both keys and both servers are named."
+
+
+def web_security() -> str:
+    if settings.MEMGOV_URL.startswith(("http://127.0.0.1:", "http://localhost:")):
+        return f"{settings.MEMGOV_URL} serves this machine only."
+    found = checks.run_checks(tags=[checks.Tags.security], include_deployment_checks=True)
+    if found:
+        raise CautionError(
+            f"`memgov check --deploy` reports {', '.join(str(each.id) for each in found)}. It "
+            "wants an https MEMGOV_URL, MEMGOV_TRUSTED_PROXIES and a long MEMGOV_SECRET_KEY."
+        )
+    return f"{settings.MEMGOV_URL} is served over TLS only."
+
+
+def database() -> str:
+    [(server, role)] = _rows("SELECT current_setting('server_version'), current_user")
+    guards.require_migrations()
+    return f"PostgreSQL {server}, as {role}, with every migration applied."
+
+
+def row_security() -> str:
+    tables = {m._meta.db_table for m in apps.get_models() if issubclass(m, TenantModel)}
+    if exposed := sorted(tables - {name for (name,) in _rows(_ISOLATED)}):
+        raise SetupError(f"Forced row security with its one policy is not on {', '.join(exposed)}.")
+    return f"It is forced on all {len(tables)} tables of tenants, and binds this role."
+
+
+def owner_role() -> str:
+    if "owner" not in settings.DATABASES:
+        raise CautionError(f"{OWNER_URL} is not set here. The default worker needs it.")
+    [held] = _rows(_OWNERS_RIGHTS, "owner")
+    rights = ("BYPASSRLS", "pg_checkpoint", "pg_read_all_stats", "EXECUTE on pg_switch_wal()")
+    if lacking := [right for right, has in zip(rights, held, strict=True) if not has]:
+        raise CautionError(f"To back up and to scrub, grant it {', '.join(lacking)}.")
+    return "It may migrate, back up and scrub."
+
+
+def server_settings() -> str:
+    actual = dict(_rows("SELECT name, setting FROM pg_settings"))
+    wanted = FORGETFUL | DURABLE
+    if other := [f"{name} = {value}" for name, value in wanted.items() if actual[name] != value]:
+        raise CautionError(f"Set {', '.join(other)} in PostgreSQL.")
+    return "Writes are durable, and neither WAL nor log keeps erased content."
+
+
+def connection_room() -> str:
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT sum(numbackends), current_setting('max_connections')::int FROM pg_stat_database"
+        )
+        used, most = cursor.fetchone()
+    if used > BUSY_CONNECTIONS * most:
+        raise CautionError(f"{used} of {most} are in use. Raise max_connections.")
+    return f"{used} of {most} are in use."
+
+
+def clock() -> str:
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT date_part('epoch', clock_timestamp())")
+        apart = abs(cursor.fetchone()[0] - time.time())
+    if apart > CLOCK_SECONDS:
+        raise CautionError(f"It is {apart:.0f} seconds from the database's. Synchronise them.")
+    return "It agrees with the database's."
+
+
+def keys() -> str:
+    waiting = keys_under_fallbacks()
+    published = public_keys()
+    verify_jws(sign({}, kind="test"), published, kind="test")
+    if waiting:
+        raise CautionError(f"{waiting:,} are under a fallback. Run `memgov rotate_master_key`.")
+    return f"The master key opens all. Signing keys published: {len(published['keys'])}."
+
+
+def files() -> str:
+    guards.require_file_store()
+    name = default_storage.save(f"doctor/{new_id()}", ContentFile(b"test"))
+    try:
+        with default_storage.open(name) as file:
+            if file.read() != b"test":
+                raise SetupError(f"{file_store()} does not return what was written.")
+    finally:
+        default_storage.delete(name)
+    if not settings.MEMGOV_S3_BUCKET:
+        free = shutil.disk_usage(default_storage.path("")).free
+        if free < LEAST_FREE_BYTES:
+            raise CautionError(f"{file_store()} has only {free / 1e6:,.0f} MB free.")
+    return f"{file_store()} can be written and read."
+
+
+def backups() -> str:
+    names = stored_names(MARKERS)
+    if not names:
+        raise CautionError("`memgov backup` has never run.")
+    with default_storage.open(f"{MARKERS}/{names[-1]}") as marker:
+        made_at = datetime.fromisoformat(marker.read().decode())
+    last = f"`memgov backup` last ran at {made_at:%Y-%m-%d %H:%M} UTC."
+    if timezone.now() - made_at > BACKUP_EVERY:
+        raise CautionError(last)
+    return last
+
+
+def embedding_model() -> str:
+    name = ensure_model()
+    return f"{name} gives {embedder(name).embed(['A test.']).shape[1]} dimensions."
+
+
+def broker() -> str:
+    lengths = vitals.queue_lengths()
+    if lengths is None:
+        raise SetupError("Redis does not answer, so jobs wait. Check REDIS_URL.")
+    return "Waiting: " + ", ".join(f"{count:,} in {name}" for name, count in lengths.items()) + "."
+
+
+def workers() -> str:
+    listening = vitals.workers_by_queue()
+    if unserved := [queue for queue, names in listening.items() if not names]:
+        raise SetupError(f"No worker answers for the queue {' or '.join(unserved)}.")
+    return ", ".join(f"{len(names)} for {queue}" for queue, names in listening.items()) + "."
+
+
+def scheduler() -> str:
+    if not vitals.scheduler_is_alive():
+        raise SetupError("No scheduled task has finished in two minutes. Is beat running?")
+    if late := [schedule.name for schedule in vitals.schedules() if schedule.is_late]:
+        raise CautionError(f"Late: {', '.join(late)}.")
+    return "Scheduled tasks run on time."
+
+
+def jobs() -> str:
+    now, unfinished = timezone.now(), Job.objects.filter(state__in=UNFINISHED)
+    stuck = unfinished.filter(created_at__lt=now - STUCK_AFTER).count()
+    failed = Job.objects.filter(state=JobState.FAILED, finished_at__gt=now - timedelta(1)).count()
+    if stuck or failed:
+        raise CautionError(
+            f"{stuck:,} are older than an hour, and {failed:,} failed in the last day. "
+            "See the workers' logs."
+        )
+    return f"{unfinished.count():,} under way; none failed in the last day."

@@ -1,0 +1,20 @@
+from typing import Any
+
+from django.core.management.base import BaseCommand
+
+from memgov.embedded.programs import program
+from memgov.home import SetupError
+from memgov.search.embedding import ensure_model
+from tenants.errors import ServiceError
+
+
+class Command(BaseCommand):
+    help = "Fetch the embedding model and PostgreSQL's programs now, so that no start has to."
+    needs_instance = False
+    requires_system_checks = ()
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        try:
+            self.stdout.write(f"{ensure_model()}\n{program('pg_dump').parent}")
+        except ServiceError as error:
+            raise SetupError(error.detail) from None

@@ -1,0 +1,14 @@
+from django.db import models
+
+from memgov.jobs.models import Job
+from tenants.isolation import TenantModel
+
+
+class Rekeying(TenantModel):
+    """How far the encrypting of a tenant's rows under its newest key has come."""
+
+    job = models.OneToOneField(Job, models.DO_NOTHING, primary_key=True, related_name="+")
+    table = models.CharField(max_length=63, blank=True)
+    # The primary key of the last row that was done there.
+    after = models.TextField(blank=True)
+    rows = models.PositiveBigIntegerField(default=0)

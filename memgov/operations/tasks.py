@@ -1,0 +1,15 @@
+from celery.schedules import crontab
+
+from memgov.compliance.tasks import UNCLOSED
+from memgov.jobs.kinds import JobKind, register
+from memgov.jobs.periodic import for_each_tenant, repeat
+from memgov.operations.bounds import prune_tenant
+from memgov.operations.rekeying import REKEY_JOB, rekey_step
+
+
+def prune_tables() -> None:
+    for_each_tenant(prune_tenant, UNCLOSED)
+
+
+register(JobKind(REKEY_JOB, rekey_step, max_attempts=None))
+repeat(prune_tables, crontab(hour=4, minute=40))

@@ -1,0 +1,29 @@
+import re
+from pathlib import Path
+
+import yaml
+
+from memgov.embedded import postgres, services
+
+ROOT = Path(__file__).parents[2]
+COMPOSE = yaml.safe_load((ROOT / "docker-compose.yml").read_text())
+SOURCE = "".join(
+    (ROOT / "memgov" / name).read_text() for name in ("settings.py", "embedded/web.py")
+)
+READ = set(re.findall(r'(?:get|_listed|_number)\(\s*"(MEMGOV_\w+)"', SOURCE))
+
+
+def test_every_setting_is_documented_and_reaches_the_containers():
+    documented = set(re.findall(r"MEMGOV_\w+", (ROOT / "docs/running.md").read_text()))
+    assert READ - documented == set()
+    assert READ - COMPOSE["services"]["worker"]["environment"].keys() == set()
+
+
+def test_compose_runs_every_process_that_memgov_up_does():
+    for child in services.background(ROOT, {}):
+        assert COMPOSE["services"][child.name]["command"] == ["memgov", "serve", child.name]
+
+
+def test_composes_postgresql_forgets_as_the_embedded_one_does():
+    for name in ("wal_recycle", "log_min_messages", "log_min_error_statement"):
+        assert f"--{name}={postgres.SETTINGS[name]}" in COMPOSE["services"]["postgres"]["command"]
