@@ -86,7 +86,7 @@ class ApiView(APIView):
         if not set(key.scopes).intersection(self.scopes[method]):
             needed = " or ".join(self.scopes[method])
             raise ForbiddenError(f"This needs a key with the scope {needed}.", code="missing_scope")
-        check_rate(key.tenant)
+        check_rate(key)
         self._check_address(request, kwargs)
         # DRF looks the handler up next. Wrapped, a failure to commit is handled like any other.
         setattr(self, method.lower(), partial(self._serve, getattr(self, method.lower())))
