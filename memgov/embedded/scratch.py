@@ -118,14 +118,16 @@ class Instance:
                 cwd=self._scratch,
                 stdout=output,
                 stderr=output,
-                **spawn_options(signal.SIGTERM),
+                # As if from a terminal of its own, so that niceness ranks only its own processes.
+                **spawn_options(signal.SIGTERM)
+                | {"process_group": None, "start_new_session": True},
             )
 
     def wait_until_ready(self) -> Self:
         deadline = time.monotonic() + START_SECONDS
         while not (ready := re.search(r"memgov is ready at (\S+)\n.*Ctrl-C", self.output, re.S)):
             if self.process.poll() is not None or time.monotonic() > deadline:
-                raise RuntimeError(f"memgov up did not start:\n{self.output}{self._log_tails()}")
+                raise RuntimeError(f"memgov up did not start:\n{self.output}{self.log_tails()}")
             time.sleep(0.1)
         self.url = ready[1]
         return self
@@ -156,6 +158,6 @@ class Instance:
     def run_json(self, *arguments: str | Path) -> Any:
         return json.loads(self.run(*arguments, "--json").stdout)
 
-    def _log_tails(self) -> str:
+    def log_tails(self) -> str:
         logs = sorted((self.home / "logs").glob("*.log"))
         return "".join(f"\n--- {log.name}\n{log.read_text()[-2000:]}" for log in logs)
