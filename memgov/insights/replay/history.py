@@ -53,7 +53,8 @@ CROSS JOIN LATERAL (
 WHERE tenant_id = %(tenant)s AND created_at <= %(until)s AND ttl_class <> 'ephemeral'
   AND NOT EXISTS (SELECT FROM memories_concealment WHERE memory_id = m.id)
 """
-# Packed, because a million rows take seconds to become Python objects.
+# Packed, because a million rows take seconds to become Python objects. OFFSET 0 has the events read
+# as they are stored, which is nearly the order of time, and not memory by memory.
 _MEMORIES = """
 SELECT string_agg(
     float8send(date_part('epoch', created_at)) || float8send(importance) || int4send(bytes), ''
@@ -62,8 +63,9 @@ SELECT string_agg(
 """
 _EVENTS = """
 SELECT string_agg(int4send(place) || float8send(date_part('epoch', at)) || {flags}, '')
-FROM {table} e JOIN recorded ON recorded.id = memory_id
-WHERE e.tenant_id = %(tenant)s AND at <= %(until)s AND {condition}
+FROM (
+    SELECT * FROM {table} WHERE tenant_id = %(tenant)s AND at <= %(until)s AND {condition} OFFSET 0
+) event JOIN recorded ON recorded.id = memory_id
 """
 _ACCESSES = _EVENTS.format(
     table="memories_access", flags="boolsend(used) || boolsend(wrong)", condition="NOT ignored"
@@ -83,7 +85,7 @@ FROM (
         FROM memories_access
         WHERE tenant_id = %(tenant)s AND at <= %(until)s AND (used OR ignored)
     ) judged
-) judged GROUP BY sweep, memory_id
+) judged GROUP BY sweep, memory_id ORDER BY sweep, memory_id
 """
 
 
@@ -136,7 +138,7 @@ def _rows(sql: str, shape: np.dtype[Any], until: datetime) -> Rows:
 
 def _in_order(*events: Rows) -> Rows:
     joined = np.concatenate(events)
-    return joined[np.argsort(joined["at"])]
+    return joined[np.argsort(joined["at"], kind="stable")]
 
 
 def _distinct(events: Rows) -> int:
@@ -173,5 +175,6 @@ def recorded_history(
         execute("DROP TABLE recorded")
         raise
     execute(_FEEDBACK, {"until": until, "sweeps": list(map(moment, history.sweeps))})
+    execute("CREATE INDEX ON recorded_feedback (sweep); ANALYZE recorded_feedback (sweep)")
     yield history
     execute("DROP TABLE recorded, recorded_feedback")

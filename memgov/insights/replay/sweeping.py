@@ -25,24 +25,31 @@ CROSS JOIN LATERAL (
 CROSS JOIN LATERAL (SELECT coalesce(given_expiry, created_at + lifetime)) first (expires_at)
 """
 
-# What `ingest.feedback` does: a use rescues, and being ignored too often demotes.
+# What `ingest.feedback` does: a use rescues, and being ignored too often demotes. Writing the table
+# anew is quicker than updating it, leaves no dead rows, and keeps the order that the planner reads.
 _HEAR_FEEDBACK = """
-UPDATE replayed r SET reference_count = reference_count + uses,
-    (ignored_streak, state, state_changed_at, expires_at) = (
-        SELECT streak,
-            CASE WHEN unwanted THEN 'demoted' WHEN rescued THEN 'active' ELSE state END,
-            CASE WHEN unwanted THEN last_at WHEN rescued THEN used_at ELSE state_changed_at END,
-            CASE WHEN rescued AND NOT (expiry_given AND expires_at > used_at)
-                THEN used_at + lifetime ELSE expires_at END
-        FROM (
-            SELECT ignored + CASE WHEN uses > 0 THEN 0 ELSE ignored_streak END AS streak,
-                uses > 0 AND (state <> 'active' OR expires_at <= used_at) AS rescued
-        ) heard, LATERAL (
-            SELECT streak >= %(limit)s AND (state = 'active' OR uses > 0)
-                AND (protected_at <= last_at) IS NOT TRUE AS unwanted
-        ) judged
-    )
-FROM recorded_feedback WHERE sweep = %(sweep)s AND memory_id = r.id AND state <> 'archived'
+CREATE TEMPORARY TABLE heard ON COMMIT DROP AS
+SELECT place, id, subject_id, created_at, ttl_class, importance, expiry_given, lifetime,
+    protected_at, reason, streak AS ignored_streak,
+    reference_count + coalesce(uses, 0) AS reference_count,
+    CASE WHEN unwanted THEN 'demoted' WHEN rescued THEN 'active' ELSE state END AS state,
+    CASE WHEN unwanted THEN last_at WHEN rescued THEN used_at ELSE state_changed_at END
+        AS state_changed_at,
+    CASE WHEN rescued AND NOT (expiry_given AND expires_at > used_at)
+        THEN used_at + lifetime ELSE expires_at END AS expires_at
+FROM replayed
+LEFT JOIN recorded_feedback ON sweep = %(sweep)s AND memory_id = id AND state <> 'archived'
+CROSS JOIN LATERAL (
+    SELECT coalesce(ignored, 0) + CASE WHEN uses > 0 THEN 0 ELSE ignored_streak END AS streak,
+        uses > 0 AND (state <> 'active' OR expires_at <= used_at) AS rescued
+) counted
+CROSS JOIN LATERAL (
+    SELECT last_at IS NOT NULL AND streak >= %(limit)s AND (state = 'active' OR uses > 0)
+        AND (protected_at <= last_at) IS NOT TRUE AS unwanted
+) judged
+ORDER BY id;
+DROP TABLE replayed;
+ALTER TABLE heard RENAME TO replayed
 """
 
 # The tables that the planner reads, as they would have been at its `now`. A task's use has no time
@@ -86,7 +93,6 @@ def replay(history: History, policy: Policy, room: Room) -> Times:
     policy.review_timeout_days = policy.review_timeout_days or 0
     lifetimes = {name: policy.time_to_live(name) for name in ("task", "environment")}
     execute(_BEGIN, {"protect_at": policy.protect_at, **lifetimes})
-    execute("ANALYZE replayed (created_at, state)")
     gone_at, month = np.full(len(history.memories), np.inf), ""
     for sweep, seconds in enumerate(history.sweeps):
         now = moment(seconds)
