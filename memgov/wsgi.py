@@ -10,4 +10,8 @@ os.environ["DJANGO_SETTINGS_MODULE"] = "memgov.settings"
 os.environ[OWNER_URL] = ""  # the environment overrides the home's config.json
 
 require_settings()
-application = get_wsgi_application()
+_django = get_wsgi_application()
+
+from memgov.api.bodies import reading_chunks  # noqa: E402 (it needs the settings)
+
+application = reading_chunks(_django)

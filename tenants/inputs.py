@@ -14,6 +14,7 @@ from tenants.errors import InvalidError, ServiceError, TooLargeError
 
 TOO_LARGE = "too_large"
 NAME_LENGTH = 200
+MISTAKES_NAMED = 20
 EARLIEST, LATEST = datetime(1900, 1, 1, tzinfo=UTC), datetime(3000, 1, 1, tzinfo=UTC)
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
@@ -172,3 +173,17 @@ class Items(serializers.ListField):
         if isinstance(data, list) and len(data) > (self.max_length or 0):
             raise serializers.ValidationError(f"At most {self.max_length:,} items.", code=TOO_LARGE)
         return super().to_internal_value(data)
+
+    def run_child_validation(self, data: Any) -> list[Any]:
+        """Gives up after a few mistakes: to describe half a million would take many seconds."""
+        items, errors = [], {}
+        for index, item in enumerate(data):
+            try:
+                items.append(self.child.run_validation(item))
+            except serializers.ValidationError as error:
+                errors[index] = error.detail
+                if len(errors) == MISTAKES_NAMED:
+                    break
+        if errors:
+            raise serializers.ValidationError(errors)  # type: ignore[arg-type]
+        return items
