@@ -1,4 +1,4 @@
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 from uuid import UUID
 
@@ -17,6 +17,9 @@ from tenants.scope import locked, locked_tenant
 
 MAIL_JOB = "notice_mail"
 
+# Each is shown a new notice's kind and data, under the lock and in its transaction.
+watchers: list[Callable[[str, Mapping[str, Any]], None]] = []
+
 
 def notify(kind: str, occasion: object, /, **data: Any) -> None:
     tenant = locked_tenant()
@@ -26,6 +29,8 @@ def notify(kind: str, occasion: object, /, **data: Any) -> None:
         withdraw(kind)
     job = start_job(tenant, MAIL_JOB) if settings.EMAIL_HOST else None
     Notice.objects.create(kind=kind, occasion=str(occasion), data=data, mail_job=job)
+    for watch in watchers:
+        watch(kind, data)
 
 
 def withdraw(kind: str) -> None:

@@ -14,6 +14,7 @@ from memgov.memories.models import TENANT_WIDE, Agent, Memory, Subject
 from memgov.notices.models import Notice
 from memgov.retention.models import Sweep
 from memgov.uploads.models import Upload
+from memgov.webhooks.models import Endpoint
 from tenants.models import Plan, Tenant
 from tenants.scope import current_tenant, tenant_scope
 
@@ -145,6 +146,13 @@ ROUTES = [
     Route("key-new", ADMINS, ADMINS),
     Route("agents", ADMINS),
     Route("agent", ADMINS, ADMINS, first(Agent), {"action": "revoke"}),
+    Route("webhooks", ADMINS),
+    Route("webhook-new", ADMINS, ADMINS),
+    Route("webhook", ADMINS, ADMINS, first(Endpoint), {"action": "again"}),
+    Route("webhook-edit", ADMINS, ADMINS, first(Endpoint)),
+    Route("webhook-test", post=ADMINS, args=first(Endpoint)),
+    Route("webhook-rotate", post=ADMINS, args=first(Endpoint)),
+    Route("webhook-delete", post=ADMINS, args=first(Endpoint)),
     Route("operator-tenants", OPERATORS),
     Route("operator-tenant-new", OPERATORS, OPERATORS),
     Route("operator-tenant", OPERATORS, OPERATORS, first(Tenant)),

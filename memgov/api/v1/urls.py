@@ -24,6 +24,7 @@ from memgov.api.v1 import (
     sweeps,
     tunings,
     usage,
+    webhooks,
 )
 
 urlpatterns = [
@@ -52,4 +53,5 @@ urlpatterns = [
     *subjects.urlpatterns,
     *audit.urlpatterns,
     *closing.urlpatterns,
+    *webhooks.urlpatterns,
 ]
