@@ -2,20 +2,23 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 from django.core.serializers.json import DjangoJSONEncoder
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from memgov.audit.trail import record
-from memgov.compliance.identity import identify, is_bound
+from memgov.compliance.identity import aliases_of, identify, is_bound
+from memgov.compliance.models import Alias
 from memgov.compliance.subjects import get_subject
 from memgov.memories.documents import Document, describe, iso
 from memgov.memories.models import Memory, Mention, Subject, Version
 from memgov.memories.registry import among, subject_stores
 from memgov.memories.visibility import owned_by, reachable_by, unconcealed, with_names
 from memgov.redaction.output import require_unredacted
+from memgov.sharing.consents import all_consents, consents_of
 from tenants.actors import Actor
 from tenants.scope import tenant_scope
 
@@ -36,23 +39,74 @@ def _documents(memories: Sequence[Memory]) -> list[Document]:
     return documents
 
 
+def _lines(documents: Iterable[Document]) -> str:
+    return "".join(
+        json.dumps(each, ensure_ascii=False, cls=DjangoJSONEncoder) + "\n" for each in documents
+    )
+
+
+def _facts(subject: Subject) -> Document:
+    facts = {"created_at": iso(subject.created_at), "restricted": subject.restricted}
+    return {"name": subject.name, **facts}
+
+
+def _governed(subjects: QuerySet[Subject]) -> dict[int, Document]:
+    """What an import needs of those that have aliases, a restriction or consents."""
+    marked = Q(restricted=True) | Q(pk__in=Alias.objects.values("subject"))
+    marked |= Q(pk__in=all_consents().values("content_object"))
+    return {
+        subject.pk: {
+            **_facts(subject),
+            "aliases": aliases_of(subject),
+            "consents": consents_of(subject),
+        }
+        for subject in subjects.filter(marked, erased_at=None)
+    }
+
+
+def _attach_subjects(documents: Sequence[Document], memories: Sequence[Memory]) -> None:
+    """To the first memory of each in the chunk, so that a restriction arrives no later than it."""
+    owners = {str(memory.pk): memory.subject_id for memory in memories}
+    records = _governed(Subject.objects.filter(pk__in=set(owners.values())))
+    for document in documents:
+        if governed := records.pop(owners[document["id"]] or 0, None):
+            document["subject_record"] = governed
+
+
 def _chunks(actor: Actor, memories: QuerySet[Memory], first: Document) -> Iterator[str]:
     """Each chunk is read afresh, so what is erased meanwhile stays out."""
     rest = memories
     while True:
         with tenant_scope(actor.tenant):
             ids = list(rest.order_by("pk").values_list("pk", flat=True)[:CHUNK])
-            chunk = with_names(unconcealed()).filter(pk__in=among(ids)).order_by("pk")
-            documents = _documents(list(chunk))
+            chunk = list(with_names(unconcealed()).filter(pk__in=among(ids)).order_by("pk"))
+            documents = _documents(chunk)
+            if not is_bound(actor):
+                _attach_subjects(documents, chunk)
         if documents:
             documents[0], first = documents[0] | first, {}
-            yield "".join(
-                json.dumps(each, ensure_ascii=False, cls=DjangoJSONEncoder) + "\n"
-                for each in documents
+            yield _lines(documents)
+        if len(ids) < CHUNK:
+            break
+        rest = memories.filter(pk__gt=ids[-1])
+    if first:
+        yield _lines([first])
+
+
+def _subjects_without_memories(actor: Actor) -> Iterator[str]:
+    after = 0
+    while True:
+        with tenant_scope(actor.tenant):
+            bare = Subject.objects.exclude(Exists(unconcealed().filter(subject=OuterRef("pk"))))
+            ids = list(
+                bare.filter(pk__gt=after).order_by("pk").values_list("pk", flat=True)[:CHUNK]
             )
+            records = _governed(Subject.objects.filter(pk__in=ids))
+        if records:
+            yield _lines({"subject_record": each} for each in records.values())
         if len(ids) < CHUNK:
             return
-        rest = memories.filter(pk__gt=ids[-1])
+        after = ids[-1]
 
 
 def _export(
@@ -72,15 +126,16 @@ def export_memories(*, actor: Actor, memories: QuerySet[Memory]) -> Iterator[str
 def export_tenant(*, actor: Actor) -> Iterator[str]:
     """Every memory in every state, backups and restricted subjects' included."""
     with tenant_scope(actor.tenant):
-        memories = reachable_by(actor) if is_bound(actor) else unconcealed()
-        return _export(actor, memories, "tenant.exported", {})
+        if is_bound(actor):
+            return _export(actor, reachable_by(actor), "tenant.exported", {})
+        memories = _export(actor, unconcealed(), "tenant.exported", {})
+        return chain(memories, _subjects_without_memories(actor))
 
 
 def subject_record(subject: Subject) -> Document:
     """What is held of the subject apart from memories."""
     held = {store.name: store.export(subject) for store in subject_stores() if store.export}
-    facts = {"created_at": iso(subject.created_at), "restricted": subject.restricted}
-    return {"name": subject.name, **facts, **held}
+    return _facts(subject) | held
 
 
 def export_subject(*, actor: Actor, name: str) -> Iterator[str]:

@@ -104,7 +104,8 @@ def admit(actor: Actor, drafts: Sequence[Draft], arrived_at: datetime) -> None:
         try:
             _check_binding(actor, draft)
             erased.check(draft, arrived_at)
-            if digests[draft.get("subject", "")] in restricted:
+            # An export may come back whole. Its memories are hidden as they arrive.
+            if "id" not in draft and digests[draft.get("subject", "")] in restricted:
                 raise ConflictError("This subject is restricted.", code="restricted")
             if "id" not in draft and (unknown := set(draft.get("derived_from", ())) - known):
                 raise unknown_source(min(unknown))

@@ -1,29 +1,32 @@
-"""Importing memories from JSON Lines. A bad line is reported and the rest go in."""
+"""Importing the records of a file. A bad one is reported and the rest go in."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from datetime import datetime
 from itertools import islice
-from typing import IO, Any
+from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
 
 from memgov.audit.trail import record
-from memgov.ingest.drafts import Draft, parse_draft
-from memgov.ingest.writing import Effect, Written, write_what_fits
-from memgov.policy.current import current_policy, policy_of
+from memgov.ingest.admission import imported_id
+from memgov.ingest.drafts import Draft
+from memgov.ingest.files.previews import draft_of
+from memgov.ingest.files.records import Record
+from memgov.ingest.subject_records import restore_subject
+from memgov.ingest.writing import Effect, write_what_fits
+from memgov.memories.registry import among
+from memgov.memories.visibility import unconcealed
+from memgov.policy.current import current_policy
 from memgov.retention.sweep.running import preview
 from tenants.actors import Actor
-from tenants.errors import InvalidError, ServiceError, TooLargeError
-from tenants.inputs import parse_json
+from tenants.errors import ServiceError
 from tenants.scope import tenant_scope
 
-CHUNK = 250
-MAX_LINE = 2 * 1024 * 1024
+CHUNK = 1000
 
-# A line's number, and its draft or what is wrong with it.
-Row = tuple[int, Draft | ServiceError]
+Result = Effect | ServiceError
 
 _COUNTED_AS = {
     Effect.CREATED: "created",
@@ -41,40 +44,54 @@ class Report:
     errors: list[dict[str, Any]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
-    def note(self, line: int, result: Written | ServiceError) -> None:
+    def note(self, line: int, result: Result) -> None:
         if isinstance(result, ServiceError):
             self.errors.append({"line": line, "message": result.detail})
         else:
-            name = _COUNTED_AS[result.effect]
+            name = _COUNTED_AS[result]
             setattr(self, name, getattr(self, name) + 1)
 
 
-def _draft(line: str) -> Draft:
-    if len(line) > MAX_LINE:
-        raise TooLargeError("This line is longer than 2 MB.")
-    if line.lstrip().startswith("["):
-        raise InvalidError("This is a JSON list. Give one object on each line (JSON Lines).")
-    fields = parse_json(line)
-    if not isinstance(fields, dict):
-        raise InvalidError('Give an object, such as {"content": "Prefers aisle seats"}.')
-    named = {name.strip().lower(): value for name, value in fields.items()}
-    if len(named) < len(fields):
-        raise InvalidError("Two of its fields differ only in letter case.")
-    # Spreadsheets and scripts write an empty text for a value that is missing.
-    given = {name: None if value == "" else value for name, value in named.items()}
-    return parse_draft(given, exported=True)
-
-
-def read_json_lines(file: IO[str]) -> Iterator[Row]:
-    for number, line in enumerate(iter(partial(file.readline, MAX_LINE + 1), ""), 1):
-        rest = line
-        while len(rest) > MAX_LINE and not rest.endswith("\n"):
-            rest = file.readline(MAX_LINE + 1)
-        if line.strip():
+def _restore_subjects(actor: Actor, records: Sequence[Record]) -> dict[int, Result]:
+    """Gives the results of the records that need nothing more."""
+    results: dict[int, Result] = {}
+    for place, (_, fields, _) in enumerate(records):
+        if isinstance(fields, dict) and fields.get("subject_record") is not None:
             try:
-                yield number, _draft(line)
+                restore_subject(actor=actor, exported=fields["subject_record"])
             except ServiceError as error:
-                yield number, error
+                results[place] = error
+            if fields.keys() <= {"subject_record", "subject"}:
+                results.setdefault(place, Effect.UNCHANGED)
+    return results
+
+
+def _here_already(drafts: dict[int, Draft]) -> list[int]:
+    """Exported memories that need no second embedding, even if they are frozen by now."""
+    ids = {at: {d["id"], imported_id(d["id"])} for at, d in drafts.items() if "id" in d}
+    if not ids:
+        return []
+    sought = among([pk for pair in ids.values() for pk in pair])
+    present = set(unconcealed().filter(pk__in=sought).values_list("pk", flat=True))
+    return [at for at, pair in ids.items() if pair & present]
+
+
+def import_chunk(*, actor: Actor, records: Sequence[Record], arrived_at: datetime) -> list[Result]:
+    """One transaction, so that no memory is ever here without its subject's restriction."""
+    with tenant_scope(actor.tenant), timezone.override(current_policy().zone):
+        parsed = dict(enumerate(map(draft_of, records)))
+        results: dict[int, Result] = {
+            at: error for at, error in parsed.items() if isinstance(error, ServiceError)
+        }
+        results |= _restore_subjects(actor, records)
+        drafts = {at: d for at, d in parsed.items() if at not in results and isinstance(d, dict)}
+        for at in _here_already(drafts):
+            results[at] = Effect.UNCHANGED
+            del drafts[at]
+        written = write_what_fits(actor=actor, drafts=list(drafts.values()), arrived_at=arrived_at)
+        for at, each in zip(drafts, written, strict=True):
+            results[at] = each if isinstance(each, ServiceError) else each.effect
+    return [results[at] for at in parsed]
 
 
 def _next_sweep_warnings() -> list[str]:
@@ -89,15 +106,15 @@ def _next_sweep_warnings() -> list[str]:
     ]
 
 
-def _import(actor: Actor, rows: Iterable[Row], on_progress: Callable[[Report], None]) -> Report:
-    report, started, rows = Report(), timezone.now(), iter(rows)
-    with timezone.override(policy_of(actor.tenant).zone):
-        while chunk := list(islice(rows, CHUNK)):
-            drafts = [draft for _, draft in chunk if not isinstance(draft, ServiceError)]
-            results = iter(write_what_fits(actor=actor, drafts=drafts, arrived_at=started))
-            for line, draft in chunk:
-                report.note(line, draft if isinstance(draft, ServiceError) else next(results))
-            on_progress(report)
+def _import(
+    actor: Actor, records: Iterable[Record], on_result: Callable[[Record, Result], None]
+) -> Report:
+    report, started, records = Report(), timezone.now(), iter(records)
+    while chunk := list(islice(records, CHUNK)):
+        results = import_chunk(actor=actor, records=chunk, arrived_at=started)
+        for each, result in zip(chunk, results, strict=True):
+            report.note(each.line, result)
+            on_result(each, result)
     with tenant_scope(actor.tenant):
         report.warnings = _next_sweep_warnings()
         counts = {name: getattr(report, name) for name in ("created", "reinforced", "skipped")}
@@ -108,14 +125,14 @@ def _import(actor: Actor, rows: Iterable[Row], on_progress: Callable[[Report], N
 def import_memories(
     *,
     actor: Actor,
-    rows: Iterable[Row],
+    records: Iterable[Record],
     dry_run: bool = False,
-    on_progress: Callable[[Report], None] = lambda report: None,
+    on_result: Callable[[Record, Result], None] = lambda record, result: None,
 ) -> Report:
     """Each chunk is a transaction of its own, and importing a file again adds nothing twice."""
     if not dry_run:
-        return _import(actor, rows, on_progress)
+        return _import(actor, records, on_result)
     with tenant_scope(actor.tenant), transaction.atomic():
-        report = _import(actor, rows, on_progress)
+        report = _import(actor, records, on_result)
         transaction.set_rollback(True)
     return report

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
@@ -23,7 +24,7 @@ from tenants.actors import Actor
 from tenants.errors import ConflictError
 from tenants.scope import current_tenant
 
-Key = bytes | UUID | int
+Key = bytes | UUID | int | tuple[bytes, datetime]
 
 _UPDATED = (
     *VERSIONED,
@@ -44,6 +45,13 @@ def _keys(memory: Memory) -> list[Key]:
     if memory.state in COUNTED and memory.reason != Reason.SUPERSEDED:
         keys.append(memory.fingerprint)
     return list(filter(None, keys))
+
+
+def _statement(memory: Memory) -> list[Key]:
+    """The same words at the same time are no news in any state, as when a file is read twice."""
+    if memory.fingerprint and memory.state != State.DELETED:
+        return [(bytes(memory.fingerprint), memory.created_at)]
+    return []
 
 
 def _keys_sought(candidate: Memory, draft: Draft) -> list[Key]:
@@ -78,12 +86,13 @@ class Known:
         return [self._gists[memory.pk]] if memory.pk in self._gists else []
 
     def add(self, memory: Memory) -> None:
-        for key in (*_keys(memory), *self._gist(memory)):
+        for key in (*_keys(memory), *_statement(memory), *self._gist(memory)):
             self._by_key[key].append(memory)
 
     def find(self, candidate: Memory, draft: Draft) -> Memory | None:
         is_identified = "id" in draft or candidate.external_id
-        for key in (*_keys_sought(candidate, draft), *self._gist(candidate)):
+        stated = _statement(candidate) if "created_at" in draft and not is_identified else ()
+        for key in (*stated, *_keys_sought(candidate, draft), *self._gist(candidate)):
             for memory in self._by_key.get(key, ()):
                 if is_identified or about_the_same(memory, candidate):
                     return memory

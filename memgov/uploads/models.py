@@ -5,13 +5,13 @@ from django.db import models
 from django.utils import timezone
 
 from memgov.jobs.models import Job
-from tenants.fields import EncryptedTextField
+from tenants.fields import EncryptedJSONField, EncryptedTextField
 from tenants.ids import new_id
 from tenants.isolation import TenantModel
 
 
 class Upload(TenantModel):
-    """Counts only. Not even the file's name is kept, since it may be a person's."""
+    """Counts, and for a week the headings. Never the file's name, which may be a person's."""
 
     id = models.UUIDField(primary_key=True, default=new_id)
     job = models.OneToOneField(Job, models.PROTECT, related_name="+")
@@ -22,6 +22,8 @@ class Upload(TenantModel):
     reinforced = models.PositiveIntegerField(default=0)
     skipped = models.PositiveIntegerField(default=0)
     refused = models.PositiveIntegerField(default=0)
+    # The headings of its lines' `original`, and the reader's warnings, which may quote them.
+    layout = EncryptedJSONField(null=True, default=dict)
     # The counts of the sweep that would have followed, as of the end of the import.
     next_sweep = models.JSONField(default=dict)
 
@@ -31,13 +33,16 @@ class Upload(TenantModel):
 
 
 class UploadLine(TenantModel):
-    """It has its text until it is imported. It then goes, or keeps only why it was refused."""
+    """It goes once it is imported. One that is refused stays for a week, with the cause."""
 
     upload = models.ForeignKey(Upload, models.DO_NOTHING, db_index=False, related_name="lines")
     number = models.PositiveIntegerField()
     # Digests of its subject and of those it mentions, by which an erasure finds it.
     subjects = ArrayField(models.CharField(max_length=64), default=list)
+    # The fields of its memory as JSON, while it waits.
     text = EncryptedTextField(null=True)
+    # Its cells as the file had them, for the list of refused rows.
+    original = EncryptedJSONField(null=True, default=list)
     error = EncryptedTextField(null=True)
 
     sensitive_columns: ClassVar[tuple[str, ...]] = ("subjects",)

@@ -1,36 +1,44 @@
 """An import as a job: each step writes a chunk of lines and forgets them."""
 
 from datetime import timedelta
-from io import StringIO
 
 from django.utils import timezone
 
 from memgov.audit.trail import record
-from memgov.ingest.importing import CHUNK, Report, read_json_lines
-from memgov.ingest.writing import write_what_fits
+from memgov.ingest.files.records import Record
+from memgov.ingest.importing import Report, import_chunk
 from memgov.jobs.models import Job
 from memgov.policy.current import current_policy
 from memgov.retention.sweep.running import preview
 from memgov.uploads.models import Upload, UploadLine
 from tenants.actors import Actor
-from tenants.errors import ServiceError
+from tenants.errors import GoneError, ServiceError
+from tenants.inputs import parse_json
 from tenants.models import Tenant
 from tenants.scope import tenant_scope
 
+# Small, so that progress shows and other tenants' jobs get their turn.
+CHUNK = 250
 ERRORS_KEPT = timedelta(days=7)
 
 
+def _record_of(line: UploadLine) -> Record:
+    try:
+        return Record(line.number, parse_json(line.text), [])
+    except ServiceError as error:
+        return Record(line.number, error, [])
+
+
 def _import(actor: Actor, upload: Upload, lines: list[UploadLine]) -> None:
-    with timezone.override(current_policy().zone):
-        parsed = [next(read_json_lines(StringIO(line.text)))[1] for line in lines]
-    drafts = [draft for draft in parsed if not isinstance(draft, ServiceError)]
-    results = iter(write_what_fits(actor=actor, drafts=drafts, arrived_at=upload.created_at))
+    records = list(map(_record_of, lines))
+    results = import_chunk(actor=actor, records=records, arrived_at=upload.created_at)
     report, refused = Report(), []
-    for line, draft in zip(lines, parsed, strict=True):
-        result = draft if isinstance(draft, ServiceError) else next(results)
+    for line, result in zip(lines, results, strict=True):
         report.note(line.number, result)
         if isinstance(result, ServiceError):
-            UploadLine.objects.filter(pk=line.pk).update(text="", error=result.detail)
+            # What was erased must not come back as a refused row.
+            forgotten = {"original": []} if isinstance(result, GoneError) else {}
+            UploadLine.objects.filter(pk=line.pk).update(text="", error=result.detail, **forgotten)
             refused.append(line.pk)
     UploadLine.objects.filter(pk__in={line.pk for line in lines}.difference(refused)).delete()
     upload.created += report.created
@@ -48,7 +56,7 @@ def import_step(job: Job) -> bool:
     upload = Upload.objects.get(job=job)
     actor = Actor(job.tenant, upload.requested_by, upload.requested_by)
     waiting = UploadLine.objects.filter(upload=upload, text__isnull=False)
-    if lines := list(waiting.order_by("number")[:CHUNK]):
+    if lines := list(waiting.defer("original").order_by("number", "pk")[:CHUNK]):
         _import(actor, upload, lines)
     else:
         # Lines that an erasure took out of the file.
@@ -69,3 +77,4 @@ def forget_old_errors(tenant: Tenant) -> None:
     with tenant_scope(tenant):
         old = Upload.objects.filter(job__finished_at__lt=timezone.now() - ERRORS_KEPT)
         UploadLine.objects.filter(upload__in=old).delete()
+        old.filter(layout__isnull=False).update(layout={})

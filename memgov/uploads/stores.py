@@ -1,6 +1,6 @@
 from django.db.models import QuerySet
 
-from memgov.memories.registry import Person, SubjectStore, declare_impersonal, register
+from memgov.memories.registry import Person, Store, SubjectStore, register, register_companions
 from memgov.uploads.models import Upload, UploadLine
 
 
@@ -10,5 +10,19 @@ def _lines(person: Person) -> QuerySet[UploadLine]:
     )
 
 
+def _originals(erased: object) -> QuerySet[UploadLine]:
+    """Nobody can tell whom a malformed row is about, so any erasure takes all of these copies."""
+    return UploadLine.objects.filter(original__isnull=False)
+
+
+def _forget_originals(erased: object) -> int:
+    """Not counted, since they are not known to be this person's."""
+    _originals(erased).update(original=[])
+    Upload.objects.filter(layout__isnull=False).update(layout={})
+    return 0
+
+
 register(SubjectStore("uploaded_lines", UploadLine, _lines))
-declare_impersonal(Upload)
+register(SubjectStore("uploaded_rows", UploadLine, _originals, _forget_originals, order=1))
+register(Store("uploaded_rows", UploadLine, _originals, _forget_originals, purged=False))
+register_companions(Upload)

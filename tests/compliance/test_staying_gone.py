@@ -9,7 +9,9 @@ from django.utils import timezone
 from memgov.compliance.holds import place_hold
 from memgov.compliance.register import request_erasure
 from memgov.compliance.replay import replay_ledger
-from memgov.ingest.importing import import_memories, read_json_lines
+from memgov.ingest.files.json_files import read_json
+from memgov.ingest.files.records import Options
+from memgov.ingest.importing import import_memories
 from memgov.ingest.writing import write_memories
 from tenants.errors import GoneError
 from tests.compliance.support import contents, erase, exported, follow, receipt
@@ -20,7 +22,7 @@ WHENEVER = pytest.mark.parametrize("worker", [lambda: None, run_jobs], ids=["hid
 
 def load(customer, lines):
     file = StringIO("".join(json.dumps(line) + "\n" for line in lines))
-    return import_memories(actor=customer.actor, rows=read_json_lines(file))
+    return import_memories(actor=customer.actor, records=read_json(file, Options()).records)
 
 
 @WHENEVER

@@ -33,6 +33,7 @@ class Migration(migrations.Migration):
                 ("reinforced", models.PositiveIntegerField(default=0)),
                 ("skipped", models.PositiveIntegerField(default=0)),
                 ("refused", models.PositiveIntegerField(default=0)),
+                ("layout", tenants.fields.EncryptedJSONField(default=dict, null=True)),
                 ("next_sweep", models.JSONField(default=dict)),
                 (
                     "job",
@@ -77,6 +78,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("text", tenants.fields.EncryptedTextField(null=True)),
+                ("original", tenants.fields.EncryptedJSONField(default=list, null=True)),
                 ("error", tenants.fields.EncryptedTextField(null=True)),
                 (
                     "tenant",
@@ -108,6 +110,12 @@ class Migration(migrations.Migration):
             model_name="upload",
             constraint=tenants.isolation.RowSecurity(name="uploads_upload_own_rows"),
         ),
+        migrations.AddConstraint(
+            model_name="upload",
+            constraint=tenants.isolation.Unsampled(
+                columns=["layout"], name="uploads_upload_unsampled"
+            ),
+        ),
         migrations.AddIndex(
             model_name="uploadline",
             index=models.Index(fields=["upload", "number"], name="line_in_order"),
@@ -119,7 +127,8 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="uploadline",
             constraint=tenants.isolation.Unsampled(
-                columns=["text", "error", "subjects"], name="uploads_uploadline_unsampled"
+                columns=["text", "original", "error", "subjects"],
+                name="uploads_uploadline_unsampled",
             ),
         ),
     ]

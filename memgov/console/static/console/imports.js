@@ -1,0 +1,34 @@
+// The form is sent without leaving the page, which would lose the chosen file.
+const importForm = document.getElementById("import");
+const importPreview = document.getElementById("preview");
+let latestRequest = null;
+
+async function sendImport(previewOnly) {
+  const body = new FormData(importForm);
+  if (previewOnly) body.set("preview", "");
+  const request = (latestRequest = fetch(location.href, { method: "POST", body }));
+  const buttons = importForm.querySelectorAll("button");
+  if (!previewOnly) for (const button of buttons) button.disabled = true;
+  importPreview.ariaBusy = "true";
+  const response = await request.catch(() => null);
+  if (response?.redirected) return location.assign(response.url);
+  const page = new DOMParser().parseFromString((await response?.text()) ?? "", "text/html");
+  for (const button of buttons) button.disabled = false;
+  if (request !== latestRequest) return;
+  const focused = document.activeElement.id;
+  const fresh = page.getElementById("preview")?.childNodes ?? [importForm.dataset.failed];
+  importPreview.replaceChildren(...fresh);
+  importPreview.ariaBusy = "false";
+  document.getElementById(focused)?.focus();
+}
+
+importForm.addEventListener("submit", (event) => {
+  event.preventDefault();
+  sendImport(event.submitter.name === "preview");
+});
+
+importForm.addEventListener("change", ({ target }) => {
+  // What was chosen for one file does not hold for the next.
+  if (target.type === "file") importPreview.replaceChildren();
+  if (importForm.elements.file.files.length) sendImport(true);
+});

@@ -1,0 +1,1 @@
+"""Reading the files that people bring into the fields of memories. It needs no database."""

@@ -1,0 +1,62 @@
+"""CSV, with whichever separator makes sense of its header."""
+
+import csv
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+from typing import IO
+
+from memgov.ingest.files.columns import familiarity
+from memgov.ingest.files.records import MAX_LINE, Format, Options, Source
+from memgov.ingest.files.tables import HEADER_WITHIN, Row, read_table, tidy_row
+from tenants.errors import InvalidError, TooLargeError
+
+SEPARATORS = ",;\t|"
+_UNDECODED = re.compile("[\udc80-\udcff]")
+
+
+def _lines(file: IO[str]) -> Iterator[str]:
+    file.seek(0)
+    for number, line in enumerate(iter(partial(file.readline, MAX_LINE + 1), ""), 1):
+        if len(line) > MAX_LINE:
+            raise TooLargeError(f"Line {number} is longer than 2 MB.")
+        if _UNDECODED.search(line):
+            raise InvalidError.of(
+                "encoding",
+                f"Line {number} cannot be decoded. Save the file as CSV UTF-8, "
+                "or name its encoding, such as cp1252, gb18030 or utf-16.",
+            )
+        yield line
+
+
+def _rows(file: IO[str], separator: str) -> Iterator[Row]:
+    # Strict, or a quote that is never closed would swallow the rows after it.
+    reader = csv.reader(_lines(file), delimiter=separator, skipinitialspace=True, strict=True)
+    line = 1
+    try:
+        for cells in reader:
+            if row := tidy_row(line, cells):
+                yield row
+            line = reader.line_num + 1
+    except csv.Error as error:
+        if "field limit" in str(error):
+            cause = "has a cell that is far too long, or a quote that is never closed"
+        else:
+            cause = 'has a stray quote. Put the whole cell in quotes, and write "" for one inside'
+        raise InvalidError(f"The row on line {line} {cause}.") from None
+
+
+def _fit(file: IO[str], separator: str) -> tuple[int, int, int]:
+    """How many headings it reveals, then how few rows it splits too finely, then its width."""
+    rows: list[list[str]] = []
+    with suppress(InvalidError):
+        rows.extend(cells for _, cells in islice(_rows(file, separator), HEADER_WITHIN))
+    header = max(rows, key=familiarity, default=[])
+    return familiarity(header), -sum(len(row) > len(header) for row in rows), len(header)
+
+
+def read_csv(file: IO[str], options: Options) -> Source:
+    separator = max(SEPARATORS, key=partial(_fit, file))
+    return read_table(Format.CSV, partial(_rows, file, separator), options)

@@ -1,0 +1,123 @@
+"""The rows of a spreadsheet, one memory each, whichever file they came in."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+
+from memgov.ingest.files import cells as cell_values
+from memgov.ingest.files.columns import (
+    EXTRA,
+    IGNORE,
+    REFUSAL_HEADER,
+    check_mapping,
+    familiarity,
+    map_columns,
+)
+from memgov.ingest.files.dates import read_time, settle_order
+from memgov.ingest.files.records import Fields, Format, Options, Record, Source, quoted
+from tenants.errors import InvalidError, ServiceError, TooLargeError
+from tenants.inputs import NAME_LENGTH
+from tenants.spreadsheets import FORMULA_STARTS
+
+HEADER_WITHIN = 30
+MAX_COLUMNS = 100
+
+# Its line, and its cells up to the last that has something in it.
+Row = tuple[int, list[str]]
+
+
+def tidy_row(line: int, cells: Sequence[str]) -> Row | None:
+    """None for an empty row."""
+    tidied = [cell.strip() for cell in cells]
+    while tidied and not tidied[-1]:
+        tidied.pop()
+    if len(tidied) > MAX_COLUMNS:
+        raise TooLargeError(f"Line {line} has more than {MAX_COLUMNS} columns.")
+    return (line, tidied) if tidied else None
+
+
+def _headings(cells: Sequence[str]) -> list[str]:
+    """Each has a name of its own."""
+    seen, headings = Counter[str](), []
+    for place, cell in enumerate(cells, 1):
+        name = " ".join(cell[:NAME_LENGTH].split()) or f"column {place}"
+        seen[name] += 1
+        headings.append(name if seen[name] == 1 else f"{name} (column {place})")
+    return headings
+
+
+def _unquoted(cell: str) -> str:
+    """A list of refused rows has an apostrophe before what looks like a formula."""
+    return cell[1:] if cell.startswith("'") and cell[1:].startswith(FORMULA_STARTS) else cell
+
+
+def _value(name: str, text: str, order: str) -> object:
+    try:
+        if cell_values.is_error(text):
+            raise InvalidError(f"The cell holds the spreadsheet's error {text}.")
+        if name in cell_values.TIMES:
+            return read_time(text, order)
+        return cell_values.READERS[name](text)
+    except InvalidError as error:
+        raise InvalidError.of(name, error.detail) from None
+
+
+def _fields(cells: Sequence[str], mapping: dict[str, str], order: str) -> Fields:
+    if len(cells) > len(mapping):
+        raise InvalidError(
+            f"It has {len(cells)} cells under {len(mapping)} headings. "
+            "Put a cell that holds the separator in quotes."
+        )
+    fields: Fields = {}
+    extras = {}
+    for (heading, name), text in zip(mapping.items(), cells, strict=False):
+        if name == EXTRA and text:
+            extras[heading] = text
+        elif name not in (EXTRA, IGNORE) and not cell_values.is_missing(name, text):
+            fields[name] = _value(name, text, order)
+    if extras and isinstance(metadata := fields.get("metadata", {}), dict):
+        fields["metadata"] = extras | metadata
+    return fields
+
+
+def _records(
+    rows: Callable[[], Iterator[Row]], header: Row, mapping: dict[str, str], options: Options
+) -> Iterator[Record]:
+    def body() -> Iterator[Row]:
+        # Files that were joined repeat their header.
+        return (row for row in rows() if row[0] > header[0] and row[1] != header[1])
+
+    check_mapping(mapping, options.columns, options.subject)
+    times = [place for place, name in enumerate(mapping.values()) if name in cell_values.TIMES]
+    # This first pass also meets whatever is wrong with the file, before any of it is written.
+    dates = ((line, cells[at]) for line, cells in body() for at in times if at < len(cells))
+    order = settle_order(dates, options.date_order)
+    own = len(REFUSAL_HEADER) if _was_refused(header[1]) else 0
+    for line, cells in body():
+        cells = list(map(_unquoted, cells)) if own else cells
+        try:
+            yield Record(line, _fields(cells, mapping, order), cells[own:])
+        except ServiceError as error:
+            yield Record(line, error, cells[own:])
+
+
+def _was_refused(header: Sequence[str]) -> bool:
+    return header[: len(REFUSAL_HEADER)] == REFUSAL_HEADER
+
+
+def read_table(kind: Format, rows: Callable[[], Iterator[Row]], options: Options) -> Source:
+    """`rows` is called for each pass over the file."""
+    if not (top := list(islice(rows(), HEADER_WITHIN))):
+        raise InvalidError("This file is empty.")
+    header = max(top, key=lambda row: familiarity(row[1]))
+    if not familiarity(header[1]):
+        header = next((row for row in top if sum(map(bool, row[1])) > 1), top[0])
+    headings = _headings(header[1])
+    mapping = map_columns(headings, options.columns)
+    source = Source(kind, _records(rows, header, mapping, options), mapping=mapping)
+    source.header = headings[len(REFUSAL_HEADER) :] if _was_refused(headings) else headings
+    if header is not top[0]:
+        source.warnings.append(f"The header is on line {header[0]}. What is above it is left out.")
+    if extras := [quoted(heading) for heading, name in mapping.items() if name == EXTRA]:
+        source.warnings.append(f"Kept in each memory's metadata: {', '.join(extras)}.")
+    return source

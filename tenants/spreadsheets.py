@@ -1,0 +1,24 @@
+"""CSV that a spreadsheet opens as the text that it is."""
+
+import csv
+from collections.abc import Iterable
+from io import StringIO
+
+FORMULA_STARTS = tuple("=+-@＝＋－＠")
+# Without it Excel reads UTF-8 in the system's code page.
+BYTE_ORDER_MARK = "\ufeff"
+
+
+def _inert(cell: object) -> object:
+    if cell is None or isinstance(cell, int | float):
+        return cell
+    text = str(cell)
+    is_live = text.lstrip().startswith(FORMULA_STARTS) or text.startswith(("\t", "\r", "\n"))
+    return f"'{text}" if is_live else text
+
+
+def csv_text(rows: Iterable[Iterable[object]]) -> str:
+    text = StringIO()
+    # Quoted, so that a semicolon starts no new cell where that is the separator.
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_inert, row) for row in rows)
+    return text.getvalue()
