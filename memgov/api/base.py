@@ -16,13 +16,14 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from memgov.api.access import KeyAuthentication, check_rate
+from memgov.api.bodies import parse_body
 from memgov.api.problems import problem_for
 from memgov.api.schema import RouteSchema
 from memgov.ingest.idempotency import Answer, once
 from memgov.policy.current import current_policy
 from tenants.actors import Actor
 from tenants.errors import ForbiddenError, InvalidError
-from tenants.inputs import NAME_LENGTH, check_storable, parse_json
+from tenants.inputs import NAME_LENGTH, check_storable
 from tenants.models import ApiKey, Tenant
 from tenants.scope import tenant_scope
 
@@ -61,7 +62,7 @@ class ApiView(APIView):
     def body(self, serializer: type[serializers.Serializer[Any]]) -> dict[str, Any]:
         """The request's body, validated. An empty one is an empty object."""
         sent = self.request._request.body
-        data = parse_json(sent) if sent.strip() else {}
+        data = parse_body(sent) if sent.strip() else {}
         if not isinstance(data, dict):
             raise InvalidError("The body must be a JSON object.")
         return cast(dict[str, Any], _instance(serializer).run_validation(data))
