@@ -3,6 +3,7 @@ from datetime import timedelta
 from celery.schedules import crontab
 
 from memgov.compliance.deadlines import remind_of_deadlines
+from memgov.compliance.deferred import erase_expired_backups
 from memgov.compliance.erasing import ERASURE_JOB, SCAN_JOB, erasure_step, resume_waiting
 from memgov.compliance.matches import scan_step
 from memgov.compliance.receipts import expire_receipts
@@ -19,6 +20,7 @@ UNCLOSED = [status for status in Tenant.Status if status != Tenant.Status.CLOSED
 def follow_up_erasures() -> None:
     for_each_tenant(resume_waiting, UNCLOSED)
     for_each_tenant(remind_of_deadlines, UNCLOSED)
+    for_each_tenant(erase_expired_backups, UNCLOSED)
 
 
 def expire_old_receipts() -> None:

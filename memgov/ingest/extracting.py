@@ -7,6 +7,7 @@ from typing import cast
 from memgov.ingest.drafts import MAX_BATCH, Draft
 from memgov.ingest.writing import Written, write_memories
 from memgov.knowledge.extraction import facts_in, inferences_in
+from memgov.knowledge.withholding import without_withheld
 from memgov.language import client, questions
 from memgov.memories.models import STATED_CONFIDENCE
 from memgov.memories.visibility import check_subject
@@ -39,7 +40,7 @@ def extract_memories(
         check_subject(actor, str(shared.get("subject", "")))
         # What a tool returned, or the system prompt says, is not the user's word.
         spoken = {n: m for n, m in enumerate(messages) if m["role"] in (USER, ASSISTANT)}
-        extractor, facts = _facts(spoken)
+        extractor, facts = _facts(without_withheld(spoken))
         if len(facts) > MAX_BATCH:
             raise TooLargeError(f"These messages hold more than {MAX_BATCH:,} facts: send fewer.")
         drafts: dict[str, Draft] = {}
@@ -47,12 +48,12 @@ def extract_memories(
         for number, content, inferred in sorted(facts, key=lambda f: spoken[f[0]]["role"] != USER):
             role = spoken[number]["role"]
             draft = {
+                "metadata": {"source": {"message": number, "role": role, "extractor": extractor}},
                 **shared,
                 "content": content,
                 "confidence": INFERRED_CONFIDENCE
                 if inferred or role != USER
                 else STATED_CONFIDENCE,
-                "metadata": {"source": {"message": number, "role": role, "extractor": extractor}},
             }
             drafts.setdefault(content, cast(Draft, draft))
         written = write_memories(actor=actor, drafts=list(drafts.values())) if drafts else []

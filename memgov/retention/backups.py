@@ -31,12 +31,12 @@ def purge_at(backup: Backup, policy: Policy) -> datetime:
     return max(soonest, min(latest, backup.memory.created_at + timedelta(policy.max_age_days)))
 
 
-def due(policy: Policy, now: datetime) -> QuerySet[Backup]:
+def due(policy: Policy, now: datetime, *, to_erase: bool = False) -> QuerySet[Backup]:
     over = Q(important=False) | Q(deleted_at__lt=now - timedelta(policy.important_backup_days))
     if policy.max_age_days is not None:
         over |= Q(memory__created_at__lt=now - timedelta(policy.max_age_days))
     old = Backup.objects.filter(over, deleted_at__lt=now - timedelta(policy.backup_days))
-    return old.filter(memory__concealment=None).exclude(frozen("memory__"))
+    return old.filter(memory__concealment=None, to_erase=to_erase).exclude(frozen("memory__"))
 
 
 def purge(*, actor: Actor, backups: QuerySet[Backup], limit: int, sweep: UUID) -> int:

@@ -159,6 +159,8 @@ class Backup(Scored, TenantModel):
     policy_version = models.PositiveIntegerField()
     approved_by = models.CharField(max_length=50)
     sweep = models.UUIDField(null=True)
+    # It ends in an erasure instead of a purge: see `compliance.deferred`.
+    to_erase = models.BooleanField(db_default=False, default=False)
 
     class Meta:
         indexes = [models.Index(fields=["tenant", "deleted_at", "memory"], name="backup_in_order")]

@@ -253,6 +253,7 @@ class Migration(migrations.Migration):
                 ("policy_version", models.PositiveIntegerField()),
                 ("approved_by", models.CharField(max_length=50)),
                 ("sweep", models.UUIDField(null=True)),
+                ("to_erase", models.BooleanField(db_default=False, default=False)),
                 (
                     "tenant",
                     models.ForeignKey(
