@@ -3,7 +3,7 @@ PORT ?= 8000
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check --quiet
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 \
-	--custom-compile-command "make lock" pyproject.toml
+	--custom-compile-command "make lock"
 
 .PHONY: install up test lint test-slow lock
 .DELETE_ON_ERROR:
@@ -23,14 +23,15 @@ lint: install
 	$(BIN)/lint-imports
 	$(BIN)/memgov makemigrations --check --dry-run
 
-test-slow: install
+test-slow: install .venv/mem0/.installed
 	$(BIN)/pytest -m slow
 
 # Pins what pyproject.toml asks for. Existing pins stay, unless you pass UPGRADE=--upgrade.
 lock: | .venv/.created
 	@test -x $(BIN)/uv || $(PIP) install uv
-	$(COMPILE) $(UPGRADE) --output-file requirements.lock
-	$(COMPILE) $(UPGRADE) --extra dev --constraints requirements.lock --output-file requirements-dev.lock
+	$(COMPILE) $(UPGRADE) pyproject.toml --output-file requirements.lock
+	$(COMPILE) $(UPGRADE) pyproject.toml --extra dev --constraints requirements.lock --output-file requirements-dev.lock
+	$(COMPILE) $(UPGRADE) tests/doors/mem0.in --output-file tests/doors/mem0.lock
 
 .venv/.created:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("memgov needs Python 3.11 or later: try make PYTHON=python3.11")'
@@ -45,4 +46,11 @@ lock: | .venv/.created
 .venv/.development: requirements-dev.lock .venv/.runtime
 	@echo "Installing the development tools into .venv ..."
 	@$(PIP) install --requirement requirements-dev.lock --editable ".[dev]"
+	@touch $@
+
+# mem0's own client, for the tests. Its pin of protobuf keeps it out of .venv itself.
+.venv/mem0/.installed: tests/doors/mem0.lock | .venv/.created
+	@echo "Installing mem0's client into .venv/mem0 ..."
+	@$(BIN)/python -m venv --clear --without-pip $(@D)
+	@$(PIP) --python $(@D)/bin/python install --requirement $<
 	@touch $@

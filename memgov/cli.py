@@ -47,6 +47,10 @@ def _dispatch(arguments: list[str]) -> None:
         from memgov.embedded import up
 
         up.main(arguments[1:])
+    elif name == "mcp":
+        from memgov.embedded import mcp
+
+        mcp.main(arguments[1:])
     elif name in {"version", "--version"}:
         sys.stdout.write(f"memgov {version('memgov')}\n")
     else:

@@ -4,6 +4,7 @@ from drf_spectacular.renderers import OpenApiJsonRenderer, OpenApiYamlRenderer
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 
 from memgov.api.health import healthz
+from memgov.api.mcp.view import Mcp
 from memgov.api.metrics import metrics
 from memgov.api.problems import no_such_route
 from memgov.api.v1.audit import jwks
@@ -22,4 +23,7 @@ urlpatterns = [
     path("api/docs", docs, name="api-docs"),
     path("api/v1/", include("memgov.api.v1.urls")),
     re_path(r"^api(?:/|$)", no_such_route),
+    path("mcp", Mcp.as_view()),
+    # A host that ends in a slash makes mem0's async client send two.
+    re_path(r"^mem0(?:/+|$)", include("memgov.api.mem0.urls")),
 ]

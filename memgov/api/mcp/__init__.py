@@ -1,0 +1,1 @@
+"""memgov as tools for a model, by the Model Context Protocol."""

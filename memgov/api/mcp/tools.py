@@ -1,0 +1,145 @@
+"""What each tool does: it parses as /api/v1 does, calls the same service, and answers briefly."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, cast
+
+from rest_framework import serializers
+
+from memgov.api.mcp.catalogue import MOST_RESULTS, TOOLS, Schema
+from memgov.api.v1.conflicts import flag_conflicts, mask_for, shown_conflicts
+from memgov.api.v1.context import ContextRequestSerializer
+from memgov.api.v1.feedback import CountedSerializer, FeedbackSerializer
+from memgov.api.v1.search import SearchSerializer
+from memgov.api.v1.shapes import shown
+from memgov.compliance.register import erase_memory
+from memgov.ingest.drafts import parse_draft
+from memgov.ingest.feedback import give_feedback
+from memgov.ingest.writing import write_memories
+from memgov.knowledge.context import build_context
+from memgov.knowledge.recall import search
+from memgov.memories.documents import Document
+from memgov.memories.models import Subject
+from memgov.memories.visibility import get_memory
+from memgov.retention.disposal import discard_memories
+from memgov.search.query import SearchQuery
+from tenants.actors import Actor
+from tenants.errors import ForbiddenError, InvalidError
+from tenants.inputs import Id, StrictSerializer
+from tenants.models import ApiKey
+from tenants.roles import Scope
+
+Arguments = dict[str, Any]
+
+_BRIEF = ("id", "content", "subject", "tags", "created_at", "uncertain", "expired", "relevance")
+
+
+class Forgetting(StrictSerializer):
+    memory_id = Id()
+    erase = serializers.BooleanField(default=False)
+
+
+def _has(actor: Actor, scope: str) -> bool:
+    return scope in cast(ApiKey, actor.key).scopes
+
+
+def _require(actor: Actor, scope: str) -> None:
+    if not _has(actor, scope):
+        raise ForbiddenError(f"This needs a key with the scope {scope}.", code="missing_scope")
+
+
+def _bound_subject(actor: Actor) -> str | None:
+    """None also after that subject's erasure, which leaves no name to look up."""
+    if not actor.subject_digest:
+        return None
+    subjects = Subject.objects.filter(digest=actor.subject_digest, erased_at=None)
+    return subjects.values_list("name", flat=True).first()
+
+
+def _brief(document: Document) -> Document:
+    return {name: document[name] for name in _BRIEF if name in document}
+
+
+def _questions(conflicts: list[Document]) -> list[Document]:
+    return [{"memories": each["memories"], "question": each["question"]} for each in conflicts]
+
+
+def _remember(actor: Actor, arguments: Arguments) -> Document:
+    (written,) = write_memories(actor=actor, drafts=[parse_draft(arguments)])
+    documents = shown(actor, [get_memory(actor, written.memory_id, backups=True)], accesses=False)
+    conflicts = _questions(flag_conflicts(actor, documents))
+    return {**_brief(documents[0]), "effect": str(written.effect), "conflicts": conflicts}
+
+
+def _recall(actor: Actor, arguments: Arguments) -> Document:
+    query = SearchQuery(**SearchSerializer().run_validation(arguments))
+    if query.limit > MOST_RESULTS:
+        raise InvalidError.of("limit", f"At most {MOST_RESULTS}.")
+    found = search(actor=actor, query=query)
+    results = found.with_relevance(shown(actor, found.memories, accesses=False), explain=False)
+    conflicts = _questions(flag_conflicts(actor, results)) if found.disputed else []
+    briefs = list(map(_brief, results))
+    return {"recall_id": str(found.recall_id), "results": briefs, "conflicts": conflicts}
+
+
+def _context(actor: Actor, arguments: Arguments) -> Document:
+    asked = ContextRequestSerializer().run_validation(arguments)
+    context = build_context(actor=actor, mask=mask_for(actor), **asked)
+    return {
+        "text": context.text,
+        "recall_id": str(context.recall_id),
+        "memory_ids": [str(memory.pk) for memory in context.memories],
+        "conflicts": _questions(shown_conflicts(actor, context.conflicts)),
+    }
+
+
+def _feedback(actor: Actor, arguments: Arguments) -> Document:
+    counted = give_feedback(actor=actor, **FeedbackSerializer().run_validation(arguments))
+    return dict(CountedSerializer(counted).data)
+
+
+def _forget(actor: Actor, arguments: Arguments) -> Document:
+    asked = Forgetting().run_validation(arguments)
+    memory_id = asked["memory_id"]
+    if not asked["erase"]:
+        discard_memories(actor=actor, ids=[memory_id])
+        return {"id": str(memory_id), "state": "deleted"}
+    _require(actor, Scope.ERASE)
+    erasure = erase_memory(actor=actor, memory_id=memory_id)
+    # A legal hold keeps it, hidden, until the hold is released.
+    state = "erased" if erasure.removed_at else "hidden"
+    return {"id": str(memory_id), "state": state, "erasure": str(erasure.pk)}
+
+
+_HANDLERS: Mapping[str, Callable[[Actor, Arguments], Document]] = {
+    "remember": _remember,
+    "recall": _recall,
+    "context": _context,
+    "feedback": _feedback,
+    "forget": _forget,
+}
+
+
+def offered(actor: Actor) -> dict[str, Schema]:
+    """The tools that the key may call, with the arguments that it leaves to the model."""
+    decided = {"subject": _bound_subject(actor) is not None, "erase": not _has(actor, Scope.ERASE)}
+    return {
+        name: {
+            "type": "object",
+            "properties": {k: v for k, v in tool.arguments.items() if not decided.get(k)},
+            "required": list(tool.required),
+            "additionalProperties": False,
+        }
+        for name, tool in TOOLS.items()
+        if _has(actor, tool.scope)
+    }
+
+
+def call(actor: Actor, name: str, arguments: Mapping[str, Any]) -> Document:
+    tool = TOOLS[name]
+    _require(actor, tool.scope)
+    if arguments.keys() - tool.arguments.keys():
+        raise InvalidError(f"{name} takes only {', '.join(tool.arguments)}.")
+    given = {key: value for key, value in arguments.items() if value is not None}
+    if "subject" in tool.arguments and (subject := _bound_subject(actor)):
+        given.setdefault("subject", subject)
+    return _HANDLERS[name](actor, given)

@@ -1,0 +1,26 @@
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from memgov.api.base import ApiView
+from tenants.errors import ServiceError
+from tenants.roles import Scope
+
+
+class Mcp(ApiView):
+    """Only POST: with no session, there is no stream to open and none to end."""
+
+    scopes = {"POST": (Scope.READ, Scope.WRITE)}
+    schema = None  # type: ignore[assignment]
+
+    def post(self, request: Request) -> Response:
+        # The SDK takes some 40 MB, which a process that serves no MCP is spared.
+        from memgov.api.mcp.exchange import Exchange
+
+        answer = Exchange(self.actor).serve(request.headers, request._request.body)
+        if answer.headers.get("Content-Type", "").startswith("application/json"):
+            return Response(answer.json() if answer.content else None, answer.status_code)
+        if answer.is_success:
+            return Response(None, answer.status_code)
+        refused = ServiceError(answer.text or answer.reason_phrase, code="mcp_transport")
+        refused.status = answer.status_code
+        raise refused

@@ -1,0 +1,50 @@
+from typing import Any
+
+from django.http import HttpRequest
+from django.urls import path, re_path
+from django.views.decorators.csrf import csrf_exempt
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from memgov.api.mem0 import adding, entities, finding, memories
+from memgov.api.mem0.base import Mem0View, as_mem0_reads, lacking_route
+from tenants.errors import NotFoundError
+from tenants.roles import Scope
+
+
+class Ping(Mem0View):
+    scopes = {"GET": Scope.values}
+
+    def get(self, request: Request) -> Response:
+        """With no e-mail address: the client would send it to its makers."""
+        tenant = self.actor.tenant
+        return Response({"status": "ok", "org_id": tenant.slug, "project_id": str(tenant.uid)})
+
+
+@csrf_exempt
+def no_such_id(request: HttpRequest) -> Any:
+    return as_mem0_reads(NotFoundError("There is nothing with this id."))
+
+
+@csrf_exempt
+def lacking(request: HttpRequest) -> Any:
+    return as_mem0_reads(lacking_route())
+
+
+urlpatterns = [
+    path("v1/ping", Ping.as_view()),
+    path("v3/memories/add", adding.Add.as_view()),
+    path("v1/event/<uuid:id>", adding.Event.as_view()),
+    path("v3/memories/search", finding.Search.as_view()),
+    path("v3/memories", finding.GetAll.as_view()),
+    path("v1/memories/<uuid:id>", memories.OneMemory.as_view()),
+    path("v1/memories/<uuid:id>/history", memories.History.as_view()),
+    path("v1/batch", memories.Batch.as_view()),
+    path("v1/feedback", memories.Feedback.as_view()),
+    path("v1/memories", entities.DeleteAll.as_view()),
+    path("v1/entities", entities.EntityList.as_view()),
+    # A name may have slashes in it.
+    path("v2/entities/<kind>/<path:name>", entities.OneEntity.as_view()),
+    re_path(r"^v1/(?:event|memories)/(?!search$)[^/]+(?:/history)?$", no_such_id),
+    re_path(r"", lacking),
+]

@@ -1,0 +1,240 @@
+"""A LangGraph store in memgov. It needs the extra `langgraph`."""
+
+import asyncio
+import operator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from itertools import islice
+from typing import Any, cast
+
+from langgraph.store.base import (
+    BaseStore,
+    GetOp,
+    Item,
+    ListNamespacesOp,
+    MatchCondition,
+    Op,
+    PutOp,
+    Result,
+    SearchItem,
+    SearchOp,
+    TTLConfig,
+    get_text_at_path,
+    validate_op_namespace,
+)
+
+from memgov.client.calls import Client
+from memgov.client.items import INDEXED, MARK, external_id, memory_of, namespace_tag
+from memgov.client.shapes import Filters, Hit, Memory
+from memgov.client.transport import MemgovError
+
+MOST_HITS = 500
+MOST_SUBJECTS = 50
+
+_ORDERINGS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
+
+
+def _holds(value: Any, sign: str, wanted: Any) -> bool:
+    if sign in ("$eq", "$ne"):
+        return bool(value == wanted) == (sign == "$eq")
+    if sign not in _ORDERINGS:
+        raise ValueError(f"Unknown operator {sign}: use $eq, $ne, {', '.join(_ORDERINGS)}.")
+    try:
+        return bool(_ORDERINGS[sign](value, wanted))
+    except TypeError:
+        return False
+
+
+def _matches(value: Any, wanted: Any) -> bool:
+    if not isinstance(wanted, Mapping):
+        return bool(value == (list(wanted) if isinstance(wanted, tuple) else wanted))
+    if any(name.startswith("$") for name in wanted):
+        return all(_holds(value, *condition) for condition in wanted.items())
+    return isinstance(value, dict) and all(_matches(value.get(k), v) for k, v in wanted.items())
+
+
+def _fits(namespace: tuple[str, ...], condition: MatchCondition) -> bool:
+    step = 1 if condition.match_type == "prefix" else -1
+    pairs = zip(namespace[::step], condition.path[::step], strict=False)
+    return len(namespace) >= len(condition.path) and all(b in (a, "*") for a, b in pairs)
+
+
+def _is_live(memory: Memory) -> bool:
+    return MARK in memory["metadata"] and not memory["expired"] and memory["state"] != "quarantined"
+
+
+def _passes(memory: Memory, op: SearchOp) -> bool:
+    return _is_live(memory) and _matches(memory["metadata"][MARK]["value"], op.filter or {})
+
+
+def _parts(memory: Memory) -> dict[str, Any]:
+    kept = memory["metadata"][MARK]
+    return {
+        "namespace": tuple(kept["namespace"]),
+        "key": kept["key"],
+        "value": kept["value"],
+        "created_at": datetime.fromisoformat(memory["created_at"]),
+        "updated_at": datetime.fromisoformat(memory["updated_at"]),
+    }
+
+
+def _after(minutes: float) -> datetime:
+    return datetime.now(UTC) + timedelta(minutes=minutes)
+
+
+@contextmanager
+def _unless(*codes: str) -> Iterator[None]:
+    try:
+        yield
+    except MemgovError as error:
+        if error.code not in codes:
+            raise
+
+
+class MemgovStore(BaseStore):
+    """Each item is one memory, so the tenant's quota, policy, erasure and audit apply to it."""
+
+    supports_ttl = True
+
+    def __init__(
+        self,
+        client: Client,
+        *,
+        subject: int | Callable[[tuple[str, ...]], str | None] | None,
+        fields: Sequence[str] | None = None,
+        ttl: TTLConfig | None = None,
+    ) -> None:
+        """`subject` says whose an item is, so that erasing that person reaches it.
+
+        It is the place of their name in the namespace, or a function of the namespace, or None if
+        the items are nobody's. `fields` are the paths to search in; by default, every string.
+        """
+        self._client, self._subject, self._fields = client, subject, fields
+        self.ttl_config = ttl
+
+    def batch(self, ops: Iterable[Op]) -> list[Result]:
+        """In order, and not as one transaction."""
+        ops = list(ops)
+        for op in ops:
+            validate_op_namespace(op)
+        return [self._run(op) for op in ops]
+
+    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
+        return await asyncio.to_thread(self.batch, list(ops))
+
+    def _run(self, op: Op) -> Result:
+        if isinstance(op, GetOp):
+            return self._get(op)
+        if isinstance(op, SearchOp):
+            return self._search(op)
+        if isinstance(op, ListNamespacesOp):
+            return self._namespaces(op)
+        if op.value is None:
+            self._delete(op)
+        else:
+            self._put(op, op.value)
+        return None
+
+    def _subject_of(self, namespace: tuple[str, ...]) -> str | None:
+        if callable(self._subject):
+            return self._subject(namespace)
+        place = self._subject
+        is_there = place is not None and -len(namespace) <= place < len(namespace)
+        return namespace[cast(int, place)] if is_there else None
+
+    def _named_by(self, prefix: tuple[str, ...]) -> str | None:
+        """The subject of all that is under the prefix, if the prefix tells."""
+        counted_from_start = isinstance(self._subject, int) and self._subject >= 0
+        return self._subject_of(prefix) if counted_from_start else None
+
+    def _find(self, op: GetOp | PutOp) -> Memory | None:
+        return next(self._client.memories(external_id=external_id(op.namespace, op.key)), None)
+
+    def _under(self, prefix: tuple[str, ...]) -> Iterator[Memory]:
+        filters: Filters = {"tag": namespace_tag(prefix)}
+        if subject := self._named_by(prefix):
+            filters["subject"] = subject
+        return filter(_is_live, self._client.memories(**filters))
+
+    def _refresh(self, memories: Iterable[Memory]) -> None:
+        for memory in memories:
+            if minutes := memory["metadata"][MARK].get("ttl"):
+                # A key that may only read still reads.
+                with _unless("not_found", "missing_scope", "forbidden"):
+                    self._client.edit(memory["id"], expires_at=_after(minutes))
+
+    def _get(self, op: GetOp) -> Item | None:
+        memory = self._find(op)
+        if memory is None or not _is_live(memory):
+            return None
+        self._refresh([memory] if op.refresh_ttl else [])
+        return Item(**_parts(memory))
+
+    def _put(self, op: PutOp, value: Mapping[str, Any]) -> None:
+        paths = op.index or self._fields or ()
+        text = "\n".join(text for path in paths for text in get_text_at_path(dict(value), path))
+        subject = self._subject_of(op.namespace)
+        fields = memory_of(op.namespace, op.key, value, subject=subject, text=text)
+        if op.index is False or (paths and not text):
+            fields["tags"].remove(INDEXED)
+        if op.ttl is not None:
+            fields["expires_at"], fields["metadata"][MARK]["ttl"] = _after(op.ttl), op.ttl
+        memory = self._client.remember(**fields)
+        if op.ttl is None and memory["expires_at"]:
+            # A write keeps what it leaves out, which here is an earlier time to live.
+            self._client.edit(memory["id"], expires_at=None)
+
+    def _delete(self, op: PutOp) -> None:
+        if memory := self._find(op):
+            with _unless("not_found"):
+                self._client.discard(memory["id"])
+
+    def _search(self, op: SearchOp) -> list[SearchItem]:
+        found: Iterable[Memory]
+        if op.query and op.query.strip() and op.limit:
+            found = self._ranked(op, op.query)
+        else:
+            found = (memory for memory in self._under(op.namespace_prefix) if _passes(memory, op))
+        page = list(islice(found, op.offset, op.offset + op.limit))
+        self._refresh(page if op.refresh_ttl else [])
+        return [SearchItem(**_parts(m), score=cast(Hit, m).get("relevance")) for m in page]
+
+    def _ranked(self, op: SearchOp, query: str) -> list[Hit]:
+        """memgov searches one subject at a time."""
+        named, prefix = self._named_by(op.namespace_prefix), op.namespace_prefix
+        subjects: set[str | None] = {named} if named else set()
+        for memory in () if named else self._under(prefix):
+            subjects.add(memory["subject"])
+            if len(subjects) > MOST_SUBJECTS:
+                raise ValueError(f"A query covers at most {MOST_SUBJECTS} subjects: narrow it.")
+        hits = {hit["id"]: hit for subject in subjects for hit in self._hits(op, query, subject)}
+        return sorted(hits.values(), key=lambda hit: -hit["relevance"])
+
+    def _hits(self, op: SearchOp, query: str, subject: str | None) -> list[Hit]:
+        equal = {k: v for k, v in (op.filter or {}).items() if isinstance(v, str | int | float)}
+        wanted = op.offset + op.limit
+        # Each hit counts as an access, so more are asked for only if the filter leaves too few.
+        for limit in sorted({min(wanted, MOST_HITS), MOST_HITS}):
+            hits = self._client.search(
+                query,
+                subject=subject,
+                limit=limit,
+                tags=[namespace_tag(op.namespace_prefix), INDEXED],
+                metadata={MARK: {"value": equal}},
+                min_confidence=0,
+                include_archived=True,
+                include_superseded=True,
+            )["results"]
+            passed = [hit for hit in hits if _passes(hit, op)]
+            if len(passed) >= wanted or len(hits) < limit:
+                break
+        return passed
+
+    def _namespaces(self, op: ListNamespacesOp) -> list[tuple[str, ...]]:
+        conditions = op.match_conditions or ()
+        start = next((tuple(c.path) for c in conditions if c.match_type == "prefix"), ())
+        known = start[: start.index("*")] if "*" in start else start
+        used = {tuple(memory["metadata"][MARK]["namespace"]) for memory in self._under(known)}
+        fitting = {each[: op.max_depth] for each in used if all(_fits(each, c) for c in conditions)}
+        return sorted(fitting)[op.offset : op.offset + op.limit]

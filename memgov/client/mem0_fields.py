@@ -1,0 +1,52 @@
+"""How mem0's fields are kept in a memory. The mem0 routes and imports write them the same way."""
+
+from collections.abc import Mapping, Sequence
+from datetime import UTC, date, datetime, time, timedelta
+from typing import Any
+
+from memgov.client.items import NAME_LENGTH, fitted
+
+RESERVED = "mem0:"
+IMMUTABLE = "mem0:immutable"
+ANY_APP = "mem0:app"
+APP = "mem0:app:"
+APP_LENGTH = NAME_LENGTH - len(APP)
+
+
+def end_of(day: date | str) -> datetime:
+    """An expiration date is a day in UTC, through which the memory still holds."""
+    last = date.fromisoformat(day) if isinstance(day, str) else day
+    return datetime.combine(last + timedelta(1), time(), UTC)
+
+
+def last_day(expires_at: datetime) -> str:
+    return (expires_at.astimezone(UTC) - timedelta(microseconds=1)).date().isoformat()
+
+
+def app_of(tags: Sequence[str]) -> str | None:
+    return next((tag.removeprefix(APP) for tag in tags if tag.startswith(APP)), None)
+
+
+def categories_of(tags: Sequence[str]) -> list[str]:
+    return [tag for tag in tags if not tag.startswith(RESERVED)]
+
+
+def fields_of(given: Mapping[str, Any]) -> dict[str, Any]:
+    run, app = given.get("run_id") or given.get("session_id"), given.get("app_id")
+    immutable, day = given.get("immutable"), given.get("expiration_date")
+    fields = {
+        "subject": given.get("user_id"),
+        "agent": given.get("agent_id"),
+        "conversation": run,
+        # Repeats merge only within a task. Without one, deleting a run could take another's memory.
+        "task": fitted(f"{app}/{run or ''}") if app else run,
+        "tags": [
+            *(given.get("categories") or ()),
+            *([ANY_APP, f"{APP}{app}"] if app else ()),
+            *([IMMUTABLE] if immutable else ()),
+        ],
+        "metadata": given.get("metadata") or {},
+        "protected": True if immutable else None,
+        "expires_at": end_of(day) if day else None,
+    }
+    return {name: value for name, value in fields.items() if value is not None}

@@ -1,0 +1,168 @@
+"""What the client sends and gets. Answers are the API's JSON, so their times are ISO 8601 text."""
+
+from datetime import datetime
+from typing import Any, Literal, NotRequired, TypedDict
+
+TtlClass = Literal["preference", "general", "task", "environment", "ephemeral"]
+State = Literal["active", "demoted", "queued", "archived", "quarantined", "deleted"]
+Regime = Literal["gdpr", "ccpa", "pipl", "user"]
+
+
+class Relation(TypedDict):
+    type: str
+    entity: str
+
+
+class Message(TypedDict):
+    role: str
+    content: str
+
+
+class _Editable(TypedDict, total=False):
+    mentions: list[str]
+    derived_from: list[str]
+    ttl_class: TtlClass
+    importance: float
+    confidence: float
+    protected: bool
+    expires_at: datetime | str | None
+    tags: list[str]
+    metadata: dict[str, Any]
+    entity: str | None
+    attribute: str | None
+    relations: list[Relation]
+
+
+class Changes(_Editable, total=False):
+    content: str
+
+
+class Origin(TypedDict, total=False):
+    subject: str | None
+    agent: str | None
+    conversation: str | None
+    task: str | None
+    created_at: datetime | str
+
+
+class Fields(_Editable, Origin, total=False):
+    external_id: str
+    usage: dict[str, Any]
+
+
+class NewMemory(Fields):
+    content: str
+
+
+class _Narrowing(TypedDict, total=False):
+    agent: str
+    conversation: str
+    ttl_class: TtlClass
+    created_after: datetime | str
+    created_before: datetime | str
+
+
+class Filters(_Narrowing, total=False):
+    subject: str
+    task: str
+    external_id: str
+    tag: str
+    state: State
+    protected: bool
+    uncertain: bool
+
+
+class SearchOptions(_Narrowing, total=False):
+    subject: str | None
+    limit: int
+    tags: list[str]
+    metadata: dict[str, Any]
+    min_confidence: float
+    min_relevance: float
+    include_archived: bool
+    include_superseded: bool
+
+
+class Score(TypedDict):
+    value: float
+    importance: float
+    dynamic: float
+    frequency: float
+
+
+class Memory(TypedDict):
+    id: str
+    content: str
+    subject: str | None
+    agent: str | None
+    conversation: str | None
+    task: str | None
+    mentions: list[str]
+    derived_from: list[str]
+    tags: list[str]
+    metadata: dict[str, Any]
+    external_id: str | None
+    entity: str | None
+    attribute: str | None
+    relations: list[Relation]
+    ttl_class: TtlClass
+    state: State
+    reason: str | None
+    protected: bool
+    expired: bool
+    uncertain: bool
+    importance: float
+    confidence: float
+    current_confidence: float
+    version: int
+    created_at: str
+    updated_at: str
+    state_changed_at: str
+    confirmed_at: str
+    expires_at: str | None
+    usage: dict[str, Any]
+    score: Score
+
+
+class Hit(Memory):
+    relevance: float
+
+
+class Conflict(TypedDict):
+    id: str
+    memories: list[str]
+    question: str
+
+
+class Recall(TypedDict):
+    recall_id: str
+    results: list[Hit]
+    conflicts: NotRequired[list[Conflict]]
+
+
+class Context(TypedDict):
+    text: str
+    tokens: int
+    recall_id: str
+    memory_ids: list[str]
+    conflicts: list[Conflict]
+
+
+class Counted(TypedDict):
+    used: list[str]
+    wrong: list[str]
+    ignored: list[str]
+    missing: list[dict[str, Any]]
+
+
+class Erasure(TypedDict):
+    id: str
+    state: str
+    outcome: Literal["erased", "partly_erased", "nothing_found", "refused"] | None
+    regime: Regime
+    due_at: str
+
+
+class Receipt(TypedDict):
+    receipt: dict[str, Any]
+    jws: str
