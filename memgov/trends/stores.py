@@ -1,4 +1,5 @@
-from memgov.memories.registry import declare_impersonal
-from memgov.trends.models import DailyUsage
+from memgov.memories.registry import declare_impersonal, register_rows
+from memgov.trends.models import DailyUsage, Frequency, FrequencyReading
 
-declare_impersonal(DailyUsage)
+register_rows("frequencies", Frequency)
+declare_impersonal(DailyUsage, FrequencyReading)

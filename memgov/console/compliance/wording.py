@@ -16,9 +16,9 @@ STORE_LABELS = {
     "derivations": _("Links to sources"),
     "facts": _("Facts and relations"),
     "flags": _("Flags for repair"),
+    "frequencies": _("Sums of accesses"),
     "hold_items": _("Items of released holds"),
     "hold_reasons": _("Reasons of released holds"),
-    "index_entries": _("Entries of the word index"),
     "memories": _("Memories"),
     "mentions": _("Mentions"),
     "notes": _("Notes"),
@@ -33,7 +33,7 @@ STORE_LABELS = {
     "tasks": _("Tasks"),
     "text_matches": _("Text matches"),
     "uploaded_lines": _("Lines of uploaded files"),
-    "vectors": _("Vectors"),
+    "vectors": _("Vectors and word index"),
     "versions": _("Earlier versions"),
 }
 

@@ -67,6 +67,8 @@ class Listing(Page):
     content_filters: Sequence[str] = ("subject",)
     # A column's name, as in `?sort=`.
     ordering = ""
+    # For many wide rows: the page's keys are found first, and only those rows are read.
+    sorts_keys_only = False
     actions: Sequence[Action] = ()
     # Fields that are sent along with an action.
     action_form_class: type[forms.Form] = forms.Form
@@ -116,7 +118,12 @@ class Listing(Page):
         size = next((size for size in PAGE_SIZES if str(size) == asked), PAGE_SIZES[0])
         table.paginate(per_page=size)
         table.page = table.paginator.get_page(self.request.GET.get("page"))
-        self.decorate([row.record for row in table.page.object_list])
+        shown = table.page.object_list
+        if self.sorts_keys_only:
+            keys = list(shown.data.values_list("pk", flat=True))
+            found = self.rows().in_bulk(keys)
+            shown.data = [found[key] for key in keys if key in found]
+        self.decorate(list(shown.data))
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
         shown_at, (rows, form) = timezone.now(), self.filtered()

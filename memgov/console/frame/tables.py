@@ -1,11 +1,14 @@
 """Tables and the columns that they share. A column's `value` is what a CSV export gets."""
 
+from collections.abc import Callable, Iterator
 from datetime import datetime
+from inspect import signature
 from typing import Any
 
 import django_tables2 as tables
 from django.utils import timezone
-from django.utils.html import format_html
+from django.utils.html import conditional_escape, format_html
+from django.utils.safestring import mark_safe
 from django.utils.translation import gettext_lazy as _
 
 from memgov.console.frame import markup
@@ -21,6 +24,31 @@ class Table(tables.Table):
     def __init__(self, data: Any, *, view: Any, **options: Any) -> None:
         self.view = view
         super().__init__(data, template_name="console/frame/table.html", **options)
+
+    def lines(self) -> Iterator[tuple[Any, str]]:
+        """Each record on the page, with its cells as HTML."""
+        drawers = [self._drawer(column) for column in self.columns]
+        for record in self.paginated_rows.data:
+            yield record, mark_safe("".join(draw(record) for draw in drawers))
+
+    def _drawer(self, column: Any) -> Callable[[Any], str]:
+        """The library works all this out again for each cell, which triples a long page's time."""
+        start = format_html('<td {} data-label="{}">', column.attrs["td"].as_html(), column.header)
+        path, wanted = tables.A(column.accessor), signature(column.render).parameters
+        field = path.get_field(self.data.model)
+        labels = {key: str(label) for key, label in getattr(field, "flatchoices", ())}
+
+        def draw(record: Any) -> str:
+            value = path.resolve(record, quiet=True)
+            value = labels.get(value, value) if labels else value
+            if value in column.column.empty_values:
+                cell = column.default
+            else:
+                offered = {"value": value, "record": record, "table": self}
+                cell = column.render(**{name: offered[name] for name in wanted})
+            return f"{start}{conditional_escape(cell)}</td>"
+
+        return draw
 
 
 class TimeColumn(tables.Column):
