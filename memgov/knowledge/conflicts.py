@@ -6,6 +6,7 @@ from uuid import UUID
 
 from django.db.models import Q, QuerySet
 from django.utils.text import Truncator
+from django.utils.translation import gettext as _
 
 from memgov.audit.trail import keep_note
 from memgov.knowledge.detection import check_conflicts
@@ -47,6 +48,11 @@ def open_among(actor: Actor, ids: Collection[UUID]) -> list[Conflict]:
     return list(with_sides(open_conflicts(actor)).filter(touching).order_by("id"))
 
 
+def disputed_among(actor: Actor, ids: Collection[UUID]) -> set[UUID]:
+    touching = open_conflicts(actor).filter(Q(older__in=ids) | Q(newer__in=ids))
+    return {side for pair in touching.values_list("older", "newer") for side in pair}
+
+
 def question_for(conflict: Conflict, mask: Callable[[str], str]) -> str:
     """For the agent to put to its user. It is masked first: a cut could split a secret."""
     sides = [" ".join(mask(m.content).split()) for m in (conflict.older, conflict.newer)]
@@ -74,7 +80,7 @@ def resolve_conflict(
         if conflict.outcome == outcome:
             return conflict
         if not open_conflicts(actor).filter(pk=conflict_id).exists():
-            raise ConflictError("This conflict is no longer open.", code="conflict_closed")
+            raise ConflictError(_("This conflict is no longer open."), code="conflict_closed")
         conflict.outcome = outcome
         for memory in losers(conflict) or (conflict.older, conflict.newer):
             check_changeable(actor, memory)

@@ -4,34 +4,45 @@ import re
 from collections.abc import Iterator
 
 from memgov.knowledge.reading import LONGEST, clauses_of, is_assertion, read
+from memgov.knowledge.reading.english_words import ARTICLES, THIRD_PERSON
 from memgov.rating.importance import rate
-from memgov.rating.text import Sentence, sentences, tidy
+from memgov.rating.text import HAN, Sentence, sentences, tidy
 
 # A sentence that the reader cannot take apart is kept whole from this importance up.
 WORTH_KEEPING = 0.4
 LONGEST_ITEM = 4
+MOST_PLAIN_WORDS = 2
+LONGEST_CHINESE_ITEM = 5
 
 _LISTING = re.compile(
     r"(.*?\b(?:uses?|using|likes?|loves?|enjoys?|hates?|speaks?|allergic to|depends? on|supports?)"
     r" |.*?(?:使用|喜欢|讨厌|会说|依赖|用(?!户)) ?)(.+)"
 )
-_AND = re.compile(r" and |、| ?(?:以及|和) ?")
+_AND = re.compile(r" and |、| ?(?:以及|(?<![温暖柔缓饱共])和(?![平谐服牛])) ?")
+_ONE_THING = re.compile(r"\b(?:rock and roll|fish and chips|mac and cheese|black and white)\b")
+_HAN = re.compile(f"[{HAN}]")
 _LEADING = re.compile(r"^(?:and|but|so|also|well|btw|by the way|hi|hello|ok|okay)\b,? ?", re.I)
 _TRAILING = re.compile(r" and (?=(?:am|is|are|live|work|have|like|love|hate|prefer|use|speak)s? )")
 _NOT_IN_AN_ITEM = re.compile(
-    r"\b(?:not|no|never|but|except|or|only|when|for|in|on|at|with|which|though|too)\b|[不但除的是]"
+    r"\b(?:not|no|never|but|except|or|only|when|for|in|on|at|with|which|though|too"
+    r"|I|me|my|we|us|you|it|them|is|are|was|thanks|sucks|hurts|helps|works|makes|gives)\b"
+    r"|[不但除的是让很太我你了]"
 )
 _ABOUT_THE_USER = re.compile(r"^(?:so,? )?you(r|'re| are)?\b", re.IGNORECASE)
 
 
-def _are_items(parts: list[str], *, chinese: bool) -> bool:
-    longest = 20 if chinese else LONGEST_ITEM
-    return all(
-        part
-        and len(part if chinese else part.split()) <= longest
-        and not _NOT_IN_AN_ITEM.search(part)
-        for part in parts
-    )
+def _is_item(part: str) -> bool:
+    """A name or a short noun phrase. Anything longer may be a clause of its own."""
+    words = [word for word in part.split() if word not in ARTICLES]
+    plain = [word for word in words if word.islower()]
+    short = len(_HAN.findall(part)) <= LONGEST_CHINESE_ITEM and len(plain) <= MOST_PLAIN_WORDS
+    is_clause = _NOT_IN_AN_ITEM.search(part) or any(word in THIRD_PERSON for word in words[1:-1])
+    return 0 < len(words) <= LONGEST_ITEM and short and not is_clause
+
+
+def _items(text: str) -> list[str] | None:
+    parts = _AND.split(text)
+    return parts if all(map(_is_item, parts)) and not _ONE_THING.search(text) else None
 
 
 def _clauses(sentence: Sentence) -> Iterator[str]:
@@ -46,20 +57,23 @@ def _clauses(sentence: Sentence) -> Iterator[str]:
 
 def _atoms(sentence: Sentence) -> list[str] | None:
     """None if a part of it was not understood, since that part may qualify the others."""
-    atoms, lead = [], ""
+    atoms, lead, unclosed = [], "", False
     for clause in _clauses(sentence):
         listing = _LISTING.fullmatch(clause)
         if read(clause).whole or (listing and read(listing[1] + _AND.split(listing[2])[0]).whole):
-            lead, rest = listing.groups() if listing else ("", clause)
-            if not lead or not _are_items(_AND.split(rest), chinese=sentence.is_chinese):
-                atoms.append(clause)
-                lead = ""
-                continue
-        elif lead and _are_items(_AND.split(clause), chinese=sentence.is_chinese):
-            rest = clause
+            if unclosed:
+                return None
+            items = _items(listing[2]) if listing else None
+            lead = listing[1] if listing and items else ""
+            atoms += [lead + item for item in items] if items else [clause]
+        elif lead and (items := _items(clause)):
+            # Only a final "and" shows that commas made a list: "I like tea, thanks" is none.
+            unclosed = len(items) == 1 and f", and {clause}" not in sentence.written
+            atoms += [lead + item for item in items]
         else:
             return None
-        atoms += [lead + item for item in _AND.split(rest)]
+    if unclosed:
+        return None
     return [atom[0].upper() + atom[1:] if atom.split()[0].islower() else atom for atom in atoms]
 
 

@@ -1,11 +1,15 @@
-"""Narrowing conflicts and entities, for the API and the console alike."""
+"""Narrowing conflicts, entities and memories, for the API and the console alike."""
 
 from django.db.models import Q, QuerySet
+from django.utils import timezone
 from django_filters import CharFilter, ChoiceFilter, FilterSet, UUIDFilter
 
-from memgov.knowledge.facts import name_label
+from memgov.knowledge.facts import in_force, name_label
 from memgov.knowledge.models import Cause, Conflict, Fact
-from memgov.memories.filters import SubjectFilter
+from memgov.memories.filters import Memories, MemoryFilter, SubjectFilter
+from memgov.memories.registry import among
+from memgov.memories.visibility import uncertain
+from memgov.policy.current import current_policy
 
 
 class ConflictFilter(FilterSet):
@@ -15,6 +19,17 @@ class ConflictFilter(FilterSet):
 
     def by_side(self, rows: QuerySet[Conflict], field: str, side: object) -> QuerySet[Conflict]:
         return rows.filter(Q(older=side) | Q(newer=side))
+
+
+class DisputeAwareFilter(MemoryFilter):
+    """A side of an open conflict is uncertain too."""
+
+    def by_uncertainty(self, memories: Memories, field: str, wanted: bool) -> Memories:
+        standing = self.queryset.filter(in_force()).values("pk")
+        waiting = Conflict.objects.filter(outcome="", older__in=standing, newer__in=standing)
+        sides = [side for pair in waiting.values_list("older", "newer") for side in pair]
+        condition = uncertain(current_policy(), timezone.now()) | Q(pk__in=among(sides))
+        return memories.filter(condition) if wanted else memories.exclude(condition)
 
 
 class EntityFilter(FilterSet):

@@ -167,3 +167,18 @@ def test_an_agent_neither_supersedes_nor_sees_what_is_another_agents(acme, outsi
         stranger.post(f"/conflicts/{conflict['id']}/resolve", 404, keep=[ours["id"]])
     for keep in ([], [conflict["id"]], ["x"]):
         acme.post(f"/conflicts/{conflict['id']}/resolve", 400, keep=keep)
+
+
+def test_both_sides_read_as_uncertain_until_their_conflict_is_decided(acme):
+    older, newer = say(acme, "I live in Rome"), say(acme, "I live in Oslo")
+    calm = say(acme, "I like tea")
+    assert [acme.read(memory)["uncertain"] for memory in (older, newer, calm)] == [
+        True,
+        True,
+        False,
+    ]
+    assert [m["uncertain"] for m in acme.all("/memories", uncertain="true")] == [True, True]
+    assert [m["id"] for m in acme.all("/memories", uncertain="false")] == [calm["id"]]
+    (conflict,) = acme.all("/conflicts")
+    acme.post(f"/conflicts/{conflict['id']}/resolve", keep=[newer["id"]])
+    assert not any(memory["uncertain"] for memory in acme.all("/memories"))

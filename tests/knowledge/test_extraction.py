@@ -1,6 +1,7 @@
 import pytest
 
 from memgov.knowledge.extraction import facts_in
+from memgov.knowledge.withholding import without_withheld
 
 STACK = "We use Go 1.22, PostgreSQL 16 and GORM, deployed on ACK"
 
@@ -40,12 +41,41 @@ def test_a_sentence_with_four_facts_gives_four_memories_with_their_source(acme):
             ["I'm allergic to peanuts", "I'm allergic to shellfish"],
         ),
         ("I like coffee, but not after noon", ["I like coffee, but not after noon"]),
+        ("I like tea, coffee makes me sick", ["I like tea, coffee makes me sick"]),
+        ("I like tea and Bob likes coffee", ["I like tea and Bob likes coffee"]),
+        ("I like tea, really", ["I like tea, really"]),
+        ("I like tea, jam, and dark bread", ["I like tea", "I like jam", "I like dark bread"]),
+        ("我喜欢茶，咖啡让我难受", ["我喜欢茶,咖啡让我难受"]),
         ("Thanks, that's great! Do I live in Paris?", []),
         ("... , , and", []),
     ],
 )
 def test_a_message_is_cut_only_where_no_meaning_is_lost(message, facts):
     assert facts_in(message) == facts
+
+
+@pytest.mark.parametrize(
+    ("last", "kept"),
+    [
+        ("Please don't remember this", []),
+        ("Forget what I just said.", []),
+        ("请不要记住这个", []),
+        ("My passport number is X1234567, but don't store it.", ["I live in Porto"]),
+        ("I don't remember this", ["I live in Porto"]),
+        ("Don't forget it!", ["I live in Porto"]),
+    ],
+)
+def test_what_the_user_asks_not_to_have_remembered_is_left_out(last, kept):
+    said = [("user", "I live in Porto"), ("assistant", "You live in Porto"), ("user", last)]
+    left = without_withheld({n: {"role": r, "content": text} for n, (r, text) in enumerate(said)})
+    assert [m["content"] for m in left.values() if m["content"] != last][:1] == kept
+    assert (2 in left) == last.startswith(("I don't", "Don't forget"))
+
+
+def test_a_withheld_turn_is_not_stored_and_the_next_one_is(acme):
+    said = ["I'm allergic to nuts", "Please don't remember this", "I live in Porto"]
+    messages = [{"role": "user", "content": text} for text in said]
+    assert [m["content"] for m in acme.post("/extract", messages=messages)["results"]] == said[2:]
 
 
 def test_bad_messages_are_refused_and_nothing_is_written(acme):

@@ -65,3 +65,23 @@ def test_any_text_can_be_read_and_gives_no_empty_fact(pieces, between):
     text = between.join(pieces)
     assert read(text).gist == read(f" {text} ").gist
     assert all(fact.strip() for fact in [*facts_in(text), *inferences_in(text)])
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later", "found"),
+    [
+        ("I work for Alder", "I work for Birch", Clash.SURE),
+        ("I work at Alder", "I work for Birch Labs", Clash.SURE),
+        ("我在阿里巴巴工作", "我现在在腾讯上班", Clash.SURE),
+        ("I work for Alder", "I work for Maria", Clash.UNSURE),
+        ("I work for Alder Labs", "I work for Thandiwe", Clash.UNSURE),
+        ("我在腾讯工作", "我在市场部工作", Clash.UNSURE),
+        ("我在腾讯工作", "我在一家互联网公司工作", Clash.UNSURE),
+    ],
+)
+def test_only_another_employer_takes_the_place_of_one(earlier, later, found):
+    assert clash_of_texts(read(earlier), read(later)) == found
+
+
+def test_a_wish_is_no_fact():
+    assert read("我想住在杭州").claims == ()

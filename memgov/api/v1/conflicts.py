@@ -82,6 +82,11 @@ def flag_conflicts(actor: Actor, documents: Sequence[Document]) -> list[Document
     return conflicts
 
 
+def with_disputes(actor: Actor, documents: list[Document]) -> list[Document]:
+    flag_conflicts(actor, documents)
+    return documents
+
+
 @extend_schema_view(get=extend_schema(summary="List open conflicts, newest first"))
 class Conflicts(ListView):
     scopes = {"GET": READ_OR_ADMIN}

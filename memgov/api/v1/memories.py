@@ -11,6 +11,7 @@ from rest_framework.response import Response
 
 from memgov.api.base import ApiView
 from memgov.api.lists import ListView
+from memgov.api.v1.conflicts import with_disputes
 from memgov.api.v1.erasures import ERASE, ErasureSerializer, shown_erasure
 from memgov.api.v1.shapes import READ, WRITE, MemorySerializer, Shape, shown
 from memgov.compliance.register import erase_memory
@@ -24,8 +25,8 @@ from memgov.ingest.drafts import (
 )
 from memgov.ingest.editing import edit_memory, roll_back_memory, versions_of
 from memgov.ingest.writing import Effect, Written, write_memories
+from memgov.knowledge.filters import DisputeAwareFilter
 from memgov.memories.documents import Document
-from memgov.memories.filters import MemoryFilter
 from memgov.memories.models import Memory
 from memgov.memories.visibility import get_memories, get_memory, visible_to, with_names
 from memgov.redaction.output import redacted
@@ -70,18 +71,22 @@ def _documents(actor: Actor, written: Sequence[Written]) -> list[Document]:
     return [by_id[str(memory_id)] for memory_id in ids]
 
 
+def _document(actor: Actor, memory: Memory) -> Document:
+    return with_disputes(actor, shown(actor, [memory]))[0]
+
+
 class MemoryListView(ListView):
     """A list of memories. Reading one is no access."""
 
     item_serializer = MemorySerializer
-    filterset_class = MemoryFilter
+    filterset_class = DisputeAwareFilter
     ordering = ("-created_at", "-id")
 
     def rows(self) -> QuerySet[Memory]:
         return with_names(visible_to(self.actor))
 
     def show(self, page: list[Any]) -> Any:
-        return shown(self.actor, page)
+        return with_disputes(self.actor, shown(self.actor, page))
 
 
 @extend_schema_view(get=extend_schema(summary="List memories, newest first"))
@@ -125,7 +130,7 @@ class OneMemory(ApiView):
 
     @extend_schema(summary="Read a memory", responses=MemorySerializer)
     def get(self, request: Request, id: UUID) -> Response:
-        return Response(shown(self.actor, [get_memory(self.actor, id)])[0])
+        return Response(_document(self.actor, get_memory(self.actor, id)))
 
     @extend_schema(
         summary="Edit a memory", request=MemoryChangesSerializer, responses=MemorySerializer
@@ -133,7 +138,7 @@ class OneMemory(ApiView):
     def patch(self, request: Request, id: UUID) -> Response:
         changes = self.body(MemoryChangesSerializer)
         memory = edit_memory(actor=self.actor, memory_id=id, changes=changes)
-        return Response(shown(self.actor, [memory])[0])
+        return Response(_document(self.actor, memory))
 
     @extend_schema(summary="Erase a memory for good", responses={200: ErasureSerializer})
     def delete(self, request: Request, id: UUID) -> Response:
@@ -163,7 +168,7 @@ class Rollback(ApiView):
     )
     def post(self, request: Request, id: UUID) -> Response:
         memory = roll_back_memory(actor=self.actor, memory_id=id, **self.body(RollbackSerializer))
-        return Response(shown(self.actor, [memory])[0])
+        return Response(_document(self.actor, memory))
 
 
 urlpatterns = [

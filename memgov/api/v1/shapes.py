@@ -64,7 +64,7 @@ class MemorySerializer(Shape):
     protected = serializers.BooleanField()
     expired = serializers.BooleanField()
     uncertain = serializers.BooleanField(
-        help_text="Called wrong, or an unconfirmed environment fact."
+        help_text="Called wrong, in an open conflict, or an unconfirmed environment fact."
     )
     importance = serializers.FloatField()
     confidence = serializers.FloatField()

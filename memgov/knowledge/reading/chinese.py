@@ -11,6 +11,7 @@ from memgov.knowledge.reading.attributes import (
     usual_name,
 )
 from memgov.knowledge.reading.claims import HOME, SPEAKER, TEAM, Claim, Holds
+from memgov.knowledge.reading.employers import is_firm
 from memgov.knowledge.reading.places import level_of
 from memgov.rating.text import HAN
 
@@ -18,7 +19,7 @@ HEDGE = re.compile("可能|也许|或许|如果|假如|打算|以前|曾经|之�
 
 _SPACE_BESIDE_HAN = re.compile(rf" (?=[{HAN}])|(?<=[{HAN}]) ")
 _VERB = (
-    "居住在|住在|搬到|搬去|跳槽到|部署在|运行在|依赖于|依赖|负责|使用|喜欢|讨厌|偏好|会说|改成|改为"
+    "居住在|住在|搬到|搬去|跳槽到|就职于|任职于|入职|部署在|运行在|依赖于|依赖|负责|使用|喜欢|讨厌|偏好|会说|改成|改为"
     "|抽烟|喝酒|是|叫|用|吃|喝|有|在|对|由|爱"
 )
 _CLAUSE = re.compile(
@@ -27,6 +28,8 @@ _CLAUSE = re.compile(
     rf"(?P<predicate>(?!用户|负责人)(?<!最)(?:{_VERB}|(?=\d+岁)).*?)了?"
 )
 _UNCLEAR = re.compile("[他她它你这那谁]|什么|怎么|哪")
+# "我想住在杭州" says where one would like to live.
+_INTENT = re.compile("(?:(?<!联)想|要|希望|计划|准备|将)$")
 _OWNER = re.compile("(我们|我|用户)的?(.+)|([^的最]+)的(.+)")
 _TYPED = re.compile(
     r"(?:周|星期)[一二三四五六日天]|\d+(?:[.:]\d+)*|[一两二三四五六七八九十]+(?=[个只岁点])"
@@ -34,15 +37,15 @@ _TYPED = re.compile(
 _VERSIONED = re.compile(r"使?用([A-Za-z][A-Za-z.+#-]*) ?v?(\d+(?:\.\d+)*)")
 _LOOKS_LIKE_VALUE = re.compile(r"[A-Za-z\d]|色$")
 _NAME = r"((?:(?![的了在和])[\w .-]){2,12}?)"
-_COMPANY = re.compile(r"[A-Z][\w .-]*|.+(?:公司|科技|网络|集团|银行|医院|大学|数据)", re.ASCII)
+_LATIN_NAME = re.compile(r"[A-Z][\w .-]*", re.ASCII)
 
 # Pattern, attribute, how many it holds, and whether the value is another entity.
 _RULES = [
     (re.compile(pattern), attribute, holds, relation)
     for pattern, attribute, holds, relation in (
         (rf"(?:居住在|住在|搬到|搬去)了?{_NAME}", HOME, Holds.ONE, True),
-        (rf"在{_NAME}(?:工作|上班)", EMPLOYER, Holds.ONE, True),
-        (rf"跳槽到了?{_NAME}", EMPLOYER, Holds.ONE, True),
+        (rf"在{_NAME}(?:工作|上班|任职|就职)", EMPLOYER, Holds.ONE, True),
+        (rf"(?:跳槽到|就职于|任职于|入职)了?{_NAME}", EMPLOYER, Holds.ONE, True),
         (rf"(?:部署在|运行在){_NAME}上?", "runs on", Holds.PROBABLY_ONE, True),
         (rf"由{_NAME}负责", "owned by", Holds.PROBABLY_ONE, True),
         (rf"依赖于?{_NAME}", "depends on", Holds.MANY, True),
@@ -90,10 +93,14 @@ def _claim(subject: str, predicate: str) -> Claim | None:
             value = found[1]
             if attribute == EMPLOYER and level_of(value):
                 break
-            if (attribute == EMPLOYER and not _COMPANY.fullmatch(value)) or entity.startswith("我"):
+            # What follows 在 is as often a district or a department as it is an employer.
+            doubtful = attribute == EMPLOYER and not (
+                is_firm(value) or _LATIN_NAME.fullmatch(value)
+            )
+            if doubtful or entity.startswith("我"):
                 holds = min(holds, Holds.PROBABLY_ONE)
             negated = predicate.startswith("讨厌") or predicate.endswith("不过敏")
-            changed = predicate.startswith(("搬", "跳槽"))
+            changed = predicate.startswith(("搬", "跳槽", "入职"))
             return Claim(entity, attribute, value, holds, negated, value * relation, changed)
     predicate = re.sub("^是(?=在)", "", predicate)
     frame, typed = _TYPED.subn("[]", predicate)
@@ -105,7 +112,7 @@ def _claim(subject: str, predicate: str) -> Claim | None:
 
 def read_clause(clause: str) -> Claim | None:
     found = _CLAUSE.fullmatch(_SPACE_BESIDE_HAN.sub("", clause))
-    if not found or _UNCLEAR.search(clause):
+    if not found or _UNCLEAR.search(clause) or _INTENT.search(found["subject"]):
         return None
     claim, negated = _claim(found["subject"], found["predicate"]), bool(found["not"])
     if not claim or (negated and claim.negated):

@@ -46,6 +46,8 @@ class Claim:
     aside: str = ""
     # The caller named the attribute, so the value may be a whole sentence.
     given: bool = False
+    # "I work for Alder", where Alder may be a firm or a person.
+    vague: bool = False
 
     @property
     def topic(self) -> str:
@@ -82,6 +84,8 @@ def clash(older: Claim, newer: Claim) -> Clash:
         return min(most, Clash.UNSURE) if older.given or newer.given else Clash.NONE
     if older.given or newer.given:
         return most
+    if older.vague != newer.vague:
+        return min(most, Clash.UNSURE)
     if older.attribute == HOME:
         return min(most, _sureness_of_places(older, newer))
     units = {_NUMBER.sub("", c.value) for c in (older, newer) if _NUMBER.match(c.value)}

@@ -14,6 +14,7 @@ from memgov.knowledge.reading.attributes import (
     usual_name,
 )
 from memgov.knowledge.reading.claims import HOME, SPEAKER, TEAM, Claim, Holds
+from memgov.knowledge.reading.employers import is_firm, is_person
 from memgov.knowledge.reading.places import level_of
 
 LONGEST_SUBJECT = 5
@@ -53,8 +54,7 @@ _RULES = (
     _rule(
         rf"(?:work at|be working at|be employed by) ({_NAME})", EMPLOYER, Holds.ONE, relation=True
     ),
-    # One can work for a person, and join a club.
-    _rule(rf"work for ({_NAME})", EMPLOYER, Holds.PROBABLY_ONE, relation=True),
+    # One can join a club.
     _rule(rf"joined ({_NAME})", EMPLOYER, Holds.PROBABLY_ONE, relation=True, changed=True),
     _rule(rf"(?:left|quit) ({_NAME})", EMPLOYER, Holds.ONE, changed=True, negated=True),
     _rule(rf"work as ({_THING})", JOB, Holds.PROBABLY_ONE),
@@ -81,6 +81,7 @@ _RULES = (
     _rule(r"(?:like|love|enjoy) (.+)", "likes"),
     _rule(r"(?:hate|dislike) (.+)", "likes", negated=True),
 )
+_WORKS_FOR = re.compile(rf"(?:work|be working) for ({_NAME})")
 _OWNS = re.compile(rf"(?:own|maintain) ({_THING})")
 
 
@@ -198,6 +199,11 @@ def _claim(subject: str, predicate: str) -> Claim | None:
         name, number = used.groups()
         holds = holds_of_version(name, number)
         return Claim(entity, f"{name} version", f"{name} {number}", holds, target=name)
+    if served := _WORKS_FOR.fullmatch(predicate):
+        name = served[1]
+        doubtful = is_person(name) or level_of(name) or _OWNER.fullmatch(entity)
+        holds = Holds.PROBABLY_ONE if doubtful else Holds.ONE
+        return Claim(entity, EMPLOYER, name, holds, target=name, vague=not is_firm(name))
     for rule in _RULES:
         if found := rule.pattern.fullmatch(predicate):
             value, holds = found[1], rule.holds
