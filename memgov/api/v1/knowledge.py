@@ -10,6 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from memgov.api.base import ApiView
+from memgov.api.v1.deciding import DecidedSerializer, DecisionsView
 from memgov.api.v1.memories import MemoryListView
 from memgov.api.v1.shapes import ADMIN, READ_OR_ADMIN, NoteSerializer, Shape
 from memgov.ingest.consolidating import start_consolidation
@@ -40,28 +41,22 @@ class Proposals(MemoryListView):
 
 
 class ProposalDecisionSerializer(NoteSerializer):
-    memories = Items(child=Id(), max_length=MAX_BATCH, allow_empty=False)
+    memories = Items(child=Id(), max_length=MAX_BATCH, allow_empty=False, source="ids")
     decision = Choice(["approve", "reject"], help_text="To reject knowledge withdraws it.")
 
 
-class DecidedSerializer(Shape):
-    applied = serializers.IntegerField()
-    stale = serializers.IntegerField(help_text="Those that no longer awaited this decision.")
-
-
-class ProposalDecisions(ApiView):
-    scopes = {"POST": ADMIN}
-
-    @extend_schema(
+@extend_schema_view(
+    post=extend_schema(
         summary="Approve or reject proposals",
         request=ProposalDecisionSerializer,
         responses=DecidedSerializer,
     )
-    def post(self, request: Request) -> Response:
-        given = self.body(ProposalDecisionSerializer)
-        ids, approve = set(given["memories"]), given["decision"] == "approve"
-        applied = decide_proposals(actor=self.actor, ids=ids, approve=approve, note=given["note"])
-        return Response({"applied": applied, "stale": len(ids) - applied})
+)
+class ProposalDecisions(DecisionsView):
+    decision_serializer = ProposalDecisionSerializer
+
+    def decide(self, ids: set[UUID], decision: str, note: str) -> int:
+        return decide_proposals(actor=self.actor, ids=ids, approve=decision == "approve", note=note)
 
 
 class ConsolidationSerializer(Shape):

@@ -1,4 +1,5 @@
 from typing import Any
+from uuid import UUID
 
 from django.db.models import QuerySet
 from django.urls import path
@@ -9,7 +10,7 @@ from rest_framework.response import Response
 
 from memgov.api.base import ApiView
 from memgov.api.lists import ListView
-from memgov.api.v1.knowledge import DecidedSerializer
+from memgov.api.v1.deciding import DecidedSerializer, DecisionsView
 from memgov.api.v1.shapes import ADMIN, NoteSerializer, Shape
 from memgov.ingest.drafts import MAX_BATCH, OPTIONAL
 from memgov.repair.flags import decide_flags, open_flags
@@ -37,23 +38,24 @@ class Flags(ListView):
 
 
 class FlagDecisionSerializer(NoteSerializer):
-    flags = Items(child=Id(), max_length=MAX_BATCH, allow_empty=False)
+    flags = Items(child=Id(), max_length=MAX_BATCH, allow_empty=False, source="ids")
     decision = Choice(["quarantine", "dismiss"])
 
 
-class FlagDecisions(ApiView):
-    scopes = {"POST": ADMIN}
-
-    @extend_schema(
+@extend_schema_view(
+    post=extend_schema(
         summary="Quarantine flagged memories, or dismiss their flags",
         request=FlagDecisionSerializer,
         responses=DecidedSerializer,
     )
-    def post(self, request: Request) -> Response:
-        given = self.body(FlagDecisionSerializer)
-        ids, quarantine = set(given["flags"]), given["decision"] == "quarantine"
-        applied = decide_flags(actor=self.actor, ids=ids, quarantine=quarantine, note=given["note"])
-        return Response({"applied": applied, "stale": len(ids) - applied})
+)
+class FlagDecisions(DecisionsView):
+    decision_serializer = FlagDecisionSerializer
+
+    def decide(self, ids: set[UUID], decision: str, note: str) -> int:
+        return decide_flags(
+            actor=self.actor, ids=ids, quarantine=decision == "quarantine", note=note
+        )
 
 
 class SuspectSerializer(StrictSerializer):

@@ -4,14 +4,15 @@ import django_tables2 as tables
 from django.db.models import QuerySet
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
-from django_filters import ChoiceFilter, FilterSet
 
 from memgov.console.frame import markup
-from memgov.console.frame.lists import Action, Empty, ListPage, NoteForm
+from memgov.console.frame.filters import Labelled
+from memgov.console.frame.lists import Action, Empty
 from memgov.console.frame.tables import SubjectColumn, Table, TimeColumn
+from memgov.console.knowledge.deciding import Inbox
 from memgov.knowledge.conflicts import conflicts_of, open_conflicts, resolve_conflict, with_sides
-from memgov.knowledge.models import Cause, Conflict
-from memgov.memories.filters import SubjectFilter
+from memgov.knowledge.filters import ConflictFilter
+from memgov.knowledge.models import Conflict
 from memgov.memories.models import Memory
 from tenants.roles import Permission
 
@@ -20,7 +21,7 @@ SIDE_LENGTH = 400
 
 class SideColumn(tables.Column):
     def __init__(self, verbose_name: Any) -> None:
-        super().__init__(verbose_name, orderable=False, attrs={"td": {"class": "excerpt"}})
+        super().__init__(verbose_name, orderable=False, attrs={"td": {"class": "excerpt side"}})
 
     def render(self, value: Memory, table: Table) -> str:
         return format_html(
@@ -44,12 +45,11 @@ class ConflictTable(Table):
     created_at = TimeColumn(_("Found"))
 
 
-class Filters(FilterSet):
-    subject = SubjectFilter("newer__subject", label=_("Subject"), strip=False)
-    cause = ChoiceFilter(label=_("Why it waits"), choices=Cause.choices, empty_label=_("Any"))
+class Filters(Labelled, ConflictFilter):
+    labels = {"subject": _("Subject"), "cause": _("Why it waits"), "memory": _("Memory's id")}
 
 
-class Inbox(ListPage):
+class Conflicts(Inbox):
     title = _("Conflicts")
     subtitle = _("Statements that may not both hold. The one that you do not keep is superseded.")
     table_class = ConflictTable
@@ -60,7 +60,6 @@ class Inbox(ListPage):
         Action("newer", _("Keep the later"), icon="arrow-right", permission=Permission.REVIEW),
         Action("both", _("Keep both"), icon="checks", permission=Permission.REVIEW),
     )
-    action_form_class = NoteForm
     empty = Empty(
         _("No conflict is waiting"),
         _("Statements that contradict each other show here, unless the policy settles them."),
@@ -70,13 +69,13 @@ class Inbox(ListPage):
     def rows(self) -> QuerySet[Conflict]:
         return with_sides(open_conflicts(self.actor))
 
-    def act(self, action: str, ids: list[Any], fields: dict[str, Any]) -> None:
+    def decide(self, action: str, ids: list[Any], note: str) -> int:
         decided = 0
         for conflict in conflicts_of(self.actor).filter(pk__in=ids).order_by("id"):
             sides = {"older": conflict.older_id, "newer": conflict.newer_id}
             keep = [side for name, side in sides.items() if action in (name, "both")]
             # One decision can close another conflict, by superseding a side of it.
             if open_conflicts(self.actor).filter(pk=conflict.pk).exists():
-                resolve_conflict(actor=self.actor, conflict_id=conflict.pk, keep=keep, **fields)
+                resolve_conflict(actor=self.actor, conflict_id=conflict.pk, keep=keep, note=note)
                 decided += 1
-        self.success(_("Conflicts decided: %(count)s.") % {"count": decided})
+        return decided

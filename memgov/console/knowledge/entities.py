@@ -18,7 +18,7 @@ from tenants.roles import Permission
 
 
 class EntityTable(Table):
-    name = tables.Column(_("Entity"), orderable=False, attrs={"td": {"class": "excerpt"}})
+    name = tables.Column(_("Entity"), orderable=False, attrs={"td": {"class": "headline"}})
     subject = SubjectColumn(accessor="memory__subject")
     memories = NumberColumn(_("Memories"), orderable=False)
     stated_at = TimeColumn(_("Last stated"))

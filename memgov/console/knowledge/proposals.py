@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 from django.utils.translation import gettext_lazy as _
 from django_filters import FilterSet
 
-from memgov.console.frame.lists import Action, Empty, ListPage, NoteForm
+from memgov.console.frame.lists import Action, Empty
 from memgov.console.frame.tables import (
     ActorColumn,
     MemoryColumn,
@@ -16,6 +16,7 @@ from memgov.console.frame.tables import (
     TimeColumn,
     ValueColumn,
 )
+from memgov.console.knowledge.deciding import Inbox
 from memgov.knowledge.promotion import decide_proposals, knowledge, proposals
 from memgov.memories.filters import SubjectFilter
 from memgov.memories.models import Memory
@@ -39,7 +40,7 @@ class Filters(FilterSet):
     subject = SubjectFilter(label=_("Subject"), strip=False)
 
 
-class Proposals(ListPage):
+class Proposals(Inbox):
     template_name = "console/knowledge/proposals.html"
     title = _("Knowledge")
     subtitle = _(
@@ -52,7 +53,6 @@ class Proposals(ListPage):
         Action("approve", _("Approve"), icon="check", permission=Permission.REVIEW),
         Action("reject", _("Reject"), icon="x", permission=Permission.REVIEW),
     )
-    action_form_class = NoteForm
     empty = Empty(
         _("Nothing is proposed"),
         _("A memory is proposed when its confidence and references meet the policy."),
@@ -62,9 +62,8 @@ class Proposals(ListPage):
     def rows(self) -> QuerySet[Memory]:
         return proposals(self.actor).select_related("subject")
 
-    def act(self, action: str, ids: list[Any], fields: dict[str, Any]) -> None:
-        count = decide_proposals(actor=self.actor, ids=ids, approve=action == "approve", **fields)
-        self.success(_("Decisions made: %(count)s.") % {"count": count})
+    def decide(self, action: str, ids: list[Any], note: str) -> int:
+        return decide_proposals(actor=self.actor, ids=ids, approve=action == "approve", note=note)
 
 
 class Approved(Proposals):

@@ -10,7 +10,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from memgov.console.frame.forms import FormPage
-from memgov.console.frame.lists import Action, Empty, ListPage, NoteForm
+from memgov.console.frame.lists import Action, Empty
 from memgov.console.frame.tables import (
     ActorColumn,
     MemoryColumn,
@@ -19,6 +19,7 @@ from memgov.console.frame.tables import (
     Table,
     TimeColumn,
 )
+from memgov.console.knowledge.deciding import Inbox
 from memgov.memories.models import Agent
 from memgov.memories.visibility import visible_to
 from memgov.repair.flags import decide_flags, open_flags
@@ -33,13 +34,13 @@ EDITORS = Permission.EDIT_MEMORIES
 class FlagTable(Table):
     memory = MemoryColumn("memory")
     subject = SubjectColumn(accessor="memory__subject")
-    sign = tables.Column(_("Why"))
+    sign = tables.Column(_("Why"), attrs={"td": {"class": "name"}})
     count = NumberColumn(_("Count"))
     writer = ActorColumn(_("Written by"), accessor="memory__source")
     raised_at = TimeColumn(_("Found"))
 
 
-class Flags(ListPage):
+class Flags(Inbox):
     template_name = "console/knowledge/flags.html"
     title = _("Repair")
     subtitle = _("Memories that may have been planted, or have gone bad. A flag changes nothing.")
@@ -49,7 +50,6 @@ class Flags(ListPage):
         Action("quarantine", _("Quarantine"), icon="biohazard", permission=EDITORS),
         Action("dismiss", _("Dismiss"), icon="x", permission=EDITORS),
     )
-    action_form_class = NoteForm
     empty = Empty(
         _("Nothing looks polluted"),
         _("A sudden spike in use, or a cluster of complaints, raises a flag here."),
@@ -59,9 +59,8 @@ class Flags(ListPage):
     def rows(self) -> QuerySet[Flag]:
         return open_flags(self.actor).select_related("memory__subject")
 
-    def act(self, action: str, ids: list[Any], fields: dict[str, Any]) -> None:
-        count = decide_flags(actor=self.actor, ids=ids, quarantine=action == "quarantine", **fields)
-        self.success(_("Decisions made: %(count)s.") % {"count": count})
+    def decide(self, action: str, ids: list[Any], note: str) -> int:
+        return decide_flags(actor=self.actor, ids=ids, quarantine=action == "quarantine", note=note)
 
 
 def _moment(label: Any) -> forms.DateTimeField:

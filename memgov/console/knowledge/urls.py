@@ -19,7 +19,7 @@ register(
 )
 
 urlpatterns = [
-    path("conflicts/", conflicts.Inbox.as_view(), name="conflicts"),
+    path("conflicts/", conflicts.Conflicts.as_view(), name="conflicts"),
     path("entities/", entities.Entities.as_view(), name="entities"),
     path("entities/<uuid:pk>/", entities.EntityCard.as_view(), name="entity"),
     path("entities/<uuid:pk>/graph/", entities.Graph.as_view(), name="graph"),
