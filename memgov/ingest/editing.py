@@ -6,6 +6,7 @@ from typing import Any
 from uuid import UUID
 
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from memgov.audit.trail import record
 from memgov.compliance.barring import refuse_erased_mentions
@@ -86,7 +87,7 @@ def _retime(memory: Memory, changes: Mapping[str, Any], now: datetime) -> list[s
     new_date = "expires_at" in changes and changes["expires_at"] != memory.expires_at
     if ttl_class != memory.ttl_class:
         if ttl_class == TtlClass.EPHEMERAL and not memory.conversation_id:
-            raise InvalidError.of("ttl_class", "Only a conversation's memory can be ephemeral.")
+            raise InvalidError.of("ttl_class", _("Only a conversation's memory can be ephemeral."))
         change_class(memory, ttl_class, current_policy(), now)
         changed.append("ttl_class")
     if new_date:

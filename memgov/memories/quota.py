@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+from django.utils.translation import gettext as _
+
 from memgov.memories.models import COUNTED, State
 from tenants.errors import QuotaExceededError
 from tenants.models import Tenant
@@ -10,13 +12,18 @@ from tenants.scope import locked_tenant
 
 def full_error(tenant: Tenant) -> QuotaExceededError:
     return QuotaExceededError(
-        f"The quota of {tenant.max_memories:,} memories has no room for this. "
-        "Run a sweep, decide on the review queue, or raise the quota."
+        _(
+            "The quota of %(quota)s memories has no room for this. "
+            "Run a sweep, decide on the review queue, or raise the quota."
+        )
+        % {"quota": f"{tenant.max_memories:,}"}
     )
 
 
 def archive_full_error(tenant: Tenant) -> QuotaExceededError:
-    return QuotaExceededError(f"The archive is limited to {tenant.max_archived:,} memories.")
+    return QuotaExceededError(
+        _("The archive is limited to %(quota)s memories.") % {"quota": f"{tenant.max_archived:,}"}
+    )
 
 
 def archive_room(tenant: Tenant) -> int:

@@ -6,6 +6,7 @@ from typing import Any
 from uuid import UUID
 
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from memgov.audit.trail import Entry, record_all
 from memgov.memories.models import State
@@ -75,7 +76,13 @@ def move(
     for memory_id, before, its_reason, subject_digest in moved:
         if to not in TRANSITIONS[before]:
             raise ConflictError(
-                f"Memory {memory_id} is {before}, so it cannot become {to}.", code="wrong_state"
+                _("Memory %(id)s is %(before)s, so it cannot become %(to)s.")
+                % {
+                    "id": memory_id,
+                    "before": State(before).label.lower(),
+                    "to": State(to).label.lower(),
+                },
+                code="wrong_state",
             )
         changes[before] -= 1
         facts = {"from": before, "reason": its_reason or None, **data}

@@ -5,6 +5,7 @@ from datetime import datetime
 from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils.translation import gettext as _
 
 from memgov.memories.models import Concealment, Memory, State, TtlClass
 from memgov.policy.models import Policy
@@ -94,7 +95,7 @@ def check_changeable(actor: Actor, memory: Memory) -> None:
     if not owns(actor, memory):
         raise ForbiddenError("This key may change only the memories of its own subject and agent.")
     if memory.subject and memory.subject.restricted:
-        raise ConflictError("The memory's subject is restricted.", code="restricted")
+        raise ConflictError(_("The memory's subject is restricted."), code="restricted")
 
 
 def get_changeable(actor: Actor, ids: Collection[UUID], *, backups: bool = False) -> list[Memory]:

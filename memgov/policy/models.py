@@ -234,11 +234,13 @@ class Policy(TenantModel):
         if not math.isclose(total, 1, abs_tol=1e-6):
             problems["weights"] = _("The weights must sum to 1, not %(sum)g.") % {"sum": total}
         if self.target_at >= self.trigger_at:
-            problems["target_at"] = _("The target must be below trigger_at, where relief starts.")
+            problems["target_at"] = _("The target must be below the share at which relief starts.")
         if self.urgent_at is not None and self.urgent_at < self.trigger_at:
-            problems["urgent_at"] = _("This must not be below trigger_at, where relief starts.")
+            problems["urgent_at"] = _("This must not be below the share at which relief starts.")
         if self.important_backup_days < self.backup_days:
-            problems["important_backup_days"] = _("This must not be fewer than backup_days.")
+            problems["important_backup_days"] = _(
+                "Important backups must be kept at least as long as the others."
+            )
         if problems:
             raise ValidationError(problems)
 

@@ -9,6 +9,7 @@ from typing import Any
 from uuid import UUID
 
 from django.db.models import Q, QuerySet
+from django.utils.translation import gettext as _
 
 from memgov.audit.models import Event
 from memgov.audit.trail import keep_note, record
@@ -64,7 +65,7 @@ def _writers(actor: Actor, suspect: Suspect) -> list[str]:
     if bool(suspect.key) == bool(suspect.agent):
         raise InvalidError.of("key", "Name either a key or an agent.")
     if suspect.until <= suspect.since:
-        raise InvalidError.of("until", "This must be later than the start.")
+        raise InvalidError.of("until", _("This must be later than the start."))
     keys = ApiKey.objects.filter(tenant=actor.tenant)
     keys = keys.filter(pk=suspect.key) if suspect.key else keys.filter(agent=suspect.agent)
     writers = [f"key:{pk}" for pk in keys.values_list("pk", flat=True)]
@@ -114,7 +115,8 @@ def plan_undo(*, actor: Actor, suspect: Suspect) -> Plan:
         written = sorted(searched.values_list("pk", flat=True)[: MOST + 1])
         if len(written) > MOST:
             raise InvalidError.of(
-                "until", f"That is over {MOST:,} memories: take a shorter period."
+                "until",
+                _("That is over %(most)s memories: take a shorter period.") % {"most": f"{MOST:,}"},
             )
         roll_back, skipped = _edits(memories.exclude(wrote), suspect, writers)
         archived = memories.filter(wrote, state=State.ARCHIVED).values_list("pk", flat=True)
@@ -133,7 +135,9 @@ def undo_writes(*, actor: Actor, suspect: Suspect, previewed: str, note: str = "
         with locked(actor.tenant):
             plan = plan_undo(actor=actor, suspect=suspect)
             if plan.digest != previewed or words.keys() != plan.roll_back.keys():
-                raise ConflictError("Things have changed since that preview.", code="stale_preview")
+                raise ConflictError(
+                    _("Things have changed since that preview."), code="stale_preview"
+                )
             kept, memories = keep_note(note), with_names(visible_to(actor))
             why: dict[str, Any] = {"note": kept, "cause": "undone"}
             move(

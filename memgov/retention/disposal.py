@@ -5,6 +5,7 @@ from typing import Any
 from uuid import UUID
 
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from memgov.audit.trail import keep_note
 from memgov.memories.models import IMPORTANT, Memory, Reason, State
@@ -94,7 +95,9 @@ def discard_memories(*, actor: Actor, ids: Sequence[UUID], note: str = "") -> No
         memories = get_changeable(actor, ids)
         for memory in memories:
             if memory.frozen:
-                raise ConflictError(f"Memory {memory.pk} is under a legal hold.", code="legal_hold")
+                raise ConflictError(
+                    _("Memory %(id)s is under a legal hold.") % {"id": memory.pk}, code="legal_hold"
+                )
         _dispose_by_hand(actor, memories, State.DELETED, note)
 
 

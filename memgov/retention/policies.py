@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from django.db.models import F
+from django.utils.translation import gettext as _
 
 from memgov.audit.trail import record
 from memgov.memories.models import Memory, TtlClass
@@ -53,7 +54,8 @@ def change_policy(
         before, policy = policy_of(tenant), candidate_policy(changes, preset)
         if based_on not in (None, before.version):
             raise ConflictError(
-                f"The policy is now at version {before.version}.", code="stale_version"
+                _("The policy is now at version %(version)s.") % {"version": before.version},
+                code="stale_version",
             )
         changed = {n: v for n, v in settings_of(policy).items() if v != getattr(before, n)}
         if not changed:

@@ -6,6 +6,7 @@ from typing import Any
 from uuid import UUID
 
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from memgov.audit.trail import keep_note
 from memgov.memories.expiry import change_class
@@ -42,13 +43,15 @@ def _check_restorable(memories: Sequence[Memory]) -> None:
     for memory in memories:
         if memory.state in DORMANT and is_too_old(memory, policy, now):
             raise ConflictError(
-                f"Memory {memory.pk} is past the legal limit of {policy.max_age_days} days.",
+                _("Memory %(id)s is past the legal limit of %(days)s days.")
+                % {"id": memory.pk, "days": policy.max_age_days},
                 code="max_age",
             )
         if memory.state == State.DELETED and memory.external_digest:
             if memory.external_digest in taken:
                 raise ConflictError(
-                    f"Another memory now has the external_id of memory {memory.pk}.",
+                    _("Another memory now has the external_id of memory %(id)s.")
+                    % {"id": memory.pk},
                     code="external_id_taken",
                 )
             taken.add(memory.external_digest)

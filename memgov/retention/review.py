@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from uuid import UUID
 
 from django.db import models
@@ -131,7 +132,9 @@ def decide(
             items = items[:room]
 
         _update(items, decision=decision, decided_by=actor.id, decided_at=now)
-        _record(actor, "review.decided", items, note_id, decision=decision, ttl_class=ttl_class)
+        for before, alike in groupby(items, lambda item: ttl_class and item.memory.ttl_class):
+            classes = {"ttl_class": ttl_class} | ({"class_before": before} if before else {})
+            _record(actor, "review.decided", list(alike), note_id, decision=decision, **classes)
         if to == State.ACTIVE:
             _keep(actor, [item.memory for item in items], decision, ttl_class)
         else:

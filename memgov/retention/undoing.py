@@ -9,7 +9,9 @@ from django.utils import timezone
 
 from memgov.audit.models import Event
 from memgov.audit.trail import Entry, record_all
-from memgov.memories.models import DORMANT
+from memgov.memories.expiry import EXPIRY_FIELDS, change_class
+from memgov.memories.lookups import refresh_lookups
+from memgov.memories.models import DORMANT, Memory
 from memgov.memories.saving import save_fields
 from memgov.memories.value import Score, scores
 from memgov.memories.visibility import get_memories
@@ -24,8 +26,6 @@ from tenants.scope import locked, tenant_scope
 
 # What was deleted or archived has to be embedded again.
 MAX_UNDONE = 1000
-# The class that a memory had before is not kept, so a change of class is undone by editing.
-UNDOABLE = (Decision.APPROVE, Decision.KEEP, Decision.PROTECT, Decision.ARCHIVE)
 
 
 def decided_items() -> QuerySet[QueueItem]:
@@ -52,10 +52,20 @@ def _untouched(items: Sequence[QueueItem]) -> list[QueueItem]:
     ]
 
 
+def _restore_classes(memories: Sequence[Memory]) -> None:
+    decisions = Event.objects.filter(memory__in=[m.pk for m in memories], action="review.decided")
+    before = dict(decisions.order_by("sequence").values_list("memory", "data__class_before"))
+    for memory in memories:
+        change_class(memory, before[memory.pk], current_policy(), timezone.now())
+        refresh_lookups(memory)
+    save_fields(memories, ["ttl_class", "fingerprint", *EXPIRY_FIELDS])
+
+
 def _requeue(actor: Actor, items: Sequence[QueueItem]) -> None:
     for item in items:
         item.memory.protected, item.memory.spared_until = False, None
     save_fields([item.memory for item in items], ["protected", "spared_until"])
+    _restore_classes([item.memory for item in items if item.decision == Decision.RECLASSIFY])
     scored = scores([item.memory_id for item in items], current_policy(), timezone.now())
     by_reason: dict[str, dict[UUID, Score]] = defaultdict(dict)
     for item in items:
@@ -69,8 +79,7 @@ def undo_decisions(*, actor: Actor, item_ids: Sequence[UUID]) -> Outcome:
     """Also withdraws the actor's own first approval. What has moved on since is reported."""
     if len(item_ids) > MAX_UNDONE:
         raise InvalidError.of("items", f"Undo at most {MAX_UNDONE:,} at a time.")
-    decided = decided_items().filter(pk__in=item_ids, decision__in=UNDOABLE)
-    decided = decided.select_related("memory__subject")
+    decided = decided_items().filter(pk__in=item_ids).select_related("memory__subject")
     with tenant_scope(actor.tenant):
         embedded = embed_dormant([item.memory for item in decided.all()])
         with locked(actor.tenant):

@@ -101,3 +101,20 @@ def test_a_class_is_changed_with_a_note_that_shows_in_the_history(queue, acme, r
     reviewer.post("review", action="reclassify", id=queue[0]["id"], **fields)
     assert acme.read(memory_of(queue[0]))["ttl_class"] == "preference"
     assert "Asked for it twice" in reviewer.text("memory", queue[0]["memory"])
+
+
+def test_a_change_of_class_is_undone_with_its_time_to_live(queue, acme, reviewer):
+    page = reviewer.post("review", action="reclassify", id=queue[0]["id"], ttl_class="task")
+    assert acme.read(memory_of(queue[0]))["expires_at"]
+    reviewer.post("review-undo", items=",".join(page.context["just_decided"]))
+    memory = acme.read(memory_of(queue[0]))
+    assert (memory["state"], memory["ttl_class"], memory["expires_at"]) == (
+        "queued",
+        "general",
+        None,
+    )
+
+
+def test_the_overview_counts_the_queue_as_it_is_now(queue, reviewer):
+    reviewer.post("review", action="keep", id=queue[0]["id"])
+    assert "Memories in the review queue: 29." in reviewer.text("overview")

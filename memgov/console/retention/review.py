@@ -28,7 +28,7 @@ from memgov.retention.filters import QueueFilter
 from memgov.retention.models import Decision, QueueItem
 from memgov.retention.queue import open_items
 from memgov.retention.review import MAX_ITEMS, Obstacle, Outcome, assign, decide
-from memgov.retention.undoing import MAX_UNDONE, UNDOABLE
+from memgov.retention.undoing import MAX_UNDONE
 from tenants.roles import Permission
 
 # In the session: the items of the decision that was just made, for the button that undoes it.
@@ -188,6 +188,6 @@ class Review(ListPage):
                 ttl_class=ttl_class,
             )
         decided = [*outcome.applied, *outcome.awaiting_second]
-        if action in UNDOABLE and len(decided) <= MAX_UNDONE:
+        if action != "assign" and len(decided) <= MAX_UNDONE:
             self.request.session[JUST_DECIDED] = list(map(str, decided))
         report(self, action, outcome)
