@@ -27,6 +27,7 @@ VARIANTS = [
     ("memories", {"per_page": 250}),
     ("memories", {"sort": "value"}),
     ("memories", {"sort": "-value"}),
+    ("memories", {"sort": "value", "state": "active", "page": 40}),
     ("memories", {"sort": "-value", "subject": "user-7"}),
     ("playground", {"query": "Who repaired a violin?", "subject": "user-7"}),
     ("review", {"q": "violin"}),
@@ -40,12 +41,14 @@ def prepare(layout, memories):
     from memgov.accounts.members import ensure_user
     from memgov.accounts.operators import set_operator
     from memgov.demo.founding import set_stage
+    from memgov.demo.lab import start_an_experiment
     from memgov.demo.loading import EPISODES
     from memgov.demo.scripts import TRAVEL
     from memgov.retention.policies import change_policy
     from memgov.retention.queue import open_items
     from memgov.retention.review import decide
     from memgov.retention.sweep.starting import start_sweep
+    from memgov.trends.ranking import note_frequencies
     from tenants.scope import tenant_scope
 
     seeded = int(round(memories * SPARE, -3))
@@ -63,7 +66,9 @@ def prepare(layout, memories):
     with tenant_scope(tenant):
         items = list(open_items().values_list("pk", flat=True)[:500])
     decide(actor=stage.reviewer, item_ids=items, decision="keep")
-    for episode in EPISODES:
+    # The hourly task. The episodes then add accesses that it has not seen.
+    note_frequencies(tenant)
+    for episode in (*EPISODES, start_an_experiment):
         episode(stage)
     connections["owner"].cursor().execute("VACUUM ANALYZE")
     tenant.refresh_from_db()

@@ -16,6 +16,7 @@ from memgov.retention.sweep.starting import start_sweep
 from memgov.search.query import SearchQuery
 from memgov.search.recall import search
 from memgov.uploads.receiving import start_import
+from memgov.webhooks.endpoints import create_endpoint
 from tenants.roles import Role
 from tenants.scope import tenant_scope
 
@@ -67,6 +68,11 @@ def share_out_the_queue(stage: Stage) -> None:
 
 def invite_a_colleague(stage: Stage) -> None:
     invite(actor=stage.owner, email="demo.newcomer@example.com", role=Role.REVIEWER)
+
+
+def add_a_webhook(stage: Stage) -> None:
+    """It is switched off, so nothing is ever sent."""
+    create_endpoint(actor=stage.owner, url="https://agent.example.com/memgov", enabled=False)
 
 
 def try_a_sweep(stage: Stage) -> None:

@@ -9,4 +9,7 @@ def try_other_policies(stage: Stage) -> None:
     stricter = {"trigger_at": 0.5, "target_at": 0.4}
     start_simulation(actor=stage.owner, changes=stricter)
     start_tuning(actor=stage.owner)
+
+
+def start_an_experiment(stage: Stage) -> None:
     start_experiment(actor=stage.owner, changes={"observe_days": 14})

@@ -26,6 +26,7 @@ EPISODES: list[Callable[[Stage], None]] = [
     episodes.import_a_file,
     episodes.share_out_the_queue,
     episodes.invite_a_colleague,
+    episodes.add_a_webhook,
     requests.look_after_subjects,
     requests.answer_requests,
     knowledge.build_knowledge,

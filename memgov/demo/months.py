@@ -1,10 +1,12 @@
 """The months in which agents write and recall, sweeps run and a reviewer works the queue."""
 
+import random
 from datetime import date, timedelta
 from string import Formatter
 
 from django.utils import timezone
 
+from memgov.demo.lab import start_an_experiment
 from memgov.demo.scripts import SUBJECTS, WORDS
 from memgov.demo.stage import Stage, at
 from memgov.ingest.drafts import Draft
@@ -26,22 +28,28 @@ from tenants.scope import tenant_scope
 # Before these last days a sweep is played only on every tenth, to keep the loading short.
 DAYS_SWEPT = 3
 DAYS_UNREVIEWED = 14
+DAYS_OF_EXPERIMENT = 21
+# The subjects who come back with questions.
+REGULARS = 24
 
 
 def _draft(stage: Stage) -> Draft:
     chance, lines = stage.chance, stage.script.lines
     (line,) = chance.choices(lines, [line.weight for line in lines])
+    subject, minutes_ago = chance.choice(SUBJECTS), chance.randrange(480)
+    if line.steady:
+        chance = random.Random(subject + line.text)
     content = "".join(
         text + (str(chance.choice(WORDS[slot])) if slot else "")
         for text, slot, *_ in Formatter().parse(line.text)
     )
     return {
         "content": content,
-        "subject": chance.choice(SUBJECTS),
+        "subject": subject,
         "agent": chance.choice(stage.script.agents),
         "ttl_class": line.ttl_class,
         "tags": [line.tag] if line.tag else [],
-        "created_at": timezone.now() - timedelta(minutes=chance.randrange(480)),
+        "created_at": timezone.now() - timedelta(minutes=minutes_ago),
     }
 
 
@@ -52,7 +60,7 @@ def _write(stage: Stage) -> None:
 
 def _recall(stage: Stage, task: str) -> None:
     question = stage.chance.choice(stage.script.questions)
-    query = SearchQuery(text=question, subject=stage.chance.choice(SUBJECTS[:6]), limit=4)
+    query = SearchQuery(text=question, subject=stage.chance.choice(SUBJECTS[:REGULARS]), limit=4)
     found = search(actor=stage.agent, query=query)
     used = [memory.pk for memory in found.memories[:2]]
     give_feedback(actor=stage.agent, recall_id=found.recall_id, used=used, task=task)
@@ -71,9 +79,11 @@ def _work(stage: Stage, number: int) -> None:
     script, task = stage.script, f"case-{number // 10}"
     if number in script.policies:
         change_policy(actor=stage.owner, changes=script.policies[number])
+    if number == script.days - DAYS_OF_EXPERIMENT:
+        start_an_experiment(stage)
     if number % script.every == 0:
         _write(stage)
-        if number % 3:
+        for _ in range(script.recalls):
             _recall(stage, task)
         note_usage(stage.tenant)
     if number % 10 == 9:

@@ -14,6 +14,8 @@ WORDS: dict[str, Sequence[object]] = {
     "food": ("peanuts", "shellfish", "sesame", "kiwi"),
     "room": ("a quiet room on a high floor", "a room with a bath", "small family-run hotels"),
     "pastime": ("hiking", "street food", "modern art", "birdwatching", "live jazz", "cycling"),
+    "sight": ("old town", "main station", "harbour", "conference centre"),
+    "verdict": ("too noisy at night", "good value", "too far from the centre", "spotless"),
     "device": ("router", "thermostat", "doorbell", "smart plug", "speaker", "hub"),
     "fault": ("drops Wi-Fi at night", "will not pair", "restarts by itself", "shows a red light"),
     "channel": ("e-mail", "a phone call", "chat"),
@@ -30,6 +32,8 @@ class Line:
     text: str
     ttl_class: str
     tag: str = ""
+    # A subject always fills it in the same way, as one has but one account number.
+    steady: bool = False
 
 
 @dataclass(frozen=True)
@@ -40,9 +44,10 @@ class Script:
     quota: int
     agents: Sequence[str]
     days: int
-    # Its agents work on every so many days, and then write about so many memories.
+    # Its agents work on every so many days, and then write and recall about so many times.
     every: int
     writes: int
+    recalls: int
     lines: Sequence[Line]
     shared: Sequence[str]
     questions: Sequence[str]
@@ -58,24 +63,49 @@ TRAVEL = Script(
     agents=("concierge", "booking"),
     days=84,
     every=2,
-    writes=13,
+    writes=14,
+    recalls=3,
     lines=(
         Line(
-            3, "Prefers {seat} seat on flights longer than {small} hours", "preference", "flights"
+            3,
+            "Prefers {seat} seat on flights longer than {small} hours",
+            "preference",
+            "flights",
+            steady=True,
         ),
-        Line(2, "Likes {room} when staying in {city}", "preference", "hotels"),
-        Line(1, "Is allergic to {food}; always tell the airline", "preference", "health"),
-        Line(1, "Frequent flyer account number is EX-{number}", "preference", "flights"),
+        Line(2, "Likes {room} when staying in {city}", "preference", "hotels", steady=True),
+        Line(
+            1, "Is allergic to {food}; always tell the airline", "preference", "health", steady=True
+        ),
+        Line(
+            1, "Frequent flyer account number is EX-{number}", "preference", "flights", steady=True
+        ),
         Line(5, "Went to {city} in {month} and loved the {pastime}", "general", "trips"),
         Line(
-            4, "Is planning {small} nights in {city} in {month} with the family", "general", "trips"
+            2,
+            "Is planning {small} nights in {city} in {month} with the family",
+            "general",
+            "trips",
+            steady=True,
         ),
+        Line(
+            3,
+            "Booked {small} nights in {city} for {month}, close to the {sight}",
+            "general",
+            "trips",
+        ),
+        Line(2, "Found the hotel in {city} {verdict}", "general", "hotels"),
         Line(3, "Asked whether {city} is good for {pastime}", "general"),
         Line(3, "Thanks, that list of {small} ideas for {city} looks great!", "general"),
-        Line(1, "计划明年去杭州旅行{small}天，想住在西湖附近", "general", "trips"),
+        Line(1, "计划明年去杭州旅行{small}天，想住在西湖附近", "general", "trips", steady=True),
         Line(2, "Booking EX{number} to {city} is waiting for a passport scan", "task", "bookings"),
         Line(2, "Refund of {number} EUR for the {city} hotel is due in {month}", "task", "refunds"),
-        Line(1, "Uses version {small}.{small} of the app, with prices in euros", "environment"),
+        Line(
+            1,
+            "Uses version {small}.{small} of the app, with prices in euros",
+            "environment",
+            steady=True,
+        ),
     ),
     shared=(
         "Refunds reach the original card within five working days",
@@ -89,6 +119,8 @@ TRAVEL = Script(
         "What trip are they planning with the family?",
         "How long do refunds take?",
         "What kind of hotel room do they like?",
+        "Where did they go, and what did they love?",
+        "Which nights have they booked?",
     ),
     policies={
         0: {"timezone": "Europe/Lisbon", "alpha": 0.5, "beta": 0.2},
@@ -106,12 +138,25 @@ SUPPORT = Script(
     days=84,
     every=7,
     writes=11,
+    recalls=2,
     lines=(
-        Line(2, "Prefers {channel} for updates about the {device}", "preference", "contact"),
+        Line(
+            2,
+            "Prefers {channel} for updates about the {device}",
+            "preference",
+            "contact",
+            steady=True,
+        ),
         Line(4, "Bought a {device} in {month}, order SD-{number}", "general", "orders"),
         Line(3, "Hello again, is anyone there about my {device}?", "general"),
         Line(4, "Ticket {number}: the {device} {fault}", "task", "tickets"),
-        Line(2, "The {device} runs firmware {small}.{small}.{small}", "environment", "firmware"),
+        Line(
+            2,
+            "The {device} runs firmware {small}.{small}.{small}",
+            "environment",
+            "firmware",
+            steady=True,
+        ),
     ),
     shared=(
         "Holding the reset button for ten seconds restores any device's factory settings",
