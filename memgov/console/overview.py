@@ -1,3 +1,4 @@
+from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
 from uuid import UUID
@@ -12,12 +13,14 @@ from django.utils.translation import gettext_lazy
 
 from memgov.console.frame.charts import Chart, Series, Threshold, spread_chart
 from memgov.console.frame.pages import TenantPage
+from memgov.knowledge.conflicts import open_conflicts
 from memgov.memories.models import State, TtlClass
 from memgov.notices.kinds import KINDS
 from memgov.notices.models import Notice
 from memgov.notices.telling import dismiss_notices
 from memgov.policy.current import current_policy
 from memgov.policy.models import Policy, allowance, threshold
+from memgov.repair.flags import open_flags
 from memgov.retention.models import Sweep
 from memgov.retention.queue import open_items
 from memgov.retention.sweep.calendar import next_sweep_after
@@ -27,6 +30,7 @@ from tenants.roles import Permission
 
 SWEEPS_SHOWN = 5
 MOST_DAYS_PROJECTED = 30
+LEVELS = ("danger", "warning", "info")
 # The page on which a notice is dealt with.
 NOTICE_ROUTES = {
     "quota_near": "sweeps",
@@ -36,9 +40,8 @@ NOTICE_ROUTES = {
     "deleted": "backups",
     "archived": "sweeps",
     "max_age_ahead": "policy",
-    "erasure_due": "requests",
-    "erasure_overdue": "requests",
-    "text_matches": "requests",
+    "flags_raised": "repair",
+    "closing_held": "holds",
 }
 
 
@@ -71,19 +74,38 @@ class Overview(TenantPage):
     template_name = "console/overview.html"
     title = gettext_lazy("Overview")
 
-    def notices(self) -> list[tuple[Notice, str | None, int]]:
+    def _as_of_now(self, notice: Notice, counts: Mapping[str, int]) -> str | None:
+        """Bring its words up to date, and give the page on which it is dealt with."""
+        if notice.kind in counts:
+            notice.data["count"] = counts[notice.kind]
+        if notice.kind == "quota_near":
+            notice.data |= {
+                "memories": self.tenant.memory_count,
+                "max_memories": self.tenant.max_memories,
+            }
+        if request := notice.data.get("erasure"):
+            notice.data["erasure"] = f"…{request[-8:]}"
+            return self.url("request", request)
+        return self.url(NOTICE_ROUTES[notice.kind]) if notice.kind in NOTICE_ROUTES else None
+
+    def notices(self, counts: Mapping[str, int]) -> list[tuple[Notice, str | None, int]]:
         """The latest of each kind that is for this person, its page, and how many came before."""
-        kinds = [name for name, kind in KINDS.items() if kind.audience in self.permissions]
+        kinds = [
+            name
+            for name, kind in KINDS.items()
+            if kind.audience in self.permissions and counts.get(name) != 0
+        ]
         waiting = Notice.objects.filter(dismissed_at=None, kind__in=kinds)
-        counts = dict(waiting.values_list("kind").annotate(Count("pk")))
+        alike = dict(waiting.values_list("kind").annotate(Count("pk")))
         latest = waiting.order_by("kind", "-created_at").distinct("kind")
-        ordered = sorted(latest, key=lambda notice: (notice.level == "info", notice.kind))
-        return [(n, NOTICE_ROUTES.get(n.kind), counts.get(n.kind, 1) - 1) for n in ordered]
+        ordered = sorted(latest, key=lambda notice: (LEVELS.index(notice.level), notice.kind))
+        return [(n, self._as_of_now(n, counts), alike.get(n.kind, 1) - 1) for n in ordered]
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
         tenant, policy = self.tenant, current_policy()
         census, spread, trend = take_census(), value_spread(), trend_of(tenant)
-        quota = tenant.max_memories
+        quota, waiting = tenant.max_memories, open_items().count()
+        counts = {"reviews_waiting": waiting, "flags_raised": open_flags(self.actor).count()}
         return super().get_context_data(
             census=census,
             is_empty=not census.by_state,
@@ -96,8 +118,9 @@ class Overview(TenantPage):
             usage_chart=usage_chart(trend, policy, quota),
             spread=spread,
             spread_chart=spread_chart(spread.counts, policy),
-            waiting=open_items().count(),
-            notices=self.notices(),
+            waiting=waiting,
+            conflicts=open_conflicts(self.actor).count(),
+            notices=self.notices(counts),
             sweeps=Sweep.objects.select_related("job").order_by("-created_at")[:SWEEPS_SHOWN],
             next_sweep=next_sweep_after(policy, timezone.now()),
             address=settings.MEMGOV_URL,

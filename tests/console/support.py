@@ -60,7 +60,11 @@ class Visitor:
 
     def open(self, entry):
         """Follow an entry of the sidebar."""
-        self.page.locator("#sidebar").get_by_role("link", name=entry, exact=True).click()
+        link = self.page.get_by_role("link", name=entry, exact=True, include_hidden=True)
+        sidebar = self.page.locator("#sidebar")
+        for folded in sidebar.locator("details:not([open])", has=link).all():
+            folded.locator("summary").click()
+        sidebar.locator(link).click()
         self.check()
 
     def press(self, name):

@@ -5,7 +5,7 @@ import pytest
 from django.test import Client
 
 from memgov.accounts.tenancy import set_suspended
-from memgov.console.frame.spreadsheets import csv_text
+from tenants.spreadsheets import csv_text
 from tests.console.support import Member
 
 SCRIPT = "<script>alert('x')</script>"

@@ -9,6 +9,8 @@ def test_a_reviewer_sees_both_sides_and_decides_what_an_auditor_cannot_read(acme
     assert all(side["content"] in reviewer.text("conflicts") for side in sides)
     assert "Rome" not in Member(acme, "auditor").text("conflicts")
     assert len(reviewer.csv("conflicts")) == 3
+    assert len(reviewer.csv("conflicts", memory=sides[0]["id"])) == 2
+    assert "See both sides" in reviewer.text("memory", sides[0]["id"])
     ids = [conflict["id"] for conflict in acme.all("/conflicts")]
     assert "No conflict is waiting" in reviewer.post("conflicts", action="newer", id=ids).text
     assert acme.found("where do I live", subject="ada") == [sides[2]["id"]]

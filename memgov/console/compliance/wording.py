@@ -33,6 +33,7 @@ STORE_LABELS = {
     "tasks": _("Tasks"),
     "text_matches": _("Text matches"),
     "uploaded_lines": _("Lines of uploaded files"),
+    "uploaded_rows": _("Copies of uploaded rows"),
     "vectors": _("Vectors and word index"),
     "versions": _("Earlier versions"),
 }

@@ -1,7 +1,7 @@
 """The sidebar. Each area registers its section in its `urls.py`."""
 
 from collections.abc import Container, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from django_stubs_ext import StrOrPromise
 
@@ -23,6 +23,8 @@ class Section:
     order: int
     label: StrOrPromise
     entries: Sequence[Entry]
+    # The others unfold only on their own pages, so that every heading fits on a laptop's screen.
+    unfolded: bool = False
 
 
 _sections: list[Section] = []
@@ -32,12 +34,18 @@ def register(section: Section) -> None:
     _sections.append(section)
 
 
-def sections_for(permissions: Container[str], *, operator: bool) -> list[Section]:
+def sections_for(
+    permissions: Container[str], *, operator: bool, current: str = ""
+) -> list[Section]:
     def is_open(entry: Entry) -> bool:
         return operator if entry.permission is None else entry.permission in permissions
 
     return [
-        Section(section.order, section.label, entries)
+        replace(
+            section,
+            entries=entries,
+            unfolded=section.unfolded or any(entry.route == current for entry in entries),
+        )
         for section in sorted(_sections, key=lambda section: section.order)
         if (entries := list(filter(is_open, section.entries)))
     ]

@@ -116,11 +116,12 @@ class Page(TemplateView):
         return render(self.request, template, {**context, "status": status}, status=status)
 
     def frame(self) -> dict[str, Any]:
+        nav, operator = self.nav or self.route, self.user.is_operator
         return {
             "view": self,
             "can": dict.fromkeys(self.permissions, True),
-            "sections": navigation.sections_for(self.permissions, operator=self.user.is_operator),
-            "nav": self.nav or self.route,
+            "sections": navigation.sections_for(self.permissions, operator=operator, current=nav),
+            "nav": nav,
         }
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:

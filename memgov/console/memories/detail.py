@@ -16,6 +16,8 @@ from memgov.console.frame.pages import TenantPage
 from memgov.console.memories import actions as do
 from memgov.console.memories.listing import standing_badges
 from memgov.ingest.editing import roll_back_memory, versions_of
+from memgov.knowledge.conflicts import disputed_among
+from memgov.knowledge.graph import facts_seen_by
 from memgov.memories.guards import Guard
 from memgov.memories.models import Derivation, Memory, Mention, Reason, State
 from memgov.memories.outlook import decay_curve
@@ -42,6 +44,10 @@ EVENTS = {
     "memory.quarantined": _("Quarantined"),
     "memory.deleted": _("Deleted"),
     "memory.restored": _("Restored"),
+    "memory.flagged": _("Flagged for repair"),
+    "flag.dismissed": _("Flag dismissed"),
+    "conflict.found": _("Found to conflict with an earlier memory"),
+    "conflict.resolved": _("Conflict decided"),
     "review.assigned": _("Assigned for review"),
     "review.first_approval": _("Approved by a first reviewer"),
     "review.decided": _("Reviewed"),
@@ -105,10 +111,15 @@ class MemoryPage(TenantPage):
         }
         metadata = memory.metadata and json.dumps(memory.metadata, indent=2, ensure_ascii=False)
         mentions = Mention.objects.filter(memory=memory).select_related("subject")
+        disputed = bool(disputed_among(self.actor, [memory.pk]))
         return super().get_context_data(
             memory=memory,
             found=found,
-            badges=standing_badges(memory),
+            badges=standing_badges(memory, disputed=disputed),
+            disputed=disputed,
+            entities=dict(
+                facts_seen_by(self.actor).filter(memory=memory).values_list("entity", "name")
+            ),
             reason=_CAUSES.get(memory.standing(found.at)[1]),
             guards=[Guard(guard).label for guard in found.assessment.guards],
             parts={

@@ -69,6 +69,14 @@ class MemoryForm(forms.Form):
         required=False,
         help_text=_("Separated by commas. Erasing one of them erases it."),
     )
+    entity = forms.CharField(
+        label=_("Entity"), required=False, help_text=_("The person or thing whose card it is on.")
+    )
+    attribute = forms.CharField(
+        label=_("Attribute"),
+        required=False,
+        help_text=_("What it tells of the entity, such as owner. Another value then conflicts."),
+    )
     metadata = ObjectField(label=_("Metadata"), required=False, help_text=_("A JSON object."))
 
 
@@ -130,7 +138,7 @@ class EditMemory(FormPage):
         memory = self.memory
         mentions = Mention.objects.filter(memory=memory).select_related("subject").order_by("pk")
         as_they_are = ("content", "ttl_class", "importance", "confidence", "metadata")
-        initial = {name: getattr(memory, name) for name in as_they_are}
+        initial = {name: getattr(memory, name) for name in (*as_they_are, "entity", "attribute")}
         initial["tags"] = ", ".join(memory.tags)
         initial["mentions"] = ", ".join(mention.subject.name for mention in mentions)
         if memory.expiry_given and memory.expires_at:

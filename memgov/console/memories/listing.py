@@ -18,15 +18,16 @@ from memgov.console.frame.tables import (
     ValueColumn,
 )
 from memgov.console.memories import actions as do
-from memgov.memories.filters import MemoryFilter
+from memgov.knowledge.conflicts import disputed_among
+from memgov.knowledge.filters import DisputeAwareFilter
 from memgov.memories.models import Memory, State
-from memgov.memories.outlook import value_expression
 from memgov.memories.value import scores
 from memgov.memories.visibility import visible_to
 from memgov.policy.current import current_policy
+from memgov.trends.ranking import by_value
 
 
-def standing_badges(memory: Memory) -> str:
+def standing_badges(memory: Memory, *, disputed: bool) -> str:
     now = timezone.now()
     state = State(memory.standing(now)[0])
     badges = [markup.badge(state.label, state)]
@@ -35,12 +36,14 @@ def standing_badges(memory: Memory) -> str:
     if memory.frozen:
         restricted = memory.subject and memory.subject.restricted
         badges.append(markup.badge(_("Restricted") if restricted else _("On hold"), "purple"))
-    if memory.is_uncertain(current_policy(), now):
+    if disputed:
+        badges.append(markup.badge(_("Disputed"), "yellow"))
+    elif memory.is_uncertain(current_policy(), now):
         badges.append(markup.badge(_("Uncertain")))
     return format_html_join(" ", "{}", zip(badges))
 
 
-class Filters(Labelled, MemoryFilter):
+class Filters(Labelled, DisputeAwareFilter):
     q = WordsFilter("pk")
     labels = {
         "q": _("Search"),
@@ -72,14 +75,13 @@ class MemoryTable(Table):
     created_at = TimeColumn(_("Stated"))
 
     def render_state(self, record: Memory) -> str:
-        return standing_badges(record)
+        return standing_badges(record, disputed=record.pk in self.view.disputed)
 
     def value_state(self, record: Memory) -> str:
         return record.standing(timezone.now())[0]
 
     def order_value(self, memories: QuerySet[Memory], is_descending: bool) -> tuple[Any, bool]:
-        ranked = memories.alias(rank=value_expression(current_policy(), timezone.now()))
-        return ranked.order_by("-rank" if is_descending else "rank"), True
+        return by_value(memories, descending=is_descending), True
 
 
 class Memories(ListPage):
@@ -90,6 +92,7 @@ class Memories(ListPage):
     filterset_class = Filters
     content_filters = ("q", "subject", "tag", "conversation", "task", "external_id")
     ordering = "-created_at"
+    sorts_keys_only = True
     actions = (
         do.PROTECT,
         do.UNPROTECT,
@@ -105,11 +108,12 @@ class Memories(ListPage):
     )
 
     def rows(self) -> QuerySet[Memory]:
-        # Fetched for the rows shown: a join would be carried through the sort of all the rest.
         return visible_to(self.actor).prefetch_related("subject", "agent", "task")
 
     def decorate(self, rows: list[Any]) -> None:
-        scored = scores([memory.pk for memory in rows], current_policy(), timezone.now())
+        ids = [memory.pk for memory in rows]
+        scored = scores(ids, current_policy(), timezone.now())
+        self.disputed = disputed_among(self.actor, ids)
         for memory in rows:
             memory.value = scored[memory.pk].value if memory.pk in scored else None
 

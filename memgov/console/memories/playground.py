@@ -6,6 +6,7 @@ from django.utils.translation import gettext_lazy as _
 from memgov.console.frame.forms import refusals_on
 from memgov.console.frame.pages import TenantPage
 from memgov.console.memories.listing import standing_badges
+from memgov.knowledge.conflicts import disputed_among
 from memgov.knowledge.recall import search
 from memgov.search.query import DEFAULT_LIMIT, Hit, SearchQuery
 from tenants.actors import Actor
@@ -62,10 +63,11 @@ class Playground(TenantPage):
         if form.is_valid():
             with refusals_on(form):
                 hits = self.recall(form.cleaned_data)
+        disputed = disputed_among(self.actor, [hit.memory.pk for hit in hits])
         results = [
             {
                 "hit": hit,
-                "badges": standing_badges(hit.memory),
+                "badges": standing_badges(hit.memory, disputed=hit.memory.pk in disputed),
                 "factors": [(FACTORS.get(n, n), f) for n, f in hit.explanation.factors.items()],
             }
             for hit in hits

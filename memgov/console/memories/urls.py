@@ -27,6 +27,7 @@ register(
                 permission=Permission.VIEW_CONTENT,
             ),
         ],
+        unfolded=True,
     )
 )
 

@@ -15,6 +15,7 @@ register(
             Entry(_("Sweeps"), "sweeps", icon="wind"),
             Entry(_("Policy"), "policy", icon="adjustments-horizontal"),
         ],
+        unfolded=True,
     )
 )
 

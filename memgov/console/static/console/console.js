@@ -69,6 +69,10 @@ async function refresh() {
 }
 setTimeout(refresh, 500);
 
+// A long sidebar shows the current page, and a wide drawing its middle.
+document.querySelector("#sidebar [aria-current=page]")?.scrollIntoView({ block: "nearest" });
+for (const box of all("[data-centred]")) box.scrollLeft = (box.scrollWidth - box.clientWidth) / 2;
+
 function isTyping({ target, ctrlKey, metaKey, altKey }) {
   const inField = target.matches("textarea, select, input:not([type=checkbox])");
   return inField || ctrlKey || metaKey || altKey || Boolean(document.querySelector("dialog[open]"));
