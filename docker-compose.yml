@@ -149,6 +149,7 @@ services:
   worker:
     <<: *process
     command: [memgov, serve, worker]
+    cpu_shares: 256 # when the cores are busy, requests come before sweeps
     environment:
       <<: [*settings, *owner]
     healthcheck:

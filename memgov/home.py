@@ -88,7 +88,7 @@ def require_settings() -> None:
     """`memgov up` makes these. Any other start must be given them."""
     given = configuration()
     if missing := [name for name in ESSENTIAL if not given.get(name)]:
-        raise SetupError(f"Set {', '.join(missing)} in the environment. See docs/deployment.md.")
+        raise SetupError(f"Set {', '.join(missing)} in the environment, or use `memgov up`.")
 
 
 def celery_broker_url(redis_url: str) -> str:

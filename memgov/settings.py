@@ -1,5 +1,6 @@
 """Django settings. Every value that an operator may change is listed in docs/running.md."""
 
+import logging
 from importlib.util import find_spec
 from ipaddress import ip_network
 from pathlib import Path
@@ -203,6 +204,7 @@ CELERY_TASK_DEFAULT_QUEUE = "default"
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 
+logging.captureWarnings(capture=True)
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,

@@ -1,6 +1,8 @@
 """The file store on a disk. It holds the ledger, so what was saved must survive a crash."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any
@@ -8,6 +10,8 @@ from typing import Any
 from django.conf import settings
 from django.core.files.base import File
 from django.core.files.storage import FileSystemStorage, default_storage
+
+from tenants.errors import UnavailableError
 
 DRAFTS = ".drafts"
 
@@ -19,6 +23,15 @@ def file_store() -> str:
     return f"The folder {settings.MEMGOV_HOME / 'files'}"
 
 
+@contextmanager
+def reaching_store() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UnavailableError(f"The file store cannot be used ({error.strerror}).") from error
+
+
+@reaching_store()
 def stored_names(folder: str) -> list[str]:
     try:
         return sorted(default_storage.listdir(folder)[1])

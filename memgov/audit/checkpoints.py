@@ -12,7 +12,7 @@ from memgov.audit.chain import CHECKPOINT, timestamp
 from memgov.audit.signing import public_keys, sign
 from memgov.audit.verifying import VerificationError, verify_jws
 from tenants.models import Tenant
-from tenants.storage import stored_names
+from tenants.storage import reaching_store, stored_names
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Checkpoint:
 
     @property
     def jws(self) -> str:
-        with default_storage.open(self.path) as file:
+        with reaching_store(), default_storage.open(self.path) as file:
             return bytes(file.read()).decode(errors="replace")
 
     def verified(self) -> dict[str, Any]:
@@ -55,7 +55,8 @@ def write_checkpoint(tenant: Tenant) -> Checkpoint:
     statement = {"tenant": str(tenant.uid), "sequence": sequence, "head": head}
     jws = sign({**statement, "issued_at": timestamp(now)}, kind=CHECKPOINT)
     path = f"checkpoints/{tenant.uid}/{now:%Y%m%dT%H%M%S.%fZ}_{sequence}.jws"
-    return Checkpoint.at(default_storage.save(path, ContentFile(jws.encode())))
+    with reaching_store():
+        return Checkpoint.at(default_storage.save(path, ContentFile(jws.encode())))
 
 
 def _names(checkpoint: Checkpoint, head: str) -> bool:

@@ -179,7 +179,7 @@ BOUNDS: dict[str, Bound] = {
     **_each(
         "a limited number for a memory, which go with it",
         """memories.Version memories.Mention memories.Derivation search.Entry search.CompactEntry
-        search.Posting search.Corpus knowledge.Fact knowledge.Conflict knowledge.Promotion
+        trends.Frequency search.Corpus knowledge.Fact knowledge.Conflict knowledge.Promotion
         compliance.Overlap""",
     ),
     **_each("a limited number for a subject", "compliance.Alias sharing.Consent"),
@@ -200,9 +200,14 @@ BOUNDS: dict[str, Bound] = {
     "retention.PlannedChange": Bound("the latest sweep's plan, and the latest dry run's"),
     "ingest.ResponseReference": Bound("7 days, with its stored response"),
     "uploads.UploadLine": Bound("until it is imported; a refusal, 7 days"),
+    "webhooks.Endpoint": Bound("10 for a tenant"),
+    "webhooks.Delivery": Bound("30 days, and 10,000 for an endpoint"),
     "sessions.Session": Bound("two weeks"),
     "console.CacheEntry": Bound("100,000 rows"),
-    **_each("one or two for a tenant", "search.Space insights.HealthReading closing.Closure"),
+    **_each(
+        "one or two for a tenant",
+        "search.Space insights.HealthReading trends.FrequencyReading closing.Closure",
+    ),
     **_each("fixed by the code", "auth.Permission contenttypes.ContentType jobs.Pulse"),
     **_each(
         "unused",

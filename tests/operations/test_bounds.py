@@ -53,7 +53,7 @@ def leave_traces(customer):
     items = [item["id"] for item in customer.all("/queue")]
     customer.post("/queue/decisions", items=items, decision="keep")
     customer.post("/policy/simulate", policy={"grace_days": 1})
-    invite(actor=customer.actor, email="new@example.com", role="viewer")
+    invite(actor=customer.actor, email="new@example.com", role="auditor")
     rotate_tenant_key(actor=customer.actor)
     note_usage(customer.tenant)
     with locked(customer.tenant):
