@@ -115,6 +115,7 @@ MIDDLEWARE = [
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "memgov.insights.monitoring.latency.timed_requests",
     "memgov.api.middleware.optional_closing_slash",
+    "memgov.api.shortcut.past_the_console",
     "csp.middleware.CSPMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.locale.LocaleMiddleware",
@@ -132,11 +133,10 @@ def _database(url: str) -> dict[str, Any]:
     if not url:
         # No socket is there: without a host, libpq would try the system's own server.
         return {"ENGINE": "django.db.backends.postgresql", "NAME": "memgov", "HOST": "/dev/null"}
-    database = dict(dj_database_url.parse(url, conn_max_age=600, conn_health_checks=True))
-    if CONFIG.get("MEMGOV_PREPARED_STATEMENTS") != "off":
-        # Django turns them off. With a threshold this high, only `tenants.binary` prepares any.
-        database.setdefault("OPTIONS", {})["prepare_threshold"] = 2**31  # type: ignore[index]
-    return database
+    return dict(dj_database_url.parse(url, conn_max_age=600, conn_health_checks=True))
+
+
+MEMGOV_PREPARED_STATEMENTS = CONFIG.get("MEMGOV_PREPARED_STATEMENTS") != "off"
 
 
 # "default" is the application's role, bound by row security. "owner" migrates, backs up and

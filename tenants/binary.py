@@ -10,30 +10,27 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 from uuid import UUID
-from weakref import WeakSet
 
 import numpy as np
 import psycopg
 from django.db import DEFAULT_DB_ALIAS, connections
+from django.db.backends.signals import connection_created
 from django.db.models import Model, QuerySet
+from django.db.models.base import ModelState
 from numpy.typing import ArrayLike
 from psycopg.adapt import Dumper
 from psycopg.pq import Format
 
-from tenants.scope import current_tenant
+from tenants import prepared
+from tenants.scope import current_tenant_id
 
 Params = Mapping[str, Any]
 Row = TypeVar("Row", bound=Model)
 
 _BIGINT = psycopg.postgres.types["int8"].oid
 _UUID = psycopg.postgres.types["uuid"].oid
-_TENANT = "%(tenant)s"
-# For each connection. A tenant's searches use about a dozen.
-PLANS_KEPT = 300
 # Up to this many ids, one plan suits any of them.
 FEW = 50
-
-_adapted: WeakSet[psycopg.Connection[Any]] = WeakSet()
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +45,16 @@ class _WireDumper(Dumper):
 
     def dump(self, obj: Wire) -> bytes:
         return obj.data
+
+
+def _adapt(connection: Any, **_: Any) -> None:
+    if connection.connection:
+        connection.connection.adapters.register_dumper(Wire, _WireDumper)
+
+
+connection_created.connect(_adapt)
+for _open in connections.all(initialized_only=True):
+    _adapt(_open)
 
 
 def _array(element_type: int, count: int, elements: bytes) -> Wire:
@@ -70,51 +77,49 @@ def raw_uuids(values: Iterable[bytes]) -> Wire:
     return _array(_UUID, len(elements), b"".join(elements))
 
 
-class _Preparing(psycopg.Cursor[Any]):
-    def execute(self, query: Any, params: Any = None, **options: Any) -> Any:
-        return super().execute(query, params, **{"prepare": True, **options})
-
-
 @contextmanager
-def _cursor(*, prepare: bool) -> Iterator[Any]:
+def _cursor() -> Iterator[Any]:
     # Django's own cursors write parameters into the statement. Its wrapper still counts the
     # queries and translates the errors.
     connection = connections[DEFAULT_DB_ALIAS]
     connection.close_if_health_check_failed()
     connection.ensure_connection()
-    if connection.connection not in _adapted:
-        connection.connection.prepared_max = PLANS_KEPT
-        connection.connection.adapters.register_dumper(Wire, _WireDumper)
-        _adapted.add(connection.connection)
     with connection.wrap_database_errors:
-        raw: Any = (_Preparing if prepare else psycopg.Cursor)(connection.connection)
+        raw: Any = psycopg.Cursor(connection.connection)
     raw.format = Format.BINARY
     wrap = connection.make_debug_cursor if connection.queries_logged else connection.make_cursor
     with wrap(raw) as cursor:
         yield cursor
 
 
-def _for_tenant(sql: str) -> str:
-    """As a constant, the tenant lets a plan leave out the other tenants' partitions."""
-    return sql.replace(_TENANT, str(current_tenant().pk)) if _TENANT in sql else sql
+def _bound(params: Params) -> Params:
+    return {"tenant": current_tenant_id(), **params}
 
 
 def fetch(sql: str, params: Params, *, prepare: bool = True) -> list[tuple[Any, ...]]:
-    """Do not `prepare` a statement whose best plan depends on how much it is given."""
-    with _cursor(prepare=prepare) as cursor:
-        cursor.execute(_for_tenant(sql), params)
+    """`%(tenant)s` is the tenant in scope.
+
+    Do not `prepare` a statement that may take long, or whose best plan depends on what it is
+    given, as that of a partitioned table does.
+    """
+    if prepare:
+        return prepared.run(sql, _bound(params)).rows
+    with _cursor() as cursor:
+        cursor.execute(sql, _bound(params))
         return list(cursor.fetchall())
 
 
 def execute(sql: str, params: Params, *, prepare: bool = False) -> int:
-    with _cursor(prepare=prepare) as cursor:
-        cursor.execute(_for_tenant(sql), params)
+    if prepare:
+        return prepared.run(sql, _bound(params)).changed
+    with _cursor() as cursor:
+        cursor.execute(sql, _bound(params))
         return int(cursor.rowcount)
 
 
 def execute_many(sql: str, rows: Iterable[Params]) -> None:
-    with _cursor(prepare=False) as cursor:
-        cursor.executemany(_for_tenant(sql), rows)
+    with _cursor() as cursor:
+        cursor.executemany(sql, map(_bound, rows))
 
 
 class _Reader:
@@ -126,23 +131,31 @@ class _Reader:
         columns = [column for column, *_ in compiler.select[self._columns]]
         self._names = [column.target.attname for column in columns]
         self._key = places[self._names.index(self._model._meta.pk.attname)]
-        self._converters = compiler.get_converters(columns)
+        self._converters = [
+            (self._names[place], convert, column)
+            for place, (converters, column) in compiler.get_converters(columns).items()
+            for convert in converters
+        ]
         self._related = [
             (info["local_setter"], _Reader(compiler, info))
             for info in selected.get("related_klass_infos", ())
         ]
 
     def read(self, row: tuple[Any, ...], seen: dict[Any, Any]) -> Any:
-        key = (self, row[self._key])
-        if row[self._key] is not None and key not in seen:
-            values = list(row[self._columns])
-            for place, (converters, column) in self._converters.items():
-                for convert in converters:
-                    values[place] = convert(values[place], column, None)
-            seen[key] = self._model.from_db(DEFAULT_DB_ALIAS, self._names, values)
-            for attach, reader in self._related:
-                attach(seen[key], reader.read(row, seen))
-        return seen.get(key)
+        if row[self._key] is None:
+            return None
+        if known := seen.get(key := (self, row[self._key])):
+            return known
+        # Made as unpickling does, which is several times quicker than the constructor.
+        instance = seen[key] = object.__new__(self._model)
+        values, state = vars(instance), ModelState()
+        state.db, state.adding = DEFAULT_DB_ALIAS, False
+        values.update(zip(self._names, row[self._columns], strict=True), _state=state)
+        for name, convert, column in self._converters:
+            values[name] = convert(values[name], column, None)
+        for attach, reader in self._related:
+            attach(instance, reader.read(row, seen))
+        return instance
 
 
 class Loader(Generic[Row]):

@@ -8,6 +8,7 @@ from django.db import connection, transaction
 
 from tenants.keyring import Keyring, keyring_of
 from tenants.models import Tenant
+from tenants.prepared import set_for_transaction
 
 SETTING = "memgov.tenant"
 
@@ -39,8 +40,11 @@ def current_keyring() -> Keyring:
 
 
 @contextmanager
-def tenant_scope(tenant: Tenant) -> Iterator[Tenant]:
-    """Open a transaction in which row security shows this tenant's rows. Nesting is free."""
+def tenant_scope(tenant: Tenant, *, durable: bool = True) -> Iterator[Tenant]:
+    """Open a transaction in which row security shows this tenant's rows. Nesting is free.
+
+    One that is not `durable` does not wait for the disk, so a crash of PostgreSQL may undo it.
+    """
     outer = _current.get()
     if outer is not None:
         if outer.pk != tenant.pk:
@@ -48,8 +52,7 @@ def tenant_scope(tenant: Tenant) -> Iterator[Tenant]:
         yield outer
         return
     with transaction.atomic():
-        with connection.cursor() as cursor:
-            cursor.execute("SELECT set_config(%s, %s, true)", [SETTING, str(tenant.pk)])
+        set_for_transaction({SETTING: tenant.pk, **({} if durable else {"synchronous_commit": 0})})
         # Left before the commit, so that what runs on commit may open a scope of its own.
         token = _current.set(tenant)
         try:

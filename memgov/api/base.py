@@ -56,6 +56,8 @@ class ApiView(APIView):
     # For each method, the scopes of which a key needs one.
     scopes: ClassVar[Mapping[str, Collection[str]]]
     tenant_statuses: ClassVar[Collection[str]] = (Tenant.Status.ACTIVE,)
+    # False where nothing but the record of a recall is written.
+    durable: ClassVar[bool] = True
 
     actor: Actor
 
@@ -106,8 +108,9 @@ class ApiView(APIView):
 
     def _serve(self, handler: Handler, request: Request, **kwargs: Any) -> HttpResponseBase:
         # Read before the transaction opens, so that a slow client holds nothing in the database.
-        sent, key = request._request.body, request.headers.get("Idempotency-Key")
-        with tenant_scope(self.actor.tenant), timezone.override(current_policy().zone):
+        sent, key = request._request.body, request.META.get("HTTP_IDEMPOTENCY_KEY")
+        scope = tenant_scope(self.actor.tenant, durable=self.durable)
+        with scope, timezone.override(current_policy().zone):
             if not key or request.method != "POST":
                 return handler(request, **kwargs)
             if len(key) > NAME_LENGTH:

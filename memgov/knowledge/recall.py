@@ -18,8 +18,8 @@ from memgov.search import recall, tokens
 from memgov.search.query import Explanation, Hit, SearchQuery, SearchResult
 from memgov.search.reach import Owners, reach_of
 from tenants.actors import Actor
+from tenants.binary import fetch, uuids
 from tenants.scope import tenant_scope
-from tenants.sql import fetch
 
 SEEDS = 3
 FACTS_FOLLOWED = 30
@@ -29,13 +29,13 @@ LENT = 0.9
 
 _LEADS = """
 SELECT memory_id, entity, NULL::uuid FROM knowledge_fact
-WHERE memory_id = ANY(%(seeds)s::uuid[]) AND target IS NOT NULL
+WHERE memory_id = ANY(%(seeds)b::uuid[]) AND target IS NOT NULL
 UNION ALL
 SELECT older_id, NULL, newer_id FROM knowledge_conflict
-WHERE older_id = ANY(%(ids)s::uuid[]) AND outcome = ''
+WHERE older_id = ANY(%(ids)b::uuid[]) AND outcome = ''
 UNION ALL
 SELECT older_id, NULL, newer_id FROM knowledge_conflict
-WHERE newer_id = ANY(%(ids)s::uuid[]) AND outcome = ''
+WHERE newer_id = ANY(%(ids)b::uuid[]) AND outcome = ''
 """
 
 
@@ -51,7 +51,7 @@ def _within_reach(actor: Actor, query: SearchQuery, ids: Collection[UUID]) -> di
         return {}
     visible, owners = visible_to(actor).filter(pk__in=ids), Owners.named_in(query)
     reach = reach_of(query, visible=visible, owners=owners, states=SEARCHED, now=timezone.now())
-    allowed = fetch(f"SELECT id FROM ({reach.sql}) reached", reach.params)
+    allowed = fetch(f"SELECT id FROM ({reach.sql}) reached", reach.params, prepare=False)
     return with_names(Memory.objects.all()).in_bulk([row[0] for row in allowed])
 
 
@@ -115,7 +115,8 @@ def search(*, actor: Actor, query: SearchQuery, record: bool = True) -> Answer:
         hits, ids = list(found.hits), [hit.memory.pk for hit in found.hits]
         ends: dict[UUID, list[UUID]] = defaultdict(list)
         newer: dict[UUID, list[UUID]] = defaultdict(list)
-        for pk, entity, rival in fetch(_LEADS, {"ids": ids, "seeds": ids[:SEEDS]}) if ids else ():
+        params = {"ids": uuids(ids), "seeds": uuids(ids[:SEEDS])}
+        for pk, entity, rival in fetch(_LEADS, params) if ids else ():
             (ends if entity else newer)[pk].append(entity or rival)
         if ends:
             hits = _follow(actor, query, hits, ends)

@@ -52,7 +52,7 @@ def describe(
     """Give it memories that were read `with_names`. Search leaves out the times of `accesses`."""
     if not memories:
         return []
-    policy, now, ids = current_policy(), timezone.now(), [memory.pk for memory in memories]
+    policy, now, ids = current_policy(), timezone.now(), [memory.id for memory in memories]
     scored = scored or scores(ids, policy, now)
     accessed = access_times(ids) if accesses else {}
     mentions, sources = defaultdict(list), defaultdict(list)
@@ -68,16 +68,16 @@ def describe(
         state, reason = memory.standing(now)
         usage: Document = {"tasks": memory.tasks_served, "references": memory.reference_count}
         if accesses:
-            usage["accessed_at"] = [iso(at) for at in reversed(accessed[memory.pk])]
+            usage["accessed_at"] = [iso(at) for at in reversed(accessed[memory.id])]
         return {
-            "id": str(memory.pk),
+            "id": str(memory.id),
             "content": memory.content,
             "subject": memory.subject and memory.subject.name,
             "agent": memory.agent and memory.agent.name,
             "conversation": memory.conversation and memory.conversation.name,
             "task": memory.task and memory.task.name,
-            "mentions": mentions[memory.pk],
-            "derived_from": sources[memory.pk],
+            "mentions": mentions[memory.id],
+            "derived_from": sources[memory.id],
             "tags": memory.tags,
             "metadata": memory.metadata,
             "external_id": memory.external_id or None,
@@ -100,8 +100,8 @@ def describe(
             "confirmed_at": iso(memory.confirmed_at),
             "expires_at": iso(memory.expires_at),
             "usage": usage,
-            "score": scored[memory.pk].rounded(),
+            "score": scored[memory.id].rounded(),
         }
 
     # One that was erased since it was read has no score.
-    return [document(memory) for memory in memories if memory.pk in scored]
+    return [document(memory) for memory in memories if memory.id in scored]

@@ -11,6 +11,7 @@ from memgov.memories.models import SEARCHED, Memory
 from memgov.memories.visibility import unconcealed, with_names
 from memgov.search.models import Space
 from memgov.search.query import SearchQuery
+from memgov.search.question import read_question
 from memgov.search.reach import Owners
 from memgov.search.recall import find
 from memgov.search.spaces import serving_space
@@ -51,8 +52,10 @@ def _results(actor: Actor, query: SearchQuery, new: Space) -> tuple[list[UUID], 
     with tenant_scope(actor.tenant):
         owners, now = Owners.named_in(query), timezone.now()
         before, after = (
-            [item.id for item in find(actor, query, owners, space, now)]
-            for space in (serving_space() or new, new)
+            [item.id for item in find(actor, query, question, owners, now)]
+            for question in (
+                read_question(query.text, s, now) for s in (serving_space() or new, new)
+            )
         )
         return before, after
 

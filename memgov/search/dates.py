@@ -41,6 +41,7 @@ _RELATIVE = {
     }.items()
 }
 _AGO = regex.compile(r"\b([0-9]{1,3}) (day|week|month)s? ago\b", regex.IGNORECASE)
+_ANY_RELATIVE = regex.compile("|".join(p.pattern for p in (*_RELATIVE, _AGO)), regex.IGNORECASE)
 _LENGTHS = {
     "days": relativedelta(days=1),
     "weeks": relativedelta(weeks=1),
@@ -66,9 +67,7 @@ def named_period(folded: str, *, today: date, zone: tzinfo) -> Period | None:
 
 def without_relative_dates(text: str) -> str:
     """To a model, "yesterday" makes a query resemble anything that is told in the past tense."""
-    for pattern in (*_RELATIVE, _AGO):
-        text = pattern.sub(" ", text)
-    return text
+    return _ANY_RELATIVE.sub(" ", text)
 
 
 def without_dates(folded: str) -> str:
@@ -91,10 +90,10 @@ def _written(folded: str, today: date) -> tuple[date, str] | None:
 
 
 def _relative(folded: str, today: date) -> tuple[date, str] | None:
+    if not _ANY_RELATIVE.search(folded):
+        return None
     spans = [span for pattern, span in _RELATIVE.items() if pattern.search(folded)]
     spans += [(f"{unit}s", int(count)) for count, unit in _AGO.findall(folded)]
-    if not spans:
-        return None
     unit, back = spans[0]
     current = {
         "days": today,

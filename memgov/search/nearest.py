@@ -48,7 +48,7 @@ def similarities(vector: Vectors, label: Label, shelf: Shelf, rows: Rows) -> Arr
 def stored_similarities(vector: Vectors, label: Label, keys: Array) -> Array:
     ids = binary.raw_uuids(keys.tolist())
     params = {"ids": ids, "vector": halfvec(vector), "space": label.space}
-    [(found,)] = binary.fetch(_SIMILARITIES, params)
+    [(found,)] = binary.fetch(_SIMILARITIES, params, prepare=False)
     return np.frombuffer(found or b"", ">f8")
 
 

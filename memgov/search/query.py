@@ -78,7 +78,7 @@ class SearchResult:
 
     def with_relevance(self, documents: list[Document], *, explain: bool) -> list[Document]:
         """Complete the documents of `memories`."""
-        hits = {str(hit.memory.pk): hit for hit in self.hits}
+        hits = {str(hit.memory.id): hit for hit in self.hits}
         for document in documents:
             hit = hits[document["id"]]
             document["relevance"] = round(hit.relevance, 4)

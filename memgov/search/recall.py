@@ -10,9 +10,8 @@ from memgov.memories.models import SEARCHED, Memory, State
 from memgov.memories.recalls import record_recall
 from memgov.memories.visibility import check_subject, with_names
 from memgov.policy.current import current_policy
-from memgov.search.models import Space
 from memgov.search.query import Hit, SearchQuery, SearchResult
-from memgov.search.question import read_question
+from memgov.search.question import Question, read_question
 from memgov.search.ranking import Ranked
 from memgov.search.reach import Owners, reach_of
 from memgov.search.retrieval import Retrieval
@@ -29,24 +28,25 @@ def search(*, actor: Actor, query: SearchQuery, record: bool = True) -> SearchRe
     """With `record` false, nothing counts as an access."""
     with tenant_scope(actor.tenant):
         check_subject(actor, query.subject)
-        now, owners, space = timezone.now(), Owners.named_in(query), serving_space()
-        hits = _load(find(actor, query, owners, space, now)) if space else []
+        now, space = timezone.now(), serving_space()
+        # First, so that the rest overlaps with its embedding.
+        question = space and read_question(query.text, space, now)
+        owners = Owners.named_in(query)
+        hits = _load(find(actor, query, question, owners, now)) if question else []
         if not record:
             return SearchResult(None, hits)
         recall_id = record_recall(
             actor=actor,
             subject_id=owners.subject.pk if owners.subject else None,
-            memory_ids=[hit.memory.pk for hit in hits],
+            memory_ids=[hit.memory.id for hit in hits],
             at=now,
         )
         return SearchResult(recall_id, hits)
 
 
 def find(
-    actor: Actor, query: SearchQuery, owners: Owners, space: Space, now: datetime
+    actor: Actor, query: SearchQuery, question: Question, owners: Owners, now: datetime
 ) -> list[Ranked]:
-    question = read_question(query.text, space, now)
-
     def among(*states: str) -> list[Ranked]:
         try:
             reach = reach_of(query, visible=actor, owners=owners, states=states, now=now)
@@ -63,7 +63,7 @@ def find(
 
 def _load(ranked: Sequence[Ranked]) -> list[Hit]:
     ids = [item.id for item in ranked]
-    memories = {memory.pk: memory for memory in _BY_ID.load(ids=uuids(ids))} if ids else {}
+    memories = {memory.id: memory for memory in _BY_ID.load(ids=uuids(ids))} if ids else {}
     return [
         Hit(memories[memory_id], item.relevance, item.explanation())
         for memory_id, item in zip(ids, ranked, strict=True)

@@ -119,6 +119,7 @@ def _read(label: Label, stamps: Array, *, vectors: bool) -> Shelf:
     [(sketches, signatures, halves)] = binary.fetch(
         _ENTRIES.format(table=label.tier.value, vectors=selected),
         {"owner": label.owner, "space": label.space, "stamps": binary.bigints(stamps)},
+        prepare=False,
     )
     layout: list[Any] = [
         *(("stamp", ">i8"), ("key", "V16"), ("place", ">i8"), ("stated_at", ">f8")),
@@ -142,9 +143,8 @@ def _read(label: Label, stamps: Array, *, vectors: bool) -> Shelf:
 
 def read_shelf(label: Label, earlier: Shelf | None) -> Shelf:
     """What the database holds now. Only the entries that `earlier` lacks are read."""
-    [(listed,)] = binary.fetch(
-        _STAMPS.format(table=label.tier.value), {"owner": label.owner, "space": label.space}
-    )
+    params = {"owner": label.owner, "space": label.space}
+    [(listed,)] = binary.fetch(_STAMPS.format(table=label.tier.value), params, prepare=False)
     stamps, parts = np.frombuffer(listed or b"", ">i8").astype(np.int64), []
     vectors = label.tier is Tier.FULL and len(stamps) * label.dimensions <= MOST_VECTOR_BYTES
     if earlier and earlier.has_vectors == vectors:

@@ -9,8 +9,8 @@ import numpy as np
 from memgov.search.embedding import BUILT_IN, ModelError, Vectors, embedder, ensure_model
 from memgov.search.models import Space
 from memgov.search.words import UNRELATED_SENTENCES
-from tenants.binary import fetch
-from tenants.scope import current_tenant, locked_tenant
+from tenants.binary import Loader
+from tenants.scope import locked_tenant
 
 logger = logging.getLogger(__name__)
 
@@ -18,10 +18,7 @@ BUILT_IN_DIMENSIONS = 384
 # The most that pgvector stores.
 MAX_DIMENSIONS = 16_000
 
-_SERVING = """
-SELECT id, model, dimensions, center FROM search_space
-WHERE tenant_id = %(tenant)s AND role = 'serving'
-"""
+_SERVING = Loader(Space.objects.all(), "tenant_id = %(tenant)s AND role = 'serving'")
 
 
 def _unit(vectors: Vectors) -> Vectors:
@@ -48,16 +45,7 @@ def draft_space(model: str) -> Space:
 
 def serving_space() -> Space | None:
     """None until the tenant's first write."""
-    for space_id, model, dimensions, center in fetch(_SERVING, {}):
-        return Space(
-            id=space_id,
-            tenant_id=current_tenant().pk,
-            role=Space.Role.SERVING,
-            model=model,
-            dimensions=dimensions,
-            center=center,
-        )
-    return None
+    return next(iter(_SERVING.load()), None)
 
 
 def ensure_serving_space() -> Space:

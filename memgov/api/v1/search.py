@@ -60,6 +60,7 @@ class RecallSerializer(Shape):
 
 class Search(ApiView):
     scopes = {"POST": READ}
+    durable = False
 
     @extend_schema(summary="Search memories", request=SearchSerializer, responses=RecallSerializer)
     def post(self, request: Request) -> Response:
