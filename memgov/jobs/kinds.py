@@ -31,6 +31,11 @@ def load_kinds() -> None:
     autodiscover_modules("tasks")
 
 
+def kinds_in(queue: str) -> list[str]:
+    load_kinds()
+    return [kind.name for kind in _kinds.values() if kind.queue == queue]
+
+
 def kind_of(job: Job) -> JobKind:
     if job.kind not in _kinds:
         load_kinds()

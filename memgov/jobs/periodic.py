@@ -2,8 +2,9 @@
 
 import logging
 from collections.abc import Callable, Iterable
-from datetime import timedelta
+from datetime import datetime, timedelta
 
+from celery.beat import BeatLazyFunc
 from celery.schedules import crontab
 from django.utils import timezone
 
@@ -15,14 +16,29 @@ logger = logging.getLogger(__name__)
 
 
 def repeat(work: Callable[[], object], every: timedelta | crontab, queue: str = "default") -> None:
-    name = f"memgov.{work.__name__}"
+    repeat_as_of(work.__name__, lambda _sent_at: work(), every, queue)
 
-    def run() -> None:
-        work()
+
+def repeat_as_of(
+    name: str, work: Callable[[datetime], object], every: timedelta | crontab, queue: str
+) -> None:
+    """For work that needs to know when beat asked for it, which can be long before its turn."""
+    name = f"memgov.{name}"
+
+    def run(sent_at: datetime | None = None) -> None:
+        # Requests pile up behind a long queue. One run answers all that were sent before it.
+        if sent_at and Pulse.objects.filter(name=name, at__gt=sent_at).exists():
+            return
+        work(sent_at or timezone.now())
         Pulse.objects.update_or_create(name=name, defaults={"at": timezone.now()})
 
     app.task(name=name)(run)
-    app.conf.beat_schedule[name] = {"task": name, "schedule": every, "options": {"queue": queue}}
+    app.conf.beat_schedule[name] = {
+        "task": name,
+        "schedule": every,
+        "args": [BeatLazyFunc(timezone.now)],
+        "options": {"queue": queue},
+    }
 
 
 def for_each_tenant(

@@ -2,16 +2,18 @@
 
 import logging
 import time
-from datetime import timedelta
+from datetime import datetime, timedelta
 from uuid import UUID
 
 from django.db import transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 from kombu.exceptions import OperationalError as BrokerError
+from psycopg.errors import DiskFull
+from redis import RedisError
 
 from memgov.celery import app
-from memgov.jobs.kinds import JobKind, kind_of
+from memgov.jobs.kinds import JobKind, kind_of, kinds_in
 from memgov.jobs.models import UNFINISHED, Job, JobState
 from tenants.models import Tenant
 from tenants.scope import tenant_scope
@@ -33,7 +35,7 @@ def start_job(tenant: Tenant, kind: str) -> Job:
 def _send(job: Job) -> None:
     try:
         app.send_task(RUN_TASK, [str(job.pk)], queue=kind_of(job).queue, retry=False)
-    except BrokerError:
+    except (BrokerError, RedisError):
         logger.warning("The broker is down; job %s waits until it is back.", job.pk)
 
 
@@ -82,22 +84,30 @@ def _take_step(job: Job, kind: JobKind) -> bool:
 def _note_error(job: Job, error: Exception) -> None:
     """The job stays unfinished, so the rescue sends it again after a pause."""
     logger.error("Job %s (%s) failed a step.", job.pk, job.kind, exc_info=error)
-    _touch(job.pk, error=type(error).__name__)
+    # A full disk is no fault of the job's, which waits for room however long that takes.
+    pardon = {"attempts": 0} if isinstance(error.__cause__, DiskFull) else {}
+    _touch(job.pk, error=type(error).__name__, **pardon)
 
 
 def _fail(job: Job, kind: JobKind, error: str) -> None:
     with tenant_scope(job.tenant):
-        if _unclaimed().filter(pk=job.pk).exists():
+        # Another delivery may have made progress since the tries were counted.
+        if _unclaimed().filter(pk=job.pk, attempts__gte=job.attempts).exists():
             _touch(job.pk, state=JobState.FAILED, error=error, finished_at=timezone.now())
             job.error = error
             if kind.on_failure:
                 kind.on_failure(job)
 
 
-def rescue_stalled_jobs() -> int:
-    """Send again each job whose worker died or whose message was lost."""
+def rescue_stalled_jobs(as_of: datetime | None = None, queue: str = "default") -> int:
+    """Send again each job of this queue whose worker died or whose message was lost.
+
+    The request for this came through the same queue, behind every message from before `as_of`.
+    So a job that is only waiting for its turn is not sent twice, however long the queue is.
+    """
+    quiet_since = (as_of or timezone.now()) - STALLED_AFTER
     with transaction.atomic():
-        stalled = list(_unclaimed().filter(heartbeat_at__lt=timezone.now() - STALLED_AFTER))
+        stalled = list(_unclaimed().filter(kind__in=kinds_in(queue), heartbeat_at__lt=quiet_since))
         Job.objects.filter(pk__in=[job.pk for job in stalled]).update(heartbeat_at=timezone.now())
     for job in stalled:
         _send(job)

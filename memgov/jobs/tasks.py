@@ -1,8 +1,9 @@
 from datetime import timedelta
+from functools import partial
 from uuid import UUID
 
 from memgov.celery import app
-from memgov.jobs.periodic import repeat
+from memgov.jobs.periodic import repeat_as_of
 from memgov.jobs.runner import RUN_TASK, rescue_stalled_jobs, run_job
 
 
@@ -11,4 +12,5 @@ def run(job_id: str) -> None:
     run_job(UUID(job_id))
 
 
-repeat(rescue_stalled_jobs, timedelta(seconds=10))
+for name, queue in (("rescue_stalled_jobs", "default"), ("rescue_stalled_erasures", "erasure")):
+    repeat_as_of(name, partial(rescue_stalled_jobs, queue=queue), timedelta(seconds=10), queue)

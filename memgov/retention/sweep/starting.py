@@ -1,6 +1,7 @@
 """When a sweep starts: on request, each day, and early when the quota is nearly full."""
 
 from datetime import date, timedelta
+from uuid import UUID
 
 from django.db.models import Max
 from django.utils import timezone
@@ -20,6 +21,9 @@ from tenants.scope import locked, locked_tenant, tenant_scope
 
 SWEEP_JOB = "sweep"
 HOUR = timedelta(hours=1)
+
+# For each tenant, a day whose sweep this process has seen. It saves nearly all of beat's queries.
+_started: dict[UUID, date] = {}
 
 
 def _under_way() -> Sweep | None:
@@ -55,14 +59,16 @@ def start_scheduled_sweep(tenant: Tenant) -> None:
     """Start the latest daily sweep if it has not run, which also makes up for an outage."""
     policy = policy_of(tenant)
     day = latest_day(policy, timezone.now())
-    if sweep_time(policy, day) + HOUR <= tenant.created_at:
+    if _started.get(tenant.uid) == day or sweep_time(policy, day) + HOUR <= tenant.created_at:
         return
     with tenant_scope(tenant):
-        if _is_owed(day):
-            with locked(tenant):
-                if _is_owed(day):
-                    actor = Actor.system(tenant, "schedule")
-                    start_sweep(actor=actor, trigger=Trigger.SCHEDULE, day=day)
+        if not _is_owed(day):
+            _started[tenant.uid] = day
+            return
+        with locked(tenant):
+            if _is_owed(day):
+                actor = Actor.system(tenant, "schedule")
+                start_sweep(actor=actor, trigger=Trigger.SCHEDULE, day=day)
 
 
 def watch_quota(*, may_sweep: bool) -> None:
