@@ -32,6 +32,7 @@ class Child:
     is_server: bool = False  # runs unprivileged, and stops after its clients
     stop_signal: signal.Signals = signal.SIGTERM
     descriptors: Sequence[int] = ()
+    niceness: int = 0
     before_start: Callable[[], None] = lambda: None
     process: subprocess.Popen[bytes] = field(init=False)
     started_at: float = field(init=False)
@@ -39,7 +40,8 @@ class Child:
 
 def spawn_options(stop_signal: signal.Signals, *, is_server: bool = False) -> dict[str, Any]:
     """Popen's options for a child that Ctrl-C does not reach and that ends with its parent."""
-    options: dict[str, Any] = {"start_new_session": True, "stdin": subprocess.DEVNULL}
+    # A group, not a session: Linux shares the CPU equally among sessions, whatever their niceness.
+    options: dict[str, Any] = {"process_group": 0, "stdin": subprocess.DEVNULL}
     if sys.platform == "linux":
         prctl = ctypes.CDLL(None).prctl
         options["preexec_fn"] = lambda: prctl(PR_SET_PDEATHSIG, int(stop_signal))
@@ -89,9 +91,10 @@ class Children:
     def start(self, child: Child) -> None:
         child.before_start()
         self.log(child).touch(mode=0o600)
+        lowered = ["nice", "-n", str(child.niceness)] if child.niceness else []
         with self.log(child).open("ab") as log:
             child.process = subprocess.Popen(
-                child.command,
+                [*lowered, *child.command],
                 env=child.environment,
                 stdout=log,
                 stderr=log,
@@ -102,7 +105,8 @@ class Children:
         self._children[child.name] = child
         born = round(psutil.Process(child.process.pid).create_time())
         self._recorded[child.name] = f"{child.process.pid} {born} {child.stop_signal.value}"
-        write_record(self._record, self._recorded)
+        with suppress(OSError):  # on a full disk; only a start after `kill -9` reads it
+            write_record(self._record, self._recorded)
 
     def wait_until(self, child: Child, is_ready: Callable[[], bool], *, attempts: int = 1) -> None:
         deadline = time.monotonic() + START_SECONDS
@@ -124,10 +128,14 @@ class Children:
             for child in self._children.values()
             if child.process.poll() is not None and time.monotonic() - child.started_at > 5
         ]
+        restarted = []
         for child in dead:
             _kill_group(child)
-            self.start(child)
-        return dead
+            child.started_at = time.monotonic()
+            with suppress(OSError):  # short of memory or disk: the others run on until the next try
+                self.start(child)
+                restarted.append(child)
+        return restarted
 
     def trim_logs(self) -> None:
         for log in map(self.log, self._children.values()):

@@ -12,6 +12,8 @@ from memgov.home import OWNER_URL
 
 PYTHON = (sys.executable, "-P", "-m")  # -P: nothing in the current folder shadows a package
 CELERY = (*PYTHON, "celery", "--app=memgov.celery", "--quiet")
+# When the cores are busy, requests come before sweeps.
+WORKER_NICENESS = 7
 
 
 def web(listener: socket.socket, environment: Mapping[str, str]) -> Child:
@@ -27,7 +29,7 @@ def web(listener: socket.socket, environment: Mapping[str, str]) -> Child:
 def background(home: Path, environment: Mapping[str, str]) -> list[Child]:
     beat = [*CELERY, "beat", f"--schedule={home / 'beat-schedule'}", "--loglevel=WARNING"]
     return [
-        Child("worker", _worker("default", concurrency=2), environment),
+        Child("worker", _worker("default", concurrency=2), environment, niceness=WORKER_NICENESS),
         # A worker of its own, so that no sweep delays an erasure.
         Child("erasure-worker", _worker("erasure", concurrency=1), environment),
         Child("beat", beat, environment),

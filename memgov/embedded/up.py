@@ -41,6 +41,8 @@ def main(arguments: list[str]) -> None:
     add_arguments(parser)
     options = parser.parse_args(arguments)
     os.umask(0o077)
+    # Inherited by `prepare`, which writes to the terminal from a process group of its own.
+    signal.signal(signal.SIGTTOU, signal.SIG_IGN)
     for stop_signal in STOP_SIGNALS:
         # nohup ignores SIGHUP, and means it.
         if stop_signal != signal.SIGHUP or signal.getsignal(stop_signal) != signal.SIG_IGN:
