@@ -12,7 +12,7 @@ from benchmarks.load.population import begin_night, populate
 from memgov.embedded import postgres
 from memgov.embedded.layout import Layout
 
-QUIET_SHARE = 0.3
+QUIET_SHARE = 0.25
 PROGRESS_SECONDS = 15
 # How long jobs may stand still, once the clients have stopped, before they count as stuck.
 PATIENCE_SECONDS = 120

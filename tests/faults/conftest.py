@@ -1,0 +1,26 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from memgov.embedded.scratch import Instance
+from tests.faults.support import Site
+
+
+@pytest.fixture(scope="package")
+def _site():
+    with Instance(environment={"MEMGOV_WEB_WORKERS": "2"}) as instance:
+        yield Site(instance)
+
+
+@pytest.fixture
+def site(_site):
+    """One instance serves nearly all of these tests, so it has to recover from every fault."""
+    _site.wait_until_healthy()
+    return _site
+
+
+@pytest.fixture
+def meanwhile():
+    """Starts a call in another thread, and gives its future."""
+    with ThreadPoolExecutor() as pool:
+        yield pool.submit

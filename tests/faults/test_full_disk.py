@@ -1,0 +1,80 @@
+import os
+import shutil
+import subprocess
+from contextlib import contextmanager
+from itertools import count
+
+import pytest
+
+from memgov.embedded.scratch import Instance, make_home
+from tests.embedded.support import eventually
+from tests.faults.gates import Point, closed
+from tests.faults.support import Site, Writer, drafts
+
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(os.geteuid() != 0, reason="only root can mount a file system"),
+]
+
+SIZE = "500m"
+
+
+@pytest.fixture
+def site():
+    """Its home, with the database, the files and the logs, is a small file system of its own."""
+    home = make_home()
+    subprocess.run(
+        ["mount", "-t", "tmpfs", "-o", f"size={SIZE},mode=711", "tmpfs", home], check=True
+    )
+    try:
+        with Instance(home=home) as instance:
+            yield Site(instance)
+    finally:
+        subprocess.run(["umount", "--lazy", home], check=True)
+        home.rmdir()
+
+
+@contextmanager
+def full(home):
+    """Shrunk to what is in use."""
+
+    def resize(size):
+        return subprocess.run(["mount", "-o", f"remount,size={size}", home], capture_output=True)
+
+    # It refuses a size below what is in use, which may have grown since it was read.
+    eventually(lambda: resize(shutil.disk_usage(home).used).returncode == 0)
+    try:
+        yield
+    finally:
+        resize(SIZE).check_returncode()
+
+
+def test_a_full_disk_refuses_writes_loses_none_and_needs_only_room_to_recover(site):
+    swept, writing, erased = site.new_tenant().crowd(), site.new_tenant(), site.new_tenant()
+    erased.remember(drafts(5, subject="leaver"))
+
+    with Writer(site.new_tenant()).throughout(), closed(Point.BACKING_UP, swept) as gate:
+        swept.post("sweeps")
+        gate.wait_until_reached()
+        with full(site.instance.home):
+            for batches in count():
+                memories = drafts(500, str(batches))
+                refused = writing.send("POST", "memories/batch", json={"memories": memories})
+                if not refused.is_success:
+                    break
+            assert (refused.status_code, refused.json()["code"]) == (503, "unavailable")
+            assert erased.send("POST", "erasures", json={"subject": "leaver"}).status_code == 503
+
+            gate.connection.close()
+            site.kill("erasure-worker")
+            eventually(lambda: "The erasure-worker process ended" in site.instance.output)
+        site.wait_until_healthy()
+
+    assert writing.count("memories_memory") == 500 * batches
+    writing.check_sound()
+    site.skip_the_pause()
+    swept.check_swept_once()
+    assert erased.get("usage")["memories"] == 5
+    erased.post("erasures", subject="leaver")
+    erased.check_sound()
+    assert erased.count("memories_memory") == 0
