@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from uuid import UUID
 
+from django.utils.translation import gettext as _
+
 from memgov.compliance import barring
 from memgov.compliance.holds import extend_holds_to
 from memgov.ingest.drafts import Draft
@@ -106,7 +108,7 @@ def admit(actor: Actor, drafts: Sequence[Draft], arrived_at: datetime) -> None:
             erased.check(draft, arrived_at)
             # An export may come back whole. Its memories are hidden as they arrive.
             if "id" not in draft and digests[draft.get("subject", "")] in restricted:
-                raise ConflictError("This subject is restricted.", code="restricted")
+                raise ConflictError(_("This subject is restricted."), code="restricted")
             if "id" not in draft and (unknown := set(draft.get("derived_from", ())) - known):
                 raise unknown_source(min(unknown))
         except ServiceError as error:

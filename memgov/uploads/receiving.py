@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 from memgov.audit.trail import record
 from memgov.ingest.files.opening import open_source
 from memgov.ingest.files.previews import Preview, preview_file
-from memgov.ingest.files.records import MEGABYTE, Fields, Options, Record
+from memgov.ingest.files.records import MEGABYTE, Fields, Options, Record, Source
 from memgov.jobs.runner import start_job
 from memgov.uploads.models import Upload, UploadLine
 from tenants.actors import Actor
@@ -38,8 +38,10 @@ def _too_large() -> TooLargeError:
 
 def _limited(file: IO[bytes], options: Options) -> Options:
     file.seek(0)
-    data = file.read()
+    data = file.read(MAX_BYTES + 1)
     file.seek(0)
+    if len(data) > MAX_BYTES:
+        raise TooLargeError(_("Choose a file of at most 20 MB."))
     if max(data.count(b"\n"), data.count(b"\r")) > MAX_LINES:
         raise _too_large()
     return replace(options, most_bytes=MAX_BYTES)
@@ -74,13 +76,14 @@ def _line(tenant: Tenant, each: Record) -> UploadLine:
     return line
 
 
-def _read_all(records: Iterator[Record]) -> list[Record]:
-    read = list(islice(records, MAX_RECORDS + 1))
-    if len(read) > MAX_RECORDS:
+def read_upload(file: IO[bytes], name: str, options: Options) -> tuple[Source, list[Record]]:
+    source = open_source(file, name, _limited(file, options))
+    records = list(islice(source.records, MAX_RECORDS + 1))
+    if len(records) > MAX_RECORDS:
         raise _too_large()
-    if not read:
+    if not records:
         raise InvalidError(_("This file has no memories in it."))
-    return read
+    return source, records
 
 
 def preview_upload(file: IO[bytes], name: str, options: Options) -> Preview:
@@ -93,10 +96,10 @@ def preview_upload(file: IO[bytes], name: str, options: Options) -> Preview:
 def start_import(
     *, actor: Actor, file: IO[bytes], name: str = "", options: Options | None = None
 ) -> Upload:
-    source = open_source(file, name, _limited(file, options or Options()))
+    source, records = read_upload(file, name, options or Options())
     with tenant_scope(actor.tenant) as tenant:
         lines, stored = [], 0
-        for each in _read_all(source.records):
+        for each in records:
             lines.append(line := _line(tenant, each))
             if (stored := stored + len(line.text) + sum(map(len, each.original))) > MAX_STORED:
                 raise _too_large()

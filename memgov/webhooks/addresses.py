@@ -37,7 +37,10 @@ def check_url(text: str, *, allowed: Networks) -> None:
     """Refuse what is sure to fail. What a name stands for is checked at each delivery."""
     try:
         url = httpx.URL(text)
-        is_whole = url.scheme in ("http", "https") and url.host and 0 < (url.port or 1) < 65536
+        # The codec refuses a label that is empty or too long.
+        has_host = bool(url.host and url.raw_host.decode().encode("idna"))
+        has_port = url.port is None or 0 < url.port < 65536
+        is_whole = url.scheme in ("http", "https") and has_host and has_port
     except (httpx.InvalidURL, ValueError):
         is_whole = False
     if not is_whole or any(map(str.isspace, text)):

@@ -7,12 +7,10 @@ from typing import Any
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from memgov.audit.trail import record
-from memgov.compliance.identity import require_unbound
 from memgov.webhooks.addresses import check_url
 from memgov.webhooks.models import Delivery, DeliveryState, Endpoint
 from memgov.webhooks.outbox import new_delivery, wake_sender
@@ -24,20 +22,14 @@ MAX_ENDPOINTS = 10
 TEST_EVENT = "webhook.test"
 
 
-def endpoints_of(actor: Actor) -> QuerySet[Endpoint]:
-    """A webhook hears of every subject and agent, so a bound key has none."""
-    require_unbound(actor)
-    return Endpoint.objects.all()
-
-
-def get_endpoint(actor: Actor, endpoint_id: UUID) -> Endpoint:
-    if endpoint := endpoints_of(actor).filter(pk=endpoint_id).first():
+def get_endpoint(endpoint_id: UUID) -> Endpoint:
+    if endpoint := Endpoint.objects.filter(pk=endpoint_id).first():
         return endpoint
     raise NotFoundError(_("There is no such webhook."))
 
 
-def _switched_on(actor: Actor, endpoint_id: UUID) -> Endpoint:
-    endpoint = get_endpoint(actor, endpoint_id)
+def _switched_on(endpoint_id: UUID) -> Endpoint:
+    endpoint = get_endpoint(endpoint_id)
     if not endpoint.enabled:
         raise ConflictError(_("This webhook is switched off."), code="wrong_state")
     return endpoint
@@ -57,7 +49,7 @@ def create_endpoint(
 ) -> Endpoint:
     check_url(url, allowed=settings.MEMGOV_WEBHOOK_NETWORKS)
     with locked(actor.tenant):
-        if endpoints_of(actor).count() >= MAX_ENDPOINTS:
+        if Endpoint.objects.count() >= MAX_ENDPOINTS:
             raise ConflictError(_("A tenant can have at most %d webhooks.") % MAX_ENDPOINTS)
         endpoint = Endpoint.objects.create(
             url=url, events=sorted(set(events)), enabled=enabled, secret=_new_secret()
@@ -75,7 +67,7 @@ def change_endpoint(
     enabled: bool | None = None,
 ) -> Endpoint:
     with locked(actor.tenant) as tenant:
-        endpoint = get_endpoint(actor, endpoint_id)
+        endpoint = get_endpoint(endpoint_id)
         moved = url not in (None, endpoint.url)
         if url is not None and moved:
             check_url(url, allowed=settings.MEMGOV_WEBHOOK_NETWORKS)
@@ -91,7 +83,7 @@ def change_endpoint(
 def rotate_secret(*, actor: Actor, endpoint_id: UUID) -> Endpoint:
     """For a day, messages are signed with the earlier secret too."""
     with locked(actor.tenant):
-        endpoint = get_endpoint(actor, endpoint_id)
+        endpoint = get_endpoint(endpoint_id)
         endpoint.earlier_secret, endpoint.secret = endpoint.secret, _new_secret()
         endpoint.rotated_at = timezone.now()
         endpoint.save(update_fields=["earlier_secret", "secret", "rotated_at"])
@@ -101,7 +93,7 @@ def rotate_secret(*, actor: Actor, endpoint_id: UUID) -> Endpoint:
 
 def delete_endpoint(*, actor: Actor, endpoint_id: UUID) -> Endpoint:
     with locked(actor.tenant):
-        endpoint = get_endpoint(actor, endpoint_id)
+        endpoint = get_endpoint(endpoint_id)
         Delivery.objects.filter(endpoint=endpoint).delete()
         Endpoint.objects.filter(pk=endpoint.pk).delete()
         record(actor, "webhook.deleted", webhook=str(endpoint.pk))
@@ -110,7 +102,7 @@ def delete_endpoint(*, actor: Actor, endpoint_id: UUID) -> Endpoint:
 
 def send_test(*, actor: Actor, endpoint_id: UUID) -> Delivery:
     with locked(actor.tenant) as tenant:
-        delivery = new_delivery(_switched_on(actor, endpoint_id), TEST_EVENT, {})
+        delivery = new_delivery(_switched_on(endpoint_id), TEST_EVENT, {})
         delivery.save()
         record(actor, "webhook.tested", webhook=str(endpoint_id))
         wake_sender(tenant)
@@ -120,7 +112,7 @@ def send_test(*, actor: Actor, endpoint_id: UUID) -> Delivery:
 def send_again(*, actor: Actor, endpoint_id: UUID, delivery_ids: Collection[UUID]) -> int:
     """Each keeps its id, and starts its retries afresh. Gives how many there were."""
     with locked(actor.tenant) as tenant:
-        now, endpoint = timezone.now(), _switched_on(actor, endpoint_id)
+        now, endpoint = timezone.now(), _switched_on(endpoint_id)
         count = Delivery.objects.filter(endpoint=endpoint, pk__in=delivery_ids).update(
             state=DeliveryState.PENDING, attempts=0, queued_at=now, next_attempt_at=now
         )

@@ -26,7 +26,7 @@ def test_a_file_is_imported_by_a_job_that_reports_errors_by_line(acme, admin):
     done = report.context["view"].upload
     assert (done.total, done.created, done.reinforced, done.refused) == (6, 1, 1, 4)
     assert "data-live" not in report.text
-    errors = {row["Line"]: row["Why it was refused"] for row in admin.csv("import", started)}
+    errors = {row["refused_line"]: row["refused_because"] for row in admin.csv("import", started)}
     assert list(errors) == ["3", "4", "5", "6"]
     assert "not valid JSON" in errors["3"]
     assert "UTF-8" in errors["4"]
@@ -58,7 +58,7 @@ def test_an_import_past_the_quota_keeps_what_fits_and_warns_of_the_next_sweep(ac
 
 
 def test_a_file_that_is_too_large_or_blank_is_refused(admin, settings):
-    assert "Give a file of 1 to" in upload(admin, b" ").text
+    assert "no memories in it" in upload(admin, b" ").text
     settings.FILE_UPLOAD_MAX_MEMORY_SIZE = 1000
     assert "Choose a file of at most" in upload(admin, {"content": "x" * 2000}).text
 
@@ -81,3 +81,35 @@ def test_an_erasure_takes_a_subjects_lines_out_of_a_file_that_is_waiting(acme, a
         assert [line.number for line in UploadLine.objects.all()] == [3]
     run_jobs()
     assert [memory["content"] for memory in acme.all("/memories")] == ["His"]
+
+
+def table(text):
+    return SimpleUploadedFile("memories.csv", text.encode())
+
+
+def test_a_preview_stores_nothing_and_its_choices_hold_for_the_import(acme, admin):
+    text = "Said;Who;Date\n<b>Likes tea</b>;ada;03/04/2026"
+    assert "No heading says content" in admin.post("imports", file=table(text), preview="").text
+    chosen = {"column:Said": "content", "column:Who": "subject"}
+    assert "is ambiguous" in admin.post("imports", file=table(text), **chosen).text
+
+    chosen["date_order"] = "mdy"
+    page = admin.post("imports", file=table(text), preview="", **chosen).text
+    assert "&lt;b&gt;Likes tea" in page
+    assert not acme.tenant.jobs.exists()
+
+    admin.post("imports", file=table(text), **chosen)
+    run_jobs()
+    assert acme.all("/memories", subject="ada")[0]["created_at"] == "2026-03-04T00:00:00Z"
+
+
+def test_refused_rows_download_as_text_until_any_erasure(acme, admin):
+    text = "content,importance\n=SUM(Marisol),high"
+    started = admin.post("imports", file=table(text)).context["view"].upload.pk
+    run_jobs()
+    assert [row["content"] for row in admin.csv("import", started)] == ["'=SUM(Marisol)"]
+
+    erasure = acme.post("/erasures", subject="Marisol")
+    run_jobs()
+    assert "Marisol" not in str(admin.csv("import", started))
+    assert acme.get(f"/erasures/{erasure['id']}")["outcome"] == "nothing_found"

@@ -1,4 +1,4 @@
-"""The wheel alone, outside the checkout, run by an ordinary user with an empty cache."""
+"""memgov alone, outside the checkout, run by an ordinary user with an empty cache."""
 
 import os
 import pwd
@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from zipfile import ZipFile
 
 import httpx
 import pytest
@@ -25,7 +26,18 @@ os.chdir("/"); os.execv(sys.argv[1], sys.argv[1:])
 """
 
 
-def install_wheel(folder):
+def git_url(folder):
+    """Of a repository with all that git would commit, whether or not the checkout is one."""
+    repository = folder / "memgov.git"
+    git = ["git", f"--git-dir={repository}", f"--work-tree={CHECKOUT}"]
+    author = ["-c", "user.name=memgov", "-c", "user.email=memgov@example.com"]
+    subprocess.run(["git", "init", "--quiet", "--bare", repository], check=True)
+    subprocess.run([*git, "add", "--all"], check=True, cwd=CHECKOUT)
+    subprocess.run([*git, *author, "commit", "--quiet", "--no-gpg-sign", "-m", "All"], check=True)
+    return f"git+{repository.as_uri()}"
+
+
+def install(folder):
     """Returns the installed command, and what its environment needs."""
     base, environment = Path(sys.base_prefix), {}
     if not servers_can_reach(base):  # root's own Python
@@ -40,7 +52,15 @@ def install_wheel(folder):
     pip = (folder / "venv/bin/pip", "--quiet", "--disable-pip-version-check")
     run(*pip, "wheel", "--no-deps", "--wheel-dir", folder, CHECKOUT)
     [wheel] = folder.glob("memgov-*.whl")
-    run(*pip, "install", "--constraint", CHECKOUT / "requirements.lock", wheel)
+    run(*pip, "install", "--constraint", CHECKOUT / "requirements.lock", git_url(folder))
+    [packages] = (folder / "venv/lib").glob("*/site-packages")
+    # So what follows holds for the wheel as well, and one run serves both.
+    with ZipFile(wheel) as built:
+        names = [name for name in built.namelist() if not name.endswith("/RECORD")]
+        assert [name for name in names if built.read(name) != (packages / name).read_bytes()] == []
+    [installed] = packages.glob("memgov-*.dist-info/RECORD")
+    listed = re.findall(r"^((?:memgov|tenants)/[^,]+),sha256", installed.read_text(), re.MULTILINE)
+    assert set(listed) <= set(names)
     return [folder / "venv/bin/memgov"], environment
 
 
@@ -48,9 +68,9 @@ def printed(instance, label):
     return re.search(rf"^  {label}: +(\S+)$", instance.output, re.MULTILINE)[1]
 
 
-def test_the_installed_wheel_runs_the_demo_for_an_ordinary_user(make_instance):
+def test_installed_from_git_or_the_wheel_it_runs_the_demo_for_an_ordinary_user(make_instance):
     folder = make_instance().home
-    command, environment = install_wheel(folder)
+    command, environment = install(folder)
     user_home = folder / "user"
     user_home.mkdir(mode=0o700)
     if os.geteuid() == 0:
@@ -69,6 +89,10 @@ def test_the_installed_wheel_runs_the_demo_for_an_ordinary_user(make_instance):
         page = browser.get(printed(instance, "Console")).raise_for_status()
         assets = re.findall(r'"(/static/[^"]+)"', page.text)
         assert {browser.get(asset).status_code for asset in assets} == {200}
+        form = {"login": sign_in[0], "password": sign_in[1]}
+        form["csrfmiddlewaretoken"] = browser.cookies["csrftoken"]
+        chinese = browser.post(page.url, data=form, headers={"Accept-Language": "zh-CN"})
+        assert "<h1>概览</h1>" in chinese.text
 
     assert instance.stop() == 0
     instance.start()

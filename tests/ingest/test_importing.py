@@ -1,17 +1,20 @@
+import csv
 import io
 import json
 
 import pytest
 from django.core.management import CommandError, call_command
 
+from memgov.compliance.exporting import export_tenant
+from memgov.ingest import importing
 from memgov.retention.models import Sweep
-from tests.customer import ago
+from tests.customer import ago, run_jobs
 
 
 @pytest.fixture
 def run(tmp_path):
-    def importing(content, *options, slug="acme"):
-        path = tmp_path / "memories.jsonl"
+    def run_command(content, *options, slug="acme", name="memories.jsonl"):
+        path = tmp_path / name
         if isinstance(content, list):
             content = "\n".join(
                 line if isinstance(line, str) else json.dumps(line) for line in content
@@ -21,7 +24,7 @@ def run(tmp_path):
         call_command("import_memories", slug, str(path), "--json", *options, stdout=output)
         return json.loads(output.getvalue())
 
-    return importing
+    return run_command
 
 
 def counts(report):
@@ -141,3 +144,97 @@ def test_an_export_brings_a_memorys_earlier_versions_along(acme, outsider, run):
         f"/memories/{memory['id']}/versions"
     )
     assert "below `version`" in run([{**json.loads(export), "version": 1}])["errors"][0]["message"]
+
+
+def test_running_it_again_after_an_interruption_adds_nothing_twice(acme, run, monkeypatch):
+    employers = enumerate(["Alder", "Birch", "Cedar"], 2021)
+    rows = [f"I work at {name},u,{year}-03-01" for year, name in employers]
+    table = "\n".join(["content,subject,created_at", *rows, "Likes tea,u,", "Has a cat,u,"])
+    write = importing.write_what_fits
+
+    def interrupted(*, drafts, **arguments):
+        written = write(drafts=drafts, **arguments)
+        if drafts[0]["content"] == "Has a cat":
+            raise KeyboardInterrupt
+        return written
+
+    with monkeypatch.context() as patch:
+        patch.setattr(importing, "CHUNK", 2)
+        patch.setattr(importing, "write_what_fits", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            run(table, name="m.csv")
+    assert len(acme.all("/memories", state="demoted")) == 2
+
+    assert counts(run(table, name="m.csv")) == (1, 1, 3, 0)
+    assert len(acme.all("/memories")) == 5
+
+
+def test_an_ambiguous_date_stops_the_file_and_names_the_option(acme, run):
+    table = "Memory;User ID;Date\nFirst;u;\nSecond;u;03/04/2026"
+    with pytest.raises(CommandError, match=r'"03/04/2026" on line 3 is ambiguous.*--date-order'):
+        run(table, name="m.csv")
+
+    preview = run(table, "--preview", "--date-order", "dmy", name="m.csv")
+    assert preview["mapping"] == {"Memory": "content", "User ID": "subject", "Date": "created_at"}
+    assert preview["rows"][1]["memory"]["created_at"] == "2026-04-03T00:00:00Z"
+    assert acme.all("/memories") == []
+
+
+def test_refused_rows_stay_text_and_import_once_they_are_mended(acme, run, tmp_path):
+    rejected = tmp_path / "rejected.csv"
+    run("content,importance\nFine,0.5\n=1+1,high", "--rejected", str(rejected), name="m.csv")
+    text = rejected.read_text("utf-8-sig")
+    (row,) = csv.DictReader(text.splitlines())
+    assert (row["refused_line"], row["content"], row["importance"]) == ("3", "'=1+1", "high")
+
+    assert counts(run(text.replace("high", "0,9"), name="m.csv")) == (1, 0, 0, 0)
+    assert {m["content"]: m["metadata"] for m in acme.all("/memories")} == {"Fine": {}, "=1+1": {}}
+
+
+@pytest.fixture
+def export(clock, acme):
+    """Of a tenant with a restricted subject, and one who has an alias but no memory."""
+    acme.remember_many(3, subject="ada")
+    consents = [{"from_agent": "travel", "to_agent": "support"}]
+    acme.patch("/subjects/ada", aliases=["crm-17"], restricted=True, consents=consents)
+    acme.patch("/subjects/bo", aliases=["crm-18"])
+    return "".join(export_tenant(actor=acme.actor))
+
+
+def test_a_round_trip_keeps_aliases_consents_and_a_restriction(export, outsider, run, monkeypatch):
+    monkeypatch.setattr(importing, "CHUNK", 2)
+    assert counts(run(export, slug="outsider")) == (3, 0, 1, 0)
+    assert counts(run(export, slug="outsider")) == (0, 0, 4, 0)
+
+    ada = outsider.get("/subjects/ada")
+    assert (ada["aliases"], ada["restricted"], len(ada["consents"])) == (["crm-17"], True, 1)
+    assert outsider.get("/subjects/bo")["aliases"] == ["crm-18"]
+    assert outsider.all("/memories") == []
+    outsider.patch("/subjects/ada", restricted=False)
+    assert len(outsider.all("/memories")) == 3
+
+
+def test_an_old_export_brings_back_no_revoked_consent_and_no_erased_name(clock, export, acme, run):
+    clock.shift(60)
+    acme.patch("/subjects/ada", consents=[])
+    acme.post("/erasures", subject="bo")
+    run_jobs()
+
+    assert counts(run(export)) == (0, 0, 3, 1)
+    assert acme.get("/subjects/ada")["consents"] == []
+    acme.get("/subjects/bo", 404)
+
+
+def test_the_files_of_other_stores_go_in_once(acme, run):
+    mem0 = {"results": [{"id": "a1", "memory": "Has a cat", "user_id": "ada", "metadata": None}]}
+    item = {"namespace": ["notes", "ada"], "key": "k", "value": {"text": "Has a dog"}}
+    mcp = [{"type": "entity", "name": name, "observations": ["Runs"]} for name in ("Ada", "Bo")]
+    mcp.append({"type": "relation", "from": "Ada", "to": "Alder", "relationType": "works_at"})
+    for created in ([1, 1, 3], [0, 0, 0]):
+        reports = [
+            run(json.dumps(mem0), name="mem0.json"),
+            run(json.dumps([item]), "--subject-part", "2", name="items.json"),
+            run(mcp, "--subject", "ada", name="memory.json"),
+        ]
+        assert [(r["created"], r["errors"]) for r in reports] == [(n, []) for n in created]
+    assert len(acme.all("/memories", subject="ada")) == 5

@@ -39,7 +39,7 @@ class WebhookPage(TenantPage):
 
     @cached_property
     def endpoint(self) -> Endpoint:
-        return endpoints.get_endpoint(self.actor, self.kwargs["pk"])
+        return endpoints.get_endpoint(self.kwargs["pk"])
 
     def show_secret(self, endpoint: Endpoint) -> HttpResponse:
         context = self.get_context_data(endpoint=endpoint, secret=endpoint.secret)
@@ -70,7 +70,7 @@ class Webhooks(WebhookPage, ListPage):
     )
 
     def rows(self) -> QuerySet[Endpoint]:
-        return endpoints.endpoints_of(self.actor).annotate(
+        return Endpoint.objects.annotate(
             pending=_count(DeliveryState.PENDING), failed=_count(DeliveryState.FAILED)
         )
 

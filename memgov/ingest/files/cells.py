@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from typing import Any
+from unicodedata import normalize
 
 from tenants.inputs import parse_json
 
@@ -17,7 +18,7 @@ _LIST_SEPARATOR = re.compile(r"[,;|\n，；、]")
 
 def _share(text: str) -> Any:
     # It is at most 1, so a comma never separates thousands.
-    number = text.replace(",", ".")
+    number = normalize("NFKC", text).replace(",", ".")
     try:
         return float(number[:-1]) / 100 if number.endswith("%") else float(number)
     except ValueError:

@@ -18,6 +18,9 @@ _HAN = re.compile(r"(\d{4}) ?[年.] ?(\d{1,2}) ?[月.] ?(\d{1,2}) ?日?")
 _UNIX = re.compile(r"(\d{9,10}(\.\d+)?)|(\d{12,13})")
 # dateutil reads GMT+2 as POSIX does: two hours behind.
 _ZONE_BEFORE_OFFSET = re.compile(r"(GMT|UTC) ?(?=[+-]\d)", re.IGNORECASE)
+_SHOWS_ORDER = re.compile(
+    r"^\d{4}\D|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", re.IGNORECASE
+)
 _DEFAULTS = [datetime(2000, 1, 1), datetime(2004, 3, 3)]  # noqa: DTZ001
 
 
@@ -77,7 +80,7 @@ def _parse(text: str, order: str) -> datetime:
         return datetime.fromisoformat(text)
     text = _ZONE_BEFORE_OFFSET.sub("", _HAN.sub(r"\1-\2-\3 ", text))
     # Without a month's name or the year first, dateutil would guess the order.
-    if len(text) > LONGEST or not re.search(r"^\d{4}\D|[A-Za-z]{3}[^:]*\d\d", text):
+    if len(text) > LONGEST or not _SHOWS_ORDER.search(text):
         raise ValueError
     # It also fills in what is missing, which shows as a difference between two defaults.
     (at,) = {parser.parse(text, default=default, tzinfos=_zone) for default in _DEFAULTS}
@@ -89,5 +92,7 @@ def read_time(text: str, order: str) -> str:
     try:
         return _parse(text, order).isoformat()
     except (ValueError, KeyError, ArithmeticError):
+        if re.fullmatch(r"\d{5}([.,]\d+)?", text):
+            raise InvalidError("This is a day's serial number. Format it as a date.") from None
         hint = f" in the order {order}" if _NUMERIC.match(text) else ""
         raise InvalidError(f"This is no date{hint}. Write it as 2026-04-03 09:30.") from None

@@ -52,7 +52,7 @@ def _fit(file: IO[str], separator: str) -> tuple[int, int, int]:
     """How many headings it reveals, then how few rows it splits too finely, then its width."""
     rows: list[list[str]] = []
     with suppress(InvalidError):
-        rows.extend(cells for _, cells in islice(_rows(file, separator), HEADER_WITHIN))
+        rows.extend(row.cells for row in islice(_rows(file, separator), HEADER_WITHIN))
     header = max(rows, key=familiarity, default=[])
     return familiarity(header), -sum(len(row) > len(header) for row in rows), len(header)
 

@@ -56,6 +56,8 @@ def _from_mem0(item: Fields) -> list[Fields]:
     rest = {n: v for n, v in given.items() if n not in _MEM0_FIELDS and n not in _MEM0_DERIVED}
     if isinstance(fields["metadata"], dict):
         fields["metadata"] = rest | fields["metadata"]
+    if "expires_at" in fields:
+        fields["expires_at"] = fields["expires_at"].isoformat()
     fields |= {"content": _text(item, "memory"), "external_id": given.get("id")}
     return [fields | _times(item)]
 

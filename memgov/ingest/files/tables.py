@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
+from typing import NamedTuple
 
 from memgov.ingest.files import cells as cell_values
 from memgov.ingest.files.columns import (
@@ -22,8 +23,15 @@ from tenants.spreadsheets import FORMULA_STARTS
 HEADER_WITHIN = 30
 MAX_COLUMNS = 100
 
-# Its line, and its cells up to the last that has something in it.
-Row = tuple[int, list[str]]
+_TOTALS = {"total", "totals", "grand total", "sum", "summe", "合计", "总计"}
+
+
+class Row(NamedTuple):
+    line: int
+    # Up to the last that has something in it.
+    cells: list[str]
+    # How many the file had, empty ones included.
+    width: int
 
 
 def tidy_row(line: int, cells: Sequence[str]) -> Row | None:
@@ -33,7 +41,7 @@ def tidy_row(line: int, cells: Sequence[str]) -> Row | None:
         tidied.pop()
     if len(tidied) > MAX_COLUMNS:
         raise TooLargeError(f"Line {line} has more than {MAX_COLUMNS} columns.")
-    return (line, tidied) if tidied else None
+    return Row(line, tidied, len(cells)) if tidied else None
 
 
 def _headings(cells: Sequence[str]) -> list[str]:
@@ -62,12 +70,20 @@ def _value(name: str, text: str, order: str) -> object:
         raise InvalidError.of(name, error.detail) from None
 
 
-def _fields(cells: Sequence[str], mapping: dict[str, str], order: str) -> Fields:
-    if len(cells) > len(mapping):
+def _check_shape(cells: Sequence[str], width: int, names: Sequence[str]) -> None:
+    if len(cells) > len(names):
         raise InvalidError(
-            f"It has {len(cells)} cells under {len(mapping)} headings. "
+            f"It has {len(cells)} cells under {len(names)} headings. "
             "Put a cell that holds the separator in quotes."
         )
+    # A footer, or a row that was cut, would otherwise be shown to every user.
+    if "subject" in names[width:]:
+        raise InvalidError("It ends before its subject. Keep the separators of empty cells.")
+    if cells[0].casefold().rstrip(":") in _TOTALS and not any(map(str.isalpha, "".join(cells[1:]))):
+        raise InvalidError("This looks like a row of totals.")
+
+
+def _fields(cells: Sequence[str], mapping: dict[str, str], order: str) -> Fields:
     fields: Fields = {}
     extras = {}
     for (heading, name), text in zip(mapping.items(), cells, strict=False):
@@ -85,17 +101,18 @@ def _records(
 ) -> Iterator[Record]:
     def body() -> Iterator[Row]:
         # Files that were joined repeat their header.
-        return (row for row in rows() if row[0] > header[0] and row[1] != header[1])
+        return (row for row in rows() if row.line > header.line and row.cells != header.cells)
 
     check_mapping(mapping, options.columns, options.subject)
     times = [place for place, name in enumerate(mapping.values()) if name in cell_values.TIMES]
     # This first pass also meets whatever is wrong with the file, before any of it is written.
-    dates = ((line, cells[at]) for line, cells in body() for at in times if at < len(cells))
+    dates = ((line, cells[at]) for line, cells, _ in body() for at in times if at < len(cells))
     order = settle_order(dates, options.date_order)
-    own = len(REFUSAL_HEADER) if _was_refused(header[1]) else 0
-    for line, cells in body():
+    own = len(REFUSAL_HEADER) if _was_refused(header.cells) else 0
+    for line, cells, width in body():
         cells = list(map(_unquoted, cells)) if own else cells
         try:
+            _check_shape(cells, width, list(mapping.values()))
             yield Record(line, _fields(cells, mapping, order), cells[own:])
         except ServiceError as error:
             yield Record(line, error, cells[own:])
@@ -109,15 +126,17 @@ def read_table(kind: Format, rows: Callable[[], Iterator[Row]], options: Options
     """`rows` is called for each pass over the file."""
     if not (top := list(islice(rows(), HEADER_WITHIN))):
         raise InvalidError("This file is empty.")
-    header = max(top, key=lambda row: familiarity(row[1]))
-    if not familiarity(header[1]):
-        header = next((row for row in top if sum(map(bool, row[1])) > 1), top[0])
-    headings = _headings(header[1])
+    header = max(top, key=lambda row: familiarity(row.cells))
+    if not familiarity(header.cells):
+        header = next((row for row in top if sum(map(bool, row.cells)) > 1), top[0])
+    headings = _headings(header.cells)
     mapping = map_columns(headings, options.columns)
     source = Source(kind, _records(rows, header, mapping, options), mapping=mapping)
     source.header = headings[len(REFUSAL_HEADER) :] if _was_refused(headings) else headings
     if header is not top[0]:
-        source.warnings.append(f"The header is on line {header[0]}. What is above it is left out.")
+        source.warnings.append(
+            f"The header is on line {header.line}. What is above it is left out."
+        )
     if extras := [quoted(heading) for heading, name in mapping.items() if name == EXTRA]:
         source.warnings.append(f"Kept in each memory's metadata: {', '.join(extras)}.")
     return source

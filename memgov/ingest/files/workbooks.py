@@ -95,7 +95,8 @@ def _rows(sheet: Any, formulas: Any = None) -> Iterator[Row]:
         if len(cells) > 11 * MAX_COLUMNS:
             raise _too_large(f"{MAX_COLUMNS} columns")
         if cells and (row := tidy_row(number, list(map(_text, cells, typed or repeat(None))))):
-            yield row
+            # A workbook does not store empty cells.
+            yield row._replace(width=MAX_COLUMNS)
 
 
 def _choose(sheets: list[Any], name: str) -> tuple[Any, list[str]]:
@@ -109,7 +110,7 @@ def _choose(sheets: list[Any], name: str) -> tuple[Any, list[str]]:
         titles = ", ".join(quoted(sheet.title) for sheet in sheets)
         raise InvalidError.of("sheet", f"There is no such sheet. The workbook has {titles}.")
     scores = {
-        sheet: max(familiarity(cells) for _, cells in top)
+        sheet: max(familiarity(row.cells) for row in top)
         for sheet in sheets
         if sheet.sheet_state == "visible" and (top := list(islice(_rows(sheet), HEADER_WITHIN)))
     }
@@ -132,7 +133,7 @@ def read_xlsx(file: IO[bytes], options: Options) -> Source:
             for row in _rows(sheet, load(data_only=False) if has_formulas else None):
                 rows.append(row)
                 # One shared text can stand in any number of cells.
-                if (length := length + sum(map(len, row[1]))) > options.most_bytes:
+                if (length := length + sum(map(len, row.cells))) > options.most_bytes:
                     raise _too_large(f"{options.most_bytes // MEGABYTE} MB of text")
     except (ServiceError, MemoryError):
         raise

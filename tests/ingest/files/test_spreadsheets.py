@@ -1,0 +1,140 @@
+from datetime import datetime
+
+import pytest
+
+from tenants.errors import InvalidError
+from tests.ingest.files.reading import opened, read, workbook
+
+HEADER = "content,subject,importance,protected,created_at"
+ROW = '"Café, no sugar",17,0.6,true,2026-03-14'
+CLEAN = {
+    "content": "Café, no sugar",
+    "subject": "17",
+    "importance": 0.6,
+    "protected": True,
+    "created_at": "2026-03-14T00:00:00",
+}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{HEADER}\n{ROW}",
+        f"\ufeff{HEADER}\r\n{ROW}\r\n",
+        f"{HEADER}\r{ROW}\r",
+        f"Memories\nExported by Ada, in March\n\n{HEADER}\n,,,,\n{ROW}\n\n",
+        f"{HEADER},,\n{ROW},,\n{HEADER}",
+        f",{HEADER}\n,{ROW}",
+        "sep=;\nMemory;User ID;IMPORTANCE;Protected;Created\nCafé, no sugar;17;0,6;JA;14.03.2026",
+        f"{HEADER.replace(',', chr(9))}\nCafé, no sugar\t17\t60%\tYes\t3/14/2026",
+        ' Text , Subject, Importance, Protected, Date\n"Café, no sugar", 17 , .6, 1, 14 Mar 2026',
+    ],
+)
+def test_a_table_as_people_save_it_reads_like_a_clean_one(text):
+    assert read(text) == [CLEAN]
+
+
+def test_a_single_column_keeps_its_commas():
+    assert read("content\nTea, no sugar") == [{"content": "Tea, no sugar"}]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_another_encoding_is_refused_until_it_is_named(encoding):
+    data = f"{HEADER}\n{ROW}".encode(encoding)
+    with pytest.raises(InvalidError, match=r"encoding.*UTF-8"):
+        read(data)
+    assert read(data, encoding=encoding) == [CLEAN]
+
+
+def test_a_quote_that_is_never_closed_refuses_the_file_before_its_first_row():
+    records = opened("content\n" + "Fine\n" * 50 + '"Open\nMore').records
+    with pytest.raises(InvalidError, match="line 52 has a stray quote"):
+        next(records)
+
+
+def test_a_row_is_refused_by_itself_and_known_by_its_first_line():
+    source = opened('content,subject\n"Two\r\nlines",u\nTea, no sugar,u\nFine,#REF!')
+    (first, two_lines, _), (second, split, _), (third, error, _) = source.records
+    assert (first, second, third, two_lines["content"]) == (2, 4, 5, "Two\nlines")
+    assert "3 cells under 2 headings" in split.detail
+    assert "subject: The cell holds the spreadsheet's error" in error.detail
+
+
+def test_a_footer_does_not_become_a_memory_that_everyone_is_shown():
+    shared, total, footer = read("content,subject,importance\nTea,\nTotal,,0.8\nPage 1 of 1")
+    assert shared == {"content": "Tea"}
+    assert "totals" in total
+    assert "ends before its subject" in footer
+
+
+def test_an_unknown_column_is_kept_but_never_taken_for_no_subject():
+    assert read("id,text,user\n1,Tea,u")[0]["metadata"] == {"id": "1"}
+    with pytest.raises(InvalidError, match='which of "Client" is the subject'):
+        read("text,Client\nTea,u")
+    expected = [{"content": "Tea", "subject": "u"}]
+    assert read("text,Client\nTea,u", columns={"client": "subject"}) == expected
+    assert read("text,Client\nTea,x", columns={"Client": "ignore"}, subject="u") == expected
+
+
+def dates(*texts, **options):
+    rows = read("content;created_at\n" + "".join(f"x;{text}\n" for text in texts), **options)
+    return [row if isinstance(row, str) else row["created_at"] for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("2026/3/4 9:30", "2026-03-04T09:30:00"),
+        ("March 4th, 2026 9:30 PM", "2026-03-04T21:30:00"),
+        ("04-Mar-2026", "2026-03-04T00:00:00"),
+        ("2026年3月4日", "2026-03-04T00:00:00"),
+        ("2026-03-04 09:30 GMT+2", "2026-03-04T09:30:00+02:00"),
+        ("2026-03-04 09:30:00 UTC", "2026-03-04T09:30:00+00:00"),
+        ("1772616600000", "2026-03-04T09:30:00+00:00"),
+        ("4/4/2026 9:30 pm", "2026-04-04T21:30:00"),
+    ],
+)
+def test_a_date_that_has_one_reading_needs_no_option(text, expected):
+    assert dates(text) == [expected]
+
+
+@pytest.mark.parametrize(
+    "text", ["March 2026", "4 March", "46085", "31/02/2026", "2026-03-04 9:30 CST", "Wed 3/4/2026"]
+)
+def test_no_part_of_a_date_is_guessed(text):
+    assert dates(text)[0].startswith("created_at: ")
+
+
+def test_the_order_of_day_and_month_comes_from_the_whole_file_or_from_the_user():
+    assert dates("03/04/2026", "25/04/2026")[0].startswith("2026-04-03")
+    assert dates("03/04/2026", "04/25/2026")[0].startswith("2026-03-04")
+    assert dates("25/03/26", date_order="ymd")[0].startswith("2025-03-26")
+    with pytest.raises(InvalidError, match=r"dmy \(3 April 2026\) or mdy \(4 March 2026\)"):
+        dates("03/04/2026")
+    with pytest.raises(InvalidError, match="ambiguous"):
+        dates("25/03/26")
+    with pytest.raises(InvalidError, match="different orders"):
+        dates("25/04/2026", "04/25/2026")
+
+
+def test_a_workbook_reads_like_its_csv_from_the_sheet_that_has_the_header():
+    row = ["Café, no sugar", 17, 0.6, True, datetime.fromisoformat("2026-03-14")]
+    data = workbook(About=[["Read me"]], Data=[["Export"], [], HEADER.split(","), row])
+    assert read(data) == [CLEAN]
+    assert 'not "About"' in opened(data).warnings[-1]
+    with pytest.raises(InvalidError, match='has "About", "Data"'):
+        read(data, sheet="Other")
+
+
+def test_a_formula_that_was_never_calculated_stays_text():
+    assert read(workbook(Data=[["content"], ["=1+1"]])) == [{"content": "=1+1"}]
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [(workbook(Data=[["content"]])[:900], "damaged"), (b"\xd0\xcf\x11\xe0", "Save it as .xlsx")],
+    ids=["cut short", "xls"],
+)
+def test_what_is_no_workbook_is_refused(data, cause):
+    with pytest.raises(InvalidError, match=cause):
+        read(data, "m.xlsx")
