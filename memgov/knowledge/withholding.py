@@ -18,15 +18,17 @@ _REQUEST = re.compile(
     r"|(?<![别要能没会])忘[掉记了](?=我?刚才|这句|这个吧)",
     re.IGNORECASE,
 )
-# A request that brings its own subject is not about the message before it.
-_SELF_CONTAINED = re.compile(r":|following|off the record, \S|\bmy\b|我的", re.IGNORECASE)
 _BACKWARDS = re.compile(r"what I|the above|刚才", re.IGNORECASE)
-_LONGEST_BARE_REQUEST = 50
+_FILLER = re.compile(
+    r"\b(?:please|actually|oh|wait|sorry|thanks|no|ok|I|keep|this|that|is|was)\b"
+    r"|[\W请这那个些句话件事它吧了]",
+    re.IGNORECASE,
+)
 
 
 def _looks_back(text: str) -> bool:
-    is_bare = len(text) <= _LONGEST_BARE_REQUEST and not _SELF_CONTAINED.search(text)
-    return is_bare or bool(_BACKWARDS.search(text))
+    """A request that says nothing else is about the message before it."""
+    return not _FILLER.sub("", _REQUEST.sub("", text)) or bool(_BACKWARDS.search(text))
 
 
 def without_withheld(messages: Mapping[int, Mapping[str, str]]) -> dict[int, Mapping[str, str]]:
