@@ -28,6 +28,7 @@ Params = Mapping[str, Any]
 Row = TypeVar("Row", bound=Model)
 
 _BIGINT = psycopg.postgres.types["int8"].oid
+_FLOAT = psycopg.postgres.types["float8"].oid
 _UUID = psycopg.postgres.types["uuid"].oid
 # Up to this many ids, one plan suits any of them.
 FEW = 50
@@ -62,10 +63,18 @@ def _array(element_type: int, count: int, elements: bytes) -> Wire:
     return Wire(struct.pack(">5I", 1, 0, element_type, count, 1) + elements)
 
 
-def bigints(values: ArrayLike) -> Wire:
-    elements = np.empty(np.size(values), [("length", ">i4"), ("value", ">i8")])
+def _numbers(element_type: int, layout: str, values: ArrayLike) -> Wire:
+    elements = np.empty(np.size(values), [("length", ">i4"), ("value", layout)])
     elements["length"], elements["value"] = 8, values
-    return _array(_BIGINT, len(elements), elements.tobytes())
+    return _array(element_type, len(elements), elements.tobytes())
+
+
+def bigints(values: ArrayLike) -> Wire:
+    return _numbers(_BIGINT, ">i8", values)
+
+
+def floats(values: ArrayLike) -> Wire:
+    return _numbers(_FLOAT, ">f8", values)
 
 
 def uuids(values: Iterable[UUID]) -> Wire:

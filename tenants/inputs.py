@@ -38,8 +38,12 @@ def parse_json(text: str | bytes) -> Any:
     raise InvalidError(f"This is not valid JSON: {cause}.", code="invalid_json")
 
 
+def is_storable(text: str) -> bool:
+    return not _UNSTORABLE.search(text)
+
+
 def check_storable(text: str) -> None:
-    if _UNSTORABLE.search(text):
+    if not is_storable(text):
         raise serializers.ValidationError("Text must be valid UTF-8, without NUL characters.")
 
 

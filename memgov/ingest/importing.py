@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from memgov.audit.trail import record
 from memgov.ingest.admission import imported_id
-from memgov.ingest.drafts import Draft
+from memgov.ingest.drafts import MAX_CONTENT, Draft
 from memgov.ingest.files.previews import draft_of
 from memgov.ingest.files.records import Record
 from memgov.ingest.subject_records import restore_subject
@@ -19,12 +19,14 @@ from memgov.ingest.writing import Effect, write_what_fits
 from memgov.memories.registry import among
 from memgov.memories.visibility import unconcealed
 from memgov.policy.current import current_policy
+from memgov.retention.embedded_texts import Embedded, embedded_ahead
 from memgov.retention.sweep.running import preview
 from tenants.actors import Actor
 from tenants.errors import ServiceError
+from tenants.inputs import is_storable
 from tenants.scope import tenant_scope
 
-CHUNK = 1000
+CHUNK = 500
 
 Result = Effect | ServiceError
 
@@ -76,7 +78,9 @@ def _here_already(drafts: dict[int, Draft]) -> list[int]:
     return [at for at, pair in ids.items() if pair & present]
 
 
-def import_chunk(*, actor: Actor, records: Sequence[Record], arrived_at: datetime) -> list[Result]:
+def import_chunk(
+    *, actor: Actor, records: Sequence[Record], arrived_at: datetime, ahead: Embedded | None = None
+) -> list[Result]:
     """One transaction, so that no memory is ever here without its subject's restriction."""
     with tenant_scope(actor.tenant), timezone.override(current_policy().zone):
         parsed = dict(enumerate(map(draft_of, records)))
@@ -88,7 +92,9 @@ def import_chunk(*, actor: Actor, records: Sequence[Record], arrived_at: datetim
         for at in _here_already(drafts):
             results[at] = Effect.UNCHANGED
             del drafts[at]
-        written = write_what_fits(actor=actor, drafts=list(drafts.values()), arrived_at=arrived_at)
+        written = write_what_fits(
+            actor=actor, drafts=list(drafts.values()), arrived_at=arrived_at, ahead=ahead
+        )
         for at, each in zip(drafts, written, strict=True):
             results[at] = each if isinstance(each, ServiceError) else each.effect
     return [results[at] for at in parsed]
@@ -106,12 +112,19 @@ def _next_sweep_warnings() -> list[str]:
     ]
 
 
+def _new_texts(records: Sequence[Record]) -> list[str]:
+    """Those likely to be written. An export's may well be here already."""
+    texts = (f.get("content") for _, f, _ in records if isinstance(f, dict) and "id" not in f)
+    return [t for t in texts if isinstance(t, str) and len(t) <= MAX_CONTENT and is_storable(t)]
+
+
 def _import(
     actor: Actor, records: Iterable[Record], on_result: Callable[[Record, Result], None]
 ) -> Report:
     report, started, records = Report(), timezone.now(), iter(records)
-    while chunk := list(islice(records, CHUNK)):
-        results = import_chunk(actor=actor, records=chunk, arrived_at=started)
+    chunks = iter(lambda: list(islice(records, CHUNK)), [])
+    for chunk, ahead in embedded_ahead(actor.tenant, chunks, _new_texts):
+        results = import_chunk(actor=actor, records=chunk, arrived_at=started, ahead=ahead)
         for each, result in zip(chunk, results, strict=True):
             report.note(each.line, result)
             on_result(each, result)

@@ -150,10 +150,15 @@ class _Batch:
             return written
 
 
-def _prepare(actor: Actor, drafts: Sequence[Draft], arrived_at: datetime | None) -> _Batch:
+def _prepare(
+    actor: Actor,
+    drafts: Sequence[Draft],
+    arrived_at: datetime | None,
+    ahead: Embedded | None = None,
+) -> _Batch:
     """The slow part, done before the lock."""
     arrived_at, drafts = arrived_at or timezone.now(), bind(actor, drafts)
-    embedded = Embedded.of([draft["content"] for draft in drafts])
+    embedded = (ahead or Embedded({})).including([draft["content"] for draft in drafts])
     return _Batch(actor, drafts, judge(drafts), embedded, arrived_at)
 
 
@@ -171,12 +176,12 @@ def write_memories(
 
 
 def write_what_fits(
-    *, actor: Actor, drafts: Sequence[Draft], arrived_at: datetime
+    *, actor: Actor, drafts: Sequence[Draft], arrived_at: datetime, ahead: Embedded | None = None
 ) -> list[Written | ServiceError]:
     """For an import: each draft gets its own result, and no sweep is started."""
     results: dict[int, Written | ServiceError] = {}
     with tenant_scope(actor.tenant):
-        batch = _prepare(actor, drafts, arrived_at)
+        batch = _prepare(actor, drafts, arrived_at, ahead)
         while left := [index for index in range(len(drafts)) if index not in results]:
             try:
                 with transaction.atomic():

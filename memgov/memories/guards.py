@@ -10,7 +10,7 @@ from django.utils.translation import gettext_lazy as _
 
 from memgov.memories.value import JOIN_SCORE, Score, score_params
 from memgov.policy.models import Policy
-from tenants.sql import fetch
+from tenants.binary import fetch, uuids
 
 
 class Guard(models.TextChoices):
@@ -80,8 +80,9 @@ def assess(ids: Collection[UUID], policy: Policy, now: datetime) -> dict[UUID, A
     rows = fetch(
         f"""SELECT m.id, m.state, m.revision, array_remove(ARRAY[{_EACH_GUARD}], NULL),
             score.accessed_at, score.value, m.importance, score.dynamic, score.frequency
-        FROM {SCORED_MEMORIES} AND m.id = ANY(%(ids)s)""",
-        {**guard_params(policy, now), "ids": list(ids)},
+        FROM {SCORED_MEMORIES} AND m.id = ANY(%(ids)b::uuid[])""",
+        {**guard_params(policy, now), "ids": uuids(ids)},
+        prepare=False,
     )
     return {
         memory_id: Assessment(state, revision, Score(*parts), guards, accessed_at)

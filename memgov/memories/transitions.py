@@ -12,9 +12,9 @@ from memgov.audit.trail import Entry, record_all
 from memgov.memories.models import State
 from memgov.memories.quota import adjust_counts
 from tenants.actors import Actor
+from tenants.binary import fetch, uuids
 from tenants.errors import ConflictError
 from tenants.scope import locked_tenant
-from tenants.sql import fetch
 
 _SET_ASIDE = {State.ARCHIVED: "archived", State.QUARANTINED: "quarantined"}
 _DELETE = {State.DELETED: "deleted"}
@@ -45,7 +45,7 @@ UPDATE memories_memory m
 SET state = %(to)s, reason = coalesce(%(reason)s, m.reason), state_changed_at = %(now)s,
     revision = m.revision + 1
 FROM memories_memory earlier
-WHERE m.id = ANY(%(ids)s) AND earlier.id = m.id
+WHERE m.id = ANY(%(ids)b::uuid[]) AND earlier.id = m.id
 RETURNING m.id, earlier.state, m.reason,
     (SELECT digest FROM memories_subject WHERE id = m.subject_id)
 """
@@ -70,7 +70,8 @@ def move(
         return
     locked_tenant()
     reason = "" if to == State.ACTIVE else reason
-    moved = fetch(_MOVE, {"ids": list(ids), "to": to, "reason": reason, "now": timezone.now()})
+    params = {"ids": uuids(ids), "to": to, "reason": reason, "now": timezone.now()}
+    moved = fetch(_MOVE, params, prepare=False)
     changes: Counter[str] = Counter({to: len(moved)})
     entries = []
     for memory_id, before, its_reason, subject_digest in moved:

@@ -1,7 +1,6 @@
 """Deleting and archiving, whoever approved it. `restoring` is the way back."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 from uuid import UUID
 
 from django.utils import timezone
@@ -15,15 +14,15 @@ from memgov.memories.visibility import get_changeable
 from memgov.policy.current import current_policy
 from memgov.search import indexing
 from tenants.actors import Actor
+from tenants.binary import Wire, execute, floats, uuids
 from tenants.errors import ConflictError
 from tenants.scope import locked
-from tenants.sql import execute
 
 # Joins `memories_memory m` to the scores in `score_arrays`.
 GIVEN_SCORES = """
 unnest(
-    %(ids)s::uuid[], %(value)s::float8[], %(importance)s::float8[], %(dynamic)s::float8[],
-    %(frequency)s::float8[]
+    %(ids)b::uuid[], %(value)b::float8[], %(importance)b::float8[], %(dynamic)b::float8[],
+    %(frequency)b::float8[]
 ) score (id, value, importance, dynamic, frequency) JOIN memories_memory m USING (id)
 """
 
@@ -38,9 +37,9 @@ FROM {GIVEN_SCORES}
 """
 
 
-def score_arrays(scored: Mapping[UUID, Score]) -> dict[str, list[Any]]:
-    parts = map(list, zip(*scored.values(), strict=True))
-    return {"ids": list(scored), **dict(zip(Score._fields, parts, strict=True))}
+def score_arrays(scored: Mapping[UUID, Score]) -> dict[str, Wire]:
+    parts = map(floats, zip(*scored.values(), strict=True))
+    return {"ids": uuids(scored), **dict(zip(Score._fields, parts, strict=True))}
 
 
 def back_up(scored: Mapping[UUID, Score], *, approved_by: str, sweep: UUID | None = None) -> None:

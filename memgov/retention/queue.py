@@ -12,8 +12,8 @@ from memgov.memories.value import Score
 from memgov.retention.disposal import GIVEN_SCORES, score_arrays
 from memgov.retention.models import QueueItem
 from tenants.actors import Actor
+from tenants.binary import execute, uuids
 from tenants.ids import new_id
-from tenants.sql import execute
 
 _OPEN = f"""
 INSERT INTO retention_queueitem (
@@ -22,7 +22,7 @@ INSERT INTO retention_queueitem (
 )
 SELECT item.id, m.tenant_id, score.*, m.revision, m.reason, m.state_changed_at, '', '', ''
 FROM {GIVEN_SCORES}
-JOIN unnest(%(items)s::uuid[], %(ids)s::uuid[]) item (id, memory) ON item.memory = m.id
+JOIN unnest(%(items)b::uuid[], %(ids)b::uuid[]) item (id, memory) ON item.memory = m.id
 """
 
 
@@ -35,7 +35,7 @@ def open_items() -> QuerySet[QueueItem]:
 def add_items(scored: Mapping[UUID, Score]) -> None:
     """Put memories that are in state `queued` before the reviewers."""
     if scored:
-        execute(_OPEN, {**score_arrays(scored), "items": [new_id() for _ in scored]})
+        execute(_OPEN, {**score_arrays(scored), "items": uuids(new_id() for _ in scored)})
 
 
 def enqueue(*, actor: Actor, scored: Mapping[UUID, Score], reason: str | None, **data: Any) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
+from typing import NamedTuple
 from uuid import UUID
 
 from django.db import models
@@ -15,6 +16,7 @@ from memgov.memories.guards import Assessment, Guard, assess
 from memgov.memories.lookups import refresh_lookups
 from memgov.memories.models import Memory, State, TtlClass
 from memgov.memories.quota import archive_room
+from memgov.memories.registry import among
 from memgov.memories.rescue import reactivate
 from memgov.memories.saving import save_fields
 from memgov.notices.telling import withdraw
@@ -49,28 +51,38 @@ class Outcome:
     stale: dict[UUID, str] = field(default_factory=dict)
 
 
-def _open(item_ids: Sequence[UUID], outcome: Outcome) -> list[QueueItem]:
+class _Item(NamedTuple):
+    pk: UUID
+    memory_id: UUID
+    subject_digest: str | None
+    ttl_class: str
+    first_approver: str
+
+
+def _open(item_ids: Sequence[UUID], outcome: Outcome) -> list[_Item]:
     if len(item_ids) > MAX_ITEMS:
         raise InvalidError.of("items", f"Decide on at most {MAX_ITEMS:,} at a time.")
-    found = open_items().select_related("memory__subject").in_bulk(item_ids)
+    rows = open_items().filter(pk__in=among(item_ids))
+    columns = ("pk", "memory_id", "memory__subject__digest", "memory__ttl_class", "first_approver")
+    found = {row[0]: _Item(*row) for row in rows.values_list(*columns)}
     outcome.stale |= {item_id: Obstacle.CLOSED for item_id in item_ids if item_id not in found}
     return [found[item_id] for item_id in dict.fromkeys(item_ids) if item_id in found]
 
 
 def _record(
-    actor: Actor, action: str, items: Sequence[QueueItem], note: UUID | None, **data: object
+    actor: Actor, action: str, items: Sequence[_Item], note: UUID | None, **data: object
 ) -> None:
     record_all(
         actor,
         (
-            Entry(action, i.memory_id, i.memory.subject_digest, note, {"item": str(i.pk), **data})
+            Entry(action, i.memory_id, i.subject_digest, note, {"item": str(i.pk), **data})
             for i in items
         ),
     )
 
 
-def _update(items: Sequence[QueueItem], **changes: object) -> None:
-    QueueItem.objects.filter(pk__in=[item.pk for item in items]).update(**changes)
+def _update(items: Sequence[_Item], **changes: object) -> None:
+    QueueItem.objects.filter(pk__in=among([item.pk for item in items])).update(**changes)
 
 
 def _destination(decision: str) -> State:
@@ -79,12 +91,11 @@ def _destination(decision: str) -> State:
     return State.ARCHIVED if decision in (Decision.APPROVE, Decision.ARCHIVE) else State.ACTIVE
 
 
-def _obstacle(actor: Actor, item: QueueItem, now: Assessment, decision: str) -> str | None:
-    if _destination(decision) == State.ACTIVE:
+def _obstacle(actor: Actor, item: _Item, now: Assessment, to: State, needs_two: bool) -> str | None:
+    if to == State.ACTIVE:
         return Guard.RESTRICTED if Guard.RESTRICTED in now.guards else None
     if now.guards:
         return now.guards[0]
-    needs_two = decision == Decision.APPROVE and current_policy().second_approver
     return Obstacle.SAME_APPROVER if needs_two and item.first_approver == actor.principal else None
 
 
@@ -114,13 +125,14 @@ def decide(
         policy, now, to = current_policy(), timezone.now(), _destination(decision)
         items = _open(item_ids, outcome)
         assessed = assess([item.memory_id for item in items], policy, now)
+        needs_two = decision == Decision.APPROVE and policy.second_approver
         for item in items:
-            if obstacle := _obstacle(actor, item, assessed[item.memory_id], decision):
+            if obstacle := _obstacle(actor, item, assessed[item.memory_id], to, needs_two):
                 outcome.stale[item.pk] = obstacle
         items = [item for item in items if item.pk not in outcome.stale]
         note_id = keep_note(note if items else "")
 
-        if decision == Decision.APPROVE and policy.second_approver:
+        if needs_two:
             first = [item for item in items if not item.first_approver]
             items = [item for item in items if item.first_approver]
             _update(first, first_approver=actor.principal)
@@ -132,11 +144,12 @@ def decide(
             items = items[:room]
 
         _update(items, decision=decision, decided_by=actor.id, decided_at=now)
-        for before, alike in groupby(items, lambda item: ttl_class and item.memory.ttl_class):
+        for before, alike in groupby(items, lambda item: ttl_class and item.ttl_class):
             classes = {"ttl_class": ttl_class} | ({"class_before": before} if before else {})
             _record(actor, "review.decided", list(alike), note_id, decision=decision, **classes)
         if to == State.ACTIVE:
-            _keep(actor, [item.memory for item in items], decision, ttl_class)
+            kept = Memory.objects.filter(pk__in=among([item.memory_id for item in items]))
+            _keep(actor, list(kept.select_related("subject")), decision, ttl_class)
         else:
             scored = {item.memory_id: assessed[item.memory_id].score for item in items}
             dispose(actor=actor, scored=scored, to=to, approved_by=actor.id)

@@ -72,14 +72,18 @@ class Prepared:
 
 def prepare(*, tenant: Tenant, texts: Sequence[str]) -> list[Prepared]:
     """Embed and tokenise. Call it before taking any lock."""
-    if not texts:
-        return []
+    return prepare_for(space_for(tenant), texts) if texts else []
+
+
+def space_for(tenant: Tenant) -> Space:
+    """The space that a write would go to now."""
     with tenant_scope(tenant):
         space = serving_space()
-    return prepare_for(space or draft_space(ensure_model()), texts)
+    return space or draft_space(ensure_model())
 
 
 def prepare_for(space: Space, texts: Sequence[str]) -> list[Prepared]:
+    """It needs no database, so any thread can do it."""
     distinct = list(dict.fromkeys(texts))
     prepared = {
         text: Prepared(text, tokens.terms(text), space.model, vector)

@@ -4,7 +4,7 @@ import json
 import os
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from pathlib import Path
@@ -18,6 +18,10 @@ from memgov.search.hub import POOLING, TOKENIZER, WEIGHTS
 MAX_TOKENS = 256
 MAX_CHARACTERS = MAX_TOKENS * 16
 MAX_THREADS = 8
+# A batch is a quarter quicker, but its texts share their int8 scales, so each vector gets other
+# rounding errors than it would alone. Only bulk writes make that trade.
+BATCHED_FROM = 200
+BATCH_TOKENS = 256
 # A vocabulary with fewer pieces of a script only spells it out, and all such texts look alike.
 PIECES_OF_A_KNOWN_SCRIPT = 1000
 # Each of their characters says about as much as three letters do.
@@ -72,22 +76,34 @@ class LocalModel:
         return sum(letters[script] for script in self._scripts) / max(1, letters.total())
 
     def embed(self, texts: Sequence[str]) -> Vectors:
-        threads = min(len(texts), os.cpu_count() or 1, MAX_THREADS)
-        if threads == 1:
-            return np.stack([self._embed_one(text) for text in texts])
-        with ThreadPoolExecutor(threads) as pool:
-            return np.stack(list(pool.map(self._embed_one, texts)))
+        tokens = [self._tokenizer.encode(text[:MAX_CHARACTERS]).ids for text in texts]
+        if len(texts) == 1:
+            return self._embed_batch(tokens)
+        order = sorted(range(len(texts)), key=lambda place: len(tokens[place]), reverse=True)
+        batches = _batches([tokens[place] for place in order])
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
+            return np.concatenate(list(pool.map(self._embed_batch, batches)))[np.argsort(order)]
 
-    def _embed_one(self, text: str) -> Vectors:
-        # Never in a batch: int8 scales are set for a whole batch, so a text's vector would depend
-        # on the texts beside it.
-        ids = np.array([self._tokenizer.encode(text[:MAX_CHARACTERS]).ids], dtype=np.int64)
-        feed = {
-            "input_ids": ids,
-            "attention_mask": np.ones_like(ids),
-            "token_type_ids": np.zeros_like(ids),
-        }
-        [[output]] = self._session.run(self._output, {name: feed[name] for name in self._inputs})
-        if output.ndim == 2:
-            output = output[0] if self._pools_first_token else output.mean(axis=0)
+    def _embed_batch(self, tokens: Sequence[Sequence[int]]) -> Vectors:
+        """The first is the longest."""
+        ids, mask = np.zeros((2, len(tokens), len(tokens[0])), np.int64)
+        for row, each in enumerate(tokens):
+            ids[row, : len(each)], mask[row, : len(each)] = each, 1
+        feed = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+        [output] = self._session.run(self._output, {name: feed[name] for name in self._inputs})
+        if output.ndim == 3 and self._pools_first_token:
+            output = output[:, 0]
+        elif output.ndim == 3:
+            output = [
+                row[: len(each)].mean(axis=0) for row, each in zip(output, tokens, strict=True)
+            ]
         return np.array(output, dtype=np.float32)
+
+
+def _batches(longest_first: Sequence[Sequence[int]]) -> Iterator[Sequence[Sequence[int]]]:
+    start = 0
+    while start < len(longest_first):
+        is_bulk = len(longest_first) >= BATCHED_FROM
+        size = max(1, BATCH_TOKENS // len(longest_first[start])) if is_bulk else 1
+        yield longest_first[start : start + size]
+        start += size

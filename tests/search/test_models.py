@@ -9,7 +9,7 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.db import connection
 
-from memgov.search import embedding, hub, reembedding, spaces
+from memgov.search import embedding, hub, local_model, reembedding, spaces
 from memgov.search.embedding import BUILT_IN, ModelError, embedder, ensure_model
 from memgov.search.management.commands import reembed as command
 from memgov.search.models import CompactEntry, Entry, Space
@@ -89,6 +89,15 @@ def test_a_name_that_is_no_model_is_refused_with_the_cause(tmp_path):
 def test_a_vector_does_not_depend_on_the_texts_beside_it():
     model = embedder(ensure_model())
     assert (model.embed(EVERYDAY)[0] == model.embed(EVERYDAY[:1])[0]).all()
+
+
+def test_texts_embedded_in_bulk_come_back_in_order_with_nearly_their_own_vectors(monkeypatch):
+    model, said = embedder(ensure_model()), [*EVERYDAY, "Hi", " ".join(EVERYDAY) * 9]
+    alone = model.embed(said)
+    monkeypatch.setattr(local_model, "BATCHED_FROM", 2)
+    bulk = model.embed(said)
+    cosines = (alone * bulk).sum(1) / np.linalg.norm(alone, axis=1) / np.linalg.norm(bulk, axis=1)
+    assert 0.97 < cosines.min() < 0.99999
 
 
 def test_a_model_is_read_from_a_folder(acme, settings, tmp_path):
