@@ -5,6 +5,7 @@ from typing import Any
 from uuid import UUID
 
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from memgov.audit.trail import record
 from memgov.insights.candidates import differences
@@ -12,6 +13,7 @@ from memgov.insights.health import IS_HIT, IS_REGRETTED
 from memgov.insights.intervals import Estimate, difference, ratio
 from memgov.insights.models import Experiment
 from memgov.policy.current import current_policy
+from memgov.retention.models import Sweep
 from memgov.retention.policies import change_policy
 from memgov.retention.sweep.trials import Trial
 from tenants.actors import Actor
@@ -60,12 +62,12 @@ def start_experiment(
 ) -> Experiment:
     with locked(actor.tenant):
         if running_trial():
-            raise ConflictError("An experiment is running. Stop it first.", code="busy")
+            raise ConflictError(_("An experiment is running. Stop it first."), code="busy")
         if not LEAST_SHARE <= share <= 1 - LEAST_SHARE:
             raise InvalidError.of("share", f"Each side needs {LEAST_SHARE} of the subjects.")
         different = differences(changes, preset)
         if not different:
-            raise InvalidError.of("policy", "This is the same as the policy in force.")
+            raise InvalidError.of("policy", _("This is the same as the policy in force."))
         if fixed := different.keys() - set(VARIABLE):
             raise InvalidError.of(min(fixed), f"An experiment can vary {', '.join(VARIABLE)}.")
         for group in _GROUPS:
@@ -131,6 +133,8 @@ def results_of(experiment: Experiment) -> dict[str, Any]:
         "subjects": {name: len(side) for name, side in sides.items()},
         "recalls": {name: sum(row[0] for row in side) for name, side in sides.items()},
     }
+    # Until a sweep has treated the sides differently, a gap between them is the luck of the draw.
+    swept = Sweep.objects.filter(dry_run=False, planned_at__gte=experiment.created_at).exists()
     for name, first in control.items():
         second = trial[name]
         gap = difference(first, second) if first and second else None
@@ -138,6 +142,6 @@ def results_of(experiment: Experiment) -> dict[str, Any]:
             "control": _shown(first),
             "trial": _shown(second),
             "difference": _shown(gap),
-            "clear": bool(gap and (gap.low > 0 or gap.high < 0)),
+            "clear": bool(swept and gap and (gap.low > 0 or gap.high < 0)),
         }
     return results

@@ -5,6 +5,7 @@ from typing import Any
 from uuid import UUID
 
 import numpy as np
+from django.utils.translation import gettext as _
 
 from memgov.audit.trail import record
 from memgov.insights.candidates import changed, room_of
@@ -77,7 +78,7 @@ def adopt_tuning(*, actor: Actor, tuning_id: UUID) -> Tuning:
     with locked(actor.tenant):
         tuning = get_tuning(tuning_id)
         if tuning.proposal is None:
-            raise ConflictError("This tuning has no proposal.", code="no_proposal")
+            raise ConflictError(_("This tuning has no proposal."), code="no_proposal")
         if tuning.adopted_version is None:
             policy = change_policy(
                 actor=actor, changes=tuning.proposal, based_on=tuning.policy_version
@@ -168,5 +169,7 @@ def tuning_step(job: Job) -> bool:
         _advance(tuning)
     except TooLittleHistoryError as error:
         tuning.result = error.report
+        if tuning.split_at:
+            tuning.result["message"] += " Tuning counts only the earlier part, until `split_at`."
     tuning.save()
     return tuning.result is not None

@@ -2,8 +2,12 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from django.db.models.expressions import RawSQL
 
+from memgov.insights.experiments import running_trial
 from memgov.insights.intervals import difference, ratio
+from memgov.memories.models import Subject
+from tenants.scope import tenant_scope
 from tests.customer import ago
 
 SUBJECTS = 80
@@ -54,6 +58,18 @@ def test_each_side_is_relieved_within_its_share_of_the_quota(many):
 
     assert sweep["usage_after"] == pytest.approx(1.5 * sides["control"] + sides["trial"], abs=2)
     assert (sweep["target"], sweep["shortfall"]) == (sweep["usage_after"], 0)
+
+
+def test_no_difference_is_clear_until_a_sweep_has_treated_the_sides(many):
+    path = f"/experiments/{many.post('/experiments', policy={'observe_days': 14})['id']}"
+    with tenant_scope(many.tenant):
+        sql = f"SELECT id FROM memories_subject WHERE {running_trial().covers('id')}"
+        tried = [subject.name for subject in Subject.objects.filter(pk__in=RawSQL(sql, []))]
+    drafts = [{"content": "The ferry leaves at noon", "subject": name} for name in tried]
+    many.post("/memories/batch", memories=drafts)
+    storage = many.get(path)["results"]["storage"]
+
+    assert (storage["difference"]["low"], storage["clear"]) == (1, False)
 
 
 def test_a_tenant_with_room_loses_nothing_to_an_uneven_split(many):
