@@ -41,7 +41,10 @@ CREATE FUNCTION gate_{point}() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
 END $$;
 CREATE TRIGGER gate_{point} {event} EXECUTE FUNCTION gate_{point}()
 """
-_WAITING = "SELECT FROM pg_locks WHERE NOT granted AND classid = %s AND objid = %s"
+_WAITING = """
+SELECT backend_xid::text FROM pg_locks JOIN pg_stat_activity USING (pid)
+WHERE NOT granted AND classid = %s AND objid = %s
+"""
 
 
 def install(database_url):
@@ -55,7 +58,8 @@ class Gate:
         self.connection, self.key = connection, key
 
     def wait_until_reached(self):
-        eventually(lambda: self.connection.execute(_WAITING, self.key).rowcount)
+        """Gives the id of the transaction that waits."""
+        return eventually(lambda: self.connection.execute(_WAITING, self.key).fetchone())[0]
 
 
 @contextmanager

@@ -82,7 +82,7 @@ def test_jobs_whose_messages_are_flushed_still_finish(site):
 
 
 def test_a_task_that_is_delivered_many_times_does_its_work_once(site):
-    tenant = site.new_tenant().crowd()
+    tenant, tenant_behind = site.new_tenant().crowd(), site.new_tenant()
     sender = Celery(
         broker=celery_broker_url(site.instance.configuration["REDIS_URL"]), set_as_current=False
     )
@@ -94,7 +94,6 @@ def test_a_task_that_is_delivered_many_times_does_its_work_once(site):
         behind = tenant_behind.post("sweeps", dry_run=True)["id"]
         eventually(lambda: tenant_behind.get(f"sweeps/{behind}")["state"] == "done")
 
-    tenant_behind = site.new_tenant()
     with sender:
         with closed(Point.BACKING_UP, tenant) as gate:
             sweep = tenant.post("sweeps")["id"]
@@ -125,7 +124,7 @@ def test_two_beats_that_race_start_one_sweep(site, second_beat):
         return {message["origin"] for message in asking}
 
     def waiting():
-        return len(site.sql("SELECT FROM pg_locks WHERE NOT granted"))
+        return site.sql("SELECT count(*) FROM pg_locks WHERE NOT granted")[0][0]
 
     with psycopg.connect(site.database_url) as holder:
         with frozen(child(site.instance, "worker")):

@@ -1,9 +1,10 @@
 import os
 import shutil
 import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 
+import psycopg
 import pytest
 
 from memgov.embedded.scratch import Instance, make_home
@@ -49,13 +50,20 @@ def full(home):
         resize(SIZE).check_returncode()
 
 
+def fate(site, transaction):
+    """None while PostgreSQL is down, as it is once it cannot write its WAL."""
+    with suppress(psycopg.OperationalError):
+        return site.sql("SELECT pg_xact_status(%s::xid8)", transaction)[0][0]
+    return None
+
+
 def test_a_full_disk_refuses_writes_loses_none_and_needs_only_room_to_recover(site):
     swept, writing, erased = site.new_tenant().crowd(), site.new_tenant(), site.new_tenant()
     erased.remember(drafts(5, subject="leaver"))
 
     with Writer(site.new_tenant()).throughout(), closed(Point.BACKING_UP, swept) as gate:
         swept.post("sweeps")
-        gate.wait_until_reached()
+        step = gate.wait_until_reached()
         with full(site.instance.home):
             for batches in count():
                 memories = drafts(500, str(batches))
@@ -66,10 +74,12 @@ def test_a_full_disk_refuses_writes_loses_none_and_needs_only_room_to_recover(si
             assert erased.send("POST", "erasures", json={"subject": "leaver"}).status_code == 503
 
             gate.connection.close()
+            eventually(lambda: fate(site, step) != "in progress")
             site.kill("erasure-worker")
             eventually(lambda: "The erasure-worker process ended" in site.instance.output)
         site.wait_until_healthy()
 
+    assert fate(site, step) == "aborted"
     assert writing.count("memories_memory") == 500 * batches
     writing.check_sound()
     site.skip_the_pause()
