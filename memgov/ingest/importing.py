@@ -131,6 +131,8 @@ def _import(
     with tenant_scope(actor.tenant):
         report.warnings = _next_sweep_warnings()
         counts = {name: getattr(report, name) for name in ("created", "reinforced", "skipped")}
+        if not (report.errors or any(counts.values())):
+            report.warnings.insert(0, "This file has no memories in it.")
         record(actor, "import.finished", **counts, errors=len(report.errors))
     return report
 

@@ -193,7 +193,7 @@ def test_refused_rows_stay_text_and_import_once_they_are_mended(acme, run, tmp_p
 
 @pytest.fixture
 def export(clock, acme):
-    """Of a tenant with a restricted subject, and one who has an alias but no memory."""
+    """Three memories of a restricted subject, and two lines for names that have none."""
     acme.remember_many(3, subject="ada")
     consents = [{"from_agent": "travel", "to_agent": "support"}]
     acme.patch("/subjects/ada", aliases=["crm-17"], restricted=True, consents=consents)
@@ -203,8 +203,8 @@ def export(clock, acme):
 
 def test_a_round_trip_keeps_aliases_consents_and_a_restriction(export, outsider, run, monkeypatch):
     monkeypatch.setattr(importing, "CHUNK", 2)
-    assert counts(run(export, slug="outsider")) == (3, 0, 1, 0)
-    assert counts(run(export, slug="outsider")) == (0, 0, 4, 0)
+    assert counts(run(export, slug="outsider")) == (3, 0, 2, 0)
+    assert counts(run(export, slug="outsider")) == (0, 0, 5, 0)
 
     ada = outsider.get("/subjects/ada")
     assert (ada["aliases"], ada["restricted"], len(ada["consents"])) == (["crm-17"], True, 1)
@@ -220,7 +220,7 @@ def test_an_old_export_brings_back_no_revoked_consent_and_no_erased_name(clock, 
     acme.post("/erasures", subject="bo")
     run_jobs()
 
-    assert counts(run(export)) == (0, 0, 3, 1)
+    assert counts(run(export)) == (0, 0, 4, 1)
     assert acme.get("/subjects/ada")["consents"] == []
     acme.get("/subjects/bo", 404)
 

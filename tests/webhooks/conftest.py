@@ -2,11 +2,14 @@ from ipaddress import ip_network
 
 import pytest
 
+from memgov.webhooks import delivering
 from tests.webhooks.receiver import Receiver
 
 
 @pytest.fixture
-def receiver(settings):
+def receiver(settings, monkeypatch):
+    # No worker is there to take the next slice.
+    monkeypatch.setattr(delivering, "SLICE_SECONDS", 600)
     settings.MEMGOV_WEBHOOK_NETWORKS = [ip_network("127.0.0.1")]
     with Receiver() as running:
         yield running

@@ -35,11 +35,17 @@ def test_an_erasure_tells_the_ids_and_no_word_of_the_person(acme, receiver, hear
     assert not [word for word in ("peanuts", "marisol", "health", "ticket") if word in sent]
 
 
-def test_the_quota_and_the_review_are_told(acme, heard):
-    acme.remember_many(100, importance=0.1, created_at=ago(days=30))
+def test_a_full_quota_is_told(acme, heard):
+    acme.remember_many(100)
     usage = {"tenant": "acme", "usage": 100, "max_memories": 100}
     assert heard("quota.near") == heard("quota.full") == [usage]
+    acme.sweep()
+    assert heard("quota.shortfall")[0]["shortfall"] > 0
 
+
+def test_a_review_is_told_from_the_queue_to_the_restore(acme, heard):
+    acme.set_policy(trigger_at=0.01, target_at=0)
+    acme.remember("Worth a look", importance=0.8, created_at=ago(days=90))
     acme.sweep()
     queue = acme.all("/queue")
     queued = {pk for data in heard("review.queued") for pk in data["memories"]}

@@ -11,6 +11,7 @@ from memgov.ingest.files.records import Format, Options, Record, Source, quoted
 from tenants.errors import InvalidError
 
 _ZIP, _OLD_OFFICE = b"PK\3\4", b"\xd0\xcf\x11\xe0"
+_LINES = (".jsonl", ".ndjson")
 _SNIFFED = 64 * 1024
 
 
@@ -39,6 +40,8 @@ def _read(file: IO[bytes], suffix: str, options: Options) -> Source:
     file.seek(0)
     if start == _OLD_OFFICE:
         raise InvalidError("This is an old .xls workbook, or has a password. Save it as .xlsx.")
+    if not start and suffix not in _LINES:
+        raise InvalidError("This file is empty.")
     if options.format == Format.XLSX or start == _ZIP:
         from memgov.ingest.files.workbooks import read_xlsx  # openpyxl is slow to load
 
@@ -50,13 +53,13 @@ def _read(file: IO[bytes], suffix: str, options: Options) -> Source:
         raise wrong_encoding()
     if options.format:
         is_table = options.format == Format.CSV
-    elif suffix in (".csv", ".tsv", ".json", ".jsonl", ".ndjson"):
+    elif suffix in (".csv", ".tsv", ".json", *_LINES):
         is_table = suffix.endswith("sv")
     else:
         is_table = beginning[:1] not in "{["
     if is_table:
         return read_csv(text, options)
-    return read_json(text, options, named_as_lines=suffix in (".jsonl", ".ndjson"))
+    return read_json(text, options, named_as_lines=suffix in _LINES)
 
 
 def _finished(records: Iterator[Record], subject: str) -> Iterator[Record]:
