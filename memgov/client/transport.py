@@ -3,9 +3,9 @@
 import json
 import os
 import random
-import time
 from collections.abc import Mapping
 from datetime import datetime
+from time import sleep
 from typing import Any, Self
 from uuid import UUID, uuid4
 
@@ -122,5 +122,5 @@ class Transport:
                     raise MemgovError(detail, "unreachable") from error
             if response and (is_last or response.status_code not in RETRIED):
                 return _read(response)
-            time.sleep(_pause(attempt, response))
+            sleep(_pause(attempt, response))
             attempt += 1

@@ -48,7 +48,6 @@ def _require(actor: Actor, scope: str) -> None:
 
 
 def _bound_subject(actor: Actor) -> str | None:
-    """None also after that subject's erasure, which leaves no name to look up."""
     if not actor.subject_digest:
         return None
     subjects = Subject.objects.filter(digest=actor.subject_digest, erased_at=None)
@@ -121,7 +120,7 @@ _HANDLERS: Mapping[str, Callable[[Actor, Arguments], Document]] = {
 
 def offered(actor: Actor) -> dict[str, Schema]:
     """The tools that the key may call, with the arguments that it leaves to the model."""
-    decided = {"subject": _bound_subject(actor) is not None, "erase": not _has(actor, Scope.ERASE)}
+    decided = {"subject": bool(actor.subject_digest), "erase": not _has(actor, Scope.ERASE)}
     return {
         name: {
             "type": "object",

@@ -13,7 +13,7 @@ from memgov.api.mem0 import conditions
 from memgov.api.mem0.conditions import ANY, EVERYTHING, METADATA, NOTHING, Decrypted, refused
 from memgov.memories.registry import among
 from memgov.memories.visibility import visible_to, with_names
-from memgov.redaction.output import masker_for
+from memgov.redaction.output import masked, masker_for
 from tenants.actors import Actor
 from tenants.inputs import check_storable, flat_errors
 
@@ -114,12 +114,14 @@ def _decrypt(actor: Actor, checks: Sequence[Decrypted], widest: Q) -> dict[Decry
             "Narrow it by an id, a date or an exact value."
         )
     # What is masked for a key cannot be guessed at, letter by letter, through a filter.
-    masker = masker_for(actor)
+    is_masked = masker_for(actor) is not None
     passed: dict[Decrypted, list[UUID]] = {check: [] for check in checks}
     for memory in with_names(candidates).iterator(500):
+        if is_masked:  # whole, since a field's name can be what makes its value a secret
+            memory.metadata = masked(actor, memory.metadata)
         for check in checks:
             values = check.read(memory)
-            if any(map(check.test, masker.value(values) if masker else values)):
+            if any(map(check.test, masked(actor, values) if is_masked else values)):
                 passed[check].append(memory.pk)
     return passed
 
