@@ -10,7 +10,7 @@ from django.conf import settings
 from django.core import checks
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
-from django.db import connection, connections
+from django.db import OperationalError, connection, connections
 from django.utils import timezone
 
 from memgov.audit.signing import public_keys, sign
@@ -27,6 +27,7 @@ from tenants.isolation import TenantModel
 from tenants.storage import file_store, stored_names
 
 CLOCK_SECONDS = 5
+WORKER_QUESTIONS = 4
 BUSY_CONNECTIONS = 0.8
 LEAST_FREE_BYTES = 2**30
 STUCK_AFTER = timedelta(hours=1)
@@ -74,6 +75,11 @@ def web_security() -> str:
 
 
 def database() -> str:
+    try:
+        connection.ensure_connection()
+    except OperationalError as error:
+        cause = str(error).partition("\n")[0]
+        raise SetupError(f"Start `memgov up`, or check DATABASE_URL ({cause}).") from None
     [(server, role)] = _rows("SELECT current_setting('server_version'), current_user")
     guards.require_migrations()
     return f"PostgreSQL {server}, as {role}, with every migration applied."
@@ -174,10 +180,15 @@ def broker() -> str:
 
 
 def workers() -> str:
-    listening = vitals.workers_by_queue()
-    if unserved := [queue for queue, names in listening.items() if not names]:
-        raise SetupError(f"No worker answers for the queue {' or '.join(unserved)}.")
-    return ", ".join(f"{len(names)} for {queue}" for queue, names in listening.items()) + "."
+    """Each question waits a second, which a worker on a busy machine can miss."""
+    heard: dict[str, set[str]] = {queue: set() for queue in vitals.QUEUES}
+    for _ in range(WORKER_QUESTIONS):
+        for queue, names in vitals.workers_by_queue().items():
+            heard[queue].update(names)
+        if all(heard.values()):
+            return ", ".join(f"{len(names)} for {queue}" for queue, names in heard.items()) + "."
+    unserved = [queue for queue, names in heard.items() if not names]
+    raise SetupError(f"No worker answers for the queue {' or '.join(unserved)}.")
 
 
 def scheduler() -> str:

@@ -12,6 +12,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -166,6 +167,7 @@ class Stack:
         for name in names:
 
             def is_up(name=name):
+                time.sleep(0.5)  # each check is a process, which would slow the start
                 assert self.running[name][0].poll() is None, self.log(name)
                 return self.is_healthy(name)
 

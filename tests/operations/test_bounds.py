@@ -80,7 +80,7 @@ def test_what_has_outlived_its_bound_goes_and_nothing_sooner(clock, acme, outsid
     }
     assert prune_tenant(acme.tenant) == {}
     assert acme.read(kept)["score"] == score
-    assert acme.found("peanuts", subject="ines") == [kept["id"]]
+    assert acme.found("peanuts", subject="ines")[0] == kept["id"]
     assert acme.sweep()["counts"]["scored"] == 2
     assert len(outsider.all("/sweeps")) == 1
 

@@ -8,7 +8,7 @@ from django.test import Client
 from memgov.audit import signing
 from memgov.audit.verifying import verify_jws
 from memgov.compliance.receipts import KIND
-from memgov.home import new_master_key
+from memgov.home import new_master_key, write_record
 from memgov.jobs.models import Job
 from memgov.memories.models import Memory
 from memgov.operations import rekeying, rotation
@@ -18,6 +18,7 @@ from tenants.models import InstanceKey
 from tenants.scope import tenant_scope
 from tests.compliance.support import erase
 from tests.customer import ago, run_jobs
+from tests.embedded.support import call, contents, new_key, refusal
 
 
 @pytest.fixture
@@ -174,3 +175,16 @@ def test_a_restore_forgets_no_signing_key_and_revives_none(instance_keys, acme):
     assert verify_jws(since_the_backup, jwks(), kind=KIND)
     assert len(jwks()["keys"]) == 3
     assert first in jwks()["keys"][1:]
+
+
+@pytest.mark.slow
+def test_a_home_that_keeps_its_own_master_key_gets_a_new_one_while_stopped(instance):
+    key, old = new_key(instance), instance.configuration["MEMGOV_MASTER_KEY"]
+    call(instance, key, "memories", {"content": "Likes tea"})
+    assert "Stop it first" in refusal(instance, "rotate_master_key", "--generate")
+    instance.stop()
+    assert instance.run_json("rotate_master_key", "--generate")["rewrapped"] == 3
+    stored = instance.configuration
+    assert stored.pop("MEMGOV_FALLBACK_MASTER_KEYS") == old != stored["MEMGOV_MASTER_KEY"]
+    write_record(instance.home / "config.json", stored)
+    assert contents(instance.start(), key) == ["Likes tea"]
