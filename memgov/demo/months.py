@@ -29,8 +29,6 @@ from tenants.scope import tenant_scope
 DAYS_SWEPT = 3
 DAYS_UNREVIEWED = 14
 DAYS_OF_EXPERIMENT = 21
-# The subjects who come back with questions.
-REGULARS = 24
 
 
 def _draft(stage: Stage) -> Draft:
@@ -58,9 +56,9 @@ def _write(stage: Stage) -> None:
     write_memories(actor=stage.agent, drafts=[_draft(stage) for _ in range(count)])
 
 
-def _recall(stage: Stage, task: str) -> None:
+def _recall(stage: Stage, subject: str, task: str) -> None:
     question = stage.chance.choice(stage.script.questions)
-    query = SearchQuery(text=question, subject=stage.chance.choice(SUBJECTS[:REGULARS]), limit=4)
+    query = SearchQuery(text=question, subject=subject, limit=4)
     found = search(actor=stage.agent, query=query)
     used = [memory.pk for memory in found.memories[:2]]
     give_feedback(actor=stage.agent, recall_id=found.recall_id, used=used, task=task)
@@ -83,8 +81,10 @@ def _work(stage: Stage, number: int) -> None:
         start_an_experiment(stage)
     if number % script.every == 0:
         _write(stage)
-        for _ in range(script.recalls):
-            _recall(stage, task)
+        # Subjects take turns, so that both sides of the experiment have enough who searched.
+        first = number // script.every * script.recalls
+        for turn in range(first, first + script.recalls):
+            _recall(stage, SUBJECTS[turn % len(SUBJECTS)], task)
         note_usage(stage.tenant)
     if number % 10 == 9:
         complete_task(actor=stage.agent, name=task)

@@ -125,7 +125,7 @@ TRAVEL = Script(
     policies={
         0: {"timezone": "Europe/Lisbon", "alpha": 0.5, "beta": 0.2},
         12: {"task_ttl_days": 14, "observe_days": 10},
-        30: {"auto_approve_below": 0.26},
+        30: {"auto_approve_below": 0.2},
     },
 )
 

@@ -21,7 +21,11 @@ _LISTING = re.compile(
 _AND = re.compile(r" and |、| ?(?:以及|(?<![温暖柔缓饱共])和(?![平谐服牛])) ?")
 _ONE_THING = re.compile(r"\b(?:rock and roll|fish and chips|mac and cheese|black and white)\b")
 _HAN = re.compile(f"[{HAN}]")
-_LEADING = re.compile(r"^(?:and|but|so|also|well|btw|by the way|hi|hello|ok|okay)\b,? ?", re.I)
+_LEADING = re.compile(
+    r"^(?:(?:and|but|so|also|well|btw|by the way|hi|hello|hey|oh|ok|okay|actually|fyi)\b[,:]? ?"
+    r"|(?:(?:big|good) news|(?:quick )?update): )",
+    re.IGNORECASE,
+)
 _TRAILING = re.compile(r" and (?=(?:am|is|are|live|work|have|like|love|hate|prefer|use|speak)s? )")
 _NOT_IN_AN_ITEM = re.compile(
     r"\b(?:not|no|never|but|except|or|only|when|for|in|on|at|with|which|though|too"

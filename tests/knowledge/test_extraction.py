@@ -46,6 +46,7 @@ def test_a_sentence_with_four_facts_gives_four_memories_with_their_source(acme):
         ("I like tea, really", ["I like tea, really"]),
         ("I like tea, jam, and dark bread", ["I like tea", "I like jam", "I like dark bread"]),
         ("我喜欢茶，咖啡让我难受", ["我喜欢茶,咖啡让我难受"]),
+        ("Big news: I moved to Madrid!", ["I moved to Madrid"]),
         ("Thanks, that's great! Do I live in Paris?", []),
         ("... , , and", []),
     ],

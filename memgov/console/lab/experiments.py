@@ -49,7 +49,7 @@ class Start(CandidatePage):
 
 def _cells(measure: dict[str, Any], style: str) -> list[dict[str, str]]:
     return [
-        {part: format(value, sign + style) for part, value in (measure[side] or {}).items()}
+        {part: format(value, f"{sign}z{style}") for part, value in (measure[side] or {}).items()}
         for side, sign in (("control", ""), ("trial", ""), ("difference", "+"))
     ]
 

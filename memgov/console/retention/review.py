@@ -80,7 +80,7 @@ class QueueTable(Table):
     id = tables.Column(_("Id"), accessor="memory_id", visible=False, orderable=False)
     memory = MemoryColumn("memory")
     subject = SubjectColumn(accessor="memory__subject")
-    reason = tables.Column(_("Reason"))
+    reason = tables.Column(_("Reason"), attrs={"td": {"class": "name"}})
     value = ValueColumn(_("Value"))
     importance = NumberColumn(_("Importance"), visible=False)
     dynamic = NumberColumn(_("Use"), visible=False)
