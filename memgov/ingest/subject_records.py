@@ -4,10 +4,10 @@ from typing import Any
 
 from rest_framework import serializers
 
+from memgov.audit.models import Event
 from memgov.compliance.barring import erased_subjects
 from memgov.compliance.identity import aliases_of
 from memgov.compliance.subjects import ensure_subject, set_aliases, set_restriction
-from memgov.memories.lookups import find_subject
 from memgov.sharing.consents import MAX_CONSENTS, give_consent
 from tenants.actors import Actor
 from tenants.errors import GoneError
@@ -38,10 +38,7 @@ class _Line(serializers.Serializer[Any]):
 
 
 def restore_subject(*, actor: Actor, exported: Any) -> None:
-    """It only ever adds protection to a subject who is here already.
-
-    So an old export neither lifts a restriction nor gives a consent that was revoked since.
-    """
+    """An old export lifts no restriction, and gives no consent for one who has revoked any."""
     try:
         said = _Line().run_validation({"subject_record": exported})["subject_record"]
     except serializers.ValidationError as error:
@@ -55,9 +52,10 @@ def restore_subject(*, actor: Actor, exported: Any) -> None:
         aliases = [alias for alias in said["aliases"] if alias not in barred]
         if not (aliases or said["restricted"] or said["consents"]):
             return
-        is_new, subject = find_subject(name) is None, ensure_subject(actor=actor, name=name)
+        subject = ensure_subject(actor=actor, name=name)
         set_aliases(actor=actor, name=name, aliases=[*aliases_of(subject), *aliases])
         if said["restricted"] and not subject.restricted:
             set_restriction(actor=actor, name=name, restricted=True, note=NOTE)
-        for consent in said["consents"] if is_new else ():
+        revoked = Event.objects.filter(subject_digest=subject.digest, action="consent.revoked")
+        for consent in () if revoked.exists() else said["consents"]:
             give_consent(actor=actor, subject=subject, note=NOTE, **consent)

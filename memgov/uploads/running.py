@@ -36,9 +36,11 @@ def _import(actor: Actor, upload: Upload, lines: list[UploadLine]) -> None:
     for line, result in zip(lines, results, strict=True):
         report.note(line.number, result)
         if isinstance(result, ServiceError):
-            # What was erased must not come back as a refused row.
-            forgotten = {"original": []} if isinstance(result, GoneError) else {}
-            UploadLine.objects.filter(pk=line.pk).update(text="", error=result.detail, **forgotten)
+            row = UploadLine.objects.filter(pk=line.pk)
+            row.update(text="", error=result.detail)
+            if isinstance(result, GoneError):
+                # What was erased must not come back as a refused row.
+                row.update(original=[])
             refused.append(line.pk)
     UploadLine.objects.filter(pk__in={line.pk for line in lines}.difference(refused)).delete()
     upload.created += report.created

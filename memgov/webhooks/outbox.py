@@ -72,7 +72,8 @@ def _events(entries: Sequence[Entry]) -> Iterator[tuple[str, Data]]:
         event, names = _ACTIONS[entry.action]
         groups[event, tuple((name, entry.data.get(name)) for name in names)].append(entry.memory)
     for (event, facts), memories in groups.items():
-        data, ids = dict(facts), [str(memory) for memory in memories if memory]
+        data: Data = dict(facts)
+        ids = [str(memory) for memory in memories if memory]
         if "older" in data:
             data["newer"], ids = ids[0], [data["older"], ids[0]]
         if not ids:

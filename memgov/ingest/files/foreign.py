@@ -11,6 +11,7 @@ from tenants.errors import InvalidError
 from tenants.inputs import NAME_LENGTH
 
 MAX_NAMESPACE = 20
+MAX_OBSERVATIONS = 10_000
 MEM0_PAGE = 20
 _MEM0_FIELDS = {
     "memory": "content",
@@ -73,6 +74,8 @@ def _from_mcp(item: Fields) -> list[Fields]:
     name, observations = _text(item, "name"), item.get("observations") or []
     if not isinstance(observations, list) or not all(isinstance(o, str) for o in observations):
         raise InvalidError.of("observations", "Give a list of texts.")
+    if len(observations) > MAX_OBSERVATIONS:
+        raise InvalidError.of("observations", f"At most {MAX_OBSERVATIONS:,} on one line.")
     if len(name) > NAME_LENGTH:
         raise InvalidError.of("name", f"At most {NAME_LENGTH} characters.")
     sort = item.get("entitytype")
@@ -95,7 +98,7 @@ def _text_field(sample: Sequence[Fields], options: Options) -> str:
     names = dict.fromkeys(n for value in values for n, v in value.items() if isinstance(v, str))
     usual = [name for name in names if name.lower() in _USUAL_TEXT_FIELDS]
     if len(candidates := usual or list(names)) == 1:
-        return candidates[0]
+        return str(candidates[0])
     shown = ", ".join(map(quoted, list(names)[:10])) or '"content.text"'
     raise InvalidError.of("text_field", f"Name the field of the value with the text: {shown}.")
 

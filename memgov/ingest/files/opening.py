@@ -24,7 +24,7 @@ def _as_text(file: IO[bytes], encoding: str) -> IO[str]:
     try:
         # A byte that does not fit becomes a lone surrogate, which no memory may hold.
         encoding = "utf-8-sig" if encoding.lower() in ("utf-8", "utf8") else encoding
-        return _Text(file, encoding=encoding, errors="surrogateescape")  # type: ignore[type-var]
+        return _Text(file, encoding=encoding, errors="surrogateescape")
     except (LookupError, ValueError):
         raise InvalidError.of("encoding", f"There is no encoding {quoted(encoding)}.") from None
 

@@ -150,7 +150,9 @@ class Command(ServiceCommand):
             )
         return {**vars(report), "warnings": [*source.warnings, *report.warnings]}
 
-    def _preview(self, actor: Actor, file: IO[bytes], name: str, reading: Options) -> Any:
+    def _preview(
+        self, actor: Actor, file: IO[bytes], name: str, reading: Options
+    ) -> dict[str, Any]:
         with timezone.override(policy_of(actor.tenant).zone):
             preview = preview_file(file, name, reading)
         if preview.refusal or not preview.source:
