@@ -56,6 +56,11 @@ def test_forget_keeps_a_backup_unless_it_is_asked_and_allowed_to_erase(acme):
     assert Mcp(acme).call("forget", memory_id=memory["id"], erase=True)["state"] == "erased"
     acme.act(memory, "restore", 404)
 
+    held = acme.remember("Signed the lease")
+    acme.post("/holds", memories=[held["id"]], reason="Case 7")
+    assert writer.refusal("forget", memory_id=held["id"]).startswith("legal_hold")
+    assert Mcp(acme).call("forget", memory_id=held["id"], erase=True)["state"] == "hidden"
+
 
 def test_a_mistake_is_told_to_the_model(acme):
     model = Mcp(acme)

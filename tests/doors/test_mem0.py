@@ -1,4 +1,5 @@
 from datetime import timedelta
+from urllib.parse import quote
 
 import pytest
 
@@ -75,6 +76,18 @@ def test_a_bulk_delete_that_is_not_understood_deletes_nothing(mem0):
         mem0.call("DELETE", "/v1/memories", status=400, **query)
     assert mem0.call("DELETE", "/v2/entities/user/*")["count"] == 0
     assert mem0.listed(ANN) == ["Parks on level 3"]
+
+
+def test_a_user_of_any_name_can_be_deleted(mem0):
+    names = ["a", "a/", "a b?c#d%2F", "李/雷", "two\nlines"]
+    for name in names:
+        mem0.add("Parks on level 3", user_id=name)
+    for name in names:
+        assert mem0.call("DELETE", f"/v2/entities/user/{quote(name, safe='')}")["count"] == 1
+
+
+def test_the_ping_answers_a_host_with_or_without_a_closing_slash(mem0):
+    assert mem0.call("GET", "/v1/ping") == mem0.call("GET", "//v1/ping")
 
 
 def test_the_same_words_in_two_runs_or_apps_are_deleted_apart(mem0):

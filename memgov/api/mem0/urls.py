@@ -43,8 +43,8 @@ urlpatterns = [
     path("v1/feedback", memories.Feedback.as_view()),
     path("v1/memories", entities.DeleteAll.as_view()),
     path("v1/entities", entities.EntityList.as_view()),
-    # A name may have slashes in it.
-    path("v2/entities/<kind>/<path:name>", entities.OneEntity.as_view()),
+    # A name may have slashes and line breaks in it.
+    re_path(r"^v2/entities/(?P<kind>\w+)/(?P<name>[\s\S]+)\Z", entities.OneEntity.as_view()),
     re_path(r"^v1/(?:event|memories)/(?!search$)[^/]+(?:/history)?$", no_such_id),
     re_path(r"", lacking),
 ]
