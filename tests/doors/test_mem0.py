@@ -95,6 +95,8 @@ def test_the_same_words_in_two_runs_or_apps_are_deleted_apart(mem0):
     for place in places:
         assert mem0.add("I like green tea", **ANN, **place)["event"] == "ADD"
     assert mem0.add("I like green tea", **ANN, run_id="r2")["event"] == "NONE"
+    names = [each["name"] for each in mem0.call("GET", "/v1/entities")["results"]]
+    assert sorted(names) == ["ann", "desk", "r1", "r2", "shop"]
 
     mem0.call("DELETE", "/v1/memories", run_id="r1")
     mem0.call("DELETE", "/v2/entities/app/shop")

@@ -77,7 +77,7 @@ class Exchange:
             security_settings=security,
             max_request_body_size=MOST_BYTES,
         )
-        sent = [(name, value.encode("latin-1")) for name, value in headers.items()]
+        sent = [(name.encode(), value.encode("latin-1")) for name, value in headers.items()]
         request = httpx.Request("POST", "http://memgov/mcp", content=body, headers=sent)
         async with manager.run():
             response = await httpx.ASGITransport(manager.handle_request).handle_async_request(

@@ -6,7 +6,7 @@ intent. So these deletions can be undone for as long as their backups last.
 
 import ast
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 from uuid import uuid5
@@ -37,15 +37,16 @@ PAGE_SIZE = 10_000
 
 def _entities(actor: Actor) -> Iterator[tuple[str, str]]:
     own = visible_to(actor).filter(owned_by(actor))
-    for kind, rows in {
+    holders: dict[str, Iterable[Subject | Agent | Conversation]] = {
         "user": Subject.objects.filter(pk__in=own.values("subject")),
         "agent": Agent.objects.filter(pk__in=own.values("agent")),
         "run": Conversation.objects.filter(pk__in=own.values("conversation")),
-    }.items():
-        yield from ((kind, name) for name in rows.order_by("pk").values_list("name", flat=True))
+    }
+    for kind, rows in holders.items():
+        yield from sorted((kind, row.name) for row in rows)
     # An app is part of its memories' task, so one memory of each task names them all.
     in_apps = own.filter(present("app_id")).order_by("task").distinct("task")
-    apps = filter(None, map(app_of, in_apps.values_list("tags", flat=True)))
+    apps = filter(None, (app_of(tags or ()) for tags in in_apps.values_list("tags", flat=True)))
     yield from (("app", name) for name in dict.fromkeys(apps))
 
 
