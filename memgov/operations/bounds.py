@@ -34,7 +34,6 @@ from memgov.retention.models import Backup, PlannedChange, QueueItem, Regret, Sw
 from memgov.retention.queue import open_items
 from memgov.trends.models import DailyUsage
 from memgov.uploads.models import Upload, UploadLine
-from tenants.isolation import TenantModel
 from tenants.models import ApiKey, Tenant
 from tenants.scope import current_tenant
 
@@ -52,9 +51,10 @@ def _audit_period() -> datetime:
     return kept_since(current_tenant())
 
 
-def _unfrozen(model: type[TenantModel]) -> Rows:
+def _unfrozen(model: Any) -> Rows:
     """A hold or a restriction also keeps what is known of a memory's use."""
-    return model.objects.filter(memory__in=Memory.objects.exclude(frozen()))
+    rows: Rows = model.objects.filter(memory__in=Memory.objects.exclude(frozen()))
+    return rows
 
 
 def _accesses() -> Rows:
@@ -111,7 +111,7 @@ def _jobs() -> Rows:
     return unreferenced(finished)
 
 
-def _after_its_job(model: type[TenantModel], **options: Any) -> Bound:
+def _after_its_job(model: Any, **options: Any) -> Bound:
     return Bound(
         f"{QUARTER} days after it finished",
         lambda: model.objects.filter(job__finished_at__lt=days_ago(QUARTER)),

@@ -70,7 +70,7 @@ def sealed_tables() -> list[SealedTable]:
     tables = []
     for meta in (model._meta for model in apps.get_models()):
         if columns := [str(f.column) for f in meta.local_fields if isinstance(f, Encrypted)]:
-            key_type = str(meta.pk.cast_db_type(connection)).split()[0]
+            key_type = str(meta.pk.db_type(connection))
             tables.append(SealedTable(meta.db_table, str(meta.pk.column), key_type, (*columns,)))
     return sorted(tables, key=lambda table: table.name)
 
