@@ -10,7 +10,7 @@ from typing import IO
 
 from memgov.ingest.files.columns import familiarity
 from memgov.ingest.files.records import MAX_LINE, Format, Options, Source
-from memgov.ingest.files.tables import HEADER_WITHIN, Row, read_table, tidy_row
+from memgov.ingest.files.tables import HEADER_WITHIN, Row, find_header, read_table, tidy_row
 from tenants.errors import InvalidError, TooLargeError
 
 SEPARATORS = ",;\t|"
@@ -50,11 +50,11 @@ def _rows(file: IO[str], separator: str) -> Iterator[Row]:
 
 def _fit(file: IO[str], separator: str) -> tuple[int, int, int]:
     """How many headings it reveals, then how few rows it splits too finely, then its width."""
-    rows: list[list[str]] = []
+    rows: list[Row] = []
     with suppress(InvalidError):
-        rows.extend(row.cells for row in islice(_rows(file, separator), HEADER_WITHIN))
-    header = max(rows, key=familiarity, default=[])
-    return familiarity(header), -sum(len(row) > len(header) for row in rows), len(header)
+        rows.extend(islice(_rows(file, separator), HEADER_WITHIN))
+    header = find_header(rows).cells if rows else []
+    return familiarity(header), -sum(len(row.cells) > len(header) for row in rows), len(header)
 
 
 def read_csv(file: IO[str], options: Options) -> Source:

@@ -44,6 +44,11 @@ def tidy_row(line: int, cells: Sequence[str]) -> Row | None:
     return Row(line, tidied, len(cells)) if tidied else None
 
 
+def find_header(top: Sequence[Row]) -> Row:
+    """A title may be a usual heading too, such as "Notes", but it stands alone in its row."""
+    return max(top, key=lambda row: (familiarity(row.cells), sum(map(bool, row.cells)) > 1))
+
+
 def _headings(cells: Sequence[str]) -> list[str]:
     """Each has a name of its own."""
     seen, headings = Counter[str](), []
@@ -126,9 +131,7 @@ def read_table(kind: Format, rows: Callable[[], Iterator[Row]], options: Options
     """`rows` is called for each pass over the file."""
     if not (top := list(islice(rows(), HEADER_WITHIN))):
         raise InvalidError("This file is empty.")
-    header = max(top, key=lambda row: familiarity(row.cells))
-    if not familiarity(header.cells):
-        header = next((row for row in top if sum(map(bool, row.cells)) > 1), top[0])
+    header = find_header(top)
     headings = _headings(header.cells)
     mapping = map_columns(headings, options.columns)
     source = Source(kind, _records(rows, header, mapping, options), mapping=mapping)

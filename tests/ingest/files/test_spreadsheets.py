@@ -34,6 +34,10 @@ def test_a_table_as_people_save_it_reads_like_a_clean_one(text):
     assert read(text) == [CLEAN]
 
 
+def test_a_title_that_could_be_a_heading_is_not_taken_for_the_header():
+    assert list(opened("Notes\nRemark;Date\nTea;2026-03-14").mapping) == ["Remark", "Date"]
+
+
 def test_a_single_column_keeps_its_commas():
     assert read("content\nTea, no sugar") == [{"content": "Tea, no sugar"}]
 
