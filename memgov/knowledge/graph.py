@@ -1,18 +1,21 @@
 """Entity cards and the graph between them, as views of the facts that an actor may see."""
 
+import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import UUID
 
+from django.db import connection
 from django.db.models import QuerySet
 
 from memgov.knowledge.facts import SPEAKER_NAME, memories_in_force
 from memgov.knowledge.models import Fact
 from memgov.memories.models import Memory
-from memgov.memories.visibility import with_names
+from memgov.memories.registry import among
 from tenants.actors import Actor
 from tenants.errors import NotFoundError
+from tenants.scope import current_keyring
 
 MOST_FACTS = 100
 MOST_EDGES = 200
@@ -21,12 +24,26 @@ MOST_HOPS = 2
 # Lateral joins, so that a hub costs no more than `each` rows, whatever the tenant's size.
 _FACTS_ABOUT = """
 SELECT fact.* FROM unnest(%s::uuid[]) wanted (id) CROSS JOIN LATERAL (
-    SELECT fact.* FROM knowledge_fact fact
+    SELECT fact.entity, fact.memory_id, fact.target, fact.inverse, fact.claim
+    FROM knowledge_fact fact
     CROSS JOIN LATERAL (SELECT FROM ({standing}) m (id) WHERE m.id = fact.memory_id OFFSET 0) memory
     WHERE fact.tenant_id = %s AND fact.entity = wanted.id {condition}
     ORDER BY fact.stated_at DESC LIMIT %s
 ) fact
 """
+
+
+class Told(NamedTuple):
+    """A fact, as far as a card needs it. Hundreds of model instances would take twice as long."""
+
+    entity: UUID
+    memory_id: UUID
+    target: UUID | None
+    inverse: bool
+    claim: dict[str, Any]
+
+    def name_at(self, *, far_end: bool) -> str:
+        return self.claim["entity" if self.inverse == far_end else "target"] or SPEAKER_NAME
 
 
 class Edge(NamedTuple):
@@ -61,32 +78,44 @@ def facts_seen_by(actor: Actor) -> QuerySet[Fact]:
 
 def facts_about(
     actor: Actor, entities: Collection[UUID], *, each: int, relations: bool = False
-) -> list[Fact]:
+) -> list[Told]:
     """The latest `each` facts, or only relations, of each entity."""
     standing, values = memories_in_force(actor).values("pk").query.sql_with_params()
     condition = "AND fact.target IS NOT NULL" if relations else ""
     sql = _FACTS_ABOUT.format(standing=standing, condition=condition)
-    return list(Fact.objects.raw(sql, [list(entities), *values, actor.tenant.pk, each]))
+    decrypt = current_keyring().decrypt
+    with connection.cursor() as cursor:
+        cursor.execute(sql, [list(entities), *values, actor.tenant.pk, each])
+        return [Told._make((*row, json.loads(decrypt(claim)))) for *row, claim in cursor.fetchall()]
 
 
-def attribute_of(fact: Fact) -> str:
+def attribute_of(fact: Told) -> str:
     """Empty where the reader only matched a sentence's shape."""
     attribute = str(fact.claim["attribute"])
     is_named = fact.claim["given"] or ("[" not in attribute and attribute != "be")
     return attribute if is_named and not fact.inverse else ""
 
 
-def _walk(actor: Actor, start: UUID, hops: int) -> tuple[list[Neighbour], list[Edge], bool]:
+def _walk(
+    actor: Actor, start: UUID, hops: int, latest: list[Told]
+) -> tuple[list[Neighbour], list[Edge], bool]:
+    """`latest` are the facts about the start, as many as there can be edges and one more."""
+    related = [fact for fact in latest if fact.target]
+    has_first_hop = len(latest) <= MOST_EDGES or len(related) == len(latest)
     neighbours: dict[UUID, Neighbour] = {}
     edges: dict[tuple[UUID, str, UUID], Edge] = {}
     frontier, truncated = [start], False
     for hop in range(1, hops + 1):
         if not frontier:
             break
+        if len(edges) == MOST_EDGES:
+            truncated = True
+            break
         each = max(1, (MOST_EDGES - len(edges)) // len(frontier))
-        found = facts_about(actor, frontier, each=each + 1, relations=True)
+        if hop > 1 or not has_first_hop:
+            related = facts_about(actor, frontier, each=each + 1, relations=True)
         taken, frontier = dict.fromkeys(frontier, 0), []
-        for fact in found:
+        for fact in related:
             assert fact.target
             taken[fact.entity] += 1
             if taken[fact.entity] > each or len(edges) == MOST_EDGES:
@@ -96,21 +125,24 @@ def _walk(actor: Actor, start: UUID, hops: int) -> tuple[list[Neighbour], list[E
             edge = Edge(source, fact.claim["attribute"], target, fact.memory_id)
             edges.setdefault(edge[:3], edge)
             if fact.target != start and fact.target not in neighbours:
-                name = fact.claim["entity" if fact.inverse else "target"] or SPEAKER_NAME
+                name = fact.name_at(far_end=True)
                 neighbours[fact.target] = Neighbour(fact.target, name, hop, fact.memory_id)
                 frontier.append(fact.target)
     return list(neighbours.values()), list(edges.values()), truncated
 
 
 def card_of(actor: Actor, entity: UUID, *, hops: int = 1) -> Card:
-    facts = facts_about(actor, [entity], each=MOST_FACTS + 1)
+    facts = facts_about(actor, [entity], each=MOST_EDGES + 1)
     attributes: dict[UUID, str] = {}
     for fact in facts[:MOST_FACTS]:
         attributes.setdefault(fact.memory_id, attribute_of(fact))
-    memories = with_names(memories_in_force(actor)).in_bulk(attributes)
+    shown = memories_in_force(actor).only("content", "confidence", "created_at", "subject")
+    memories = {
+        m.pk: m for m in shown.select_related("subject").filter(pk__in=among(list(attributes)))
+    }
     if not memories:
         raise NotFoundError(f"There is no entity {entity}.")
-    neighbours, edges, truncated = _walk(actor, entity, hops)
+    neighbours, edges, truncated = _walk(actor, entity, hops, facts)
     told = [(attribute, memories[pk]) for pk, attribute in attributes.items() if pk in memories]
     truncated |= len(facts) > MOST_FACTS
-    return Card(entity, facts[0].name, told, neighbours, edges, truncated)
+    return Card(entity, facts[0].name_at(far_end=False), told, neighbours, edges, truncated)
