@@ -49,12 +49,12 @@ def test_a_review_is_told_from_the_queue_to_the_restore(acme, heard):
     acme.sweep()
     queue = acme.all("/queue")
     queued = {pk for data in heard("review.queued") for pk in data["memories"]}
-    assert queued == {item["memory"]["id"] for item in queue} != set()
+    assert queued == {item["memory"] for item in queue} != set()
     acme.post("/queue/decisions", items=[queue[0]["id"]], decision="approve")
-    ids = [queue[0]["memory"]["id"]]
+    ids = [queue[0]["memory"]]
     assert heard("review.decided") == [{"tenant": "acme", "decision": "approve", "memories": ids}]
     assert heard("memory.deleted")[-1]["memories"] == ids
-    acme.act(queue[0]["memory"], "restore")
+    acme.post(f"/memories/{ids[0]}/restore")
     assert heard("memory.restored") == [{"tenant": "acme", "memories": ids}]
 
 
