@@ -111,7 +111,6 @@ def logged_requests(get_response: Handler) -> Handler:
 @signals.setup_logging.connect
 def _keep_celery_on_djangos_handlers(**_: Any) -> None:
     """With any receiver here, Celery sets up no handlers of its own."""
-    logging.captureWarnings(capture=True)
 
 
 @signals.before_task_publish.connect
