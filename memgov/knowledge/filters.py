@@ -25,6 +25,8 @@ class DisputeAwareFilter(MemoryFilter):
     """A side of an open conflict is uncertain too."""
 
     def by_uncertainty(self, memories: Memories, field: str, wanted: bool) -> Memories:
+        # All that the caller may see: the other side need not pass the other filters.
+        assert self.queryset is not None
         standing = self.queryset.filter(in_force()).values("pk")
         waiting = Conflict.objects.filter(outcome="", older__in=standing, newer__in=standing)
         sides = [side for pair in waiting.values_list("older", "newer") for side in pair]
