@@ -35,6 +35,7 @@ RUNS = [
     Run("feedback", "lru", 30),
     Run("silent", "memgov", 30),
     Run("silent", "importance", 30),
+    Run("silent", "gamma0", 30),
     Run("zipf", "everything"),
     Run("zipf", "memgov", 30),
     Run("zipf", "lru", 30),
@@ -44,6 +45,8 @@ RUNS = [
     Run("silent", "memgov", 58),
     Run("silent", "importance", 58),
 ]
+
+WITHOUT_FREQUENCY = {"alpha": 0.7, "beta": 0.3, "gamma": 0}
 
 _BYTES = """
 SELECT sum(pg_total_relation_size(oid)) FILTER (WHERE relname NOT LIKE 'audit%')::bigint,
@@ -72,7 +75,7 @@ class Benchmark:
     def _live(self, run, story, changes=None):
         key = (run, story.subject)
         if key not in self.lived:
-            keeper = "memgov" if run.keeper == "tuned" else run.keeper
+            keeper = "memgov" if run.keeper in ("tuned", "gamma0") else run.keeper
             life = self.life(story, keeper, run.percent / 100, run.part != "silent", changes or {})
             self.lived[key] = life.live(self.seeds, repeats=run.part == "zipf")
         return self.lived[key]
@@ -89,6 +92,8 @@ class Benchmark:
 
     def _outcome(self, run, story):
         changes = self._proposal(run.part, story) if run.keeper == "tuned" else None
+        if run.keeper == "gamma0":
+            changes = WITHOUT_FREQUENCY
         if changes == {}:
             run = run._replace(keeper="memgov")
 

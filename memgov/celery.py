@@ -9,7 +9,7 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "memgov.settings")
 app = Celery("memgov")
 app.config_from_object("django.conf:settings", namespace="CELERY")
 app.add_defaults(
-    {
+    lambda: {
         # A request that starts a job must not wait for a broker that is down or hangs.
         "broker_transport_options": {
             "socket_timeout": 2,

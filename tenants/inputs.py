@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import Any
 
 from django.utils import timezone
@@ -72,13 +73,13 @@ def refusal(error: serializers.ValidationError) -> ServiceError:
 class StrictSerializer(serializers.Serializer[Any]):
     """Refuses a field that it does not know, so that a misspelt one is never ignored."""
 
+    @cached_property
+    def _known(self) -> set[str]:
+        return {str(field.field_name) for field in self._writable_fields}
+
     def to_internal_value(self, data: Any) -> Any:
-        if isinstance(data, Mapping):
-            known = {str(field.field_name) for field in self._writable_fields}
-            if unknown := [name for name in data if name not in known]:
-                raise serializers.ValidationError(
-                    {name: ["Unknown field."] for name in unknown[:20]}
-                )
+        if isinstance(data, Mapping) and (unknown := [n for n in data if n not in self._known]):
+            raise serializers.ValidationError({name: ["Unknown field."] for name in unknown[:20]})
         return super().to_internal_value(data)
 
 

@@ -1,5 +1,6 @@
 """gunicorn's configuration: `gunicorn --config python:memgov.embedded.web`."""
 
+import gc
 import logging
 import os
 from typing import Any
@@ -45,3 +46,4 @@ def post_worker_init(_worker: object) -> None:
         logging.getLogger("gunicorn.error").warning("No model was loaded ahead: %s", error)
     finally:
         connections.close_all()  # requests run in other threads
+    gc.freeze()  # or each full collection walks all of Django in the middle of a request

@@ -189,7 +189,8 @@ def give_feedback(
         raise InvalidError.of("recall_id", "Give the recall that this feedback is about.")
     with tenant_scope(actor.tenant):
         if recall_id and missing and not subject:
-            asked_of = Subject.objects.filter(pk=_recall(actor, recall_id).subject_id).first()
+            subject_id = _recall(actor, recall_id).subject_id
+            asked_of = Subject.objects.filter(pk=subject_id).first() if subject_id else None
             subject = asked_of.name if asked_of else None
         check_subject(actor, subject)
         found = find_missed(actor=actor, subject=subject, missing=missing) if missing else None

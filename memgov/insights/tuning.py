@@ -168,8 +168,7 @@ def tuning_step(job: Job) -> bool:
     try:
         _advance(tuning)
     except TooLittleHistoryError as error:
-        tuning.result = error.report
-        if tuning.split_at:
-            tuning.result["message"] += " Tuning counts only the earlier part, until `split_at`."
+        part = " Tuning counts only the earlier part, until `split_at`." if tuning.split_at else ""
+        tuning.result = {**error.report, "message": f"{error.report['message']}{part}"}
     tuning.save()
     return tuning.result is not None

@@ -54,7 +54,7 @@ def stored_similarities(vector: Vectors, label: Label, keys: Array) -> Array:
 
 def shortlist(vector: Vectors, shelf: Shelf, among: Array | None, count: int) -> Rows:
     """The rows worth comparing exactly, to find the `count` nearest of those marked in `among`."""
-    rows = np.arange(len(shelf)) if among is None else among.nonzero()[0]
+    rows: Rows = np.arange(len(shelf)) if among is None else among.nonzero()[0]
     # More memories crowd the list more.
     size = max(4 * count, round(2 * math.sqrt(len(rows))))
     if len(rows) <= max(size, EXACT_UP_TO * shelf.has_vectors):
@@ -65,11 +65,11 @@ def shortlist(vector: Vectors, shelf: Shelf, among: Array | None, count: int) ->
     if among is not None:
         distances = distances[rows]
     farthest = np.partition(distances, size)[size]
-    near = (distances <= farthest).nonzero()[0]
+    near: Rows = (distances <= farthest).nonzero()[0]
     # All that tie for the last place are taken, unless that is a crowd of copies.
     if len(near) > 2 * size:
         near = near[best(-distances[near].astype(np.float64), shelf.key[rows[near]], 2 * size)]
-    return rows.take(near)
+    return rows[near]
 
 
 def best(scores: Array, keys: Array, count: int) -> Rows:

@@ -87,7 +87,8 @@ class Shelf:
     def at_places(self, places: Array) -> Rows:
         ordered, rows = self._turns
         found = ordered.searchsorted(places).clip(max=len(rows) - 1)
-        return rows.take(found[ordered[found] == places])
+        near: Rows = rows[found[ordered[found] == places]]
+        return near
 
 
 def _columns(shelf: Shelf) -> dict[str, Array]:
