@@ -69,7 +69,7 @@ def test_the_pages_behind_the_sidebar_are_accessible_and_real_workers_answer(dem
     page = visitor.page
     visitor.sign_in(demo.sign_in["email"], demo.sign_in["password"])
     for entry, trail in TRAILS.items():
-        page.locator("#sidebar").get_by_role("link", name=entry, exact=True).click()
+        visitor.open(entry)
         for pattern in trail:
             page.wait_for_load_state()
             links = page.locator("main a").evaluate_all("all => all.map(a => a.href)")
