@@ -83,6 +83,17 @@ class _Erased:
             raise GoneError("This memory, or one that it derives from, was erased.")
 
 
+def undated_of_erased(drafts: Mapping[int, Draft]) -> dict[int, GoneError]:
+    """For an import: a file may be older than an erasure, however late it arrives."""
+    undated = {at: _people(draft) for at, draft in drafts.items() if "created_at" not in draft}
+    erased = barring.erased_subjects({name for names in undated.values() for name in names})
+    cause = (
+        "This has no date, so it may be from before the erasure of a subject that it names. "
+        "If it is from after, give it its date and time (created_at)."
+    )
+    return {at: GoneError(cause) for at, names in undated.items() if erased.keys() & names}
+
+
 def admit(actor: Actor, drafts: Sequence[Draft], arrived_at: datetime) -> None:
     """Call it under the lock. Raises RefusedDraftsError."""
     digests = {

@@ -10,7 +10,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from memgov.audit.trail import record
-from memgov.ingest.admission import imported_id
+from memgov.ingest.admission import imported_id, undated_of_erased
 from memgov.ingest.drafts import MAX_CONTENT, Draft
 from memgov.ingest.files.previews import draft_of
 from memgov.ingest.files.records import Record
@@ -89,9 +89,9 @@ def import_chunk(
         }
         results |= _restore_subjects(actor, records)
         drafts = {at: d for at, d in parsed.items() if at not in results and isinstance(d, dict)}
-        for at in _here_already(drafts):
-            results[at] = Effect.UNCHANGED
-            del drafts[at]
+        results.update(undated_of_erased(drafts))
+        results.update(dict.fromkeys(_here_already(drafts), Effect.UNCHANGED))
+        drafts = {at: draft for at, draft in drafts.items() if at not in results}
         written = write_what_fits(
             actor=actor, drafts=list(drafts.values()), arrived_at=arrived_at, ahead=ahead
         )

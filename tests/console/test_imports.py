@@ -113,3 +113,14 @@ def test_refused_rows_download_as_text_until_any_erasure(acme, admin):
     run_jobs()
     assert "Marisol" not in str(admin.csv("import", started))
     assert acme.get(f"/erasures/{erasure['id']}")["outcome"] == "nothing_found"
+
+
+def test_a_row_with_an_empty_subject_goes_in_only_once_that_is_allowed(acme, admin):
+    text = "content,subject\nLikes tea,ada\nThe office shuts at six,"
+    page = admin.post("imports", file=table(text), preview="").text
+    assert "Its subject is empty" in page
+    assert "Allow tenant-wide rows" in page
+    for allowed, count in (({}, 1), ({"tenant_wide": "on"}, 2)):
+        admin.post("imports", file=table(text), **allowed)
+        run_jobs()
+        assert len(acme.all("/memories")) == count

@@ -1,6 +1,8 @@
 import csv
 import io
 import json
+import subprocess
+import sys
 
 import pytest
 from django.core.management import CommandError, call_command
@@ -238,3 +240,55 @@ def test_the_files_of_other_stores_go_in_once(acme, run):
         ]
         assert [(r["created"], r["errors"]) for r in reports] == [(n, []) for n in created]
     assert len(acme.all("/memories", subject="ada")) == 5
+
+
+def test_a_row_refused_for_its_empty_subject_is_refused_again_by_itself(acme, run, tmp_path):
+    rejected = tmp_path / "rejected.csv"
+    first = run("content,subject\nTea,eve\nJam,", "--rejected", str(rejected), name="m.csv")
+    assert counts(first) == (1, 0, 0, 1)
+    assert counts(run(rejected.read_bytes(), name="m.csv")) == (0, 0, 0, 1)
+    assert counts(run(rejected.read_bytes(), "--tenant-wide", name="m.csv")) == (1, 0, 0, 0)
+    assert {m["content"]: m["subject"] for m in acme.all("/memories")} == {
+        "Tea": "eve",
+        "Jam": None,
+    }
+
+
+def test_a_file_that_is_refused_whole_leaves_no_list_of_refused_rows(acme, run, tmp_path):
+    rejected = tmp_path / "rejected.csv"
+    with pytest.raises(CommandError, match="ambiguous"):
+        run("content,date\nTea,03/04/2026", "--rejected", str(rejected), name="m.csv")
+    assert not rejected.exists()
+
+
+def test_an_undated_row_does_not_bring_an_erased_subject_back(clock, acme, run):
+    hers, his = {"content": "Likes tea", "subject": "eve"}, {"content": "Rows", "subject": "bo"}
+    lines = [hers, {"content": "Met her", "mentions": ["eve"]}, his]
+    run(lines)
+    acme.post("/erasures", subject="eve")
+    run_jobs()
+    clock.shift(3600)
+
+    report = run(lines)
+
+    assert [error["line"] for error in report["errors"]] == [1, 2]
+    assert all("created_at" in error["message"] for error in report["errors"])
+    assert [memory["content"] for memory in acme.all("/memories")] == ["Rows"]
+    assert counts(run([{**hers, "created_at": ago(minutes=1)}])) == (1, 0, 0, 0)
+    acme.remember("Has come back", 201, subject="eve")
+
+
+def test_a_memory_with_an_external_id_is_not_merged_with_one_of_the_same_words(acme, run):
+    acme.remember("Has a cat", subject="ada")
+    mem0 = {"results": [{"id": "a1", "memory": "Has a cat", "user_id": "ada"}]}
+    assert counts(run(json.dumps(mem0), name="mem0.json")) == (1, 0, 0, 0)
+
+
+def test_the_command_starts_without_loading_an_http_client():
+    code = (
+        "import sys, django; django.setup();"
+        "import memgov.ingest.management.commands.import_memories; print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "memgov.language.client" in loaded
+    assert "httpx" not in loaded

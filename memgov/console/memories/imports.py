@@ -30,8 +30,8 @@ COLUMN = "column:"
 
 _TARGET_NAMES = {EXTRA: _("Keep in the metadata"), IGNORE: _("Leave out")}
 _OPTIONS_OF = {
-    Format.CSV: ("date_order",),
-    Format.XLSX: ("date_order", "sheet"),
+    Format.CSV: ("date_order", "tenant_wide"),
+    Format.XLSX: ("date_order", "sheet", "tenant_wide"),
     Format.LANGGRAPH: ("subject_part", "text_field"),
 }
 
@@ -69,6 +69,11 @@ class ImportForm(forms.Form):
         ],
     )
     sheet = forms.CharField(label=_("Sheet"), required=False, max_length=NAME_LENGTH)
+    tenant_wide = forms.BooleanField(
+        label=_("Allow tenant-wide rows"),
+        required=False,
+        help_text=_("A row whose subject is empty is then shown to every user."),
+    )
     subject_part = forms.IntegerField(
         label=_("Subject's place in the namespace"), required=False, min_value=0, max_value=20
     )

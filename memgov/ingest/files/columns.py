@@ -1,6 +1,6 @@
 """Which field of a memory each column of a spreadsheet holds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from memgov.ingest.files.cells import READERS
 from memgov.ingest.files.records import quoted
@@ -37,9 +37,14 @@ _KNOWN = {other: name for name, others in _OTHER_NAMES.items() for other in othe
 _KNOWN |= _FIELDS | {plain(heading): IGNORE for heading in REFUSAL_HEADER}
 
 
-def familiarity(cells: Sequence[str]) -> int:
-    """How much a row looks like the header. A field's own name counts double."""
-    return sum((name in _KNOWN) + (name in _FIELDS) for name in set(map(plain, cells)))
+def familiarity(cells: Sequence[str], chosen: Collection[str]) -> tuple[int, int]:
+    """How much a row looks like the header: by the headings that were chosen, then usual ones.
+
+    A field's own name counts double.
+    """
+    names = set(map(plain, cells)) - {""}
+    usual = sum((name in _KNOWN) + (name in _FIELDS) for name in names)
+    return len(names.intersection(map(plain, chosen))), usual
 
 
 def _choices(header: Sequence[str], chosen: Mapping[str, str]) -> dict[str, str]:

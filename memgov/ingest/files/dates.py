@@ -39,11 +39,12 @@ def _readings(text: str) -> dict[str, date]:
 
 def settle_order(dates: Iterable[tuple[int, str]], chosen: str) -> str:
     """The one order that fits every date, given with its line. It reads them all."""
-    orders, settled_by = set(ORDERS), ""
+    orders, settled_by, all_dotted = set(ORDERS), "", True
     examples: dict[frozenset[str], tuple[int, str]] = {}
     for line, text in dates:
         if chosen or not (readings := _readings(text)):
             continue
+        all_dotted &= "." in text[:3]
         if not orders & readings.keys():
             raise InvalidError.of(
                 "date_order",
@@ -55,6 +56,9 @@ def settle_order(dates: Iterable[tuple[int, str]], chosen: str) -> str:
         for one in readings:
             for other in (other for other in readings if readings[other] != readings[one]):
                 examples.setdefault(frozenset((one, other)), (line, text))
+    # Those who write 03.04.2026 put the day first.
+    if not chosen and all_dotted and "dmy" in orders:
+        return "dmy"
     if unsettled := [example for pair, example in examples.items() if pair <= orders]:
         line, text = min(unsettled)
         days = [f"{o} ({day.day} {day:%B %Y})" for o, day in _readings(text).items() if o in orders]

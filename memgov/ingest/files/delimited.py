@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import islice
@@ -48,15 +48,19 @@ def _rows(file: IO[str], separator: str) -> Iterator[Row]:
         raise InvalidError(f"The row on line {line} {cause}.") from None
 
 
-def _fit(file: IO[str], separator: str) -> tuple[int, int, int]:
-    """How many headings it reveals, then how few rows it splits too finely, then its width."""
+def _fit(file: IO[str], chosen: Collection[str], separator: str) -> tuple[int, ...]:
+    """How many headings it reveals, then how well the rows line up under them, then its width."""
     rows: list[Row] = []
     with suppress(InvalidError):
         rows.extend(islice(_rows(file, separator), HEADER_WITHIN))
-    header = find_header(rows).cells if rows else []
-    return familiarity(header), -sum(len(row.cells) > len(header) for row in rows), len(header)
+    header = find_header(rows, chosen).cells if rows else []
+    # "Notes;;;" is a title that was split at the wrong separator.
+    headings = [cell for cell in header if not cell.endswith(tuple(SEPARATORS))]
+    lined_up = sum(len(row.cells) <= len(header) <= row.width for row in rows)
+    too_fine = sum(len(row.cells) > len(header) for row in rows)
+    return *familiarity(headings, chosen), lined_up * (len(header) - 1) - too_fine, len(header)
 
 
 def read_csv(file: IO[str], options: Options) -> Source:
-    separator = max(SEPARATORS, key=partial(_fit, file))
+    separator = max(SEPARATORS, key=partial(_fit, file, options.columns))
     return read_table(Format.CSV, partial(_rows, file, separator), options)

@@ -7,6 +7,7 @@ from functools import partial
 from itertools import chain, islice
 from typing import IO, Any, NamedTuple
 
+from memgov.ingest.files.foreign import converter_for
 from memgov.ingest.files.records import (
     MAX_LINE,
     MEGABYTE,
@@ -143,8 +144,6 @@ def read_json(file: IO[str], options: Options, *, named_as_lines: bool = False) 
     kind = options.format or max(votes, key=votes.__getitem__, default=Format.JSON_LINES)
     source, convert = Source(Format(kind), iter(()), warnings=warnings), None
     if source.format != Format.JSON_LINES:
-        from memgov.ingest.files.foreign import converter_for  # it loads an HTTP client
-
         convert = converter_for(source, sample, options)
     source.records = _records(chain(first, items), convert)
     return source

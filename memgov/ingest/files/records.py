@@ -44,6 +44,8 @@ class Options:
     subject: str = ""
     # Spreadsheets: a field for some of the columns, by their headings.
     columns: Mapping[str, str] = field(default_factory=dict)
+    # A row may leave its subject empty, though others name one.
+    tenant_wide: bool = False
     date_order: str = ""
     sheet: str = ""
     # LangGraph: which part of the namespace is the subject, from 1, or 0 for none.

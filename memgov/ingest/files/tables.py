@@ -1,8 +1,9 @@
 """The rows of a spreadsheet, one memory each, whichever file they came in."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import islice
+from statistics import median_low
 from typing import NamedTuple
 
 from memgov.ingest.files import cells as cell_values
@@ -24,6 +25,10 @@ HEADER_WITHIN = 30
 MAX_COLUMNS = 100
 
 _TOTALS = {"total", "totals", "grand total", "sum", "summe", "合计", "总计"}
+_NO_SUBJECT = (
+    "Its subject is empty, so every user could be shown it. Fill it in, give such rows a subject "
+    "(--subject), or allow tenant-wide rows (--tenant-wide)."
+)
 
 
 class Row(NamedTuple):
@@ -44,9 +49,17 @@ def tidy_row(line: int, cells: Sequence[str]) -> Row | None:
     return Row(line, tidied, len(cells)) if tidied else None
 
 
-def find_header(top: Sequence[Row]) -> Row:
-    """A title may be a usual heading too, such as "Notes", but it stands alone in its row."""
-    return max(top, key=lambda row: (familiarity(row.cells), sum(map(bool, row.cells)) > 1))
+def find_header(top: Sequence[Row], chosen: Collection[str]) -> Row:
+    """Where no heading is known, the first row that is as full as most."""
+    usual = median_low(sum(map(bool, row.cells)) for row in top)
+
+    def likeness(row: Row) -> tuple[int, int, bool, bool]:
+        filled, (named, known) = sum(map(bool, row.cells)), familiarity(row.cells, chosen)
+        # A title may be a usual heading too, such as "Notes", but it stands alone in its row.
+        is_title = filled == 1 and usual > 1
+        return named, 0 if is_title else known, filled > 1, filled >= usual
+
+    return max(top, key=likeness)
 
 
 def _headings(cells: Sequence[str]) -> list[str]:
@@ -101,26 +114,46 @@ def _fields(cells: Sequence[str], mapping: dict[str, str], order: str) -> Fields
     return fields
 
 
+def _needs_subjects(body: Iterator[Row], header: Row, source: Source, options: Options) -> bool:
+    """Whether an empty subject is likely to be an oversight."""
+    names = list(source.mapping.values())
+    if "subject" not in names or options.subject or options.tenant_wide:
+        return False
+    at = names.index("subject")
+    # A list of refused rows lacks the others, which had a subject.
+    if _was_refused(header.cells) or any(any(row.cells[at : at + 1]) for row in body):
+        return True
+    source.warnings.append("No row names a subject, so every user is shown these memories.")
+    return False
+
+
 def _records(
-    rows: Callable[[], Iterator[Row]], header: Row, mapping: dict[str, str], options: Options
+    rows: Callable[[], Iterator[Row]], header: Row, source: Source, options: Options
 ) -> Iterator[Record]:
     def body() -> Iterator[Row]:
         # Files that were joined repeat their header.
         return (row for row in rows() if row.line > header.line and row.cells != header.cells)
 
+    mapping = source.mapping
     check_mapping(mapping, options.columns, options.subject)
     times = [place for place, name in enumerate(mapping.values()) if name in cell_values.TIMES]
     # This first pass also meets whatever is wrong with the file, before any of it is written.
     dates = ((line, cells[at]) for line, cells, _ in body() for at in times if at < len(cells))
     order = settle_order(dates, options.date_order)
+    needs_subjects = _needs_subjects(body(), header, source, options)
     own = len(REFUSAL_HEADER) if _was_refused(header.cells) else 0
     for line, cells, width in body():
         cells = list(map(_unquoted, cells)) if own else cells
+        # With its empty cells, or as a refused row it would end before its subject.
+        original = (cells + [""] * (min(width, len(mapping)) - len(cells)))[own:]
         try:
             _check_shape(cells, width, list(mapping.values()))
-            yield Record(line, _fields(cells, mapping, order), cells[own:])
+            fields = _fields(cells, mapping, order)
+            if needs_subjects and "subject" not in fields:
+                raise InvalidError(_NO_SUBJECT)
+            yield Record(line, fields, original)
         except ServiceError as error:
-            yield Record(line, error, cells[own:])
+            yield Record(line, error, original)
 
 
 def _was_refused(header: Sequence[str]) -> bool:
@@ -131,10 +164,11 @@ def read_table(kind: Format, rows: Callable[[], Iterator[Row]], options: Options
     """`rows` is called for each pass over the file."""
     if not (top := list(islice(rows(), HEADER_WITHIN))):
         raise InvalidError("This file is empty.")
-    header = find_header(top)
+    header = find_header(top, options.columns)
     headings = _headings(header.cells)
     mapping = map_columns(headings, options.columns)
-    source = Source(kind, _records(rows, header, mapping, options), mapping=mapping)
+    source = Source(kind, iter(()), mapping=mapping)
+    source.records = _records(rows, header, source, options)
     source.header = headings[len(REFUSAL_HEADER) :] if _was_refused(headings) else headings
     if header is not top[0]:
         source.warnings.append(

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import date, time
 from io import BytesIO
@@ -10,6 +11,7 @@ from typing import IO, Any
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
 import openpyxl
+from openpyxl.utils import column_index_from_string
 from openpyxl.utils.escape import unescape
 
 from memgov.ingest.files.columns import familiarity
@@ -27,6 +29,7 @@ MAX_OTHER_ELEMENTS = 100_000
 _CELL_PARTS = re.compile(r"xl/(worksheets/[^/]+|sharedStrings)\.xml")
 _UNREAD_PARTS = re.compile(r"calcChain|pivotCache/|externalLinks/|comments")
 _FORMULA = re.compile(rb"<(\w+:)?f[ >]")
+_MERGED = re.compile(rb"""[<:]mergeCell\s+ref=["']([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3}(\d{1,7})""")
 
 
 def _too_large(limit: str) -> TooLargeError:
@@ -99,18 +102,43 @@ def _rows(sheet: Any, formulas: Any = None) -> Iterator[Row]:
             yield row._replace(width=MAX_COLUMNS)
 
 
-def _choose(sheets: list[Any], name: str) -> tuple[Any, list[str]]:
+def _merges(sheet: Any) -> dict[int, dict[int, int]]:
+    """The last row of each merged cell, by its first row and its place in that row."""
+    merges = defaultdict[int, dict[int, int]](dict)
+    # openpyxl tells of them only if it holds every cell in memory.
+    with sheet._get_source() as xml:
+        for merged in _MERGED.finditer(xml.read()):
+            if (first := int(merged[2])) < (last := int(merged[3])):
+                merges[first][column_index_from_string(merged[1].decode()) - 1] = last
+    return merges
+
+
+def _filled_down(rows: Iterator[Row], merges: dict[int, dict[int, int]]) -> Iterator[Row]:
+    """A merged cell holds its value in every row that it spans, under its first column."""
+    spanning: dict[int, tuple[int, str]] = {}
+    for row in rows:
+        spanning = {at: span for at, span in spanning.items() if row.line <= span[0]}
+        for at, (_, text) in spanning.items():
+            row.cells.extend([""] * (at + 1 - len(row.cells)))
+            row.cells[at] = text
+        for at, last in merges.get(row.line, {}).items():
+            if any(row.cells[at : at + 1]):
+                spanning[at] = last, row.cells[at]
+        yield row
+
+
+def _choose(sheets: list[Any], options: Options) -> tuple[Any, list[str]]:
     """The sheet to read, and the names of the others that have something in them."""
     if len(sheets) > MAX_SHEETS:
         raise _too_large(f"{MAX_SHEETS} sheets")
-    if name:
+    if name := options.sheet:
         for sheet in sheets:
             if sheet.title.casefold() == name.casefold():
                 return sheet, []
         titles = ", ".join(quoted(sheet.title) for sheet in sheets)
         raise InvalidError.of("sheet", f"There is no such sheet. The workbook has {titles}.")
     scores = {
-        sheet: max(familiarity(row.cells) for row in top)
+        sheet: max(familiarity(row.cells, options.columns) for row in top)
         for sheet in sheets
         if sheet.sheet_state == "visible" and (top := list(islice(_rows(sheet), HEADER_WITHIN)))
     }
@@ -128,9 +156,10 @@ def read_xlsx(file: IO[bytes], options: Options) -> Source:
         # Its warnings are of what it would drop on saving, and can quote a cell.
         with warnings.catch_warnings(action="ignore"):
             copy, has_formulas = _unpack(file, options.most_bytes)
-            sheet, others = _choose(load(data_only=True).worksheets, options.sheet)
+            sheet, others = _choose(load(data_only=True).worksheets, options)
             rows, length = [], 0
-            for row in _rows(sheet, load(data_only=False) if has_formulas else None):
+            stored = _rows(sheet, load(data_only=False) if has_formulas else None)
+            for row in _filled_down(stored, _merges(sheet)):
                 rows.append(row)
                 # One shared text can stand in any number of cells.
                 if (length := length + sum(map(len, row.cells))) > options.most_bytes:

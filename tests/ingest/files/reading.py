@@ -20,12 +20,14 @@ def read(data, name="", **options):
     ]
 
 
-def workbook(**sheets):
+def workbook(*merged, **sheets):
     book, file = openpyxl.Workbook(), BytesIO()
     book.remove(book.active)
     for title, rows in sheets.items():
         sheet = book.create_sheet(title)
         for row in rows:
             sheet.append(row)
+        for cells in merged:
+            sheet.merge_cells(cells)
     book.save(file)
     return file.getvalue()

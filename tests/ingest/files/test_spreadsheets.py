@@ -65,7 +65,8 @@ def test_a_row_is_refused_by_itself_and_known_by_its_first_line():
 
 
 def test_a_footer_does_not_become_a_memory_that_everyone_is_shown():
-    shared, total, footer = read("content,subject,importance\nTea,\nTotal,,0.8\nPage 1 of 1")
+    text = "content,subject,importance\nTea,\nTotal,,0.8\nPage 1 of 1"
+    shared, total, footer = read(text, tenant_wide=True)
     assert shared == {"content": "Tea"}
     assert "totals" in total
     assert "ends before its subject" in footer
@@ -121,6 +122,14 @@ def test_the_order_of_day_and_month_comes_from_the_whole_file_or_from_the_user()
         dates("25/04/2026", "04/25/2026")
 
 
+def test_dotted_dates_have_the_day_first_unless_the_file_or_the_user_says_otherwise():
+    assert dates("03.04.2026", "3.4.26") == ["2026-04-03T00:00:00"] * 2
+    assert dates("03.04.2026", "04.25.2026")[0].startswith("2026-03-04")
+    assert dates("03.04.2026", date_order="mdy")[0].startswith("2026-03-04")
+    with pytest.raises(InvalidError, match="ambiguous"):
+        dates("03.04.2026", "03/04/2026")
+
+
 def test_a_workbook_reads_like_its_csv_from_the_sheet_that_has_the_header():
     row = ["Café, no sugar", 17, 0.6, True, datetime.fromisoformat("2026-03-14")]
     data = workbook(About=[["Read me"]], Data=[["Export"], [], HEADER.split(","), row])
@@ -142,3 +151,62 @@ def test_a_formula_that_was_never_calculated_stays_text():
 def test_what_is_no_workbook_is_refused(data, cause):
     with pytest.raises(InvalidError, match=cause):
         read(data, "m.xlsx")
+
+
+def test_a_merged_cell_holds_its_value_in_every_row_that_it_spans():
+    rows = [["Notes"], ["User ID", "Memory", "Tags"], ["eve", "Tea", "diet"], [None, "Jam"]]
+    rows += [[], [None, "Figs"], [None, "Nobody's"], ["bo", "Rye"]]
+    *eves, nobodys, bos = read(workbook("A1:C1", "A3:A6", "C3:C4", Data=rows))
+    assert eves == [
+        {"subject": "eve", "content": "Tea", "tags": ["diet"]},
+        {"subject": "eve", "content": "Jam", "tags": ["diet"]},
+        {"subject": "eve", "content": "Figs"},
+    ]
+    assert "subject is empty" in nobodys
+    assert bos == {"subject": "bo", "content": "Rye"}
+
+
+@pytest.mark.parametrize(
+    "data",
+    ["text,user\nTea, \nJam,eve", workbook(Data=[["text", "user"], ["Tea"], ["Jam", "eve"]])],
+    ids=["csv", "xlsx"],
+)
+def test_an_empty_subject_among_others_is_refused_until_the_user_says_whose_it_is(data):
+    refused, eves = read(data)
+    assert ("--subject" in refused, "--tenant-wide" in refused) == (True, True)
+    assert read(data, subject="bo") == [{"content": "Tea", "subject": "bo"}, eves]
+    assert read(data, tenant_wide=True) == [{"content": "Tea"}, eves]
+
+
+def test_a_subject_column_that_is_empty_throughout_gets_a_warning():
+    source = opened("content,subject\nTea,")
+    assert [record.fields for record in source.records] == [{"content": "Tea"}]
+    assert "every user is shown" in source.warnings[0]
+
+
+GERMAN = [
+    "Kunde;Notiz;Datum;Wichtigkeit;Kategorie",
+    "eve;Tee, kein Zucker;03.04.2026;0,6;Essen",
+    "bo;Kaffee; schwarz;04.04.2026;0,5;Essen",
+    "bo;Radelt;05.04.2026;0,4;Sport",
+]
+
+
+@pytest.mark.parametrize("kind", ["csv", "xlsx"])
+@pytest.mark.parametrize(
+    "title", ["Kundennotizen Export;;;;", "Export, April", "Notes;;;;", "Export;Stand April;;;"]
+)
+def test_headings_in_another_language_are_found_under_a_title(title, kind):
+    lines = [title, *GERMAN]
+    data = "\n".join(lines) if kind == "csv" else workbook(Data=[n.split(";") for n in lines])
+    with pytest.raises(InvalidError, match='Choose which of "Kunde", "Notiz", "Datum"'):
+        read(data)
+    first, split, _ = read(data, columns={"Kunde": "subject", "notiz": "content"})
+    assert (first["subject"], first["content"]) == ("eve", "Tee, kein Zucker")
+    assert "6 cells under 5 headings" in split
+
+
+def test_the_headings_that_the_user_names_choose_the_sheet_and_the_header():
+    data = workbook(About=[["Notes"]], Data=[["Date", "April"], ["Kunde", "Notiz"], ["eve", "Tee"]])
+    columns = {"Kunde": "subject", "Notiz": "content"}
+    assert read(data, columns=columns) == [{"subject": "eve", "content": "Tee"}]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import fields
 from io import BytesIO
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -99,6 +100,11 @@ class Command(ServiceCommand):
             metavar="HEADING=FIELD",
             help="a field of a memory, extra (kept in its metadata) or ignore; may be repeated",
         )
+        add(
+            "--tenant-wide",
+            action="store_true",
+            help="take rows whose subject is empty, and show them to every user",
+        )
         add("--date-order", choices=ORDERS, help="for dates such as 03/04/2026")
         add("--sheet", help="default: the one whose header fits best")
         add = parser.add_argument_group("LangGraph").add_argument
@@ -139,6 +145,8 @@ class Command(ServiceCommand):
         with ExitStack() as stack:
             advance = stack.enter_context(_progress(file))
             source = open_source(file, options["file"].name, reading)
+            # A file that is refused whole is refused here, before --rejected is touched.
+            records = chain(list(islice(source.records, 1)), source.records)
             keep = stack.enter_context(_refusals_to(options["rejected"], source))
 
             def on_result(record: Record, result: Result) -> None:
@@ -146,7 +154,7 @@ class Command(ServiceCommand):
                 keep(record, result)
 
             report = import_memories(
-                actor=actor, records=source.records, dry_run=options["dry_run"], on_result=on_result
+                actor=actor, records=records, dry_run=options["dry_run"], on_result=on_result
             )
         return {**vars(report), "warnings": [*source.warnings, *report.warnings]}
 
