@@ -5,7 +5,7 @@ from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitVie
 
 from memgov.api.health import healthz
 from memgov.api.mcp.view import Mcp
-from memgov.api.mem0.urls import Ping
+from memgov.api.mem0.urls import Ping, wrong_host
 from memgov.api.metrics import metrics
 from memgov.api.problems import no_such_route
 from memgov.api.v1.audit import jwks
@@ -28,4 +28,5 @@ urlpatterns = [
     # A host that ends in a slash makes mem0's async client send two.
     path("mem0//v1/ping", Ping.as_view()),
     path("mem0/", include("memgov.api.mem0.urls")),
+    re_path(r"^/?v1/ping/?$", wrong_host),
 ]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from memgov.knowledge.other_languages import is_in_another_language
 from memgov.knowledge.reading import LONGEST, clauses_of, is_assertion, read
 from memgov.knowledge.reading.english_words import ARTICLES, THIRD_PERSON
 from memgov.rating.importance import rate
@@ -32,6 +33,8 @@ _NOT_IN_AN_ITEM = re.compile(
     r"|I|me|my|we|us|you|it|them|is|are|was|thanks|sucks|hurts|helps|works|makes|gives)\b"
     r"|[不但除的是让很太我你了]"
 )
+_QUESTION = re.compile("[?؟]")
+_ORDINAL_OR_INITIAL = re.compile(r"\b(?:\d\d?|\w)\.$")
 _ABOUT_THE_USER = re.compile(r"^(?:so,? )?you(r|'re| are)?\b", re.IGNORECASE)
 
 
@@ -81,16 +84,35 @@ def _atoms(sentence: Sentence) -> list[str] | None:
     return [atom[0].upper() + atom[1:] if atom.split()[0].islower() else atom for atom in atoms]
 
 
+def _whole_sentences(message: str) -> list[Sentence]:
+    """In other languages a full stop may end none: "am 3. März"."""
+    whole: list[Sentence] = []
+    for sentence in sentences(tidy(message)):
+        before = whole[-1].written if whole else ""
+        joined = f"{before} {sentence.written}"
+        may_go_on = len(joined) <= LONGEST and _ORDINAL_OR_INITIAL.search(before)
+        if may_go_on and not _QUESTION.search(joined) and is_in_another_language(joined):
+            whole[-1] = Sentence(joined, joined.lower(), sentence.is_chinese)
+        else:
+            whole.append(sentence)
+    return whole
+
+
+def _is_worth_keeping(text: str) -> bool:
+    """The rules cannot tell what matters in a language that they do not read."""
+    if is_in_another_language(text) or read(text).claims:
+        return True
+    return rate(text).importance >= WORTH_KEEPING
+
+
 def facts_in(message: str) -> list[str]:
     """What a user's message states. Questions, suppositions and chatter give nothing."""
     found: list[str] = []
-    for sentence in sentences(tidy(message)):
+    for sentence in _whole_sentences(message):
         plain = is_assertion(sentence) and len(sentence.written) <= LONGEST
         if plain and (atoms := _atoms(sentence)):
             found += atoms
-        elif "?" not in sentence.written and (
-            read(sentence.written).claims or rate(sentence.written).importance >= WORTH_KEEPING
-        ):
+        elif not _QUESTION.search(sentence.written) and _is_worth_keeping(sentence.written):
             found.append(sentence.written)
     return found
 

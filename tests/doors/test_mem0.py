@@ -193,3 +193,14 @@ def test_bad_input_and_what_memgov_lacks_are_refused_with_the_cause(acme, mem0):
         assert "does not have" in mem0.call(method, path, status=501)["detail"]
     mem0.call("GET", "/v1/memories/not-an-id", status=404)
     assert acme.get("/usage")["memories"] == 0
+
+
+def test_a_statement_in_german_is_added_as_it_is(mem0):
+    said = "Ich bin allergisch gegen Erdnüsse"
+    assert mem0.add(said, infer=True, **ANN)["memory"] == said
+
+
+def test_a_host_without_its_path_is_told_what_to_add(client):
+    answer = client.get("/v1/ping/")
+    assert (answer.status_code, answer["Content-Type"]) == (404, "application/json")
+    assert "/mem0" in answer.json()["detail"]

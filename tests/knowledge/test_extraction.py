@@ -87,3 +87,29 @@ def test_bad_messages_are_refused_and_nothing_is_written(acme):
     assert acme.post("/extract", 409, messages=many)["code"] == "quota_exceeded"
     acme.with_key(subject="bo").post("/extract", 403, subject="ada", messages=many[:1])
     assert acme.get("/usage")["memories"] == 0
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "Ich bin allergisch gegen Erdnüsse",
+        "Ich habe am 3. März Geburtstag.",
+        "Je suis allergique aux arachides.",
+        "No me gusta",
+        "I miei figli sono celiaci",
+        "Ik was in Gent",
+        "Ich lese jeden Morgen The Times",
+        "Я вегетарианец",
+        "私は猫が好きです。",
+        "ฉันแพ้ถั่ว",
+    ],
+)
+def test_a_statement_in_a_language_that_the_rules_cannot_read_is_kept_as_it_is(said):
+    assert facts_in(f"Thanks!\n{said}\nWo wohne ich?") == [said]
+
+
+@pytest.mark.parametrize(
+    "said", ["Hmm", "Ok, no", "Sounds good", "Thanks for the help", "好的", "أين أسكن؟", "x = f(y)"]
+)
+def test_chatter_and_questions_are_not_taken_for_such_a_statement(said):
+    assert facts_in(said) == []

@@ -31,6 +31,11 @@ def lacking(request: HttpRequest) -> Any:
     return as_mem0_reads(lacking_route())
 
 
+@csrf_exempt
+def wrong_host(request: HttpRequest) -> Any:
+    return as_mem0_reads(NotFoundError("memgov answers mem0's client under /mem0: add it to host."))
+
+
 urlpatterns = [
     path("v1/ping", Ping.as_view()),
     path("v3/memories/add", adding.Add.as_view()),
