@@ -3,9 +3,8 @@
 import time
 from collections.abc import Iterator, Sequence
 from typing import Any, Unpack, cast
+from urllib.parse import parse_qs, urlsplit
 from uuid import UUID
-
-import httpx
 
 from memgov.client import shapes
 from memgov.client.shapes import Erasure, Memory
@@ -89,7 +88,7 @@ class Client(Transport):
             if not page["next"]:
                 return
             # Only the cursor: behind a proxy, `next` may name a host that the key must not go to.
-            query["cursor"] = httpx.URL(page["next"]).params["cursor"]
+            query["cursor"] = parse_qs(urlsplit(page["next"]).query)["cursor"][0]
 
     def edit(self, memory_id: str, **changes: Unpack[shapes.Changes]) -> Memory:
         return cast(Memory, self.request("PATCH", _memory(memory_id), changes))

@@ -6,10 +6,12 @@ import random
 from collections.abc import Mapping
 from datetime import datetime
 from time import sleep
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 from uuid import UUID, uuid4
 
-import httpx
+# httpx is slow to load, and an import of a file needs only this package's mappings.
+if TYPE_CHECKING:
+    import httpx
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 RETRIED = {429, 502, 503, 504}
@@ -39,7 +41,7 @@ def _plain(value: object) -> str:
     raise TypeError(f"A {type(value).__name__} cannot be sent as JSON.")
 
 
-def _read(response: httpx.Response) -> Any:
+def _read(response: "httpx.Response") -> Any:
     status, kind = response.status_code, response.headers.get("Content-Type", "")
     if kind.startswith("application/problem+json"):
         problem = response.json()
@@ -50,7 +52,7 @@ def _read(response: httpx.Response) -> Any:
     return response.json()
 
 
-def _pause(attempt: int, response: httpx.Response | None) -> float:
+def _pause(attempt: int, response: "httpx.Response | None") -> float:
     asked = response.headers.get("Retry-After", "") if response else ""
     least = int(asked) if asked.isdecimal() else FIRST_PAUSE_SECONDS * 2**attempt
     # Spread out, so that clients that were refused together do not return together.
@@ -69,6 +71,8 @@ class Transport:
         retries: int = 4,
     ) -> None:
         """The defaults are MEMGOV_URL and MEMGOV_API_KEY."""
+        import httpx
+
         self.url = (url or os.environ.get("MEMGOV_URL") or DEFAULT_URL).rstrip("/")
         key = (api_key or os.environ.get("MEMGOV_API_KEY", "")).strip()
         if not key or not (key.isascii() and key.isprintable()):
@@ -100,6 +104,8 @@ class Transport:
         writes: bool = True,
     ) -> Any:
         """Any route, such as `/api/v1/usage`. All tries of a POST that `writes` share one key."""
+        import httpx
+
         sent = dict(headers or {})
         if method == "POST" and writes:
             sent["Idempotency-Key"] = idempotency_key or uuid4().hex

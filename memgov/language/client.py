@@ -5,7 +5,6 @@ import logging
 import time
 from typing import Any
 
-import httpx
 from django.conf import settings
 
 from memgov.policy.current import current_policy
@@ -30,6 +29,8 @@ def is_on() -> bool:
 
 
 def _post(body: dict[str, Any]) -> bytes:
+    import httpx
+
     key, seconds = settings.MEMGOV_LLM_KEY, settings.MEMGOV_LLM_TIMEOUT
     url = f"{settings.MEMGOV_LLM_URL.rstrip('/')}/chat/completions"
     headers = {"Authorization": f"Bearer {key}"} if key else {}
@@ -47,6 +48,8 @@ def _post(body: dict[str, Any]) -> bytes:
 
 def ask(task: str, data: dict[str, Any]) -> dict[str, Any]:
     """Empty if the answer is no JSON object. Never call it under the tenant's lock."""
+    import httpx  # slow to load, and most processes never ask
+
     body = {
         "model": settings.MEMGOV_LLM_MODEL,
         "response_format": {"type": "json_object"},
