@@ -12,26 +12,35 @@ from tests.embedded.support import eventually
 from tests.faults.gates import Point, closed
 from tests.faults.support import Site, Writer, drafts
 
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.skipif(os.geteuid() != 0, reason="only root can mount a file system"),
-]
+pytestmark = pytest.mark.slow
 
 SIZE = "500m"
+
+
+def as_root(*command):
+    sudo = ["sudo", "-n"] if os.geteuid() else []
+    if sudo and not shutil.which("sudo"):
+        return subprocess.CompletedProcess(command, 127, "", "There is no sudo.")
+    return subprocess.run([*sudo, *command], capture_output=True, text=True)
 
 
 @pytest.fixture
 def site():
     """Its home, with the database, the files and the logs, is a small file system of its own."""
     home = make_home()
-    subprocess.run(
-        ["mount", "-t", "tmpfs", "-o", f"size={SIZE},mode=711", "tmpfs", home], check=True
-    )
+    options = f"size={SIZE},mode=711,uid={os.geteuid()},gid={os.getegid()}"
+    if (mount := as_root("mount", "-t", "tmpfs", "-o", options, "tmpfs", home)).returncode:
+        home.rmdir()
+        pytest.fail(
+            "This test mounts a tmpfs: run it as root, or with sudo that needs no password. "
+            + mount.stderr,
+            pytrace=False,
+        )
     try:
         with Instance(home=home) as instance:
             yield Site(instance)
     finally:
-        subprocess.run(["umount", "--lazy", home], check=True)
+        as_root("umount", "--lazy", home).check_returncode()
         home.rmdir()
 
 
@@ -40,7 +49,7 @@ def full(home):
     """Shrunk to what is in use."""
 
     def resize(size):
-        return subprocess.run(["mount", "-o", f"remount,size={size}", home], capture_output=True)
+        return as_root("mount", "-o", f"remount,size={size}", home)
 
     # It refuses a size below what is in use, which may have grown since it was read.
     eventually(lambda: resize(shutil.disk_usage(home).used).returncode == 0)
