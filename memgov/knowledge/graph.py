@@ -96,6 +96,16 @@ def attribute_of(fact: Told) -> str:
     return attribute if is_named and not fact.inverse else ""
 
 
+def _attribute_of_each_memory(facts: Sequence[Told]) -> dict[UUID, str]:
+    """A memory's facts come in no fixed order. What its writer named beats what was only read."""
+
+    def doubt(fact: Told) -> tuple[bool, bool, bool, str]:
+        return fact.inverse, not fact.claim["given"], not fact.target, fact.claim["attribute"]
+
+    surest = {fact.memory_id: fact for fact in sorted(facts, key=doubt, reverse=True)}
+    return {fact.memory_id: attribute_of(surest[fact.memory_id]) for fact in facts}
+
+
 def _walk(
     actor: Actor, start: UUID, hops: int, latest: list[Told]
 ) -> tuple[list[Neighbour], list[Edge], bool]:
@@ -133,9 +143,7 @@ def _walk(
 
 def card_of(actor: Actor, entity: UUID, *, hops: int = 1) -> Card:
     facts = facts_about(actor, [entity], each=MOST_EDGES + 1)
-    attributes: dict[UUID, str] = {}
-    for fact in facts[:MOST_FACTS]:
-        attributes.setdefault(fact.memory_id, attribute_of(fact))
+    attributes = _attribute_of_each_memory(facts[:MOST_FACTS])
     shown = memories_in_force(actor).only("content", "confidence", "created_at", "subject")
     memories = {
         m.pk: m for m in shown.select_related("subject").filter(pk__in=among(list(attributes)))
