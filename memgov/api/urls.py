@@ -28,5 +28,5 @@ urlpatterns = [
     # A host that ends in a slash makes mem0's async client send two.
     path("mem0//v1/ping", Ping.as_view()),
     path("mem0/", include("memgov.api.mem0.urls")),
-    re_path(r"^/?v1/ping/?$", wrong_host),
+    re_path(r"^(?:/)?v1/ping/?$", wrong_host),
 ]

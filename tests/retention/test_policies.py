@@ -42,7 +42,7 @@ def test_a_policy_that_was_read_can_be_sent_back_unless_it_is_out_of_date(acme):
         ({"weights": {"alpha": 0.5, "beta": 0.5, "gamma": 0.5}}, "weights", "sum to 1, not 1.5"),
         ({"weights": {"alpha": -0.2, "beta": 0.9, "gamma": 0.3}}, "weights.alpha", "greater"),
         ({"weights": {"delta": 1}}, "weights.delta", "Unknown"),
-        ({"target_at": 0.8}, "target_at", "below trigger_at"),
+        ({"target_at": 0.8}, "target_at", "must be below"),
         ({"trigger_at": 1.2}, "trigger_at", "less than or equal to 1"),
         ({"keep_above": "nan"}, "keep_above", "valid number"),
         ({"timezone": "Mars/Olympus"}, "timezone", "time zone"),

@@ -93,8 +93,12 @@ def test_a_shelf_that_nobody_searches_leaves_the_process(acme, kept, monkeypatch
     kept._timer.cancel()
     monkeypatch.setattr(shelves, "IDLE_SECONDS", 0.05)
     kept._wake_in(0)
-    while timer := kept._timer:
+
+    def next_timer():
+        with kept._lock:
+            return kept._timer
+
+    while timer := next_timer():
         timer.join()
-    with kept._lock:
-        gc.collect()
-        assert held() is None
+    gc.collect()
+    assert held() is None
