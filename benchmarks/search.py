@@ -168,6 +168,8 @@ class Comparison:
         self.note(
             f"search p50 in ms, one subject of {huge_size:,}", f"{figure(p50(grown))}, {growth}"
         )
+        for size, answers in ((large_size, ours), (huge_size, grown)):
+            self.note(f"first search in ms, one subject of {size:,}", figure(1000 * answers[0][0]))
         for size, customer in ((large_size, large), (huge_size, huge)):
             share = customer.vector_recall(self.timed[::4], LEAST_POOL)
             self.note(f"share of the exact ten nearest found, of {size:,}", f"{share:.3f}")
