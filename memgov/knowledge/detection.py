@@ -12,7 +12,7 @@ from django.db.models import Max, Q
 from django.utils import timezone
 
 from memgov.knowledge import settling
-from memgov.knowledge.facts import facts_of
+from memgov.knowledge.facts import facts_of, in_force
 from memgov.knowledge.models import Cause, Conflict, Fact, Outcome, Promotion
 from memgov.knowledge.reading import read
 from memgov.knowledge.reading.claims import Claim, Clash, clash
@@ -144,6 +144,15 @@ def check_conflicts(
         conflict.outcome = "" if cause else Outcome.BOTH if coexist else Outcome.NEWER
         known[pair] = changed[conflict.pk] = conflict
     settling.apply_rule(actor=actor, conflicts=list(changed.values()))
+
+
+def check_restored(*, actor: Actor, ids: Collection[UUID], **signal: object) -> None:
+    """They have not met what was stated while they were away, and no earlier verdict holds."""
+    touching = Conflict.objects.filter(Q(older__in=ids) | Q(newer__in=ids))
+    touching.filter(in_force("older__"), in_force("newer__")).exclude(
+        outcome__in=["", Outcome.BOTH]
+    ).delete()
+    check_conflicts(actor=actor, ids=ids, revised=ids)
 
 
 def reread(*, actor: Actor, memory: Memory, changed: Collection[str]) -> None:

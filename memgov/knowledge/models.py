@@ -56,7 +56,7 @@ class Cause(models.TextChoices):
     SECURITY = "security", _("Bears on security or safety")
     UNSURE = "unsure", _("Both may be true")
     ELSEWHERE = "elsewhere", _("Kept by another agent or system")
-    REVISED = "revised", _("Found after an edit or an import")
+    REVISED = "revised", _("Found after an edit, an import or a restore")
     MODEL = "model", _("Found by the language model")
 
 

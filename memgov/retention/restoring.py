@@ -5,13 +5,14 @@ from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
+from django.dispatch import Signal
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from memgov.audit.trail import keep_note
 from memgov.memories.expiry import change_class
 from memgov.memories.lookups import refresh_lookups
-from memgov.memories.models import DORMANT, Memory, State, TtlClass
+from memgov.memories.models import DORMANT, SEARCHED, Memory, Reason, State, TtlClass
 from memgov.memories.rescue import reactivate
 from memgov.memories.saving import save_fields
 from memgov.memories.visibility import get_changeable, get_memories, unconcealed
@@ -23,6 +24,9 @@ from memgov.search import indexing
 from tenants.actors import Actor
 from tenants.errors import ConflictError
 from tenants.scope import locked, tenant_scope
+
+# Sent under the lock, with `actor` and the `ids` of memories that hold again after a time away.
+came_back = Signal()
 
 
 def is_too_old(memory: Memory, policy: Policy, now: datetime) -> bool:
@@ -68,6 +72,7 @@ def bring_back(
     """Make them active, findable and spared, from whatever state. Call it under the lock."""
     _check_restorable(memories)
     dormant = [memory for memory in memories if memory.state in DORMANT]
+    away = [m.pk for m in memories if m.state not in SEARCHED or m.reason == Reason.SUPERSEDED]
     # Their conversation is over, and would only push them out again.
     homeless = [memory for memory in dormant if memory.ttl_class == TtlClass.EPHEMERAL]
     for memory in homeless:
@@ -78,6 +83,7 @@ def bring_back(
     if dormant:
         Backup.objects.filter(memory__in=dormant).delete()
         indexing.replace(dormant, embedded.for_memories(dormant))
+    came_back.send(Memory, actor=actor, ids=away)
 
 
 def restore_memories(*, actor: Actor, ids: Sequence[UUID], note: str = "") -> list[Memory]:

@@ -182,3 +182,25 @@ def test_both_sides_read_as_uncertain_until_their_conflict_is_decided(acme):
     (conflict,) = acme.all("/conflicts")
     acme.post(f"/conflicts/{conflict['id']}/resolve", keep=[newer["id"]])
     assert not any(memory["uncertain"] for memory in acme.all("/memories"))
+
+
+@pytest.mark.parametrize("action", ["discard", "archive", "quarantine", None])
+def test_a_restored_memory_waits_beside_what_contradicts_it(acme, action):
+    oslo = say(acme, "I live in Oslo", 50)
+    if action:
+        acme.act(oslo, action)
+    rome = say(acme, "I live in Rome")
+    assert acme.all("/conflicts") == []
+    acme.act(oslo, "restore")
+    [conflict] = acme.all("/conflicts")
+    assert (conflict["cause"], set(conflict["memories"])) == ("revised", {oslo["id"], rome["id"]})
+    assert [acme.read(side)["uncertain"] for side in (oslo, rome)] == [True, True]
+
+
+def test_a_restore_raises_no_question_that_was_answered_with_both(acme):
+    oslo, rome = say(acme, "I live in Oslo"), say(acme, "I live in Rome")
+    [conflict] = acme.all("/conflicts")
+    acme.post(f"/conflicts/{conflict['id']}/resolve", keep=[oslo["id"], rome["id"]])
+    acme.act(oslo, "discard")
+    acme.act(oslo, "restore")
+    assert acme.all("/conflicts") == []

@@ -85,3 +85,7 @@ def test_only_another_employer_takes_the_place_of_one(earlier, later, found):
 
 def test_a_wish_is_no_fact():
     assert read("我想住在杭州").claims == ()
+
+
+def test_a_reported_question_names_no_entity():
+    assert read("Asked whether Tallinn is good for cycling").claims == ()

@@ -37,7 +37,7 @@ class Migration(migrations.Migration):
                             ("security", "Bears on security or safety"),
                             ("unsure", "Both may be true"),
                             ("elsewhere", "Kept by another agent or system"),
-                            ("revised", "Found after an edit or an import"),
+                            ("revised", "Found after an edit, an import or a restore"),
                             ("model", "Found by the language model"),
                         ],
                         max_length=10,

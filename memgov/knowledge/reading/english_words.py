@@ -32,7 +32,7 @@ FILLERS = _set("really actually currently now still just recently")
 PRONOUNS = _set(
     "it this that these those he she they them him her you there here what who which so too"
 )
-NOT_IN_SUBJECT = PRONOUNS | _set("i we and or when while because not no some every all")
+NOT_IN_SUBJECT = PRONOUNS | _set("i we and or when while because if whether not no some every all")
 
 CLASSES = {
     word: kind
