@@ -22,7 +22,8 @@ class Upload(TenantModel):
     reinforced = models.PositiveIntegerField(default=0)
     skipped = models.PositiveIntegerField(default=0)
     refused = models.PositiveIntegerField(default=0)
-    # The headings of its lines' `original`, and the reader's warnings, which may quote them.
+    # The headings of its lines' `original`, the reader's warnings, which may quote them, and the
+    # language in which to give causes.
     layout = EncryptedJSONField(null=True, default=dict)
     # The counts of the sweep that would have followed, as of the end of the import.
     next_sweep = models.JSONField(default=dict)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import IO, Any
 
+from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 
 from memgov.audit.trail import record
@@ -108,7 +109,11 @@ def start_import(
             requested_by=actor.id,
             total=len(lines),
             refused=sum(bool(line.error) for line in lines),
-            layout={"header": source.header, "warnings": source.warnings},
+            layout={
+                "header": source.header,
+                "warnings": source.warnings,
+                "language": get_language(),
+            },
         )
         for line in lines:
             line.upload = upload

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from django.utils import timezone
+from django.utils import timezone, translation
 
 from memgov.audit.trail import record
 from memgov.ingest.files.records import Record
@@ -59,11 +59,12 @@ def import_step(job: Job) -> bool:
     actor = Actor(job.tenant, upload.requested_by, upload.requested_by)
     waiting = UploadLine.objects.filter(upload=upload, text__isnull=False)
     if lines := list(waiting.defer("original").order_by("number", "pk")[:CHUNK]):
-        _import(actor, upload, lines)
+        with translation.override(upload.layout.get("language")):
+            _import(actor, upload, lines)
     else:
         # Lines that an erasure took out of the file.
         upload.skipped += upload.total - upload.done
-        upload.next_sweep = preview(current_policy()).counts
+        upload.next_sweep = preview(current_policy()).counts if upload.created else {}
         _record_end(upload, actor, "import.finished")
     upload.save()
     return not lines

@@ -2,6 +2,7 @@ import json
 from datetime import timedelta
 
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.utils import translation
 
 from memgov.jobs.runner import run_job
 from memgov.uploads.models import UploadLine
@@ -124,3 +125,24 @@ def test_a_row_with_an_empty_subject_goes_in_only_once_that_is_allowed(acme, adm
         admin.post("imports", file=table(text), **allowed)
         run_jobs()
         assert len(acme.all("/memories")) == count
+
+
+def test_warnings_and_causes_come_in_the_language_of_whoever_imports(acme, admin, settings):
+    admin.client.cookies[settings.LANGUAGE_COOKIE_NAME] = "zh-hans"
+    data = b"Export\ncontent,importance,date\nTea,much,2026-01-02\nJam,0.5,soon\n"
+    page = admin.post("imports", file=SimpleUploadedFile("notes.csv", data))
+    assert "表头在第 2 行" in page.text
+    with translation.override("en"):
+        run_jobs()
+    report = admin.text("import", page.context["view"].upload.pk)
+    assert "请填写合法的数字" in report
+    assert "这不是有效日期" in report
+
+
+def test_the_lists_own_csv_imports_with_its_dates(acme, outsider, admin):
+    original = acme.remember("Prefers aisle seats", subject="ada", created_at="2026-03-04T09:30Z")
+    exported = admin.get("memories", export="csv").getvalue()
+    Member(outsider, "admin").post("imports", file=SimpleUploadedFile("list.csv", exported))
+    run_jobs()
+    [copy] = outsider.all("/memories")
+    assert (copy["content"], copy["created_at"]) == (original["content"], original["created_at"])

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
+from django.utils.translation import gettext
+
 from memgov.ingest.files.cells import READERS
 from memgov.ingest.files.records import quoted
 from tenants.errors import InvalidError
@@ -23,7 +25,7 @@ _OTHER_NAMES = {
     "tags": "tag labels categories category 标签",
     "ttl_class": "class",
     "importance": "重要性",
-    "created_at": "created createdon date timestamp 创建时间 日期",
+    "created_at": "created createdon stated date timestamp 创建时间 日期",
     "expires_at": "expires expiry expireson expirationdate expirydate",
 }
 
@@ -53,9 +55,15 @@ def _choices(header: Sequence[str], chosen: Mapping[str, str]) -> dict[str, str]
         heading = name if name in header else by_plain.get(plain(name))
         if heading is None:
             known = ", ".join(map(quoted, header))
-            raise InvalidError.of("column", f"There is no {quoted(name)}. The file has {known}.")
+            raise InvalidError.of(
+                "column",
+                gettext("There is no %(name)s. The file has %(known)s.")
+                % {"name": quoted(name), "known": known},
+            )
         if target not in TARGETS:
-            raise InvalidError.of("column", f"Choose one of {', '.join(TARGETS)}.")
+            raise InvalidError.of(
+                "column", gettext("Choose one of %(targets)s.") % {"targets": ", ".join(TARGETS)}
+            )
         choices[heading] = target
     return choices
 
@@ -80,17 +88,27 @@ def check_mapping(mapping: Mapping[str, str], chosen: Mapping[str, str], subject
     if "content" not in targets:
         known = ", ".join(map(quoted, mapping))
         raise InvalidError.of(
-            "column", f"No heading says content. Choose which of {known} holds the memory."
+            "column",
+            gettext("No heading says content. Choose which of %(known)s holds the memory.")
+            % {"known": known},
         )
     for name in READERS:
         if targets.count(name) > 1:
-            raise InvalidError.of("column", f"{listed(name)} each hold {name}. Choose one.")
+            raise InvalidError.of(
+                "column",
+                gettext("%(headings)s each hold %(name)s. Choose one.")
+                % {"headings": listed(name), "name": name},
+            )
     decided = _choices(list(mapping), chosen)
     unknown = [h for h, target in mapping.items() if target == EXTRA and h not in decided]
     if unknown and "subject" not in targets and not subject:
         # Guessing wrong would show one person's memories to every other.
         raise InvalidError.of(
             "column",
-            "No heading says subject, so every user would be shown these memories. Choose which "
-            f"of {', '.join(map(quoted, unknown))} is the subject, or mark each extra or ignore.",
+            gettext(
+                "No heading says subject, so every user would be shown these memories. "
+                "Choose which of %(headings)s is the subject, or say of each that it "
+                "goes into the metadata (extra) or is left out (ignore)."
+            )
+            % {"headings": ", ".join(map(quoted, unknown))},
         )

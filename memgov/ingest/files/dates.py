@@ -6,6 +6,9 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, tzinfo
 
 from dateutil import parser, tz
+from django.utils import dateformat
+from django.utils.text import get_text_list
+from django.utils.translation import gettext
 
 from memgov.ingest.files.records import quoted
 from tenants.errors import InvalidError
@@ -37,6 +40,15 @@ def _readings(text: str) -> dict[str, date]:
     return readings
 
 
+def _spelt_out(day: date) -> str:
+    # Translators: a date in the format of Django's `date` filter.
+    return dateformat.format(day, gettext("j F Y"))
+
+
+def _on_line(text: str, line: int) -> str:
+    return gettext("%(text)s on line %(line)s") % {"text": quoted(text), "line": line}
+
+
 def settle_order(dates: Iterable[tuple[int, str]], chosen: str) -> str:
     """The one order that fits every date, given with its line. It reads them all."""
     orders, settled_by, all_dotted = set(ORDERS), "", True
@@ -48,11 +60,14 @@ def settle_order(dates: Iterable[tuple[int, str]], chosen: str) -> str:
         if not orders & readings.keys():
             raise InvalidError.of(
                 "date_order",
-                f"{settled_by} and {quoted(text)} on line {line} put day and month in different "
-                "orders. Write them alike, as 2026-04-03.",
+                gettext(
+                    "%(one)s and %(other)s put day and month in different orders. Write them "
+                    "alike, as 2026-04-03."
+                )
+                % {"one": settled_by, "other": _on_line(text, line)},
             )
         if orders - readings.keys():
-            orders, settled_by = orders & readings.keys(), f"{quoted(text)} on line {line}"
+            orders, settled_by = orders & readings.keys(), _on_line(text, line)
         for one in readings:
             for other in (other for other in readings if readings[other] != readings[one]):
                 examples.setdefault(frozenset((one, other)), (line, text))
@@ -61,17 +76,21 @@ def settle_order(dates: Iterable[tuple[int, str]], chosen: str) -> str:
         return "dmy"
     if unsettled := [example for pair, example in examples.items() if pair <= orders]:
         line, text = min(unsettled)
-        days = [f"{o} ({day.day} {day:%B %Y})" for o, day in _readings(text).items() if o in orders]
+        days = [f"{o} ({_spelt_out(day)})" for o, day in _readings(text).items() if o in orders]
         raise InvalidError.of(
             "date_order",
-            f"The date {quoted(text)} on line {line} is ambiguous. Choose {' or '.join(days)}.",
+            gettext("The date %(text)s on line %(line)s is ambiguous. Choose %(orders)s.")
+            % {"text": quoted(text), "line": line, "orders": get_text_list(days)},
         )
     return chosen or min(orders)
 
 
 def _zone(name: str | None, offset: int | None) -> tzinfo | None:
     if name and offset is None:
-        raise InvalidError(f"{quoted(name)} may be several time zones: write its offset.")
+        raise InvalidError(
+            gettext("%(name)s may be several time zones: write its offset.")
+            % {"name": quoted(name)}
+        )
     return None if offset is None else tz.tzoffset(None, offset)
 
 
@@ -97,6 +116,12 @@ def read_time(text: str, order: str) -> str:
         return _parse(text, order).isoformat()
     except (ValueError, KeyError, ArithmeticError):
         if re.fullmatch(r"\d{5}([.,]\d+)?", text):
-            raise InvalidError("This is a day's serial number. Format it as a date.") from None
-        hint = f" in the order {order}" if _NUMERIC.match(text) else ""
-        raise InvalidError(f"This is no date{hint}. Write it as 2026-04-03 09:30.") from None
+            raise InvalidError(
+                gettext("This is a day's serial number. Format it as a date.")
+            ) from None
+        if _NUMERIC.match(text):
+            raise InvalidError(
+                gettext("This is no date in the order %(order)s. Write it as 2026-04-03 09:30.")
+                % {"order": order}
+            ) from None
+        raise InvalidError(gettext("This is no date. Write it as 2026-04-03 09:30.")) from None

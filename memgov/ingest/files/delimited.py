@@ -8,6 +8,8 @@ from functools import partial
 from itertools import islice
 from typing import IO
 
+from django.utils.translation import gettext
+
 from memgov.ingest.files.columns import familiarity
 from memgov.ingest.files.records import MAX_LINE, Format, Options, Source
 from memgov.ingest.files.tables import HEADER_WITHIN, Row, find_header, read_table, tidy_row
@@ -21,12 +23,15 @@ def _lines(file: IO[str]) -> Iterator[str]:
     file.seek(0)
     for number, line in enumerate(iter(partial(file.readline, MAX_LINE + 1), ""), 1):
         if len(line) > MAX_LINE:
-            raise TooLargeError(f"Line {number} is longer than 2 MB.")
+            raise TooLargeError(gettext("Line %(line)s is longer than 2 MB.") % {"line": number})
         if _UNDECODED.search(line):
             raise InvalidError.of(
                 "encoding",
-                f"Line {number} cannot be decoded. Save the file as CSV UTF-8, "
-                "or name its encoding, such as cp1252, gb18030 or utf-16.",
+                gettext(
+                    "Line %(line)s cannot be decoded. Save the file as CSV UTF-8, or name "
+                    "its encoding, such as cp1252, gb18030 or utf-16."
+                )
+                % {"line": number},
             )
         yield line
 
@@ -42,10 +47,20 @@ def _rows(file: IO[str], separator: str) -> Iterator[Row]:
             line = reader.line_num + 1
     except csv.Error as error:
         if "field limit" in str(error):
-            cause = "has a cell that is far too long, or a quote that is never closed"
-        else:
-            cause = 'has a stray quote. Put the whole cell in quotes, and write "" for one inside'
-        raise InvalidError(f"The row on line {line} {cause}.") from None
+            raise InvalidError(
+                gettext(
+                    "The row on line %(line)s has a cell that is far too long, or a quote "
+                    "that is never closed."
+                )
+                % {"line": line}
+            ) from None
+        raise InvalidError(
+            gettext(
+                "The row on line %(line)s has a stray quote. Put the whole cell in "
+                'quotes, and write "" for one inside.'
+            )
+            % {"line": line}
+        ) from None
 
 
 def _fit(file: IO[str], chosen: Collection[str], separator: str) -> tuple[int, ...]:

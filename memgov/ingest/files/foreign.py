@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from django.utils.translation import gettext
+
 from memgov.client.items import memory_of
 from memgov.client.mem0_fields import fields_of
 from memgov.ingest.files.records import Converter, Fields, Format, Options, Source, quoted
@@ -36,7 +38,7 @@ _USUAL_TEXT_FIELDS = ("content", "text", "memory", "data")
 def _text(item: Fields, name: str) -> str:
     value = item.get(name.lower())
     if type(value) not in (str, int) or not str(value).strip():
-        raise InvalidError.of(name, "Give a text.")
+        raise InvalidError.of(name, gettext("Give a text."))
     return str(value)
 
 
@@ -49,11 +51,13 @@ def _times(item: Fields) -> Fields:
 def _from_mem0(item: Fields) -> list[Fields]:
     given = {name: value for name, value in item.items() if value is not None}
     if not isinstance(given.get("categories", []), list):
-        raise InvalidError.of("categories", "Give a list of texts.")
+        raise InvalidError.of("categories", gettext("Give a list of texts."))
     try:
         fields = fields_of(given)
     except (TypeError, ValueError, OverflowError):
-        raise InvalidError.of("expiration_date", "Give a day, such as 2026-04-03.") from None
+        raise InvalidError.of(
+            "expiration_date", gettext("Give a day, such as 2026-04-03.")
+        ) from None
     rest = {n: v for n, v in given.items() if n not in _MEM0_FIELDS and n not in _MEM0_DERIVED}
     if isinstance(fields["metadata"], dict):
         fields["metadata"] = rest | fields["metadata"]
@@ -70,14 +74,19 @@ def _from_mcp(item: Fields) -> list[Fields]:
         content = f"{one} {verb.replace('_', ' ')} {other}"
         return [{"content": content, "entity": one, "relations": [{"type": verb, "entity": other}]}]
     if kind != "entity":
-        raise InvalidError.of("type", "Choose entity or relation.")
+        raise InvalidError.of("type", gettext("Choose entity or relation."))
     name, observations = _text(item, "name"), item.get("observations") or []
     if not isinstance(observations, list) or not all(isinstance(o, str) for o in observations):
-        raise InvalidError.of("observations", "Give a list of texts.")
+        raise InvalidError.of("observations", gettext("Give a list of texts."))
     if len(observations) > MAX_OBSERVATIONS:
-        raise InvalidError.of("observations", f"At most {MAX_OBSERVATIONS:,} on one line.")
+        raise InvalidError.of(
+            "observations",
+            gettext("At most %(count)s on one line.") % {"count": f"{MAX_OBSERVATIONS:,}"},
+        )
     if len(name) > NAME_LENGTH:
-        raise InvalidError.of("name", f"At most {NAME_LENGTH} characters.")
+        raise InvalidError.of(
+            "name", gettext("At most %(count)s characters.") % {"count": NAME_LENGTH}
+        )
     sort = item.get("entitytype")
     about = {"entity": name, "metadata": {"entity_type": sort} if sort else {}}
     # An observation does not name its entity, and is read without it.
@@ -100,30 +109,46 @@ def _text_field(sample: Sequence[Fields], options: Options) -> str:
     if len(candidates := usual or list(names)) == 1:
         return str(candidates[0])
     shown = ", ".join(map(quoted, list(names)[:10])) or '"content.text"'
-    raise InvalidError.of("text_field", f"Name the field of the value with the text: {shown}.")
+    raise InvalidError.of(
+        "text_field",
+        gettext("Name the field of the value with the text: %(shown)s.") % {"shown": shown},
+    )
 
 
 def _subject_part(sample: Sequence[Fields], options: Options) -> int:
     if options.subject_part is not None or options.subject:
         return options.subject_part or 0
     namespace = next((n for item in sample if isinstance(n := item.get("namespace"), list)), [])
-    parts = "".join(f"{place} for {quoted(p)}, " for place, p in enumerate(namespace[:10], 1))
+    parts = "".join(
+        gettext("%(place)s for %(part)s, ") % {"place": place, "part": quoted(part)}
+        for place, part in enumerate(namespace[:10], 1)
+    )
     raise InvalidError.of(
-        "subject_part", f"Say which part of the namespace is the subject: {parts}or 0 for none."
+        "subject_part",
+        gettext("Say which part of the namespace is the subject: %(parts)sor 0 for none.")
+        % {"parts": parts},
     )
 
 
 def _from_langgraph(subject_part: int, text_field: str, item: Fields) -> list[Fields]:
     namespace, key, value = item.get("namespace"), _text(item, "key"), item.get("value")
     if not isinstance(namespace, list) or not all(isinstance(part, str) for part in namespace):
-        raise InvalidError.of("namespace", "Give a list of texts.")
+        raise InvalidError.of("namespace", gettext("Give a list of texts."))
     if len(namespace) > MAX_NAMESPACE:
-        raise InvalidError.of("namespace", f"At most {MAX_NAMESPACE} parts.")
+        raise InvalidError.of(
+            "namespace", gettext("At most %(count)s parts.") % {"count": MAX_NAMESPACE}
+        )
     if len(namespace) < subject_part:
-        raise InvalidError.of("namespace", f"It has no part {subject_part} to be the subject.")
+        raise InvalidError.of(
+            "namespace",
+            gettext("It has no part %(subject_part)s to be the subject.")
+            % {"subject_part": subject_part},
+        )
     content = _inside(value, text_field)
     if not (isinstance(value, dict) and isinstance(content, str) and content.strip()):
-        raise InvalidError.of("value", f"It has no text in {quoted(text_field)}.")
+        raise InvalidError.of(
+            "value", gettext("It has no text in %(field)s.") % {"field": quoted(text_field)}
+        )
     subject = namespace[subject_part - 1] if subject_part else None
     return [memory_of(namespace, key, value, subject=subject, text=content) | _times(item)]
 
@@ -138,11 +163,14 @@ def converter_for(source: Source, sample: Sequence[Fields], options: Options) ->
         }
         if len(sample) == MEM0_PAGE:
             source.warnings.append(
-                f"The file has exactly {MEM0_PAGE} memories, which is where mem0's get_all stops "
-                "unless it is given a higher limit. Some may be missing."
+                gettext(
+                    "The file has exactly %(count)s memories, which is where mem0's get_all "
+                    "stops unless it is given a higher limit. Some may be missing."
+                )
+                % {"count": MEM0_PAGE}
             )
         if not options.subject and not all(item.get("user_id") for item in sample):
-            source.warnings.append("Memories without a user_id belong to no subject.")
+            source.warnings.append(gettext("Memories without a user_id belong to no subject."))
         return _from_mem0
     if source.format == Format.MCP:
         source.mapping = {
@@ -153,7 +181,10 @@ def converter_for(source: Source, sample: Sequence[Fields], options: Options) ->
         }
         if not options.subject:
             source.warnings.append(
-                "This format names no owner. Without a subject, every user is shown these memories."
+                gettext(
+                    "This format names no owner. Without a subject, every user is shown "
+                    "these memories."
+                )
             )
         return _from_mcp
     part, text_field = _subject_part(sample, options), _text_field(sample, options)

@@ -7,6 +7,8 @@ from functools import partial
 from itertools import chain, islice
 from typing import IO, Any, NamedTuple
 
+from django.utils.translation import gettext
+
 from memgov.ingest.files.foreign import converter_for
 from memgov.ingest.files.records import (
     MAX_LINE,
@@ -35,13 +37,15 @@ class Item(NamedTuple):
 
 def _object(value: Any) -> Fields | ServiceError:
     if isinstance(value, list):
-        return InvalidError("This is a JSON list. Give one object on each line (JSON Lines).")
+        return InvalidError(
+            gettext("This is a JSON list. Give one object on each line (JSON Lines).")
+        )
     if not isinstance(value, dict):
-        return InvalidError('Give an object, such as {"content": "Prefers aisle seats"}.')
+        return InvalidError(gettext('Give an object, such as {"content": "Prefers aisle seats"}.'))
     # Spreadsheets and scripts write an empty text for a value that is missing.
     named = {name.strip().lower(): None if v == "" else v for name, v in value.items()}
     if len(named) < len(value):
-        return InvalidError("Two of its fields differ only in letter case.")
+        return InvalidError(gettext("Two of its fields differ only in letter case."))
     return named
 
 
@@ -51,7 +55,7 @@ def _lines(file: IO[str]) -> Iterator[Item]:
         if len(rest := line) > MAX_LINE:
             while len(rest) > MAX_LINE and not rest.endswith("\n"):
                 rest = file.readline(MAX_LINE + 1)
-            yield Item(number, TooLargeError("This line is longer than 2 MB."), "")
+            yield Item(number, TooLargeError(gettext("This line is longer than 2 MB.")), "")
         elif text := line.strip():
             try:
                 yield Item(number, _object(parse_json(text)), text)
@@ -70,7 +74,7 @@ def _items(values: list[Any]) -> Iterator[Item]:
         try:
             yield Item(number, _object(value), json.dumps(value, ensure_ascii=False))
         except RecursionError:
-            yield Item(number, InvalidError("It is nested too deeply."), "")
+            yield Item(number, InvalidError(gettext("It is nested too deeply.")), "")
 
 
 def _document(file: IO[str], most_bytes: int, warnings: list[str]) -> list[Any]:
@@ -78,8 +82,11 @@ def _document(file: IO[str], most_bytes: int, warnings: list[str]) -> list[Any]:
     text, most_values = file.read(most_bytes + 1), most_bytes // BYTES_FOR_A_VALUE
     if len(text) > most_bytes or sum(map(text.count, ",[{")) > most_values:
         raise TooLargeError(
-            f"One JSON document is limited to {most_bytes // MEGABYTE} MB and {most_values:,} "
-            "values. Put one object on each line instead."
+            gettext(
+                "One JSON document is limited to %(megabytes)s MB and %(values)s values. "
+                "Put one object on each line instead."
+            )
+            % {"megabytes": most_bytes // MEGABYTE, "values": f"{most_values:,}"}
         )
     document = parse_json(text)
     if isinstance(document, list):
@@ -87,7 +94,9 @@ def _document(file: IO[str], most_bytes: int, warnings: list[str]) -> list[Any]:
     if isinstance(fields := _object(document), ServiceError):
         raise fields
     if fields.get("next"):
-        warnings.append("The file is one page of a longer list. Import the other pages too.")
+        warnings.append(
+            gettext("The file is one page of a longer list. Import the other pages too.")
+        )
     listed = _list_in(fields)
     return [document] if listed is None else listed
 
@@ -123,7 +132,7 @@ def _records(items: Iterator[Item], convert: Converter | None) -> Iterator[Recor
             yield Record(line, error, [text])
             continue
         except UnicodeError:
-            yield Record(line, InvalidError("Text must be valid UTF-8."), [text])
+            yield Record(line, InvalidError(gettext("Text must be valid UTF-8.")), [text])
             continue
         for fields in memories:
             # One of many stands for itself, or a long line would be copied for each.

@@ -5,6 +5,8 @@ from io import TextIOWrapper
 from pathlib import PurePath
 from typing import IO
 
+from django.utils.translation import gettext
+
 from memgov.ingest.files.delimited import read_csv
 from memgov.ingest.files.json_files import read_json
 from memgov.ingest.files.records import Format, Options, Record, Source, quoted
@@ -26,12 +28,16 @@ def _as_text(file: IO[bytes], encoding: str) -> IO[str]:
         encoding = "utf-8-sig" if encoding.lower() in ("utf-8", "utf8") else encoding
         return _Text(file, encoding=encoding, errors="surrogateescape")
     except (LookupError, ValueError):
-        raise InvalidError.of("encoding", f"There is no encoding {quoted(encoding)}.") from None
+        raise InvalidError.of(
+            "encoding",
+            gettext("There is no encoding %(encoding)s.") % {"encoding": quoted(encoding)},
+        ) from None
 
 
 def wrong_encoding() -> InvalidError:
     return InvalidError.of(
-        "encoding", "Save the file as UTF-8, or name its encoding, such as utf-16 or cp1252."
+        "encoding",
+        gettext("Save the file as UTF-8, or name its encoding, such as utf-16 or cp1252."),
     )
 
 
@@ -39,9 +45,11 @@ def _read(file: IO[bytes], suffix: str, options: Options) -> Source:
     start = file.read(len(_ZIP))
     file.seek(0)
     if start == _OLD_OFFICE:
-        raise InvalidError("This is an old .xls workbook, or has a password. Save it as .xlsx.")
+        raise InvalidError(
+            gettext("This is an old .xls workbook, or has a password. Save it as .xlsx.")
+        )
     if not start and suffix not in _LINES:
-        raise InvalidError("This file is empty.")
+        raise InvalidError(gettext("This file is empty."))
     if options.format == Format.XLSX or start == _ZIP:
         from memgov.ingest.files.workbooks import read_xlsx  # openpyxl is slow to load
 

@@ -6,6 +6,8 @@ from itertools import islice
 from statistics import median_low
 from typing import NamedTuple
 
+from django.utils.translation import gettext
+
 from memgov.ingest.files import cells as cell_values
 from memgov.ingest.files.columns import (
     EXTRA,
@@ -25,10 +27,6 @@ HEADER_WITHIN = 30
 MAX_COLUMNS = 100
 
 _TOTALS = {"total", "totals", "grand total", "sum", "summe", "合计", "总计"}
-_NO_SUBJECT = (
-    "Its subject is empty, so every user could be shown it. Fill it in, give such rows a subject "
-    "(--subject), or allow tenant-wide rows (--tenant-wide)."
-)
 
 
 class Row(NamedTuple):
@@ -45,7 +43,10 @@ def tidy_row(line: int, cells: Sequence[str]) -> Row | None:
     while tidied and not tidied[-1]:
         tidied.pop()
     if len(tidied) > MAX_COLUMNS:
-        raise TooLargeError(f"Line {line} has more than {MAX_COLUMNS} columns.")
+        raise TooLargeError(
+            gettext("Line %(line)s has more than %(count)s columns.")
+            % {"line": line, "count": MAX_COLUMNS}
+        )
     return Row(line, tidied, len(cells)) if tidied else None
 
 
@@ -80,7 +81,9 @@ def _unquoted(cell: str) -> str:
 def _value(name: str, text: str, order: str) -> object:
     try:
         if cell_values.is_error(text):
-            raise InvalidError(f"The cell holds the spreadsheet's error {text}.")
+            raise InvalidError(
+                gettext("The cell holds the spreadsheet's error %(text)s.") % {"text": text}
+            )
         if name in cell_values.TIMES:
             return read_time(text, order)
         return cell_values.READERS[name](text)
@@ -91,14 +94,19 @@ def _value(name: str, text: str, order: str) -> object:
 def _check_shape(cells: Sequence[str], width: int, names: Sequence[str]) -> None:
     if len(cells) > len(names):
         raise InvalidError(
-            f"It has {len(cells)} cells under {len(names)} headings. "
-            "Put a cell that holds the separator in quotes."
+            gettext(
+                "It has %(cells)s cells under %(headings)s headings. Put a cell that "
+                "holds the separator in quotes."
+            )
+            % {"cells": len(cells), "headings": len(names)}
         )
     # A footer, or a row that was cut, would otherwise be shown to every user.
     if "subject" in names[width:]:
-        raise InvalidError("It ends before its subject. Keep the separators of empty cells.")
+        raise InvalidError(
+            gettext("It ends before its subject. Keep the separators of empty cells.")
+        )
     if cells[0].casefold().rstrip(":") in _TOTALS and not any(map(str.isalpha, "".join(cells[1:]))):
-        raise InvalidError("This looks like a row of totals.")
+        raise InvalidError(gettext("This looks like a row of totals."))
 
 
 def _fields(cells: Sequence[str], mapping: dict[str, str], order: str) -> Fields:
@@ -123,7 +131,9 @@ def _needs_subjects(body: Iterator[Row], header: Row, source: Source, options: O
     # A list of refused rows lacks the others, which had a subject.
     if _was_refused(header.cells) or any(any(row.cells[at : at + 1]) for row in body):
         return True
-    source.warnings.append("No row names a subject, so every user is shown these memories.")
+    source.warnings.append(
+        gettext("No row names a subject, so every user is shown these memories.")
+    )
     return False
 
 
@@ -150,7 +160,13 @@ def _records(
             _check_shape(cells, width, list(mapping.values()))
             fields = _fields(cells, mapping, order)
             if needs_subjects and "subject" not in fields:
-                raise InvalidError(_NO_SUBJECT)
+                raise InvalidError(
+                    gettext(
+                        "Its subject is empty, so every user could be shown it. Fill it in, give "
+                        "such rows a subject, or allow tenant-wide rows (on the command line, "
+                        "--subject or --tenant-wide)."
+                    )
+                )
             yield Record(line, fields, original)
         except ServiceError as error:
             yield Record(line, error, original)
@@ -163,7 +179,7 @@ def _was_refused(header: Sequence[str]) -> bool:
 def read_table(kind: Format, rows: Callable[[], Iterator[Row]], options: Options) -> Source:
     """`rows` is called for each pass over the file."""
     if not (top := list(islice(rows(), HEADER_WITHIN))):
-        raise InvalidError("This file is empty.")
+        raise InvalidError(gettext("This file is empty."))
     header = find_header(top, options.columns)
     headings = _headings(header.cells)
     mapping = map_columns(headings, options.columns)
@@ -172,8 +188,12 @@ def read_table(kind: Format, rows: Callable[[], Iterator[Row]], options: Options
     source.header = headings[len(REFUSAL_HEADER) :] if _was_refused(headings) else headings
     if header is not top[0]:
         source.warnings.append(
-            f"The header is on line {header.line}. What is above it is left out."
+            gettext("The header is on line %(line)s. What is above it is left out.")
+            % {"line": header.line}
         )
     if extras := [quoted(heading) for heading, name in mapping.items() if name == EXTRA]:
-        source.warnings.append(f"Kept in each memory's metadata: {', '.join(extras)}.")
+        source.warnings.append(
+            gettext("Kept in each memory's metadata: %(headings)s.")
+            % {"headings": ", ".join(extras)}
+        )
     return source

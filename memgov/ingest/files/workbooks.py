@@ -11,6 +11,7 @@ from typing import IO, Any
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
 import openpyxl
+from django.utils.translation import gettext
 from openpyxl.utils import column_index_from_string
 from openpyxl.utils.escape import unescape
 
@@ -33,21 +34,26 @@ _MERGED = re.compile(rb"""[<:]mergeCell\s+ref=["']([A-Z]{1,3})(\d{1,7}):[A-Z]{1,
 
 
 def _too_large(limit: str) -> TooLargeError:
-    return TooLargeError(f"This workbook is too large: it holds over {limit}. Save it as CSV.")
+    return TooLargeError(
+        gettext("This workbook is too large: it holds over %(limit)s. Save it as CSV.")
+        % {"limit": limit}
+    )
 
 
 def _parts(archive: ZipFile, most_bytes: int) -> list[ZipInfo]:
     if len(archive.infolist()) > MAX_PARTS:
-        raise _too_large(f"{MAX_PARTS:,} parts")
+        raise _too_large(gettext("%(count)s parts") % {"count": f"{MAX_PARTS:,}"})
     parts = [
         part
         for part in archive.infolist()
         if part.filename.endswith((".xml", ".rels")) and not _UNREAD_PARTS.search(part.filename)
     ]
     if sum(part.file_size for part in parts) > most_bytes:
-        raise _too_large(f"{most_bytes // MEGABYTE} MB once unpacked")
+        raise _too_large(
+            gettext("%(megabytes)s MB once unpacked") % {"megabytes": most_bytes // MEGABYTE}
+        )
     if any(part.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for part in parts):
-        raise InvalidError("This zip file is packed in a way that XLSX does not allow.")
+        raise InvalidError(gettext("This zip file is packed in a way that XLSX does not allow."))
     return parts
 
 
@@ -65,7 +71,7 @@ def _unpack(file: IO[bytes], most_bytes: int) -> tuple[BytesIO, bool]:
             has_cells = bool(_CELL_PARTS.fullmatch(part.filename))
             room[has_cells] -= xml.count(b"<") - xml.count(b"</")
             if room[has_cells] < 0:
-                raise _too_large("what can be read of cells and styles")
+                raise _too_large(gettext("what can be read of cells and styles"))
             has_formulas |= has_cells and bool(_FORMULA.search(xml))
             plain.writestr(part.filename, xml)
     return copy, has_formulas
@@ -93,10 +99,10 @@ def _rows(sheet: Any, formulas: Any = None) -> Iterator[Row]:
     written = _cells(formulas[sheet.title]) if formulas else repeat(())
     for number, (cells, typed) in enumerate(zip(_cells(sheet), written, strict=False), 1):
         if number > MAX_ROWS:
-            raise _too_large(f"{MAX_ROWS:,} rows")
+            raise _too_large(gettext("%(count)s rows") % {"count": f"{MAX_ROWS:,}"})
         # A row comes padded up to its last cell, which may only have a colour.
         if len(cells) > 11 * MAX_COLUMNS:
-            raise _too_large(f"{MAX_COLUMNS} columns")
+            raise _too_large(gettext("%(count)s columns") % {"count": MAX_COLUMNS})
         if cells and (row := tidy_row(number, list(map(_text, cells, typed or repeat(None))))):
             # A workbook does not store empty cells.
             yield row._replace(width=MAX_COLUMNS)
@@ -130,20 +136,23 @@ def _filled_down(rows: Iterator[Row], merges: dict[int, dict[int, int]]) -> Iter
 def _choose(sheets: list[Any], options: Options) -> tuple[Any, list[str]]:
     """The sheet to read, and the names of the others that have something in them."""
     if len(sheets) > MAX_SHEETS:
-        raise _too_large(f"{MAX_SHEETS} sheets")
+        raise _too_large(gettext("%(count)s sheets") % {"count": MAX_SHEETS})
     if name := options.sheet:
         for sheet in sheets:
             if sheet.title.casefold() == name.casefold():
                 return sheet, []
         titles = ", ".join(quoted(sheet.title) for sheet in sheets)
-        raise InvalidError.of("sheet", f"There is no such sheet. The workbook has {titles}.")
+        raise InvalidError.of(
+            "sheet",
+            gettext("There is no such sheet. The workbook has %(titles)s.") % {"titles": titles},
+        )
     scores = {
         sheet: max(familiarity(row.cells, options.columns) for row in top)
         for sheet in sheets
         if sheet.sheet_state == "visible" and (top := list(islice(_rows(sheet), HEADER_WITHIN)))
     }
     if not scores:
-        raise InvalidError("This workbook is empty.")
+        raise InvalidError(gettext("This workbook is empty."))
     best = max(scores, key=scores.__getitem__)
     return best, [sheet.title for sheet in scores if sheet is not best]
 
@@ -163,14 +172,18 @@ def read_xlsx(file: IO[bytes], options: Options) -> Source:
                 rows.append(row)
                 # One shared text can stand in any number of cells.
                 if (length := length + sum(map(len, row.cells))) > options.most_bytes:
-                    raise _too_large(f"{options.most_bytes // MEGABYTE} MB of text")
+                    raise _too_large(
+                        gettext("%(megabytes)s MB of text")
+                        % {"megabytes": options.most_bytes // MEGABYTE}
+                    )
     except (ServiceError, MemoryError):
         raise
     except Exception:  # zipfile, the XML parser and openpyxl have no error in common
-        raise InvalidError("This is no XLSX workbook, or it is damaged.") from None
+        raise InvalidError(gettext("This is no XLSX workbook, or it is damaged.")) from None
     source = read_table(Format.XLSX, lambda: iter(rows), options)
     if others:
         source.warnings.append(
-            f"Only the sheet {quoted(sheet.title)} is read, not {', '.join(map(quoted, others))}."
+            gettext("Only the sheet %(sheet)s is read, not %(others)s.")
+            % {"sheet": quoted(sheet.title), "others": ", ".join(map(quoted, others))}
         )
     return source
