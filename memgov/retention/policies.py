@@ -54,7 +54,8 @@ def change_policy(
         before, policy = policy_of(tenant), candidate_policy(changes, preset)
         if based_on not in (None, before.version):
             raise ConflictError(
-                _("The policy is now at version %(version)s.") % {"version": before.version},
+                _("Nothing was changed, because the policy is now at version %(version)s.")
+                % {"version": before.version},
                 code="stale_version",
             )
         changed = {n: v for n, v in settings_of(policy).items() if v != getattr(before, n)}

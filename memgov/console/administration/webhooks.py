@@ -1,3 +1,4 @@
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +12,7 @@ from django_stubs_ext import StrOrPromise
 
 from memgov.console.frame.forms import FormPage
 from memgov.console.frame.lists import Action, Empty, ListPage
+from memgov.console.frame.markup import moment
 from memgov.console.frame.pages import TenantPage
 from memgov.console.frame.pieces import LinkColumn, StatusColumn, explained
 from memgov.console.frame.tables import NumberColumn, Table, TimeColumn
@@ -131,6 +133,9 @@ class DeliveryTable(Table):
     attempts = NumberColumn(_("Attempts"))
     answer = tables.Column(_("Latest answer"), orderable=False, empty_values=())
     next_attempt_at = TimeColumn(_("Next attempt"))
+
+    def render_next_attempt_at(self, value: datetime) -> str:
+        return moment(value) if self.view.endpoint.enabled else "—"
 
     def render_memories(self, value: list[str]) -> int:
         return len(value)

@@ -44,7 +44,7 @@ def _verdict(match: TextMatch) -> tuple[StrOrPromise, str]:
 class MatchTable(Table):
     memory = MemoryColumn("memory")
     subject = SubjectColumn(accessor="memory__subject")
-    place = tables.Column(_("Found"), orderable=False)
+    place = tables.Column(_("Found in"), orderable=False)
     decision = StatusColumn(_("Decision"), _verdict)
 
 

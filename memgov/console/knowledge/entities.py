@@ -32,7 +32,7 @@ class EntityTable(Table):
 
 
 class Filters(EntityFilter):
-    name = CharFilter(label=_("Name"), method="by_name")
+    name = CharFilter(label=_("Whole name"), method="by_name")
     subject = SubjectFilter("memory__subject", label=_("Subject"), strip=False)
 
 

@@ -131,6 +131,10 @@ class Imports(FormPage):
     permission = Permission.EDIT_MEMORIES
     form_class = ImportForm
 
+    @property
+    def room(self) -> int:
+        return max(0, self.tenant.max_memories - self.tenant.memory_count)
+
     def get_context_data(self, **context: Any) -> dict[str, Any]:
         uploads = Upload.objects.select_related("job").order_by("-created_at")
         return super().get_context_data(uploads=uploads[:UPLOADS_SHOWN], **context)
