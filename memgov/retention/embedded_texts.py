@@ -1,5 +1,6 @@
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -7,6 +8,8 @@ from memgov.memories.models import Memory
 from memgov.search import indexing
 from tenants.models import Tenant
 from tenants.scope import current_tenant
+
+CHUNKS_AHEAD = 2
 
 Chunk = TypeVar("Chunk")
 
@@ -36,11 +39,21 @@ class Embedded:
 def embedded_ahead(
     tenant: Tenant, chunks: Iterable[Chunk], texts_of: Callable[[Chunk], Sequence[str]]
 ) -> Iterator[tuple[Chunk, Embedded]]:
-    """Each chunk is embedded while the caller works on the one before."""
-    ready: list[tuple[Chunk, Embedded]] = []
-    with ThreadPoolExecutor(1) as pool:
+    """Chunks are embedded while the caller works on an earlier one.
+
+    Two are under way at once, so that no core idles while one is tokenised or handed over.
+    """
+    coming: deque[tuple[Chunk, Future[list[indexing.Prepared]]]] = deque()
+
+    def earliest() -> tuple[Chunk, Embedded]:
+        chunk, prepared = coming.popleft()
+        return chunk, Embedded({item.text: item for item in prepared.result()})
+
+    with ThreadPoolExecutor(CHUNKS_AHEAD) as pool:
         for chunk in chunks:
-            coming = pool.submit(indexing.prepare_for, indexing.space_for(tenant), texts_of(chunk))
-            yield from ready
-            ready = [(chunk, Embedded({item.text: item for item in coming.result()}))]
-    yield from ready
+            space = indexing.space_for(tenant)
+            coming.append((chunk, pool.submit(indexing.prepare_for, space, texts_of(chunk))))
+            if len(coming) > CHUNKS_AHEAD:
+                yield earliest()
+        while coming:
+            yield earliest()
