@@ -120,9 +120,12 @@ class Comparison:
             administer(self.instance, "VACUUM ANALYZE", database)
 
     def imports(self) -> None:
-        memories = self.dataset.memories
-        ours = self.locomo.import_file(memories)
-        theirs = self.mem0.call("add", collection=self.run, memories=memories)
+        memories, timings = self.dataset.memories, []
+        for name in (f"{self.run}i1", f"{self.run}i2", self.run):
+            # First, since mem0's start-up would otherwise share the cores with memgov's import.
+            theirs = self.mem0.call("add", collection=name, memories=memories)
+            timings.append((self.customer(name).import_file(memories), theirs))
+        ours, theirs = map(median, zip(*timings, strict=True))
         self.report("import, memories a second", len(memories) / ours, len(memories) / theirs)
 
     def recall(self) -> None:
