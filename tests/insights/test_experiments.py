@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from django.db.models.expressions import RawSQL
 
+from memgov.accounts.tenancy import set_quota
 from memgov.insights.experiments import running_trial
 from memgov.insights.intervals import difference, ratio
 from memgov.memories.models import Subject
@@ -61,6 +62,8 @@ def test_each_side_is_relieved_within_its_share_of_the_quota(many):
 
 
 def test_no_difference_is_clear_until_a_sweep_has_treated_the_sides(many):
+    # Room for one more each, however many subjects the draw puts in the trial.
+    set_quota(actor=many.actor, plan=many.tenant.plan, max_memories=3 * SUBJECTS)
     path = f"/experiments/{many.post('/experiments', policy={'observe_days': 14})['id']}"
     with tenant_scope(many.tenant):
         sql = f"SELECT id FROM memories_subject WHERE {running_trial().covers('id')}"
