@@ -27,7 +27,7 @@ def test_an_admin_settles_a_spreadsheet_in_its_preview_and_imports_it(visitor, d
     page.get_by_label("Client").select_option("subject")
     shows("is ambiguous")
     page.get_by_label("Dates").select_option("dmy")
-    shows("3 Apr 2026")
+    shows("April 3, 2026")
     visitor.check()
 
     visitor.press("Import")
