@@ -32,6 +32,8 @@ HELP = {"help", "--help", "-h"}
 
 def main() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "memgov.settings"
+    # A terminal that lacks a character must not cost the report of work already done.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         _dispatch(sys.argv[1:] or ["help"])
     except SetupError as error:

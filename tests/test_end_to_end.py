@@ -75,3 +75,15 @@ def test_beat_sweeps_8000_of_10000_to_exactly_6000_and_each_comes_back_whole(ins
         assert before == {}
         found = api.post("/search", json={"query": "parcel 41", "subject": "user-1"}).json()
         assert found["results"][0]["external_id"] == "41"
+
+
+@pytest.mark.slow
+def test_a_preview_is_printed_on_a_terminal_that_lacks_its_characters(
+    instance, tmp_path, monkeypatch
+):
+    file = tmp_path / "memories.csv"
+    file.write_text("content,subject\nTakes café au lait,u-17\n", encoding="utf-8")
+    instance.run("create_tenant", "terminal")
+    monkeypatch.setitem(instance.environment, "PYTHONIOENCODING", "ascii")
+
+    assert r"caf\xe9" in instance.run("import_memories", "terminal", file, "--preview").stdout
