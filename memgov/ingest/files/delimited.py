@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import islice
@@ -63,17 +63,31 @@ def _rows(file: IO[str], separator: str) -> Iterator[Row]:
         ) from None
 
 
+def _is_title(header: Row, rows: Sequence[Row]) -> bool:
+    """Whether it stands alone above rows that each look uncut. Prose has a space after a comma."""
+    below = [row.cells[0] for row in rows if row.line > header.line]
+    cuts = [re.compile(re.escape(separator) + "(?! )") for separator in SEPARATORS]
+    return (
+        len(header.cells) == 1
+        and len(below) > 1
+        and any(all(map(cut.search, below)) for cut in cuts)
+    )
+
+
 def _fit(file: IO[str], chosen: Collection[str], separator: str) -> tuple[int, ...]:
     """How many headings it reveals, then how well the rows line up under them, then its width."""
     rows: list[Row] = []
     with suppress(InvalidError):
         rows.extend(islice(_rows(file, separator), HEADER_WITHIN))
-    header = find_header(rows, chosen).cells if rows else []
+    found = find_header(rows, chosen) if rows else Row(0, [], 0)
+    header = found.cells
     # "Notes;;;" is a title that was split at the wrong separator.
     headings = [cell for cell in header if not cell.endswith(tuple(SEPARATORS))]
     lined_up = sum(len(row.cells) <= len(header) <= row.width for row in rows)
     too_fine = sum(len(row.cells) > len(header) for row in rows)
-    return *familiarity(headings, chosen), lined_up * (len(header) - 1) - too_fine, len(header)
+    named, known = familiarity(headings, chosen)
+    evenness = lined_up * (len(header) - 1) - too_fine
+    return named, known if named or not _is_title(found, rows) else 0, evenness, len(header)
 
 
 def read_csv(file: IO[str], options: Options) -> Source:

@@ -210,3 +210,18 @@ def test_the_headings_that_the_user_names_choose_the_sheet_and_the_header():
     data = workbook(About=[["Notes"]], Data=[["Date", "April"], ["Kunde", "Notiz"], ["eve", "Tee"]])
     columns = {"Kunde": "subject", "Notiz": "content"}
     assert read(data, columns=columns) == [{"subject": "eve", "content": "Tee"}]
+
+
+@pytest.mark.parametrize("separator", ",;\t|")
+def test_a_title_that_is_also_a_heading_is_not_taken_for_the_header(separator):
+    data = "Notes\nRemark,Client\nTea,u-17\nCoffee,u-18\n".replace(",", separator)
+    with pytest.raises(InvalidError, match='"Remark", "Client"'):
+        read(data)
+    mapped = read(data, columns={"Remark": "content", "Client": "subject"})
+    assert mapped[0] == {"content": "Tea", "subject": "u-17"}
+
+
+def test_one_column_keeps_the_separators_in_its_texts():
+    assert read("Notes\nTea, no sugar\nCoffee, black\n")[0] == {"content": "Tea, no sugar"}
+    assert read("Notes\na|b\nc|d\n", columns={"Notes": "content"})[0] == {"content": "a|b"}
+    assert read('Notes\n"Owes 1,000"\n"Paid 2,500"\n')[0] == {"content": "Owes 1,000"}
