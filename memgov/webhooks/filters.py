@@ -5,7 +5,5 @@ from memgov.webhooks.models import DeliveryState, EventType
 
 
 class DeliveryFilter(FilterSet):
-    state = ChoiceFilter(choices=DeliveryState.choices, label=_("State"), empty_label=_("Any"))
-    type = ChoiceFilter(
-        choices=[(name, name) for name in EventType.values], label=_("Event"), empty_label=_("Any")
-    )
+    state = ChoiceFilter(choices=DeliveryState.choices, label=_("State"))
+    type = ChoiceFilter(choices=[(name, name) for name in EventType.values], label=_("Event"))

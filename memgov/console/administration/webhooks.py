@@ -10,6 +10,7 @@ from django.template.response import TemplateResponse
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
+from memgov.console.frame.filters import Labelled
 from memgov.console.frame.forms import FormPage
 from memgov.console.frame.lists import Action, Empty, ListPage
 from memgov.console.frame.markup import moment
@@ -137,6 +138,9 @@ class DeliveryTable(Table):
     def render_next_attempt_at(self, value: datetime) -> str:
         return moment(value) if self.view.endpoint.enabled else "—"
 
+    def value_next_attempt_at(self, value: datetime, column: TimeColumn) -> str:
+        return column.value(value) if self.view.endpoint.enabled else ""
+
     def render_memories(self, value: list[str]) -> int:
         return len(value)
 
@@ -148,11 +152,15 @@ class DeliveryTable(Table):
         return " · ".join(str(part) for part in parts if part) or "—"
 
 
+class Filters(Labelled, DeliveryFilter):
+    labels = {"state": _("State"), "type": _("Event")}
+
+
 class WebhookLog(WebhookPage, ListPage):
     template_name = "console/administration/webhook.html"
     title = _("Webhook")
     table_class = DeliveryTable
-    filterset_class = DeliveryFilter
+    filterset_class = Filters
     ordering = "-created_at"
     arrival_field = "created_at"
     most_at_once = 10_000

@@ -1,3 +1,4 @@
+from datetime import datetime
 from ipaddress import ip_network
 
 from memgov.webhooks.delivering import deliver
@@ -15,6 +16,7 @@ def test_an_admin_adds_tests_and_deletes_a_webhook(acme, admin, settings):
         page = admin.text("webhook", pk)
         assert "503 · The answer was no success" in page
         assert made["secret"] not in page
+        assert datetime.fromisoformat(admin.csv("webhook", pk)[0]["Next attempt"]).tzinfo
 
         receiver.status = 200
         admin.post("webhook", pk, action="again", id=admin.csv("webhook", pk)[0]["webhook-id"])
