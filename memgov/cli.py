@@ -1,9 +1,12 @@
 """The `memgov` command: Django's command line, with one-line errors and a help of its own."""
 
+import gc
 import os
 import sys
 import textwrap
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.metadata import version
 
 import dj_database_url
@@ -56,14 +59,27 @@ def _dispatch(arguments: list[str]) -> None:
     elif name in {"version", "--version"}:
         sys.stdout.write(f"memgov {version('memgov')}\n")
     else:
-        _set_django_up()
+        with _loading():
+            _set_django_up()
+            needs_instance = _needs_instance(arguments)
         if name in HELP and len(arguments) == 1:
             sys.stdout.write(_help())
             return
-        if _needs_instance(arguments):
+        if needs_instance:
             _require_instance()
         warnings.filterwarnings("ignore", "Got an error checking a consistent migration history")
         execute_from_command_line(["memgov", *arguments])
+
+
+@contextmanager
+def _loading() -> Iterator[None]:
+    """Modules last as long as the process, so looking for garbage among them only takes time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _set_django_up() -> None:

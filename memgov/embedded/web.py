@@ -31,14 +31,16 @@ control_socket_disable = True  # its one path would be shared by every home
 
 
 def post_worker_init(_worker: object) -> None:
-    """Load the routes and the embedding models, so that no request waits for them."""
+    """Load the routes, the rules and the embedding models, so that no request waits for them."""
     from django.db import DatabaseError, connections
     from django.urls import get_resolver
 
+    from memgov.rating.reading import chinese
     from memgov.search.embedding import warm_up
     from tenants.errors import ServiceError
 
     get_resolver().check()
+    chinese()
     try:
         warm_up()
     except (ServiceError, DatabaseError) as error:

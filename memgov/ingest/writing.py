@@ -158,8 +158,9 @@ def _prepare(
 ) -> _Batch:
     """The slow part, done before the lock."""
     arrived_at, drafts = arrived_at or timezone.now(), bind(actor, drafts)
+    judged = judge(drafts)  # first, while what is ahead is still being embedded
     embedded = (ahead or Embedded({})).including([draft["content"] for draft in drafts])
-    return _Batch(actor, drafts, judge(drafts), embedded, arrived_at)
+    return _Batch(actor, drafts, judged, embedded, arrived_at)
 
 
 def write_memories(

@@ -4,8 +4,6 @@ import math
 import re
 from collections import Counter
 
-from memgov.rating.chinese.signs import EMPTY_CHARACTERS
-from memgov.rating.english.signs import EMPTY_WORDS
 from memgov.rating.reading import is_question, languages_of, spoken_sentences
 from memgov.rating.text import HAN, Sentence
 
@@ -56,7 +54,8 @@ def extract(text: str, *, previous: str | None, novelty: float | None) -> dict[s
 
 
 def _content_words(sentence: Sentence) -> set[str]:
-    return set(_WORD.findall(sentence.lower)) - EMPTY_WORDS - EMPTY_CHARACTERS
+    empty = (language.empty_words for language in languages_of(sentence))
+    return set(_WORD.findall(sentence.lower)).difference(*empty)
 
 
 def _signs(statements: list[Sentence], *, out_of: int) -> dict[str, float]:

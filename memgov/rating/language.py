@@ -38,6 +38,7 @@ class Rule:
     needs: Pattern | None = None  # somewhere near, in the same sentence
     unless: Pattern | None = None  # nowhere near
     may_be_conditional: bool = False  # "text me if it is late, every time" is still a rule
+    has_digit: bool = False  # every match has one, so most sentences can be passed over
 
 
 @dataclass(frozen=True)
@@ -50,3 +51,4 @@ class Language:
     preference: Pattern
     task: Pattern
     environment: Pattern
+    empty_words: frozenset[str] = frozenset()  # say nothing of what a text is about

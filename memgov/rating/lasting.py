@@ -1,5 +1,6 @@
 """Applies the explicit rules, which alone can rate a memory high enough to protect it."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterable
 
@@ -9,6 +10,7 @@ from memgov.rating.text import Sentence, clause_starts
 
 # How far from a match a word can still qualify it. The bound keeps long sentences linear.
 _REACH = 120
+_DIGIT = re.compile(r"\d")
 
 
 def lasting_reasons(sentences: Iterable[Sentence]) -> tuple[str, ...]:
@@ -24,6 +26,8 @@ def lasting_reasons(sentences: Iterable[Sentence]) -> tuple[str, ...]:
 
 
 def _asserts(sentence: str, rule: Rule, language: Language) -> bool:
+    if rule.has_digit and not _DIGIT.search(sentence):
+        return False
     matches = list(rule.states.finditer(sentence))
     if not matches:
         return False

@@ -1,13 +1,22 @@
 """Reads a memory into sentences, each with the languages whose patterns apply to it."""
 
-from memgov.rating.chinese import CHINESE
+from functools import cache
+
 from memgov.rating.english import ENGLISH
 from memgov.rating.language import Language
 from memgov.rating.text import Sentence, clause_starts, sentences, split_label, tidy
 
 
+@cache
+def chinese() -> Language:
+    """Its patterns take a quarter of a second to compile, which most commands can do without."""
+    from memgov.rating.chinese import CHINESE
+
+    return CHINESE
+
+
 def languages_of(sentence: Sentence) -> tuple[Language, ...]:
-    return (CHINESE, ENGLISH) if sentence.is_chinese else (ENGLISH,)
+    return (chinese(), ENGLISH) if sentence.is_chinese else (ENGLISH,)
 
 
 def spoken_sentences(text: str) -> list[Sentence]:

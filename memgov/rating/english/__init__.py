@@ -10,4 +10,5 @@ ENGLISH = Language(
     preference=signs.PREFERENCE,
     task=signs.TASK,
     environment=signs.ENVIRONMENT,
+    empty_words=signs.EMPTY_WORDS,
 )
