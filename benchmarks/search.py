@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 LARGE = 23_000
 DELETED = 1000
 TIMED_QUESTIONS = 200
+TIMED_WRITES = 60
 # The systems take turns, so that a busy moment on the machine slows both.
 TURN = 20
 CHART = "search-benchmark.svg"
@@ -96,10 +97,8 @@ class Comparison:
 
         return Customer(self.instance, slug)
 
-    def peer(self, collection: str) -> Searcher:
-        return lambda questions: self.mem0.call(
-            "search", collection=collection, questions=questions
-        )
+    def peer(self, collection: str, method: str = "search") -> Searcher:
+        return lambda questions: self.mem0.call(method, collection=collection, questions=questions)
 
     def report(self, title: str, memgov: float, mem0: float, *, charted: bool = True) -> None:
         if charted:
@@ -176,6 +175,19 @@ class Comparison:
         for size, customer in ((large_size, large), (huge_size, huge)):
             share = customer.vector_recall(self.timed[::4], LEAST_POOL)
             self.note(f"share of the exact ten nearest found, of {size:,}", f"{share:.3f}")
+        self.after_writes(large, huge, large_size)
+
+    def after_writes(self, large: "Customer", huge: "Customer", size: int) -> None:
+        turns = [
+            {**question, "content": f"Noted in turn {number} of {self.run}."}
+            for number, question in enumerate(self.timed[:TIMED_WRITES])
+        ]
+        peer = self.peer(f"size{size}", "search_after_writing")
+        searchers = (large.search_after_writing, peer, huge.search_after_writing)
+        ours, theirs, grown = map(p50, in_turns([(each, turns) for each in searchers]))
+        title = "search p50 in ms straight after a write, one subject of"
+        self.report(f"{title} {size:,}", ours, theirs, charted=False)
+        self.note(f"{title} {10 * size:,}", figure(grown))
 
     def web_memory(self) -> None:
         children = psutil.Process(self.instance.process.pid).children(recursive=True)

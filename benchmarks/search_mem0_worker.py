@@ -78,6 +78,13 @@ class Worker:
             answers.append((seconds, ids))
         return answers
 
+    def search_after_writing(self, collection, questions):
+        answers = []
+        for question in questions:
+            self.add(collection, [{**question, "external_id": None}])
+            answers += self.search(collection, [question])
+        return answers
+
     def delete(self, collection, subject):
         memory, start = self.memory(collection), time.perf_counter()
         memory.delete_all(user_id=subject)

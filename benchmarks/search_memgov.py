@@ -111,11 +111,20 @@ class Customer:
 
     def search(self, questions: Sequence[Record]) -> list[tuple[float, list[str]]]:
         self._connection.close()  # the server drops one that has been idle
+        return list(map(self._search, questions))
+
+    def _search(self, question: Record) -> tuple[float, list[str]]:
+        body = {"query": question["query"], "subject": question["subject"], "limit": 10}
+        seconds, found = self._call("POST", "/search", body)
+        return seconds, [result["external_id"] for result in found["results"]]
+
+    def search_after_writing(self, questions: Sequence[Record]) -> list[tuple[float, list[str]]]:
+        """As an agent does on each turn. Only the search is timed."""
+        self._connection.close()
         answers = []
         for question in questions:
-            body = {"query": question["query"], "subject": question["subject"], "limit": 10}
-            seconds, found = self._call("POST", "/search", body)
-            answers.append((seconds, [result["external_id"] for result in found["results"]]))
+            self._call("POST", "/memories", {k: question[k] for k in ("content", "subject")})
+            answers.append(self._search(question))
         return answers
 
     def approve_queue(self) -> float:

@@ -34,7 +34,10 @@ _COPIED = {
         "importance": "random() * 0.8",
         "created_at": "created_at - copy * interval '1 minute'",
     },
-    "search_entry": {"memory_id": _COPY_ID.format("memory_id"), "stamp": "stamp + copy"},
+    "search_entry": {
+        "memory_id": _COPY_ID.format("memory_id"),
+        "stamp": "stamp + (copy::bigint << 40)",
+    },
 }
 
 
@@ -75,7 +78,7 @@ def multiply(database, times: dict[int, int]) -> None:
     for table in _COPIED:
         _copy_rows(database, table)
     database.execute(
-        """UPDATE search_corpus corpus SET size = size * times, stamp = stamp + 1
+        """UPDATE search_corpus corpus SET size = size * times, stamp = (random() * 2 ^ 62)::bigint
         FROM factor WHERE corpus.tenant_id = factor.tenant_id;
         UPDATE tenants_tenant SET memory_count = memory_count * times
         FROM factor WHERE id = tenant_id;

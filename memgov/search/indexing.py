@@ -1,7 +1,6 @@
 """Keeping the index in step with the memories. All but `prepare` needs the tenant's lock."""
 
-from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -10,7 +9,7 @@ from uuid import UUID
 import numpy as np
 
 from memgov.memories.models import Memory
-from memgov.search import tokens
+from memgov.search import stamps, tokens
 from memgov.search.embedding import Vectors, ensure_model
 from memgov.search.hashing import HASH_BYTES, TermHashes
 from memgov.search.models import Space
@@ -24,12 +23,11 @@ from tenants.scope import tenant_scope
 TURN_BITS = 24
 
 _COLUMNS = (
-    *("memory_id", "owner", "space", "place", "stated_at"),
+    *("stamp", "memory_id", "owner", "space", "place", "stated_at"),
     *("asks", "familiarity", "bits", "signature", "speaker"),
 )
-_SKETCH = ", ".join(["tenant_id", "stamp", *_COLUMNS])
-_STAMP = "(random() * 2 ^ 52)::bigint"
-_SKETCH_VALUES = ", ".join(["%(tenant)s", _STAMP, *(f"%({name})b" for name in _COLUMNS)])
+_SKETCH = ", ".join(["tenant_id", *_COLUMNS])
+_SKETCH_VALUES = ", ".join(["%(tenant)s", *(f"%({name})b" for name in _COLUMNS)])
 _INSERT = {
     Tier.FULL: f"""
         INSERT INTO search_entry ({_SKETCH}, vector) VALUES ({_SKETCH_VALUES}, %(vector)b)""",
@@ -48,15 +46,6 @@ WITH taken AS (
     RETURNING owner
 )
 SELECT owner, -count(*) FROM taken GROUP BY owner
-"""
-_NOTE_CHANGES = f"""
-MERGE INTO search_corpus corpus
-USING unnest(%(owners)b::bigint[], %(growths)b::bigint[]) changed (owner, growth)
-ON corpus.owner = changed.owner AND corpus.tenant_id = %(tenant)s
-WHEN MATCHED AND size + growth = 0 THEN DELETE
-WHEN MATCHED THEN UPDATE SET size = size + growth, stamp = {_STAMP}
-WHEN NOT MATCHED THEN
-    INSERT (tenant_id, owner, size, stamp) VALUES (%(tenant)s, changed.owner, growth, {_STAMP})
 """
 
 
@@ -114,7 +103,7 @@ def replace(memories: Sequence[Memory], prepared: Sequence[Prepared]) -> None:
 def compact(memory_ids: Collection[UUID]) -> None:
     """Keep only the compact entries of memories that were archived or deleted."""
     if memory_ids:
-        _note_changes(
+        stamps.note_departures(
             dict(binary.fetch(_COMPACT, {"ids": binary.uuids(memory_ids)}, prepare=False))
         )
 
@@ -124,17 +113,19 @@ def remove(tier: Tier, ids: Collection[UUID], space: int | None = None) -> int:
     growths: dict[int, int] = dict(
         binary.fetch(_REMOVE.format(table=tier.value), params, prepare=False)
     )
-    _note_changes(growths)
+    stamps.note_departures(growths)
     return -sum(growths.values())
 
 
 def add_entries(space: Space, memories: Sequence[Memory], prepared: Sequence[Prepared]) -> None:
     hashes_of = cache(TermHashes)
     rows: dict[Tier, list[dict[str, Any]]] = {}
-    for memory, item in zip(memories, prepared, strict=True):
+    stamped = stamps.for_new_entries([memory.owner for memory in memories])
+    for memory, item, stamp in zip(memories, prepared, stamped, strict=True):
         hashes, speaker = hashes_of(memory.owner), tokens.speaker(item.text)
         rows.setdefault(tier_of(memory.state), []).append(
             {
+                "stamp": stamp,
                 "memory_id": memory.pk,
                 "owner": memory.owner,
                 "space": space.pk,
@@ -150,11 +141,3 @@ def add_entries(space: Space, memories: Sequence[Memory], prepared: Sequence[Pre
         )
     for tier, params in rows.items():
         binary.execute_many(_INSERT[tier], params)
-    _note_changes(Counter(memory.owner for memory in memories))
-
-
-def _note_changes(growths: Mapping[int, int]) -> None:
-    """For each owner whose entries changed, by how many they grew."""
-    if growths:
-        owners, by = binary.bigints(list(growths)), binary.bigints(list(growths.values()))
-        binary.execute(_NOTE_CHANGES, {"owners": owners, "growths": by})

@@ -42,9 +42,13 @@ def _postings(shelf: Shelf, hashes: Array) -> _Postings:
     # A scan, since an inverted index would have to be built again after each write.
     found = [(shelf.terms == each).nonzero()[0] for each in hashes]
     term = np.arange(len(hashes)).repeat([len(positions) for positions in found])
-    row = shelf.ends.searchsorted(np.concatenate([term[:0], *found]), side="right")
-    pairs, frequency = np.unique(term * len(shelf) + row, return_counts=True)
-    return _Postings(*np.divmod(pairs, len(shelf)), frequency)
+    row = shelf.row_of_term.take(np.concatenate([term[:0], *found]))
+    # They are in order of term and then of row, so the repeats of a pair follow it.
+    edges = np.ones(len(row) + 1, bool)
+    edges[1:-1] = (row[1:] != row[:-1]) | (term[1:] != term[:-1])
+    bounds = edges.nonzero()[0]
+    starts = bounds[:-1]
+    return _Postings(term.take(starts), row.take(starts).astype(np.intp), bounds[1:] - starts)
 
 
 def _weights(terms: Sequence[str], counts: Array, size: int) -> Array:
@@ -72,14 +76,15 @@ def match_words(terms: Sequence[str], shelves: Mapping[Label, Shelf]) -> dict[La
 
     def matches(label: Label) -> WordMatches:
         shelf, (term, row, frequency) = shelves[label], postings[label]
-        damping = K1 * (1 - B + B / average_length * shelf.length[row])
-        gains = weights[term] * (K1 + 1) * frequency / (frequency + damping)
+        weight = weights.take(term)
+        damping = K1 * (1 - B + B / average_length * shelf.length.take(row))
+        gains = weight * (K1 + 1) * frequency / (frequency + damping)
         has_identifier, names_speaker = np.zeros((2, len(shelf)), bool)
-        has_identifier[row[identifiers[term]]] = True
-        names_speaker[row[shelf.speaker[row] == hashes[label][term]]] = True
+        has_identifier[row.compress(identifiers.take(term))] = True
+        names_speaker[row.compress(shelf.speaker.take(row) == hashes[label].take(term))] = True
         return WordMatches(
             score=np.bincount(row, gains, len(shelf)),
-            coverage=np.bincount(row, weights[term], len(shelf)),
+            coverage=np.bincount(row, weight, len(shelf)),
             has_identifier=has_identifier,
             names_speaker=names_speaker,
         )

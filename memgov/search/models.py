@@ -50,7 +50,7 @@ class Corpus(TenantModel):
     owner = models.BigIntegerField()
     # Its entries, in both tables and every space.
     size = models.IntegerField()
-    # Drawn anew with each change, which tells a process that its shelf is out of date.
+    # Tells a process that its shelf is out of date. See `stamps`.
     stamp = models.BigIntegerField()
 
 

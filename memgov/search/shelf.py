@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memgov.search.hashing import HASH_BYTES
+from memgov.search.stamps import NEAR
 from memgov.search.tiers import Tier
 from memgov.search.vectors import words_of_bits
 from tenants import binary
@@ -21,7 +22,10 @@ MOST_VECTOR_BYTES = 24_000_000
 READ_AT_ONCE = 4000
 
 _OF_SHELF = "tenant_id = %(tenant)s AND owner = %(owner)s::bigint AND space = %(space)s::int"
-_STAMPS = f"SELECT string_agg(int8send(stamp), '') FROM {{table}} WHERE {_OF_SHELF}"
+_STAMPS = f"""
+SELECT string_agg(int8send(stamp), '') FROM {{table}}
+WHERE {_OF_SHELF} AND stamp BETWEEN %(least)s::bigint AND %(most)s::bigint
+"""
 _ENTRIES = f"""
 SELECT string_agg(
     int8send(stamp) || uuid_send(memory_id) || int8send(place)
@@ -68,7 +72,7 @@ class Shelf:
 
     @cached_property
     def bytes(self) -> int:
-        return sum(int(array.nbytes) for array in _columns(self).values())
+        return sum(int(array.nbytes) for array in (*_columns(self).values(), self.row_of_term))
 
     @cached_property
     def ends(self) -> Array:
@@ -76,8 +80,12 @@ class Shelf:
         return self.length.cumsum()
 
     @cached_property
+    def row_of_term(self) -> Array:
+        return np.arange(len(self), dtype=np.min_scalar_type(len(self))).repeat(self.length)
+
+    @cached_property
     def _turns(self) -> tuple[Array, Rows]:
-        rows = self.place.argsort(kind="stable")
+        rows = self.place.argsort()
         return self.place[rows], rows
 
     def terms_of(self, row: int) -> Array:
@@ -142,16 +150,40 @@ def _read(label: Label, stamps: Array, *, vectors: bool) -> Shelf:
     )
 
 
+def _listed(label: Label, least: int = 0, most: int = 2**63 - 1) -> Array:
+    params = {"owner": label.owner, "space": label.space, "least": least, "most": most}
+    [(listed,)] = binary.fetch(_STAMPS.format(table=label.tier.value), params, prepare=False)
+    return np.frombuffer(listed or b"", ">i8").astype(np.int64)
+
+
+def _has_room_for_vectors(label: Label, size: int) -> bool:
+    return label.tier is Tier.FULL and size * label.dimensions <= MOST_VECTOR_BYTES
+
+
+def _with_entries(label: Label, parts: list[Shelf], stamps: Array, *, vectors: bool) -> Shelf:
+    if len(stamps) or not parts:
+        chunks = np.array_split(stamps, len(stamps) // READ_AT_ONCE + 1)
+        parts = parts + [_read(label, chunk, vectors=vectors) for chunk in chunks]
+    return _joined(parts)
+
+
 def read_shelf(label: Label, earlier: Shelf | None) -> Shelf:
     """What the database holds now. Only the entries that `earlier` lacks are read."""
-    params = {"owner": label.owner, "space": label.space}
-    [(listed,)] = binary.fetch(_STAMPS.format(table=label.tier.value), params, prepare=False)
-    stamps, parts = np.frombuffer(listed or b"", ">i8").astype(np.int64), []
-    vectors = label.tier is Tier.FULL and len(stamps) * label.dimensions <= MOST_VECTOR_BYTES
+    stamps, parts = _listed(label), []
+    vectors = _has_room_for_vectors(label, len(stamps))
     if earlier and earlier.has_vectors == vectors:
         parts.append(_only(earlier, np.isin(earlier.stamp, stamps, assume_unique=True)))
         stamps = stamps[np.isin(stamps, earlier.stamp, assume_unique=True, invert=True)]
-    if len(stamps) or not parts:
-        chunks = np.array_split(stamps, len(stamps) // READ_AT_ONCE + 1)
-        parts += [_read(label, chunk, vectors=vectors) for chunk in chunks]
-    return _joined(parts)
+    return _with_entries(label, parts, stamps, vectors=vectors)
+
+
+def follow_shelf(label: Label, earlier: Shelf, was: int, now: int) -> Shelf:
+    """`read_shelf`, given its owner's stamps. After mere additions it lists only those."""
+    # If the entry that `earlier` ended on is gone, so may others be.
+    if not (0 < now - was <= NEAR and was in (stamps := _listed(label, was, now))):
+        return read_shelf(label, earlier)
+    held = earlier.stamp[(was <= earlier.stamp) & (earlier.stamp <= now)]
+    new = stamps[np.isin(stamps, held, invert=True)]
+    if earlier.has_vectors != _has_room_for_vectors(label, len(earlier) + len(new)):
+        return read_shelf(label, None)
+    return _with_entries(label, [earlier], new, vectors=earlier.has_vectors)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from uuid import UUID
 
 from memgov.search.models import Space
-from memgov.search.shelf import Label, Shelf, read_shelf
+from memgov.search.shelf import Label, Shelf, follow_shelf, read_shelf
 from memgov.search.tiers import Tier
 from tenants import binary
 from tenants.scope import current_tenant
@@ -55,8 +55,10 @@ class Shelves:
             kept = self._kept.get(name)
             if kept and kept.stamp == stamp:
                 shelf = kept.shelf
+            elif kept:
+                shelf = follow_shelf(name[1], kept.shelf, kept.stamp, stamp)
             else:
-                shelf = read_shelf(name[1], kept.shelf if kept else None)
+                shelf = read_shelf(name[1], None)
             with self._lock:
                 self._drop(name)
                 self._kept[name] = _Kept(shelf, stamp, time.monotonic())

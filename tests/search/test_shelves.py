@@ -1,11 +1,12 @@
 import gc
 import weakref
+from types import SimpleNamespace
 
 import pytest
 from django.db import transaction
 
 from memgov.ingest.writing import write_memories
-from memgov.search import shelf, shelves
+from memgov.search import shelf, shelves, stamps
 from memgov.search.query import SearchQuery
 from memgov.search.recall import search
 from tests.search.support import EVERYDAY, store, texts
@@ -41,6 +42,57 @@ def test_only_what_changed_is_read_again(acme, kept, entries_read):
     acme.act(first, "discard")
     assert texts(acme, "bees") == ["Keeps bees"]
     assert entries_read == [len(EVERYDAY), 1]
+
+
+def test_after_additions_alone_the_older_entries_are_not_even_listed(acme, kept, monkeypatch):
+    store(acme, EVERYDAY)
+    texts(acme, "cello")
+    counts, listed = [], shelf._listed
+
+    def counting(*arguments):
+        counts.append(len(stamps := listed(*arguments)))
+        return stamps
+
+    monkeypatch.setattr(shelf, "_listed", counting)
+    for text in ("Keeps bees", "Fears wasps"):
+        store(acme, [text])
+        store(acme, [text], subject="bo")
+        assert texts(acme, text)[0] == text
+    assert counts == [2, 2]
+
+
+def test_a_removal_between_additions_is_noticed(acme, kept):
+    first, *_ = store(acme, EVERYDAY)
+    texts(acme, "cello")
+    store(acme, ["Keeps bees"])
+    acme.act(first, "discard")
+    store(acme, ["Fears wasps"])
+    assert texts(acme, "bees")[0] == "Keeps bees"
+    assert [len(each.shelf) for each in kept._kept.values()] == [len(EVERYDAY) + 1]
+
+
+def test_additions_after_one_that_was_rolled_back_are_all_found(acme, kept, monkeypatch):
+    store(acme, ["Plays the cello"])
+    # The two that stay fall on either side of the one that goes.
+    steps = iter([5, 1, 9])
+    monkeypatch.setattr(stamps, "secrets", SimpleNamespace(randbelow=lambda _: next(steps)))
+    with acme.scope(), transaction.atomic():
+        write_memories(actor=acme.actor, drafts=[{"content": "Fears wasps", "subject": "ada"}])
+        assert search(actor=acme.actor, query=SearchQuery(text="wasps", subject="ada")).hits
+        transaction.set_rollback(True)
+    store(acme, ["Keeps bees", "Drives a tram"])
+    assert [texts(acme, word)[0] for word in ("bees", "tram")] == ["Keeps bees", "Drives a tram"]
+    assert [len(each.shelf) for each in kept._kept.values()] == [3]
+
+
+def test_a_shelf_that_outgrows_its_vectors_leaves_them_in_the_database(acme, kept, monkeypatch):
+    monkeypatch.setattr(shelf, "MOST_VECTOR_BYTES", len(EVERYDAY) * 384)
+    store(acme, EVERYDAY)
+    texts(acme, "cello")
+    assert [each.shelf.has_vectors for each in kept._kept.values()] == [True]
+    store(acme, ["Keeps bees"])
+    assert texts(acme, "beekeeping") == ["Keeps bees"]
+    assert [each.shelf.has_vectors for each in kept._kept.values()] == [False]
 
 
 def test_a_shelf_that_followed_changes_answers_like_a_new_one(clock, acme, kept, monkeypatch):
