@@ -43,6 +43,8 @@ class _Statement:
         self.transformer = Transformer(connection)
         # Its name on the server, for each set of types that it was given.
         self.prepared: dict[tuple[int, ...], bytes] = {}
+        # The name whose columns the transformer has loaders for.
+        self.loads: bytes | None = None
 
 
 class _Statements(dict[str, _Statement]):
@@ -84,7 +86,8 @@ def _send(connection: Any, sql: str, params: Mapping[str, Any]) -> Result:
         if name
         else link.exec_params(statement.text, values, types, adapt.formats, Format.BINARY),
     )
-    adapt.set_pgresult(result)
+    adapt.set_pgresult(result, set_loaders=not name or name != statement.loads)
+    statement.loads = name
     found = Result(adapt.load_rows(0, result.ntuples, tuple), result.command_tuples or 0)
     result.clear()
     return found

@@ -1,12 +1,13 @@
 """What every route shares: its key, one transaction in the tenant's scope, and retries."""
 
 import hashlib
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache, partial
 from typing import Any, ClassVar, cast
 
 from django.http import HttpResponseBase
 from django.utils import timezone
+from pydantic_core import to_json
 from rest_framework import serializers
 from rest_framework.negotiation import BaseContentNegotiation
 from rest_framework.parsers import BaseParser
@@ -37,6 +38,13 @@ class AlwaysJson(BaseContentNegotiation):
         return renderers[0], renderers[0].media_type
 
 
+class PlainJsonRenderer(JSONRenderer):
+    """Several times quicker, for an answer that holds only JSON's own types."""
+
+    def render(self, data: Any, *_: Any, **__: Any) -> bytes:
+        return to_json(data)
+
+
 class JsonBody(BaseParser):
     """Names the media type for the schema. `ApiView.body` reads."""
 
@@ -47,7 +55,7 @@ class ApiView(APIView):
     authentication_classes = (KeyAuthentication,)
     permission_classes = ()
     parser_classes = (JsonBody,)
-    renderer_classes = (JSONRenderer,)
+    renderer_classes: Sequence[type[JSONRenderer]] = (JSONRenderer,)
     content_negotiation_class = AlwaysJson
     metadata_class = None
     http_method_names = ["get", "post", "patch", "delete"]

@@ -1,6 +1,6 @@
 from collections.abc import Callable
 
-from django.http import HttpRequest, HttpResponseBase
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import resolve
 from django.utils import translation
 
@@ -21,6 +21,9 @@ def past_the_console(get_response: Handler) -> Handler:
         response: HttpResponseBase = match.func(request, *match.args, **match.kwargs)
         if render := getattr(response, "render", None):
             render()
+        if isinstance(response, HttpResponse) and response.content:
+            # Or it is sent in chunks, which takes one more packet.
+            response["Content-Length"] = len(response.content)
         return response
 
     return middleware

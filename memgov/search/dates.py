@@ -28,6 +28,8 @@ _WRITTEN = [
         rf"\b(?:in|during|of) {_YEAR}|{_YEAR}[年년]",
     )
 ]
+# Most queries name no date, and this one look tells.
+_MAY_BE_WRITTEN = regex.compile("|".join(["[0-9]", *_MONTHS]))
 _RELATIVE = {
     regex.compile(pattern, regex.IGNORECASE): span
     for pattern, span in {
@@ -77,7 +79,7 @@ def without_dates(folded: str) -> str:
 
 
 def _written(folded: str, today: date) -> tuple[date, str] | None:
-    for pattern in _WRITTEN:
+    for pattern in _WRITTEN if _MAY_BE_WRITTEN.search(folded) else ():
         if match := pattern.search(folded):
             year, month, day = map(match.groupdict().get, ("year", "month", "day"))
             number = _MONTHS.get(month[:3]) or int(month) if month else 1

@@ -90,14 +90,13 @@ class LocalModel:
         for row, each in enumerate(tokens):
             ids[row, : len(each)], mask[row, : len(each)] = each, 1
         feed = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+        shares = (mask / mask.sum(axis=1, keepdims=True)).astype(np.float32)[:, None]
         [output] = self._session.run(self._output, {name: feed[name] for name in self._inputs})
         if output.ndim == 3 and self._pools_first_token:
             output = output[:, 0]
         elif output.ndim == 3:
-            output = [
-                row[: len(each)].mean(axis=0) for row, each in zip(output, tokens, strict=True)
-            ]
-        return np.array(output, dtype=np.float32)
+            output = (shares @ output)[:, 0]
+        return np.asarray(output, dtype=np.float32)
 
 
 def _batches(longest_first: Sequence[Sequence[int]]) -> Iterator[Sequence[Sequence[int]]]:

@@ -1,24 +1,21 @@
 """A query's text, read for its terms, its meaning and its date."""
 
-import os
-from concurrent.futures import Future, ThreadPoolExecutor
+import math
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from functools import cache, cached_property
-
-import numpy as np
+from functools import cached_property
 
 from memgov.policy.current import current_policy
 from memgov.search import dates, tokens
 from memgov.search.dates import Period
 from memgov.search.embedding import Vectors
+from memgov.search.head_start import HeadStart, start_embedding
 from memgov.search.models import Space
-from memgov.search.spaces import encode
 from memgov.search.words import RECOUNTING
 
 # Each has one bit of a bigint.
 MAX_TERMS = 63
-MOST_QUERIES_AT_ONCE = 16
 # People tell of things a little after they happen.
 TOLD_WITHIN = timedelta(days=3)
 
@@ -42,19 +39,13 @@ class Question:
 
     @cached_property
     def familiarity(self) -> float:
-        return float(np.linalg.norm(self.vector))
+        return math.sqrt(self.vector @ self.vector)
 
 
-@cache
-def _embedders() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(MOST_QUERIES_AT_ONCE, "embedder")
-
-
-os.register_at_fork(after_in_child=_embedders.cache_clear)
-
-
-def read_question(text: str, space: Space, now: datetime) -> Question:
-    embedding = _embedders().submit(encode, space, [dates.without_relative_dates(text)])
+def read_question(
+    text: str, space: Space, now: datetime, head_start: HeadStart | None = None
+) -> Question:
+    embedding = (head_start.embedding if head_start else start_embedding)(text, space)
     zone, folded = current_policy().zone, tokens.fold(text)
     period = dates.named_period(folded, today=now.astimezone(zone).date(), zone=zone)
     only_period = bool(period) and _RECOUNTING.issuperset(

@@ -30,7 +30,7 @@ def search(*, actor: Actor, query: SearchQuery, record: bool = True) -> SearchRe
         check_subject(actor, query.subject)
         now, space = timezone.now(), serving_space()
         # First, so that the rest overlaps with its embedding.
-        question = space and read_question(query.text, space, now)
+        question = space and read_question(query.text, space, now, query.head_start)
         owners = Owners.named_in(query)
         hits = _load(find(actor, query, question, owners, now)) if question else []
         if not record:

@@ -22,7 +22,7 @@ _SERVING = Loader(Space.objects.all(), "tenant_id = %(tenant)s AND role = 'servi
 
 
 def _unit(vectors: Vectors) -> Vectors:
-    lengths: Vectors = np.linalg.norm(vectors, axis=1, keepdims=True)
+    lengths: Vectors = np.sqrt(np.vecdot(vectors, vectors))[:, None]
     return np.divide(vectors, np.maximum(lengths, 1e-9), dtype=np.float32)
 
 
@@ -60,9 +60,9 @@ def ensure_serving_space() -> Space:
 def encode(space: Space, texts: Sequence[str]) -> Vectors:
     """Each vector is as long as the model's familiarity with its text: 1 at most."""
     model = embedder(space.model)
-    familiarity = np.array([model.familiarity(text) for text in texts], np.float32)
+    familiarity = np.array([[model.familiarity(text)] for text in texts], np.float32)
     vectors = np.zeros((len(texts), space.dimensions), np.float32)
-    if readable := np.flatnonzero(familiarity).tolist():
+    if readable := familiarity.nonzero()[0].tolist():
         raw = model.embed([texts[place] for place in readable])
         if raw.shape[1] != space.dimensions:
             raise ModelError(
@@ -70,7 +70,8 @@ def encode(space: Space, texts: Sequence[str]) -> Vectors:
                 f"{space.dimensions}. Restore the model, or run memgov reembed."
             )
         vectors[readable] = _unit(_unit(raw) - np.frombuffer(space.center, np.float32))
-    return vectors * familiarity[:, None]
+        vectors *= familiarity
+    return vectors
 
 
 def load_models_in_use() -> None:

@@ -9,6 +9,7 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.db import connection
 
+from memgov.accounts.keys import find_key, revoke_key
 from memgov.search import embedding, hub, local_model, reembedding, spaces
 from memgov.search.embedding import BUILT_IN, ModelError, embedder, ensure_model
 from memgov.search.management.commands import reembed as command
@@ -119,6 +120,16 @@ def test_the_floor_holds_for_an_endpoint_whose_vectors_all_look_alike(acme, endp
         "Bearer sesame",
         {"model": "shifted", "input": ["quantum chromodynamics"]},
     )
+
+
+def test_a_revoked_keys_query_never_reaches_the_endpoint(acme, endpoint, settings):
+    settings.MEMGOV_EMBEDDING_MODEL = REMOTE
+    store(acme, EVERYDAY)
+    texts(acme, "pets")
+    revoke_key(actor=acme.actor, key_id=find_key(acme.secret).pk)
+    acme.post("/search", 401, query="music", subject="ada")
+    texts(acme.with_key(), "car")
+    assert [body["input"] for *_, body in endpoint.requests[-2:]] == [["pets"], ["car"]]
 
 
 @pytest.mark.parametrize(

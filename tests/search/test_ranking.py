@@ -114,3 +114,10 @@ def test_the_end_of_a_very_long_memory_is_found(acme):
     store(acme, [*EVERYDAY, long])
     assert texts(acme, "marzipan")[0] == long
     assert texts(acme, long)[0] == long
+
+
+def test_a_result_keeps_unusual_values_of_its_metadata(acme):
+    metadata = {"serial": 10**30, "dose": 1e-7, "note": '"\u2028</script>\\🐝', "none": [None, {}]}
+    store(acme, ["Keeps bees"], metadata=metadata)
+    [result] = acme.search("bees", subject="ada")["results"]
+    assert result["metadata"] == metadata
