@@ -13,7 +13,8 @@ from typing import NamedTuple
 from uuid import UUID
 
 from memgov.search.models import Space
-from memgov.search.shelf import Label, Shelf, follow_shelf, read_shelf
+from memgov.search.shelf import Label, Shelf
+from memgov.search.stocking import follow_shelf, read_shelf
 from memgov.search.tiers import Tier
 from tenants import binary
 from tenants.scope import current_tenant

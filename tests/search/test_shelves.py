@@ -2,11 +2,12 @@ import gc
 import weakref
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from django.db import transaction
 
 from memgov.ingest.writing import write_memories
-from memgov.search import shelf, shelves, stamps
+from memgov.search import shelf, shelves, stamps, stocking
 from memgov.search.query import SearchQuery
 from memgov.search.recall import search
 from tests.search.support import EVERYDAY, store, texts
@@ -20,13 +21,13 @@ def kept(monkeypatch):
 
 @pytest.fixture
 def entries_read(monkeypatch):
-    counts, read = [], shelf._read
+    counts, read = [], stocking._read
 
     def counting(label, stamps, **options):
         counts.append(len(stamps))
         return read(label, stamps, **options)
 
-    monkeypatch.setattr(shelf, "_read", counting)
+    monkeypatch.setattr(stocking, "_read", counting)
     return counts
 
 
@@ -47,18 +48,34 @@ def test_only_what_changed_is_read_again(acme, kept, entries_read):
 def test_after_additions_alone_the_older_entries_are_not_even_listed(acme, kept, monkeypatch):
     store(acme, EVERYDAY)
     texts(acme, "cello")
-    counts, listed = [], shelf._listed
+    counts, listed = [], stocking._listed
 
     def counting(*arguments):
         counts.append(len(stamps := listed(*arguments)))
         return stamps
 
-    monkeypatch.setattr(shelf, "_listed", counting)
+    monkeypatch.setattr(stocking, "_listed", counting)
     for text in ("Keeps bees", "Fears wasps"):
         store(acme, [text])
         store(acme, [text], subject="bo")
         assert texts(acme, text)[0] == text
     assert counts == [2, 2]
+
+
+def test_a_shelf_grows_in_place_and_leaves_what_a_running_search_holds(acme, kept, monkeypatch):
+    monkeypatch.setattr(shelf, "SPARE_ROW_FOR_EACH", 1)
+    store(acme, EVERYDAY)
+    texts(acme, "cello")
+    [held] = [each.shelf for each in kept._kept.values()]
+    before = {name: array.copy() for name, array in shelf._columns(held).items()}
+    store(acme, ["Keeps bees"])
+    followed = ranks(acme, "insects")
+    [grown] = [each.shelf for each in kept._kept.values()]
+    assert np.shares_memory(held.vector, grown.vector)
+    assert all(np.array_equal(getattr(held, name), array) for name, array in before.items())
+    monkeypatch.setattr(shelves, "_shelves", shelves.Shelves())
+    assert ranks(acme, "insects") == followed
+    assert followed[0][0] == "Keeps bees"
 
 
 def test_a_removal_between_additions_is_noticed(acme, kept):
@@ -86,7 +103,7 @@ def test_additions_after_one_that_was_rolled_back_are_all_found(acme, kept, monk
 
 
 def test_a_shelf_that_outgrows_its_vectors_leaves_them_in_the_database(acme, kept, monkeypatch):
-    monkeypatch.setattr(shelf, "MOST_VECTOR_BYTES", len(EVERYDAY) * 384)
+    monkeypatch.setattr(stocking, "MOST_VECTOR_BYTES", len(EVERYDAY) * 384)
     store(acme, EVERYDAY)
     texts(acme, "cello")
     assert [each.shelf.has_vectors for each in kept._kept.values()] == [True]
@@ -122,7 +139,7 @@ def test_a_write_that_was_rolled_back_leaves_no_trace(acme, kept):
 def test_vectors_that_stay_in_the_database_give_the_same_results(clock, acme, kept, monkeypatch):
     store(acme, EVERYDAY)
     [(text, relevance)] = ranks(acme, "pets")
-    monkeypatch.setattr(shelf, "MOST_VECTOR_BYTES", 0)
+    monkeypatch.setattr(stocking, "MOST_VECTOR_BYTES", 0)
     store(acme, ["Keeps bees"], subject="bo")
     monkeypatch.setattr(shelves, "_shelves", shelves.Shelves())
     assert ranks(acme, "pets") == [(text, pytest.approx(relevance, abs=0.002))]
