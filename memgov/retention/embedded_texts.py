@@ -13,7 +13,7 @@ from tenants.models import Tenant
 from tenants.scope import current_tenant
 
 CHUNKS_AHEAD = 2
-NICENESS_AHEAD = 10
+NICENESS_AHEAD = 5
 
 Chunk = TypeVar("Chunk")
 
