@@ -75,7 +75,7 @@ def prepare_for(space: Space, texts: Sequence[str]) -> list[Prepared]:
     """It needs no database, so any thread can do it."""
     distinct = list(dict.fromkeys(texts))
     prepared = {
-        text: Prepared(text, tokens.terms(text), space.model, vector)
+        text: Prepared(text, tokens.indexed_terms(text), space.model, vector)
         for text, vector in zip(distinct, encode(space, distinct), strict=True)
     }
     return [prepared[text] for text in texts]

@@ -48,7 +48,7 @@ def best_match(*, actor: Actor, subject: str | None, text: str) -> Memory | None
 
 
 def _likeness(wanted: set[str], memory: Memory, similarity: float, familiarity: float) -> float:
-    held = set(tokens.terms(memory.content))
+    held = set(tokens.indexed_terms(memory.content))
     identifiers = set(filter(tokens.is_identifier, wanted))
     if identifiers and not identifiers & held:
         return 0.0

@@ -1,6 +1,7 @@
 """A query's text, read for its terms, its meaning and its date."""
 
 import math
+import re
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -19,6 +20,7 @@ MAX_TERMS = 63
 # People tell of things a little after they happen.
 TOLD_WITHIN = timedelta(days=3)
 
+_SERIAL = re.compile(r"\W*[a-z]+[-_]\d{3,}\W*")
 _RECOUNTING = frozenset(tokens.terms(RECOUNTING))
 
 
@@ -31,6 +33,8 @@ class Question:
     period: Period | None
     # Such as "what happened yesterday?", which every memory of the period answers.
     only_names_period: bool
+    # Such as "zq-4471", which to a model is much the same as any other of its series.
+    only_names_serial: bool = False
 
     @cached_property
     def vector(self) -> Vectors:
@@ -54,4 +58,5 @@ def read_question(
     if period and not only_period:
         period = Period(period.start, period.end + TOLD_WITHIN)
     terms = sorted(dict.fromkeys(tokens.terms(text)), key=tokens.is_identifier, reverse=True)
-    return Question(terms[:MAX_TERMS], space, embedding, period, only_period)
+    only_serial = not period and bool(_SERIAL.fullmatch(folded))
+    return Question(terms[:MAX_TERMS], space, embedding, period, only_period, only_serial)

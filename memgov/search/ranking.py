@@ -20,6 +20,8 @@ from memgov.search.tiers import Key
 WORDS = 0.7
 MEANING = 0.3
 IDENTIFIER = 0.5
+# The letters of a serial alone never weigh this much, and with its number they do.
+SHARE_OF_A_SERIAL = 0.4
 # The share that a turn gets of its best neighbour's score, and an answer of its question's.
 NEIGHBOUR = 0.5
 ANSWER = 0.75
@@ -91,7 +93,10 @@ def weigh(candidates: Candidates, question: Question, size: int) -> Weighed:
     evidence = similarity + candidates.coverage ** (
         1 + question.familiarity * candidates.familiarity
     )
-    matches = candidates.has_identifier | (evidence >= floor(size))
+    if question.only_names_serial:
+        matches = candidates.has_identifier | (candidates.coverage >= SHARE_OF_A_SERIAL)
+    else:
+        matches = candidates.has_identifier | (evidence >= floor(size))
     own = [WORDS * candidates.words, MEANING * similarity, IDENTIFIER * candidates.has_identifier]
     lent, lender = _from_neighbours(candidates, (own[0] + own[1] + own[2]) * matches)
     parts = np.array([*own, lent])

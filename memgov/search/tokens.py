@@ -21,6 +21,8 @@ _ACCENTS = regex.compile(r"(?<=[\p{Latin}\p{Greek}\p{Cyrillic}\p{Arabic}\p{Hebre
 _PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
 _JOINERS = regex.compile(r"[-_./:@]")
 _JOINER_BESIDE_A_LETTER = regex.compile(r"(?<!\d)[-_./:@]|[-_./:@](?!\d)")
+_PATH = regex.compile(r"[/.:]\w")
+_STEPS_OF_A_PATH = regex.compile(r"[/:]|\.(?!\d)")
 _CODE_SIGN = regex.compile(r"[\d_@]")
 _ORDINARY_NUMBER = regex.compile(r"\d{1,4}\p{L}{0,2}")
 _UNSPACED_STOPS = regex.compile("|".join(UNSPACED_STOP_WORDS))
@@ -49,6 +51,22 @@ def terms(text: str) -> list[str]:
     return content_terms(text) or list(_terms(fold(text), frozenset()))
 
 
+def indexed_terms(text: str) -> list[str]:
+    """A memory's `terms`, and the identifiers within its addresses and file names."""
+    compounds = [c for _, c, _ in _PIECES.findall(fold(text))] if _PATH.search(text) else []
+    paths = [steps for steps in map(_STEPS_OF_A_PATH.split, compounds) if len(steps) > 1]
+    return terms(text) + [_identifier(step) for steps in paths for step in steps if _is_code(step)]
+
+
+def _is_code(compound: str) -> bool:
+    return bool(_CODE_SIGN.search(compound)) and not _ORDINARY_NUMBER.fullmatch(compound)
+
+
+def _identifier(compound: str) -> str:
+    # zq-4471 is ZQ4471, but 1.2.3 is not 12.3.
+    return IDENTIFIER + _JOINERS.sub("-", _JOINER_BESIDE_A_LETTER.sub("", compound))
+
+
 def is_bigram(term: str) -> bool:
     return bool(_BIGRAM.fullmatch(term))
 
@@ -65,13 +83,8 @@ def _terms(folded: str, stop_words: frozenset[str]) -> Iterator[str]:
             yield emoji
         else:
             plain = compound.isalpha()
-            if (
-                not plain
-                and _CODE_SIGN.search(compound)
-                and not _ORDINARY_NUMBER.fullmatch(compound)
-            ):
-                # zq-4471 is ZQ4471, but 1.2.3 is not 12.3.
-                yield IDENTIFIER + _JOINERS.sub("-", _JOINER_BESIDE_A_LETTER.sub("", compound))
+            if not plain and _is_code(compound):
+                yield _identifier(compound)
             for word in [compound] if plain else _JOINERS.split(compound):
                 if word not in stop_words:
                     yield stem(BASE_FORMS.get(word, word))
@@ -80,7 +93,9 @@ def _terms(folded: str, stop_words: frozenset[str]) -> Iterator[str]:
 def speaker(text: str) -> str:
     """The first name in a transcript's line such as "Ada Byron: hello", if it is one."""
     label = _SPEAKER.match(text)
-    return next(iter(terms(label[1])), "") if label else ""
+    names = terms(label[1]) if label else []
+    # One character is a surname that many share, or part of some other word.
+    return next(filter(is_bigram, names), names[0] if names else "")
 
 
 def asks(text: str) -> bool:

@@ -23,6 +23,12 @@ STOP_WORDS = frozenset((_ENGLISH + _EUROPEAN).split())
 UNSPACED_STOP_WORDS = (
     *[
         "为什么",
+        "有没有",
+        "是不是",
+        "是否",
+        "请问",
+        "如何",
+        "哪些",
         "什么",
         "怎么",
         "哪里",

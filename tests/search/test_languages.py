@@ -37,3 +37,16 @@ def test_each_language_finds_its_memory_first_among_many(acme):
 def test_texts_that_the_model_cannot_read_do_not_match_by_looking_alike(acme, query):
     store(acme, [*OTHERS, *WANTED.values()])
     assert texts(acme, query) == []
+
+
+@pytest.mark.parametrize(("query", "named"), [("王伟喜欢什么", ["王伟"]), ("小猫喜欢什么", [])])
+def test_a_speaker_is_not_named_by_one_character_of_their_name(acme, query, named):
+    store(acme, ["王伟：我喜欢爬山", "王芳：我喜欢唱歌", "小明：我喜欢画画"])
+    results = acme.search(query, subject="ada", explain=True)["results"]
+    assert len(results) == 3
+    assert [r["content"][:2] for r in results if "speaker" in r["explanation"]["factors"]] == named
+
+
+def test_the_words_that_make_a_chinese_question_do_not_outweigh_its_topic(acme):
+    store(acme, [*OTHERS, *WANTED.values()])
+    assert texts(acme, "请问他有没有猫") == ["我养了一只猫"]

@@ -34,6 +34,24 @@ def test_an_exact_identifier_comes_before_its_look_alikes(acme, query):
     assert texts(acme, query)[0] == "The parcel is labelled zq-4471."
 
 
+@pytest.mark.parametrize(
+    "text",
+    ["See https://tracker.example.com/browse/ZQ-4471", "Scanned zq-4471.pdf", "zq-4470/zq-4471"],
+)
+def test_an_identifier_within_an_address_or_a_file_name_counts_as_one(acme, text):
+    store(acme, [text, "Shelf zq-4471-b is empty", "Release zq-4471.2 is out"])
+    results = acme.search("where is zq-4471?", subject="ada", explain=True)["results"]
+    assert [r["content"] for r in results if r["explanation"]["identifier"]] == [text]
+
+
+@pytest.mark.parametrize("others", [1, 60])
+def test_a_serial_alone_finds_no_other_of_its_series(acme, others):
+    store(acme, [*EVERYDAY, *(f"Ticket zq-{4400 + number}" for number in range(others))])
+    assert texts(acme, "zq-9999") == []
+    store(acme, wanted := ["Ticket ZQ 9999", "Merged fix/zq-9999-login", "Closed ZQ9999"])
+    assert set(texts(acme, "ZQ-9999?")) == set(wanted)
+
+
 def test_the_answer_to_a_matching_question_is_found_through_it(acme):
     store(acme, ["Where did you spend the summer holidays?", "Tromsø, as ever."], conversation="c")
     store(acme, ["Bergen, as ever."], conversation="other")
