@@ -21,6 +21,8 @@ class ServiceCommand(BaseCommand):
     """Prints the result of `run` for people or, with --json, for programs."""
 
     requires_system_checks = ()
+    # What to say after Ctrl-C.
+    when_stopped = "Stopped."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--json", action="store_true", help="print the result as JSON")
@@ -35,6 +37,9 @@ class ServiceCommand(BaseCommand):
         try:
             check_master_key()
             result = self.run(**options)
+        except KeyboardInterrupt:
+            self.stderr.write(self.when_stopped)
+            raise
         except ServiceError as error:
             raise CommandError(error.detail) from None
         except OSError as error:

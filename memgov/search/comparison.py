@@ -31,6 +31,8 @@ class Comparison:
     # Queries that found something before and find nothing now, and the other way round.
     lost: int
     gained: int
+    # Queries that found something before. The shares are of these, and 1 if there are none.
+    answered: int = 0
 
 
 def sample_queries(actor: Actor) -> list[SearchQuery]:
@@ -70,4 +72,5 @@ def compare(*, actor: Actor, new: Space, queries: Sequence[SearchQuery]) -> Comp
         same_first_result=round(fmean([b[:1] == a[:1] for b, a in answered] or [1]), 3),
         lost=sum(not after for _, after in answered),
         gained=sum(bool(after) for before, after in pairs if not before),
+        answered=len(answered),
     )

@@ -29,6 +29,10 @@ def _spaces(tenant: Tenant, role: str) -> QuerySet[Space]:
     return Space.objects.filter(tenant=tenant, role=role)
 
 
+def model_under_way(tenant: Tenant) -> str | None:
+    return _spaces(tenant, Space.Role.BUILDING).values_list("model", flat=True).first()
+
+
 def begin_move(*, actor: Actor, model: str) -> Space:
     """The space of `model`, as far as it is built. A move to any other model is given up."""
     space = draft_space(model)

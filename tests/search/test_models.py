@@ -3,6 +3,7 @@ import json
 import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -207,3 +208,35 @@ def test_reembed_does_not_switch_to_a_model_that_loses_the_results(acme, endpoin
     assert texts(acme, "pets") == ["Has a cat named Mercury"]
     assert reembed(BUILT_IN)["comparison"] is None
     assert entries_by_model(acme) == {BUILT_IN: len(EVERYDAY)}
+
+
+def test_reembed_without_a_model_goes_on_with_the_move_under_way(acme, endpoint):
+    store(acme, EVERYDAY)
+    reembed(REMOTE, "--no-switch")
+    assert reembed()["embedded"] == 0
+    assert entries_by_model(acme) == {REMOTE: len(EVERYDAY)}
+
+
+def test_reembed_says_when_it_gives_a_move_up(acme, endpoint, capsys):
+    store(acme, EVERYDAY)
+    reembed(REMOTE, "--no-switch")
+    reembed(BUILT_IN)
+    assert f"The move to {REMOTE} is given up." in capsys.readouterr().err
+
+
+def test_reembed_does_not_switch_on_queries_that_compare_nothing(acme, endpoint, tmp_path):
+    store(acme, EVERYDAY)
+    queries = tmp_path / "queries.jsonl"
+    queries.write_text('{"query": "pets", "subject": "adda"}\n')
+    with pytest.raises(CommandError, match="nothing was compared"):
+        reembed(REMOTE, "--queries", queries)
+    assert reembed(REMOTE, "--queries", queries, "--min-overlap", 0)["comparison"]["answered"] == 0
+    assert entries_by_model(acme) == {REMOTE: len(EVERYDAY)}
+
+
+def test_a_stopped_reembed_says_how_to_go_on(acme, endpoint, monkeypatch, capsys):
+    store(acme, EVERYDAY)
+    monkeypatch.setattr(reembedding, "_fill", Mock(side_effect=KeyboardInterrupt))
+    with pytest.raises(KeyboardInterrupt):
+        reembed(REMOTE)
+    assert "the same command goes on" in capsys.readouterr().err

@@ -80,6 +80,7 @@ def _refusals_to(path: Path | None, source: Source) -> Iterator[OnResult]:
 
 class Command(ServiceCommand):
     help = "Import memories from JSON Lines, CSV, XLSX, mem0, an MCP memory file or LangGraph."
+    when_stopped = "Stopped. What was stored is kept, and the same command imports the rest."
 
     def add_arguments(self, parser: CommandParser) -> None:
         super().add_arguments(parser)

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.progress import Progress
 
 from memgov.search import reembedding
-from memgov.search.comparison import compare, sample_queries
+from memgov.search.comparison import Comparison, compare, sample_queries
 from memgov.search.embedding import ensure_model
 from memgov.search.models import Space
 from memgov.search.query import MAX_QUERY_CHARACTERS, SearchQuery
@@ -21,6 +21,7 @@ from tenants.inputs import Name, Text, parse_json, refusal
 
 # For searches that began on the old model to finish before its vectors go.
 SECONDS_FOR_OPEN_SEARCHES = 2.0
+NOTHING_COMPARED = "No query finds anything under the old model, so nothing was compared."
 
 
 class QueryLine(serializers.Serializer[Any]):
@@ -47,14 +48,30 @@ def _read_queries(path: Path) -> list[SearchQuery]:
     return queries
 
 
+def _check_overlap(compared: Comparison, least: float) -> None:
+    if least and compared.queries and not compared.answered:
+        raise CommandError(
+            f"Not switched. {NOTHING_COMPARED} Check their subjects, or pass --min-overlap 0."
+        )
+    if compared.overlap < least:
+        raise CommandError(
+            f"Not switched: the new model returns {compared.overlap:.0%} of the old "
+            "results. To accept that, run this again with a lower --min-overlap."
+        )
+
+
 class Command(ServiceCommand):
     help = "Move a tenant to another embedding model while it serves. Run it again to resume."
+    when_stopped = "Stopped. What was embedded is kept, and the same command goes on from there."
 
     def add_arguments(self, parser: CommandParser) -> None:
         super().add_arguments(parser)
         parser.add_argument("slug", help="the tenant")
         parser.add_argument(
-            "model", nargs="?", help="org/name[@revision], a folder, or openai:MODEL"
+            "model",
+            nargs="?",
+            help="org/name[@revision], a folder, or openai:MODEL; by default that of the move "
+            "under way, or else the one that new tenants start on",
         )
         parser.add_argument(
             "--queries", type=Path, help='JSON Lines of {"query", "subject"} to compare on'
@@ -72,7 +89,11 @@ class Command(ServiceCommand):
             raise CommandError("--min-overlap must be from 0 to 1.")
         actor = Actor.system(tenant_called(options["slug"]), "reembed")
         queries = _read_queries(options["queries"]) if options["queries"] else None
-        space = reembedding.begin_move(actor=actor, model=ensure_model(options["model"]))
+        under_way = reembedding.model_under_way(actor.tenant)
+        model = ensure_model(options["model"] or under_way)
+        space = reembedding.begin_move(actor=actor, model=model)
+        if under_way and under_way != model:
+            self.stderr.write(f"The move to {under_way} is given up.")
         result: dict[str, Any] = {
             "model": space.model,
             "embedded": 0,
@@ -84,11 +105,7 @@ class Command(ServiceCommand):
             compared = compare(actor=actor, new=space, queries=queries or sample_queries(actor))
             result |= {"comparison": asdict(compared), "serving": not options["no_switch"]}
             if result["serving"]:
-                if compared.overlap < options["min_overlap"]:
-                    raise CommandError(
-                        f"Not switched: the new model returns {compared.overlap:.0%} of the old "
-                        "results. To accept that, run this again with a lower --min-overlap."
-                    )
+                _check_overlap(compared, options["min_overlap"])
                 result["embedded"] += self._fill(actor, space)
                 reembedding.switch(actor=actor, space=space)
         if reembedding.has_retired_spaces(actor.tenant):
@@ -106,7 +123,10 @@ class Command(ServiceCommand):
 
     def lines(self, result: dict[str, Any]) -> list[str]:
         lines = [f"{result['embedded']:,} memories embedded."]
-        if compared := result["comparison"]:
+        compared = result["comparison"]
+        if compared and not compared["answered"]:
+            lines.append(NOTHING_COMPARED)
+        elif compared:
             lines.append(
                 "On {queries:,} queries, {overlap:.0%} of the old results remain and "
                 "{same_first_result:.0%} of the first ones; {lost} no longer find anything, "
