@@ -1,4 +1,4 @@
-"""Text as the terms that the index holds. A memory and a query go through the same steps."""
+"""Text as the terms that the index holds, and that a query looks for."""
 
 import unicodedata
 from collections.abc import Iterator
