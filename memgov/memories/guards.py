@@ -28,7 +28,7 @@ class Guard(models.TextChoices):
 FREEZING = (Guard.RESTRICTED, Guard.HELD)
 
 _CONDITIONS = {
-    Guard.RESTRICTED: "s.restricted",
+    Guard.RESTRICTED: "m.restricted OR s.restricted",
     Guard.HELD: "m.held OR s.held",
     Guard.PROTECTED: "m.protected",
     Guard.HIGH_VALUE: "score.value >= %(keep_above)s",
@@ -62,7 +62,7 @@ class Assessment(NamedTuple):
 
 def frozen(path: str = "") -> models.Q:
     """Memories with a FREEZING guard. `path` leads to the memory, as in "memory__"."""
-    flags = ("held", "subject__held", "subject__restricted")
+    flags = ("held", "restricted", "subject__held", "subject__restricted")
     return models.Q(*((f"{path}{flag}", True) for flag in flags), _connector=models.Q.OR)
 
 

@@ -135,6 +135,9 @@ class Memory(TenantModel):
     protected = models.BooleanField(default=False)
     # Under a legal hold of its own. `Subject.held` covers all of a subject's.
     held = models.BooleanField(default=False)
+    # It mentions a restricted subject, or derives from one's memory. `Subject.restricted` covers
+    # a subject's own.
+    restricted = models.BooleanField(default=False, db_default=False)
 
     importance = models.FloatField()
     # The rater's codes; empty when the caller gave the importance.
@@ -201,9 +204,13 @@ class Memory(TenantModel):
         return self.subject.digest if self.subject else None
 
     @property
+    def is_restricted(self) -> bool:
+        return self.restricted or bool(self.subject and self.subject.restricted)
+
+    @property
     def frozen(self) -> bool:
         """Under a legal hold or a restriction. `guards` says the same in SQL."""
-        return self.held or bool(self.subject and (self.subject.held or self.subject.restricted))
+        return self.held or self.is_restricted or bool(self.subject and self.subject.held)
 
     @property
     def task_is_done(self) -> bool:

@@ -35,7 +35,7 @@ def reachable_by(actor: Actor) -> QuerySet[Memory]:
     """What the actor may see, backups included."""
     memories = unconcealed()
     if actor.key:
-        memories = memories.filter(Q(subject=None) | Q(subject__restricted=False))
+        memories = memories.filter(Q(subject=None) | Q(subject__restricted=False), restricted=False)
     if actor.subject_digest:
         memories = memories.filter(Q(subject=None) | Q(subject__digest=actor.subject_digest))
     if actor.agent:
@@ -94,7 +94,7 @@ def owns(actor: Actor, memory: Memory) -> bool:
 def check_changeable(actor: Actor, memory: Memory) -> None:
     if not owns(actor, memory):
         raise ForbiddenError("This key may change only the memories of its own subject and agent.")
-    if memory.subject and memory.subject.restricted:
+    if memory.is_restricted:
         raise ConflictError(_("The memory's subject is restricted."), code="restricted")
 
 

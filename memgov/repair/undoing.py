@@ -109,6 +109,7 @@ def plan_undo(*, actor: Actor, suspect: Suspect) -> Plan:
     with tenant_scope(actor.tenant):
         writers = _writers(actor, suspect)
         memories = visible_to(actor).filter(owned_by(actor)).exclude(subject__restricted=True)
+        memories = memories.exclude(restricted=True)
         wrote = Q(agent__name=suspect.agent) if suspect.agent else Q(source__in=writers)
         wrote &= Q(written_at__gte=suspect.since, written_at__lt=suspect.until)
         searched = memories.filter(wrote, state__in=SEARCHED)

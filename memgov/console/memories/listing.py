@@ -34,7 +34,7 @@ def standing_badges(memory: Memory, *, disputed: bool) -> str:
     if memory.protected:
         badges.append(markup.badge(_("Protected"), "blue"))
     if memory.frozen:
-        restricted = memory.subject and memory.subject.restricted
+        restricted = memory.is_restricted
         badges.append(markup.badge(_("Restricted") if restricted else _("On hold"), "purple"))
     if disputed:
         badges.append(markup.badge(_("Disputed"), "yellow"))

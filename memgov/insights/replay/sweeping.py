@@ -57,7 +57,8 @@ ALTER TABLE heard RENAME TO replayed
 _THE_PAST = """
 WITH memories_memory AS (
     SELECT replayed.*, %(tenant)s::bigint AS tenant_id, 0 AS revision, NULL::bigint AS task_id,
-        false AS held, NULL::timestamptz AS spared_until, protected_at <= %(now)s AS protected,
+        false AS held, false AS restricted,
+        NULL::timestamptz AS spared_until, protected_at <= %(now)s AS protected,
         least(coalesce(served, 0), reference_count) AS tasks_served
     FROM replayed LEFT JOIN (
         SELECT memory_id AS id, count(*) AS served
