@@ -6,7 +6,7 @@ MEMGOV_URL=http://127.0.0.1:8000 MEMGOV_API_KEY=mg_... python examples/mem0_clie
 import os
 
 # Before the import: the client reports to its makers whatever the host is.
-os.environ["MEM0_TELEMETRY"] = "False"
+os.environ["MEM0_TELEMETRY"] = "false"
 
 from mem0 import MemoryClient
 

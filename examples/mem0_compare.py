@@ -7,7 +7,7 @@ MEM0_HOST=... MEM0_API_KEY=... MEMGOV_URL=... MEMGOV_API_KEY=... \
 import os
 import sys
 
-os.environ["MEM0_TELEMETRY"] = "False"
+os.environ["MEM0_TELEMETRY"] = "false"
 
 from mem0 import MemoryClient
 

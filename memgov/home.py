@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 from pathlib import Path
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import platformdirs
 
@@ -92,5 +93,12 @@ def require_settings() -> None:
 
 
 def celery_broker_url(redis_url: str) -> str:
-    """Celery spells the scheme of a Unix socket differently from redis-py."""
-    return redis_url.replace("unix://", "redis+socket://", 1)
+    """Translate a redis-py URL for Celery, so that both connect in the same way."""
+    if not redis_url.startswith("rediss://"):
+        return redis_url.replace("unix://", "redis+socket://", 1)
+    # Unlike redis-py, Celery checks no certificate unless the URL asks for it.
+    parts = urlsplit(redis_url)
+    options = {"ssl_cert_reqs": "required", **dict(parse_qsl(parts.query))}
+    if options["ssl_cert_reqs"] not in ("required", "optional", "none"):
+        raise SetupError("ssl_cert_reqs in REDIS_URL must be one of: required, optional, none.")
+    return parts._replace(query=urlencode(options)).geturl()

@@ -1,8 +1,9 @@
 """Django settings. Every value that an operator may change is listed in docs/running.md."""
 
 import logging
+import os
 from importlib.util import find_spec
-from ipaddress import ip_network
+from ipaddress import ip_address, ip_network
 from pathlib import Path
 from typing import Any
 from urllib.parse import urljoin, urlsplit
@@ -22,30 +23,65 @@ def _listed(name: str, default: str = "") -> list[str]:
     return [part.strip() for part in (CONFIG.get(name) or default).split(",") if part.strip()]
 
 
-def _number(name: str, default: int, least: int = 0) -> int:
+def _number(name: str, default: int, minimum: int = 0) -> int:
     text = CONFIG.get(name) or str(default)
-    if not text.isdecimal() or int(text) < least:
-        raise SetupError(f"{name} must be a whole number, {least} or more.")
+    if not text.isdecimal() or int(text) < minimum:
+        raise SetupError(f"{name} must be a whole number, {minimum} or more.")
     return int(text)
+
+
+def _seconds(name: str, default: int) -> float:
+    text = CONFIG.get(name) or str(default)
+    if not text.replace(".", "", 1).isdecimal() or not float(text):
+        raise SetupError(f"{name} must be a number of seconds, more than 0.")
+    return float(text)
+
+
+def _choice(name: str, default: str, *others: str) -> str:
+    value = (CONFIG.get(name) or default).strip().lower()
+    if value not in (default, *others):
+        raise SetupError(f"{name} must be one of: {', '.join((default, *others))}.")
+    return value
+
+
+def _url(name: str, default: str = "") -> str:
+    url = CONFIG.get(name) or default
+    try:
+        parts = urlsplit(url)
+        is_valid = bool(parts.scheme in ("http", "https") and parts.hostname and parts.port != 0)
+    except ValueError:
+        is_valid = False
+    if url and not is_valid:
+        raise SetupError(f"{name} must be an address that starts with https:// or http://.")
+    # The scheme is compared as text below, where "HTTPS" must not pass for plain HTTP.
+    return url and parts.scheme + url[url.index(":") :]
+
+
+def _is_loopback(host: str | None) -> bool:
+    try:
+        return host == "localhost" or ip_address(host or "").is_loopback
+    except ValueError:
+        return False
 
 
 MEMGOV_HOME = home_path()
 MEMGOV_CACHE = cache_path()
 MEMGOV_MASTER_KEY = CONFIG.get("MEMGOV_MASTER_KEY", "")
 MEMGOV_FALLBACK_MASTER_KEYS = _listed("MEMGOV_FALLBACK_MASTER_KEYS")
-MEMGOV_URL = (CONFIG.get("MEMGOV_URL") or "http://127.0.0.1:8000").rstrip("/")
+MEMGOV_URL = _url("MEMGOV_URL", "http://127.0.0.1:8000").rstrip("/")
 # The signs of polluted memory look back 31 days.
-MEMGOV_HISTORY_DAYS = _number("MEMGOV_HISTORY_DAYS", 365, least=35)
+MEMGOV_HISTORY_DAYS = _number("MEMGOV_HISTORY_DAYS", 365, minimum=35)
+MEMGOV_WEB_WORKERS = _number("MEMGOV_WEB_WORKERS", min(max(os.cpu_count() or 2, 2), 4), minimum=1)
 MEMGOV_TRUSTED_PROXIES = _number("MEMGOV_TRUSTED_PROXIES", 0)
 REDIS_URL = CONFIG.get("REDIS_URL", "")
 MEMGOV_EMBEDDING_MODEL = CONFIG.get("MEMGOV_EMBEDDING_MODEL", "")
-MEMGOV_EMBEDDING_URL = CONFIG.get("MEMGOV_EMBEDDING_URL", "")
+MEMGOV_EMBEDDING_URL = _url("MEMGOV_EMBEDDING_URL")
 MEMGOV_EMBEDDING_KEY = CONFIG.get("MEMGOV_EMBEDDING_KEY", "")
 MEMGOV_METRICS_TOKEN = CONFIG.get("MEMGOV_METRICS_TOKEN", "")
-MEMGOV_LLM_URL = CONFIG.get("MEMGOV_LLM_URL", "")
+MEMGOV_LLM_URL = _url("MEMGOV_LLM_URL")
 MEMGOV_LLM_MODEL = CONFIG.get("MEMGOV_LLM_MODEL", "")
 MEMGOV_LLM_KEY = CONFIG.get("MEMGOV_LLM_KEY", "")
-MEMGOV_LLM_TIMEOUT = float(CONFIG.get("MEMGOV_LLM_TIMEOUT", "15"))
+MEMGOV_LLM_TIMEOUT = _seconds("MEMGOV_LLM_TIMEOUT", 15)
 try:
     MEMGOV_WEBHOOK_NETWORKS = [ip_network(each) for each in _listed("MEMGOV_WEBHOOK_NETWORKS")]
 except ValueError as error:
@@ -111,6 +147,7 @@ INSTALLED_APPS = [
 
 MIDDLEWARE = [
     "memgov.logs.logged_requests",
+    "memgov.api.middleware.check_host",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "memgov.insights.monitoring.latency.timed_requests",
@@ -136,7 +173,7 @@ def _database(url: str) -> dict[str, Any]:
     return dict(dj_database_url.parse(url, conn_max_age=600, conn_health_checks=True))
 
 
-MEMGOV_PREPARED_STATEMENTS = CONFIG.get("MEMGOV_PREPARED_STATEMENTS") != "off"
+MEMGOV_PREPARED_STATEMENTS = _choice("MEMGOV_PREPARED_STATEMENTS", "on", "off") == "on"
 
 
 # "default" is the application's role, bound by row security. "owner" migrates, backs up and
@@ -185,7 +222,7 @@ if MEMGOV_S3_BUCKET:
         "OPTIONS": {
             "bucket_name": MEMGOV_S3_BUCKET,
             "location": CONFIG.get("MEMGOV_S3_PREFIX", "").strip("/"),
-            "endpoint_url": CONFIG.get("MEMGOV_S3_ENDPOINT") or None,
+            "endpoint_url": _url("MEMGOV_S3_ENDPOINT") or None,
             "region_name": CONFIG.get("MEMGOV_S3_REGION") or None,
             "access_key": CONFIG.get("MEMGOV_S3_ACCESS_KEY") or None,
             "secret_key": CONFIG.get("MEMGOV_S3_SECRET_KEY") or None,
@@ -214,7 +251,7 @@ LOGGING = {
     "loggers": {
         "django": {"handlers": [], "level": "ERROR"},
         "memgov.requests": {
-            "level": "ERROR" if CONFIG.get("MEMGOV_REQUEST_LOG") == "off" else "INFO"
+            "level": "ERROR" if _choice("MEMGOV_REQUEST_LOG", "on", "off") == "off" else "INFO"
         },
     },
 }
@@ -246,8 +283,13 @@ EMAIL_HOST = CONFIG.get("MEMGOV_EMAIL_HOST", "")
 EMAIL_PORT = _number("MEMGOV_EMAIL_PORT", 587)
 EMAIL_HOST_USER = CONFIG.get("MEMGOV_EMAIL_USER", "")
 EMAIL_HOST_PASSWORD = CONFIG.get("MEMGOV_EMAIL_PASSWORD", "")
-EMAIL_USE_TLS = CONFIG.get("MEMGOV_EMAIL_SECURITY", "starttls") == "starttls"
-EMAIL_USE_SSL = CONFIG.get("MEMGOV_EMAIL_SECURITY") == "tls"
+_EMAIL_SECURITY = _choice("MEMGOV_EMAIL_SECURITY", "starttls", "tls", "none")
+EMAIL_USE_TLS, EMAIL_USE_SSL = _EMAIL_SECURITY == "starttls", _EMAIL_SECURITY == "tls"
+if _EMAIL_SECURITY == "none" and EMAIL_HOST_PASSWORD and not _is_loopback(EMAIL_HOST):
+    raise SetupError(
+        "MEMGOV_EMAIL_SECURITY=none would send MEMGOV_EMAIL_PASSWORD in the clear. "
+        "Use starttls or tls."
+    )
 EMAIL_TIMEOUT = 10
 DEFAULT_FROM_EMAIL = CONFIG.get("MEMGOV_EMAIL_FROM", "memgov@localhost")
 
@@ -274,7 +316,11 @@ MFA_ADAPTER = "memgov.console.signin.adapters.SecondFactorAdapter"
 MFA_ALLOW_UNVERIFIED_EMAIL = True
 MFA_TOTP_ISSUER = "memgov"
 MFA_TOTP_TOLERANCE = 1
-MEMGOV_OIDC_ISSUER = CONFIG.get("MEMGOV_OIDC_ISSUER", "")
+MEMGOV_OIDC_ISSUER = _url("MEMGOV_OIDC_ISSUER")
+if MEMGOV_OIDC_ISSUER.startswith("http:") and not _is_loopback(
+    urlsplit(MEMGOV_OIDC_ISSUER).hostname
+):
+    raise SetupError("MEMGOV_OIDC_ISSUER must start with https://, or sign-ins could be forged.")
 SOCIALACCOUNT_ADAPTER = "memgov.console.signin.adapters.SingleSignOnAdapter"
 _OIDC_APP = {
     "provider_id": "sso",

@@ -1,8 +1,28 @@
 from collections.abc import Callable
 
+from django.core.exceptions import DisallowedHost
 from django.http import HttpRequest, HttpResponseBase
 
+from memgov.api.problems import problem
+
 Handler = Callable[[HttpRequest], HttpResponseBase]
+
+# Load balancers and Prometheus ask for these by a machine's own address.
+ANY_HOST = ("/healthz", "/healthz/", "/metrics")
+
+
+def check_host(get_response: Handler) -> Handler:
+    """Refuse a Host that is not allowed. Django checks it only when a view reads it."""
+
+    def middleware(request: HttpRequest) -> HttpResponseBase:
+        try:
+            if request.path_info not in ANY_HOST:
+                request.get_host()
+        except DisallowedHost:
+            return problem(400, "invalid_host", "This host is not in MEMGOV_ALLOWED_HOSTS.")
+        return get_response(request)
+
+    return middleware
 
 
 def optional_closing_slash(get_response: Handler) -> Handler:

@@ -9,13 +9,36 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import psycopg
-from django.db import connections
+from django.apps import apps
+from django.db import connection, connections
+from psycopg import sql
 
 from memgov.embedded import postgres, roles
 from memgov.embedded.layout import claim
 from memgov.embedded.processes import Children
 from memgov.embedded.programs import program
 from memgov.home import OWNER_URL, configuration, home_path, read_record
+
+# Partitions and sequences depend on their table, and have grants of their own.
+_REVOKE_OTHER_ROLES = sql.SQL("""
+DO $$ DECLARE statement text; BEGIN
+    FOR statement IN
+        WITH tables AS (
+            SELECT oid FROM pg_class
+            WHERE relnamespace = 'public'::regnamespace AND relname = ANY({tables}::text[])
+        )
+        SELECT DISTINCT format(
+            'REVOKE ALL ON %s FROM %s CASCADE', c.oid::regclass,
+            CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
+        )
+        FROM pg_class c, aclexplode(c.relacl)
+        WHERE grantee <> c.relowner AND pg_get_userbyid(grantee) <> {application} AND c.oid IN (
+            TABLE tables UNION
+            SELECT objid FROM pg_depend WHERE refobjid IN (TABLE tables) AND deptype IN ('a', 'i')
+        )
+    LOOP EXECUTE statement; END LOOP;
+END $$
+""")
 
 
 @contextmanager
@@ -35,6 +58,21 @@ def database_only() -> Iterator[roles.Urls]:
                 yield roles.Urls(application=url, owner=given.get(OWNER_URL) or url)
         finally:
             connections.close_all()
+
+
+def revoke_other_roles_sql() -> str:
+    """Return SQL that leaves memgov's tables open to their owner and the application's role only.
+
+    A server's default privileges can open each new table to others, as Supabase's do for the
+    anonymous role of its Data API.
+    """
+    tables = [model._meta.db_table for model in apps.get_models(include_auto_created=True)]
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT current_user")
+        [application] = cursor.fetchone()
+    return _REVOKE_OTHER_ROLES.format(
+        tables=[*tables, "django_migrations"], application=application
+    ).as_string()
 
 
 def client_program(name: str) -> Path:

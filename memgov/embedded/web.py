@@ -7,8 +7,8 @@ from typing import Any
 
 from gunicorn.glogging import Logger
 
-from memgov.home import configuration
 from memgov.logs import ContentFreeFormatter
+from memgov.settings import MEMGOV_WEB_WORKERS
 
 
 class JsonLogger(Logger):
@@ -20,7 +20,7 @@ class JsonLogger(Logger):
 
 wsgi_app = "memgov.wsgi:application"
 worker_class = "gthread"
-workers = int(configuration().get("MEMGOV_WEB_WORKERS") or min(max(os.cpu_count() or 2, 2), 4))
+workers = MEMGOV_WEB_WORKERS
 threads = 4
 preload_app = True
 timeout = 120

@@ -6,7 +6,7 @@ import json
 import os
 import sys
 
-os.environ["MEM0_TELEMETRY"] = "False"
+os.environ["MEM0_TELEMETRY"] = "false"
 
 import httpx
 from mem0 import AsyncMemoryClient, MemoryClient, exceptions

@@ -10,7 +10,7 @@ COMPOSE = yaml.safe_load((ROOT / "docker-compose.yml").read_text())
 SOURCE = "".join(
     (ROOT / "memgov" / name).read_text() for name in ("settings.py", "embedded/web.py")
 )
-READ = set(re.findall(r'(?:get|_listed|_number)\(\s*"(MEMGOV_\w+)"', SOURCE))
+READ = set(re.findall(r'(?:get|_listed|_number|_seconds|_choice|_url)\(\s*"(MEMGOV_\w+)"', SOURCE))
 
 
 def test_every_setting_is_documented_and_reaches_the_containers():

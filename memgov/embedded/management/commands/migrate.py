@@ -1,6 +1,11 @@
+from typing import Any
+
 from django.conf import settings
 from django.core.management.base import CommandParser
 from django.core.management.commands import migrate
+from django.db import connections
+
+from memgov.embedded.database import revoke_other_roles_sql
 
 
 class Command(migrate.Command):
@@ -11,3 +16,8 @@ class Command(migrate.Command):
         # The application's role may not change the schema.
         if "owner" in settings.DATABASES:
             parser.set_defaults(database="owner")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        super().handle(*args, **options)
+        with connections[options["database"]].cursor() as cursor:
+            cursor.execute(revoke_other_roles_sql())
