@@ -122,7 +122,7 @@ INSTALLED_APPS = [
     "rest_framework",
     "tenants",
     "memgov.audit",
-    "memgov.recovery",  # early: a restore is recorded before the ledger is replayed
+    "memgov.recovery",
     "memgov.jobs",
     "memgov.policy",
     "memgov.memories",

@@ -77,6 +77,14 @@ def grant_role(actor: Actor, user: User, role: str) -> Membership:
     return membership
 
 
+def end_membership(actor: Actor, membership: Membership) -> None:
+    """Remove a member. The caller holds the tenant's lock and has checked that this is allowed."""
+    user = membership.user
+    membership.delete()
+    TenantUserPermission.objects.filter(user=user, content_object=actor.tenant).delete()
+    record(actor, "member.removed", user=user.pk)
+
+
 def set_role(*, actor: Actor, user: User, role: str, keep_keys: bool = False) -> Membership:
     """Add the user to the tenant, or change their role there.
 
@@ -98,6 +106,4 @@ def remove_member(*, actor: Actor, user: User, keep_keys: bool = False) -> None:
             raise NotFoundError(_("That user is no member of this tenant."))
         _check_ownership(actor, membership, None)
         _end_delegated_access(actor, user, None, keep_keys)
-        membership.delete()
-        TenantUserPermission.objects.filter(user=user, content_object=tenant).delete()
-        record(actor, "member.removed", user=user.pk)
+        end_membership(actor, membership)

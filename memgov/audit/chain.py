@@ -21,6 +21,20 @@ def timestamp(at: datetime) -> str:
     return at.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
 
 
+def event_body(event: Any, *, sequence: int, at: str, actor: str) -> dict[str, Any]:
+    """Return the hashed fields of an `Event`, or of an `Entry` that is about to become one."""
+    return {
+        "sequence": sequence,
+        "at": at,
+        "action": event.action,
+        "actor": actor,
+        "memory": event.memory and str(event.memory),
+        "subject": event.subject_digest,
+        "note": event.note and str(event.note),
+        "data": event.data,
+    }
+
+
 def _as_stored(number: str) -> float | int:
     return int(Decimal(number)) if "e+" in number else float(number) + 0.0
 

@@ -11,7 +11,6 @@ from memgov.audit.checkpoints import Checkpoint, checkpoints_of
 from memgov.audit.exporting import in_chunks
 from memgov.audit.models import Event
 from memgov.audit.signing import public_keys
-from memgov.audit.trail import event_document
 from memgov.audit.verifying import VerificationError, verify_jws
 from memgov.audit.walking import ChainError, Document
 from tenants.models import Tenant
@@ -51,7 +50,7 @@ class _Checker:
 
     @cached_property
     def accounts(self) -> list[Document]:
-        return [event_document(e) for e in Event.objects.filter(action__in=(EXPIRED, RESTORED))]
+        return [e.document() for e in Event.objects.filter(action__in=(EXPIRED, RESTORED))]
 
     def compare(self, sequence: int, head: str | None) -> None:
         for checkpoint in self.checkpoints.pop(sequence, ()):
@@ -84,7 +83,7 @@ class _Checker:
         events = Event.objects.filter(sequence__lte=self.end)
         # From `after` itself, for the link to the event that follows it.
         for chunk in in_chunks(self.tenant, events, after - 1):
-            for event in map(event_document, chunk):
+            for event in map(Event.document, chunk):
                 self.take(before, event, after)
                 before = event
             if chunk[-1].sequence < self.end and time.monotonic() > deadline:

@@ -11,7 +11,7 @@ from memgov.audit.chain import EXPORT, canonical, timestamp
 from memgov.audit.filters import EventFilter
 from memgov.audit.models import Event
 from memgov.audit.signing import sign
-from memgov.audit.trail import event_document, record
+from memgov.audit.trail import record
 from tenants.actors import Actor
 from tenants.errors import InvalidError
 from tenants.keyring import subject_digest
@@ -67,7 +67,7 @@ def _lines(tenant: Tenant, events: QuerySet[Event], statement: dict[str, Any]) -
                 runs[-1][1] = event.sequence
             elif len(runs) <= MAX_RUNS:
                 runs.append([event.sequence, event.sequence])
-        yield "".join(f"{canonical(event_document(event))}\n" for event in chunk)
+        yield "".join(f"{canonical(event.document())}\n" for event in chunk)
     if not statement["filters"]:
         # What should be there rather than what was, so that a gap in the database shows too.
         runs = [[first or 1, statement["sequence"]]]

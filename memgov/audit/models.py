@@ -1,5 +1,8 @@
+from typing import Any
+
 from django.db import models
 
+from memgov.audit.chain import event_body, timestamp
 from memgov.audit.immutability import AppendOnly
 from tenants.fields import EncryptedTextField
 from tenants.ids import new_id
@@ -35,6 +38,25 @@ class Event(TenantModel):
             ),
         ]
         constraints = [AppendOnly(name="audit_event_append_only")]
+
+    def document(self) -> dict[str, Any]:
+        """Return the event as it was hashed, with its hash."""
+        body = event_body(self, sequence=self.sequence, at=timestamp(self.at), actor=self.actor)
+        return {**body, "previous": self.previous, "hash": self.hash}
+
+
+class JournalFile(TenantModel):
+    """A file of the access journal that this database wrote, has yet to write, or has read."""
+
+    id = models.UUIDField(primary_key=True, default=new_id)
+    first_sequence = models.PositiveBigIntegerField(default=0)
+    last_sequence = models.PositiveBigIntegerField(default=0)
+    saved = models.BooleanField(default=False)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["tenant"], name="journal_unsaved", condition=models.Q(saved=False))
+        ]
 
 
 class Note(TenantModel):

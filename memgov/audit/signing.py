@@ -107,7 +107,7 @@ def _forgotten_keys() -> list[Ed25519PublicKey]:
     return found
 
 
-def prepare_signing_key(**_: Any) -> None:
+def prepare_signing_key() -> None:
     """A restore may have undone rotations. Their keys are published again, and the key that it
     brought back, which was replaced for a reason, is replaced again."""
     create_instance_key(SIGNING)

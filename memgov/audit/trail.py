@@ -7,8 +7,9 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from memgov.audit.chain import encode, text_hash, timestamp
-from memgov.audit.models import Event, Note
+from memgov.audit import journal
+from memgov.audit.chain import encode, event_body, text_hash, timestamp
+from memgov.audit.models import Note
 from tenants.actors import Actor
 from tenants.scope import locked
 from tenants.sql import execute
@@ -41,32 +42,13 @@ class Entry:
 watchers: list[Callable[[Sequence[Entry]], None]] = []
 
 
-def _body(entry: Entry | Event, *, sequence: int, at: str, actor: str) -> dict[str, Any]:
-    return {
-        "sequence": sequence,
-        "at": at,
-        "action": entry.action,
-        "actor": actor,
-        "memory": entry.memory and str(entry.memory),
-        "subject": entry.subject_digest,
-        "note": entry.note and str(entry.note),
-        "data": entry.data,
-    }
-
-
-def event_document(event: Event) -> dict[str, Any]:
-    """The event as it was hashed, with its hash."""
-    body = _body(event, sequence=event.sequence, at=timestamp(event.at), actor=event.actor)
-    return {**body, "previous": event.previous, "hash": event.hash}
-
-
 def record_all(actor: Actor, entries: Iterable[Entry]) -> None:
     with locked(actor.tenant) as tenant:
         at, sequence, head = timestamp(timezone.now()), tenant.audit_sequence, tenant.audit_head
         new, documents = list(entries), []
         for entry in new:
             sequence += 1
-            document = _body(entry, sequence=sequence, at=at, actor=actor.id)
+            document = event_body(entry, sequence=sequence, at=at, actor=actor.id)
             document["previous"] = head
             text = encode(document)
             head = text_hash(text)
@@ -75,6 +57,8 @@ def record_all(actor: Actor, entries: Iterable[Entry]) -> None:
             events = f"[{','.join(documents)}]"
             execute(_APPEND, {"events": events, "sequence": sequence, "head": head})
             tenant.audit_sequence, tenant.audit_head = sequence, head
+            if any(journal.changes_access(entry.action, entry.data) for entry in new):
+                journal.schedule(sequence - len(new) + 1, sequence)
             for watch in watchers:
                 watch(new)
 

@@ -60,7 +60,7 @@ def database_only() -> Iterator[roles.Urls]:
             connections.close_all()
 
 
-def revoke_other_roles_sql() -> str:
+def revoke_other_roles_sql() -> sql.Composed:
     """Return SQL that leaves memgov's tables open to their owner and the application's role only.
 
     A server's default privileges can open each new table to others, as Supabase's do for the
@@ -72,7 +72,7 @@ def revoke_other_roles_sql() -> str:
         [application] = cursor.fetchone()
     return _REVOKE_OTHER_ROLES.format(
         tables=[*tables, "django_migrations"], application=application
-    ).as_string()
+    )
 
 
 def client_program(name: str) -> Path:

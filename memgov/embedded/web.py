@@ -2,7 +2,6 @@
 
 import gc
 import logging
-import os
 from typing import Any
 
 from gunicorn.glogging import Logger

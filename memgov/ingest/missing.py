@@ -7,7 +7,6 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from memgov.audit.models import Event
 from memgov.audit.trail import record
 from memgov.knowledge.reading import clash_of_texts, read
 from memgov.memories.models import DORMANT, Memory, State
@@ -16,7 +15,12 @@ from memgov.memories.visibility import check_subject, get_changeable, owns
 from memgov.policy.current import current_policy
 from memgov.retention.embedded_texts import Embedded
 from memgov.retention.models import Regret
-from memgov.retention.restoring import bring_back, embed_dormant, is_too_old
+from memgov.retention.restoring import (
+    bring_back,
+    deleted_from_quarantine,
+    embed_dormant,
+    is_too_old,
+)
 from memgov.search.matching import best_match
 from tenants.actors import Actor
 from tenants.errors import ConflictError
@@ -44,11 +48,7 @@ class Found:
 
 def _is_suspect(memory: Memory) -> bool:
     """In quarantine, or deleted from there. Only a restore brings that back."""
-    if memory.state != State.DELETED:
-        return memory.state == State.QUARANTINED
-    deletions = Event.objects.filter(memory=memory.pk, action="memory.deleted").order_by("sequence")
-    deletion = deletions.last()
-    return bool(deletion and deletion.data["from"] == State.QUARANTINED)
+    return memory.state == State.QUARANTINED or bool(deleted_from_quarantine([memory]))
 
 
 def _resolve(actor: Actor, subject: str | None, id_or_text: str) -> UUID | None:

@@ -2,7 +2,7 @@ from typing import Any
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from memgov.audit.models import Event, Note
+from memgov.audit.models import Event, JournalFile, Note
 from memgov.memories.documents import iso
 from memgov.memories.models import (
     Access,
@@ -100,4 +100,4 @@ register(
         kept_with_memories=True,
     )
 )
-declare_impersonal(Agent, Event)
+declare_impersonal(Agent, Event, JournalFile)

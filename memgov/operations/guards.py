@@ -46,7 +46,7 @@ def _mark() -> str:
     return f"installations/{hmac.digest(instance_key(LEDGER), b'mark', 'sha256').hex()[:32]}"
 
 
-def mark_file_store(**_: Any) -> None:
+def mark_file_store() -> None:
     if not default_storage.exists(_mark()):
         default_storage.save(_mark(), ContentFile(b"This store holds memgov's erasure ledger.\n"))
 

@@ -1,6 +1,7 @@
 """Replacing the database. The stored files, which hold the ledger, stay as they are."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,21 +9,32 @@ from typing import Any
 import psycopg
 from django.core.files.storage import default_storage
 from django.core.management import call_command
-from django.db import connections
+from django.db import ProgrammingError, connections
 from django.db.migrations.loader import MigrationLoader
+from django.db.models import Q
 from psycopg import sql
 
-from memgov.embedded.database import database_only
+from memgov.audit import journal
+from memgov.audit.chain import RESTORED
+from memgov.audit.models import Event
+from memgov.embedded.database import database_only, revoke_other_roles_sql
 from memgov.embedded.roles import Urls
-from memgov.recovery import archive, dumps
+from memgov.recovery import access, archive, dumps
 from memgov.recovery.backing_up import marker_of, require_home
+from tenants.actors import Actor
 from tenants.errors import ConflictError, InvalidError, UnavailableError
 from tenants.keyring import LEDGER, unwrap
 from tenants.models import Tenant
+from tenants.roles import Role
+from tenants.scope import tenant_scope
 from tenants.storage import file_store
 
 _MARK_PENDING = sql.SQL(
     "INSERT INTO public.recovery_pendingrestore (backup, backup_made_at, heads) VALUES ({}, {}, {})"
+)
+_KEEP_ACCOUNT = sql.SQL(
+    "UPDATE public.tenants_user SET password = {1}, is_operator = is_operator AND {2},"
+    " is_active = is_active AND {3} WHERE email = {0}"
 )
 
 
@@ -32,6 +44,9 @@ class Restored:
     tenants: int
     # The slugs of tenants that were made after the backup.
     lost: list[str]
+    # The audit events of what was applied again, each with its tenant's slug.
+    applied: list[dict[str, Any]]
+    without_owner: list[str]
 
 
 def _check_fits(manifest: archive.Manifest, *, without_ledger: bool) -> None:
@@ -79,6 +94,31 @@ def _present_tenants(urls: Urls, manifest: archive.Manifest) -> dict[str, dict[s
     return {uid: {"slug": slug, "sequence": at, "head": head} for uid, slug, at, head in rows}
 
 
+def _save_journal() -> None:
+    """Write what the database that is about to be replaced could not yet copy to the journal."""
+    # It may be empty, or from a release without the journal.
+    with suppress(ProgrammingError):
+        for tenant in Tenant.objects.exclude(status=Tenant.Status.CLOSED):
+            journal.save_pending(tenant)
+
+
+def _keep_accounts_sql(urls: Urls) -> list[sql.Composed]:
+    """Return SQL that keeps changed passwords and lost rights, which belong to no tenant."""
+    with psycopg.connect(urls.application) as database:
+        users = database.execute("SELECT email, password, is_operator, is_active FROM tenants_user")
+        return [_KEEP_ACCOUNT.format(*user) for user in users]
+
+
+def _applied_again(tenant: Tenant) -> list[dict[str, Any]]:
+    with tenant_scope(tenant):
+        restored = Event.objects.filter(action=RESTORED).latest("sequence")
+        events = Event.objects.filter(sequence__gt=restored.sequence).filter(
+            Q(actor=Actor.system(tenant, access.ACTOR).id, action__in=journal.ACTIONS)
+            | Q(action__in=["erasure.replayed", "tenant.closed"])
+        )
+        return [{"tenant": tenant.slug, **e.document()} for e in events.order_by("sequence")]
+
+
 def restore(path: Path, *, without_ledger: bool = False) -> Restored:
     require_home()
     with archive.opened(path) as (manifest, dump):
@@ -86,11 +126,30 @@ def restore(path: Path, *, without_ledger: bool = False) -> Restored:
         with database_only() as urls:
             connections.close_all()
             before = _present_tenants(urls, manifest)
-            pending = _MARK_PENDING.format(manifest.id, manifest.made_at, json.dumps(before))
-            dumps.replace_database(urls.owner, dump, then=pending.as_bytes())
-            # As at each start: it migrates, then records the restore and replays the ledger.
+            then = [
+                _MARK_PENDING.format(manifest.id, manifest.made_at, json.dumps(before)),
+                revoke_other_roles_sql(),
+                *(_keep_accounts_sql(urls) if before else []),
+            ]
+            _save_journal()
+            connections.close_all()
+            dumps.replace_database(urls.owner, dump, then=sql.SQL(";\n").join(then).as_bytes())
+            # As at each start: it migrates, records the restore, and replays ledger and journal.
             call_command("prepare")
             with psycopg.connect(urls.owner, autocommit=True) as database:
                 database.execute("ANALYZE")
-            now = set(map(str, Tenant.objects.values_list("uid", flat=True)))
-    return Restored(manifest, len(now), [t["slug"] for uid, t in before.items() if uid not in now])
+            tenants = {str(tenant.uid): tenant for tenant in Tenant.objects.order_by("slug")}
+            applied = [event for tenant in tenants.values() for event in _applied_again(tenant)]
+            changed = {
+                event["tenant"] for event in applied if event["action"].startswith("member.")
+            }
+            ownerless = Tenant.objects.filter(slug__in=changed).exclude(
+                memberships__role=Role.OWNER
+            )
+            return Restored(
+                manifest,
+                tenants=len(tenants),
+                lost=[tenant["slug"] for uid, tenant in before.items() if uid not in tenants],
+                applied=applied,
+                without_owner=[tenant.slug for tenant in ownerless],
+            )

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
+from django.contrib.sessions.models import Session
 from django.utils import timezone
 
 from memgov.audit.chain import RESTORE, RESTORED, timestamp
@@ -10,7 +11,6 @@ from memgov.audit.checkpoints import checkpoints_of, write_checkpoint
 from memgov.audit.signing import sign
 from memgov.audit.trail import Entry, record_all
 from memgov.audit.verifying import VerificationError
-from memgov.closing.destroying import replay_closings
 from memgov.closing.waiting import restart_waiting
 from memgov.recovery.models import PendingRestore
 from tenants.actors import Actor
@@ -45,9 +45,10 @@ def _record_restore(tenant: Tenant, restore: PendingRestore) -> None:
     write_checkpoint(tenant)
 
 
-def resume(**_: Any) -> None:
+def record_restores() -> None:
     for restore in PendingRestore.objects.order_by("pk"):
         for tenant in Tenant.objects.order_by("pk"):
             _record_restore(tenant, restore)
+        # Whoever signed out after the backup would be signed in again.
+        Session.objects.all().delete()
         restore.delete()
-    replay_closings()

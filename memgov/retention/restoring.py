@@ -9,12 +9,14 @@ from django.dispatch import Signal
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from memgov.audit.models import Event
 from memgov.audit.trail import keep_note
 from memgov.memories.expiry import change_class
 from memgov.memories.lookups import refresh_lookups
 from memgov.memories.models import DORMANT, SEARCHED, Memory, Reason, State, TtlClass
 from memgov.memories.rescue import reactivate
 from memgov.memories.saving import save_fields
+from memgov.memories.transitions import move
 from memgov.memories.visibility import get_changeable, get_memories, unconcealed
 from memgov.policy.current import current_policy
 from memgov.policy.models import Policy
@@ -61,6 +63,14 @@ def _check_restorable(memories: Sequence[Memory]) -> None:
             taken.add(memory.external_digest)
 
 
+def deleted_from_quarantine(memories: Sequence[Memory]) -> set[UUID]:
+    """Return the ids of the deleted memories that were in quarantine when they were deleted."""
+    deleted = [memory.pk for memory in memories if memory.state == State.DELETED]
+    deletions = Event.objects.filter(memory__in=deleted, action="memory.deleted")
+    earlier_states = dict(deletions.order_by("sequence").values_list("memory", "data__from"))
+    return {pk for pk in deleted if earlier_states.get(pk) == State.QUARANTINED}
+
+
 def bring_back(
     *,
     actor: Actor,
@@ -69,9 +79,13 @@ def bring_back(
     note: UUID | None = None,
     **data: Any,
 ) -> None:
-    """Make them active, findable and spared, from whatever state. Call it under the lock."""
+    """Make them active, findable and spared, from whatever state. Call it under the lock.
+
+    One that was deleted from quarantine returns there, and needs a second restore to leave it.
+    """
     _check_restorable(memories)
     dormant = [memory for memory in memories if memory.state in DORMANT]
+    suspects = deleted_from_quarantine(memories)
     away = [m.pk for m in memories if m.state not in SEARCHED or m.reason == Reason.SUPERSEDED]
     # Their conversation is over, and would only push them out again.
     homeless = [memory for memory in dormant if memory.ttl_class == TtlClass.EPHEMERAL]
@@ -83,7 +97,8 @@ def bring_back(
     if dormant:
         Backup.objects.filter(memory__in=dormant).delete()
         indexing.replace(dormant, embedded.for_memories(dormant))
-    came_back.send(Memory, actor=actor, ids=away)
+    move(actor=actor, ids=suspects, to=State.QUARANTINED, reason=Reason.MANUAL, note=note)
+    came_back.send(Memory, actor=actor, ids=[pk for pk in away if pk not in suspects])
 
 
 def restore_memories(*, actor: Actor, ids: Sequence[UUID], note: str = "") -> list[Memory]:

@@ -1,5 +1,5 @@
 from memgov.audit.chain import event_hash
-from memgov.audit.trail import Entry, event_document, record_all
+from memgov.audit.trail import Entry, record_all
 
 
 def exported(customer, **filters):
@@ -18,7 +18,7 @@ def rewrite(customer, tamperer, sequence):
     """Change an event and hash the chain anew, as someone who holds the database could."""
     head, tenant = None, customer.tenant.pk
     for event in customer.events(sequence__gte=sequence):
-        document = event_document(event)
+        document = event.document()
         document |= {"previous": head} if head else {"actor": "user:0"}
         head = event_hash(document)
         tamperer.execute(

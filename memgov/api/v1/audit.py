@@ -21,7 +21,6 @@ from memgov.audit.exporting import export_events
 from memgov.audit.filters import EventFilter
 from memgov.audit.models import Event
 from memgov.audit.signing import public_keys
-from memgov.audit.trail import event_document
 from tenants.inputs import StrictSerializer, Time
 from tenants.models import Tenant
 from tenants.roles import Scope
@@ -66,7 +65,7 @@ class Events(ListView):
         return Event.objects.all()
 
     def show(self, page: list[Event]) -> Any:
-        return [event_document(event) for event in page]
+        return [event.document() for event in page]
 
 
 class Export(ApiView):

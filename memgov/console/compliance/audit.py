@@ -18,7 +18,7 @@ from memgov.audit.checking import check_chain
 from memgov.audit.exporting import export_events, in_chunks
 from memgov.audit.filters import EventFilter
 from memgov.audit.models import Event, Note
-from memgov.audit.trail import event_document, record
+from memgov.audit.trail import record
 from memgov.console.compliance.base import CompliancePage
 from memgov.console.frame.filters import Labelled
 from memgov.console.frame.lists import ListPage
@@ -131,7 +131,7 @@ class AuditLog(ListPage):
     def _lines(self, events: QuerySet[Event]) -> Iterator[list[list[Any]]]:
         yield [[*CSV_COLUMNS, "actor_name"]]
         for chunk in in_chunks(self.tenant, events):
-            documents = ({**event_document(e), "data": canonical(e.data)} for e in chunk)
+            documents = ({**e.document(), "data": canonical(e.data)} for e in chunk)
             yield [[*map(d.get, CSV_COLUMNS), self.people.name(d["actor"])] for d in documents]
 
 

@@ -20,4 +20,4 @@ class Command(migrate.Command):
     def handle(self, *args: Any, **options: Any) -> None:
         super().handle(*args, **options)
         with connections[options["database"]].cursor() as cursor:
-            cursor.execute(revoke_other_roles_sql())
+            cursor.execute(revoke_other_roles_sql().as_string())

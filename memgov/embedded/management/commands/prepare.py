@@ -7,8 +7,10 @@ from django.core.management import call_command
 from django.core.management.base import BaseCommand, CommandParser
 from django.db import connection
 
+from memgov.audit.signing import prepare_signing_key
+from memgov.closing.destroying import replay_closings
+from memgov.compliance.replay import replay_ledger
 from memgov.embedded import roles
-from memgov.embedded.signals import before_serving
 from memgov.home import (
     DEMO_SIGN_IN,
     OWNER_URL,
@@ -18,6 +20,9 @@ from memgov.home import (
     require_settings,
     write_record,
 )
+from memgov.operations.guards import mark_file_store
+from memgov.recovery.access import replay_journal
+from memgov.recovery.resuming import record_restores
 from memgov.search.embedding import ensure_model
 from tenants.errors import ServiceError
 from tenants.keyring import check_master_key
@@ -41,7 +46,13 @@ class Command(BaseCommand):
             call_command("migrate", verbosity=0)
             check_master_key()
             ensure_model()
-            before_serving.send(sender=type(self))
+            prepare_signing_key()
+            mark_file_store()
+            # In this order: the chain records a restore before any other event.
+            record_restores()
+            replay_closings()
+            replay_ledger()
+            replay_journal()
             if options["demo"]:
                 self._load_demo()
         except ServiceError as error:

@@ -20,6 +20,6 @@ class Command(RecoveryCommand):
             "  The master key: MEMGOV_MASTER_KEY, from the environment or from "
             f"{settings.MEMGOV_HOME / 'config.json'}.",
             "    Without it the backup cannot be read. Keep it, apart from the backup.",
-            f"  {file_store()}, with the erasure ledger and the checkpoints.",
-            "    A restore needs the newest copy, not today's, to erase again. Mirror it.",
+            f"  {file_store()}, with the erasure ledger, the access journal and the checkpoints.",
+            "    A restore needs the newest copy, to erase and revoke again. Mirror it.",
         ]
