@@ -63,7 +63,7 @@ def preload(actor: Actor, memories: Sequence[Record], *, rated: bool = False) ->
 
         with patch.object(embedder(ensure_model()), "embed", embed), locked(actor.tenant):
             now, names = timezone.now(), creating.Names.ensure(drafts)
-            judged = judge(drafts if rated else [draft | UNRATED for draft in drafts])
+            judged = judge(actor, drafts if rated else [draft | UNRATED for draft in drafts])
             new = [
                 (creating.build(actor, draft, judgement, names, now), draft)
                 for draft, judgement in zip(drafts, judged, strict=True)

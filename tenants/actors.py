@@ -36,3 +36,8 @@ class Actor:
     def subject_digest(self) -> str:
         """The subject that its key is bound to, if any."""
         return self.key.subject_digest if self.key else ""
+
+    @property
+    def is_bound(self) -> bool:
+        """Whether its key is bound to an agent or a subject."""
+        return bool(self.agent or self.subject_digest)

@@ -26,6 +26,7 @@ from tenants.actors import Actor
 from tenants.errors import ForbiddenError, InvalidError
 from tenants.inputs import NAME_LENGTH, check_storable
 from tenants.models import ApiKey, Tenant
+from tenants.roles import Scope
 from tenants.scope import tenant_scope
 
 Handler = Callable[..., HttpResponseBase]
@@ -81,6 +82,10 @@ class ApiView(APIView):
         """The query parameters that this request may have."""
         return ()
 
+    def is_read(self) -> bool:
+        """Whether this POST only reads, so that a retry may be answered afresh."""
+        return tuple(self.scopes["POST"]) == (Scope.READ,)
+
     def remembered(self, body: Any) -> Any:
         """What a retry with the same Idempotency-Key is shown."""
         return body
@@ -130,7 +135,9 @@ class ApiView(APIView):
                 return Answer(fresh[0].status_code, self.remembered(fresh[0].data))
 
             asked = f"{request.path_info} {hashlib.sha256(sent).hexdigest()}"
-            answer = once(actor=self.actor, key=key, request=asked, work=work)
+            answer = once(
+                actor=self.actor, key=key, request=asked, work=work, is_read=self.is_read()
+            )
             replay = Response(answer.body, answer.status, headers={"Idempotent-Replayed": "true"})
             return fresh[0] if fresh else replay
 

@@ -13,7 +13,7 @@ from memgov.audit.trail import record
 from memgov.compliance.identity import aliases_of, identify, is_bound
 from memgov.compliance.models import Alias
 from memgov.compliance.subjects import get_subject
-from memgov.memories.documents import Document, describe, iso
+from memgov.memories.documents import Document, describe_for, iso
 from memgov.memories.models import Memory, Mention, Subject, Version
 from memgov.memories.registry import among, subject_stores
 from memgov.memories.visibility import owned_by, reachable_by, unconcealed, with_names
@@ -26,13 +26,13 @@ CHUNK = 500
 MEDIA_TYPE = "application/x-ndjson"
 
 
-def _documents(memories: Sequence[Memory]) -> list[Document]:
+def _documents(actor: Actor, memories: Sequence[Memory]) -> list[Document]:
     earlier = defaultdict(list)
     versions = Version.objects.filter(memory__in=among([memory.pk for memory in memories]))
     for version in versions.order_by("number"):
         said = {"version": version.number, "created_at": iso(version.created_at), **version.fields}
         earlier[str(version.memory_id)].append(said)
-    documents = describe(memories)
+    documents = describe_for(actor, memories)
     for document in documents:
         if document["id"] in earlier:
             document["earlier_versions"] = earlier[document["id"]]
@@ -80,7 +80,7 @@ def _chunks(actor: Actor, memories: QuerySet[Memory], first: Document) -> Iterat
         with tenant_scope(actor.tenant):
             ids = list(rest.order_by("pk").values_list("pk", flat=True)[:CHUNK])
             chunk = list(with_names(unconcealed()).filter(pk__in=among(ids)).order_by("pk"))
-            documents = _documents(chunk)
+            documents = _documents(actor, chunk)
             if not is_bound(actor):
                 _attach_subjects(documents, chunk)
         if documents:

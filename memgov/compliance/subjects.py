@@ -7,7 +7,7 @@ from memgov.compliance.identity import aliases_of, identify, require_unbound
 from memgov.compliance.models import Alias
 from memgov.memories.lookups import ensure_subjects, find_subject
 from memgov.memories.models import Subject
-from memgov.memories.visibility import check_subject
+from memgov.memories.visibility import check_subject, knows_subject
 from tenants.actors import Actor
 from tenants.errors import NotFoundError
 from tenants.keyring import subject_digest
@@ -16,14 +16,15 @@ from tenants.scope import current_tenant, locked
 
 def get_subject(actor: Actor, name: str) -> Subject:
     check_subject(actor, name)
-    if subject := find_subject(name):
+    if (subject := find_subject(name)) and knows_subject(actor, subject):
         return subject
     raise NotFoundError("There is no such subject.")
 
 
 def ensure_subject(*, actor: Actor, name: str) -> Subject:
     """A restriction or a consent may come before the first memory."""
-    check_subject(actor, name)
+    if actor.is_bound:
+        return get_subject(actor, name)
     with locked(actor.tenant):
         return ensure_subjects([name])[name]
 

@@ -98,9 +98,10 @@ def _retime(memory: Memory, changes: Mapping[str, Any], now: datetime) -> list[s
     return changed
 
 
-def _relink(memory: Memory, changes: Mapping[str, Any]) -> list[str]:
+def _relink(actor: Actor, memory: Memory, changes: Mapping[str, Any]) -> list[str]:
     setters: dict[str, Any] = {"mentions": links.set_mentions, "derived_from": links.set_sources}
-    return [n for n, change in setters.items() if n in changes and change(memory, changes[n] or [])]
+    given = {name: changes[name] or [] for name in setters if name in changes}
+    return [name for name, values in given.items() if setters[name](actor, memory, values)]
 
 
 def apply_changes(
@@ -123,7 +124,7 @@ def apply_changes(
         *_reword(memory, changes, now),
         *_rejudge(memory, changes),
         *_retime(memory, changes, now),
-        *_relink(memory, changes),
+        *_relink(actor, memory, changes),
     ]
     if not changed and not restated:
         return False

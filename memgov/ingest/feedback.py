@@ -86,7 +86,7 @@ def _ids(memories: Sequence[Memory]) -> list[UUID]:
 
 def _recall(actor: Actor, recall_id: UUID) -> _Recall:
     rows = fetch(_RECALL, {"recall": recall_id})
-    if not rows or ((actor.agent or actor.subject_digest) and rows[0][0] != actor.id):
+    if not rows or (actor.is_bound and rows[0][0] != actor.id):
         raise NotFoundError(f"There is no recall {recall_id}.")
     _, subject_id, judged, *results = rows[0]
     return _Recall(recall_id, subject_id, judged, *map(set, results))
@@ -116,13 +116,12 @@ def _serve_task(memories: Sequence[Memory], name: str) -> None:
         Memory.objects.filter(pk__in=new).update(tasks_served=F("tasks_served") + 1)
 
 
-def _doubt(actor: Actor, memories: Sequence[Memory]) -> None:
+def _doubt(memories: Sequence[Memory]) -> None:
     """Confidence ends at what it was before any error, over (1 + errors)²."""
     errors = F("errors") + 1.0
     Memory.objects.filter(pk__in=_ids(memories)).update(
         confidence=F("confidence") * (errors / (errors + 1)) ** 2, errors=F("errors") + 1
     )
-    record_all(actor, (Entry("memory.called_wrong", m.pk, m.subject_digest) for m in memories))
 
 
 def _demote_unwanted(actor: Actor, memories: Sequence[Memory]) -> None:
@@ -155,9 +154,9 @@ def _judge_results(
     newly_used = [m for m in memories if m.pk in used and m.pk not in recall.used]
     newly_wrong = [m for m in memories if m.pk in wrong and m.pk not in recall.wrong]
     passed_over = [m for m in memories if m.pk not in named and not recall.judged]
-    # A bound key can send what is not its own for verification, but cannot bury it.
+    # Others rely on what is not the key's own, so its verdict on that is only recorded.
     blamed = [memory for memory in passed_over if owns(actor, memory)]
-    doubted = [memory for memory in newly_wrong if owns(actor, memory) or not memory.errors]
+    doubted = [memory for memory in newly_wrong if owns(actor, memory)]
 
     verdicts = {"used": newly_used, "wrong": newly_wrong, "ignored": passed_over, "blamed": blamed}
     arrays = {name: uuids(_ids(judged)) for name, judged in verdicts.items()}
@@ -166,7 +165,11 @@ def _judge_results(
     if task and used:
         _serve_task([memory for memory in memories if memory.pk in used], task)
     if doubted:
-        _doubt(actor, doubted)
+        _doubt(doubted)
+    if newly_wrong:
+        record_all(
+            actor, (Entry("memory.called_wrong", m.pk, m.subject_digest) for m in newly_wrong)
+        )
     _demote_unwanted(actor, blamed)
     return Counted(_ids(newly_used), _ids(newly_wrong), _ids(passed_over))
 

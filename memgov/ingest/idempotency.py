@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from memgov.compliance.barring import erased_memories
@@ -15,6 +15,8 @@ from memgov.compliance.ledger import erasure_times
 from memgov.ingest.models import ResponseReference, StoredResponse
 from memgov.memories.models import Memory
 from memgov.memories.visibility import reachable_by
+from memgov.policy.current import policy_of
+from memgov.redaction.output import masked_answer
 from tenants.actors import Actor
 from tenants.errors import ConflictError, ForbiddenError, GoneError
 from tenants.keyring import subject_digest
@@ -55,8 +57,53 @@ def _erased_since(at: datetime, references: Sequence[ResponseReference]) -> bool
     return any(erased_at > at for erased_at in times.values()) or bool(erased_memories(ids))
 
 
-def once(*, actor: Actor, key: str, request: str, work: Callable[[], Answer]) -> Answer:
-    """In the transaction of `work`, so that its effect and its answer commit together."""
+def _memories_in(references: Sequence[ResponseReference]) -> QuerySet[Memory]:
+    return Memory.objects.filter(pk__in=[each.target for each in references if each.target])
+
+
+def _rules_digest(actor: Actor, memories: QuerySet[Memory]) -> bytes:
+    """Hash what decides whether, and how, the actor is shown these memories."""
+    policy, now = policy_of(actor.tenant), timezone.now()
+    rows = memories.order_by("pk").values_list("pk", "state", "reason", "version", "expires_at")
+    rules = [
+        actor.key and actor.key.scopes,
+        policy.redact,
+        policy.redact_patterns,
+        [[*row, bool(expires_at and expires_at <= now)] for *row, expires_at in rows],
+    ]
+    return current_keyring().digest("rules", json.dumps(rules, default=str))
+
+
+def _is_current(actor: Actor, stored: StoredResponse, memories: QuerySet[Memory]) -> bool:
+    # A search holds no lock, so a memory may have changed between the read and the digest.
+    changed = Q(state_changed_at__gt=stored.created_at) | Q(updated_at__gt=stored.created_at)
+    same_rules = stored.rules_digest == _rules_digest(actor, memories)
+    return same_rules and not memories.filter(changed).exists()
+
+
+def _check_retry(actor: Actor, stored: StoredResponse, request_digest: bytes) -> QuerySet[Memory]:
+    """Refuse a retry that may not be answered. Return the memories in its stored answer."""
+    references = list(ResponseReference.objects.filter(response=stored))
+    if stored.request_digest is None or _erased_since(stored.created_at, references):
+        raise GoneError("What this Idempotency-Key wrote or read has since been erased.")
+    if stored.request_digest != request_digest:
+        raise ConflictError(
+            "This Idempotency-Key was used for another request.", code="idempotency_key_reused"
+        )
+    named = _memories_in(references)
+    if named.exclude(pk__in=reachable_by(actor).filter(pk__in=named)).exists():
+        raise ForbiddenError("This key may no longer see what this Idempotency-Key read.")
+    return named
+
+
+def once(
+    *, actor: Actor, key: str, request: str, work: Callable[[], Answer], is_read: bool = False
+) -> Answer:
+    """Do `work` unless this key has a stored answer. Its effect and its answer commit together.
+
+    A stored answer obeys today's rules. If they have changed, a read is done again, and the
+    answer to a write is masked.
+    """
     keyring = current_keyring()
     # Keys that see different things must not get each other's answers.
     view = json.dumps(
@@ -69,27 +116,26 @@ def once(*, actor: Actor, key: str, request: str, work: Callable[[], Answer]) ->
     execute("SELECT pg_advisory_xact_lock(%(lock)s)", {"lock": keyring.token("idempotency", view)})
 
     if stored := StoredResponse.objects.filter(key_digest=key_digest).first():
-        references = list(ResponseReference.objects.filter(response=stored))
-        if stored.request_digest is None or _erased_since(stored.created_at, references):
-            raise GoneError("What this Idempotency-Key wrote or read has since been erased.")
-        if stored.request_digest != request_digest:
-            raise ConflictError(
-                "This Idempotency-Key was used for another request.", code="idempotency_key_reused"
-            )
-        named = Memory.objects.filter(pk__in=[each.target for each in references if each.target])
-        if named.exclude(pk__in=reachable_by(actor).filter(pk__in=named)).exists():
-            raise ForbiddenError("This key may no longer see what this Idempotency-Key read.")
-        return Answer(stored.status, stored.body)
+        named = _check_retry(actor, stored, request_digest)
+        if not is_read:
+            return Answer(stored.status, masked_answer(actor, stored.body))
+        if _is_current(actor, stored, named):
+            return Answer(stored.status, stored.body)
 
-    stored = StoredResponse(key_digest=key_digest, created_at=timezone.now())
+    outdated, stored = stored, StoredResponse(key_digest=key_digest, created_at=timezone.now())
     answer = work()
     stored.status, references = answer.status, _references(actor.tenant, answer.body)
     # A search holds no lock, so what it read may have been erased by now.
     with locked(actor.tenant):
+        if outdated:
+            ResponseReference.objects.filter(response=outdated).delete()
+            outdated.delete()
         if _erased_since(stored.created_at, references):
             references = []
         else:
             stored.request_digest, stored.body = request_digest, answer.body
+            if is_read:
+                stored.rules_digest = _rules_digest(actor, _memories_in(references))
         stored.save()
         for reference in references:
             reference.response = stored

@@ -6,6 +6,8 @@ from uuid import UUID
 
 from memgov.memories.lookups import ensure_subjects
 from memgov.memories.models import Derivation, Memory, Mention
+from memgov.memories.visibility import hidden_sources, visible_mentions
+from tenants.actors import Actor
 from tenants.sql import execute
 
 # No new revision: being cited raises a memory's value, which a sweep checks again anyway.
@@ -49,17 +51,22 @@ def sources_of(memory: Memory) -> list[UUID]:
     return list(links.values_list("source_id", flat=True))
 
 
-def set_mentions(memory: Memory, names: Collection[str]) -> bool:
-    """Say whether that changed anything."""
-    if set(names) == set(mentions_of(memory)):
+def set_mentions(actor: Actor, memory: Memory, names: Collection[str]) -> bool:
+    """Replace the mentions that the actor can see. Say whether that changed anything."""
+    before = mentions_of(memory)
+    visible = visible_mentions(actor, memory, before)
+    names = [*(name for name in before if name not in visible), *names]
+    if set(names) == set(before):
         return False
     Mention.objects.filter(memory=memory).delete()
     add_mentions({memory.pk: names})
     return True
 
 
-def set_sources(memory: Memory, sources: Collection[UUID]) -> bool:
+def set_sources(actor: Actor, memory: Memory, sources: Collection[UUID]) -> bool:
+    """Replace the sources that the actor can see. Say whether that changed anything."""
     before = set(sources_of(memory))
+    sources = [*hidden_sources(actor, before), *sources]
     Derivation.objects.filter(memory=memory, source__in=before.difference(sources)).delete()
     add_sources({memory.pk: [source for source in sources if source not in before]})
     return before != set(sources)

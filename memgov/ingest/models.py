@@ -12,6 +12,8 @@ class StoredResponse(TenantModel):
     # Both are emptied when something in the answer is erased. The row stays, to refuse a retry.
     request_digest = DigestField(null=True)
     body = EncryptedJSONField(null=True, default=dict)
+    # Of the rules that shaped the answer. If they have changed, it is not sent again as it is.
+    rules_digest = DigestField(null=True)
     status = models.PositiveSmallIntegerField()
     created_at = models.DateTimeField(default=timezone.now)
 

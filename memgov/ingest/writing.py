@@ -143,8 +143,7 @@ class _Batch:
             ]
             _weigh_statements(actor, pairs, stated)
             consult_later([(memory, draft) for memory, draft in new if "id" not in draft])
-            if names.conversations:
-                tend_buffers(actor=actor, conversations=names.conversations.values())
+            tend_buffers(actor=actor, writes=[memory for memory, _ in candidates])
             if new:
                 watch_quota(may_sweep=may_sweep)
             return written
@@ -158,7 +157,7 @@ def _prepare(
 ) -> _Batch:
     """The slow part, done before the lock."""
     arrived_at, drafts = arrived_at or timezone.now(), bind(actor, drafts)
-    judged = judge(drafts)  # first, while what is ahead is still being embedded
+    judged = judge(actor, drafts)  # first, while what is ahead is still being embedded
     embedded = (ahead or Embedded({})).including([draft["content"] for draft in drafts])
     return _Batch(actor, drafts, judged, embedded, arrived_at)
 

@@ -10,7 +10,9 @@ from django.utils import timezone
 
 from memgov.memories.models import Memory
 from memgov.memories.value import ACCESSES_COUNTED, Score, scores
+from memgov.memories.visibility import hidden_sources, visible_mentions
 from memgov.policy.current import current_policy
+from tenants.actors import Actor
 from tenants.binary import FEW, fetch, uuids
 from tenants.scope import current_keyring
 
@@ -105,3 +107,16 @@ def describe(
 
     # One that was erased since it was read has no score.
     return [document(memory) for memory in memories if memory.id in scored]
+
+
+def describe_for(actor: Actor, memories: Sequence[Memory], **options: Any) -> list[Document]:
+    """Describe memories without the mentions and sources that the actor may not see."""
+    documents = describe(memories, **options)
+    if not actor.is_bound:
+        return documents
+    by_id = {str(memory.pk): memory for memory in memories}
+    hidden = hidden_sources(actor, {UUID(pk) for d in documents for pk in d["derived_from"]})
+    for document in documents:
+        document["mentions"] = visible_mentions(actor, by_id[document["id"]], document["mentions"])
+        document["derived_from"] = [pk for pk in document["derived_from"] if UUID(pk) not in hidden]
+    return documents

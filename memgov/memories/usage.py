@@ -1,8 +1,11 @@
 from dataclasses import dataclass
 
+from django.db.models import Count, Func, IntegerField, Q, Sum
 from django.utils import timezone
 
-from memgov.memories.models import State
+from memgov.memories.models import COUNTED, State
+from memgov.memories.visibility import in_state, reachable_by
+from tenants.actors import Actor
 from tenants.models import Tenant
 from tenants.scope import tenant_scope
 from tenants.sql import fetch
@@ -42,4 +45,30 @@ def usage_of(tenant: Tenant) -> Usage:
         backups=by_state.pop(State.DELETED),
         by_state=by_state,
         bytes=sum(size for state, _, size in rows if state != State.DELETED),
+    )
+
+
+def usage_seen_by(actor: Actor) -> Usage:
+    """Like `usage_of`, but a bound key counts only the memories that it may see."""
+    if not actor.is_bound:
+        return usage_of(actor.tenant)
+    now = timezone.now()
+    stored = ~Q(state=State.DELETED)
+    content, metadata = (
+        Sum(Func(name, function="octet_length", output_field=IntegerField()), filter=stored)
+        for name in ("content", "metadata")
+    )
+    with tenant_scope(actor.tenant):
+        counts = reachable_by(actor).aggregate(
+            content_bytes=content,
+            metadata_bytes=metadata,
+            **{state: Count("pk", filter=in_state(state, now)) for state in State.values},
+        )
+    return Usage(
+        memories=sum(counts[state] for state in COUNTED),
+        max_memories=actor.tenant.max_memories,
+        max_archived=actor.tenant.max_archived,
+        bytes=(counts.pop("content_bytes") or 0) + (counts.pop("metadata_bytes") or 0),
+        backups=counts.pop(State.DELETED),
+        by_state=counts,
     )

@@ -1,18 +1,25 @@
-"""The one definition of which memories an actor may see and change."""
+"""The one definition of what an actor may see and change.
 
-from collections.abc import Collection
+A memory belongs to its subject. Without one it belongs to its conversation, and without either it
+is tenant-wide. A bound key reads the tenant-wide memories and its own, and changes only its own.
+"""
+
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils.translation import gettext as _
 
-from memgov.memories.models import Concealment, Memory, State, TtlClass
+from memgov.audit.models import Event
+from memgov.memories.models import Concealment, Memory, State, Subject, TtlClass
 from memgov.policy.models import Policy
 from memgov.sharing.models import Consent
 from tenants.actors import Actor
 from tenants.errors import ConflictError, ForbiddenError, NotFoundError
 from tenants.keyring import subject_digest
+
+_TENANT_WIDE = Q(subject=None, conversation=None)
 
 
 def unconcealed() -> QuerySet[Memory]:
@@ -37,9 +44,9 @@ def reachable_by(actor: Actor) -> QuerySet[Memory]:
     if actor.key:
         memories = memories.filter(Q(subject=None) | Q(subject__restricted=False), restricted=False)
     if actor.subject_digest:
-        memories = memories.filter(Q(subject=None) | Q(subject__digest=actor.subject_digest))
+        memories = memories.filter(_TENANT_WIDE | Q(subject__digest=actor.subject_digest))
     if actor.agent:
-        own = Q(subject=None) | Q(agent=None) | Q(agent__name=actor.agent)
+        own = _TENANT_WIDE | Q(subject__isnull=False, agent=None) | Q(agent__name=actor.agent)
         memories = memories.filter(own | _shared_with(actor.agent))
     return memories
 
@@ -105,7 +112,53 @@ def get_changeable(actor: Actor, ids: Collection[UUID], *, backups: bool = False
     return memories
 
 
-def owned_by(actor: Actor) -> Q:
-    """Filters as `owns` reads."""
-    own = Q(subject__digest=actor.subject_digest) if actor.subject_digest else Q()
+def knows_subject(actor: Actor, subject: Subject) -> bool:
+    """Whether the actor may learn that the subject exists.
+
+    An agent's key needs a memory of the subject that it may see, or the subject's consent.
+    """
+    if actor.subject_digest:
+        return subject.digest == actor.subject_digest
+    if not actor.agent:
+        return True
+    consents = Consent.unfiltered.filter(content_object=subject, to_agent__name=actor.agent)
+    return consents.exists() or reachable_by(actor).filter(subject=subject).exists()
+
+
+def visible_mentions(actor: Actor, memory: Memory, names: Collection[str]) -> list[str]:
+    """Filter a memory's mentions. A subject's key sees its own name; an agent's, what it wrote."""
+    if actor.subject_digest:
+        return [n for n in names if subject_digest(actor.tenant, n) == actor.subject_digest]
+    return list(names) if owns(actor, memory) else []
+
+
+def hidden_sources(actor: Actor, ids: Collection[UUID]) -> set[UUID]:
+    """Return the ids in `derived_from` that a bound key may not learn of."""
+    if not (ids and actor.is_bound):
+        return set()
+    return set(ids).difference(reachable_by(actor).filter(pk__in=ids).values_list("pk", flat=True))
+
+
+def visible_history(
+    actor: Actor, memory: Memory, history: Sequence[tuple[Event, str]]
+) -> list[tuple[Event, str]]:
+    """Filter a memory's events and their notes.
+
+    A note may name anybody, so a bound key reads only its own. Of a memory that it does not own,
+    it sees only what it did itself.
+    """
+    if not actor.is_bound:
+        return list(history)
+    return [
+        (event, note if event.actor == actor.id else "")
+        for event, note in history
+        if event.actor == actor.id or owns(actor, memory)
+    ]
+
+
+def owned_by(actor: Actor, subject: str | None = None) -> Q:
+    """Filters as `owns` reads. A `subject` narrows it to that subject's memories."""
+    check_subject(actor, subject)
+    digest = subject_digest(actor.tenant, subject) if subject else actor.subject_digest
+    own = Q(subject__digest=digest) if digest else Q()
     return own & Q(agent__name=actor.agent) if actor.agent else own

@@ -1,5 +1,7 @@
 """Whose answers are masked, and in which fields."""
 
+import json
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,6 +15,9 @@ TYPED_FIELDS = (
     *("content", "metadata", "tags", "entity", "attribute"),
     *("subject", "mentions", "agent", "conversation", "task", "external_id"),
 )
+# The same, and the names that they have in conflicts and in mem0's answers.
+_ANSWER_FIELDS = {*TYPED_FIELDS, "relations", "question", "memory"}
+_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def masker_for(actor: Actor) -> Masker | None:
@@ -42,6 +47,33 @@ def redacted(actor: Actor, documents: Sequence[dict[str, Any]]) -> list[dict[str
         return document | fields
 
     return [hidden(document) for document in documents]
+
+
+def masked_answer(actor: Actor, body: Any) -> Any:
+    """Mask a stored answer of any entry point. Its ids, times and states stay as they are."""
+    masker = masker_for(actor)
+
+    def walk(value: Any, name: str = "") -> Any:
+        if masker and name in _ANSWER_FIELDS and not _is_id(value):
+            return masker.value(value)
+        if isinstance(value, list):
+            return [walk(inner) for inner in value]
+        if not isinstance(value, dict):
+            return value
+        if "structuredContent" in value:
+            # An MCP result has the same document twice, once as JSON text.
+            document = walk(value["structuredContent"])
+            text = {"type": "text", "text": json.dumps(document, ensure_ascii=False)}
+            return value | {"structuredContent": document, "content": [text]}
+        if value.get("isError"):
+            return value
+        return {field: walk(inner, field) for field, inner in value.items()}
+
+    return walk(body) if masker else body
+
+
+def _is_id(value: Any) -> bool:
+    return isinstance(value, str) and bool(_ID.fullmatch(value))
 
 
 def require_unredacted(actor: Actor) -> None:

@@ -1,9 +1,11 @@
 """A conversation's buffer of ephemeral memories, and what becomes of those that leave it."""
 
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
-from django.db.models import F, QuerySet, Window
+from django.db.models import F, Max, Q, QuerySet, Window
 from django.db.models.functions import RowNumber
 from django.utils import timezone
 
@@ -69,30 +71,54 @@ def _let_go(actor: Actor, memories: Sequence[Memory]) -> Emptied:
     return Emptied(len(kept), len(dropped))
 
 
-def tend_buffers(*, actor: Actor, conversations: Collection[Conversation]) -> None:
-    """After a write to them: push out what no longer fits, and put off the rest's expiry."""
-    buffered = _buffered().filter(conversation__in=conversations)
-    place = Window(RowNumber(), partition_by="conversation", order_by=F("turn").desc())
-    places = list(buffered.annotate(place=place).values_list("pk", "place", "conversation"))
+def _last_write(writes: Sequence[Memory], part: QuerySet[Memory]) -> datetime:
+    """When this part of a conversation was last written to. A repeat shows only in the expiry."""
+    derived = Q(ttl_class=TtlClass.EPHEMERAL, expiry_given=False)
+    latest = part.aggregate(
+        created=Max("created_at"), repeated=Max(F("expires_at") - CONVERSATION_IDLE, filter=derived)
+    )
+    return max([*(memory.created_at for memory in writes), *filter(None, latest.values())])
+
+
+def tend_buffers(*, actor: Actor, writes: Sequence[Memory]) -> None:
+    """After these writes, push out what no longer fits and put off the expiry of the rest.
+
+    Each subject and agent has a buffer of its own, since strangers may give their conversations
+    the same name.
+    """
+    by_part = defaultdict(list)
+    for memory in writes:
+        if memory.conversation_id:
+            by_part[memory.conversation_id, memory.subject_id].append(memory)
+    if not by_part:
+        return
+    conversations, subjects = zip(*by_part, strict=True)
+    theirs = Q(subject__in=subjects) | Q(subject=None)
+    buffered = _buffered().filter(theirs, owned_by(actor), conversation__in=conversations)
+    place = Window(
+        RowNumber(), partition_by=["conversation", "subject", "agent"], order_by=F("turn").desc()
+    )
+    places = buffered.annotate(place=place).values_list("pk", "place", "conversation", "subject")
+    rows = [row for row in places if row[2:] in by_part]
     size = current_policy().buffer_size
-    if overflow := [memory_id for memory_id, place, _ in places if place > size]:
+    if overflow := [memory_id for memory_id, place, *_ in rows if place > size]:
         _let_go(actor, list(with_names(buffered.filter(pk__in=overflow))))
-    in_use = {conversation_id for *_, conversation_id in places}
-    for conversation in conversations:
-        if conversation.pk in in_use and conversation.active_at:
-            following = buffered.filter(conversation=conversation, expiry_given=False)
-            following.update(expires_at=conversation.active_at + CONVERSATION_IDLE)
+    for conversation, subject in {row[2:] for row in rows}:
+        part = Q(conversation=conversation, subject=subject)
+        last = _last_write(by_part[conversation, subject], Memory.objects.filter(part))
+        buffered.filter(part, expiry_given=False).update(expires_at=last + CONVERSATION_IDLE)
 
 
-def end_conversation(*, actor: Actor, name: str) -> Emptied:
+def end_conversation(*, actor: Actor, name: str, subject: str | None = None) -> Emptied:
+    """Empty its buffers. A bound key, or a `subject`, ends only that part of it."""
     with locked(actor.tenant):
-        conversation = find_named(Conversation, name)
+        own, conversation = owned_by(actor, subject), find_named(Conversation, name)
         if conversation is None:
             return Emptied()
-        buffered = _buffered().filter(conversation=conversation)
-        emptied = _let_go(actor, list(with_names(buffered.filter(owned_by(actor)))))
-        # A bound key ends only its own part of a conversation that others share.
-        if conversation.active_at and not buffered.exists():
+        memories = unconcealed().filter(conversation=conversation)
+        buffered = _buffered().filter(own, conversation=conversation)
+        emptied = _let_go(actor, list(with_names(buffered)))
+        if conversation.active_at and memories.filter(own).count() == memories.count():
             conversation.active_at = None
             conversation.save(update_fields=["active_at"])
             record(actor, "conversation.ended", conversation=conversation.pk)
@@ -102,8 +128,11 @@ def end_conversation(*, actor: Actor, name: str) -> Emptied:
 def end_idle_conversations(tenant: Tenant) -> None:
     while True:
         with tenant_scope(tenant):
-            busy_since = timezone.now() - CONVERSATION_IDLE
-            idle = _buffered().exclude(conversation__active_at__gt=busy_since)
+            now = timezone.now()
+            # One subject's part can be idle while others keep the conversation busy.
+            part_idle = Q(expiry_given=False, expires_at__lte=now)
+            busy = Q(conversation__active_at__gt=now - CONVERSATION_IDLE)
+            idle = _buffered().filter(part_idle | ~busy)
             if not idle.exists():
                 return
             with locked(tenant):

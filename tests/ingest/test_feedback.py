@@ -176,10 +176,11 @@ def test_a_memory_buried_by_errors_is_found_again_once_corrected_or_missed(acme,
     assert buried["id"] in acme.found("ferry", subject="u")
 
 
-def test_a_bound_key_can_flag_a_tenant_wide_memory_but_not_bury_it(acme):
+def test_a_bound_key_cannot_make_a_tenant_wide_memory_uncertain(acme):
     acme.set_policy(ignored_limit=1)
     shared, bound = acme.remember("The ferry takes bicycles"), acme.with_key(subject="u")
     for wrong in [[shared]] * 4 + [[]]:
         tell(bound, wrong=wrong)
     after = acme.read(shared)
-    assert (after["state"], after["confidence"], after["uncertain"]) == ("active", 0.2375, True)
+    assert (after["state"], after["confidence"], after["uncertain"]) == ("active", 0.95, False)
+    assert len(acme.events(action="memory.called_wrong")) == 4

@@ -1,8 +1,12 @@
+from contextlib import suppress
+
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from memgov.api.base import ApiView
-from tenants.errors import ServiceError
+from memgov.api.mcp.catalogue import TOOLS
+from tenants.errors import InvalidError, ServiceError
+from tenants.inputs import parse_json
 from tenants.roles import Scope
 
 
@@ -11,6 +15,13 @@ class Mcp(ApiView):
 
     scopes = {"POST": (Scope.READ, Scope.WRITE)}
     schema = None  # type: ignore[assignment]
+
+    def is_read(self) -> bool:
+        with suppress(InvalidError):
+            match parse_json(self.request._request.body):
+                case {"params": {"name": str(name)}} if name in TOOLS:
+                    return TOOLS[name].scope == Scope.READ
+        return False
 
     def post(self, request: Request) -> Response:
         # The SDK takes some 40 MB, which a process that serves no MCP is spared.

@@ -25,13 +25,13 @@ from memgov.memories.completion import complete_task
 from memgov.memories.guards import Guard
 from memgov.memories.models import Reason, State
 from memgov.memories.trust import confirm_memory, quarantine_memories
-from memgov.memories.visibility import get_memory
+from memgov.memories.visibility import get_memory, visible_history
 from memgov.redaction.output import masked
 from memgov.retention.conversations import end_conversation
 from memgov.retention.disposal import archive_memories, discard_memories
 from memgov.retention.explanation import Step, explain
 from memgov.retention.restoring import restore_memories
-from tenants.inputs import StrictSerializer, Time
+from tenants.inputs import Name, StrictSerializer, Time
 
 
 class MemoryAction(ApiView):
@@ -140,10 +140,14 @@ class Explain(ApiView):
             "next": told.next,
             "history": [
                 {**vars(event), "note": note and masked(self.actor, note)}
-                for event, note in told.history
+                for event, note in visible_history(self.actor, memory, told.history)
             ],
         }
         return Response(ForecastSerializer(answer).data)
+
+
+class WhosePartSerializer(StrictSerializer):
+    subject = Name(allow_null=True, default=None, help_text="Only this subject's part of it.")
 
 
 class EndedSerializer(Shape):
@@ -154,10 +158,12 @@ class EndedSerializer(Shape):
 class EndConversation(ApiView):
     scopes = {"POST": WRITE}
 
-    @extend_schema(summary="End a conversation", request=None, responses=EndedSerializer)
+    @extend_schema(
+        summary="End a conversation", request=WhosePartSerializer, responses=EndedSerializer
+    )
     def post(self, request: Request, name: str) -> Response:
-        self.body(StrictSerializer)
-        return Response(asdict(end_conversation(actor=self.actor, name=name)))
+        part = self.body(WhosePartSerializer)
+        return Response(asdict(end_conversation(actor=self.actor, name=name, **part)))
 
 
 class CompletedSerializer(Shape):
@@ -167,11 +173,13 @@ class CompletedSerializer(Shape):
 class CompleteTask(ApiView):
     scopes = {"POST": WRITE}
 
-    @extend_schema(summary="Complete a task", request=None, responses=CompletedSerializer)
+    @extend_schema(
+        summary="Complete a task", request=WhosePartSerializer, responses=CompletedSerializer
+    )
     def post(self, request: Request, name: str) -> Response:
         """Its memories of class `task` expire, and those that served it gain in value."""
-        self.body(StrictSerializer)
-        return Response({"demoted": complete_task(actor=self.actor, name=name)})
+        part = self.body(WhosePartSerializer)
+        return Response({"demoted": complete_task(actor=self.actor, name=name, **part)})
 
 
 urlpatterns = [

@@ -7,7 +7,7 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from memgov.ingest.drafts import CarriedUsageSerializer, Metadata, RelationSerializer
-from memgov.memories.documents import Document, describe
+from memgov.memories.documents import Document, describe_for
 from memgov.memories.models import Memory, Reason, State, TtlClass
 from memgov.memories.value import Score
 from memgov.redaction.output import redacted
@@ -85,4 +85,4 @@ class NoteSerializer(StrictSerializer):
 
 def shown(actor: Actor, memories: Sequence[Memory], **options: Any) -> list[Document]:
     """Every memory that leaves through the API passes here."""
-    return redacted(actor, describe(memories, **options))
+    return redacted(actor, describe_for(actor, memories, **options))

@@ -48,10 +48,15 @@ class SubjectSerializer(Shape):
 
 
 def _shown(actor: Actor, subject: Subject) -> Response:
+    aliases, consents = aliases_of(subject), consents_of(subject)
+    if actor.agent:
+        # A consent covers one name, so an agent learns no other.
+        aliases = []
+        consents = [c for c in consents if actor.agent in (c["from_agent"], c["to_agent"])]
     facts = {
         **vars(subject),
-        "aliases": masked(actor, aliases_of(subject)),
-        "consents": consents_of(subject),
+        "aliases": masked(actor, aliases),
+        "consents": consents,
         "memories": visible_to(actor).filter(subject=subject).count(),
     }
     return Response(SubjectSerializer(facts).data)

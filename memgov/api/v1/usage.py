@@ -6,7 +6,7 @@ from rest_framework.response import Response
 
 from memgov.api.base import ApiView
 from memgov.api.v1.shapes import READ_OR_ADMIN, Shape
-from memgov.memories.usage import usage_of
+from memgov.memories.usage import usage_seen_by
 
 
 class UsageSerializer(Shape):
@@ -23,7 +23,7 @@ class Usage(ApiView):
 
     @extend_schema(summary="See usage against the quota", responses=UsageSerializer)
     def get(self, request: Request) -> Response:
-        return Response(UsageSerializer(usage_of(self.actor.tenant)).data)
+        return Response(UsageSerializer(usage_seen_by(self.actor)).data)
 
 
 urlpatterns = [path("usage", Usage.as_view())]

@@ -1,0 +1,130 @@
+"""A bound key learns nothing of a stranger, and changes nothing of theirs."""
+
+import json
+from datetime import timedelta
+
+import pytest
+
+from memgov.retention.tasks import end_all_idle_conversations
+from tests.doors.support import Mcp, Mem0
+
+EVERY = ["read", "write", "erase"]
+
+
+def say(customer, content, **fields):
+    return customer.remember(
+        content, conversation="1", ttl_class="ephemeral", importance=0.1, **fields
+    )
+
+
+@pytest.mark.parametrize("binding", [{"subject": "bo"}, {"agent": "sales"}])
+def test_a_conversation_without_a_subject_is_hidden_from_every_read(acme, binding):
+    chat = acme.remember("I live in Tartu", conversation="c")
+    acme.remember("I live in Tartu Vald", conversation="c", agent="support")
+    acme.act(acme.remember("Left Tartu", conversation="c"), "discard")
+    Mem0(acme).add("I work at Tartu Mill", run_id="c")
+    key, entities = acme.with_key(EVERY, **binding), acme.all("/entities")
+    asked = {"query": "Tartu", "conversation": "c"}
+    assert len(acme.post("/search", **asked)["results"]) == 3
+
+    for path in ("/memories", "/entities", "/conflicts", "/backups", "/verifications"):
+        assert key.all(path) == []
+    for path in ("", "/versions", "/explanation"):
+        key.get(f"/memories/{chat['id']}{path}", 404)
+    key.get(f"/entities/{entities[0]['id']}", 404)
+    assert key.post("/search", **asked)["results"] == []
+    assert key.post("/context", **asked)["text"] == Mcp(key).call("context", **asked)["text"] == ""
+    assert Mcp(key).call("recall", **asked)["results"] == []
+    assert Mem0(key).listed({"run_id": "c"}) == Mem0(key).found("Tartu", {"run_id": "c"}) == []
+    usage = key.get("/usage")
+    assert (usage["memories"], usage["backups"], usage["bytes"]) == (0, 0, 0)
+
+
+def test_an_agent_reads_its_own_conversations(acme):
+    key = acme.with_key(agent="sales")
+    memory = key.remember("The parcel is at the depot", conversation="c")
+    assert key.found("parcel", conversation="c") == [memory["id"]]
+    assert key.get("/usage") == acme.get("/usage")
+
+
+def test_an_agent_learns_of_a_subject_only_through_memories_or_consent_and_never_an_alias(acme):
+    acme.remember("Has asthma", subject="u-17", agent="doctor")
+    consents = [{"from_agent": "doctor", "to_agent": name} for name in ("nurse", "insurer")]
+    acme.patch("/subjects/u-17", aliases=["Ines Prado"], consents=consents)
+
+    stranger = acme.with_key(EVERY, agent="sales")
+    assert stranger.get("/subjects/u-17", 404) == stranger.get("/subjects/u-18", 404)
+    stranger.patch("/subjects/u-17", 404)
+    seen = acme.with_key(agent="nurse").get("/subjects/u-17")
+    assert (seen["aliases"], [c["to_agent"] for c in seen["consents"]]) == ([], ["nurse"])
+
+
+def test_other_peoples_names_and_sources_are_left_out_and_survive_an_edit(acme):
+    source = acme.remember("Plays chess", subject="Ines Prado")
+    links = {"mentions": ["Ines Prado", "bo"], "derived_from": [source["id"]]}
+    own = acme.remember("Chess on Monday", subject="bo", **links)
+    shared = acme.remember("The chess club meets weekly", **links)
+    for memory in (own, shared):
+        acme.act(memory, "confirm", note="Ines Prado told us")
+    key = acme.with_key(EVERY, subject="bo")
+
+    answers = [
+        key.all("/memories"),
+        key.search("chess", subject="bo"),
+        [key.get(f"/memories/{memory['id']}/explanation") for memory in (own, shared)],
+        key.patch(f"/memories/{own['id']}", mentions=[], derived_from=[]),
+        b"".join(key.request("GET", "/subjects/bo/export").streaming_content).decode(),
+        acme.with_key(agent="sales").read(shared)["mentions"],
+    ]
+
+    assert "Ines" not in json.dumps(answers)
+    assert source["id"] not in json.dumps(answers)
+    after = acme.read(own)
+    assert (after["mentions"], after["derived_from"]) == (["Ines Prado"], [source["id"]])
+
+
+@pytest.mark.parametrize("kind", ["subject", "agent"])
+def test_filling_a_buffer_leaves_a_strangers_buffer_of_the_same_name_alone(clock, acme, kind):
+    acme.set_policy(buffer_size=2)
+    ann, bo = (acme.with_key(**{kind: name}) for name in ("ann", "bo"))
+    hers = say(ann, "hers")
+    clock.shift(timedelta(hours=20))
+    for number in range(3):
+        say(bo, f"his {number}")
+
+    assert ann.read(hers)["expires_at"] == hers["expires_at"]
+    assert len(bo.all("/memories")) == 2
+    clock.shift(timedelta(hours=5))
+    end_all_idle_conversations()
+    assert (len(ann.all("/memories")), len(bo.all("/memories"))) == (0, 2)
+
+
+def test_a_strangers_question_does_not_change_how_an_answer_is_rated(acme):
+    question = "What are you allergic to?"
+    acme.remember(question, subject="ann", conversation="1")
+    strangers = acme.remember("Latex", subject="bo", conversation="1")
+    hers = acme.remember("Latex", subject="ann", conversation="1")
+    assert strangers["importance"] == acme.remember("Latex")["importance"] < hers["importance"]
+
+
+def test_completing_a_task_leaves_it_open_for_those_who_come_later(acme):
+    ann, task = acme.with_key(subject="ann"), {"task": "onboarding", "ttl_class": "task"}
+    hers = ann.remember("Step one is done", **task)
+    recall = ann.search("step one", subject="ann")
+    ann.post("/feedback", recall_id=recall["recall_id"], used=[hers["id"]], task="onboarding")
+
+    assert [ann.post("/tasks/onboarding/complete")["demoted"] for _ in range(2)] == [1, 0]
+
+    assert acme.remember("Step one is open", subject="bo", **task)["state"] == "active"
+    acme.post("/tasks/onboarding/complete")
+    assert acme.read(hers)["usage"]["tasks"] == 1
+
+
+def test_an_unbound_key_can_end_one_subjects_part(acme):
+    for name in ("ann", "bo"):
+        say(acme, "hello", subject=name)
+        acme.remember("Step one", subject=name, task="onboarding", ttl_class="task")
+    acme.post("/conversations/1/end", subject="ann")
+    acme.post("/tasks/onboarding/complete", subject="ann")
+    assert [m["subject"] for m in acme.all("/memories", state="active")] == ["bo", "bo"]
+    acme.with_key(subject="ann").post("/tasks/onboarding/complete", 403, subject="bo")
