@@ -5,6 +5,7 @@ import fcntl
 import os
 import shutil
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,20 +19,25 @@ SYSTEM_CACHE = Path("/var/cache/memgov")
 
 def program(name: str) -> Path:
     """The path of `postgres`, `pg_dump`, `redis-server` or the like, downloaded if need be."""
+    return installed(VERSIONS) / "bin" / name
+
+
+def installed(versions: Mapping[str, str]) -> Path:
+    """Return the folder that has these versions of these packages, and download them if need be."""
     cache = cache_path() if servers_can_reach(cache_path()) else SYSTEM_CACHE
-    prefix = cache / ("servers-" + "-".join(VERSIONS.values()))
+    prefix = cache / ("servers-" + "-".join(versions.values()))
     try:
         if not (prefix / "complete").exists():
-            _install_once(prefix)
+            _install_once(prefix, versions)
     except OSError as error:
         raise SetupError(
             f"Cannot install the servers in {cache}: {error.strerror}. "
             "Set MEMGOV_CACHE to a folder that you can write."
         ) from error
-    return prefix / "bin" / name
+    return prefix
 
 
-def _install_once(prefix: Path) -> None:
+def _install_once(prefix: Path, versions: Mapping[str, str]) -> None:
     previous = os.umask(0o022)  # the servers' account must be able to run what root installs
     try:
         prefix.parent.mkdir(parents=True, exist_ok=True)
@@ -45,21 +51,21 @@ def _install_once(prefix: Path) -> None:
                 # A prefix cannot be moved, so an interrupted install is redone in place.
                 shutil.rmtree(prefix, ignore_errors=True)
                 with TemporaryDirectory(dir=prefix.parent) as downloads:
-                    asyncio.run(_download(prefix, Path(downloads)))
+                    asyncio.run(_download(prefix, versions, Path(downloads)))
                 (prefix / "complete").touch()
     finally:
         os.umask(previous)
 
 
-async def _download(prefix: Path, downloads: Path) -> None:
+async def _download(prefix: Path, versions: Mapping[str, str], downloads: Path) -> None:
     import rattler  # slow to load, and needed only on the first start
 
-    wanted = ", ".join(f"{name} {version}" for name, version in VERSIONS.items())
+    wanted = ", ".join(f"{name} {version}" for name, version in versions.items())
     _report(f"Downloading {wanted} (first start only) ...")
     try:
         packages = await rattler.solve(
             [CHANNEL],
-            [f"{name}=={version}" for name, version in VERSIONS.items()],
+            [f"{name}=={version}" for name, version in versions.items()],
             gateway=rattler.Gateway(cache_dir=downloads / "index"),
             virtual_packages=rattler.VirtualPackage.detect(),
         )

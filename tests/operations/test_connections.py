@@ -128,12 +128,14 @@ def test_migrating_closes_the_tables_to_every_other_role(acme, superuser_connect
     run = superuser_connection.execute
     granted = "SELECT relname FROM pg_class, aclexplode(relacl) WHERE grantee = 'anon'::regrole"
     run(
-        "CREATE ROLE anon; CREATE TABLE not_memgovs (); ALTER TABLE not_memgovs OWNER TO memgov_owner"
+        "CREATE ROLE anon; CREATE TABLE not_memgovs ();"
+        " ALTER TABLE not_memgovs OWNER TO memgov_owner"
     )
     try:
         run("GRANT ALL ON ALL TABLES IN SCHEMA public TO anon")
         run(
-            "GRANT ALL ON ALL SEQUENCES IN SCHEMA public TO anon; GRANT ALL ON django_session TO PUBLIC"
+            "GRANT ALL ON ALL SEQUENCES IN SCHEMA public TO anon;"
+            " GRANT ALL ON django_session TO PUBLIC"
         )
         call_command("migrate", verbosity=0)
         assert set(run(granted)) == {("not_memgovs",)}
