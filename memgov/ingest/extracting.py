@@ -11,6 +11,7 @@ from memgov.knowledge.withholding import without_withheld
 from memgov.language import client, questions
 from memgov.memories.models import STATED_CONFIDENCE
 from memgov.memories.visibility import check_subject
+from memgov.redaction.secrets import mask_credentials
 from tenants.actors import Actor
 from tenants.errors import TooLargeError
 from tenants.scope import tenant_scope
@@ -32,6 +33,16 @@ def _facts(spoken: Mapping[int, Message]) -> tuple[str, list[tuple[int, str, boo
     ]
 
 
+def _without_credentials(spoken: Mapping[int, Message]) -> dict[int, Message]:
+    """Mask each message whole, since a label and its value may be in different sentences."""
+    masked: dict[int, Message] = {}
+    previous = ""
+    for number, message in spoken.items():
+        masked[number] = {**message, "content": mask_credentials(message["content"], previous)}
+        previous = message["content"] if message["role"] == ASSISTANT else ""
+    return masked
+
+
 def extract_memories(
     *, actor: Actor, messages: Sequence[Message], shared: Mapping[str, object]
 ) -> list[Written]:
@@ -40,7 +51,7 @@ def extract_memories(
         check_subject(actor, str(shared.get("subject", "")))
         # What a tool returned, or the system prompt says, is not the user's word.
         spoken = {n: m for n, m in enumerate(messages) if m["role"] in (USER, ASSISTANT)}
-        extractor, facts = _facts(without_withheld(spoken))
+        extractor, facts = _facts(without_withheld(_without_credentials(spoken)))
         if len(facts) > MAX_BATCH:
             raise TooLargeError(f"These messages hold more than {MAX_BATCH:,} facts: send fewer.")
         drafts: dict[str, Draft] = {}
@@ -50,7 +61,8 @@ def extract_memories(
             draft = {
                 "metadata": {"source": {"message": number, "role": role, "extractor": extractor}},
                 **shared,
-                "content": content,
+                # A model may join a label and a value that stood apart.
+                "content": mask_credentials(content),
                 "confidence": INFERRED_CONFIDENCE
                 if inferred or role != USER
                 else STATED_CONFIDENCE,

@@ -18,8 +18,12 @@ from memgov.knowledge.recall import note_recall, search
 from memgov.memories.models import Memory, State, TtlClass
 from memgov.memories.visibility import check_subject, in_state, with_names
 from memgov.policy.current import current_policy
+from memgov.redaction.secrets import PASSWORD_LABEL, credential_spans, password_spans
+from memgov.redaction.spans import Span, covered
+from memgov.search import tokens
 from memgov.search.query import SearchQuery
 from memgov.search.reach import Owners
+from memgov.search.words import REMINDING
 from tenants.actors import Actor
 from tenants.scope import tenant_scope
 
@@ -30,6 +34,13 @@ FACTS_OF_A_CARD = 15
 OFTEN_USED = 10
 OFTEN = 2
 
+_ASKING = frozenset(
+    tokens.terms(
+        f"{REMINDING} need give show know get please current"
+        " quel est mon le cuál es mi la qual é minha wie lautet ist mein das какой мой"
+    )
+)
+_CHINESE_ASKING = re.compile("什么|多少|告诉|请问|来着|忘了|[我的是啥]")
 _PIECE = re.compile(r"[A-Za-z]{1,4}|\d{1,2}|\S|\n")
 
 
@@ -88,7 +99,40 @@ def _gather(
     ]
 
 
-def _line(memory: Memory, disputed: bool, mask: Callable[[str], str]) -> str:
+def _other_terms(text: str) -> set[str]:
+    """Return the terms that say which password a text is about."""
+    rest = _CHINESE_ASKING.sub(" ", PASSWORD_LABEL.sub(" ", text))
+    return set(tokens.terms(rest.replace("-", ""))) - _ASKING
+
+
+def _passwords_asked_for(query: str, matches: Sequence[Memory]) -> set[UUID]:
+    """Choose the matches whose password the query asks for: the Wi-Fi's is not the bank's."""
+    if not PASSWORD_LABEL.search(query):
+        return set()
+    wanted = _other_terms(query)
+    shared = {
+        memory.pk: len(wanted & _other_terms(f"{memory.entity} {memory.content}"))
+        for memory in matches
+        if any(password_spans(_labelled(memory)))
+    }
+    best = max(shared.values(), default=0)
+    return {pk for pk, count in shared.items() if count == best and (count or not wanted)}
+
+
+def _labelled(memory: Memory) -> str:
+    """The attribute may be all that shows the content to be a secret."""
+    return f"{memory.attribute}: {memory.content}" if memory.attribute else memory.content
+
+
+def _without_secrets(memory: Memory, *, with_password: bool) -> str:
+    text = _labelled(memory)
+    spans = [*credential_spans(text), *(() if with_password else password_spans(text))]
+    offset = len(text) - len(memory.content)
+    in_content = (Span(max(0, a - offset), b - offset, kind) for a, b, kind in spans if b > offset)
+    return covered(memory.content, in_content)
+
+
+def _line(memory: Memory, content: str, disputed: bool) -> str:
     now = timezone.now()
     marks = {
         "uncertain": disputed or memory.is_uncertain(current_policy(), now),
@@ -97,7 +141,7 @@ def _line(memory: Memory, disputed: bool, mask: Callable[[str], str]) -> str:
     }
     marked = ", ".join(mark for mark, applies in marks.items() if applies)
     # One line each, so that no memory can pass for a heading or for another memory.
-    said = " ".join(mask(memory.content).split())
+    said = " ".join(content.split())
     return f"- ({marked}) {said}\n" if marked else f"- {said}\n"
 
 
@@ -119,12 +163,14 @@ def build_context(
         conflicts = open_among(actor, {m.pk for _, memories in offered for m in memories})
         disputed = {side for c in conflicts for side in (c.older_id, c.newer_id)}
 
+        revealed = _passwords_asked_for(query, matches)
         lines: dict[Section, dict[Memory, str]] = {section: {} for section in Section}
         taken: dict[UUID, Memory] = {}
         left = max_tokens
         for section, memories in offered:
             for memory in (m for m in memories if m.pk not in taken):
-                line = _line(memory, memory.pk in disputed, mask)
+                content = mask(_without_secrets(memory, with_password=memory.pk in revealed))
+                line = _line(memory, content, memory.pk in disputed)
                 cost = estimate_tokens(line if lines[section] else f"## {section}\n{line}\n")
                 if cost <= left:
                     lines[section][memory], taken[memory.pk] = line, memory

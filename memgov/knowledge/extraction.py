@@ -8,6 +8,7 @@ from memgov.knowledge.reading import LONGEST, clauses_of, is_assertion, read
 from memgov.knowledge.reading.english_words import ARTICLES, THIRD_PERSON
 from memgov.rating.importance import rate
 from memgov.rating.text import HAN, Sentence, sentences, tidy
+from memgov.redaction.secrets import MASK
 
 # A sentence that the reader cannot take apart is kept whole from this importance up.
 WORTH_KEEPING = 0.4
@@ -100,7 +101,7 @@ def _whole_sentences(message: str) -> list[Sentence]:
 
 def _is_worth_keeping(text: str) -> bool:
     """The rules cannot tell what matters in a language that they do not read."""
-    if is_in_another_language(text) or read(text).claims:
+    if MASK in text or is_in_another_language(text) or read(text).claims:
         return True
     return rate(text).importance >= WORTH_KEEPING
 

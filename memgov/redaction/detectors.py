@@ -2,22 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
-from stdnum import iban, luhn
+from stdnum import iban
 from stdnum.iso7064 import mod_11_2
 
-
-class Span(NamedTuple):
-    start: int
-    end: int
-    kind: str
-
-
-# One character for one, so that places stay the same: full-width forms, odd spaces and dashes.
-_PLAIN = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
-_PLAIN |= dict.fromkeys((0xA0, 0x2009, 0x202F, 0x3000), ord(" "))
-_PLAIN |= dict.fromkeys(range(0x2010, 0x2016), ord("-"))
+from memgov.redaction.secrets import credential_spans, password_spans
+from memgov.redaction.spans import Span, card_spans, plain_forms
 
 
 def _pattern(source: str) -> re.Pattern[str]:
@@ -25,16 +15,6 @@ def _pattern(source: str) -> re.Pattern[str]:
     return re.compile(source, re.ASCII | re.VERBOSE)
 
 
-# Each looks ahead, so that a candidate which fails its check hides none that overlaps it.
-_CARDS = [
-    _pattern(rf"(?<!\d)(?<!\d\.)(?=[2-6])(?=({shape})(?!\d))")
-    for shape in (
-        r"\d{13,19}",
-        r"\d{4}(?:[ .-]\d{4}){3}",
-        r"\d{4}(?:[ .-]\d{4}){3}[ .-]\d{1,3}",
-        r"\d{4}[ .-]\d{6}[ .-]\d{4,5}",
-    )
-]
 _IBAN = _pattern(r"\b(?=([A-Za-z]{2}\d\d(?:[ ]?[A-Za-z\d]{4}){2,7}(?:[ ]?[A-Za-z\d]{1,3})?)\b)")
 _RESIDENT_ID = _pattern(r"(?<!\d)([1-9]\d{5}[ ]?(?:19|20)\d\d[01]\d[0-3]\d[ ]?\d{3}[\dXx])(?!\d)")
 _NATIONAL_IDS = [
@@ -45,24 +25,14 @@ _NATIONAL_IDS = [
 _SECRET_NAME = (
     r"(?:pass(?:word|wd|phrase|code)|secret|(?:api|access|secret|private)[ _-]?key|token)"
 )
+# Redaction also masks any value after one of these names, whatever it looks like.
 _SECRETS = [
-    _pattern(
-        r"""(?<![\w-])((?:[sr]k[-_]|mg_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AIza|hf_|npm_)
-        [\w-]{20,} | (?:AKIA|ASIA)[A-Z\d]{16} | eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*)"""
-    ),
-    _pattern(r"(?s)(-----BEGIN[A-Z ]{0,20}PRIVATE[ ]KEY.*?(?:-----END[A-Z ]{0,40}-----|\Z))"),
-    _pattern(r"(?i)\bbearer[ ]([\w.~+/=-]{16,})"),
-    _pattern(r"://[^\s:/@]{0,100}:([^\s/@]{1,200})@"),
     _pattern(rf"""(?i){_SECRET_NAME}["']?[ ]?[:=][ ]{{0,3}}("[^"\n]{{1,200}}"|\S+)"""),
     # After "is", only what does not read as a plain word: "the password is wrong" stays.
     _pattern(rf"(?i){_SECRET_NAME}[ ]is:?[ ](?![a-z]++[.,;?]?(?:\s|\Z))(\S+)"),
     _pattern(r"(?:密码|密钥|口令)[ ]?[是为:=]{1,2}[ ]?([!-~]+)"),
 ]
 SECRET_FIELD = re.compile(rf"{_SECRET_NAME}\Z", re.IGNORECASE)
-
-
-def _is_card(number: str) -> bool:
-    return luhn.is_valid(re.sub(r"\D", "", number))
 
 
 def _is_resident_id(number: str) -> bool:
@@ -73,7 +43,6 @@ _RULES: list[tuple[str, list[re.Pattern[str]], Callable[[str], bool]]] = [
     ("secret", _SECRETS, bool),
     ("national_id", [_RESIDENT_ID], _is_resident_id),
     ("national_id", _NATIONAL_IDS, bool),
-    ("card", _CARDS, _is_card),
 ]
 
 
@@ -88,8 +57,9 @@ def _ibans(text: str) -> Iterator[Span]:
 
 
 def sensitive_spans(text: str) -> Iterator[Span]:
-    plain = text if text.isascii() else text.translate(_PLAIN)
-    yield from _ibans(plain)
+    plain = plain_forms(text)
+    for detector in (_ibans, card_spans, credential_spans, password_spans):
+        yield from detector(plain)
     for kind, patterns, holds in _RULES:
         for pattern in patterns:
             yield from (Span(*m.span(1), kind) for m in pattern.finditer(plain) if holds(m[1]))

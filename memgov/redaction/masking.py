@@ -1,27 +1,19 @@
 """Masking one answer's texts within one allowance of time."""
 
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import regex
 
-from memgov.redaction.detectors import SECRET_FIELD, Span, sensitive_spans
+from memgov.redaction.detectors import SECRET_FIELD, sensitive_spans
 from memgov.redaction.patterns import compile_pattern
+from memgov.redaction.spans import Span, covered
 
 # Stands for a whole text that could not be searched in time.
 UNCHECKED = "[redacted:unchecked]"
 SECONDS_FOR_A_PATTERN = 0.1
 SECONDS_FOR_AN_ANSWER = 1.0
-
-
-def _covered(text: str, spans: Iterable[Span]) -> str:
-    pieces, done = [], 0
-    for start, end, kind in sorted(spans, key=lambda span: (span.start, -span.end)):
-        if start >= done:
-            pieces += [text[done:start], f"[redacted:{kind}]"]
-        done = max(done, end)
-    return "".join([*pieces, text[done:]])
 
 
 class Masker:
@@ -46,7 +38,7 @@ class Masker:
     def text(self, text: str) -> str:
         if text not in self._done:
             try:
-                self._done[text] = _covered(text, [*self._own_spans(text), *sensitive_spans(text)])
+                self._done[text] = covered(text, [*self._own_spans(text), *sensitive_spans(text)])
             except (TimeoutError, MemoryError, regex.error):
                 self._done[text] = UNCHECKED
         return self._done[text]

@@ -92,6 +92,15 @@ def test_it_extracts_facts(acme, model):
     assert (memory["content"], memory["confidence"]) == ("The team knows Go", 0.6)
 
 
+def test_it_is_sent_no_credential_and_none_that_it_writes_is_stored(acme, model):
+    key = "sk-" + "a1" * 16
+    model.answer = {"facts": [{"content": "The card's CVV is 737", "message": 0}]}
+    messages = [{"role": "user", "content": f"Use {key}. The one you wanted: 737"}]
+    (memory,) = acme.post("/extract", messages=messages)["results"]
+    assert memory["content"] == "The card's CVV is [redacted:secret]"
+    assert key not in json.dumps(model.requests)
+
+
 def test_a_conflict_that_it_finds_waits_and_a_doubt_that_it_clears_is_closed(acme, model):
     model.answer = {"contradicts": [True]}
     acme.remember("Went vegetarian and gave up meat", subject="ada", created_at=ago(days=9))

@@ -87,7 +87,7 @@ def _context(actor: Actor, arguments: Arguments) -> Document:
         "text": context.text,
         "recall_id": str(context.recall_id),
         "memory_ids": [str(memory.pk) for memory in context.memories],
-        "conflicts": _questions(shown_conflicts(actor, context.conflicts)),
+        "conflicts": _questions(shown_conflicts(actor, context.conflicts, for_prompt=True)),
     }
 
 

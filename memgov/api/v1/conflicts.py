@@ -23,6 +23,7 @@ from memgov.knowledge.filters import ConflictFilter
 from memgov.knowledge.models import Cause, Conflict, Outcome
 from memgov.memories.documents import Document, iso
 from memgov.redaction.output import masker_for
+from memgov.redaction.secrets import mask_secrets
 from tenants.actors import Actor
 from tenants.inputs import Id, Items, Time
 
@@ -53,8 +54,15 @@ def mask_for(actor: Actor) -> Callable[[str], str]:
     return masker.text if masker else str
 
 
-def shown_conflicts(actor: Actor, conflicts: Sequence[Conflict]) -> list[Document]:
-    mask = mask_for(actor)
+def shown_conflicts(
+    actor: Actor, conflicts: Sequence[Conflict], *, for_prompt: bool = False
+) -> list[Document]:
+    """`for_prompt` also masks secrets, as a context does."""
+    redact = mask_for(actor)
+
+    def mask(text: str) -> str:
+        return redact(mask_secrets(text) if for_prompt else text)
+
     return [
         {
             "id": str(conflict.pk),

@@ -59,7 +59,7 @@ class Context(ApiView):
                 "tokens": context.tokens,
                 "recall_id": str(context.recall_id),
                 "memory_ids": [str(memory.pk) for memory in context.memories],
-                "conflicts": shown_conflicts(self.actor, context.conflicts),
+                "conflicts": shown_conflicts(self.actor, context.conflicts, for_prompt=True),
             }
         )
 
