@@ -16,6 +16,7 @@ from tenants.actors import Actor
 from tenants.errors import UnavailableError
 from tenants.models import Tenant
 from tenants.scope import SETTING, tenant_scope
+from tenants.sql import fetch
 
 # A note that no event points to could never be found, and so never be erased.
 _DROP = """
@@ -25,6 +26,14 @@ WITH expired AS (
 DELETE FROM audit_note WHERE tenant_id = %(tenant)s AND id IN (
     SELECT note FROM expired
     EXCEPT SELECT note FROM audit_event WHERE tenant_id = %(tenant)s AND sequence > %(through)s
+)
+"""
+
+# In SQL, since the packages that have these tables import this one.
+_FIRST_HELD = """
+SELECT min(sequence) FROM audit_event WHERE tenant_id = %(tenant)s AND (
+    subject_digest IN (SELECT digest FROM memories_subject WHERE tenant_id = %(tenant)s AND held)
+    OR memory IN (SELECT id FROM memories_memory WHERE tenant_id = %(tenant)s AND held)
 )
 """
 
@@ -38,6 +47,10 @@ def _last_expired(tenant: Tenant) -> Event | None:
     events = Event.objects.order_by("sequence")
     if kept := events.filter(at__gte=kept_since(tenant)).first():
         events = events.filter(sequence__lt=kept.sequence)
+    # A chain can only lose its start, so a legal hold keeps all that follows its first event.
+    [(first_held,)] = fetch(_FIRST_HELD)
+    if first_held is not None:
+        events = events.filter(sequence__lt=first_held)
     last: Event | None = events.last()
     return last
 

@@ -1,6 +1,6 @@
 """Carrying an erasure out: hide at once, then remove in steps that each stand after a crash."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 from uuid import UUID
@@ -8,17 +8,20 @@ from uuid import UUID
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from memgov.audit.models import Event, Note
 from memgov.audit.trail import Entry, record, record_all
 from memgov.compliance import ledger, reach
-from memgov.compliance.models import Erasure, Level, Outcome, Stage, TextMatch, Verdict
+from memgov.compliance.belongings import belongings_of
+from memgov.compliance.coverage import refresh_restrictions
+from memgov.compliance.former_links import hidden_links, hide_linked_versions, linked_versions
+from memgov.compliance.models import Erasure, FormerLink, Level, Outcome, Stage, TextMatch, Verdict
 from memgov.compliance.names import NameFinder
+from memgov.compliance.notes import TYPED, count_held_notes, mask_other_notes, mask_row
 from memgov.compliance.receipts import issue_receipt
 from memgov.compliance.scrub import request_scrub
 from memgov.jobs.models import Job
 from memgov.jobs.runner import start_job
 from memgov.memories.models import Memory, Subject
-from memgov.memories.registry import Person, among, stores, subject_stores
+from memgov.memories.registry import Person, among, delete_rows, stores, subject_stores
 from memgov.notices.telling import notify
 from tenants.actors import Actor
 from tenants.models import Tenant
@@ -26,7 +29,6 @@ from tenants.scope import locked, locked_tenant
 
 ERASURE_JOB, SCAN_JOB = "erasure", "alias_scan"
 CHUNK = 4000
-TYPED = ("reference", "extension_reason", "refusal_reason")
 
 
 class SecondReadError(Exception):
@@ -50,10 +52,23 @@ def retire_subjects(digests: Sequence[str], at: datetime) -> list[int]:
     return list(subjects.values_list("pk", flat=True))
 
 
+def conceal(erasure: Erasure, digests: Sequence[str], ids: Sequence[UUID], at: datetime) -> None:
+    """Take out of every read what belongs to these names and to these memories."""
+    subjects = retire_subjects(digests, at)
+    reach.conceal(erasure, subjects, ids)
+    retired = Subject.objects.filter(pk__in=subjects)
+    # Listing the person's memories again is slow, and most tenants have no former links.
+    if FormerLink.objects.exists():
+        theirs = list(retired.values_list("digest", flat=True))
+        hide_linked_versions(erasure, belongings_of(theirs, ids))
+    if retired.filter(restricted=True).exists():
+        refresh_restrictions()
+
+
 def hide(erasure: Erasure, *, digests: Sequence[str] = (), ids: Sequence[UUID] = ()) -> None:
     now = timezone.now()
     erasure.hidden_at = erasure.hidden_at or now
-    reach.conceal(erasure, retire_subjects(digests, now), ids)
+    conceal(erasure, digests, ids, now)
     _write_ledger(
         erasure,
         now,
@@ -103,6 +118,14 @@ def _remove_memories(actor: Actor, erasure: Erasure, ids: Sequence[UUID]) -> Non
     )
 
 
+def _remove_linked_versions(erasure: Erasure) -> None:
+    links = hidden_links(erasure, held=False)
+    if links:
+        versions = linked_versions(links)
+        _count(erasure, "versions", delete_rows(versions), versions)
+        delete_rows(links)
+
+
 def _subjects(erasure: Erasure) -> QuerySet[Subject]:
     if not erasure.digests:
         return Subject.objects.none()
@@ -126,13 +149,21 @@ def open_matches(erasure: Erasure) -> QuerySet[TextMatch]:
     return TextMatch.objects.filter(erasure=erasure, decision="", memory__concealment=None)
 
 
+def _is_held(retained: Mapping[str, int]) -> bool:
+    """Say whether a hold keeps the person's own data, and with it their name in any note."""
+    return bool(retained.get("legal_hold") or retained.get("subject_record"))
+
+
 def _retained(erasure: Erasure) -> dict[str, int]:
     counts = {
         "legal_hold": len(reach.held(erasure)),
         "subject_record": _subjects(erasure).count(),
+        "held_version": hidden_links(erasure, held=True).count(),
         "undecided_match": open_matches(erasure).count(),
         "kept_match": TextMatch.objects.filter(erasure=erasure, decision=Verdict.KEEP).count(),
     }
+    if not _is_held(counts):
+        counts["held_note"] = count_held_notes(erasure)
     return {cause: count for cause, count in counts.items() if count}
 
 
@@ -141,20 +172,16 @@ def _forget_names(erasure: Erasure) -> None:
     finder = NameFinder(erasure.names)
     earlier = Erasure.objects.filter(subject_digest__in=erasure.digests).exclude(pk=erasure.pk)
     for request in (erasure, *earlier):
-        for name in TYPED:
-            setattr(request, name, finder.masked(getattr(request, name)))
-        request.save(update_fields=TYPED)
-    kept = TextMatch.objects.filter(erasure=erasure).values("memory")
-    decisions = Event.objects.filter(memory__in=kept, action="erasure.match_decided")
-    for note in Note.objects.filter(pk__in=decisions.values("note")):
-        note.text = finder.masked(note.text)
-        note.save()
+        mask_row(request, TYPED, finder)
     erasure.names = []
     _mark_unscrubbed(erasure)
 
 
 def _settle(actor: Actor, erasure: Erasure) -> None:
     erasure.retained = _retained(erasure)
+    if erasure.names and not _is_held(erasure.retained) and (masked := mask_other_notes(erasure)):
+        erasure.removed["names_in_notes"] = erasure.removed.get("names_in_notes", 0) + masked
+        _mark_unscrubbed(erasure)
     if erasure.retained.keys() - {"kept_match"}:
         erasure.stage, erasure.outcome = Stage.WAITING, Outcome.PARTLY_ERASED
         erasure.closed_at = None
@@ -174,12 +201,13 @@ def _settle(actor: Actor, erasure: Erasure) -> None:
 
 def advance(erasure: Erasure) -> bool:
     """One step, under the lock, so that a hold placed meanwhile counts. True after the last."""
-    actor = Actor(locked_tenant(), erasure.requested_by, erasure.requested_by)
+    actor = Actor(locked_tenant(), erasure.started_by, erasure.started_by)
     if ids := reach.removable(erasure, CHUNK):
         _remove_memories(actor, erasure, ids)
     if len(ids) == CHUNK:
         erasure.save()
         return False
+    _remove_linked_versions(erasure)
     _remove_person(erasure)
     if erasure.names and not erasure.scanned_at:
         hand_to_worker(erasure, Stage.SCANNING)

@@ -1,16 +1,19 @@
 """Legal holds, and keeping true the flags that every guard reads."""
 
 from collections.abc import Collection, Iterable, Sequence
+from difflib import get_close_matches
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from memgov.audit.trail import Entry, keep_note, record_all
-from memgov.compliance import reach
+from memgov.compliance.coverage import holds_in_force, refresh_hold
 from memgov.compliance.erasing import resume_waiting
 from memgov.compliance.identity import identify, require_unbound
-from memgov.compliance.models import HeldMemory, Hold
+from memgov.compliance.models import Alias, HeldMemory, Hold
+from memgov.compliance.names import folded
 from memgov.memories.lookups import ensure_subjects
 from memgov.memories.models import Memory, Subject
 from memgov.memories.registry import among
@@ -18,10 +21,6 @@ from tenants.actors import Actor
 from tenants.errors import InvalidError, NotFoundError
 from tenants.keyring import subject_digest
 from tenants.scope import current_tenant, locked
-
-
-def holds_in_force() -> QuerySet[Hold]:
-    return Hold.objects.filter(released_at=None)
 
 
 def get_hold(hold_id: UUID) -> Hold:
@@ -32,6 +31,32 @@ def get_hold(hold_id: UUID) -> Hold:
 
 def _memories_of(hold: Hold) -> QuerySet[Memory]:
     return Memory.objects.filter(pk__in=HeldMemory.objects.filter(hold=hold).values("memory"))
+
+
+def held_memories(hold: Hold) -> QuerySet[Memory]:
+    """Query all that the hold covers, with backups and what awaits erasure."""
+    subjects = Subject.objects.filter(digest__in=hold.digests).values_list("pk", flat=True)
+    listed = HeldMemory.objects.filter(hold=hold).values_list("memory", flat=True)
+    # Lists: with a subquery beside OR, PostgreSQL would scan every memory.
+    return Memory.objects.filter(Q(subject__in=list(subjects)) | Q(pk__in=list(listed)))
+
+
+def _similar_names(hold: Hold, name: str) -> list[str]:
+    subjects = Subject.objects.filter(erased_at=None).exclude(digest__in=hold.digests)
+    aliases = Alias.objects.filter(subject__in=subjects)
+    names = [*subjects.values_list("name", flat=True), *aliases.values_list("name", flat=True)]
+    close = get_close_matches(folded(name), set(map(folded, names)), cutoff=0.75)
+    return [each for match in close for each in dict.fromkeys(names) if folded(each) == match]
+
+
+def hold_warnings(hold: Hold) -> list[str]:
+    """Warn of a subject's hold that covers no memory, since its name is probably misspelt."""
+    if hold.subject is None or held_memories(hold).exists():
+        return []
+    warnings = [_("This hold covers nothing yet: no memory belongs to this subject.")]
+    if similar := _similar_names(hold, hold.subject.name):
+        warnings.append(_("Did you mean: %(names)s?") % {"names": ", ".join(similar)})
+    return warnings
 
 
 def _set_flags(hold: Hold) -> None:
@@ -71,7 +96,8 @@ def place_hold(
         hold.save()
         HeldMemory.objects.bulk_create(HeldMemory(hold=hold, memory_id=pk) for pk in ids)
         _set_flags(hold)
-        extend_holds_to_linked(hold.digests)
+        if subject:
+            refresh_hold(hold)
         _record(actor, "hold.placed", hold)
         return hold
 
@@ -88,16 +114,6 @@ def release_hold(*, actor: Actor, hold_id: UUID, note: str = "") -> Hold:
             _record(actor, "hold.released", hold, keep_note(note))
             resume_waiting(tenant)
         return hold
-
-
-def extend_holds_to_linked(digests: Sequence[str]) -> None:
-    """A subject's hold also covers what an erasure of that subject would take from others."""
-    for hold in holds_in_force().filter(digests__overlap=list(digests)) if digests else ():
-        subjects = Subject.objects.filter(digest__in=hold.digests).values_list("pk", flat=True)
-        linked = {pk for pk, _, own, _ in reach.survey(list(subjects), []) if not own}
-        new = linked.difference(_memories_of(hold).values_list("pk", flat=True))
-        HeldMemory.objects.bulk_create(HeldMemory(hold=hold, memory_id=pk) for pk in new)
-        _set_flags(hold)
 
 
 def extend_holds_to(names: Collection[str]) -> None:

@@ -1,10 +1,10 @@
 """Which names are one person's."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from memgov.compliance.models import Alias
-from memgov.memories.lookups import find_subject
+from memgov.compliance.models import Alias, Erasure
 from memgov.memories.models import Subject
 from tenants.actors import Actor
 from tenants.errors import ForbiddenError
@@ -18,6 +18,11 @@ class Identity:
     names: list[str]
     # Of the names that nobody else goes by. Only these lead to memories.
     digests: list[str]
+
+    @property
+    def own_names(self) -> list[str]:
+        """The names behind `digests`."""
+        return self.names[: len(self.digests)]
 
 
 def is_bound(actor: Actor) -> bool:
@@ -33,21 +38,69 @@ def aliases_of(subject: Subject) -> list[str]:
     return list(Alias.objects.filter(subject=subject).order_by("pk").values_list("name", flat=True))
 
 
-def _only_bearer(name: str) -> Subject | None:
-    digest = subject_digest(current_tenant(), name)
-    bearers = list(Subject.objects.filter(aliases__digest=digest, erased_at=None)[:2])
-    return bearers[0] if len(bearers) == 1 else None
+def _digest(name: str) -> str:
+    return subject_digest(current_tenant(), name)
+
+
+def _alias_pairs(names: Iterable[str]) -> list[tuple[str, str]]:
+    """List each (subject, alias) that has one of these names, recorded or in an open request."""
+    digests = [_digest(name) for name in names]
+    recorded = Alias.objects.filter(subject__erased_at=None).order_by("pk")
+    pairs = [
+        pair
+        for found in (
+            recorded.filter(subject__digest__in=digests),
+            recorded.filter(digest__in=digests),
+        )
+        for pair in found.values_list("subject__name", "name")
+    ]
+    requests = Erasure.objects.filter(closed_at=None, digests__overlap=digests).order_by("pk")
+    for typed, followed in requests.values_list("names", "digests"):
+        pairs += [(typed[0], alias) for alias in typed[1:] if _digest(alias) in followed]
+    return pairs
+
+
+def _subjects_by_alias(name: str, aliases: Iterable[str]) -> dict[str, set[str]]:
+    """Map every name that is connected to `name` to the subjects that have it as an alias."""
+    owners: dict[str, set[str]] = defaultdict(set, {name: set()})
+    for alias in aliases:
+        owners[alias].add(name)
+    visited: set[str] = set()
+    while new := owners.keys() - visited:
+        visited |= new
+        for subject, alias in _alias_pairs(new):
+            owners.setdefault(subject, set())
+            owners[alias].add(subject)
+    return {alias: subjects - {alias} for alias, subjects in owners.items()}
+
+
+def _same_person(name: str, owners: Mapping[str, set[str]]) -> set[str]:
+    """Group the names into people, and return the group of `name`.
+
+    An alias joins its subjects only if they are all one person. The result is therefore the same
+    from any name of the group.
+    """
+    groups = {each: {each} for each in owners}
+    changed = True
+    while changed:
+        changed = False
+        for alias, subjects in owners.items():
+            for subject in subjects:
+                mutual = alias in owners[subject]
+                if alias not in groups[subject] and (mutual or subjects <= groups[subject]):
+                    merged = groups[alias] | groups[subject]
+                    groups.update(dict.fromkeys(merged, merged))
+                    changed = True
+    return groups[name]
 
 
 def identify(name: str, aliases: Iterable[str] = ()) -> Identity:
-    """The subject with its recorded aliases and these. An alias's own aliases are not followed."""
-    # A write under an alias makes a subject of that name, which is still the same person.
-    subjects = filter(None, (_only_bearer(name), find_subject(name)))
-    known = [each for subject in subjects for each in (subject.name, *aliases_of(subject))]
-    names = list(dict.fromkeys([*known, name, *aliases]))
-    own, *others = digests = [subject_digest(current_tenant(), each) for each in names]
-    shared = Alias.objects.filter(digest__in=others, subject__erased_at=None).exclude(
-        subject__digest__in=digests
+    """Find all the names of the person who has this name and these aliases."""
+    owners = _subjects_by_alias(name, aliases)
+    person = _same_person(name, owners)
+    # The subject comes before its aliases.
+    own = sorted(
+        (each for each in owners if each in person), key=lambda n: bool(owners[n] & person)
     )
-    ambiguous = set(shared.values_list("digest", flat=True))
-    return Identity(names, [own, *(digest for digest in others if digest not in ambiguous)])
+    shared = [each for each in owners if each not in person and owners[each] & person]
+    return Identity([*own, *shared], [_digest(each) for each in own])

@@ -1,6 +1,6 @@
 """Looking for a subject's names in everybody else's memories, and deciding on what is found."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -27,13 +27,15 @@ _TEXTS = (
 )
 
 
-def _scan(erasure: Erasure) -> tuple[list[UUID], dict[UUID, Place]]:
-    """The next memories' ids, and where a name occurs among them."""
-    finder = NameFinder(erasure.names)
+def scan_for_names(
+    names: Sequence[str], digests: Sequence[str], after: UUID | None
+) -> tuple[list[UUID], dict[UUID, Place]]:
+    """Read the next CHUNK of other subjects' memories. Return their ids, and the matches."""
+    finder = NameFinder(names)
     # What a subject says after returning is theirs to keep.
-    others = unconcealed().exclude(subject__digest__in=erasure.digests).order_by("pk")
-    if erasure.scanned_to:
-        others = others.filter(pk__gt=erasure.scanned_to)
+    others = unconcealed().exclude(subject__digest__in=digests).order_by("pk")
+    if after:
+        others = others.filter(pk__gt=after)
     rows = list(others.values_list("pk", "state", "subject__name", *_TEXTS)[:CHUNK])
     ids = [row[0] for row in rows]
     versions = Version.objects.filter(memory__in=among(ids)).values_list("memory", "fields")
@@ -50,12 +52,13 @@ def scan_step(job: Job) -> bool:
     erasure = scanning.first()
     if erasure is None:
         return True
-    ids, found = _scan(erasure)
+    ids, found = scan_for_names(erasure.names, erasure.digests, erasure.scanned_to)
     with locked(job.tenant):
         erasure.refresh_from_db()
+        new = unconcealed().exclude(pk__in=erasure.matches.values("memory"))
         TextMatch.objects.bulk_create(
             TextMatch(erasure=erasure, memory_id=pk, place=found[pk])
-            for pk in unconcealed().filter(pk__in=found).values_list("pk", flat=True)
+            for pk in new.filter(pk__in=found).values_list("pk", flat=True)
         )
         if len(ids) == CHUNK:
             scanning.update(scanned_to=ids[-1])

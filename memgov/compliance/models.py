@@ -60,6 +60,8 @@ class Erasure(TenantModel):
     outcome = models.CharField(max_length=16, choices=Outcome, blank=True)
     regime = models.CharField(max_length=4, choices=Regime)
     requested_by = models.CharField(max_length=50)
+    # Who carried it out. Empty until then.
+    started_by = models.CharField(max_length=50, blank=True)
     reference = EncryptedTextField(null=True)
     # Why it was extended, and why refused.
     extension_reason = EncryptedTextField(null=True)
@@ -77,6 +79,9 @@ class Erasure(TenantModel):
     received_at = models.DateTimeField()
     due_at = models.DateTimeField()
     extended_at = models.DateTimeField(null=True)
+    # Under CCPA, when the subject must be told that the request arrived, and when they were told.
+    confirm_by = models.DateTimeField(null=True)
+    confirmed_at = models.DateTimeField(null=True)
     # When its memories left every read.
     hidden_at = models.DateTimeField(null=True)
     # When the last of those that no hold covers had left every store.
@@ -115,6 +120,15 @@ class Erasure(TenantModel):
     @property
     def overdue(self) -> bool:
         return self.closed_at is None and self.due_at < timezone.now()
+
+    @property
+    def awaits_confirmation(self) -> bool:
+        return bool(self.confirm_by and not self.confirmed_at and not self.closed_at)
+
+    @property
+    def confirmation_overdue(self) -> bool:
+        passed = self.confirm_by is not None and self.confirm_by < timezone.now()
+        return passed and self.awaits_confirmation
 
 
 class Overlap(TenantModel):
@@ -157,12 +171,43 @@ class Alias(TenantModel):
     digest = models.CharField(max_length=64, db_index=True)
 
 
+class FormerLink(TenantModel):
+    """A mention or a source that an edit removed. The versions written until then still have it."""
+
+    memory = models.ForeignKey(Memory, models.DO_NOTHING, db_constraint=False, related_name="+")
+    # The subject that was mentioned, or the source's subject.
+    subject = models.ForeignKey(Subject, models.DO_NOTHING, null=True, related_name="+")
+    source = models.ForeignKey(
+        Memory, models.DO_NOTHING, null=True, db_constraint=False, related_name="+"
+    )
+    # The memory's last version that had the link.
+    version = models.PositiveIntegerField()
+    ended_at = models.DateTimeField(default=timezone.now)
+    # The erasure that hides those versions and is going to remove them.
+    erasure = models.UUIDField(null=True, db_index=True)
+
+
+class ExportRelease(TenantModel):
+    """An officer's permission to put a withheld memory or note in a subject's access export."""
+
+    subject = models.ForeignKey(Subject, models.DO_NOTHING, related_name="+")
+    memory = models.ForeignKey(
+        Memory, models.DO_NOTHING, null=True, db_constraint=False, related_name="+"
+    )
+    note = models.UUIDField(null=True)
+    # The memory's version that the officer read. A later one is withheld again.
+    version = models.PositiveIntegerField(null=True)
+    # Exported in place of the original. Empty if the original is released whole.
+    text = EncryptedTextField(null=True)
+    released_at = models.DateTimeField(default=timezone.now)
+
+
 class Hold(TenantModel):
     """The flags `Subject.held` and `Memory.held` follow from the holds in force."""
 
     id = models.UUIDField(primary_key=True, default=new_id)
     subject = models.ForeignKey(Subject, models.DO_NOTHING, null=True, related_name="holds")
-    # Of the subject's names when it was placed. Empty for a hold on a list of memories.
+    # Of every name that the subject has had since it was placed. Empty for a list of memories.
     digests = ArrayField(models.CharField(max_length=64), default=list)
     memory_count = models.PositiveIntegerField(default=0)
     reason = EncryptedTextField(null=True)

@@ -12,6 +12,8 @@ SHORTEST = 2
 # A letter or digit of a script that puts spaces between words. Thai, Chinese and Japanese do
 # not, and Korean joins particles to a name.
 _SPACED = r"[^\W_\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff]"
+# A word of Latin letters and digits, or one character of another script.
+_WORD = re.compile(r"[a-z0-9]+|[^\W_]")
 _ACCENT = re.compile("[\u0300-\u036f]")
 
 
@@ -19,6 +21,11 @@ def _plain(text: str) -> str:
     if text.isascii():
         return text
     return unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text)))
+
+
+def folded(text: str) -> str:
+    """Drop the case, the accents and the surrounding space of a text, to compare it."""
+    return _plain(text).strip().casefold()
 
 
 def _whole(name: str) -> str:
@@ -35,6 +42,12 @@ def _texts(value: Any) -> Iterator[str]:
             yield from _texts(inner)
     elif isinstance(value, str) or type(value) is int:
         yield str(value)
+
+
+def names_within(value: Any, names: Iterable[str]) -> list[str]:
+    """Keep the names whose every word is in the value, so that a finder need not try thousands."""
+    words = set(_WORD.findall(folded("\0".join(_texts(value)))))
+    return [name for name in names if words.issuperset(_WORD.findall(folded(name)))]
 
 
 class NameFinder:
@@ -54,4 +67,13 @@ class NameFinder:
         return bool(name and self._pattern.fullmatch(_plain(name).strip()))
 
     def masked(self, text: str) -> str:
-        return self._pattern.sub(MASK, _plain(text)) if self.occurs_in(text) else text
+        """Replace each name with MASK, and leave the rest of the text as it was typed."""
+        if not self.occurs_in(text):
+            return text
+        text = unicodedata.normalize("NFC", text)
+        plain = [_plain(character) for character in text]
+        # For each position in the plain text, the position in the original.
+        origin = [*(at for at, part in enumerate(plain) for _ in part), len(text)]
+        for match in reversed(list(self._pattern.finditer("".join(plain)))):
+            text = text[: origin[match.start()]] + MASK + text[origin[match.end()] :]
+        return text

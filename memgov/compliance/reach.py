@@ -62,6 +62,25 @@ _ANY_HOLD = (
     "EXISTS (SELECT FROM compliance_hold WHERE tenant_id = %(tenant)s AND released_at IS NULL)"
 )
 
+_SUBJECTS_BEHIND = """
+WITH RECURSIVE ancestor (memory_id, id) AS (
+    SELECT id, id FROM unnest(%(ids)s::uuid[]) id
+    UNION SELECT ancestor.memory_id, link.source_id
+    FROM ancestor JOIN memories_derivation link ON link.memory_id = ancestor.id
+)
+SELECT DISTINCT ancestor.memory_id, subject_id FROM ancestor, LATERAL (
+    SELECT subject_id FROM memories_memory WHERE id = ancestor.id
+    UNION ALL SELECT subject_id FROM memories_mention WHERE memory_id = ancestor.id
+    UNION ALL SELECT source_subject_id FROM memories_derivation WHERE memory_id = ancestor.id
+    UNION ALL SELECT subject_id FROM compliance_formerlink WHERE memory_id = ancestor.id
+) subjects WHERE subject_id IS NOT NULL
+"""
+
+
+def subjects_behind(ids: Sequence[UUID]) -> list[tuple[UUID, int]]:
+    """Pair each memory with every subject that it tells of. This is `survey` in reverse."""
+    return fetch(_SUBJECTS_BEHIND, {"ids": list(ids)})
+
 
 def survey(subjects: Sequence[int], ids: Sequence[UUID]) -> list[tuple[UUID, str, bool, bool]]:
     """Each memory reached: its id, its state, whether it is a subject's own, and whether held."""

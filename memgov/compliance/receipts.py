@@ -31,6 +31,13 @@ RETAINED = {
     "subject_record": gettext_noop(
         "The subject's name and the records that go with it, kept until a legal hold is released."
     ),
+    "held_version": gettext_noop(
+        "Earlier versions of other memories, under a legal hold. They go when it is released."
+    ),
+    "held_note": gettext_noop(
+        "Notes under somebody else's legal hold that have one of the names. "
+        "The names are masked when the hold is released."
+    ),
     "undecided_match": gettext_noop(
         "Other memories whose text has one of the names. An officer has yet to decide on them."
     ),

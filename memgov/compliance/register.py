@@ -9,16 +9,17 @@ from uuid import UUID
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from memgov.compliance import reach
 from memgov.compliance.barring import erased_memories
-from memgov.compliance.deadlines import EXTENDABLE, deadline
+from memgov.compliance.belongings import belongings_of
+from memgov.compliance.coverage import cover_names, extend_holds
+from memgov.compliance.deadlines import EXTENDABLE, confirmation_deadline, deadline
 from memgov.compliance.erasing import advance, hand_to_worker, hide, record_for
-from memgov.compliance.holds import extend_holds_to_linked
+from memgov.compliance.former_links import linked_versions
 from memgov.compliance.identity import identify, is_bound, require_unbound
 from memgov.compliance.models import Erasure, Outcome, Regime, Stage
 from memgov.compliance.receipts import issue_receipt
 from memgov.memories.documents import iso
-from memgov.memories.models import Derivation, Memory, Subject
+from memgov.memories.models import Derivation, Memory
 from memgov.memories.registry import Person, among, stores, subject_stores
 from memgov.memories.visibility import check_subject, owned_by, reachable_by, unconcealed
 from tenants.actors import Actor
@@ -44,6 +45,8 @@ class Preview:
     # Those that are not the subject's own: they mention the subject, or derive from one that goes.
     linked: int
     held: int
+    # Other memories that had a link to the subject before an edit. Their earlier versions go.
+    formerly_linked: int
     by_state: dict[str, int]
     stores: dict[str, int]
 
@@ -101,10 +104,10 @@ def preview_erasure(
 ) -> Preview:
     with tenant_scope(actor.tenant):
         target = _target(actor, subject, aliases, memories)
-        rows = Subject.objects.filter(digest__in=target.digests).values_list("pk", flat=True)
-        person, named = Person(list(rows), target.digests, timezone.now()), set(target.memory_ids)
-        reached = reach.survey(person.ids, target.memory_ids)
-        going = [pk for pk, _, _, held in reached if not held]
+        belongings = belongings_of(target.digests, target.memory_ids)
+        person = Person(belongings.subjects, target.digests, timezone.now())
+        reached, named = belongings.reached, set(target.memory_ids)
+        going = [memory.id for memory in reached if not memory.held]
         counts: Counter[str] = Counter()
         for store in stores():
             counts[store.name] += store.of_memories(going).count()
@@ -113,18 +116,21 @@ def preview_erasure(
             # A row that is found both ways goes once.
             counts[subject_store.name] = max(counts[subject_store.name], of_person)
         del counts["concealments"]
+        counts["versions"] += linked_versions(belongings.former_links).count()
         return Preview(
             names=target.names,
             memories=len(reached),
             linked=sum(not own and pk not in named for pk, _, own, _ in reached),
             held=len(reached) - len(going),
+            formerly_linked=len(belongings.formerly_linked),
             by_state=dict(Counter(state for _, state, _, _ in reached)),
             stores=dict(+counts),
         )
 
 
 def _hide(actor: Actor, erasure: Erasure) -> None:
-    extend_holds_to_linked(erasure.digests)
+    erasure.started_by = actor.id
+    extend_holds(actor, erasure.digests)
     hide(erasure, digests=erasure.digests, ids=erasure.memory_ids)
     erasure.memory_ids = []
     record_for(actor, "erasure.started", erasure, found=erasure.found)
@@ -141,9 +147,25 @@ def _receive(
         reference=reference,
         received_at=received_at,
         due_at=deadline(regime, received_at),
+        confirm_by=confirmation_deadline(regime, received_at),
     )
     record_for(actor, "erasure.requested", erasure, regime=regime, due_at=iso(erasure.due_at))
     return erasure
+
+
+def undecided_requests(digests: Sequence[str]) -> QuerySet[Erasure]:
+    """Query a person's requests that are recorded, and neither carried out nor refused yet."""
+    recorded = Erasure.objects.filter(closed_at=None, stage=Stage.RECEIVED)
+    return recorded.filter(digests__overlap=list(digests)).order_by("received_at", "pk")
+
+
+def _start(actor: Actor, erasure: Erasure, aliases: Sequence[str] = ()) -> None:
+    if erasure.names:
+        # Aliases may have been learnt since it was received.
+        identity = identify(erasure.names[0], [*erasure.names[1:], *aliases])
+        erasure.names, erasure.digests = identity.names, identity.digests
+    _hide(actor, erasure)
+    hand_to_worker(erasure)
 
 
 def request_erasure(
@@ -157,13 +179,28 @@ def request_erasure(
     reference: str = "",
     start: bool = True,
 ) -> Erasure:
-    """Hides before it returns. Without `start` it only records, to be carried out or refused."""
+    """Record a request and hide its memories. Without `start` it is only recorded.
+
+    A subject's undecided requests are carried out too. The earliest is returned in place of a new
+    one, unless the new one is under another law.
+    """
     with locked(actor.tenant):
         target = _target(actor, subject, aliases, memories)
-        erasure = _receive(actor, target, regime, received_at, reference)
-        if start:
-            _hide(actor, erasure)
-            hand_to_worker(erasure)
+        if not start:
+            erasure = _receive(actor, target, regime, received_at, reference)
+            if target.names:
+                cover_names(actor, subject)
+            return erasure
+        requests = list(undecided_requests(target.digests)) if target.digests else []
+        same = [request for request in requests if regime in (Regime.USER, request.regime)]
+        if same:
+            erasure = same[0]
+            references = dict.fromkeys(filter(None, [erasure.reference, reference]))
+            erasure.reference = "; ".join(references)
+        else:
+            erasure = _receive(actor, target, regime, received_at, reference)
+        for request in dict.fromkeys([erasure, *requests]):
+            _start(actor, request, target.names)
         return erasure
 
 
@@ -193,12 +230,19 @@ def _undecided(actor: Actor, erasure_id: UUID) -> Erasure:
 def start_erasure(*, actor: Actor, erasure_id: UUID) -> Erasure:
     with locked(actor.tenant):
         erasure = _undecided(actor, erasure_id)
-        if erasure.names:
-            # Aliases may have been recorded since it was received.
-            identity = identify(erasure.names[0], erasure.names[1:])
-            erasure.names, erasure.digests = identity.names, identity.digests
-        _hide(actor, erasure)
-        hand_to_worker(erasure)
+        _start(actor, erasure)
+        return erasure
+
+
+def confirm_request(*, actor: Actor, erasure_id: UUID) -> Erasure:
+    """Record that the subject was told that their request arrived. A repeat changes nothing."""
+    require_unbound(actor)
+    with locked(actor.tenant):
+        erasure = get_erasure(actor, erasure_id)
+        if erasure.confirmed_at is None:
+            erasure.confirmed_at = timezone.now()
+            erasure.save(update_fields=["confirmed_at"])
+            record_for(actor, "erasure.confirmed", erasure)
         return erasure
 
 

@@ -7,14 +7,16 @@ from itertools import islice
 from typing import Any
 from uuid import UUID
 
+from django.db.models import Q
 from django.utils import timezone
 
-from memgov.compliance import ledger, reach
+from memgov.compliance import ledger
+from memgov.compliance.belongings import belongings_of
 from memgov.compliance.deadlines import deadline
-from memgov.compliance.erasing import advance, hand_to_worker, record_for, retire_subjects
+from memgov.compliance.erasing import advance, conceal, hand_to_worker, record_for
 from memgov.compliance.holds import place_hold
 from memgov.compliance.models import Erasure, Stage
-from memgov.memories.models import Memory
+from memgov.memories.models import Memory, Mention, Subject
 from tenants.actors import Actor
 from tenants.models import Tenant
 from tenants.scope import locked
@@ -44,17 +46,34 @@ def _request(actor: Actor, entry: ledger.Entry) -> Erasure:
     )[0]
 
 
+def _written_until(digests: Sequence[str], at: datetime) -> tuple[list[str], list[UUID]]:
+    """Find what a person's erasure at that time reaches: whole names, and single memories.
+
+    If the erasure's commit failed, the subject lived on and may have later memories. Such a name
+    keeps its record, as if the subject had returned, and only its earlier memories go.
+    """
+    subjects = Subject.objects.filter(digest__in=digests, created_at__lte=at)
+    later = Memory.objects.filter(written_at__gt=at)
+    mentions = Mention.objects.filter(memory__in=later)
+    in_use = Q(pk__in=later.values("subject")) | Q(pk__in=mentions.values("subject"))
+    kept = list(subjects.filter(in_use).values_list("digest", flat=True))
+    earlier = belongings_of(kept).memories().filter(written_at__lte=at)
+    return [d for d in digests if d not in kept], list(earlier.values_list("pk", flat=True))
+
+
 def _hide_again(actor: Actor, entries: Sequence[ledger.Entry], behind: dict[str, UUID]) -> None:
-    erasure, subjects = _request(actor, entries[0]), []
+    erasure = _request(actor, entries[0])
     is_new, found = erasure.hidden_at is None, erasure.found
-    erasure.hidden_at = erasure.hidden_at or datetime.fromisoformat(entries[0].at)
-    if is_new and entries[0].subjects:
-        erasure.digests, erasure.subject_digest = entries[0].subjects, entries[0].subjects[0]
-        subjects = retire_subjects(erasure.digests, erasure.hidden_at)
+    erasure.hidden_at = at = erasure.hidden_at or datetime.fromisoformat(entries[0].at)
+    erasure.started_by = erasure.started_by or actor.id
+    subjects = entries[0].subjects if is_new else []
+    if subjects:
+        erasure.digests, erasure.subject_digest = subjects, subjects[0]
+    names, ids = _written_until(subjects, at)
     digests = {
         digest for entry in entries for digest in (*entry.named, *entry.held, *entry.removed)
     }
-    reach.conceal(erasure, subjects, [behind[digest] for digest in digests if digest in behind])
+    conceal(erasure, names, [*ids, *(behind[d] for d in digests if d in behind)], at)
     if is_new or erasure.found > found:
         erasure.replayed_at, erasure.memory_ids = timezone.now(), []
         record_for(actor, "erasure.replayed", erasure, found=erasure.found)

@@ -7,6 +7,8 @@ from memgov.compliance.identity import aliases_of
 from memgov.compliance.models import (
     Alias,
     Erasure,
+    ExportRelease,
+    FormerLink,
     HeldMemory,
     Hold,
     LedgerEntry,
@@ -87,6 +89,10 @@ register(
 )
 register_rows("hold_items", HeldMemory)
 register_rows("concealments", Overlap)
+register_rows("concealments", FormerLink)
+register_subject_rows("concealments", FormerLink)
+register_rows("export_releases", ExportRelease)
+register_subject_rows("export_releases", ExportRelease)
 register_rows("text_matches", TextMatch)
 register_subject_rows("aliases", Alias, export=aliases_of)
 register(SubjectStore("hold_reasons", Hold, _holds_on, _blank, kept_with_memories=True))

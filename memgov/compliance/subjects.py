@@ -1,15 +1,21 @@
 """A subject's aliases and restriction."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from typing import Any
 
+from django.utils.translation import gettext as _
+
+from memgov.audit.models import Event
 from memgov.audit.trail import keep_note, record
+from memgov.compliance.coverage import cover_names, restrict_names
 from memgov.compliance.identity import aliases_of, identify, require_unbound
 from memgov.compliance.models import Alias
 from memgov.memories.lookups import ensure_subjects, find_subject
 from memgov.memories.models import Subject
 from memgov.memories.visibility import check_subject, knows_subject
 from tenants.actors import Actor
-from tenants.errors import NotFoundError
+from tenants.errors import ConflictError, NotFoundError
 from tenants.keyring import subject_digest
 from tenants.scope import current_tenant, locked
 
@@ -29,15 +35,6 @@ def ensure_subject(*, actor: Actor, name: str) -> Subject:
         return ensure_subjects([name])[name]
 
 
-def _restrict_each_name(name: str, restricted: bool) -> int:
-    identity, tenant = identify(name), current_tenant()
-    if restricted:
-        # So that even the first write under an alias is refused.
-        ensure_subjects(n for n in identity.names if subject_digest(tenant, n) in identity.digests)
-    subjects = Subject.objects.filter(digest__in=identity.digests, erased_at=None)
-    return subjects.exclude(restricted=restricted).update(restricted=restricted)
-
-
 def set_aliases(*, actor: Actor, name: str, aliases: Sequence[str]) -> Subject:
     """Aliases serve erasures, holds, restrictions and exports. No search follows them."""
     require_unbound(actor)
@@ -51,17 +48,43 @@ def set_aliases(*, actor: Actor, name: str, aliases: Sequence[str]) -> Subject:
                 for alias in wanted
             )
             record(actor, "subject.aliases_set", subject_digest=subject.digest, count=len(wanted))
-            if subject.restricted:
-                _restrict_each_name(name, True)
+            cover_names(actor, name)
+            subject.refresh_from_db(fields=["held", "restricted"])
         return subject
 
 
-def set_restriction(*, actor: Actor, name: str, restricted: bool, note: str = "") -> Subject:
+def set_restriction(
+    *, actor: Actor, name: str, restricted: bool, note: str = "", imported: bool = False
+) -> Subject:
+    """Restrict all that belongs to a person, or lift that. `imported` means that a file said so."""
     require_unbound(actor)
     with locked(actor.tenant):
         subject = get_subject(actor, name)
         subject.restricted = restricted
-        if _restrict_each_name(name, restricted):
+        if restrict_names(identify(name), restricted):
             action = "subject.restricted" if restricted else "subject.unrestricted"
-            record(actor, action, subject_digest=subject.digest, note=keep_note(note))
+            facts: dict[str, Any] = {"imported": True} if imported else {}
+            record(actor, action, subject_digest=subject.digest, note=keep_note(note), **facts)
         return subject
+
+
+def restricted_names(names: Collection[str]) -> set[str]:
+    """Select the names that are under a restriction."""
+    named = {subject_digest(current_tenant(), name): name for name in names}
+    subjects = Subject.objects.filter(digest__in=named, erased_at=None, restricted=True)
+    return {named[digest] for digest in subjects.values_list("digest", flat=True)}
+
+
+def refuse_restricted(names: Collection[str]) -> None:
+    """Raise ConflictError if one of these names is under a restriction."""
+    if restricted_names(names):
+        raise ConflictError(_("This subject is restricted."), code="restricted")
+
+
+def restricted_by_import(actor: Actor, name: str, since: datetime) -> bool:
+    """Say whether this person's restriction came with the import that the actor began then."""
+    events = Event.objects.filter(
+        subject_digest__in=identify(name).digests, action="subject.restricted"
+    )
+    last: Event | None = events.order_by("sequence").last()
+    return bool(last and last.data.get("imported") and last.actor == actor.id and last.at >= since)

@@ -8,12 +8,12 @@ from django.utils.translation import gettext as _
 
 from memgov.compliance import barring
 from memgov.compliance.holds import extend_holds_to
+from memgov.compliance.subjects import restricted_by_import, restricted_names
 from memgov.ingest.drafts import Draft
 from memgov.memories.models import Subject
 from memgov.memories.visibility import check_subject, reachable_by
 from tenants.actors import Actor
 from tenants.errors import ConflictError, ForbiddenError, GoneError, InvalidError, ServiceError
-from tenants.keyring import subject_digest
 from tenants.scope import current_keyring
 
 
@@ -96,14 +96,9 @@ def undated_of_erased(drafts: Mapping[int, Draft]) -> dict[int, GoneError]:
 
 def admit(actor: Actor, drafts: Sequence[Draft], arrived_at: datetime) -> None:
     """Call it under the lock. Raises RefusedDraftsError."""
-    digests = {
-        name: subject_digest(actor.tenant, name) for name in {d.get("subject", "") for d in drafts}
-    }
-    restricted = set(
-        Subject.objects.filter(
-            digest__in=digests.values(), erased_at=None, restricted=True
-        ).values_list("digest", flat=True)
-    )
+    restricted = restricted_names({name for draft in drafts for name in _people(draft)})
+    # An export that brings its own restriction comes back whole, and is hidden as it arrives.
+    imported = {name for name in restricted if restricted_by_import(actor, name, arrived_at)}
     # An export may name sources that come later in it, or that were purged long ago.
     named = {source for d in drafts if "id" not in d for source in d.get("derived_from", ())}
     known = (
@@ -117,8 +112,9 @@ def admit(actor: Actor, drafts: Sequence[Draft], arrived_at: datetime) -> None:
         try:
             _check_binding(actor, draft)
             erased.check(draft, arrived_at)
-            # An export may come back whole. Its memories are hidden as they arrive.
-            if "id" not in draft and digests[draft.get("subject", "")] in restricted:
+            if (restricted - imported if "id" in draft else restricted).intersection(
+                _people(draft)
+            ):
                 raise ConflictError(_("This subject is restricted."), code="restricted")
             if "id" not in draft and (unknown := set(draft.get("derived_from", ())) - known):
                 raise unknown_source(min(unknown))

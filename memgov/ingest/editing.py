@@ -10,6 +10,8 @@ from django.utils.translation import gettext as _
 
 from memgov.audit.trail import record
 from memgov.compliance.barring import refuse_erased_mentions
+from memgov.compliance.former_links import readable_versions
+from memgov.compliance.subjects import refuse_restricted
 from memgov.ingest import links
 from memgov.ingest.admission import unknown_source
 from memgov.knowledge.detection import reread
@@ -178,6 +180,7 @@ def edit_memories(*, actor: Actor, ids: Sequence[UUID], changes: Mapping[str, An
                 if changes.get("derived_from"):
                     _check_sources(actor, memory, changes["derived_from"])
                 refuse_erased_mentions(memory, changes.get("mentions") or ())
+                refuse_restricted(changes.get("mentions") or ())
                 wanted = {**_now_lasting(memory, rating), **changes}
                 apply_changes(actor=actor, memory=memory, changes=wanted, embedded=embedded)
 
@@ -190,7 +193,7 @@ def edit_memory(*, actor: Actor, memory_id: UUID, changes: Mapping[str, Any]) ->
 
 def versions_of(memory: Memory) -> list[dict[str, Any]]:
     """Oldest first, ending with what it says now."""
-    earlier = Version.objects.filter(memory=memory).order_by("number")
+    earlier = readable_versions().filter(memory=memory).order_by("number")
     current = {name: getattr(memory, name) for name in VERSIONED}
     return [
         *({"version": v.number, "created_at": v.created_at, **v.fields} for v in earlier),

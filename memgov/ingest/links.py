@@ -1,9 +1,11 @@
 """The links by which an erasure reaches a memory: whom it mentions, and what it derives from."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from uuid import UUID
 
+from memgov.compliance.coverage import cover_memories
+from memgov.compliance.models import FormerLink
 from memgov.memories.lookups import ensure_subjects
 from memgov.memories.models import Derivation, Memory, Mention
 from memgov.memories.visibility import hidden_sources, visible_mentions
@@ -51,15 +53,29 @@ def sources_of(memory: Memory) -> list[UUID]:
     return list(links.values_list("source_id", flat=True))
 
 
+def _keep_former_links(memory: Memory, links: Sequence[tuple[int | None, UUID | None]]) -> None:
+    """Record each (subject, source) that is being unlinked: earlier versions may quote it."""
+    if links:
+        # The stored number: an edit of the text has raised `memory.version` already.
+        version = Memory.objects.values_list("version", flat=True).get(pk=memory.pk)
+        FormerLink.objects.bulk_create(
+            FormerLink(memory=memory, subject_id=subject, source_id=source, version=version)
+            for subject, source in links
+        )
+
+
 def set_mentions(actor: Actor, memory: Memory, names: Collection[str]) -> bool:
     """Replace the mentions that the actor can see. Say whether that changed anything."""
-    before = mentions_of(memory)
-    visible = visible_mentions(actor, memory, before)
+    mentions = Mention.objects.filter(memory=memory)
+    before = dict(mentions.values_list("subject__name", "subject"))
+    visible = visible_mentions(actor, memory, list(before))
     names = [*(name for name in before if name not in visible), *names]
-    if set(names) == set(before):
+    if set(names) == before.keys():
         return False
-    Mention.objects.filter(memory=memory).delete()
+    _keep_former_links(memory, [(pk, None) for name, pk in before.items() if name not in names])
+    mentions.delete()
     add_mentions({memory.pk: names})
+    cover_memories([memory.pk])
     return True
 
 
@@ -67,6 +83,25 @@ def set_sources(actor: Actor, memory: Memory, sources: Collection[UUID]) -> bool
     """Replace the sources that the actor can see. Say whether that changed anything."""
     before = set(sources_of(memory))
     sources = [*hidden_sources(actor, before), *sources]
-    Derivation.objects.filter(memory=memory, source__in=before.difference(sources)).delete()
+    if before == set(sources):
+        return False
+    removed = Derivation.objects.filter(memory=memory, source__in=before.difference(sources))
+    _keep_former_links(memory, list(removed.values_list("source_subject", "source")))
+    removed.delete()
     add_sources({memory.pk: [source for source in sources if source not in before]})
-    return before != set(sources)
+    cover_memories([memory.pk])
+    return True
+
+
+def sources_after_repeat(memory: Memory, repeated_from: Collection[UUID]) -> list[UUID]:
+    """Choose the sources that a memory keeps when it is repeated with these.
+
+    A repeat adds none: the words stood without them, so erasing one must not take the memory. A
+    subject's repeat also unlinks another subject's memory that it does not name, for that reason.
+    """
+    links = Derivation.objects.filter(memory=memory).order_by("pk")
+    return [
+        source
+        for source, subject in links.values_list("source", "source_subject")
+        if source in repeated_from or not memory.subject_id or subject in (None, memory.subject_id)
+    ]

@@ -169,8 +169,7 @@ def reinforce(*, actor: Actor, existing: Memory, candidate: Memory, draft: Draft
         changes["protected"] = True
     if draft.get("mentions"):
         changes["mentions"] = [*links.mentions_of(existing), *draft["mentions"]]
-    if sources := [s for s in draft.get("derived_from", []) if s != existing.pk]:
-        changes["derived_from"] = [*links.sources_of(existing), *sources]
+    changes["derived_from"] = links.sources_after_repeat(existing, draft.get("derived_from", ()))
     # The same old statement again, as when a file is imported twice, is no news.
     now, stated_at = candidate.written_at, draft.get("created_at")
     is_news = not candidate.is_expired(now) and not (stated_at and stated_at <= existing.renewed_at)

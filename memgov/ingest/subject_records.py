@@ -55,7 +55,7 @@ def restore_subject(*, actor: Actor, exported: Any) -> None:
         subject = ensure_subject(actor=actor, name=name)
         set_aliases(actor=actor, name=name, aliases=[*aliases_of(subject), *aliases])
         if said["restricted"] and not subject.restricted:
-            set_restriction(actor=actor, name=name, restricted=True, note=NOTE)
+            set_restriction(actor=actor, name=name, restricted=True, note=NOTE, imported=True)
         revoked = Event.objects.filter(subject_digest=subject.digest, action="consent.revoked")
         for consent in () if revoked.exists() else said["consents"]:
             give_consent(actor=actor, subject=subject, note=NOTE, **consent)

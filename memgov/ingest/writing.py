@@ -10,6 +10,7 @@ from uuid import UUID
 from django.db import transaction
 from django.utils import timezone
 
+from memgov.compliance.coverage import cover_memories
 from memgov.ingest import creating, repeats
 from memgov.ingest.admission import RefusedDraftsError, admit, bind
 from memgov.ingest.drafts import Draft
@@ -134,6 +135,8 @@ class _Batch:
             pairs = list(zip(candidates, matches, strict=True))
             new = [candidate for candidate, existing in pairs if existing is None]
             creating.create(actor=actor, new=new, embedded=self.embedded)
+            # One with an id is exported, and may be the source of one that was imported before it.
+            cover_memories([m.pk for m, d in new if d.keys() & {"id", "mentions", "derived_from"}])
             stated = add_facts((memory, readings[memory.pk]) for memory, _ in new)
             written = [
                 Written(existing.pk, _merge(actor, existing, memory, draft, self.embedded))

@@ -77,6 +77,19 @@ KINDS = {
         audience=Permission.MANAGE_COMPLIANCE,
         standing=False,
     ),
+    "confirmation_due": Kind(
+        _("A request must be confirmed soon"),
+        _("Tell the subject of request %(erasure)s by %(due)s that you received it."),
+        audience=Permission.MANAGE_COMPLIANCE,
+        standing=False,
+    ),
+    "confirmation_overdue": Kind(
+        _("A request's confirmation is overdue"),
+        _("The subject of request %(erasure)s had to be told by %(due)s that you received it."),
+        level="danger",
+        audience=Permission.MANAGE_COMPLIANCE,
+        standing=False,
+    ),
     "text_matches": Kind(
         _("An erasure awaits decisions"),
         _("Other memories that name the subject of request %(erasure)s: %(count)s."),

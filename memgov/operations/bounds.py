@@ -180,7 +180,10 @@ BOUNDS: dict[str, Bound] = {
         "a limited number for a memory, which go with it",
         """memories.Version memories.Mention memories.Derivation search.Entry search.CompactEntry
         trends.Frequency search.Corpus knowledge.Fact knowledge.Conflict knowledge.Promotion
-        compliance.Overlap""",
+        compliance.Overlap compliance.ExportRelease""",
+    ),
+    "compliance.FormerLink": Bound(
+        "one for each link that an edit removed; it goes with its memory"
     ),
     **_each("a limited number for a subject", "compliance.Alias sharing.Consent"),
     **_each(

@@ -21,7 +21,7 @@ def test_deadlines_run_from_receipt_and_can_be_extended_once(clock, acme):
 
     assert due("gdpr", "2027-01-31") == "2027-02-28"
     assert due("ccpa", "2027-01-31") == "2027-03-17"
-    assert due("pipl", "2027-01-31") == "2027-03-02"
+    assert due("pipl", "2027-01-31") == "2027-02-19"
     for regime, extended in (("gdpr", "2027-06-01"), ("ccpa", "2027-05-30")):
         path = f"/erasures/{recorded(acme, regime=regime)['id']}/extend"
         assert acme.post(path, reason="Complex")["due_at"][:10] == extended

@@ -14,7 +14,6 @@ from memgov.api.lists import ListView
 from memgov.api.v1.shapes import MAX_NOTE, NoteSerializer, Shape
 from memgov.compliance import register
 from memgov.compliance.barring import lift_external_id
-from memgov.compliance.erasing import TYPED
 from memgov.compliance.filters import ErasureFilter
 from memgov.compliance.identity import require_unbound
 from memgov.compliance.matches import decide_matches, matches_of
@@ -28,6 +27,7 @@ from memgov.compliance.models import (
     TextMatch,
     Verdict,
 )
+from memgov.compliance.notes import TYPED
 from memgov.compliance.receipts import receipt_document, receipt_of
 from memgov.ingest.drafts import OPTIONAL, PastTime
 from memgov.jobs.models import JobState
@@ -97,11 +97,15 @@ class ErasureSerializer(Shape):
     regime = serializers.ChoiceField(Regime.choices)
     reference = serializers.CharField(allow_blank=True)
     subject_hash = serializers.CharField(source="subject_digest", allow_blank=True)
-    requested_by = serializers.CharField()
+    requested_by = serializers.CharField(help_text="Who recorded it.")
+    started_by = serializers.CharField(allow_blank=True, help_text="Who carried it out.")
     created_at = Time()
     received_at = Time()
     due_at = Time()
     overdue = serializers.BooleanField()
+    confirm_by = Time(allow_null=True, help_text="Under CCPA, the deadline to confirm its arrival.")
+    confirmed_at = Time(allow_null=True)
+    confirmation_overdue = serializers.BooleanField()
     extended_at = Time(allow_null=True)
     extension_reason = serializers.CharField(allow_blank=True)
     refusal_reason = serializers.CharField(allow_blank=True)
@@ -119,6 +123,9 @@ class ErasurePreviewSerializer(Shape):
     memories = serializers.IntegerField()
     linked = serializers.IntegerField(help_text="Of those, reached by a mention or a derivation.")
     held = serializers.IntegerField(help_text="Of those, kept by a legal hold.")
+    formerly_linked = serializers.IntegerField(
+        help_text="Other memories that an edit unlinked from these. Their earlier versions go."
+    )
     by_state = Counts()
     stores = Counts()
 
@@ -210,6 +217,19 @@ class StartErasure(ComplianceView):
         return shown_erasure(register.start_erasure(actor=self.actor, erasure_id=id), 202)
 
 
+class ConfirmErasure(ComplianceView):
+    scopes = {"POST": ERASE}
+
+    @extend_schema(
+        summary="Record that the subject was told of the request's arrival",
+        request=None,
+        responses=ErasureSerializer,
+    )
+    def post(self, request: Request, id: UUID) -> Response:
+        self.body(StrictSerializer)
+        return shown_erasure(register.confirm_request(actor=self.actor, erasure_id=id))
+
+
 class RefuseErasure(ComplianceView):
     scopes = {"POST": ERASE}
 
@@ -284,6 +304,7 @@ urlpatterns = [
     path("erasures/lift", LiftExternalId.as_view()),
     path("erasures/<uuid:id>", OneErasure.as_view()),
     path("erasures/<uuid:id>/start", StartErasure.as_view()),
+    path("erasures/<uuid:id>/confirm", ConfirmErasure.as_view()),
     path("erasures/<uuid:id>/refuse", RefuseErasure.as_view()),
     path("erasures/<uuid:id>/extend", ExtendErasure.as_view()),
     path("erasures/<uuid:id>/receipt", ErasureReceipt.as_view()),

@@ -1,6 +1,8 @@
+from typing import Any
 from uuid import UUID
 
 from django.db.models import QuerySet
+from django.http import StreamingHttpResponse
 from django.urls import path
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import serializers
@@ -14,11 +16,13 @@ from memgov.api.v1.erasures import (
     ReasonSerializer,
     TargetSerializer,
 )
-from memgov.api.v1.shapes import NoteSerializer, Shape
+from memgov.api.v1.shapes import MemorySerializer, NoteSerializer, Shape
+from memgov.compliance.exporting import MEDIA_TYPE, export_hold
 from memgov.compliance.filters import HoldFilter
-from memgov.compliance.holds import get_hold, place_hold, release_hold
+from memgov.compliance.holds import get_hold, hold_warnings, place_hold, release_hold
 from memgov.compliance.identity import require_unbound
 from memgov.compliance.models import Hold
+from memgov.redaction.output import masked
 from tenants.inputs import Time
 
 
@@ -37,6 +41,15 @@ class HoldSerializer(Shape):
     released_at = Time(allow_null=True)
 
 
+class PlacedHoldSerializer(HoldSerializer):
+    warnings = serializers.SerializerMethodField(
+        help_text="Says so if it covers nothing, and names similar subjects."
+    )
+
+    def get_warnings(self, hold: Hold) -> list[str]:
+        return list(masked(self.context["actor"], hold_warnings(hold)))
+
+
 @extend_schema_view(get=extend_schema(summary="List legal holds, newest first"))
 class Holds(ComplianceView, ListView):
     scopes = {"GET": ERASE, "POST": ERASE}
@@ -49,11 +62,17 @@ class Holds(ComplianceView, ListView):
         return Hold.objects.select_related("subject")
 
     @extend_schema(
-        summary="Place a legal hold", request=PlaceHoldSerializer, responses={201: HoldSerializer}
+        summary="Place a legal hold",
+        request=PlaceHoldSerializer,
+        responses={201: PlacedHoldSerializer},
     )
     def post(self, request: Request) -> Response:
         hold = place_hold(actor=self.actor, **self.body(PlaceHoldSerializer))
-        return Response(HoldSerializer(hold).data, 201)
+        return Response(PlacedHoldSerializer(hold, context={"actor": self.actor}).data, 201)
+
+    def remembered(self, body: Any) -> Any:
+        """Leave out the similar names, which belong to other people."""
+        return {**body, "warnings": body["warnings"][:1]}
 
 
 class OneHold(ComplianceView):
@@ -63,6 +82,22 @@ class OneHold(ComplianceView):
     def get(self, request: Request, id: UUID) -> Response:
         require_unbound(self.actor)
         return Response(HoldSerializer(get_hold(id)).data)
+
+
+class HoldExport(ComplianceView):
+    scopes = {"GET": ERASE}
+
+    @extend_schema(
+        summary="Export all that a legal hold preserves",
+        responses={(200, MEDIA_TYPE): MemorySerializer},
+    )
+    def get(self, request: Request, id: UUID) -> StreamingHttpResponse:
+        """One memory on each line, in every state, also while an erasure waits for the hold."""
+        return StreamingHttpResponse(
+            export_hold(actor=self.actor, hold_id=id),
+            content_type=MEDIA_TYPE,
+            headers={"Content-Disposition": 'attachment; filename="hold.jsonl"'},
+        )
 
 
 class ReleaseHold(ComplianceView):
@@ -78,5 +113,6 @@ class ReleaseHold(ComplianceView):
 urlpatterns = [
     path("holds", Holds.as_view()),
     path("holds/<uuid:id>", OneHold.as_view()),
+    path("holds/<uuid:id>/export", HoldExport.as_view()),
     path("holds/<uuid:id>/release", ReleaseHold.as_view()),
 ]

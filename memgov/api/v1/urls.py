@@ -25,6 +25,7 @@ from memgov.api.v1 import (
     tunings,
     usage,
     webhooks,
+    withheld,
 )
 
 urlpatterns = [
@@ -50,6 +51,7 @@ urlpatterns = [
     *access.urlpatterns,
     *erasures.urlpatterns,
     *holds.urlpatterns,
+    *withheld.urlpatterns,
     *subjects.urlpatterns,
     *audit.urlpatterns,
     *closing.urlpatterns,

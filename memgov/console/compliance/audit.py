@@ -70,7 +70,10 @@ class EventTable(Table):
     at = TimeColumn(_("Time"), orderable=False)
 
     def render_action(self, record: Event) -> str:
-        facts = (f"{name} {_brief(value)}" for name, value in record.data.items() if value)
+        shown = {name: _brief(value) for name, value in record.data.items() if value}
+        if "user" in shown:
+            shown["user"] = self.view.people.name(f"user:{shown['user']}")
+        facts = (f"{name} {value}" for name, value in shown.items())
         return format_html(
             '<a href="{}">{}</a><span class="aside">{}</span>',
             self.view.url("audit-event", record.sequence),
@@ -145,6 +148,7 @@ class EventDetail(CompliancePage):
         return super().get_context_data(
             title=event.action,
             event=event,
+            member=event.data.get("user") and self.people.name(f"user:{event.data['user']}"),
             data=json.dumps(event.data, indent=2, ensure_ascii=False),
             note=Note.objects.filter(pk__in=[event.note]).first(),
             memory=reachable_by(self.actor).filter(pk__in=[event.memory]).first(),

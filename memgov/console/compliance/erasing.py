@@ -7,8 +7,14 @@ from django import forms
 from django.http import HttpResponse
 from django.utils.translation import gettext_lazy as _
 
-from memgov.compliance.models import Stage
-from memgov.compliance.register import preview_erasure, request_erasure, start_erasure
+from memgov.compliance.identity import identify
+from memgov.compliance.models import Erasure, Stage
+from memgov.compliance.register import (
+    preview_erasure,
+    request_erasure,
+    start_erasure,
+    undecided_requests,
+)
 from memgov.console.compliance.base import CompliancePage, chosen_target
 from memgov.console.compliance.register import RequestFacts
 from memgov.console.compliance.request import RequestForm
@@ -77,7 +83,15 @@ class EraseForm(ConfirmationForm, RequestFacts):
 class EraseNow(Previewing):
     """The subject or the memories that the query names by id."""
 
-    form_class = EraseForm
+    @cached_property
+    def recorded(self) -> Erasure | None:
+        """The subject's undecided request, which is carried out in place of a new one."""
+        name = self.target.get("subject")
+        return undecided_requests(identify(name).digests).first() if name else None
+
+    @property
+    def form_class(self) -> type[ConfirmationForm]:  # type: ignore[override]
+        return ConfirmationForm if self.recorded else EraseForm
 
     @cached_property
     def target(self) -> dict[str, Any]:  # type: ignore[override]
@@ -87,9 +101,9 @@ class EraseNow(Previewing):
     def show(self, form: forms.BaseForm, **context: Any) -> HttpResponse:
         if not any(self.target.values()):
             return self.redirect("request-new")
-        return super().show(form, **context)
+        return super().show(form, recorded=self.recorded, **context)
 
-    def save(self, form: EraseForm) -> HttpResponse:
-        facts = {name: form.cleaned_data[name] for name in RequestFacts.base_fields}
+    def save(self, form: ConfirmationForm) -> HttpResponse:
+        facts = {name: form.cleaned_data[name] for name in form.fields if name != "confirmation"}
         erasure = request_erasure(actor=self.actor, **self.target, **facts)
         return self.redirect("request", erasure.pk)

@@ -1,17 +1,19 @@
+from functools import cached_property
 from typing import Any
 from uuid import UUID
 
 import django_tables2 as tables
 from django import forms
 from django.db.models import QuerySet
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 from django_filters import FilterSet, UUIDFilter
 from django_stubs_ext import StrOrPromise
 
-from memgov.compliance.holds import get_hold, place_hold, release_hold
-from memgov.compliance.models import HeldMemory, Hold
+from memgov.compliance.exporting import export_hold
+from memgov.compliance.holds import get_hold, held_memories, hold_warnings, place_hold, release_hold
+from memgov.compliance.models import Hold
 from memgov.console.compliance.base import (
     CompliancePage,
     NamesField,
@@ -22,10 +24,9 @@ from memgov.console.compliance.base import (
 from memgov.console.compliance.subject import HeldTable
 from memgov.console.frame.forms import Editing
 from memgov.console.frame.lists import Action, Empty, ListPage, NoteForm
-from memgov.console.frame.pieces import StatusColumn
+from memgov.console.frame.pieces import StatusColumn, download
 from memgov.console.frame.tables import ActorColumn, Table, TimeColumn
 from memgov.memories.models import Memory
-from memgov.memories.visibility import unconcealed
 from tenants.filtering import FlagFilter
 from tenants.inputs import NAME_LENGTH
 from tenants.roles import Permission
@@ -59,11 +60,7 @@ class HoldTable(Table):
         return _("Memories: %(count)s") % {"count": record.memory_count}
 
     def render_covers(self, record: Hold) -> str:
-        if record.digests and (record.subject is None or record.subject.erased_at):
-            return self.value_covers(record)
         url = self.view.url("hold", record.pk)
-        if record.subject:
-            url = self.view.url("subject", record.subject.pk)
         return format_html('<a href="{}">{}</a>', url, self.value_covers(record))
 
     def render_reason(self, value: str) -> str:
@@ -98,18 +95,32 @@ class Holds(CompliancePage, ListPage):
 
 
 class HeldMemories(CompliancePage, ListPage):
+    template_name = "console/compliance/hold.html"
     title = _("Memories under this hold")
-    subtitle = _("Those that await erasure are kept, but not shown.")
+    subtitle = _("Those that await erasure are not listed here, but they are in the evidence.")
     nav = "holds"
     table_class = HeldTable
     ordering = "-created_at"
     empty = Empty(_("No memories"), icon="stack-2")
 
+    @cached_property
+    def hold(self) -> Hold:
+        return get_hold(self.kwargs["pk"])
+
     def rows(self) -> QuerySet[Memory]:
-        items = HeldMemory.objects.filter(hold=get_hold(self.kwargs["pk"]))
-        return (
-            unconcealed().filter(pk__in=items.values("memory")).select_related("subject", "agent")
-        )
+        return held_memories(self.hold).filter(concealment=None).select_related("subject", "agent")
+
+    def get_context_data(self, **context: Any) -> dict[str, Any]:
+        hidden = held_memories(self.hold).filter(concealment__isnull=False).count()
+        return super().get_context_data(hold=self.hold, awaiting_erasure=hidden, **context)
+
+
+class HoldExport(CompliancePage):
+    permission = Permission.MANAGE_COMPLIANCE
+
+    def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        lines = export_hold(actor=self.actor, hold_id=self.kwargs["pk"])
+        return download(f"hold-{self.kwargs['pk']}.jsonl", lines)
 
 
 class HoldForm(forms.Form):
@@ -143,6 +154,9 @@ class PlaceHold(Editing, CompliancePage):
         return {"initial": {"subject": name, "memories": "\n".join(map(str, memories))}}
 
     def save(self, form: HoldForm) -> HttpResponse:
-        place_hold(actor=self.actor, **form.cleaned_data)
-        self.success(_("The hold is in force."))
+        hold = place_hold(actor=self.actor, **form.cleaned_data)
+        if warnings := hold_warnings(hold):
+            self.warn(" ".join(warnings))
+        else:
+            self.success(_("The hold is in force."))
         return self.redirect("holds")

@@ -44,6 +44,8 @@ def urgency(erasure: Erasure) -> str:
         return markup.badge(_("Closed late"), "red") if erasure.closed_at > erasure.due_at else ""
     if erasure.overdue:
         return markup.badge(_("Overdue"), "red")
+    if erasure.confirmation_overdue:
+        return markup.badge(_("Confirmation overdue"), "red")
     left = erasure.due_at - timezone.now()
     label = _("Days left: %(count)s") % {"count": left.days}
     return markup.badge(label, "orange" if left <= SOON else "")
@@ -151,7 +153,7 @@ class RequestFacts(forms.Form):
     regime = forms.ChoiceField(
         label=_("Regime"),
         choices=Regime.choices,
-        help_text=_("It sets the deadline: a month for GDPR, 45 days for CCPA, else the policy's."),
+        help_text=_("It sets the deadline. GDPR: a month. CCPA: 45 days. PIPL: 15 working days."),
     )
     received_at = forms.DateField(
         label=_("Received on"), initial=timezone.localdate, widget=DateInput()

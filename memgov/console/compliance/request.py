@@ -15,6 +15,7 @@ from memgov.compliance.matches import decide_matches, matches_of
 from memgov.compliance.models import Erasure, Stage, TextMatch, Verdict
 from memgov.compliance.receipts import latest_receipt
 from memgov.compliance.register import (
+    confirm_request,
     extend_deadline,
     get_erasure,
     refuse_erasure,
@@ -118,6 +119,16 @@ class Extend(RequestForm):
     def save(self, form: ReasonForm) -> HttpResponse:
         extend_deadline(actor=self.actor, erasure_id=self.erasure.pk, **form.cleaned_data)
         self.success(_("The deadline was extended."))
+        return self.redirect("request", self.erasure.pk)
+
+
+class Confirm(RequestForm):
+    title = submit_label = _("Record the confirmation")
+    subtitle = _("First tell the subject that you received the request. memgov does not tell them.")
+    form_class = forms.Form
+
+    def save(self, form: forms.Form) -> HttpResponse:
+        confirm_request(actor=self.actor, erasure_id=self.erasure.pk)
         return self.redirect("request", self.erasure.pk)
 
 

@@ -5,14 +5,15 @@ from typing import Any
 
 import django_tables2 as tables
 from django import forms
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
+from memgov.compliance.belongings import Belongings, belongings_of
+from memgov.compliance.coverage import holds_in_force
 from memgov.compliance.exporting import export_subject
-from memgov.compliance.holds import holds_in_force
-from memgov.compliance.identity import aliases_of, identify
+from memgov.compliance.identity import Identity, aliases_of, identify
 from memgov.compliance.models import Erasure
 from memgov.compliance.subjects import set_aliases, set_restriction
 from memgov.console.compliance.base import AboutSubject, AliasesField, NoteField
@@ -22,8 +23,7 @@ from memgov.console.frame.forms import Editing
 from memgov.console.frame.lists import Empty, ListPage
 from memgov.console.frame.pieces import StatusColumn, download
 from memgov.console.frame.tables import MemoryColumn, SubjectColumn, Table, TimeColumn
-from memgov.memories.models import Memory, Mention, Recall, State, Subject
-from memgov.memories.visibility import unconcealed
+from memgov.memories.models import Memory, Recall, State
 from memgov.sharing.consents import all_consents
 from tenants.roles import Permission
 
@@ -44,28 +44,31 @@ class SubjectDetail(AboutSubject, ListPage):
     empty = Empty(_("No memories"), icon="stack-2")
 
     @cached_property
-    def subject_ids(self) -> list[int]:
-        """Its own, and those of its aliases."""
-        named = Subject.objects.filter(digest__in=identify(self.subject.name).digests)
-        return list(named.filter(erased_at=None).values_list("pk", flat=True))
+    def identity(self) -> Identity:
+        return identify(self.subject.name)
+
+    @cached_property
+    def belongings(self) -> Belongings:
+        return belongings_of(self.identity.digests)
 
     def rows(self) -> QuerySet[Memory]:
-        mentions = Mention.objects.filter(subject__in=self.subject_ids)
-        # Read first: with a subquery beside OR, PostgreSQL would scan every memory.
-        mentioning = list(mentions.values_list("memory", flat=True))
-        theirs = unconcealed().filter(Q(subject__in=self.subject_ids) | Q(pk__in=mentioning))
+        theirs = self.belongings.memories().filter(concealment=None)
         return theirs.select_related("subject", "agent")
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
         subject = self.subject
         counts = dict(self.rows().values_list("state").annotate(Count("pk")))
-        requests = Erasure.objects.filter(subject_digest=subject.digest).order_by("-created_at")
+        requests = Erasure.objects.filter(subject_digest__in=self.identity.digests).order_by(
+            "-created_at"
+        )
         return super().get_context_data(
             title=_("Subject"),
             badges=subject_badges(subject),
-            aliases=aliases_of(subject),
+            aliases=[name for name in self.identity.names if name != subject.name],
+            notes=self.belongings.notes().count(),
+            formerly_linked=len(self.belongings.formerly_linked),
             by_state=[(state, counts[state]) for state in State if state in counts],
-            recalls=Recall.objects.filter(subject__in=self.subject_ids).count(),
+            recalls=Recall.objects.filter(subject__in=self.belongings.subjects).count(),
             consents=all_consents().filter(content_object=subject),
             holds=holds_in_force().filter(digests__contains=[subject.digest]),
             requests=[(erasure, request_status(erasure)) for erasure in requests[:5]],
