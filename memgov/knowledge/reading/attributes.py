@@ -2,9 +2,8 @@
 
 import re
 
-from memgov.knowledge.reading.claims import HOME, Holds
+from memgov.knowledge.reading.claims import EMPLOYER, HOME, Holds
 
-EMPLOYER = "works at"
 JOB = "works as"
 MANAGER = "manager"
 

@@ -4,13 +4,12 @@ import re
 from dataclasses import replace
 
 from memgov.knowledge.reading.attributes import (
-    EMPLOYER,
     MANAGER,
     holds_of,
     holds_of_version,
     usual_name,
 )
-from memgov.knowledge.reading.claims import HOME, SPEAKER, TEAM, Claim, Holds
+from memgov.knowledge.reading.claims import EMPLOYER, HOME, SPEAKER, TEAM, Claim, Holds
 from memgov.knowledge.reading.employers import is_firm
 from memgov.knowledge.reading.places import level_of
 from memgov.rating.text import HAN
@@ -121,5 +120,6 @@ def read_clause(clause: str) -> Claim | None:
         claim,
         negated=claim.negated or negated,
         target="" if negated else claim.target,
+        replaces=found["predicate"].startswith("改"),
         added=bool(re.search("[也还]", found["adverbs"])),
     )

@@ -4,11 +4,14 @@ import re
 from dataclasses import dataclass
 from enum import IntEnum
 
+from memgov.knowledge.reading.employers import is_firm, is_person, may_be_firm
+from memgov.knowledge.reading.english_words import CHOICES, CLASSES
 from memgov.knowledge.reading.places import DISTRICT, level_of
 
 SPEAKER = ""
 TEAM = "team"
 HOME = "lives in"
+EMPLOYER = "works at"
 
 _NUMBER = re.compile(r"\d+(?:[.,:]\d+)*")
 _PIECE = re.compile(r"[^\W\d_\u3400-\u9fff]+|\d+|[\u3400-\u9fff]")
@@ -48,6 +51,10 @@ class Claim:
     given: bool = False
     # "I work for Alder", where Alder may be a firm or a person.
     vague: bool = False
+    # "My manager is now Eli": the wording itself says that this takes another value's place.
+    replaces: bool = False
+    # The verb and what follows it, where one attribute stands for verbs that are no synonyms.
+    predicate: str = ""
 
     @property
     def topic(self) -> str:
@@ -70,12 +77,33 @@ def _sureness_of_places(older: Claim, newer: Claim) -> Clash:
     return Clash.UNSURE if newer.changed else Clash.NONE
 
 
+def _kind_of(claim: Claim) -> str | None:
+    """Return what kind of thing the value is, or None if that is not known."""
+    value = claim.value
+    if claim.attribute == EMPLOYER:
+        return "firm" if may_be_firm(value) else None
+    if _NUMBER.search(value):
+        return "number"
+    word = value.casefold().partition(" ")[0]
+    kinds = {
+        "firm": is_firm(value),
+        "person": is_person(value),
+        "colour": value.endswith("色"),
+        level_of(value): True,
+    }
+    known = (kind for kind, applies in kinds.items() if applies)
+    return CLASSES.get(word) or CHOICES.get(word) or next(known, None)
+
+
 def clash(older: Claim, newer: Claim) -> Clash:
     """For two claims about one entity and topic."""
     if older.value.casefold() == newer.value.casefold():
         if older.negated == newer.negated:
             return Clash.NONE
-        return Clash.SURE if older.value == newer.value else Clash.UNSURE
+        # "Dana does not maintain billing" leaves open that she owns it.
+        denied = (older if older.negated else newer).predicate
+        is_same_verb = not denied or older.predicate == newer.predicate
+        return Clash.SURE if older.value == newer.value and is_same_verb else Clash.UNSURE
     if older.negated or newer.negated or older.added or newer.added:
         return Clash.NONE
     most = Clash(min(older.holds, newer.holds))
@@ -88,6 +116,10 @@ def clash(older: Claim, newer: Claim) -> Clash:
         return min(most, Clash.UNSURE)
     if older.attribute == HOME:
         return min(most, _sureness_of_places(older, newer))
+    # "My manager is Dana" and "My manager is French" answer two different questions.
+    kind = _kind_of(older)
+    if not newer.replaces and (kind is None or kind != _kind_of(newer)):
+        return min(most, Clash.UNSURE)
     units = {_NUMBER.sub("", c.value) for c in (older, newer) if _NUMBER.match(c.value)}
     # "2 minutes" may be "120 seconds".
     return min(most, Clash.UNSURE) if len(units) > 1 else most

@@ -31,10 +31,25 @@ _PERSON = re.compile(
     |Tom|Wang|Wei|William|Zhang)\b""",
     re.VERBOSE,
 )
+# A part of any employer's site, or a way of working: "I work at Reception".
+_SITE = re.compile(
+    r"(?:Headquarters|Home|Office|Campus|Reception|Nights?|Weekends?|Warehouse|Factory|Plant|Annex"
+    r"|Downtown|Corporate|Branch|Depot|School|Sales|Marketing|Finance|Support|Engineering|Legal"
+    r"|Accounting|Operations|Security|Research|Remote)"
+)
+# One word, and no abbreviation such as "HQ" or "R&D".
+_ONE_NAME = re.compile(r"[A-Z][a-z]{2,}(?:[A-Z][A-Za-z]+)?")
 
 
 def is_firm(name: str) -> bool:
     return name in _KNOWN or bool(_FIRM.fullmatch(name) and not _DESCRIBED.match(name))
+
+
+def may_be_firm(name: str) -> bool:
+    """Say whether a name reads as an employer's, and not as a site, a department or a person."""
+    return is_firm(name) or bool(
+        _ONE_NAME.fullmatch(name) and not _SITE.fullmatch(name) and not _PERSON.match(name)
+    )
 
 
 def is_person(name: str) -> bool:

@@ -6,14 +6,13 @@ from typing import NamedTuple
 
 from memgov.knowledge.reading import english_words as words
 from memgov.knowledge.reading.attributes import (
-    EMPLOYER,
     JOB,
     MANAGER,
     holds_of,
     holds_of_version,
     usual_name,
 )
-from memgov.knowledge.reading.claims import HOME, SPEAKER, TEAM, Claim, Holds
+from memgov.knowledge.reading.claims import EMPLOYER, HOME, SPEAKER, TEAM, Claim, Holds
 from memgov.knowledge.reading.employers import is_firm, is_person
 from memgov.knowledge.reading.places import level_of
 
@@ -28,6 +27,7 @@ _ASIDE = re.compile(
 )
 _ADDED = re.compile(r" (?:also|additionally)\b| (?:too|as well)$")
 _ENDED = re.compile(r" no longer\b")
+_REPLACED = re.compile(r"\b(?:is|are) now (?=[A-Z\d])")
 _OWNER = re.compile(r"(?:(my|our)|(.+?)'s) (.+)", re.IGNORECASE)
 _ROLE = re.compile(r"be (my|our) ((?:[a-z]+ )?[a-z]+)")
 _VERSIONED = re.compile(r"(?:use|run|be on) ([A-Z][\w.+#-]*) v?(\d+(?:\.\d+)*)")
@@ -81,6 +81,7 @@ _RULES = (
     _rule(r"(?:like|love|enjoy) (.+)", "likes"),
     _rule(r"(?:hate|dislike) (.+)", "likes", negated=True),
 )
+_OF_SEVERAL_VERBS = {"likes", "owned by", "leads", "depends on", "part of", "runs on", "was in"}
 _WORKS_FOR = re.compile(rf"(?:work|be working) for ({_NAME})")
 _OWNS = re.compile(rf"(?:own|maintain) ({_THING})")
 
@@ -176,6 +177,9 @@ def _of_attribute(subject: str, predicate: str) -> Claim | None:
         return None
     doubtful = not is_name and not _DIGIT.match(value) and value not in words.CLASSES
     holds = min(known, Holds.PROBABLY_ONE) if doubtful else known
+    # "My employer is German".
+    if attribute == EMPLOYER and not is_firm(value):
+        holds = min(holds, Holds.PROBABLY_ONE)
     if not owner:
         return Claim(subject, "be", value, holds)
     target = value if is_name and attribute in (MANAGER, EMPLOYER, HOME) else ""
@@ -227,10 +231,15 @@ def read_clause(clause: str) -> Claim | None:
     claim = _claim(parts.subject, parts.predicate) if parts else None
     if not parts or not claim or (parts.negated and claim.negated):
         return None
+    # "I am busy today" gives way to nothing, and takes nothing's place.
+    doubtful = bool(aside) and not claim.changed
+    # "I work at the Annex" names a place of work.
+    doubtful |= claim.attribute == EMPLOYER and f" the {claim.value}" in clause
     return replace(
         claim,
-        # "I am busy today" gives way to nothing, and takes nothing's place.
-        holds=min(claim.holds, Holds.PROBABLY_ONE) if aside and not claim.changed else claim.holds,
+        holds=min(claim.holds, Holds.PROBABLY_ONE) if doubtful else claim.holds,
+        replaces=claim.attribute != EMPLOYER and bool(_REPLACED.search(clause)),
+        predicate=parts.predicate * (claim.attribute in _OF_SEVERAL_VERBS and not claim.negated),
         negated=claim.negated or parts.negated,
         target="" if parts.negated else claim.target,
         changed=claim.changed or bool(ended),
