@@ -46,7 +46,7 @@ SELECT * FROM (
 WHERE (subject_id = %(subject)s::bigint OR subject_id IS NULL)
     AND owner IN (0, %(subject)s::bigint, %(conversation)s::bigint)
     AND state = ANY(string_to_array(%(states)s, ' ')) AND reason <> %(unwanted_reason)s
-    AND current_confidence >= %(min_confidence)s::float8
+    AND confidence >= %(min_confidence)s::float8
 """
 _LN_2 = 0.6931471805599453
 

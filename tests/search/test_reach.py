@@ -99,14 +99,13 @@ def test_a_superseded_memory_is_found_only_on_request(acme):
     assert texts(acme, "Alder", include_superseded=True) == ["Works at Alder"]
 
 
-def test_faded_confidence_hides_a_memory_unless_the_request_allows_it(clock, acme):
+def test_faded_confidence_ranks_and_never_hides(clock, acme):
     acme.set_policy(confidence_half_life_days=1)
     store(acme, ["Plays the cello"])
-    clock.shift(timedelta(days=4))
-    assert texts(acme, "cello") == ["Plays the cello"]
     clock.shift(timedelta(days=3000))
-    assert texts(acme, "cello") == []
-    assert texts(acme, "cello", min_confidence=0) == ["Plays the cello"]
+    assert texts(acme, "cello") == texts(acme, "cello", min_confidence=0.9) == ["Plays the cello"]
+    (hit,) = acme.search("cello")["results"]
+    assert hit["current_confidence"] == 0
 
 
 def test_after_an_edit_only_the_new_text_is_found(acme):
