@@ -23,7 +23,10 @@ from memgov.jobs.runner import run_job
 from memgov.memories.guards import SCORED_MEMORIES, guard_params
 from memgov.policy.current import current_policy
 from memgov.retention.disposal import discard_memories
+from memgov.retention.models import Decision
 from memgov.retention.policies import change_policy
+from memgov.retention.queue import open_items
+from memgov.retention.review import decide
 from memgov.retention.sweep.starting import start_sweep
 from memgov.search import embedding
 from memgov.search.query import SearchQuery
@@ -191,6 +194,11 @@ class Life:
         elif self.keeper in FIRST_TO_GO:
             self._make_room()
         finish_jobs()
+        # What the rater could not read waits for a reviewer.
+        with tenant_scope(self.actor.tenant):
+            waiting = list(open_items().values_list("pk", flat=True))
+        if waiting:
+            decide(actor=self.actor, item_ids=waiting, decision=Decision.APPROVE)
 
     def _make_room(self) -> None:
         with tenant_scope(self.actor.tenant):

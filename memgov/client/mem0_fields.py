@@ -31,6 +31,11 @@ def categories_of(tags: Sequence[str]) -> list[str]:
     return [tag for tag in tags if not tag.startswith(RESERVED)]
 
 
+def is_run_or_app(task: str | None, conversation: str | None, tags: Sequence[str]) -> bool:
+    """Say whether a memory's task stands for a run_id or app_id, and not for work that ends."""
+    return bool(task) and (task == conversation or ANY_APP in tags)
+
+
 def fields_of(given: Mapping[str, Any]) -> dict[str, Any]:
     run, app = given.get("run_id") or given.get("session_id"), given.get("app_id")
     immutable, day = given.get("immutable"), given.get("expiration_date")

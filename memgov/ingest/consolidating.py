@@ -55,6 +55,7 @@ def _draft(group: Sequence[Memory]) -> Draft:
         "derived_from": [memory.pk for memory in group],
         "ttl_class": TtlClass.PREFERENCE if lasting else TtlClass.GENERAL,
         "importance": max(memory.importance for memory in group),
+        "importance_trusted": all(memory.importance_trusted for memory in group),
         "confidence": min(memory.confidence for memory in group),
         "protected": False,
         # The oldest source's, so that a summary is no way round the legal limit of age.

@@ -92,6 +92,7 @@ def build(actor: Actor, draft: Draft, judged: Judgement, names: Names, now: date
         reason="" if state == State.ACTIVE else draft.get("reason", Reason.MANUAL),
         importance=judged.importance,
         importance_reasons=judged.reasons,
+        importance_trusted=judged.importance_trusted,
         confidence=draft.get("confidence", STATED_CONFIDENCE),
         tasks_served=usage.get("tasks", 0),
         reference_count=usage.get("references", 0),
@@ -101,11 +102,11 @@ def build(actor: Actor, draft: Draft, judged: Judgement, names: Names, now: date
         written_at=now,
         updated_at=draft.get("updated_at", now),
         state_changed_at=draft.get("state_changed_at", now),
-        # Bringing an old statement in vouches for it, or an import would arrive too faded to find.
+        # Bringing an old statement in vouches for it, or an import would arrive already faded.
         confirmed_at=draft.get("confirmed_at", now),
         renewed_at=stated_at,
         expires_at=draft.get("expires_at"),
-        expiry_given="expires_at" in draft,
+        expiry_given="expires_at" in draft or judged.ends_with_task,
     )
     derive_expiry(memory, policy)
     if memory.task_is_done and not memory.is_expired(now):

@@ -61,6 +61,8 @@ class Draft(TypedDict, total=False):
     attribute: str
     relations: list[dict[str, str]]
     usage: Usage
+    # Only from memgov itself, where the importance comes from other memories.
+    importance_trusted: bool
     # Only from an export.
     id: UUID
     state: str

@@ -15,6 +15,7 @@ from memgov.ingest.drafts import MAX_CONTENT, Draft
 from memgov.ingest.files.previews import draft_of
 from memgov.ingest.files.records import Record
 from memgov.ingest.subject_records import restore_subject
+from memgov.ingest.upgrading import upgrade_exported
 from memgov.ingest.writing import Effect, write_what_fits
 from memgov.memories.registry import among
 from memgov.memories.visibility import unconcealed
@@ -91,7 +92,7 @@ def import_chunk(
         drafts = {at: d for at, d in parsed.items() if at not in results and isinstance(d, dict)}
         results.update(undated_of_erased(drafts))
         results.update(dict.fromkeys(_here_already(drafts), Effect.UNCHANGED))
-        drafts = {at: draft for at, draft in drafts.items() if at not in results}
+        drafts = {at: upgrade_exported(draft) for at, draft in drafts.items() if at not in results}
         written = write_what_fits(
             actor=actor, drafts=list(drafts.values()), arrived_at=arrived_at, ahead=ahead
         )

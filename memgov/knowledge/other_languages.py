@@ -3,18 +3,9 @@
 import re
 
 from memgov.rating.english.signs import EMPTY_WORDS
+from memgov.rating.readable import SHARED_WORDS
 from memgov.rating.text import HAN
 
-# Words of other languages too, so they are only half a sign of English.
-_SHARED = frozenset(
-    re.findall(
-        r"\S+",
-        """a after all also am an are as at back be been best but by can cool do even for fun get go
-        had haha has have he her here hey hi i if in into is just kind let life lol lot made make me
-        more most my no not of oh ok okay on one or over say see so super take than them these
-        time to us very want was we were will wow""",
-    )
-)
 _WORD = re.compile(r"[^\W\d_]+(?:'[a-z]+)?")
 _HAN = re.compile(f"[{HAN}]")
 _KANA_OR_HANGUL = re.compile("[\u3041-\u3096\u30a1-\u30fa\uac00-\ud7a3]")
@@ -33,5 +24,5 @@ def is_in_another_language(text: str) -> bool:
         return False
     # "I miei figli" is Italian.
     is_first_person = text.startswith("I ") and len(known) > 1
-    sure = sum(word not in _SHARED for word in known) + is_first_person
+    sure = sum(word not in SHARED_WORDS for word in known) + is_first_person
     return not sure or 2 * (len(known) + sure) < len(words)

@@ -42,6 +42,7 @@ def give_grace(memory: Memory, policy: Policy, now: datetime) -> None:
 def change_class(memory: Memory, ttl_class: str, policy: Policy, now: datetime) -> None:
     """The new class's time to live starts now. A given date stands unless it has passed."""
     memory.ttl_class = ttl_class
-    memory.expiry_given = memory.expiry_given and not memory.is_expired(now)
+    is_ahead = memory.expires_at is not None and not memory.is_expired(now)
+    memory.expiry_given = memory.expiry_given and is_ahead
     memory.renewed_at = now
     derive_expiry(memory, policy)

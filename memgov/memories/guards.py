@@ -42,6 +42,9 @@ _EACH_GUARD = ", ".join(
     f"CASE WHEN {test} THEN '{guard}' END" for guard, test in _CONDITIONS.items()
 )
 
+# What a rule may delete, short of the legal limit of age. Superseded memories are history.
+DELETABLE_BY_RULE = "(m.importance_trusted IS TRUE AND m.reason <> 'superseded')"
+
 SCORED_MEMORIES = f"""
 memories_memory m LEFT JOIN memories_subject s ON s.id = m.subject_id {JOIN_SCORE}
 WHERE m.tenant_id = %(tenant)s
@@ -55,6 +58,7 @@ class Assessment(NamedTuple):
     score: Score
     guards: list[str]
     accessed_at: datetime | None
+    deletable_by_rule: bool
 
     def has(self, guards: Collection[Guard]) -> bool:
         return any(guard in guards for guard in self.guards)
@@ -79,12 +83,13 @@ def assess(ids: Collection[UUID], policy: Policy, now: datetime) -> dict[UUID, A
     """The score and the guards of each memory that is not being erased."""
     rows = fetch(
         f"""SELECT m.id, m.state, m.revision, array_remove(ARRAY[{_EACH_GUARD}], NULL),
-            score.accessed_at, score.value, m.importance, score.dynamic, score.frequency
+            score.accessed_at, {DELETABLE_BY_RULE},
+            score.value, m.importance, score.dynamic, score.frequency
         FROM {SCORED_MEMORIES} AND m.id = ANY(%(ids)b::uuid[])""",
         {**guard_params(policy, now), "ids": uuids(ids)},
         prepare=False,
     )
     return {
-        memory_id: Assessment(state, revision, Score(*parts), guards, accessed_at)
-        for memory_id, state, revision, guards, accessed_at, *parts in rows
+        memory_id: Assessment(state, revision, Score(*parts), guards, accessed_at, deletable)
+        for memory_id, state, revision, guards, accessed_at, deletable, *parts in rows
     }

@@ -142,6 +142,9 @@ class Memory(TenantModel):
     importance = models.FloatField()
     # The rater's codes; empty when the caller gave the importance.
     importance_reasons = EncryptedJSONField(null=True, default=list)
+    # Whether the caller gave the importance, or the rater could read the text. Without that, no
+    # rule may delete it. Null until `ingest.upgrading` has examined a row of an earlier release.
+    importance_trusted = models.BooleanField(null=True)
     confidence = models.FloatField(default=STATED_CONFIDENCE)
     errors = models.PositiveIntegerField(default=0)
     tasks_served = models.PositiveIntegerField(default=0)
@@ -164,7 +167,8 @@ class Memory(TenantModel):
     # Its time to live runs from here.
     renewed_at = models.DateTimeField()
     expires_at = models.DateTimeField(null=True)
-    # Whether `expires_at` was given, rather than derived from the class and the policy.
+    # Whether `expires_at` was given, rather than derived from the class and the policy. It is also
+    # set, with no date, on a memory that lasts until its task is completed.
     expiry_given = models.BooleanField(default=False)
     spared_until = models.DateTimeField(null=True)
 
@@ -177,6 +181,11 @@ class Memory(TenantModel):
                 fields=["conversation", "turn"],
                 name="memory_turn",
                 condition=Q(conversation__isnull=False),
+            ),
+            models.Index(
+                fields=["tenant", "id"],
+                name="memory_to_upgrade",
+                condition=Q(importance_trusted=None),
             ),
             models.Index(fields=["task"], name="memory_task", condition=Q(task__isnull=False)),
             models.Index(
@@ -240,12 +249,14 @@ class Memory(TenantModel):
 
 
 class Version(TenantModel):
-    """What a memory said before an edit."""
+    """What a memory said before an edit, or how a duplicate of it was worded."""
 
     memory = models.ForeignKey(Memory, models.DO_NOTHING, db_index=False, related_name="versions")
     number = models.PositiveIntegerField()
     fields = EncryptedJSONField()
     created_at = models.DateTimeField()
+    # The wording of a merged duplicate. Edits do not push these out.
+    is_repeat = models.BooleanField(db_default=False, default=False)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["memory", "number"], name="one_number")]

@@ -24,8 +24,8 @@ def infer_ttl_class(text: str, *, has_task: bool = False) -> str:
     ]
     if any(language.preference.search(statement) for statement, language in statements):
         return "preference"
-    if len(sentences) > _LONGEST_NOTE and not has_task:
-        return "general"
+    if len(sentences) > _LONGEST_NOTE:
+        return "task" if has_task else "general"
     if any(language.task.search(statement) for statement, language in statements):
         return "task"
     if any(language.environment.search(statement) for statement, language in statements):

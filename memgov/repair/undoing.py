@@ -1,7 +1,7 @@
 """Undoing all that one key or agent wrote in a period. Nothing is deleted."""
 
 import hashlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -77,7 +77,10 @@ def _writers(actor: Actor, suspect: Suspect) -> list[str]:
 def _edits(
     memories: QuerySet[Memory], suspect: Suspect, writers: Sequence[str]
 ) -> tuple[dict[UUID, int], list[UUID]]:
-    """Each edit of a memory's words made one version, so counting them back finds the right one."""
+    """Each edit of a memory's words made one version, so counting them back finds the right one.
+
+    A duplicate in other words adds versions too, and changes nothing that has to be undone.
+    """
     edits = Event.objects.filter(action__in=EDITS, at__gte=suspect.since)
     theirs = Q(actor__in=writers)
     if suspect.agent:
@@ -86,13 +89,17 @@ def _edits(
     suspected = edits.filter(theirs, at__lt=suspect.until, memory__in=memories)
     sequences = set(suspected.values_list("sequence", flat=True))
     history: dict[Any, list[bool]] = defaultdict(list)
+    added: Counter[Any] = Counter()
     for event in edits.filter(memory__in=suspected.values("memory")).order_by("sequence"):
         is_theirs = event.sequence in sequences
         if VERSIONED.keys() & event.data["fields"] and (is_theirs or event.memory in history):
             history[event.memory].append(is_theirs)
+            added[event.memory] += 1
+        if event.memory in history:
+            added[event.memory] += event.data.get("wording_versions", 0)
     versions = dict(memories.filter(pk__in=history).values_list("pk", "version"))
     kept = set(Version.objects.filter(memory__in=history).values_list("memory", "number"))
-    before = {pk: versions[pk] - len(steps) for pk, steps in history.items() if all(steps)}
+    before = {pk: versions[pk] - added[pk] for pk, steps in history.items() if all(steps)}
     roll_back = {pk: number for pk, number in before.items() if (pk, number) in kept}
     return roll_back, sorted(history.keys() - roll_back.keys())
 

@@ -8,6 +8,7 @@ from django.db.models import Q, QuerySet
 
 from memgov.audit.trail import Entry, record_all
 from memgov.memories.guards import frozen
+from memgov.memories.models import Reason
 from memgov.memories.registry import stores
 from memgov.memories.visibility import reachable_by
 from memgov.policy.models import Policy
@@ -36,6 +37,8 @@ def due(policy: Policy, now: datetime, *, to_erase: bool = False) -> QuerySet[Ba
     if policy.max_age_days is not None:
         over |= Q(memory__created_at__lt=now - timedelta(policy.max_age_days))
     old = Backup.objects.filter(over, deleted_at__lt=now - timedelta(policy.backup_days))
+    # The upgrade may have to bring these back, and has not had the room yet.
+    old = old.exclude(memory__importance_trusted=None, memory__reason=Reason.EXPIRED)
     return old.filter(memory__concealment=None, to_erase=to_erase).exclude(frozen("memory__"))
 
 

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from memgov.audit.trail import Entry, record, record_all
 from memgov.memories.expiry import CONVERSATION_IDLE, EXPIRY_FIELDS, change_class
-from memgov.memories.guards import frozen
+from memgov.memories.guards import assess, frozen
 from memgov.memories.lookups import find_named, refresh_lookups
 from memgov.memories.models import (
     IMPORTANT,
@@ -24,7 +24,7 @@ from memgov.memories.models import (
 )
 from memgov.memories.rescue import rescue
 from memgov.memories.saving import save_fields
-from memgov.memories.value import scores
+from memgov.memories.transitions import move
 from memgov.memories.visibility import owned_by, unconcealed, with_names
 from memgov.policy.current import current_policy
 from memgov.retention.disposal import dispose
@@ -47,9 +47,21 @@ def _buffered() -> QuerySet[Memory]:
     return unconcealed().filter(ttl_class=TtlClass.EPHEMERAL, state__in=SEARCHED).exclude(frozen())
 
 
+def outlives_conversation(memory: Memory) -> bool:
+    return memory.importance >= IMPORTANT or memory.protected
+
+
 def _let_go(actor: Actor, memories: Sequence[Memory]) -> Emptied:
     policy, now = current_policy(), timezone.now()
-    kept = {m.pk: m for m in memories if m.importance >= IMPORTANT or m.protected}
+    assessed = assess([memory.pk for memory in memories], policy, now)
+    lasting = list(filter(outlives_conversation, memories))
+    # What no rule may delete leaves the buffer too, and a sweep takes it from there.
+    spared = [
+        memory
+        for memory in memories
+        if not (outlives_conversation(memory) or assessed[memory.pk].deletable_by_rule)
+    ]
+    kept = {memory.pk: memory for memory in (*lasting, *spared)}
     for memory in kept.values():
         change_class(memory, TtlClass.GENERAL, policy, now)
         refresh_lookups(memory)
@@ -59,11 +71,13 @@ def _let_go(actor: Actor, memories: Sequence[Memory]) -> Emptied:
         Entry("memory.reclassified", m.pk, m.subject_digest, data=data) for m in kept.values()
     )
     record_all(actor, entries)
-    rescue(actor=actor, memories=list(kept.values()), cause="conversation")
+    rescue(actor=actor, memories=lasting, cause="conversation")
+    active = [memory.pk for memory in spared if memory.state == State.ACTIVE]
+    move(actor=actor, ids=active, to=State.DEMOTED, reason=Reason.EXPIRED, cause="conversation")
     dropped = [memory.pk for memory in memories if memory.pk not in kept]
     dispose(
         actor=actor,
-        scored=scores(dropped, policy, now),
+        scored={memory_id: assessed[memory_id].score for memory_id in dropped},
         to=State.DELETED,
         reason=Reason.EXPIRED,
         approved_by=Rule.CONVERSATION.approver,

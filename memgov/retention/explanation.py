@@ -10,11 +10,12 @@ from django.utils.translation import gettext_lazy as _
 
 from memgov.audit.models import Event, Note
 from memgov.memories.guards import FREEZING, Assessment, Guard, assess
-from memgov.memories.models import IMPORTANT, SEARCHED, Memory, Reason, State, TtlClass
-from memgov.memories.visibility import get_memory
+from memgov.memories.models import COUNTED, SEARCHED, Memory, Reason, State, TtlClass
+from memgov.memories.visibility import get_memory, unconcealed
 from memgov.policy.current import current_policy
 from memgov.policy.models import Disposal, Policy, threshold
 from memgov.retention.backups import purge_at
+from memgov.retention.conversations import outlives_conversation
 from memgov.retention.models import Backup
 from memgov.retention.sweep.calendar import next_audit_of_use, next_sweep_after
 from tenants.actors import Actor
@@ -37,6 +38,7 @@ class Step(models.TextChoices):
     QUEUE = "queue", _("It is queued, unless it is used before then.")
     REVIEW = "review", _("It waits for a reviewer.")
     RELEASE = "release", _("It leaves the queue, because a guard now covers it.")
+    REPRIEVE = "reprieve", _("It is active again, because its grounds for leaving no longer hold.")
     DELETE = "delete", _("It is deleted, with a backup.")
     ARCHIVE = "archive", _("It is archived.")
     RECLASSIFY = "reclassify", _("It outlives its conversation as a general memory.")
@@ -74,11 +76,34 @@ class _Forecast:
         grace_ends = self.memory.created_at + timedelta(self.policy.grace_days)
         return self.sweep_from(grace_ends, self.memory.spared_until, *times)
 
+    def quota_presses(self) -> bool:
+        """Say whether a sweep would relieve the tenant's quota, or that of the memory's subject."""
+        policy, tenant, subject = self.policy, current_tenant(), self.memory.subject_id
+        if tenant.memory_count >= threshold(policy.trigger_at, tenant.max_memories):
+            return True
+        if policy.max_per_subject is None or subject is None:
+            return False
+        used = unconcealed().filter(subject=subject, state__in=COUNTED).count()
+        return used >= threshold(policy.trigger_at, policy.max_per_subject)
+
+    def is_groundless(self) -> bool:
+        memory = self.memory
+        if memory.reason == Reason.EXPIRED:
+            return memory.expires_at is not None and memory.expires_at > self.now
+        if memory.state != State.QUEUED:
+            return False
+        is_for_room = memory.reason in (Reason.QUOTA, Reason.IGNORED)
+        return is_for_room and not self.quota_presses()
+
     def in_queue(self) -> NextStep:
         memory, policy = self.memory, self.policy
         if self.assessment.guards:
             return NextStep(Step.RELEASE, self.sweep_from())
+        if memory.reason == Reason.SUPERSEDED:
+            return NextStep(Step.ARCHIVE, self.sweep_from(), memory.reason)
         disposal = Step.DELETE if policy.disposal == Disposal.DELETE else Step.ARCHIVE
+        if disposal == Step.DELETE and not self.assessment.deletable_by_rule:
+            return NextStep(Step.REVIEW, None, memory.reason)
         if self.value < policy.auto_approve_below:
             return NextStep(disposal, self.sweep_from(), memory.reason)
         if policy.review_timeout_days is None:
@@ -92,13 +117,14 @@ class _Forecast:
         if state == State.ACTIVE:
             expiry = memory.expires_at
             return NextStep(Step.DEMOTE, expiry, Reason.EXPIRED) if expiry else None
-        if Guard.HIGH_VALUE in self.assessment.guards:
+        if Guard.HIGH_VALUE in self.assessment.guards or reason == Reason.IGNORED:
             return None
         # Observation starts when a sweep records the expiry.
         demoted_at = memory.state_changed_at if memory.state == state else self.sweep_from()
         quiet_since = max(filter(None, (demoted_at, self.assessment.accessed_at)))
         observed = quiet_since + timedelta(self.policy.observe_days)
-        return NextStep(Step.QUEUE, self.unguarded_sweep(observed), reason)
+        step = Step.ARCHIVE if reason == Reason.SUPERSEDED else Step.QUEUE
+        return NextStep(step, self.unguarded_sweep(observed), reason)
 
     def archiving(self) -> NextStep | None:
         memory, policy = self.memory, self.policy
@@ -117,9 +143,11 @@ class _Forecast:
         if memory.state not in SEARCHED:
             return []
         if memory.ttl_class == TtlClass.EPHEMERAL and memory.state == State.ACTIVE:
-            kept = memory.protected or memory.importance >= IMPORTANT
-            step = Step.RECLASSIFY if kept else Step.DELETE
+            step = Step.DELETE if self.assessment.deletable_by_rule else Step.DEMOTE
+            step = Step.RECLASSIFY if outlives_conversation(memory) else step
             return [NextStep(step, memory.expires_at, Reason.EXPIRED)]
+        if self.is_groundless():
+            return [NextStep(Step.REPRIEVE, self.sweep_from())]
         if memory.state == State.QUEUED:
             return [self.in_queue()]
         return [] if memory.protected else [self.decay(), self.archiving()]
@@ -140,8 +168,7 @@ class _Forecast:
         safe = self.assessment.has([Guard.PROTECTED, Guard.HIGH_VALUE])
         if safe or memory.state not in SEARCHED:
             return NextStep(Step.STAY)
-        tenant = current_tenant()
-        if tenant.memory_count < threshold(policy.trigger_at, tenant.max_memories):
+        if not self.quota_presses():
             return NextStep(Step.COMPETE)
         return NextStep(Step.COMPETE, self.unguarded_sweep(), Reason.QUOTA)
 

@@ -31,6 +31,7 @@ class Rule(models.TextChoices):
     URGENT = "urgent", _("Archived so that writes can go on")
     ARCHIVE_BELOW = "archive_below", _("Below the value that is archived")
     ARCHIVE_UNUSED = "archive_unused", _("Unused for too long")
+    SUPERSEDED = "superseded", _("Archived because it was superseded")
     MAX_AGE = "max_age", _("Past the legal limit of age")
     CONVERSATION = "conversation", _("Left its conversation's buffer")
 

@@ -42,3 +42,4 @@ def test_a_lasting_fact_keeps_a_mixed_text_from_expiring():
 def test_one_line_about_a_version_does_not_make_a_document_expire():
     document = " ".join(f"Chapter {number} tells of the firm's history." for number in range(6))
     assert infer_ttl_class(f"{document} The server runs Ubuntu 24.04.") == "general"
+    assert infer_ttl_class(f"{document} The server runs Ubuntu 24.04.", has_task=True) == "task"

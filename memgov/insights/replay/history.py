@@ -35,6 +35,7 @@ _RECORD = f"""
 CREATE TEMPORARY TABLE recorded ON COMMIT DROP AS
 SELECT (row_number() OVER (ORDER BY id))::int - 1 AS place, id, subject_id, created_at, ttl_class,
     first.importance, CASE WHEN expiry_given THEN expires_at END AS given_expiry,
+    expiry_given AND expires_at IS NULL AS ends_with_task,
     octet_length(content) + coalesce(octet_length(metadata), 0) AS bytes,
     NOT protected AND first.importance >= %(protect_at)s AS unprotected,
     CASE WHEN protected THEN (

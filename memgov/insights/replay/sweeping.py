@@ -20,7 +20,8 @@ SELECT place, id, subject_id, created_at, ttl_class, importance,
     0 AS reference_count, 0 AS ignored_streak
 FROM recorded
 CROSS JOIN LATERAL (
-    SELECT CASE ttl_class WHEN 'task' THEN %(task)s WHEN 'environment' THEN %(environment)s END
+    SELECT CASE WHEN ttl_class = 'task' AND NOT ends_with_task THEN %(task)s
+        WHEN ttl_class = 'environment' THEN %(environment)s END
 ) class (lifetime)
 CROSS JOIN LATERAL (SELECT coalesce(given_expiry, created_at + lifetime)) first (expires_at)
 """
@@ -30,7 +31,8 @@ CROSS JOIN LATERAL (SELECT coalesce(given_expiry, created_at + lifetime)) first 
 _HEAR_FEEDBACK = """
 CREATE TEMPORARY TABLE heard ON COMMIT DROP AS
 SELECT place, id, subject_id, created_at, ttl_class, importance, expiry_given, lifetime,
-    protected_at, reason, streak AS ignored_streak,
+    protected_at, streak AS ignored_streak,
+    CASE WHEN unwanted THEN 'ignored' WHEN rescued THEN '' ELSE reason END AS reason,
     reference_count + coalesce(uses, 0) AS reference_count,
     CASE WHEN unwanted THEN 'demoted' WHEN rescued THEN 'active' ELSE state END AS state,
     CASE WHEN unwanted THEN last_at WHEN rescued THEN used_at ELSE state_changed_at END
@@ -59,6 +61,8 @@ WITH memories_memory AS (
     SELECT replayed.*, %(tenant)s::bigint AS tenant_id, 0 AS revision, NULL::bigint AS task_id,
         false AS held, false AS restricted,
         NULL::timestamptz AS spared_until, protected_at <= %(now)s AS protected,
+        -- What no rule may delete goes to the reviewers, who are taken to approve it.
+        true AS importance_trusted,
         least(coalesce(served, 0), reference_count) AS tasks_served
     FROM replayed LEFT JOIN (
         SELECT memory_id AS id, count(*) AS served
@@ -79,7 +83,9 @@ WITH deleted AS (
     RETURNING place, next
 ), moved AS (
     UPDATE replayed r SET state = next, reason = plan.reason, state_changed_at = since
-    FROM plan WHERE plan.id = r.id AND next NOT IN (plan.state, 'deleted') RETURNING place, next
+    FROM plan WHERE plan.id = r.id AND next <> 'deleted'
+        AND (next, plan.reason) <> (plan.state, r.reason)
+    RETURNING place, next
 )
 SELECT ARRAY(SELECT place FROM deleted UNION ALL SELECT place FROM moved WHERE next = 'archived')
 """

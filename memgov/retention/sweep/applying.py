@@ -49,6 +49,8 @@ def _still_right(change: Change, now: Assessment | None, policy: Policy) -> Chan
         return None
     if now.guards:
         return change._replace(queue=False, dispose="")
+    if change.dispose == State.DELETED and not now.deletable_by_rule:
+        return change._replace(dispose="")
     limits = {
         Rule.AUTO_APPROVE: policy.auto_approve_below,
         Rule.ARCHIVE_BELOW: policy.archive_below,

@@ -12,7 +12,7 @@ from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from memgov.memories.guards import SCORED_MEMORIES, STRONGEST_GUARD, guard_params
+from memgov.memories.guards import DELETABLE_BY_RULE, SCORED_MEMORIES, STRONGEST_GUARD, guard_params
 from memgov.policy.models import Disposal, Policy, allowance, threshold
 from memgov.retention import backups
 from memgov.retention.models import Rule
@@ -26,7 +26,7 @@ _COUNTED = "next IN ('active', 'demoted', 'queued', 'quarantined')"
 _MOVABLE = "next IN ('active', 'demoted') AND guard IS NULL"
 _WAITING = "next = 'queued' AND guard IS NULL"
 _NOT_FROZEN = "coalesce(guard, '') NOT IN ('restricted', 'held')"
-_LOWEST_FIRST = "value, next <> 'demoted', created_at, id"
+_LOWEST_FIRST = "value, queued_at IS NULL, next <> 'demoted', created_at, id"
 # A memory that lost a conflict must never look like a current one again.
 _UNLESS_SUPERSEDED = "CASE WHEN reason = 'superseded' THEN reason ELSE {} END"
 
@@ -34,7 +34,9 @@ _CREATE = "CREATE TEMPORARY TABLE plan ON COMMIT DROP AS"
 _SCORE = f"""
 SELECT m.id, m.subject_id, m.revision, m.created_at, m.state, m.state_changed_at AS since,
     score.value, m.importance, score.dynamic, score.frequency, score.accessed_at,
-    {STRONGEST_GUARD} AS guard,
+    {STRONGEST_GUARD} AS guard, {DELETABLE_BY_RULE} AS deletable,
+    m.expires_at > %(now)s AS unexpired,
+    CASE WHEN m.state = 'queued' AND m.reason = 'quota' THEN m.state_changed_at END AS queued_at,
     -- An ephemeral memory leaves with its conversation instead.
     m.expires_at <= %(now)s AND (m.expiry_given OR m.ttl_class <> 'ephemeral') AS expired,
     CASE WHEN m.ttl_class = 'task' THEN m.task_id END AS task_id,
@@ -50,10 +52,22 @@ UPDATE plan SET next = 'deleted', reason = 'max_age', rule = 'max_age'
 WHERE created_at < %(before)s AND {_NOT_FROZEN}
 """
 
+# Each sweep chooses anew what the quota needs. An expiry can move when the policy changes.
+_RELEASE_GROUNDLESS = f"""
+UPDATE plan SET next = 'active', settle = 'active', since = %(now)s, reason = ''
+WHERE next IN ('demoted', 'queued') AND {_NOT_FROZEN}
+  AND (reason IN ('quota', 'ignored') AND next = 'queued' OR reason = 'expired' AND unexpired)
+"""
+# What is chosen again keeps its item in the queue, with its reviewer and its waiting time.
+_KEEP_QUEUED = """
+UPDATE plan SET settle = '', settle_reason = '', queue = false, since = queued_at
+WHERE queued_at IS NOT NULL AND next = 'queued'
+"""
+
 _RELEASE_GUARDED = f"""
 UPDATE plan SET since = %(now)s, settle_reason = reason, (next, settle) = (
     SELECT state, state FROM (
-        SELECT CASE WHEN reason = 'quota' OR guard = 'protected' THEN 'active' ELSE 'demoted' END
+        SELECT CASE WHEN guard = 'protected' THEN 'active' ELSE 'demoted' END
     ) released (state)
 )
 WHERE next = 'queued' AND guard IS NOT NULL AND {_NOT_FROZEN}
@@ -71,8 +85,10 @@ WHERE next = 'active' AND expired AND {_NOT_FROZEN} AND guard IS DISTINCT FROM '
 """
 
 _QUEUE = "UPDATE plan SET next = 'queued', queue = true, since = %(now)s"
+# Being ignored is no time to live: a memory that says much is often returned, and often ignored.
 _QUEUE_OBSERVED = f"""
-{_QUEUE} WHERE next = 'demoted' AND guard IS NULL AND greatest(since, accessed_at) <= %(before)s
+{_QUEUE} WHERE next = 'demoted' AND guard IS NULL AND reason <> 'ignored'
+  AND greatest(since, accessed_at) <= %(before)s
 """
 _QUEUE_FOR_QUOTA = f"{_QUEUE}, reason = {_UNLESS_SUPERSEDED.format(repr('quota'))}"
 
@@ -155,6 +171,7 @@ class Planner:
     def decay(self) -> None:
         if self.policy.max_age_days is not None:
             execute(_ENFORCE_AGE, self.before(self.policy.max_age_days))
+        execute(_RELEASE_GROUNDLESS, {"now": self.now})
         execute(_RELEASE_GUARDED, {"now": self.now})
         execute(_DEMOTE_EXPIRED, {"now": self.now})
         execute(_QUEUE_OBSERVED, self.before(self.policy.observe_days))
@@ -171,6 +188,7 @@ class Planner:
             self.target = allowance(policy.target_at, quota)
             excess = _count(f"{_COUNTED} AND next <> 'queued'") - self.target
             _lowest(_QUEUE_FOR_QUOTA, _MOVABLE, excess, {"now": self.now})
+        execute(_KEEP_QUEUED)
 
     def archive(self, rule: Rule, condition: str, reason: str = "", **params: Any) -> None:
         room = self.room.max_archived - _count("next = 'archived'")
@@ -183,10 +201,12 @@ class Planner:
         if self.policy.disposal == Disposal.ARCHIVE:
             self.archive(rule, condition, **params)
         else:
-            execute(f"UPDATE plan SET next = 'deleted', rule = '{rule}' WHERE {condition}", params)
+            delete = f"UPDATE plan SET next = 'deleted', rule = '{rule}'"
+            execute(f"{delete} WHERE {condition} AND deletable", params)
 
     def review_by_rule(self) -> None:
         policy = self.policy
+        self.archive(Rule.SUPERSEDED, f"{_WAITING} AND reason = 'superseded'")
         self.approve(Rule.AUTO_APPROVE, "value < %(below)s", below=policy.auto_approve_below)
         if policy.review_timeout_days is not None:
             overdue = self.before(policy.review_timeout_days)

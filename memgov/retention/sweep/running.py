@@ -1,6 +1,7 @@
 """A sweep as a job: it plans, applies and purges in steps, and survives a crash between any two."""
 
 from collections import Counter
+from datetime import timedelta
 
 from django.utils import timezone
 
@@ -19,6 +20,9 @@ from memgov.retention.sweep.calendar import audits_use
 from memgov.retention.sweep.planning import Plan, planned, save_changes
 from tenants.actors import Actor
 from tenants.scope import current_tenant, locked
+
+# A sweep that resumes after an outage or a restore plans again.
+PLAN_LIFETIME = timedelta(hours=1)
 
 
 def preview(policy: Policy) -> Plan:
@@ -55,7 +59,8 @@ def _add(sweep: Sweep, done: Counter[str]) -> None:
 
 
 def _apply(actor: Actor, sweep: Sweep) -> None:
-    if sweep.policy_version != current_policy().version:
+    is_stale = sweep.planned_at is None or sweep.planned_at < timezone.now() - PLAN_LIFETIME
+    if is_stale or sweep.policy_version != current_policy().version:
         sweep.stage = Stage.PLAN
         return
     _add(sweep, apply_chunk(actor=actor, sweep=sweep))

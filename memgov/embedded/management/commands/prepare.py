@@ -20,6 +20,7 @@ from memgov.home import (
     require_settings,
     write_record,
 )
+from memgov.ingest.upgrading import upgrade_all_memories
 from memgov.operations.guards import mark_file_store
 from memgov.recovery.access import replay_journal
 from memgov.recovery.resuming import record_restores
@@ -53,6 +54,7 @@ class Command(BaseCommand):
             replay_closings()
             replay_ledger()
             replay_journal()
+            upgrade_all_memories()
             if options["demo"]:
                 self._load_demo()
         except ServiceError as error:
