@@ -93,11 +93,11 @@ def cover_memories(ids: Collection[UUID]) -> None:
     if not ids:
         return
     behind = {subject for _, subject in reach.subjects_behind(list(ids))}
-    guarded = list(Subject.objects.filter(Q(held=True) | Q(restricted=True), pk__in=behind))
-    if held := [subject.digest for subject in guarded if subject.held]:
-        for hold in holds_in_force().filter(digests__overlap=held):
-            refresh_hold(hold)
-    if any(subject.restricted for subject in guarded):
+    subjects = list(Subject.objects.filter(pk__in=behind).values_list("digest", "restricted"))
+    # By name, not by flag: an edit may just have made the first row of a held alias.
+    for hold in holds_in_force().filter(digests__overlap=[digest for digest, _ in subjects]):
+        refresh_hold(hold)
+    if any(restricted for _, restricted in subjects):
         refresh_restrictions()
 
 

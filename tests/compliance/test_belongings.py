@@ -111,7 +111,8 @@ def test_a_hold_covers_what_is_linked_to_the_subject_later(acme):
     mention = acme.remember("Met him", subject="bob", mentions=["hank"])
     summary = acme.remember("Debts", derived_from=[own["id"]])
     digest = acme.remember("The week", derived_from=[mention["id"]])
-    edit(acme, plain, mentions=["hank"])
+    acme.patch("/subjects/hank", aliases=["h2"])
+    edit(acme, plain, mentions=["h2"])
     edit(acme, summary, content="No debts", derived_from=[])
     for memory in (mention, summary, digest, plain):
         acme.act(memory, "discard", 409)
