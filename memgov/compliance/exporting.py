@@ -237,7 +237,7 @@ def export_hold(*, actor: Actor, hold_id: UUID) -> Iterator[str]:
     with tenant_scope(actor.tenant):
         hold = get_hold(hold_id)
         if hold.released_at:
-            raise ConflictError(_("This hold was released."), code="released")
+            raise ConflictError(_("This hold was released."), code="wrong_state")
         memories = held_memories(hold)
         ids = list(memories.values_list("pk", flat=True))
         subjects = Subject.objects.filter(digest__in=hold.digests).order_by("pk")

@@ -9,6 +9,7 @@ from django.db import connection
 
 from memgov.audit.signing import prepare_signing_key
 from memgov.closing.destroying import replay_closings
+from memgov.compliance.coverage import cover_everyone
 from memgov.compliance.replay import replay_ledger
 from memgov.embedded import roles
 from memgov.home import (
@@ -52,6 +53,7 @@ class Command(BaseCommand):
             # In this order: the chain records a restore before any other event.
             record_restores()
             replay_closings()
+            cover_everyone()
             replay_ledger()
             replay_journal()
             upgrade_all_memories()
