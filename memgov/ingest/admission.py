@@ -83,6 +83,17 @@ class _Erased:
             raise GoneError("This memory, or one that it derives from, was erased.")
 
 
+def refused_as_erased(drafts: Mapping[int, Draft], arrived_at: datetime) -> dict[int, GoneError]:
+    """Return the error for each draft that an erasure bars."""
+    erased, refusals = _Erased(list(drafts.values())), {}
+    for place, draft in drafts.items():
+        try:
+            erased.check(draft, arrived_at)
+        except GoneError as error:
+            refusals[place] = error
+    return refusals
+
+
 def undated_of_erased(drafts: Mapping[int, Draft]) -> dict[int, GoneError]:
     """For an import: a file may be older than an erasure, however late it arrives."""
     undated = {at: _people(draft) for at, draft in drafts.items() if "created_at" not in draft}

@@ -101,6 +101,7 @@ def build(actor: Actor, draft: Draft, judged: Judgement, names: Names, now: date
         created_at=stated_at,
         written_at=now,
         updated_at=draft.get("updated_at", now),
+        restated_at=draft.get("updated_at"),
         state_changed_at=draft.get("state_changed_at", now),
         # Bringing an old statement in vouches for it, or an import would arrive already faded.
         confirmed_at=draft.get("confirmed_at", now),

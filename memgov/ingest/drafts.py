@@ -9,6 +9,7 @@ from django.utils import timezone
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
+from memgov.ingest.files.records import MAX_LINE
 from memgov.memories.models import Reason, State, TtlClass
 from tenants.inputs import (
     TOO_LARGE,
@@ -28,6 +29,8 @@ MAX_CONTENT = 32_000
 MAX_METADATA_BYTES = 16 * 1024
 MAX_METADATA_DEPTH = 8
 MAX_BATCH = 1000
+# Entries in a list of an exported memory, which may be the sum of many repeats.
+MAX_MERGED = 100_000
 MAX_COUNT = 1_000_000_000
 CLOCK_SKEW = timedelta(days=1)
 
@@ -76,6 +79,8 @@ class Draft(TypedDict, total=False):
 
 @extend_schema_field({"type": "object", "additionalProperties": {}})
 class Metadata(serializers.Field[Any, Any, Any, Any]):
+    max_bytes: float = MAX_METADATA_BYTES
+
     def to_internal_value(self, data: Any) -> dict[str, Any]:
         if not isinstance(data, dict):
             raise serializers.ValidationError("Give an object.")
@@ -88,7 +93,7 @@ class Metadata(serializers.Field[Any, Any, Any, Any]):
             )
         except ValueError:
             raise serializers.ValidationError("A number is too large.") from None
-        if size > MAX_METADATA_BYTES:
+        if size > self.max_bytes:
             raise serializers.ValidationError("At most 16 KB.", code=TOO_LARGE)
         return data
 
@@ -98,13 +103,17 @@ class Metadata(serializers.Field[Any, Any, Any, Any]):
         elif isinstance(value, dict | list):
             if depth > MAX_METADATA_DEPTH:
                 raise serializers.ValidationError(f"At most {MAX_METADATA_DEPTH} levels.")
-            if len(value) > MAX_METADATA_BYTES:
+            if len(value) > self.max_bytes:
                 raise serializers.ValidationError("At most 16 KB.", code=TOO_LARGE)
             for inner in [*value, *value.values()] if isinstance(value, dict) else value:
                 self._check(inner, depth + 1)
 
     def to_representation(self, value: Any) -> Any:
         return value
+
+
+class MergedMetadata(Metadata):
+    max_bytes = MAX_LINE
 
 
 class PastTime(Time):
@@ -178,11 +187,11 @@ class EarlierVersionSerializer(StrictSerializer):
     version = serializers.IntegerField(min_value=1, max_value=MAX_COUNT)
     created_at = PastTime()
     content = Text(max_length=MAX_CONTENT)
-    tags = Items(child=Name(), max_length=MAX_BATCH)
-    metadata = Metadata()
+    tags = Items(child=Name(), max_length=MAX_MERGED)
+    metadata = MergedMetadata()
     entity = Name(allow_blank=True)
     attribute = Name(allow_blank=True)
-    relations = Items(child=RelationSerializer(), max_length=MAX_BATCH)
+    relations = Items(child=RelationSerializer(), max_length=MAX_MERGED)
 
 
 class ExportedSerializer(DraftSerializer):
@@ -204,7 +213,7 @@ class ExportedSerializer(DraftSerializer):
     updated_at = PastTime(**OPTIONAL)
     confirmed_at = PastTime(**OPTIONAL)
     state_changed_at = PastTime(**OPTIONAL)
-    earlier_versions = Items(child=EarlierVersionSerializer(), max_length=MAX_BATCH, **OPTIONAL)
+    earlier_versions = Items(child=EarlierVersionSerializer(), max_length=MAX_MERGED, **OPTIONAL)
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         numbers = [earlier["version"] for earlier in attrs.get("earlier_versions") or ()]
@@ -222,12 +231,23 @@ class ExportedSerializer(DraftSerializer):
         return super().to_internal_value(data)
 
 
-_DRAFT, _EXPORTED = DraftSerializer(), ExportedSerializer()
+class ExportedMemorySerializer(ExportedSerializer):
+    """A line that memgov exported. Merged repeats may have taken it past the limits of a write."""
+
+    mentions = Items(child=Name(), max_length=MAX_MERGED, **OPTIONAL)
+    derived_from = Items(child=Id(), max_length=MAX_MERGED, **OPTIONAL)
+    tags = Items(child=Name(), max_length=MAX_MERGED, **OPTIONAL)
+    metadata = MergedMetadata(**OPTIONAL)
+    relations = Items(child=RelationSerializer(), max_length=MAX_MERGED, **OPTIONAL)
+
+
+_DRAFT, _LINE, _EXPORTED = DraftSerializer(), ExportedSerializer(), ExportedMemorySerializer()
 
 
 def parse_draft(data: Any, *, exported: bool = False) -> Draft:
     """Times without an offset are read in the active time zone."""
+    line = _EXPORTED if isinstance(data, dict) and data.get("id") else _LINE
     try:
-        return cast(Draft, (_EXPORTED if exported else _DRAFT).run_validation(data))
+        return cast(Draft, (line if exported else _DRAFT).run_validation(data))
     except serializers.ValidationError as error:
         raise refusal(error) from None

@@ -47,7 +47,7 @@ _SAVED = (
     *_JUDGED,
     *EXPIRY_FIELDS,
     *("importance_reasons", "errors", "ttl_class", "version", "updated_at", "confirmed_at"),
-    *("labels", "fingerprint", "spared_until"),
+    *("labels", "fingerprint", "spared_until", "restated_at"),
 )
 
 
@@ -66,6 +66,7 @@ def _reword(memory: Memory, changes: Mapping[str, Any], now: datetime) -> list[s
         if "content" in changed:
             # It was the old words that were called wrong.
             memory.forgive_errors()
+            memory.restated_at = now
         memory.version += 1
         memory.updated_at = now
     for name in changed:

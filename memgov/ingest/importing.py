@@ -10,10 +10,11 @@ from django.db import transaction
 from django.utils import timezone
 
 from memgov.audit.trail import record
-from memgov.ingest.admission import imported_id, undated_of_erased
+from memgov.ingest.admission import imported_id, refused_as_erased, undated_of_erased
 from memgov.ingest.drafts import MAX_CONTENT, Draft
 from memgov.ingest.files.previews import draft_of
 from memgov.ingest.files.records import Record
+from memgov.ingest.reimports import outdated_rows, record_imported
 from memgov.ingest.subject_records import restore_subject
 from memgov.ingest.upgrading import upgrade_exported
 from memgov.ingest.writing import Effect, write_what_fits
@@ -93,11 +94,17 @@ def import_chunk(
         results.update(undated_of_erased(drafts))
         results.update(dict.fromkeys(_here_already(drafts), Effect.UNCHANGED))
         drafts = {at: upgrade_exported(draft) for at, draft in drafts.items() if at not in results}
+        outdated = {at: drafts.pop(at) for at in outdated_rows(drafts)}
+        results |= dict.fromkeys(outdated, Effect.UNCHANGED)
+        # An erasure is reported on every run.
+        results.update(refused_as_erased(outdated, arrived_at))
         written = write_what_fits(
             actor=actor, drafts=list(drafts.values()), arrived_at=arrived_at, ahead=ahead
         )
         for at, each in zip(drafts, written, strict=True):
             results[at] = each if isinstance(each, ServiceError) else each.effect
+        done = (draft for at, draft in parsed.items() if isinstance(results[at], Effect))
+        record_imported([draft for draft in done if isinstance(draft, dict)])
     return [results[at] for at in parsed]
 
 

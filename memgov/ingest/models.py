@@ -24,6 +24,17 @@ class StoredResponse(TenantModel):
         indexes = [models.Index(fields=["tenant", "created_at"], name="response_in_order")]
 
 
+class ImportedRow(TenantModel):
+    """A keyed hash of a row that an import wrote. It outlives the memory: see `reimports`."""
+
+    digest = DigestField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["tenant", "digest"], name="one_imported_row")
+        ]
+
+
 class ResponseReference(TenantModel):
     """An id or a subject that occurs in a stored response, by which an erasure finds it."""
 

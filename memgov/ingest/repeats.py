@@ -1,5 +1,6 @@
 """Drafts that are no new memory: a repeat reinforces one, and a known external id updates one."""
 
+import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import datetime
@@ -17,7 +18,7 @@ from memgov.knowledge.reading import Reading
 from memgov.memories.expiry import give_grace, renew
 from memgov.memories.models import COUNTED, Memory, Reason, State, TtlClass
 from memgov.memories.rescue import reactivate
-from memgov.memories.visibility import check_changeable, unconcealed, with_names
+from memgov.memories.visibility import check_changeable, owns, unconcealed, with_names
 from memgov.policy.current import current_policy
 from memgov.retention.embedded_texts import Embedded
 from tenants.actors import Actor
@@ -25,6 +26,9 @@ from tenants.errors import ConflictError
 from tenants.scope import current_tenant
 
 Key = bytes | UUID | int | tuple[bytes, datetime]
+
+# With ten earlier versions, a memory must still fit on one line of an import.
+MAX_MERGED_BYTES = 64 * 1024
 
 _UPDATED = (
     *VERSIONED,
@@ -61,6 +65,13 @@ def _keys_sought(candidate: Memory, draft: Draft) -> list[Key]:
     return [draft["id"], *(key for key in _keys(candidate) if key != candidate.fingerprint)]
 
 
+def _part_sizes(memory: Memory) -> dict[str, int]:
+    """Measure each tag, relation and metadata field, under the name by which repeats merge it."""
+    parts = {f"metadata {name}": [name, value] for name, value in memory.metadata.items()}
+    parts |= {f"item {item}": item for item in (*memory.tags, *memory.relations)}
+    return {name: len(json.dumps(v, ensure_ascii=False).encode()) for name, v in parts.items()}
+
+
 class Known:
     """The memories that some drafts may turn out to be, those of the same batch among them."""
 
@@ -78,6 +89,7 @@ class Known:
         }
         reworded = memories_by_gist(self._gists.values())
         self._gists |= reworded
+        self._parts: dict[UUID, dict[str, int]] = {}
         self._by_key: dict[Key, list[Memory]] = defaultdict(list)
         for memory in with_names(unconcealed()).filter(matches | Q(pk__in=reworded)):
             self.add(memory)
@@ -89,22 +101,51 @@ class Known:
         for key in (*_keys(memory), *_statement(memory), *self._gist(memory)):
             self._by_key[key].append(memory)
 
+    def _take_room(self, memory: Memory, repeat: Memory) -> bool:
+        """Count the repeat's additions against the memory's size, or say that they do not fit."""
+        before = self._parts.get(memory.pk) or _part_sizes(memory)
+        after = before | _part_sizes(repeat)
+        fits = sum(after.values()) <= max(MAX_MERGED_BYTES, sum(before.values()))
+        self._parts[memory.pk] = after if fits else before
+        return fits
+
     def find(self, candidate: Memory, draft: Draft) -> Memory | None:
         is_identified = "id" in draft or candidate.external_id
         stated = _statement(candidate) if "created_at" in draft and not is_identified else ()
         for key in (*stated, *_keys_sought(candidate, draft), *self._gist(candidate)):
             for memory in self._by_key.get(key, ()):
-                if is_identified or about_the_same(memory, candidate):
+                if is_identified or (
+                    about_the_same(memory, candidate) and self._take_room(memory, candidate)
+                ):
                     return memory
         return None
 
 
 def check_same_owner(actor: Actor, existing: Memory, candidate: Memory, draft: Draft) -> None:
-    if "subject" in draft and candidate.subject_id != existing.subject_id:
+    """An external id moves no text to another audience, so its owner must be named each time."""
+    names_owner = "conversation" in draft and candidate.owner != existing.owner
+    is_foreign = candidate.subject_id != existing.subject_id or names_owner
+    if is_foreign or (actor.is_bound and not owns(actor, existing)):
         raise ConflictError(
-            "This external_id belongs to a memory of another subject.", code="external_id_taken"
+            "This external_id belongs to a memory of another subject, agent or conversation.",
+            code="external_id_taken",
         )
     check_changeable(actor, existing)
+
+
+def _stated_at(candidate: Memory, draft: Draft) -> datetime:
+    return draft.get("updated_at", candidate.created_at)
+
+
+def _is_older(existing: Memory, candidate: Memory, draft: Draft) -> bool:
+    """Whether the draft is dated before the memory's text was last stated or edited."""
+    if "created_at" not in draft and "updated_at" not in draft:
+        return False
+    stated_at, latest = _stated_at(candidate, draft), existing.restated_at
+    # A source may send the same date with every change, so that date proves nothing.
+    if latest is None and existing.version > 1 and stated_at != existing.created_at:
+        latest = existing.updated_at
+    return stated_at < (latest or existing.created_at)
 
 
 def _raised(existing: Memory, candidate: Memory) -> dict[str, Any]:
@@ -123,7 +164,18 @@ def _raised(existing: Memory, candidate: Memory) -> dict[str, Any]:
 def update(
     *, actor: Actor, existing: Memory, candidate: Memory, draft: Draft, embedded: Embedded
 ) -> bool:
-    """Set the fields that the draft gives. Say whether any differed."""
+    """Set the fields that the draft gives, unless it is the older. Say whether any differed."""
+    if _is_older(existing, candidate, draft):
+        return False
+    changed = _overwrite(actor, existing, candidate, draft, embedded)
+    existing.restated_at = _stated_at(candidate, draft)
+    Memory.objects.filter(pk=existing.pk).update(restated_at=existing.restated_at)
+    return changed
+
+
+def _overwrite(
+    actor: Actor, existing: Memory, candidate: Memory, draft: Draft, embedded: Embedded
+) -> bool:
     changes = _raised(existing, candidate) if candidate.content != existing.content else {}
     changes |= {name: value for name, value in draft.items() if name in _UPDATED}
     if "derived_from" in draft and "id" not in draft:
@@ -157,10 +209,15 @@ def _lifetime(existing: Memory, candidate: Memory, draft: Draft) -> dict[str, An
 def reinforce(*, actor: Actor, existing: Memory, candidate: Memory, draft: Draft) -> bool:
     """Nothing that either of the two holds is lost. Say whether anything was done."""
     relations = [r for r in candidate.relations if r not in existing.relations]
+    older, newer = existing, candidate
+    if _is_older(existing, candidate, draft):
+        older, newer = newer, older
+    else:
+        existing.restated_at = _stated_at(candidate, draft)
     changes: dict[str, Any] = {
         **_raised(existing, candidate),
         "tags": list(dict.fromkeys([*existing.tags, *candidate.tags])),
-        "metadata": {**existing.metadata, **candidate.metadata},
+        "metadata": {**older.metadata, **newer.metadata},
         "entity": existing.entity or candidate.entity,
         "attribute": existing.attribute or candidate.attribute,
         "relations": [*existing.relations, *relations],

@@ -1,7 +1,7 @@
 from django.db.models import Q, QuerySet
 
 from memgov.ingest.idempotency import blank
-from memgov.ingest.models import ResponseReference, StoredResponse
+from memgov.ingest.models import ImportedRow, ResponseReference, StoredResponse
 from memgov.memories.models import Recall
 from memgov.memories.registry import (
     Ids,
@@ -9,6 +9,7 @@ from memgov.memories.registry import (
     Store,
     SubjectStore,
     among,
+    declare_impersonal,
     register,
     register_companions,
 )
@@ -34,3 +35,4 @@ register(
 )
 register(SubjectStore("stored_responses", StoredResponse, _of_person, blank, order=-10))
 register_companions(ResponseReference)
+declare_impersonal(ImportedRow)

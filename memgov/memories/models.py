@@ -161,6 +161,8 @@ class Memory(TenantModel):
     created_at = models.DateTimeField()
     written_at = models.DateTimeField()
     updated_at = models.DateTimeField()
+    # When its text was last stated or edited, if after `created_at`. An older write loses to it.
+    restated_at = models.DateTimeField(null=True)
     state_changed_at = models.DateTimeField()
     # Confidence fades from here: its arrival, last use or last confirmation.
     confirmed_at = models.DateTimeField()

@@ -75,7 +75,7 @@ def test_an_overlong_line_does_not_upset_the_numbering(acme, run):
 def test_importing_again_adds_nothing(acme, run):
     lines = [{"content": "a", "external_id": "1"}, {"content": "b"}]
     assert counts(run(lines)) == (2, 0, 0, 0)
-    assert counts(run(lines)) == (0, 1, 1, 0)
+    assert counts(run(lines)) == (0, 0, 2, 0)
     assert acme.get("/usage")["memories"] == 2
 
 
@@ -167,7 +167,7 @@ def test_running_it_again_after_an_interruption_adds_nothing_twice(acme, run, mo
             run(table, name="m.csv")
     assert len(acme.all("/memories", state="demoted")) == 2
 
-    assert counts(run(table, name="m.csv")) == (1, 1, 3, 0)
+    assert counts(run(table, name="m.csv")) == (1, 0, 4, 0)
     assert len(acme.all("/memories")) == 5
 
 
