@@ -27,8 +27,8 @@ ACTIONS = frozenset(
     {
         *("key.revoked", "invitation.withdrawn", "invitation.accepted"),
         *("member.added", "member.role_changed", "member.removed"),
-        *("consent.given", "consent.revoked", "hold.placed", "hold.released"),
-        *("subject.restricted", "subject.unrestricted", "subject.aliases_set"),
+        *("consent.given", "consent.revoked", "hold.placed", "hold.extended", "hold.released"),
+        *("subject.restricted", "subject.unrestricted", "subject.restriction_extended"),
         *("memory.quarantined", "memory.restored", "webhook.changed", "webhook.deleted"),
         *("tenant.suspended", "tenant.resumed", "policy.changed"),
     }

@@ -9,18 +9,20 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from memgov.audit.trail import Entry, keep_note, record_all
-from memgov.compliance.coverage import holds_in_force, refresh_hold
+from memgov.compliance.coverage import extend_holds, holds_in_force, refresh_hold
 from memgov.compliance.erasing import resume_waiting
 from memgov.compliance.identity import identify, require_unbound
 from memgov.compliance.models import Alias, HeldMemory, Hold
 from memgov.compliance.names import folded
-from memgov.memories.lookups import ensure_subjects
+from memgov.memories.lookups import ensure_subject_of, ensure_subjects
 from memgov.memories.models import Memory, Subject
 from memgov.memories.registry import among
 from tenants.actors import Actor
 from tenants.errors import InvalidError, NotFoundError
 from tenants.keyring import subject_digest
 from tenants.scope import current_tenant, locked
+
+RESTORED_REASON = "Placed again after a restore of the database, which lost its reason."
 
 
 def get_hold(hold_id: UUID) -> Hold:
@@ -72,7 +74,8 @@ def _record(actor: Actor, action: str, hold: Hold, note: UUID | None = None) -> 
     covered = _memories_of(hold).values_list("pk", "subject__digest")
     about: Iterable[tuple[UUID | None, str]]
     about = [(None, hold.digests[0])] if hold.digests else covered
-    record_all(actor, [Entry(action, *each, note, {"hold": str(hold.pk)}) for each in about])
+    data = {"hold": str(hold.pk), **({"digests": hold.digests} if hold.digests else {})}
+    record_all(actor, [Entry(action, *each, note, data) for each in about])
 
 
 def place_hold(
@@ -93,13 +96,36 @@ def place_hold(
             name, hold.digests = identity.names[0], identity.digests
             leaving = Subject.objects.filter(digest=hold.digests[0]).order_by("pk").last()
             hold.subject = leaving or ensure_subjects([name])[name]
-        hold.save()
-        HeldMemory.objects.bulk_create(HeldMemory(hold=hold, memory_id=pk) for pk in ids)
-        _set_flags(hold)
-        if subject:
-            refresh_hold(hold)
-        _record(actor, "hold.placed", hold)
+        _put_in_force(actor, hold, ids)
         return hold
+
+
+def _put_in_force(actor: Actor, hold: Hold, ids: Collection[UUID]) -> None:
+    hold.save()
+    HeldMemory.objects.bulk_create(HeldMemory(hold=hold, memory_id=pk) for pk in ids)
+    _set_flags(hold)
+    if hold.digests:
+        refresh_hold(hold)
+    _record(actor, "hold.placed", hold)
+
+
+def restore_hold(
+    *, actor: Actor, hold_id: UUID, digests: Sequence[str], memories: Sequence[UUID]
+) -> None:
+    """Place or extend a hold again after a restore of the database, from keyed hashes and ids."""
+    with locked(actor.tenant):
+        if hold := Hold.objects.filter(pk=hold_id).first():
+            if hold.released_at is None:
+                extend_holds(actor, [*hold.digests, *digests])
+            return
+        ids = list(Memory.objects.filter(pk__in=among(memories)).values_list("pk", flat=True))
+        if digests or ids:
+            hold = Hold(
+                pk=hold_id, reason=RESTORED_REASON, placed_by=actor.id, memory_count=len(ids)
+            )
+            hold.digests = list(digests)
+            hold.subject = ensure_subject_of(digests[0]) if digests else None
+            _put_in_force(actor, hold, ids)
 
 
 def release_hold(*, actor: Actor, hold_id: UUID, note: str = "") -> Hold:

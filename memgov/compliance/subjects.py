@@ -8,10 +8,10 @@ from django.utils.translation import gettext as _
 
 from memgov.audit.models import Event
 from memgov.audit.trail import keep_note, record
-from memgov.compliance.coverage import cover_names, restrict_names
+from memgov.compliance.coverage import cover_names, refresh_restrictions, restrict_names
 from memgov.compliance.identity import aliases_of, identify, require_unbound
 from memgov.compliance.models import Alias
-from memgov.memories.lookups import ensure_subjects, find_subject
+from memgov.memories.lookups import ensure_subject_of, ensure_subjects, find_subject
 from memgov.memories.models import Subject
 from memgov.memories.visibility import check_subject, knows_subject
 from tenants.actors import Actor
@@ -61,11 +61,23 @@ def set_restriction(
     with locked(actor.tenant):
         subject = get_subject(actor, name)
         subject.restricted = restricted
-        if restrict_names(identify(name), restricted):
+        identity = identify(name)
+        if restrict_names(identity, restricted):
             action = "subject.restricted" if restricted else "subject.unrestricted"
             facts: dict[str, Any] = {"imported": True} if imported else {}
+            facts["digests"] = identity.digests
             record(actor, action, subject_digest=subject.digest, note=keep_note(note), **facts)
         return subject
+
+
+def restore_restrictions(*, actor: Actor, digests: Collection[str]) -> None:
+    """Restrict subjects again after a restore of the database, from their keyed hashes."""
+    with locked(actor.tenant):
+        for subject in map(ensure_subject_of, digests):
+            if Subject.objects.filter(pk=subject.pk, restricted=False).update(restricted=True):
+                record(actor, "subject.restricted", subject_digest=subject.digest)
+                cover_names(actor, subject.name)
+        refresh_restrictions()
 
 
 def restricted_names(names: Collection[str]) -> set[str]:

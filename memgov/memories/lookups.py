@@ -81,11 +81,25 @@ def find_named(model: type[Named], name: str) -> Named | None:
 
 def ensure_subjects(names: Iterable[str]) -> dict[str, Subject]:
     wanted = {subject_digest(locked_tenant(), name): name for name in names}
-    found = {s.name: s for s in Subject.objects.filter(digest__in=wanted, erased_at=None)}
+    found = {wanted[s.digest]: s for s in Subject.objects.filter(digest__in=wanted, erased_at=None)}
+    for name, subject in found.items():
+        if subject.name != name:  # made by `ensure_subject_of`
+            subject.name = name
+            subject.save(update_fields=["name"])
     new = [
         Subject(name=name, digest=digest) for digest, name in wanted.items() if name not in found
     ]
     return found | {subject.name: subject for subject in Subject.objects.bulk_create(new)}
+
+
+def ensure_subject_of(digest: str) -> Subject:
+    """Get or create the subject with this keyed hash. A new one gets its name when it is used."""
+    locked_tenant()
+    unknown = {"name": f"unknown-{digest[:12]}"}
+    subject: Subject = Subject.objects.get_or_create(
+        digest=digest, erased_at=None, defaults=unknown
+    )[0]
+    return subject
 
 
 def ensure_agents(names: Iterable[str]) -> dict[str, Agent]:

@@ -5,8 +5,10 @@ repeated. If it gave access, nothing is done, so the journal can never widen acc
 """
 
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
@@ -17,6 +19,10 @@ from memgov.accounts.keys import revoke_key
 from memgov.accounts.members import end_membership, grant_role
 from memgov.accounts.tenancy import set_suspended
 from memgov.audit import journal
+from memgov.compliance.coverage import holds_in_force
+from memgov.compliance.holds import release_hold, restore_hold
+from memgov.compliance.ledger import erasure_times
+from memgov.compliance.subjects import restore_restrictions
 from memgov.memories.models import SEARCHED, Reason, State
 from memgov.memories.transitions import move
 from memgov.memories.visibility import unconcealed
@@ -79,6 +85,43 @@ def _revoke_consents(actor: Actor, events: Events) -> None:
             revoke_consent(actor=actor, consent_id=revoked.pk)
 
 
+def _digests(event: Document) -> list[str]:
+    """Return the keyed hashes of the names that a hold or a restriction covers."""
+    return [] if event["memory"] else event["data"].get("digests", [event["subject"]])
+
+
+def _place_holds(actor: Actor, events: Events) -> None:
+    by_hold: dict[str, list[Document]] = defaultdict(list)
+    for event in events:
+        if event["action"].startswith("hold."):
+            by_hold[event["data"]["hold"]].append(event)
+    for hold_id, changes in by_hold.items():
+        if changes[-1]["action"] != "hold.released":
+            memories = [UUID(event["memory"]) for event in changes if event["memory"]]
+            digests = _digests(changes[-1])
+            restore_hold(actor=actor, hold_id=UUID(hold_id), digests=digests, memories=memories)
+    if by_hold:
+        # The ledger's replay held evidence meanwhile, for want of the holds that are now back.
+        for stand_in in holds_in_force().filter(placed_by=Actor.system(actor.tenant, "ledger").id):
+            if stand_in.placed_at > datetime.fromisoformat(events[-1]["at"]):
+                release_hold(actor=actor, hold_id=stand_in.pk)
+
+
+def _restrict(actor: Actor, events: Events) -> None:
+    changes = [event for event in events if event["action"].startswith("subject.")]
+    last = {digest: event for event in changes for digest in _digests(event)}
+    # An erasure ends a subject's restriction.
+    erased = erasure_times(last)
+    restricted = [
+        digest
+        for digest, event in last.items()
+        if event["action"] != "subject.unrestricted"
+        and (digest not in erased or erased[digest] < datetime.fromisoformat(event["at"]))
+    ]
+    if restricted:
+        restore_restrictions(actor=actor, digests=restricted)
+
+
 def _quarantine(actor: Actor, events: Events) -> None:
     last = _last(events, "memory.", lambda e: e["memory"])
     ids = [UUID(event["memory"]) for event in last if event["action"] == "memory.quarantined"]
@@ -126,6 +169,8 @@ STEPS = (
     _withdraw_invitations,
     _lower_members,
     _revoke_consents,
+    _place_holds,
+    _restrict,
     _quarantine,
     _stop_webhooks,
     _turn_safeguards_on,

@@ -41,17 +41,21 @@ def test_a_restore_brings_back_neither_an_erased_subject_nor_a_closed_tenant(ins
     call(instance, key, "memories", {"content": "Likes rye", "subject": "bob"})
     call(instance, closed, "memories", {"content": "Likes gin"})
     early = save(instance, key, "/api/v1/audit/checkpoint", tmp_path / "early")
+    leaked = call(instance, key, "keys", {"name": "leaked", "scopes": ["read"]})["id"]
     assert "master key" in instance.run("backup", backup).stdout
     assert backup.stat().st_mode & 0o777 == 0o600
 
     erase(instance, key, "ann")
     call(instance, key, "memories", {"content": "Too late", "subject": "bob"})
+    call(instance, key, f"keys/{leaked}/revoke", {})
     late = save(instance, key, "/api/v1/audit/checkpoint", tmp_path / "late")
     call(instance, closed, "tenant/closing", {"confirm": "closed"})
     instance.run("shell", "-c", CLOSE_NOW)
     assert "Stop it first" in refusal(instance, "restore", backup)
     instance.stop()
-    assert instance.run_json("restore", backup)["tenants"] == 2
+    said = instance.run("restore", backup).stdout
+    for line in ("Tenants: 2", "acme: erasure.replayed", f"acme: key.revoked (key {leaked})"):
+        assert line in said
     instance.start()
 
     assert contents(instance, key) == ["Likes rye"]
