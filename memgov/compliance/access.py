@@ -180,7 +180,9 @@ def release_item(
         if memory is None and not Note.objects.filter(pk=item_id).exists():
             raise NotFoundError(f"There is no memory or note {item_id}.")
         if memory and version not in (None, memory.version):
-            raise ConflictError(str(_("The memory has changed. Read it again.")), code="stale_version")
+            raise ConflictError(
+                str(_("The memory has changed. Read it again.")), code="stale_version"
+            )
         item: dict[str, Any] = {"memory": memory} if memory else {"note": item_id}
         ExportRelease.objects.filter(subject__in=subjects, **item).delete()
         ExportRelease.objects.create(

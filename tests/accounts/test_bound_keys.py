@@ -2,9 +2,13 @@
 
 import json
 from datetime import timedelta
+from importlib import import_module
 
 import pytest
+from django.db import connection
+from django.utils import timezone
 
+from memgov.memories.models import Task
 from memgov.retention.tasks import end_all_idle_conversations
 from tests.doors.support import Mcp, Mem0
 
@@ -128,3 +132,18 @@ def test_an_unbound_key_can_end_one_subjects_part(acme):
     acme.post("/tasks/onboarding/complete", subject="ann")
     assert [m["subject"] for m in acme.all("/memories", state="active")] == ["bo", "bo"]
     acme.with_key(subject="ann").post("/tasks/onboarding/complete", 403, subject="bo")
+
+
+def test_the_upgrade_reopens_only_the_tasks_that_a_bound_key_completed(acme):
+    ann = acme.with_key(subject="ann")
+    for name in ("hers", "everybody's"):
+        ann.remember("Step one", task=name, ttl_class="task")
+        ann.post(f"/tasks/{name}/complete")
+    acme.post("/tasks/everybody's/complete")
+
+    with acme.scope(), connection.cursor() as cursor:
+        Task.objects.update(completed_at=timezone.now())  # as a bound key used to leave it
+        cursor.execute(import_module("memgov.memories.migrations.0005_reopen_shared_tasks").REOPEN)
+
+    late = [acme.remember("Step two", task=n, ttl_class="task") for n in ("hers", "everybody's")]
+    assert [memory["state"] for memory in late] == ["active", "demoted"]
