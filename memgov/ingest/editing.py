@@ -15,7 +15,7 @@ from memgov.compliance.subjects import refuse_restricted
 from memgov.ingest import links
 from memgov.ingest.admission import unknown_source
 from memgov.knowledge.detection import reread
-from memgov.memories.expiry import EXPIRY_FIELDS, change_class, derive_expiry
+from memgov.memories.expiry import EXPIRY_FIELDS, change_class, derive_expiry, give_grace
 from memgov.memories.lookups import refresh_lookups
 from memgov.memories.models import Memory, Reason, State, TtlClass, Version
 from memgov.memories.rescue import rescue
@@ -24,6 +24,7 @@ from memgov.memories.transitions import move
 from memgov.memories.visibility import get_changeable, get_memory, reachable_by
 from memgov.policy.current import current_policy
 from memgov.rating.importance import Rating, rate
+from memgov.rating.readable import rater_can_read
 from memgov.retention.embedded_texts import Embedded
 from memgov.search import indexing
 from tenants.actors import Actor
@@ -31,6 +32,7 @@ from tenants.errors import InvalidError, NotFoundError
 from tenants.scope import locked, tenant_scope
 
 VERSIONS_KEPT = 10
+WORDINGS_KEPT = 100
 
 # What a memory says, with the value that a null stands for.
 VERSIONED: dict[str, Any] = {
@@ -46,9 +48,43 @@ _SAVED = (
     *VERSIONED,
     *_JUDGED,
     *EXPIRY_FIELDS,
+    "importance_trusted",
     *("importance_reasons", "errors", "ttl_class", "version", "updated_at", "confirmed_at"),
     *("labels", "fingerprint", "spared_until", "restated_at"),
 )
+
+
+def _prune_versions(memory: Memory) -> None:
+    if memory.frozen or memory.version <= VERSIONS_KEPT:
+        return
+    versions = Version.objects.filter(memory=memory).order_by("-number")
+    for is_repeat, kept in ((False, VERSIONS_KEPT), (True, WORDINGS_KEPT)):
+        surplus = versions.filter(is_repeat=is_repeat).values("pk")[kept:]
+        Version.objects.filter(pk__in=surplus).delete()
+
+
+def keep_wording(memory: Memory, wording: str) -> int:
+    """Store a duplicate's wording as a version, unless it is one. Count the versions added.
+
+    The memory keeps its text, which so stands both before and after it. The caller saves it.
+    """
+    repeats = Version.objects.filter(memory=memory, is_repeat=True)
+    if any(version.fields["content"] == wording for version in repeats):
+        return 0
+    said, now = {name: getattr(memory, name) for name in VERSIONED}, timezone.now()
+    Version.objects.create(
+        memory=memory, number=memory.version, fields=said, created_at=memory.updated_at
+    )
+    Version.objects.create(
+        memory=memory,
+        number=memory.version + 1,
+        fields=said | {"content": wording},
+        created_at=now,
+        is_repeat=True,
+    )
+    memory.version, memory.updated_at = memory.version + 2, now
+    _prune_versions(memory)
+    return 2
 
 
 def _reword(memory: Memory, changes: Mapping[str, Any], now: datetime) -> list[str]:
@@ -59,13 +95,14 @@ def _reword(memory: Memory, changes: Mapping[str, Any], now: datetime) -> list[s
         Version.objects.create(
             memory=memory, number=memory.version, fields=before, created_at=memory.updated_at
         )
-        if not memory.frozen:
-            Version.objects.filter(
-                memory=memory, number__lte=memory.version - VERSIONS_KEPT
-            ).delete()
+        _prune_versions(memory)
         if "content" in changed:
             # It was the old words that were called wrong.
             memory.forgive_errors()
+            give_grace(memory, current_policy(), now)
+            # Only the rater gives reasons.
+            if memory.importance_reasons and not rater_can_read(after["content"]):
+                memory.importance_trusted = False
             memory.restated_at = now
         memory.version += 1
         memory.updated_at = now
@@ -80,6 +117,14 @@ def _rejudge(memory: Memory, changes: Mapping[str, Any]) -> list[str]:
         setattr(memory, name, changes[name])
     if "importance" in changed:
         memory.importance_reasons = changes.get("importance_reasons", [])
+    if changes.get("importance") is not None:
+        trusted = changes.get("importance_trusted", True)
+        # To give the importance that the rater had guessed is a change too.
+        if trusted and not memory.importance_trusted and "importance" not in changed:
+            memory.importance_reasons = []
+            changed.append("importance")
+        if "importance" in changed:
+            memory.importance_trusted = trusted
     if "confidence" in changed:
         memory.errors = 0
     return changed
@@ -129,7 +174,7 @@ def apply_changes(
         *_retime(memory, changes, now),
         *_relink(actor, memory, changes),
     ]
-    if not changed and not restated:
+    if not (changed or restated or data.get("wording_versions")):
         return False
     if restated or {"content", "confidence"}.intersection(changed):
         memory.confirmed_at = now

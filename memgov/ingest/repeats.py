@@ -12,9 +12,10 @@ from django.db.models import Q
 from memgov.ingest import links
 from memgov.ingest.creating import earns_protection
 from memgov.ingest.drafts import Draft
-from memgov.ingest.editing import VERSIONED, apply_changes
+from memgov.ingest.editing import VERSIONED, apply_changes, keep_wording
 from memgov.knowledge.facts import about_the_same, gist_of, memories_by_gist
 from memgov.knowledge.reading import Reading
+from memgov.knowledge.reading.synonyms import is_rewording
 from memgov.memories.expiry import give_grace, renew
 from memgov.memories.models import COUNTED, Memory, Reason, State, TtlClass
 from memgov.memories.rescue import reactivate
@@ -114,6 +115,9 @@ class Known:
         stated = _statement(candidate) if "created_at" in draft and not is_identified else ()
         for key in (*stated, *_keys_sought(candidate, draft), *self._gist(candidate)):
             for memory in self._by_key.get(key, ()):
+                # An equal gist only finds it. The words decide.
+                if isinstance(key, int) and not is_rewording(memory.content, candidate.content):
+                    continue
                 if is_identified or (
                     about_the_same(memory, candidate) and self._take_room(memory, candidate)
                 ):
@@ -155,6 +159,7 @@ def _raised(existing: Memory, candidate: Memory) -> dict[str, Any]:
     changes = {
         "importance": candidate.importance,
         "importance_reasons": candidate.importance_reasons,
+        "importance_trusted": candidate.importance_trusted,
     }
     if earns_protection(existing, candidate.importance, current_policy()) and candidate.protected:
         changes["protected"] = True
@@ -178,12 +183,13 @@ def _overwrite(
 ) -> bool:
     changes = _raised(existing, candidate) if candidate.content != existing.content else {}
     changes |= {name: value for name, value in draft.items() if name in _UPDATED}
+    if "importance" in draft:
+        changes["importance_trusted"] = candidate.importance_trusted
     if "derived_from" in draft and "id" not in draft:
         changes["derived_from"] = [s for s in draft["derived_from"] if s != existing.pk]
     if candidate.content == existing.content:
         return apply_changes(actor=actor, memory=existing, changes=changes, embedded=embedded)
     tenant, policy = current_tenant(), current_policy()
-    give_grace(existing, policy, candidate.written_at)
     if not existing.task_is_done:
         renew(existing, policy, candidate.written_at)
     if existing.state == State.ARCHIVED and tenant.memory_count < tenant.max_memories:
@@ -238,6 +244,8 @@ def reinforce(*, actor: Actor, existing: Memory, candidate: Memory, draft: Draft
         if (talk := candidate.conversation) and existing.ttl_class == TtlClass.EPHEMERAL:
             talk.active_at = max(candidate.created_at, talk.active_at or candidate.created_at)
             talk.save(update_fields=["active_at"])
+    is_reworded = existing.fingerprint != candidate.fingerprint
+    added = keep_wording(existing, candidate.content) if is_reworded else 0
     return apply_changes(
         actor=actor,
         memory=existing,
@@ -245,4 +253,5 @@ def reinforce(*, actor: Actor, existing: Memory, candidate: Memory, draft: Draft
         embedded=Embedded({}),
         action="memory.reinforced",
         restated=is_news,
+        **({"wording_versions": added} if added else {}),
     )

@@ -1,0 +1,211 @@
+"""A rule deletes only what could be rated, and only for a reason that still holds."""
+
+from datetime import timedelta
+
+import pytest
+
+from memgov.rating.readable import rater_can_read
+from memgov.retention.models import Stage, Sweep
+from memgov.retention.sweep.running import sweep_step
+from memgov.retention.tasks import end_all_idle_conversations
+from tests.customer import ago, run_jobs
+
+ITALIAN = "Sono allergico alle noci"
+CHATTER = "ok thanks, see you"
+
+
+def old(customer, content, **fields):
+    return customer.remember(content, **{"created_at": ago(days=60), **fields})
+
+
+def fill(customer, count, importance=0.7):
+    return customer.remember_many(count, importance=importance, created_at=ago(days=60))
+
+
+def why(customer, memory):
+    return customer.get(f"/memories/{memory['id']}/explanation")
+
+
+def state(customer, memory):
+    return why(customer, memory)["state"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ITALIAN,
+        "No puedo comer nueces",
+        "Ich bin also in Behandlung",
+        "Ik ben allergisch voor noten",
+        "Saya alergi kacang",
+        "I miei figli hanno il diabete",
+        "Diabetiker",
+        "Insulina: +10",
+        "dosis = 10 ml por noche",
+        "У меня диабет",
+        "ナッツアレルギーがあります",
+        "我對花生過敏",
+        "Thanks for all the help with that. No puedo comer nueces",
+        "好的 sono allergico alle noci",
+    ],
+)
+def test_the_rater_knows_what_it_cannot_read(text):
+    assert not rater_can_read(text)
+
+
+@pytest.mark.parametrize(
+    "text", [CHATTER, "lol", "We had pasta for dinner", "Ana: Nice weather today", "今天天气不错"]
+)
+def test_the_rater_reads_english_and_chinese(text):
+    assert rater_can_read(text)
+
+
+@pytest.mark.parametrize("policy", [{}, {"review_timeout_days": 0}])
+def test_unread_text_waits_for_a_person_while_rated_chatter_goes(acme, policy):
+    acme.set_policy(**policy)
+    unread, chatter = old(acme, ITALIAN), old(acme, CHATTER)
+    given = old(acme, "Grazie mille, a presto", importance=0.1)
+    fill(acme, 82)
+    assert acme.sweep(dry_run=True)["counts"]["deleted"] == 24
+
+    assert acme.sweep()["counts"]["deleted"] == 24
+
+    assert [state(acme, m) for m in (unread, chatter, given)] == ["queued", "deleted", "deleted"]
+    (item,) = acme.all("/queue")
+    acme.post("/queue/decisions", items=[item["id"]], decision="approve")
+    assert state(acme, unread) == "deleted"
+
+
+def test_unread_text_is_archived_when_the_quota_is_urgent(acme):
+    acme.remember_many(96, ITALIAN, created_at=ago(days=60))
+    counts = acme.sweep()["counts"]
+    assert (counts["archived"], counts["deleted"]) == (36, 0)
+
+
+def test_expired_unread_text_waits_for_a_person_and_says_so(clock, acme):
+    acme.set_policy(review_timeout_days=1)
+    memory = old(acme, ITALIAN, ttl_class="task")
+    for _ in range(3):
+        acme.sweep()
+        clock.shift(timedelta(days=30))
+    assert (state(acme, memory), why(acme, memory)["next"]["step"]) == ("queued", "review")
+
+
+def test_an_edit_decides_again_whether_the_rating_can_be_trusted(clock, acme):
+    reworded, judged = old(acme, CHATTER), old(acme, ITALIAN)
+    acme.patch(f"/memories/{reworded['id']}", content="Tengo alergia a las nueces")
+    acme.patch(f"/memories/{judged['id']}", importance=judged["importance"])
+    fill(acme, 83)
+    clock.shift(timedelta(days=8))
+    acme.sweep()
+    assert (state(acme, reworded), state(acme, judged)) == ("queued", "deleted")
+
+
+def test_unread_text_that_leaves_a_buffer_is_not_deleted(clock, acme):
+    fields = {"conversation": "c", "subject": "u", "ttl_class": "ephemeral"}
+    unread, chatter = acme.remember(ITALIAN, **fields), acme.remember(CHATTER, **fields)
+    assert [why(acme, m)["next"]["step"] for m in (unread, chatter)] == ["demote", "delete"]
+    for _ in range(3):
+        clock.shift(timedelta(days=22))
+        end_all_idle_conversations()
+        acme.sweep()
+    (item,) = acme.all("/queue")
+    acme.post("/queue/decisions", items=[item["id"]], decision="keep")
+    kept = acme.read(unread)
+    assert (kept["state"], kept["ttl_class"], kept["expires_at"]) == ("active", "general", None)
+    acme.read(chatter, 404)
+
+
+@pytest.mark.parametrize("action", ["edit", "rollback"])
+def test_new_words_get_their_days_of_grace(clock, acme, action):
+    memory = old(acme, "first words", importance=0)
+    acme.patch(f"/memories/{memory['id']}", content="second words")
+    if action == "rollback":
+        clock.shift(timedelta(days=30))
+        acme.act(memory, "rollback", version=1)
+    fill(acme, 84)
+    acme.sweep()
+    assert state(acme, memory) == "active"
+
+    clock.shift(timedelta(days=8))
+    acme.remember_many(25, "more", importance=0.7)
+    acme.sweep()
+    assert state(acme, memory) == "deleted"
+
+
+def test_the_queue_is_released_when_the_quota_no_longer_presses(clock, acme):
+    acme.set_policy(review_timeout_days=1)
+    memories = fill(acme, 85, importance=0.8)
+    acme.sweep()
+    queued = acme.all("/memories", state="queued")
+    assert len(queued) == 25
+    for memory in [m for m in memories if m["id"] not in {q["id"] for q in queued}][:40]:
+        acme.act(memory, "discard")
+    assert why(acme, queued[0])["next"]["step"] == "reprieve"
+    clock.shift(timedelta(days=2))
+
+    sweep = acme.sweep()
+
+    assert (sweep["counts"]["deleted"], acme.all("/queue")) == (0, [])
+    assert {change["outcome"] for change in acme.all(f"/sweeps/{sweep['id']}/plan")} == {"active"}
+    assert acme.get("/usage")["by_state"]["active"] == 45
+
+
+def test_only_as_many_stay_queued_as_the_quota_needs_and_they_keep_their_items(clock, acme):
+    fill(acme, 90, importance=0.8)
+    acme.sweep()
+    before = {item["id"] for item in acme.all("/queue")}
+    for memory in acme.all("/memories", state="active")[:5]:
+        acme.act(memory, "discard")
+    assert acme.sweep()["counts"]["queued"] == 0
+    after = {item["id"] for item in acme.all("/queue")}
+    assert (len(before), len(after), after < before) == (30, 25, True)
+
+
+def test_a_longer_time_to_live_brings_back_what_had_expired(clock, acme):
+    memory = old(acme, "Waiting on the plumber", ttl_class="task", importance=0.1)
+    acme.sweep()
+    acme.set_policy(task_ttl_days=365)
+    clock.shift(timedelta(days=22))
+    acme.sweep()
+    assert state(acme, memory) == "active"
+
+
+def test_a_sweep_that_resumes_late_plans_again(clock, acme):
+    memories = fill(acme, 85, importance=0.1)
+    started = acme.post("/sweeps", 202)
+    with acme.scope():
+        sweep_step(Sweep.objects.get(pk=started["id"]).job)
+        assert Sweep.objects.get(pk=started["id"]).stage == Stage.APPLY
+    for memory in memories[-10:]:
+        acme.act(memory, "discard")
+    clock.shift(timedelta(hours=2))
+    run_jobs()
+    assert acme.get("/usage")["memories"] == 75
+
+
+def test_being_ignored_lowers_a_memory_and_never_deletes_it(clock, acme):
+    memory = acme.remember("The boiler is in the loft", importance=0.3)
+    for _ in range(5):
+        acme.post("/feedback", recall_id=acme.search("boiler")["recall_id"])
+    for _ in range(3):
+        clock.shift(timedelta(days=30))
+        acme.sweep()
+    assert (state(acme, memory), why(acme, memory)["next"]["step"]) == ("demoted", "compete")
+
+
+@pytest.mark.parametrize("others", [0, 85])
+def test_a_sweep_archives_what_is_superseded(clock, acme, others):
+    acme.set_policy(review_timeout_days=0)
+    earlier = old(acme, "I work at Alder", subject="u", importance=0.1)
+    acme.remember("I work at Birch", subject="u")
+    if others:
+        fill(acme, others)
+    assert why(acme, earlier)["next"]["step"] == "archive"
+    for _ in range(3):
+        acme.sweep()
+        clock.shift(timedelta(days=100))
+    kept = acme.read(earlier)
+    assert (kept["state"], kept["reason"]) == ("archived", "superseded")
+    history = acme.found("Alder", subject="u", include_archived=True, include_superseded=True)
+    assert earlier["id"] in history
