@@ -72,7 +72,7 @@ def extend_holds(actor: Actor, digests: Sequence[str]) -> None:
         if new := [digest for digest in digests if digest not in hold.digests]:
             hold.digests = [*hold.digests, *new]
             hold.save(update_fields=["digests"])
-            facts: dict[str, Any] = {"hold": str(hold.pk), "names": len(new)}
+            facts: dict[str, Any] = {"hold": str(hold.pk), "digests": hold.digests}
             record(actor, "hold.extended", subject_digest=hold.digests[0], **facts)
         refresh_hold(hold)
 
@@ -82,10 +82,9 @@ def cover_names(actor: Actor, name: str) -> None:
     identity = identify(name)
     extend_holds(actor, identity.digests)
     restricted = _restricted_subjects().filter(digest__in=identity.digests).exists()
-    if restricted and (count := restrict_names(identity, True)):
-        record(
-            actor, "subject.restriction_extended", subject_digest=identity.digests[0], names=count
-        )
+    if restricted and restrict_names(identity, True):
+        digests = list(identity.digests)
+        record(actor, "subject.restriction_extended", subject_digest=digests[0], digests=digests)
 
 
 def cover_memories(ids: Collection[UUID]) -> None:
