@@ -2,6 +2,10 @@
 
 import gc
 import logging
+import secrets
+import shutil
+import tempfile
+from pathlib import Path
 from typing import Any
 
 from gunicorn.glogging import Logger
@@ -27,6 +31,18 @@ graceful_timeout = 10
 logger_class = JsonLogger
 accesslog = None  # paths and queries name subjects; memgov.logs writes the route instead
 control_socket_disable = True  # its one path would be shared by every home
+
+# The workers share their request metrics through files here: prometheus-client's multiprocess mode.
+_METRICS_FOLDER = Path(tempfile.gettempdir(), f"memgov-metrics-{secrets.token_hex(8)}")
+raw_env = [f"PROMETHEUS_MULTIPROC_DIR={_METRICS_FOLDER}"]
+
+
+def pre_fork(_server: object, _worker: object) -> None:
+    _METRICS_FOLDER.mkdir(mode=0o700, exist_ok=True)
+
+
+def on_exit(_server: object) -> None:
+    shutil.rmtree(_METRICS_FOLDER, ignore_errors=True)
 
 
 def post_worker_init(_worker: object) -> None:

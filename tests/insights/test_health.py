@@ -1,7 +1,6 @@
 from datetime import timedelta
 
 from memgov.insights import health
-from memgov.insights.monitoring import latency
 from tests.customer import ago
 
 
@@ -56,7 +55,6 @@ def test_a_reading_is_taken_again_once_the_scheduler_has_missed_it(clock, acme):
 def test_a_tenant_sees_the_latency_of_its_own_requests(acme, outsider):
     for _ in range(3):
         acme.get("/usage")
-    latency.send()
 
     assert acme.get("/health")["latency"]["requests"] == 3
     assert outsider.get("/health")["latency"] is None

@@ -9,7 +9,6 @@ from django.test import Client
 from prometheus_client.parser import text_string_to_metric_families
 
 from memgov.embedded.scratch import Instance
-from memgov.insights.monitoring import latency
 
 SHIPPED = Path(__file__).parents[2] / "deploy" / "monitoring"
 OPERATOR = {"Authorization": "Bearer operator-token"}
@@ -20,7 +19,6 @@ def scrape(settings):
     settings.MEMGOV_METRICS_TOKEN = "operator-token"
 
     def read():
-        latency.send()
         return Client().get("/metrics", headers=OPERATOR).text
 
     return read

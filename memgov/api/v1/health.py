@@ -34,7 +34,7 @@ class HealthSerializer(Shape):
     queue_age_seconds = serializers.IntegerField()
     sweep_lag_seconds = serializers.IntegerField()
     erasure_lag_seconds = serializers.IntegerField()
-    latency = LatencySerializer(allow_null=True, help_text="Today and yesterday, rounded up.")
+    latency = LatencySerializer(allow_null=True, help_text="Since this server started, rounded up.")
     targets = serializers.DictField(child=serializers.FloatField())
 
 

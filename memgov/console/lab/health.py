@@ -67,7 +67,7 @@ class Health(TenantPage):
             Figure(
                 _("Request latency"),
                 f"≤ {1000 * latency['p95_seconds']:,.0f} ms" if latency else None,
-                _("19 in 20 requests of your keys, today and yesterday."),
+                _("19 in 20 requests of your keys, since this server started."),
             ),
             Figure(
                 _("Age of the queue"),

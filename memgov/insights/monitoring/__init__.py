@@ -1,1 +1,1 @@
-"""What an operator's Prometheus reads."""
+"""The metrics that an operator's Prometheus scrapes."""

@@ -1,4 +1,4 @@
-"""The exposition. It is read from PostgreSQL and Redis, so every worker gives the same."""
+"""Build the text of `/metrics`: tenants' health, jobs, request durations and dependencies."""
 
 from collections.abc import Iterator
 
@@ -6,16 +6,15 @@ from django.db import Error
 from django.db.models import Count, Max, Min
 from django.utils import timezone
 from prometheus_client import generate_latest
-from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
-from redis import RedisError
 
 from memgov.insights.health import recent_health
 from memgov.insights.monitoring import latency
 from memgov.jobs.models import UNFINISHED, Job, Pulse
 from tenants.models import Tenant
 
-# For each figure of a tenant's health, its metric and what that says.
+# For each figure of a tenant's health, the metric's name and help text.
 _GAUGES = {
     "memories": ("memories", "Memories that count toward the quota."),
     "max_memories": ("max_memories", "The quota."),
@@ -32,7 +31,7 @@ _GAUGES = {
 }
 
 
-def _tenants() -> Iterator[Metric]:
+def _tenant_metrics() -> Iterator[Metric]:
     tenants = Tenant.objects.exclude(status=Tenant.Status.CLOSED).select_related("plan")
     readings = {tenant.slug: recent_health(tenant) for tenant in tenants.order_by("slug")}
     for figure, (name, meaning) in _GAUGES.items():
@@ -43,9 +42,9 @@ def _tenants() -> Iterator[Metric]:
         yield gauge
 
 
-def _work() -> Iterator[Metric]:
-    waiting = GaugeMetricFamily("memgov_unfinished_jobs", "Pending or running.", labels=["kind"])
-    oldest = GaugeMetricFamily("memgov_oldest_job_seconds", "Of those.", labels=["kind"])
+def _job_metrics() -> Iterator[Metric]:
+    waiting = GaugeMetricFamily("memgov_unfinished_jobs", "Jobs not yet done.", labels=["kind"])
+    oldest = GaugeMetricFamily("memgov_oldest_job_seconds", "Age of the oldest.", labels=["kind"])
     kinds = Job.objects.filter(state__in=UNFINISHED).values_list("kind")
     for kind, count, first in kinds.annotate(Count("pk"), Min("created_at")):
         waiting.add_metric([kind], count)
@@ -59,31 +58,23 @@ def _work() -> Iterator[Metric]:
     )
 
 
-def _requests() -> Iterator[Metric]:
-    histogram = HistogramMetricFamily(
-        "memgov_request_duration_seconds",
-        "Until a response starts, in all web workers together.",
-        labels=["method", "status", "route"],
-    )
-    bounds = [*map(str, latency.BOUNDS), "+Inf"]
-    for labels, counts in sorted(latency.by_route().items()):
-        buckets = list(zip(bounds, latency.cumulative(counts), strict=True))
-        histogram.add_metric(labels, buckets, counts[latency.MICROSECONDS] / 1e6)
-    yield histogram
+class _InstanceCollector(Collector):
+    def __init__(self, *, broker_is_up: bool) -> None:
+        self._broker_is_up = broker_is_up
 
-
-class _Instance(Collector):
     def collect(self) -> Iterator[Metric]:
         up = GaugeMetricFamily("memgov_dependency_up", "1 if it answers.", labels=["name"])
-        for name, sources in {"database": (_tenants, _work), "broker": (_requests,)}.items():
-            try:
-                yield from [metric for source in sources for metric in source()]
-            except (Error, RedisError):
-                up.add_metric([name], 0)
-            else:
-                up.add_metric([name], 1)
+        try:
+            yield from [*_tenant_metrics(), *_job_metrics()]
+        except Error:
+            up.add_metric(["database"], 0)
+        else:
+            up.add_metric(["database"], 1)
+        up.add_metric(["broker"], int(self._broker_is_up))
+        yield from latency.request_durations()
         yield up
 
 
-def exposition() -> bytes:
-    return generate_latest(_Instance())
+def exposition(*, broker_is_up: bool) -> bytes:
+    """Return all metrics in Prometheus's text format."""
+    return generate_latest(_InstanceCollector(broker_is_up=broker_is_up))
