@@ -12,6 +12,7 @@ from unittest.mock import patch
 
 import numpy as np
 from django.utils import timezone
+from pgvector import HalfVector
 from rich.console import Console
 from rich.progress import track
 
@@ -31,7 +32,6 @@ from memgov.search.question import read_question
 from memgov.search.shelves import open_shelves
 from memgov.search.spaces import serving_space
 from memgov.search.tiers import Tier
-from memgov.search.vectors import halfvec
 from tenants.actors import Actor
 from tenants.binary import fetch
 from tenants.models import Tenant
@@ -152,6 +152,6 @@ class Customer:
                 [(label, shelf)] = shelves.items()
                 source = Source(question, label, shelf, match_words([], shelves)[label])
                 staged = set(shelf.key[source.by_meaning(None, pool)].tolist())
-                exact = fetch(_EXACT_TEN, {"vector": halfvec(question.vector)}, prepare=False)
+                exact = fetch(_EXACT_TEN, {"vector": HalfVector(question.vector)}, prepare=False)
                 shares.append(sum(key in staged for (key,) in exact) / len(exact))
         return float(np.mean(shares))

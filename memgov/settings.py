@@ -152,7 +152,7 @@ MIDDLEWARE = [
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "memgov.insights.monitoring.latency.timed_requests",
     "memgov.api.middleware.optional_closing_slash",
-    "memgov.api.shortcut.past_the_console",
+    "memgov.api.middleware.content_length",
     "csp.middleware.CSPMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.locale.LocaleMiddleware",

@@ -8,7 +8,6 @@ from django.db import connection, transaction
 
 from tenants.keyring import Keyring, keyring_of
 from tenants.models import Tenant
-from tenants.prepared import set_for_transaction
 
 SETTING = "memgov.tenant"
 
@@ -52,7 +51,9 @@ def tenant_scope(tenant: Tenant, *, durable: bool = True) -> Iterator[Tenant]:
         yield outer
         return
     with transaction.atomic():
-        set_for_transaction({SETTING: tenant.pk, **({} if durable else {"synchronous_commit": 0})})
+        with connection.cursor() as cursor:
+            no_wait = "" if durable else "; SET LOCAL synchronous_commit = off"
+            cursor.execute(f"SET LOCAL {SETTING} = {tenant.pk:d}{no_wait}")
         # Left before the commit, so that what runs on commit may open a scope of its own.
         token = _current.set(tenant)
         try:

@@ -13,7 +13,6 @@ from django.utils.translation import gettext as _
 from memgov.audit.trail import record
 from memgov.memories.lookups import ensure_agents, ensure_subjects
 from tenants.actors import Actor
-from tenants.binary import Loader
 from tenants.errors import ForbiddenError, InvalidError, NotFoundError
 from tenants.models import ApiKey
 from tenants.roles import Scope
@@ -25,7 +24,7 @@ TENANT_WIDE_SCOPES = frozenset({Scope.ADMIN, Scope.AUDIT})
 HIGHEST_RATE = 1_000_000
 USE_NOTED_EVERY = timedelta(minutes=1)
 
-_BY_HASH = Loader(ApiKey.objects.select_related("tenant__plan"), "secret_hash = %(hash)s")
+_KEYS = ApiKey.objects.select_related("tenant__plan")
 
 
 def hash_secret(secret: str) -> str:
@@ -120,7 +119,7 @@ def revoke_key(*, actor: Actor, key_id: UUID) -> ApiKey:
 
 def find_key(secret: str) -> ApiKey | None:
     """The key with this secret, if it is in force. Call it outside the request's transaction."""
-    keys = _BY_HASH.load(hash=hash_secret(secret))
+    keys = _KEYS.filter(secret_hash=hash_secret(secret))
     key, now = next(iter(keys), None), timezone.now()
     if key is None or key.revoked_at or (key.expires_at and key.expires_at <= now):
         return None

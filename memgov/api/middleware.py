@@ -1,7 +1,7 @@
 from collections.abc import Callable
 
 from django.core.exceptions import DisallowedHost
-from django.http import HttpRequest, HttpResponseBase
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 
 from memgov.api.problems import problem
 
@@ -32,5 +32,17 @@ def optional_closing_slash(get_response: Handler) -> Handler:
         if request.path_info.startswith(("/api/", "/healthz", "/mcp", "/mem0/")):
             request.path_info = request.path_info.removesuffix("/")
         return get_response(request)
+
+    return middleware
+
+
+def content_length(get_response: Handler) -> Handler:
+    """Set Content-Length. Without it gunicorn sends chunks, which takes one more packet."""
+
+    def middleware(request: HttpRequest) -> HttpResponseBase:
+        response = get_response(request)
+        if isinstance(response, HttpResponse) and response.content:
+            response["Content-Length"] = len(response.content)
+        return response
 
     return middleware

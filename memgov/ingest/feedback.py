@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import NamedTuple
 from uuid import UUID
 
@@ -15,15 +14,21 @@ from memgov.memories.lookups import ensure_named
 from memgov.memories.models import Memory, Reason, State, Subject, Task, TaskUse
 from memgov.memories.rescue import rescue
 from memgov.memories.transitions import move
-from memgov.memories.visibility import check_subject, get_memories, owns, visible_to, with_names
+from memgov.memories.visibility import (
+    check_subject,
+    get_memories,
+    owns,
+    reachable_among,
+    with_names,
+)
 from memgov.policy.current import current_policy
 from tenants.actors import Actor
-from tenants.binary import Loader, Params, execute, fetch, uuids
+from tenants.binary import execute, fetch
 from tenants.errors import InvalidError, NotFoundError
 from tenants.fields import Encrypted
 from tenants.scope import locked, tenant_scope
 
-# Feedback may follow every search, so its usual path is three prepared statements.
+# Feedback may follow every search, so its two usual statements are prepared.
 _RECALL = """
 SELECT actor, subject_id, feedback_at IS NOT NULL, results.*
 FROM memories_recall recall CROSS JOIN LATERAL (
@@ -36,10 +41,6 @@ WHERE tenant_id = %(tenant)s AND id = %(recall)s AND NOT EXISTS (
     SELECT FROM memories_subject WHERE id = recall.subject_id AND erased_at IS NOT NULL
 )
 """
-_AMONG_VISIBLE = """memories_memory.id = ANY(ARRAY(
-    SELECT id FROM unnest(%(ids)b::uuid[]) given (id)
-    WHERE EXISTS (SELECT FROM ({visible}) visible (id) WHERE visible.id = given.id OFFSET 0)
-))"""
 _UNREAD = [each.name for each in Memory._meta.fields if isinstance(each, Encrypted)]
 # A use starts a new revision, which takes the memory out of any plan.
 _NOTE = """
@@ -92,19 +93,9 @@ def _recall(actor: Actor, recall_id: UUID) -> _Recall:
     return _Recall(recall_id, subject_id, judged, *map(set, results))
 
 
-@lru_cache(maxsize=1024)
-def _visible(actor: Actor, agent: str, subject_digest: str) -> tuple[Loader[Memory], Params]:
-    """Compiled once for each binding. A consent or a restriction is still read every time."""
-    sql, values = visible_to(actor).values("pk").query.sql_with_params()
-    params = {f"visible{place}": value for place, value in enumerate(values)}
-    named = sql % tuple(f"%({name})s" for name in params)
-    where = _AMONG_VISIBLE.format(visible=named)
-    return Loader(with_names(Memory.unfiltered.defer(*_UNREAD)), where), params
-
-
 def _still_visible(actor: Actor, ids: set[UUID]) -> list[Memory]:
-    loader, params = _visible(actor, actor.agent, actor.subject_digest)
-    return sorted(loader.load(ids=uuids(ids), **params), key=lambda memory: memory.pk)
+    memories = reachable_among(actor, ids).exclude(state=State.DELETED)
+    return sorted(with_names(memories.defer(*_UNREAD)), key=lambda memory: memory.pk)
 
 
 def _serve_task(memories: Sequence[Memory], name: str) -> None:
@@ -159,7 +150,7 @@ def _judge_results(
     doubted = [memory for memory in newly_wrong if owns(actor, memory)]
 
     verdicts = {"used": newly_used, "wrong": newly_wrong, "ignored": passed_over, "blamed": blamed}
-    arrays = {name: uuids(_ids(judged)) for name, judged in verdicts.items()}
+    arrays = {name: _ids(judged) for name, judged in verdicts.items()}
     execute(_NOTE, {"recall": recall.id, "now": timezone.now(), **arrays}, prepare=True)
     rescue(actor=actor, memories=newly_used, cause="used")
     if task and used:

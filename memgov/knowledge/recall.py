@@ -18,7 +18,7 @@ from memgov.search import recall, tokens
 from memgov.search.query import Explanation, Hit, SearchQuery, SearchResult
 from memgov.search.reach import Owners, reach_of
 from tenants.actors import Actor
-from tenants.binary import fetch, uuids
+from tenants.binary import fetch
 from tenants.scope import tenant_scope
 
 SEEDS = 3
@@ -115,7 +115,7 @@ def search(*, actor: Actor, query: SearchQuery, record: bool = True) -> Answer:
         hits, ids = list(found.hits), [hit.memory.pk for hit in found.hits]
         ends: dict[UUID, list[UUID]] = defaultdict(list)
         newer: dict[UUID, list[UUID]] = defaultdict(list)
-        params = {"ids": uuids(ids), "seeds": uuids(ids[:SEEDS])}
+        params = {"ids": ids, "seeds": ids[:SEEDS]}
         for pk, entity, rival in fetch(_LEADS, params) if ids else ():
             (ends if entity else newer)[pk].append(entity or rival)
         if ends:

@@ -13,7 +13,7 @@ from memgov.memories.value import ACCESSES_COUNTED, Score, scores
 from memgov.memories.visibility import hidden_sources, visible_mentions
 from memgov.policy.current import current_policy
 from tenants.actors import Actor
-from tenants.binary import FEW, fetch, uuids
+from tenants.binary import MAX_PREPARED_IDS, fetch
 from tenants.scope import current_keyring
 
 Document = dict[str, Any]
@@ -42,7 +42,7 @@ def iso(at: datetime | None) -> str | None:
 
 def access_times(ids: Collection[UUID]) -> dict[UUID, list[datetime]]:
     """The accesses that count for each memory, newest first."""
-    return dict(fetch(_ACCESS_TIMES, {"ids": uuids(ids)}, prepare=False))
+    return dict(fetch(_ACCESS_TIMES, {"ids": list(ids)}, prepare=False))
 
 
 def describe(
@@ -59,7 +59,7 @@ def describe(
     accessed = access_times(ids) if accesses else {}
     mentions, sources = defaultdict(list), defaultdict(list)
     for memory_id, name, source_id, _ in fetch(
-        _LINKS, {"ids": uuids(ids)}, prepare=len(ids) <= FEW
+        _LINKS, {"ids": ids}, prepare=len(ids) <= MAX_PREPARED_IDS
     ):
         if source_id:
             sources[memory_id].append(str(source_id))

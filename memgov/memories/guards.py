@@ -10,7 +10,7 @@ from django.utils.translation import gettext_lazy as _
 
 from memgov.memories.value import JOIN_SCORE, Score, score_params
 from memgov.policy.models import Policy
-from tenants.binary import fetch, uuids
+from tenants.binary import fetch
 
 
 class Guard(models.TextChoices):
@@ -86,7 +86,7 @@ def assess(ids: Collection[UUID], policy: Policy, now: datetime) -> dict[UUID, A
             score.accessed_at, {DELETABLE_BY_RULE},
             score.value, m.importance, score.dynamic, score.frequency
         FROM {SCORED_MEMORIES} AND m.id = ANY(%(ids)b::uuid[])""",
-        {**guard_params(policy, now), "ids": uuids(ids)},
+        {**guard_params(policy, now), "ids": list(ids)},
         prepare=False,
     )
     return {

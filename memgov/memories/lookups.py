@@ -6,15 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from memgov.memories.models import Agent, Conversation, Memory, Subject, Task, TtlClass
-from tenants.binary import Loader
 from tenants.keyring import subject_digest
 from tenants.scope import current_keyring, current_tenant, locked_tenant
 
 Named = TypeVar("Named", Conversation, Task)
-
-_SUBJECT = Loader(
-    Subject.unfiltered.all(), "tenant_id = %(tenant)s AND digest = %(digest)s AND erased_at IS NULL"
-)
 
 
 def tag_label(tag: str) -> int:
@@ -72,7 +67,7 @@ def refresh_lookups(memory: Memory) -> None:
 
 def find_subject(name: str) -> Subject | None:
     digest = subject_digest(current_tenant(), name)
-    return next(iter(_SUBJECT.load(digest=digest)), None)
+    return Subject.objects.filter(digest=digest, erased_at=None).first()
 
 
 def find_named(model: type[Named], name: str) -> Named | None:

@@ -3,7 +3,7 @@ from datetime import datetime
 from uuid import UUID
 
 from tenants.actors import Actor
-from tenants.binary import execute, uuids
+from tenants.binary import execute
 from tenants.ids import new_id
 
 _RECORD = """
@@ -29,7 +29,7 @@ def record_recall(
             "actor": actor.id,
             "at": at,
             "count": len(memory_ids),
-            "memories": uuids(memory_ids),
+            "memories": list(memory_ids),
         },
         prepare=True,
     )

@@ -12,7 +12,7 @@ from memgov.audit.trail import Entry, record_all
 from memgov.memories.models import State
 from memgov.memories.quota import adjust_counts
 from tenants.actors import Actor
-from tenants.binary import fetch, uuids
+from tenants.binary import fetch
 from tenants.errors import ConflictError
 from tenants.scope import locked_tenant
 
@@ -70,7 +70,7 @@ def move(
         return
     locked_tenant()
     reason = "" if to == State.ACTIVE else reason
-    params = {"ids": uuids(ids), "to": to, "reason": reason, "now": timezone.now()}
+    params = {"ids": list(ids), "to": to, "reason": reason, "now": timezone.now()}
     moved = fetch(_MOVE, params, prepare=False)
     changes: Counter[str] = Counter({to: len(moved)})
     entries = []

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from memgov.policy.models import Policy
-from tenants.binary import FEW, fetch, uuids
+from tenants.binary import MAX_PREPARED_IDS, fetch
 
 ACCESSES_COUNTED = 100
 SATURATING_ACCESSES = 30
@@ -69,7 +69,7 @@ def scores(ids: Collection[UUID], policy: Policy, now: datetime) -> dict[UUID, S
         f"""SELECT m.id, score.value, m.importance, score.dynamic, score.frequency
         FROM memories_memory m {JOIN_SCORE}
         WHERE m.id = ANY(%(ids)b::uuid[])""",
-        {**score_params(policy, now), "ids": uuids(ids)},
-        prepare=len(ids) <= FEW,
+        {**score_params(policy, now), "ids": list(ids)},
+        prepare=len(ids) <= MAX_PREPARED_IDS,
     )
     return {memory_id: Score(*parts) for memory_id, *parts in rows}

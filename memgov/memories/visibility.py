@@ -4,11 +4,12 @@ A memory belongs to its subject. Without one it belongs to its conversation, and
 is tenant-wide. A bound key reads the tenant-wide memories and its own, and changes only its own.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import BooleanField, Exists, OuterRef, Q, QuerySet
+from django.db.models.expressions import RawSQL
 from django.utils.translation import gettext as _
 
 from memgov.audit.models import Event
@@ -20,6 +21,7 @@ from tenants.errors import ConflictError, ForbiddenError, NotFoundError
 from tenants.keyring import subject_digest
 
 _TENANT_WIDE = Q(subject=None, conversation=None)
+_AMONG = "memories_memory.id = ANY(ARRAY(SELECT unnest(%s::uuid[])))"
 
 
 def unconcealed() -> QuerySet[Memory]:
@@ -40,7 +42,21 @@ def _shared_with(agent: str) -> Q:
 
 def reachable_by(actor: Actor) -> QuerySet[Memory]:
     """What the actor may see, backups included."""
-    memories = unconcealed()
+    return _reachable(actor, unconcealed())
+
+
+def reachable_among(actor: Actor, ids: Iterable[UUID]) -> QuerySet[Memory]:
+    """Return those of some memories that the actor may see, backups included.
+
+    The query leaves the tenant to row security and hides the number of ids from the planner, which
+    would otherwise scan all rows of a tenant that it believes to be small.
+    """
+    listed = "{" + ",".join(memory_id.hex for memory_id in ids) + "}"
+    by_id = RawSQL(_AMONG, [listed], output_field=BooleanField())
+    return _reachable(actor, Memory.unfiltered.filter(by_id, concealment=None))
+
+
+def _reachable(actor: Actor, memories: QuerySet[Memory]) -> QuerySet[Memory]:
     if actor.key:
         memories = memories.filter(Q(subject=None) | Q(subject__restricted=False), restricted=False)
     if actor.subject_digest:

@@ -1,6 +1,7 @@
 """Deleting and archiving, whoever approved it. `restoring` is the way back."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 from uuid import UUID
 
 from django.utils import timezone
@@ -14,7 +15,7 @@ from memgov.memories.visibility import get_changeable
 from memgov.policy.current import current_policy
 from memgov.search import indexing
 from tenants.actors import Actor
-from tenants.binary import Wire, execute, floats, uuids
+from tenants.binary import execute
 from tenants.errors import ConflictError
 from tenants.scope import locked
 
@@ -37,9 +38,9 @@ FROM {GIVEN_SCORES}
 """
 
 
-def score_arrays(scored: Mapping[UUID, Score]) -> dict[str, Wire]:
-    parts = map(floats, zip(*scored.values(), strict=True))
-    return {"ids": uuids(scored), **dict(zip(Score._fields, parts, strict=True))}
+def score_arrays(scored: Mapping[UUID, Score]) -> dict[str, list[Any]]:
+    parts = (list(map(float, part)) for part in zip(*scored.values(), strict=True))
+    return {"ids": list(scored), **dict(zip(Score._fields, parts, strict=True))}
 
 
 def back_up(scored: Mapping[UUID, Score], *, approved_by: str, sweep: UUID | None = None) -> None:

@@ -12,7 +12,7 @@ from memgov.memories.value import Score
 from memgov.retention.disposal import GIVEN_SCORES, score_arrays
 from memgov.retention.models import QueueItem
 from tenants.actors import Actor
-from tenants.binary import execute, uuids
+from tenants.binary import execute
 from tenants.ids import new_id
 
 _OPEN = f"""
@@ -35,7 +35,7 @@ def open_items() -> QuerySet[QueueItem]:
 def add_items(scored: Mapping[UUID, Score]) -> None:
     """Put memories that are in state `queued` before the reviewers."""
     if scored:
-        execute(_OPEN, {**score_arrays(scored), "items": uuids(new_id() for _ in scored)})
+        execute(_OPEN, {**score_arrays(scored), "items": [new_id() for _ in scored]})
 
 
 def enqueue(*, actor: Actor, scored: Mapping[UUID, Score], reason: str | None, **data: Any) -> None:

@@ -33,7 +33,7 @@ def holding_words(text: str, field: str = "pk") -> Q:
     [(ids,)] = binary.fetch(
         f"SELECT ARRAY({holding})::text",
         {
-            "owners": binary.bigints(owners),
+            "owners": owners,
             "hashes": [TermHashes(owner).signature(terms) for owner in owners],
         },
         prepare=False,

@@ -7,6 +7,7 @@ from typing import Any
 from uuid import UUID
 
 import numpy as np
+from pgvector import HalfVector
 
 from memgov.memories.models import Memory
 from memgov.search import stamps, tokens
@@ -15,7 +16,7 @@ from memgov.search.hashing import HASH_BYTES, TermHashes
 from memgov.search.models import Space
 from memgov.search.spaces import draft_space, encode, ensure_serving_space, serving_space
 from memgov.search.tiers import Tier, tier_of
-from memgov.search.vectors import halfvec, sign_bits
+from memgov.search.vectors import sign_bits
 from tenants import binary
 from tenants.models import Tenant
 from tenants.scope import tenant_scope
@@ -104,12 +105,12 @@ def compact(memory_ids: Collection[UUID]) -> None:
     """Keep only the compact entries of memories that were archived or deleted."""
     if memory_ids:
         stamps.note_departures(
-            dict(binary.fetch(_COMPACT, {"ids": binary.uuids(memory_ids)}, prepare=False))
+            dict(binary.fetch(_COMPACT, {"ids": list(memory_ids)}, prepare=False))
         )
 
 
 def remove(tier: Tier, ids: Collection[UUID], space: int | None = None) -> int:
-    params = {"ids": binary.uuids(ids), "space": space}
+    params = {"ids": list(ids), "space": space}
     growths: dict[int, int] = dict(
         binary.fetch(_REMOVE.format(table=tier.value), params, prepare=False)
     )
@@ -136,7 +137,7 @@ def add_entries(space: Space, memories: Sequence[Memory], prepared: Sequence[Pre
                 "bits": sign_bits(item.vector).tobytes(),
                 "signature": hashes.signature(item.terms),
                 "speaker": hashes[speaker] if speaker else bytes(HASH_BYTES),
-                "vector": halfvec(item.vector),
+                "vector": HalfVector(item.vector),
             }
         )
     for tier, params in rows.items():

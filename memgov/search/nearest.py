@@ -5,13 +5,15 @@ finds never depends on its neighbours.
 """
 
 import math
+from uuid import UUID
 
 import numpy as np
+from pgvector import HalfVector
 
 from memgov.search.embedding import Vectors
 from memgov.search.shelf import Array, Label, Rows, Shelf
 from memgov.search.tiers import Tier
-from memgov.search.vectors import halfvec, sign_bits
+from memgov.search.vectors import sign_bits
 from tenants import binary
 
 # Up to this many memories, every vector is compared.
@@ -46,8 +48,8 @@ def similarities(vector: Vectors, label: Label, shelf: Shelf, rows: Rows) -> Arr
 
 
 def stored_similarities(vector: Vectors, label: Label, keys: Array) -> Array:
-    ids = binary.raw_uuids(keys.tolist())
-    params = {"ids": ids, "vector": halfvec(vector), "space": label.space}
+    ids = [UUID(bytes=key) for key in keys.tolist()]
+    params = {"ids": ids, "vector": HalfVector(vector), "space": label.space}
     [(found,)] = binary.fetch(_SIMILARITIES, params, prepare=False)
     return np.frombuffer(found or b"", ">f8")
 

@@ -10,7 +10,6 @@ from django.db.models import Q
 
 from memgov.memories.documents import Document
 from memgov.memories.models import Memory
-from memgov.search.head_start import HeadStart
 
 DEFAULT_LIMIT = 10
 MAX_LIMIT = 500
@@ -38,7 +37,6 @@ class SearchQuery:
     min_relevance: float = 0.0
     include_archived: bool = False
     include_superseded: bool = False
-    head_start: HeadStart | None = field(default=None, repr=False, compare=False)
 
 
 @dataclass(frozen=True)

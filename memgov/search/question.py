@@ -2,7 +2,6 @@
 
 import math
 import re
-from concurrent.futures import Future
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -11,8 +10,8 @@ from memgov.policy.current import current_policy
 from memgov.search import dates, tokens
 from memgov.search.dates import Period
 from memgov.search.embedding import Vectors
-from memgov.search.head_start import HeadStart, start_embedding
 from memgov.search.models import Space
+from memgov.search.spaces import encode
 from memgov.search.words import RECOUNTING
 
 # Each has one bit of a bigint.
@@ -28,8 +27,7 @@ _RECOUNTING = frozenset(tokens.terms(RECOUNTING))
 class Question:
     terms: list[str] = field(repr=False)
     space: Space
-    # Under way while the database looks the terms up.
-    embedding: Future[Vectors] = field(repr=False)
+    vector: Vectors = field(repr=False)
     period: Period | None
     # Such as "what happened yesterday?", which every memory of the period answers.
     only_names_period: bool
@@ -37,19 +35,12 @@ class Question:
     only_names_serial: bool = False
 
     @cached_property
-    def vector(self) -> Vectors:
-        vector: Vectors = self.embedding.result()[0]
-        return vector
-
-    @cached_property
     def familiarity(self) -> float:
         return math.sqrt(self.vector @ self.vector)
 
 
-def read_question(
-    text: str, space: Space, now: datetime, head_start: HeadStart | None = None
-) -> Question:
-    embedding = (head_start.embedding if head_start else start_embedding)(text, space)
+def read_question(text: str, space: Space, now: datetime) -> Question:
+    [vector] = encode(space, [dates.without_relative_dates(text)])
     zone, folded = current_policy().zone, tokens.fold(text)
     period = dates.named_period(folded, today=now.astimezone(zone).date(), zone=zone)
     only_period = bool(period) and _RECOUNTING.issuperset(
@@ -59,4 +50,4 @@ def read_question(
         period = Period(period.start, period.end + TOLD_WITHIN)
     terms = sorted(dict.fromkeys(tokens.terms(text)), key=tokens.is_identifier, reverse=True)
     only_serial = not period and bool(_SERIAL.fullmatch(folded))
-    return Question(terms[:MAX_TERMS], space, embedding, period, only_period, only_serial)
+    return Question(terms[:MAX_TERMS], space, vector, period, only_period, only_serial)

@@ -18,10 +18,7 @@ from memgov.search.retrieval import Retrieval
 from memgov.search.spaces import serving_space
 from memgov.search.tiers import tiers_of
 from tenants.actors import Actor
-from tenants.binary import Loader, uuids
 from tenants.scope import tenant_scope
-
-_BY_ID = Loader(with_names(Memory.unfiltered.all()), "memories_memory.id = ANY(%(ids)b::uuid[])")
 
 
 def search(*, actor: Actor, query: SearchQuery, record: bool = True) -> SearchResult:
@@ -29,8 +26,7 @@ def search(*, actor: Actor, query: SearchQuery, record: bool = True) -> SearchRe
     with tenant_scope(actor.tenant):
         check_subject(actor, query.subject)
         now, space = timezone.now(), serving_space()
-        # First, so that the rest overlaps with its embedding.
-        question = space and read_question(query.text, space, now, query.head_start)
+        question = space and read_question(query.text, space, now)
         owners = Owners.named_in(query)
         hits = _load(find(actor, query, question, owners, now)) if question else []
         if not record:
@@ -63,7 +59,7 @@ def find(
 
 def _load(ranked: Sequence[Ranked]) -> list[Hit]:
     ids = [item.id for item in ranked]
-    memories = {memory.id: memory for memory in _BY_ID.load(ids=uuids(ids))} if ids else {}
+    memories = with_names(Memory.unfiltered.all()).in_bulk(ids)
     return [
         Hit(memories[memory_id], item.relevance, item.explanation())
         for memory_id, item in zip(ids, ranked, strict=True)

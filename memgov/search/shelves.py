@@ -106,7 +106,7 @@ os.register_at_fork(after_in_child=_start_afresh)
 def open_shelves(owners: Sequence[int], space: Space, tiers: Sequence[Tier]) -> dict[Label, Shelf]:
     """Those that are not empty."""
     shelves = {}
-    for owner, stamp in binary.fetch(_STAMPS, {"owners": binary.bigints(owners)}):
+    for owner, stamp in binary.fetch(_STAMPS, {"owners": list(owners)}):
         for tier in tiers:
             label = Label(owner, tier, space.pk, space.dimensions)
             if shelf := _shelves.open((current_tenant().uid, label), stamp):

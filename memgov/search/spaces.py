@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
+from django.db import DEFAULT_DB_ALIAS
 
 from memgov.search.embedding import BUILT_IN, ModelError, Vectors, embedder, ensure_model
 from memgov.search.models import Space
 from memgov.search.words import UNRELATED_SENTENCES
-from tenants.binary import Loader
+from tenants import binary
 from tenants.scope import locked_tenant
 
 logger = logging.getLogger(__name__)
@@ -18,7 +19,11 @@ BUILT_IN_DIMENSIONS = 384
 # The most that pgvector stores.
 MAX_DIMENSIONS = 16_000
 
-_SERVING = Loader(Space.objects.all(), "tenant_id = %(tenant)s AND role = 'serving'")
+_SERVING_FIELDS = ("id", "tenant_id", "role", "model", "dimensions", "center")
+_SERVING = f"""
+SELECT {", ".join(_SERVING_FIELDS)} FROM search_space
+WHERE tenant_id = %(tenant)s AND role = 'serving'
+"""
 
 
 def _unit(vectors: Vectors) -> Vectors:
@@ -45,7 +50,8 @@ def draft_space(model: str) -> Space:
 
 def serving_space() -> Space | None:
     """None until the tenant's first write."""
-    return next(iter(_SERVING.load()), None)
+    rows = binary.fetch(_SERVING, {})
+    return Space.from_db(DEFAULT_DB_ALIAS, _SERVING_FIELDS, rows[0]) if rows else None
 
 
 def ensure_serving_space() -> Space:

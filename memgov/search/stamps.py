@@ -36,10 +36,10 @@ WHEN MATCHED THEN UPDATE SET size = size + growth, stamp = {_DRAWN}
 """
 
 
-def _by_owner(growths: Mapping[int, int]) -> dict[str, binary.Wire]:
+def _by_owner(growths: Mapping[int, int]) -> dict[str, list[int]]:
     return {
-        "owners": binary.bigints(list(growths)),
-        "growths": binary.bigints(list(growths.values())),
+        "owners": list(growths),
+        "growths": list(growths.values()),
     }
 
 
@@ -49,7 +49,7 @@ def for_new_entries(owners: Sequence[int]) -> list[int]:
     for owner in owners:
         spans[owner] += 1 + secrets.randbelow(LONGEST_STEP)
         offsets.append(spans[owner])
-    params = {**_by_owner(growths), "spans": binary.bigints([spans[owner] for owner in growths])}
+    params = {**_by_owner(growths), "spans": [spans[owner] for owner in growths]}
     last = dict(binary.fetch(_ADD, params, prepare=False))
     return [last[o] - spans[o] + offset for o, offset in zip(owners, offsets, strict=True)]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from typing import NamedTuple
+from uuid import UUID
 
 import numpy as np
 
@@ -30,7 +31,7 @@ class Standing(NamedTuple):
 
 def standings(reach: Reach, keys: Iterable[Key]) -> dict[Key, Standing]:
     """Of those that are within reach."""
-    params = {**reach.params, "ids": binary.raw_uuids(keys)}
+    params = {**reach.params, "ids": [UUID(bytes=key) for key in keys]}
     rows = binary.fetch(_STANDINGS.format(reach=reach.sql), params)
     return {key: Standing(*values) for key, *values in rows}
 

@@ -41,7 +41,7 @@ def _read(label: Label, stamps: Array, *, vectors: bool) -> Shelf:
     selected = "string_agg(halfvec_send(vector), '')" if vectors else "NULL"
     [(sketches, signatures, halves)] = binary.fetch(
         _ENTRIES.format(table=label.tier.value, vectors=selected),
-        {"owner": label.owner, "space": label.space, "stamps": binary.bigints(stamps)},
+        {"owner": label.owner, "space": label.space, "stamps": stamps.tolist()},
         prepare=False,
     )
     layout: list[Any] = [

@@ -1,18 +1,11 @@
 """The forms in which vectors are stored. As text, one costs more to send than to search."""
 
-import struct
-
 import numpy as np
 from numpy.typing import NDArray
 
 from memgov.search.embedding import Vectors
-from tenants.binary import Wire
 
 WORD_BITS = 64
-
-
-def halfvec(vector: Vectors) -> Wire:
-    return Wire(struct.pack(">HH", len(vector), 0) + vector.astype(">f2").tobytes())
 
 
 def words_of_bits(dimensions: int) -> int:

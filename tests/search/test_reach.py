@@ -6,7 +6,7 @@ from django.db import connection
 from django.db.models import Q
 from django.test.utils import CaptureQueriesContext
 
-from memgov.accounts.keys import hash_secret
+from memgov.accounts.keys import find_key, hash_secret, revoke_key
 from memgov.memories.models import Access, Concealment, Memory, Subject
 from memgov.memories.visibility import visible_to
 from memgov.search import nearest
@@ -203,3 +203,18 @@ def test_the_statement_of_what_a_key_may_see_can_be_kept(clock, acme):
         clock.shift(timedelta(hours=1))
         assert visible_to(actor).query.sql_with_params() == first
     assert not queries.captured_queries
+
+
+@pytest.mark.parametrize("body", ["{", "[]", '{"query": 7}', r'{"query": "\ud800"}', b"\xff", ""])
+def test_a_bad_body_gets_the_same_error_before_and_after_a_search(acme, body):
+    store(acme, EVERYDAY)
+    first = acme.call("POST", "/search", body, status=400)
+    texts(acme, "pets")
+    assert acme.call("POST", "/search", body, status=400) == first
+
+
+def test_a_key_that_was_revoked_after_a_search_gets_nothing(acme):
+    store(acme, EVERYDAY)
+    assert texts(acme, "pets") == ["Has a cat named Mercury"]
+    revoke_key(actor=acme.actor, key_id=find_key(acme.secret).pk)
+    acme.post("/search", 401, query="car", subject="ada")

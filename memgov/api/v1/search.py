@@ -1,26 +1,17 @@
-from contextlib import suppress
-from typing import Any
-
 from django.urls import path
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memgov.accounts.keys import hash_secret
 from memgov.api.base import ApiView, PlainJsonRenderer
 from memgov.api.v1.conflicts import ConflictSerializer, flag_conflicts
 from memgov.api.v1.shapes import READ, MemorySerializer, Shape, shown
 from memgov.ingest.drafts import OPTIONAL, Metadata
 from memgov.knowledge.recall import search
 from memgov.memories.models import TtlClass
-from memgov.search.head_start import HeadStart
 from memgov.search.query import MAX_LIMIT, MAX_QUERY_CHARACTERS, SearchQuery
-from tenants.errors import InvalidError
-from tenants.inputs import Choice, Items, Name, Share, StrictSerializer, Text, Time, parse_json
-
-# A longer body is not read before its key is checked.
-MOST_BYTES_AHEAD = 4096
+from tenants.inputs import Choice, Items, Name, Share, StrictSerializer, Text, Time
 
 
 class SearchSerializer(StrictSerializer):
@@ -72,24 +63,12 @@ class Search(ApiView):
     durable = False
     renderer_classes = (PlainJsonRenderer,)
 
-    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
-        sent = request._request
-        self.head_start = HeadStart(hash_secret(sent.META.get("HTTP_AUTHORIZATION", "")))
-        # A bad body gets its answer below, once the key has had its own.
-        with suppress(InvalidError, ValueError):
-            length = int(sent.META.get("CONTENT_LENGTH", ""))
-            if self.head_start.is_earned and length <= MOST_BYTES_AHEAD:
-                match parse_json(sent.body):
-                    case {"query": str(text)}:
-                        self.head_start.start(text)
-        super().initial(request, *args, **kwargs)
-
     @extend_schema(summary="Search memories", request=SearchSerializer, responses=RecallSerializer)
     def post(self, request: Request) -> Response:
         """Each result counts as an access. A search that matches nothing returns nothing."""
         given = {name: v for name, v in self.body(SearchSerializer).items() if v is not None}
         explain = given.pop("explain", False)
-        found = search(actor=self.actor, query=SearchQuery(**given, head_start=self.head_start))
+        found = search(actor=self.actor, query=SearchQuery(**given))
         documents = shown(self.actor, found.memories, accesses=False)
         results = found.with_relevance(documents, explain=explain)
         answer = {"recall_id": str(found.recall_id), "results": results}

@@ -1,7 +1,7 @@
 import pytest
 from django.db import DataError, OperationalError, close_old_connections, connection
 
-from tenants import binary, prepared
+from tenants import binary
 from tenants.models import Tenant
 from tenants.scope import tenant_scope
 
@@ -20,19 +20,19 @@ def end_backend(superuser_connection):
 def test_values_travel_apart_from_a_statement_that_is_prepared_once(acme):
     sql = "SELECT %(text)s::text || '%%', %(text)s::text, %(numbers)b::bigint[]"
     for text in ("it's %s", "$1"):
-        params = {"text": text, "numbers": binary.bigints([1, 2])}
+        params = {"text": text, "numbers": [1, 2]}
         assert binary.fetch(sql, params) == [(f"{text}%", text, [1, 2])]
     assert prepared_texts().count("SELECT $1::text || '%', $1::text, $2::bigint[]") == 1
 
 
-@pytest.mark.parametrize("cause", ["setting", "too many"])
-def test_a_statement_also_runs_unprepared(acme, settings, monkeypatch, cause):
-    if cause == "setting":
-        settings.MEMGOV_PREPARED_STATEMENTS = False
-    else:
-        monkeypatch.setattr(prepared, "MOST_STATEMENTS", 0)
+def test_nothing_is_prepared_when_the_setting_is_off(acme, settings):
+    settings.MEMGOV_PREPARED_STATEMENTS = False
     assert binary.fetch("SELECT 41 + %(one)s", {"one": 1}) == [(42,)]
     assert "SELECT 41 + $1" not in prepared_texts()
+    connection.close()
+    acme.remember("Plays the cello")
+    assert acme.search("cello")["results"]
+    assert prepared_texts() == []
 
 
 def test_a_failed_statement_raises_djangos_error_and_undoes_its_transaction(acme):
