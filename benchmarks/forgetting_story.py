@@ -29,8 +29,8 @@ from memgov.retention.queue import open_items
 from memgov.retention.review import decide
 from memgov.retention.sweep.starting import start_sweep
 from memgov.search import embedding
+from memgov.search.pipeline import search
 from memgov.search.query import SearchQuery
-from memgov.search.recall import search
 from tenants.actors import Actor
 from tenants.models import Tenant
 from tenants.scope import tenant_scope

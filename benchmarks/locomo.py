@@ -51,21 +51,20 @@ class Trial:
         self._questions, self._read = dataset.questions, {}
 
     def recalls(self, weights: dict[str, Any]) -> Any:
-        from memgov.search import ranking, recall
-        from memgov.search.query import SearchQuery
-        from memgov.search.question import read_question
+        from memgov.search import pipeline, ranking
+        from memgov.search.query import SearchQuery, parse_query
 
         def read_once(text: str, *context: Any) -> Any:
             if text not in self._read:
-                self._read[text] = read_question(text, *context)
+                self._read[text] = parse_query(text, *context)
             return self._read[text]
 
         def found(question: Record) -> list[str]:
             query = SearchQuery(text=question["query"], subject=question["subject"])
-            result = recall.search(actor=self._actor, query=query, record=False)
+            result = pipeline.search(actor=self._actor, query=query, record=False)
             return [self._names[memory.pk] for memory in result.memories]
 
-        with patch.dict(vars(ranking), weights), patch.object(recall, "read_question", read_once):
+        with patch.dict(vars(ranking), weights), patch.object(pipeline, "parse_query", read_once):
             return np.array([locomo_data.recall(each, found(each)) for each in self._questions])
 
 

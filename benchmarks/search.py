@@ -154,7 +154,7 @@ class Comparison:
         )
 
     def scale(self, large_size: int) -> None:
-        from memgov.search.retrieval import LEAST_POOL
+        from memgov.search.pipeline import MIN_POOL
 
         huge_size, name = 10 * large_size, f"size{large_size}"
         corpus = [{**m, "subject": "one"} for m in locomo_data.recombined(self.dataset, huge_size)]
@@ -173,7 +173,7 @@ class Comparison:
         for size, answers in ((large_size, ours), (huge_size, grown)):
             self.note(f"first search in ms, one subject of {size:,}", figure(1000 * answers[0][0]))
         for size, customer in ((large_size, large), (huge_size, huge)):
-            share = customer.vector_recall(self.timed[::4], LEAST_POOL)
+            share = customer.vector_recall(self.timed[::4], MIN_POOL)
             self.note(f"share of the exact ten nearest found, of {size:,}", f"{share:.3f}")
         self.after_writes(large, huge, large_size)
 

@@ -25,13 +25,13 @@ from memgov.ingest import creating
 from memgov.ingest.judging import judge
 from memgov.memories.lookups import find_subject
 from memgov.retention.embedded_texts import Embedded
-from memgov.search.candidates import Source
+from memgov.search.candidates import IndexScan
 from memgov.search.embedding import embedder, ensure_model
-from memgov.search.lexical import match_words
-from memgov.search.question import read_question
-from memgov.search.shelves import open_shelves
-from memgov.search.spaces import serving_space
-from memgov.search.tiers import Tier
+from memgov.search.embedding.vectors import serving_model
+from memgov.search.index.cache import load_indexes
+from memgov.search.index.keywords import match_words
+from memgov.search.models import Tier
+from memgov.search.query import parse_query
 from tenants.actors import Actor
 from tenants.binary import fetch
 from tenants.models import Tenant
@@ -145,13 +145,13 @@ class Customer:
         shares = []
         with tenant_scope(self.actor.tenant):
             for asked in questions:
-                question = read_question(asked["query"], serving_space(), timezone.now())
-                shelves = open_shelves(
-                    [find_subject(asked["subject"]).pk], question.space, [Tier.FULL]
+                question = parse_query(asked["query"], serving_model(), timezone.now())
+                indexes = load_indexes(
+                    [find_subject(asked["subject"]).pk], question.model, [Tier.FULL]
                 )
-                [(label, shelf)] = shelves.items()
-                source = Source(question, label, shelf, match_words([], shelves)[label])
-                staged = set(shelf.key[source.by_meaning(None, pool)].tolist())
+                [(cache_key, index)] = indexes.items()
+                scan = IndexScan(question, cache_key, index, match_words([], indexes)[cache_key])
+                staged = set(index.key[scan.by_meaning(None, pool)].tolist())
                 exact = fetch(_EXACT_TEN, {"vector": HalfVector(question.vector)}, prepare=False)
                 shares.append(sum(key in staged for (key,) in exact) / len(exact))
         return float(np.mean(shares))

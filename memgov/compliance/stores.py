@@ -34,7 +34,7 @@ from memgov.memories.registry import (
 )
 from memgov.notices.models import Notice
 from memgov.policy.models import Policy
-from memgov.search.models import Corpus, Space
+from memgov.search.models import EmbeddingModel, IndexStats
 from tenants import models as tenants
 from tenants.actors import Actor
 from tenants.scope import current_tenant
@@ -99,11 +99,11 @@ register(SubjectStore("hold_reasons", Hold, _holds_on, _blank, kept_with_memorie
 register(SubjectStore("notes", Note, _release_notes, kept_with_memories=True))
 register(SubjectStore("api_keys", tenants.ApiKey, _keys, _revoke))
 # A request forgets its names as it closes. An owner's counts go with its last index entry.
-register_companions(Erasure, Corpus)
+register_companions(Erasure, IndexStats)
 declare_impersonal(LedgerEntry, Receipt, ScrubRequest, Tombstone)
 
 # For the apps that sit below the registry, or beside it. Members are not subjects.
-declare_impersonal(Job, Pulse, Notice, Policy, Space)
+declare_impersonal(Job, Pulse, Notice, Policy, EmbeddingModel)
 declare_impersonal(
     tenants.InstanceKey,
     tenants.Membership,

@@ -13,8 +13,8 @@ from memgov.memories.trust import quarantine_memories
 from memgov.retention.queue import open_items
 from memgov.retention.review import assign
 from memgov.retention.sweep.starting import start_sweep
+from memgov.search.pipeline import search
 from memgov.search.query import SearchQuery
-from memgov.search.recall import search
 from memgov.uploads.receiving import start_import
 from memgov.webhooks.endpoints import create_endpoint
 from tenants.roles import Role

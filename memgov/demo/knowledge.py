@@ -5,8 +5,8 @@ from memgov.ingest.drafts import Draft
 from memgov.ingest.extracting import extract_memories
 from memgov.ingest.feedback import give_feedback
 from memgov.ingest.writing import write_memories
+from memgov.knowledge.expansion import search
 from memgov.knowledge.promotion import decide_proposals
-from memgov.knowledge.recall import search
 from memgov.repair.flags import CLUSTER, raise_flags
 from memgov.search.query import SearchQuery
 

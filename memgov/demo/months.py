@@ -20,8 +20,8 @@ from memgov.retention.queue import open_items
 from memgov.retention.review import decide
 from memgov.retention.sweep.calendar import latest_day, sweep_time
 from memgov.retention.sweep.starting import start_scheduled_sweep
+from memgov.search.pipeline import search
 from memgov.search.query import SearchQuery
-from memgov.search.recall import search
 from memgov.trends.history import note_usage
 from tenants.scope import tenant_scope
 

@@ -34,7 +34,7 @@ from memgov.policy.models import Policy
 from memgov.retention.disposal import back_up
 from memgov.retention.embedded_texts import Embedded
 from memgov.retention.queue import add_items
-from memgov.search import indexing
+from memgov.search.index import indexing
 from tenants.actors import Actor
 from tenants.ids import new_id
 from tenants.sql import execute

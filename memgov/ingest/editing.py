@@ -26,7 +26,7 @@ from memgov.policy.current import current_policy
 from memgov.rating.importance import Rating, rate
 from memgov.rating.readable import rater_can_read
 from memgov.retention.embedded_texts import Embedded
-from memgov.search import indexing
+from memgov.search.index import indexing
 from tenants.actors import Actor
 from tenants.errors import InvalidError, NotFoundError
 from tenants.scope import locked, tenant_scope

@@ -17,8 +17,8 @@ from memgov.memories.models import Memory, TtlClass
 from memgov.memories.saving import save_fields
 from memgov.memories.visibility import with_names
 from memgov.policy.current import current_policy
+from memgov.search.pipeline import search
 from memgov.search.query import SearchQuery
-from memgov.search.recall import search
 from tenants.actors import Actor
 from tenants.scope import current_tenant, locked
 

@@ -11,19 +11,18 @@ from django.db.models import Q
 from django.utils import timezone
 
 from memgov.knowledge.conflicts import open_among
+from memgov.knowledge.expansion import note_recall, search
 from memgov.knowledge.facts import entity_id, memories_in_force
 from memgov.knowledge.graph import facts_about
 from memgov.knowledge.models import Conflict, Fact
-from memgov.knowledge.recall import note_recall, search
 from memgov.memories.models import Memory, State, TtlClass
 from memgov.memories.visibility import check_subject, in_state, with_names
 from memgov.policy.current import current_policy
 from memgov.redaction.secrets import PASSWORD_LABEL, credential_spans, password_spans
 from memgov.redaction.spans import Span, covered
 from memgov.search import tokens
+from memgov.search.filters import Owners
 from memgov.search.query import SearchQuery
-from memgov.search.reach import Owners
-from memgov.search.words import REMINDING
 from tenants.actors import Actor
 from tenants.scope import tenant_scope
 
@@ -36,7 +35,7 @@ OFTEN = 2
 
 _ASKING = frozenset(
     tokens.terms(
-        f"{REMINDING} need give show know get please current"
+        f"{tokens.REMINDER_WORDS} need give show know get please current"
         " quel est mon le cuál es mi la qual é minha wie lautet ist mein das какой мой"
     )
 )

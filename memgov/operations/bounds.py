@@ -179,7 +179,7 @@ BOUNDS: dict[str, Bound] = {
     **_each(
         "a limited number for a memory, which go with it",
         """memories.Version memories.Mention memories.Derivation search.Entry search.CompactEntry
-        trends.Frequency search.Corpus knowledge.Fact knowledge.Conflict knowledge.Promotion
+        trends.Frequency search.IndexStats knowledge.Fact knowledge.Conflict knowledge.Promotion
         compliance.Overlap compliance.ExportRelease""",
     ),
     "compliance.FormerLink": Bound(
@@ -210,7 +210,7 @@ BOUNDS: dict[str, Bound] = {
     "console.CacheEntry": Bound("100,000 rows"),
     **_each(
         "one or two for a tenant",
-        "search.Space insights.HealthReading trends.FrequencyReading closing.Closure",
+        "search.EmbeddingModel insights.HealthReading trends.FrequencyReading closing.Closure",
     ),
     **_each("fixed by the code", "auth.Permission contenttypes.ContentType jobs.Pulse"),
     **_each(

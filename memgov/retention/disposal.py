@@ -13,7 +13,7 @@ from memgov.memories.transitions import move
 from memgov.memories.value import Score, scores
 from memgov.memories.visibility import get_changeable
 from memgov.policy.current import current_policy
-from memgov.search import indexing
+from memgov.search.index import indexing
 from tenants.actors import Actor
 from tenants.binary import execute
 from tenants.errors import ConflictError

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from memgov.memories.models import Memory
-from memgov.search import indexing
 from memgov.search.embedding import embedder
+from memgov.search.index import indexing
 from tenants.models import Tenant
 from tenants.scope import current_tenant
 
@@ -61,9 +61,9 @@ def embedded_ahead(
     coming: deque[tuple[Chunk, Embedded]] = deque()
     with ThreadPoolExecutor(CHUNKS_AHEAD, initializer=_give_way) as pool:
         for chunk in chunks:
-            space = indexing.space_for(tenant)
-            embedder(space.model)  # a thread would load it far more slowly, for want of the GIL
-            prepared = pool.submit(indexing.prepare_for, space, texts_of(chunk))
+            model = indexing.model_for(tenant)
+            embedder(model.name)  # a thread would load it far more slowly, for want of the GIL
+            prepared = pool.submit(indexing.prepare_for, model, texts_of(chunk))
             coming.append((chunk, Embedded({}, prepared)))
             if len(coming) > CHUNKS_AHEAD:
                 yield coming.popleft()

@@ -22,7 +22,7 @@ from memgov.policy.current import current_policy
 from memgov.policy.models import Policy
 from memgov.retention.embedded_texts import Embedded
 from memgov.retention.models import Backup
-from memgov.search import indexing
+from memgov.search.index import indexing
 from tenants.actors import Actor
 from tenants.errors import ConflictError
 from tenants.scope import locked, tenant_scope

@@ -1,11 +1,13 @@
 """The search index."""
 
+from collections.abc import Collection
+from enum import Enum
 from typing import ClassVar
 
 from django.db import models
 from pgvector.django import HalfVectorField
 
-from memgov.memories.models import Memory
+from memgov.memories.models import DORMANT, Memory
 from memgov.search.partitions import PartitionedByTenant
 from tenants.isolation import TenantModel
 from tenants.models import Tenant
@@ -16,7 +18,7 @@ _KEYS = {
 }
 
 
-class Space(models.Model):
+class EmbeddingModel(models.Model):
     """A tenant's use of one embedding model.
 
     Global and free of content, so that a process can load every model in use as it starts.
@@ -30,12 +32,13 @@ class Space(models.Model):
     id = models.AutoField(primary_key=True)
     tenant = models.ForeignKey(Tenant, models.CASCADE, related_name="+")
     role = models.CharField(max_length=10, choices=Role)
-    model = models.TextField()
+    name = models.TextField(db_column="model")
     dimensions = models.PositiveIntegerField()
     # What the model gives all texts alike, as float32. It is taken off every vector.
     center = models.BinaryField()
 
     class Meta:
+        db_table = "search_space"
         constraints = [
             models.UniqueConstraint(
                 fields=["tenant", "role"], condition=~models.Q(role="retired"), name="one_space"
@@ -43,7 +46,7 @@ class Space(models.Model):
         ]
 
 
-class Corpus(TenantModel):
+class IndexStats(TenantModel):
     """One owner's part of the index."""
 
     pk = models.CompositePrimaryKey("owner", "tenant_id")
@@ -53,8 +56,11 @@ class Corpus(TenantModel):
     # Tells a process that its shelf is out of date. See `stamps`.
     stamp = models.BigIntegerField()
 
+    class Meta:
+        db_table = "search_corpus"
 
-class Sketch(TenantModel):
+
+class IndexEntry(TenantModel):
     """An entry is never updated, only replaced by one with another stamp."""
 
     memory = models.ForeignKey(
@@ -80,7 +86,7 @@ class Sketch(TenantModel):
         abstract = True
 
 
-class Entry(Sketch):
+class Entry(IndexEntry):
     """A memory that an ordinary search finds."""
 
     pk = models.CompositePrimaryKey("memory_id", "space", "tenant_id")
@@ -92,7 +98,7 @@ class Entry(Sketch):
         constraints = [PartitionedByTenant(name="entry_partitions", **_KEYS)]
 
 
-class CompactEntry(Sketch):
+class CompactEntry(IndexEntry):
     """All that the index keeps of an archived or deleted memory."""
 
     pk = models.CompositePrimaryKey("memory_id", "space", "tenant_id")
@@ -101,3 +107,23 @@ class CompactEntry(Sketch):
 
     class Meta:
         constraints = [PartitionedByTenant(name="compact_partitions", **_KEYS)]
+
+
+# A memory's id as its 16 bytes. A search handles hundreds, and a UUID is slow to make and to hash.
+Key = bytes
+
+
+class Tier(Enum):
+    """The two halves of the index, by their tables."""
+
+    FULL = "search_entry"
+    COMPACT = "search_compactentry"
+
+
+def tier_of(state: str) -> Tier:
+    return Tier.COMPACT if state in DORMANT else Tier.FULL
+
+
+def tiers_of(states: Collection[str]) -> list[Tier]:
+    held = set(map(tier_of, states))
+    return [tier for tier in Tier if tier in held]

@@ -1,8 +1,11 @@
 """What a search asks for, and what it answers."""
 
+import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
+from functools import cached_property
 from typing import Any
 from uuid import UUID
 
@@ -10,6 +13,12 @@ from django.db.models import Q
 
 from memgov.memories.documents import Document
 from memgov.memories.models import Memory
+from memgov.policy.current import current_policy
+from memgov.search import dates, tokens
+from memgov.search.dates import Period
+from memgov.search.embedding import Vectors
+from memgov.search.embedding.vectors import encode
+from memgov.search.models import EmbeddingModel
 
 DEFAULT_LIMIT = 10
 MAX_LIMIT = 500
@@ -85,3 +94,45 @@ class SearchResult:
             if explain:
                 document["explanation"] = hit.explanation.document()
         return documents
+
+
+# Each has one bit of a bigint.
+MAX_TERMS = 63
+# People tell of things a little after they happen.
+REPORTING_DELAY = timedelta(days=3)
+
+_SERIAL = re.compile(r"\W*[a-z]+[-_]\d{3,}\W*")
+# Beside a date, these ask for all that was said then.
+_RECAP_TERMS = frozenset(
+    tokens.terms("happen discuss talk chat say tell mention 发生 聊 说 讨论 做")
+)
+
+
+@dataclass(frozen=True)
+class ParsedQuery:
+    terms: list[str] = field(repr=False)
+    model: EmbeddingModel
+    vector: Vectors = field(repr=False)
+    period: Period | None
+    # Such as "what happened yesterday?", which every memory of the period answers.
+    only_names_period: bool
+    # Such as "zq-4471", which to a model is much the same as any other of its series.
+    only_names_serial: bool = False
+
+    @cached_property
+    def script_coverage(self) -> float:
+        return math.sqrt(self.vector @ self.vector)
+
+
+def parse_query(text: str, model: EmbeddingModel, now: datetime) -> ParsedQuery:
+    [vector] = encode(model, [dates.without_relative_dates(text)])
+    zone, folded = current_policy().zone, tokens.fold(text)
+    period = dates.named_period(folded, today=now.astimezone(zone).date(), zone=zone)
+    only_period = bool(period) and _RECAP_TERMS.issuperset(
+        tokens.content_terms(dates.without_dates(folded))
+    )
+    if period and not only_period:
+        period = Period(period.start, period.end + REPORTING_DELAY)
+    terms = sorted(dict.fromkeys(tokens.terms(text)), key=tokens.is_identifier, reverse=True)
+    only_serial = not period and bool(_SERIAL.fullmatch(folded))
+    return ParsedQuery(terms[:MAX_TERMS], model, vector, period, only_period, only_serial)

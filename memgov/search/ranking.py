@@ -11,17 +11,16 @@ import numpy as np
 from memgov.memories.value import SATURATING_USES
 from memgov.policy.models import Policy
 from memgov.search.candidates import NEIGHBOUR_OFFSETS, Candidates
-from memgov.search.query import Explanation
-from memgov.search.question import Question
-from memgov.search.shelf import Array, Rows
-from memgov.search.standing import Standing
-from memgov.search.tiers import Key
+from memgov.search.filters import RankInputs
+from memgov.search.index.arrays import Array, Rows
+from memgov.search.models import Key
+from memgov.search.query import Explanation, ParsedQuery
 
 WORDS = 0.7
 MEANING = 0.3
 IDENTIFIER = 0.5
 # The letters of a serial alone never weigh this much, and with its number they do.
-SHARE_OF_A_SERIAL = 0.4
+MIN_SERIAL_COVERAGE = 0.4
 # The share that a turn gets of its best neighbour's score, and an answer of its question's.
 NEIGHBOUR = 0.5
 ANSWER = 0.75
@@ -38,14 +37,14 @@ REPEAT_OVERLAP = 0.8
 REPEAT_PENALTY = 0.5
 
 
-class Weighed(NamedTuple):
+class TextScores(NamedTuple):
     """What the texts alone say of each candidate."""
 
     candidates: Candidates
     # A row for each of words, meaning, identifier and neighbours.
     parts: Array
     # The candidate that lent the last of these, or else itself.
-    lender: Rows
+    neighbour: Rows
     # Their sum times the factors for speaker and date, and 0 below the floor.
     score: Array
 
@@ -86,78 +85,78 @@ def most_from_standing(policy: Policy) -> float:
     return 1 + VALUE * float(policy.alpha + policy.beta)
 
 
-def weigh(candidates: Candidates, question: Question, size: int) -> Weighed:
-    only_period = question.only_names_period
+def score_text(candidates: Candidates, parsed: ParsedQuery, size: int) -> TextScores:
+    only_period = parsed.only_names_period
     similarity = candidates.in_period * 1.0 if only_period else candidates.similarity.clip(min=0)
     # One word in common means little where the model sees no likeness, and more where it is blind.
     evidence = similarity + candidates.coverage ** (
-        1 + question.familiarity * candidates.familiarity
+        1 + parsed.script_coverage * candidates.script_coverage
     )
-    if question.only_names_serial:
-        matches = candidates.has_identifier | (candidates.coverage >= SHARE_OF_A_SERIAL)
+    if parsed.only_names_serial:
+        matches = candidates.has_identifier | (candidates.coverage >= MIN_SERIAL_COVERAGE)
     else:
         matches = candidates.has_identifier | (evidence >= floor(size))
     own = [WORDS * candidates.words, MEANING * similarity, IDENTIFIER * candidates.has_identifier]
-    lent, lender = _from_neighbours(candidates, (own[0] + own[1] + own[2]) * matches)
-    parts = np.array([*own, lent])
-    score = parts.sum(axis=0) * (matches | (lent > 0))
+    boost, neighbour = _from_neighbours(candidates, (own[0] + own[1] + own[2]) * matches)
+    parts = np.array([*own, boost])
+    score = parts.sum(axis=0) * (matches | (boost > 0))
     score[candidates.names_speaker] *= NAMED_SPEAKER
     score[candidates.in_period] *= NAMED_PERIOD
-    return Weighed(candidates, parts, lender, score)
+    return TextScores(candidates, parts, neighbour, score)
 
 
 def _from_neighbours(candidates: Candidates, scores: Array) -> tuple[Array, Rows]:
     places, order, everyone = candidates.place, candidates.place.argsort(), np.arange(len(scores))
     wanted = places + NEIGHBOUR_OFFSETS[:, None]
     near = order[places[order].searchsorted(wanted).clip(max=len(order) - 1)]
-    answers = candidates.asks[near] & (NEIGHBOUR_OFFSETS == -1)[:, None]
+    answers = candidates.is_question[near] & (NEIGHBOUR_OFFSETS == -1)[:, None]
     shares = scores[near] * np.where(answers, ANSWER, NEIGHBOUR) * (places[near] == wanted)
     best = shares.argmax(axis=0)
-    lent = shares[best, everyone]
-    return lent, np.where(lent > 0, near[best, everyone], everyone)
+    boost = shares[best, everyone]
+    return boost, np.where(boost > 0, near[best, everyone], everyone)
 
 
 def rank(
-    weighed: Weighed,
+    scores: TextScores,
     chosen: Rows,
     *,
-    standings: Mapping[Key, Standing],
+    rank_inputs: Mapping[Key, RankInputs],
     terms_of: Callable[[int], set[int]],
     policy: Policy,
     limit: int,
 ) -> list[Ranked]:
     """The best of the candidates at the positions in `chosen`."""
-    candidates = weighed.candidates
+    candidates = scores.candidates
     columns = (
         *(candidates.key, candidates.stated_at, candidates.names_speaker, candidates.in_period),
-        *(weighed.parts.T, weighed.score),
+        *(scores.parts.T, scores.score),
     )
     found = []
     for position, key, stated_at, is_named, is_dated, parts, score in zip(
         chosen.tolist(), *(column[chosen].tolist() for column in columns), strict=True
     ):
-        factors = _standing_factors(standings[key], policy)
+        factors = _value_factors(rank_inputs[key], policy)
         score *= math.prod(factors.values())
         if is_named:
             factors["speaker"] = NAMED_SPEAKER
         if is_dated:
             factors["date"] = NAMED_PERIOD
         found.append(Ranked(key, position, stated_at, parts, factors, score))
-    return _spread(_best_first(found), terms_of, limit)
+    return _demote_repeats(_best_first(found), terms_of, limit)
 
 
-def _standing_factors(standing: Standing, policy: Policy) -> dict[str, float]:
+def _value_factors(inputs: RankInputs, policy: Policy) -> dict[str, float]:
     # The value without its frequency, or being returned would get a memory returned again.
-    uses = min(standing.tasks_served + 1, SATURATING_USES) * min(
-        standing.reference_count + 1, SATURATING_USES
+    uses = min(inputs.tasks_served + 1, SATURATING_USES) * min(
+        inputs.reference_count + 1, SATURATING_USES
     )
     dynamic = math.log(uses, SATURATING_USES) / 2
     factors = {
-        "value": 1 + VALUE * (policy.alpha * standing.importance + policy.beta * dynamic),
+        "value": 1 + VALUE * (policy.alpha * inputs.importance + policy.beta * dynamic),
         # Rounded, so that the moments between two writes do not break a tie.
-        "confidence": 1 - CONFIDENCE * (1 - round(standing.confidence, 2)),
+        "confidence": 1 - CONFIDENCE * (1 - round(inputs.confidence, 2)),
     }
-    if standing.is_demoted:
+    if inputs.is_demoted:
         factors["state"] = DEMOTED
     return factors
 
@@ -166,7 +165,7 @@ def _best_first(items: Iterable[Ranked]) -> list[Ranked]:
     return sorted(items, key=lambda item: (item.score, item.stated_at, item.key), reverse=True)
 
 
-def _spread(
+def _demote_repeats(
     ordered: Sequence[Ranked], terms_of: Callable[[int], set[int]], limit: int
 ) -> list[Ranked]:
     """The best, after lowering each that repeats a better one."""

@@ -4,112 +4,180 @@ No progress is stored: what is left to do is whichever memories have no entry in
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from statistics import fmean
 from uuid import UUID
 
 from django.db.models import Exists, OuterRef, QuerySet
+from django.utils import timezone
 
 from memgov.audit.trail import record
-from memgov.memories.models import Concealment, Memory
-from memgov.memories.visibility import unconcealed
-from memgov.search import indexing
-from memgov.search.models import CompactEntry, Entry, Space
-from memgov.search.spaces import draft_space, serving_space
-from memgov.search.tiers import Tier
+from memgov.memories.models import SEARCHED, Concealment, Memory
+from memgov.memories.visibility import unconcealed, with_names
+from memgov.search.embedding.vectors import describe_model, serving_model
+from memgov.search.filters import Owners
+from memgov.search.index import indexing
+from memgov.search.models import CompactEntry, EmbeddingModel, Entry, Tier
+from memgov.search.pipeline import find
+from memgov.search.query import SearchQuery, parse_query
 from tenants.actors import Actor
 from tenants.errors import ConflictError
 from tenants.models import Tenant
 from tenants.scope import locked, tenant_scope
 
 CHUNK = 200
-REMOVED_AT_ONCE = 5000
+REMOVE_BATCH = 5000
 _TABLES: dict[Tier, type[Entry | CompactEntry]] = {Tier.FULL: Entry, Tier.COMPACT: CompactEntry}
 
 
-def _spaces(tenant: Tenant, role: str) -> QuerySet[Space]:
-    return Space.objects.filter(tenant=tenant, role=role)
+def _models(tenant: Tenant, role: str) -> QuerySet[EmbeddingModel]:
+    return EmbeddingModel.objects.filter(tenant=tenant, role=role)
 
 
 def model_under_way(tenant: Tenant) -> str | None:
-    return _spaces(tenant, Space.Role.BUILDING).values_list("model", flat=True).first()
+    return _models(tenant, EmbeddingModel.Role.BUILDING).values_list("name", flat=True).first()
 
 
-def begin_move(*, actor: Actor, model: str) -> Space:
+def begin_move(*, actor: Actor, name: str) -> EmbeddingModel:
     """The space of `model`, as far as it is built. A move to any other model is given up."""
-    space = draft_space(model)
+    model = describe_model(name)
     with locked(actor.tenant) as tenant:
-        same = {"model": model, "dimensions": space.dimensions}
-        building = _spaces(tenant, Space.Role.BUILDING)
-        building.exclude(**same).update(role=Space.Role.RETIRED)
-        if known := building.first() or _spaces(tenant, Space.Role.SERVING).filter(**same).first():
+        same = {"name": name, "dimensions": model.dimensions}
+        building = _models(tenant, EmbeddingModel.Role.BUILDING)
+        building.exclude(**same).update(role=EmbeddingModel.Role.RETIRED)
+        if (
+            known := building.first()
+            or _models(tenant, EmbeddingModel.Role.SERVING).filter(**same).first()
+        ):
             return known
-        space.tenant = tenant
-        space.role = Space.Role.BUILDING if serving_space() else Space.Role.SERVING
-        space.save()
-        record(actor, "search.model_chosen", space=space.pk)
-        return space
+        model.tenant = tenant
+        model.role = (
+            EmbeddingModel.Role.BUILDING if serving_model() else EmbeddingModel.Role.SERVING
+        )
+        model.save()
+        record(actor, "search.model_chosen", space=model.pk)
+        return model
 
 
-def lacking(space: Space) -> QuerySet[Memory]:
+def unembedded(model: EmbeddingModel) -> QuerySet[Memory]:
     memories = unconcealed().order_by("pk")
     for table in _TABLES.values():
         memories = memories.exclude(
-            Exists(table.objects.filter(memory=OuterRef("pk"), space=space.pk))
+            Exists(table.objects.filter(memory=OuterRef("pk"), space=model.pk))
         )
     return memories
 
 
-def _check_building(tenant: Tenant, space: Space) -> None:
-    if not _spaces(tenant, Space.Role.BUILDING).filter(pk=space.pk).exists():
+def _check_building(tenant: Tenant, model: EmbeddingModel) -> None:
+    if not _models(tenant, EmbeddingModel.Role.BUILDING).filter(pk=model.pk).exists():
         raise ConflictError("Another run of reembed has finished or replaced this move.")
 
 
-def _lacking_ids(tenant: Tenant, space: Space) -> list[UUID]:
+def _unembedded_ids(tenant: Tenant, model: EmbeddingModel) -> list[UUID]:
     with tenant_scope(tenant):
-        return list(lacking(space).values_list("pk", flat=True))
+        return list(unembedded(model).values_list("pk", flat=True))
 
 
-def _fill(tenant: Tenant, space: Space, ids: Sequence[UUID]) -> None:
+def _fill(tenant: Tenant, model: EmbeddingModel, ids: Sequence[UUID]) -> None:
     with tenant_scope(tenant):
         texts = list(unconcealed().filter(pk__in=ids).values_list("content", flat=True))
-    prepared = {item.text: item for item in indexing.prepare_for(space, texts)}
+    prepared = {item.text: item for item in indexing.prepare_for(model, texts)}
     with locked(tenant):
-        _check_building(tenant, space)
+        _check_building(tenant, model)
         # Read again: one that was erased meanwhile is gone, and one that was edited waits.
-        memories = [m for m in lacking(space).filter(pk__in=ids) if m.content in prepared]
-        indexing.add_entries(space, memories, [prepared[memory.content] for memory in memories])
+        memories = [m for m in unembedded(model).filter(pk__in=ids) if m.content in prepared]
+        indexing.add_entries(model, memories, [prepared[memory.content] for memory in memories])
 
 
-def fill(tenant: Tenant, space: Space) -> Iterator[tuple[int, int]]:
+def fill(tenant: Tenant, model: EmbeddingModel) -> Iterator[tuple[int, int]]:
     """Embed what the space lacks now. Yields how many are done, and of how many."""
-    ids = _lacking_ids(tenant, space)
+    ids = _unembedded_ids(tenant, model)
     for start in range(0, len(ids), CHUNK):
-        _fill(tenant, space, ids[start : start + CHUNK])
+        _fill(tenant, model, ids[start : start + CHUNK])
         yield min(start + CHUNK, len(ids)), len(ids)
 
 
-def switch(*, actor: Actor, space: Space) -> None:
+def switch(*, actor: Actor, model: EmbeddingModel) -> None:
     """The last few writes are embedded under the lock, so that the new space lacks none."""
     with locked(actor.tenant) as tenant:
-        _check_building(tenant, space)
-        embedded = max((done for done, _ in fill(tenant, space)), default=0)
-        _spaces(tenant, Space.Role.SERVING).update(role=Space.Role.RETIRED)
-        _spaces(tenant, Space.Role.BUILDING).update(role=Space.Role.SERVING)
-        record(actor, "search.model_switched", space=space.pk, embedded_last=embedded)
+        _check_building(tenant, model)
+        embedded = max((done for done, _ in fill(tenant, model)), default=0)
+        _models(tenant, EmbeddingModel.Role.SERVING).update(role=EmbeddingModel.Role.RETIRED)
+        _models(tenant, EmbeddingModel.Role.BUILDING).update(role=EmbeddingModel.Role.SERVING)
+        record(actor, "search.model_switched", space=model.pk, embedded_last=embedded)
 
 
-def has_retired_spaces(tenant: Tenant) -> bool:
-    return _spaces(tenant, Space.Role.RETIRED).exists()
+def has_retired_models(tenant: Tenant) -> bool:
+    return _models(tenant, EmbeddingModel.Role.RETIRED).exists()
 
 
-def remove_retired_spaces(tenant: Tenant) -> None:
+def remove_retired_models(tenant: Tenant) -> None:
     # What awaits erasure has no entry in the new space. Its old one goes with the erasure.
-    for space in _spaces(tenant, Space.Role.RETIRED):
+    for model in _models(tenant, EmbeddingModel.Role.RETIRED):
         for tier, table in _TABLES.items():
             with tenant_scope(tenant):
-                rows = table.objects.filter(space=space.pk)
+                rows = table.objects.filter(space=model.pk)
                 rows = rows.exclude(Exists(Concealment.objects.filter(memory=OuterRef("memory"))))
                 ids = list(rows.values_list("memory", flat=True))
-            for start in range(0, len(ids), REMOVED_AT_ONCE):
+            for start in range(0, len(ids), REMOVE_BATCH):
                 with locked(tenant):
-                    indexing.remove(tier, ids[start : start + REMOVED_AT_ONCE], space.pk)
-        space.delete()
+                    indexing.remove(tier, ids[start : start + REMOVE_BATCH], model.pk)
+        model.delete()
+
+
+SAMPLE = 50
+OPENING_CHARACTERS = 200
+
+
+@dataclass(frozen=True)
+class Comparison:
+    queries: int
+    # The mean share of the old results that the new model returns too.
+    overlap: float
+    same_first_result: float
+    # Queries that found something before and find nothing now, and the other way round.
+    lost: int
+    gained: int
+    # Queries that found something before. The shares are of these, and 1 if there are none.
+    answered: int = 0
+
+
+def sample_queries(actor: Actor) -> list[SearchQuery]:
+    """Queries are never kept, so the openings of some memories stand in for them."""
+    with tenant_scope(actor.tenant):
+        shuffled = unconcealed().filter(state__in=SEARCHED).order_by("?")
+        ids = list(shuffled.values_list("pk", flat=True)[:SAMPLE])
+        return [
+            SearchQuery(
+                text=memory.content[:OPENING_CHARACTERS],
+                subject=memory.subject.name if memory.subject else None,
+                conversation=memory.conversation.name if memory.conversation else None,
+            )
+            for memory in with_names(Memory.objects.filter(pk__in=ids))
+        ]
+
+
+def _results(
+    actor: Actor, query: SearchQuery, new: EmbeddingModel
+) -> tuple[list[UUID], list[UUID]]:
+    with tenant_scope(actor.tenant):
+        owners, now = Owners.named_in(query), timezone.now()
+        before, after = (
+            [item.id for item in find(actor, query, parsed, owners, now)]
+            for parsed in (parse_query(query.text, s, now) for s in (serving_model() or new, new))
+        )
+        return before, after
+
+
+def compare(*, actor: Actor, new: EmbeddingModel, queries: Sequence[SearchQuery]) -> Comparison:
+    """Nothing is recorded as an access."""
+    pairs = [_results(actor, query, new) for query in queries]
+    answered = [(before, after) for before, after in pairs if before]
+    return Comparison(
+        queries=len(pairs),
+        overlap=round(fmean([len({*b} & {*a}) / len(b) for b, a in answered] or [1]), 3),
+        same_first_result=round(fmean([b[:1] == a[:1] for b, a in answered] or [1]), 3),
+        lost=sum(not after for _, after in answered),
+        gained=sum(bool(after) for before, after in pairs if not before),
+        answered=len(answered),
+    )

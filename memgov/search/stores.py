@@ -1,12 +1,11 @@
 from functools import partial
 
 from memgov.memories.registry import Store, among, register
-from memgov.search import indexing
-from memgov.search.models import CompactEntry, Entry, Sketch
-from memgov.search.tiers import Tier
+from memgov.search.index import indexing
+from memgov.search.models import CompactEntry, Entry, IndexEntry, Tier
 
 
-def _register(name: str, model: type[Sketch], tier: Tier) -> None:
+def _register(name: str, model: type[IndexEntry], tier: Tier) -> None:
     remove = partial(indexing.remove, tier)
     register(Store(name, model, lambda ids: model.objects.filter(memory__in=among(ids)), remove))
 

@@ -7,7 +7,74 @@ from itertools import pairwise
 import regex
 import Stemmer  # type: ignore[import-not-found]
 
-from memgov.search.words import BASE_FORMS, STOP_WORDS, UNSPACED_STOP_WORDS
+# Word lists, all in folded form: lower case, no accents.
+_ENGLISH = """
+a about above after again all also am an and any are aren as at be because been before being below
+between both but by can could couldn d did didn do does doesn doing don down during each few for
+from further had hadn has hasn have haven having he her here hers herself him himself his how i if
+in into is isn it its itself just ll m me might more most must my myself no nor not of off on once
+only or other our ours ourselves out over own re s same shall she should shouldn so some such t than
+that the their theirs them themselves then there these they this those through to too under until
+up us ve very was wasn we were weren what when where which while who whom whose why will with would
+wouldn you your yours yourself yourselves
+"""
+# Only those that are not English words as well.
+_EUROPEAN = """
+au aux ce cette dans de des du elle en est et il je la le les mon ne nous ou pas qu que quel quelle
+qui sur un une vous
+auf das dem der ein eine einen er es ich im ist mein meine mit nicht sie und von wie wir wo zu
+como cual del di el las los mi para por se su una
+"""
+STOP_WORDS = frozenset((_ENGLISH + _EUROPEAN).split())
+
+# Particles, pronouns and question words of Chinese and Japanese. Longer ones come first.
+UNSPACED_STOP_WORDS = (
+    *[
+        "为什么",
+        "有没有",
+        "是不是",
+        "是否",
+        "请问",
+        "如何",
+        "哪些",
+        "什么",
+        "怎么",
+        "哪里",
+        "哪个",
+        "多少",
+        "我们",
+        "你们",
+        "他们",
+        "ました",
+        "ません",
+        "ます",
+        "です",
+        "でした",
+        "ですか",
+    ],
+    *"的了是在吗呢吧啊和我你他她它这那哪谁をはがの私何",
+)
+
+# What a suffix stemmer cannot join: each group is a word and its irregular forms.
+_IRREGULAR = """
+become became, begin began begun, break broke broken, bring brought, build built, buy bought,
+catch caught, child children, choose chose chosen, come came, draw drew drawn, drink drank drunk,
+drive drove driven, eat ate eaten, fall fell fallen, feed fed, feel felt, fight fought, find found,
+fly flew flown, foot feet, forget forgot forgotten, get got gotten, give gave given,
+go went gone goes, grow grew grown, hear heard, hide hid hidden, hold held, keep kept,
+know knew known, lead led, lend lent, lose lost, make made, man men, mean meant, meet met, pay paid,
+ride rode ridden, run ran, say said, see saw seen, seek sought, sell sold, send sent, sit sat,
+sing sang sung, sleep slept, speak spoke spoken, spend spent, stand stood, steal stole stolen,
+swim swam swum, take took taken, teach taught, tell told, think thought, throw threw thrown,
+tooth teeth, understand understood, wake woke woken, wear wore worn, wife wives, win won,
+woman women, write wrote written
+"""
+BASE_FORMS = {
+    form: group[0] for group in map(str.split, _IRREGULAR.split(",")) for form in group[1:]
+}
+
+# These frame a reminder, and say nothing of what was forgotten.
+REMINDER_WORDS = "forget remember tell say mention already 忘 忘记 记得 告诉 说过"
 
 # Leads the term of a whole identifier, which no word can equal.
 IDENTIFIER = "#"
@@ -28,7 +95,7 @@ _ORDINARY_NUMBER = regex.compile(r"\d{1,4}\p{L}{0,2}")
 _UNSPACED_STOPS = regex.compile("|".join(UNSPACED_STOP_WORDS))
 _BIGRAM = regex.compile(rf"[{_UNSPACED}]{{2}}")
 # Any Chinese character, and the syllable that a Korean word's endings follow.
-_MEANS_SOMETHING_ALONE = regex.compile(r"\p{Han}|^\p{Hangul}")
+_SINGLE_CHARACTER_WORD = regex.compile(r"\p{Han}|^\p{Hangul}")
 _SPEAKER = regex.compile(
     r"\s*(\p{L}[\p{L}\p{M}'.-]{0,29})(?: \p{Lu}[\p{L}'.-]{0,29}){0,2}(?::\s|：)"
 )
@@ -77,7 +144,7 @@ def _terms(folded: str, stop_words: frozenset[str]) -> Iterator[str]:
     for run, compound, emoji in _PIECES.findall(folded):
         if run:
             for part in _UNSPACED_STOPS.split(run) if stop_words else [run]:
-                yield from _MEANS_SOMETHING_ALONE.findall(part)
+                yield from _SINGLE_CHARACTER_WORD.findall(part)
                 yield from map("".join, pairwise(part))
         elif emoji:
             yield emoji
@@ -98,7 +165,7 @@ def speaker(text: str) -> str:
     return next(filter(is_bigram, names), names[0] if names else "")
 
 
-def asks(text: str) -> bool:
+def is_question(text: str) -> bool:
     return "?" in text or "？" in text
 
 

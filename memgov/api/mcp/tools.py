@@ -16,7 +16,7 @@ from memgov.ingest.drafts import parse_draft
 from memgov.ingest.feedback import give_feedback
 from memgov.ingest.writing import write_memories
 from memgov.knowledge.context import build_context
-from memgov.knowledge.recall import search
+from memgov.knowledge.expansion import search
 from memgov.memories.documents import Document
 from memgov.memories.models import Subject
 from memgov.memories.visibility import get_memory

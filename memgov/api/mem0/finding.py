@@ -17,7 +17,7 @@ from memgov.api.mem0.filters import condition_of, only_user
 from memgov.api.mem0.shapes import PAGING, documents, only, page_of
 from memgov.api.v1.shapes import READ
 from memgov.ingest.drafts import Metadata
-from memgov.knowledge.recall import note_recall, search
+from memgov.knowledge.expansion import note_recall, search
 from memgov.memories.models import Conversation, Memory, Reason, State, Subject
 from memgov.memories.visibility import visible_to, with_names
 from memgov.search.query import MAX_LIMIT, MAX_QUERY_CHARACTERS, Hit, SearchQuery

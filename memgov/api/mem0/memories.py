@@ -17,8 +17,8 @@ from memgov.compliance.register import erase_memory, request_erasure
 from memgov.ingest.drafts import MAX_BATCH, MAX_CONTENT, OPTIONAL, Metadata
 from memgov.ingest.editing import edit_memory, versions_of
 from memgov.ingest.feedback import give_feedback
+from memgov.knowledge.expansion import note_recall
 from memgov.knowledge.models import Conflict, Outcome
-from memgov.knowledge.recall import note_recall
 from memgov.memories.documents import iso
 from memgov.memories.models import Access, Memory, Reason
 from memgov.memories.visibility import get_memory, owned_by, visible_to

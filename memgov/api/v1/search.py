@@ -8,7 +8,7 @@ from memgov.api.base import ApiView, PlainJsonRenderer
 from memgov.api.v1.conflicts import ConflictSerializer, flag_conflicts
 from memgov.api.v1.shapes import READ, MemorySerializer, Shape, shown
 from memgov.ingest.drafts import OPTIONAL, Metadata
-from memgov.knowledge.recall import search
+from memgov.knowledge.expansion import search
 from memgov.memories.models import TtlClass
 from memgov.search.query import MAX_LIMIT, MAX_QUERY_CHARACTERS, SearchQuery
 from tenants.inputs import Choice, Items, Name, Share, StrictSerializer, Text, Time

@@ -11,7 +11,7 @@ from django.utils.translation import gettext_lazy as _
 from django_filters import CharFilter, ChoiceFilter, FilterSet
 from django_stubs_ext import StrOrPromise
 
-from memgov.search.browsing import holding_words
+from memgov.search.index.keywords import containing_words
 from tenants.filtering import TimeFilter
 
 
@@ -28,7 +28,7 @@ class WordsFilter(CharFilter):
         try:
             return rows.filter(**{str(self.field_name): UUID(text)})
         except ValueError:
-            return rows.filter(holding_words(text, str(self.field_name)))
+            return rows.filter(containing_words(text, str(self.field_name)))
 
 
 class Labelled(FilterSet):

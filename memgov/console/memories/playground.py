@@ -7,7 +7,7 @@ from memgov.console.frame.forms import refusals_on
 from memgov.console.frame.pages import TenantPage
 from memgov.console.memories.listing import standing_badges
 from memgov.knowledge.conflicts import disputed_among
-from memgov.knowledge.recall import search
+from memgov.knowledge.expansion import search
 from memgov.search.query import DEFAULT_LIMIT, Hit, SearchQuery
 from tenants.actors import Actor
 from tenants.models import ApiKey

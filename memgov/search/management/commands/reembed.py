@@ -10,10 +10,10 @@ from rich.console import Console
 from rich.progress import Progress
 
 from memgov.search import reembedding
-from memgov.search.comparison import Comparison, compare, sample_queries
 from memgov.search.embedding import ensure_model
-from memgov.search.models import Space
+from memgov.search.models import EmbeddingModel
 from memgov.search.query import MAX_QUERY_CHARACTERS, SearchQuery
+from memgov.search.reembedding import Comparison, compare, sample_queries
 from tenants.actors import Actor
 from tenants.commands import ServiceCommand, tenant_called
 from tenants.errors import InvalidError
@@ -90,34 +90,34 @@ class Command(ServiceCommand):
         actor = Actor.system(tenant_called(options["slug"]), "reembed")
         queries = _read_queries(options["queries"]) if options["queries"] else None
         under_way = reembedding.model_under_way(actor.tenant)
-        model = ensure_model(options["model"] or under_way)
-        space = reembedding.begin_move(actor=actor, model=model)
-        if under_way and under_way != model:
+        name = ensure_model(options["model"] or under_way)
+        model = reembedding.begin_move(actor=actor, name=name)
+        if under_way and under_way != name:
             self.stderr.write(f"The move to {under_way} is given up.")
         result: dict[str, Any] = {
-            "model": space.model,
+            "model": model.name,
             "embedded": 0,
             "comparison": None,
             "serving": True,
         }
-        if space.role == Space.Role.BUILDING:
-            result["embedded"] = self._fill(actor, space)
-            compared = compare(actor=actor, new=space, queries=queries or sample_queries(actor))
+        if model.role == EmbeddingModel.Role.BUILDING:
+            result["embedded"] = self._fill(actor, model)
+            compared = compare(actor=actor, new=model, queries=queries or sample_queries(actor))
             result |= {"comparison": asdict(compared), "serving": not options["no_switch"]}
             if result["serving"]:
                 _check_overlap(compared, options["min_overlap"])
-                result["embedded"] += self._fill(actor, space)
-                reembedding.switch(actor=actor, space=space)
-        if reembedding.has_retired_spaces(actor.tenant):
+                result["embedded"] += self._fill(actor, model)
+                reembedding.switch(actor=actor, model=model)
+        if reembedding.has_retired_models(actor.tenant):
             time.sleep(SECONDS_FOR_OPEN_SEARCHES)
-            reembedding.remove_retired_spaces(actor.tenant)
+            reembedding.remove_retired_models(actor.tenant)
         return result
 
-    def _fill(self, actor: Actor, space: Space) -> int:
+    def _fill(self, actor: Actor, model: EmbeddingModel) -> int:
         done = 0
         with Progress(console=Console(stderr=True), disable=not sys.stderr.isatty()) as progress:
             task = progress.add_task("Embedding", total=None)
-            for done, total in reembedding.fill(actor.tenant, space):
+            for done, total in reembedding.fill(actor.tenant, model):
                 progress.update(task, completed=done, total=total)
         return done
 

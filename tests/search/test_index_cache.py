@@ -7,27 +7,27 @@ import pytest
 from django.db import transaction
 
 from memgov.ingest.writing import write_memories
-from memgov.search import shelf, shelves, stamps, stocking
+from memgov.search.index import arrays, cache, indexing, loader
+from memgov.search.pipeline import search
 from memgov.search.query import SearchQuery
-from memgov.search.recall import search
 from tests.search.support import EVERYDAY, store, texts
 
 
 @pytest.fixture
-def kept(monkeypatch):
-    monkeypatch.setattr(shelves, "_shelves", fresh := shelves.Shelves())
+def index_cache(monkeypatch):
+    monkeypatch.setattr(cache, "_cache", fresh := cache.IndexCache())
     return fresh
 
 
 @pytest.fixture
 def entries_read(monkeypatch):
-    counts, read = [], stocking._read
+    counts, read = [], loader._read_entries
 
-    def counting(label, stamps, **options):
-        counts.append(len(stamps))
-        return read(label, stamps, **options)
+    def counting(cache_key, versions, **options):
+        counts.append(len(versions))
+        return read(cache_key, versions, **options)
 
-    monkeypatch.setattr(stocking, "_read", counting)
+    monkeypatch.setattr(loader, "_read_entries", counting)
     return counts
 
 
@@ -36,7 +36,7 @@ def ranks(customer, query):
     return [(result["content"], result["relevance"]) for result in results]
 
 
-def test_only_what_changed_is_read_again(acme, kept, entries_read):
+def test_only_what_changed_is_read_again(acme, index_cache, entries_read):
     first, *_ = store(acme, EVERYDAY)
     assert texts(acme, "bees") == texts(acme, "volcano") == []
     store(acme, ["Keeps bees"])
@@ -45,16 +45,18 @@ def test_only_what_changed_is_read_again(acme, kept, entries_read):
     assert entries_read == [len(EVERYDAY), 1]
 
 
-def test_after_additions_alone_the_older_entries_are_not_even_listed(acme, kept, monkeypatch):
+def test_after_additions_alone_the_older_entries_are_not_even_listed(
+    acme, index_cache, monkeypatch
+):
     store(acme, EVERYDAY)
     texts(acme, "cello")
-    counts, listed = [], stocking._listed
+    counts, listed = [], loader._list_versions
 
     def counting(*arguments):
-        counts.append(len(stamps := listed(*arguments)))
-        return stamps
+        counts.append(len(versions := listed(*arguments)))
+        return versions
 
-    monkeypatch.setattr(stocking, "_listed", counting)
+    monkeypatch.setattr(loader, "_list_versions", counting)
     for text in ("Keeps bees", "Fears wasps"):
         store(acme, [text])
         store(acme, [text], subject="bo")
@@ -62,57 +64,63 @@ def test_after_additions_alone_the_older_entries_are_not_even_listed(acme, kept,
     assert counts == [2, 2]
 
 
-def test_a_shelf_grows_in_place_and_leaves_what_a_running_search_holds(acme, kept, monkeypatch):
-    monkeypatch.setattr(shelf, "SPARE_ROW_FOR_EACH", 1)
+def test_a_shelf_grows_in_place_and_leaves_what_a_running_search_holds(
+    acme, index_cache, monkeypatch
+):
+    monkeypatch.setattr(arrays, "ROWS_PER_SPARE_ROW", 1)
     store(acme, EVERYDAY)
     texts(acme, "cello")
-    [held] = [each.shelf for each in kept._kept.values()]
-    before = {name: array.copy() for name, array in shelf._columns(held).items()}
+    [held] = [each.index for each in index_cache._entries.values()]
+    before = {name: array.copy() for name, array in arrays._columns(held).items()}
     store(acme, ["Keeps bees"])
     followed = ranks(acme, "insects")
-    [grown] = [each.shelf for each in kept._kept.values()]
+    [grown] = [each.index for each in index_cache._entries.values()]
     assert np.shares_memory(held.vector, grown.vector)
     assert all(np.array_equal(getattr(held, name), array) for name, array in before.items())
-    monkeypatch.setattr(shelves, "_shelves", shelves.Shelves())
+    monkeypatch.setattr(cache, "_cache", cache.IndexCache())
     assert ranks(acme, "insects") == followed
     assert followed[0][0] == "Keeps bees"
 
 
-def test_a_removal_between_additions_is_noticed(acme, kept):
+def test_a_removal_between_additions_is_noticed(acme, index_cache):
     first, *_ = store(acme, EVERYDAY)
     texts(acme, "cello")
     store(acme, ["Keeps bees"])
     acme.act(first, "discard")
     store(acme, ["Fears wasps"])
     assert texts(acme, "bees")[0] == "Keeps bees"
-    assert [len(each.shelf) for each in kept._kept.values()] == [len(EVERYDAY) + 1]
+    assert [len(each.index) for each in index_cache._entries.values()] == [len(EVERYDAY) + 1]
 
 
-def test_additions_after_one_that_was_rolled_back_are_all_found(acme, kept, monkeypatch):
+def test_additions_after_one_that_was_rolled_back_are_all_found(acme, index_cache, monkeypatch):
     store(acme, ["Plays the cello"])
     # The two that stay fall on either side of the one that goes.
     steps = iter([5, 1, 9])
-    monkeypatch.setattr(stamps, "secrets", SimpleNamespace(randbelow=lambda _: next(steps)))
+    monkeypatch.setattr(indexing, "secrets", SimpleNamespace(randbelow=lambda _: next(steps)))
     with acme.scope(), transaction.atomic():
         write_memories(actor=acme.actor, drafts=[{"content": "Fears wasps", "subject": "ada"}])
         assert search(actor=acme.actor, query=SearchQuery(text="wasps", subject="ada")).hits
         transaction.set_rollback(True)
     store(acme, ["Keeps bees", "Drives a tram"])
     assert [texts(acme, word)[0] for word in ("bees", "tram")] == ["Keeps bees", "Drives a tram"]
-    assert [len(each.shelf) for each in kept._kept.values()] == [3]
+    assert [len(each.index) for each in index_cache._entries.values()] == [3]
 
 
-def test_a_shelf_that_outgrows_its_vectors_leaves_them_in_the_database(acme, kept, monkeypatch):
-    monkeypatch.setattr(stocking, "MOST_VECTOR_BYTES", len(EVERYDAY) * 384)
+def test_a_shelf_that_outgrows_its_vectors_leaves_them_in_the_database(
+    acme, index_cache, monkeypatch
+):
+    monkeypatch.setattr(loader, "MAX_VECTOR_BYTES", len(EVERYDAY) * 384)
     store(acme, EVERYDAY)
     texts(acme, "cello")
-    assert [each.shelf.has_vectors for each in kept._kept.values()] == [True]
+    assert [each.index.has_vectors for each in index_cache._entries.values()] == [True]
     store(acme, ["Keeps bees"])
     assert texts(acme, "beekeeping") == ["Keeps bees"]
-    assert [each.shelf.has_vectors for each in kept._kept.values()] == [False]
+    assert [each.index.has_vectors for each in index_cache._entries.values()] == [False]
 
 
-def test_a_shelf_that_followed_changes_answers_like_a_new_one(clock, acme, kept, monkeypatch):
+def test_a_shelf_that_followed_changes_answers_like_a_new_one(
+    clock, acme, index_cache, monkeypatch
+):
     memories = store(acme, EVERYDAY, conversation="c")
     ranks(acme, "cello")
     acme.patch(f"/memories/{memories[0]['id']}", content="Carries the cello on long flights")
@@ -121,12 +129,12 @@ def test_a_shelf_that_followed_changes_answers_like_a_new_one(clock, acme, kept,
     acme.act(memories[1], "restore")
     acme.act(memories[3], "discard")
     followed = ranks(acme, "cello")
-    monkeypatch.setattr(shelves, "_shelves", shelves.Shelves())
+    monkeypatch.setattr(cache, "_cache", cache.IndexCache())
     assert ranks(acme, "cello") == followed
     assert len(followed) > 2
 
 
-def test_a_write_that_was_rolled_back_leaves_no_trace(acme, kept):
+def test_a_write_that_was_rolled_back_leaves_no_trace(acme, index_cache):
     store(acme, ["Plays the cello"], external_id="hobby")
     draft = {"content": "Keeps bees", "subject": "ada", "external_id": "hobby"}
     with acme.scope(), transaction.atomic():
@@ -136,36 +144,38 @@ def test_a_write_that_was_rolled_back_leaves_no_trace(acme, kept):
     assert (texts(acme, "bees"), texts(acme, "cello")) == ([], ["Plays the cello"])
 
 
-def test_vectors_that_stay_in_the_database_give_the_same_results(clock, acme, kept, monkeypatch):
+def test_vectors_that_stay_in_the_database_give_the_same_results(
+    clock, acme, index_cache, monkeypatch
+):
     store(acme, EVERYDAY)
     [(text, relevance)] = ranks(acme, "pets")
-    monkeypatch.setattr(stocking, "MOST_VECTOR_BYTES", 0)
+    monkeypatch.setattr(loader, "MAX_VECTOR_BYTES", 0)
     store(acme, ["Keeps bees"], subject="bo")
-    monkeypatch.setattr(shelves, "_shelves", shelves.Shelves())
+    monkeypatch.setattr(cache, "_cache", cache.IndexCache())
     assert ranks(acme, "pets") == [(text, pytest.approx(relevance, abs=0.002))]
 
 
-def test_the_least_recently_searched_shelf_makes_room(acme, kept, monkeypatch, entries_read):
+def test_the_least_recently_searched_shelf_makes_room(acme, index_cache, monkeypatch, entries_read):
     for subject in "abc":
         store(acme, EVERYDAY, subject=subject)
     texts(acme, "cello", subject="a")
-    monkeypatch.setattr(shelves, "MOST_BYTES", 2 * kept._bytes)
+    monkeypatch.setattr(cache, "MAX_BYTES", 2 * index_cache._bytes)
     for subject in "baca":
         texts(acme, "cello", subject=subject)
-    assert (len(kept), len(entries_read)) == (2, 3)
+    assert (len(index_cache), len(entries_read)) == (2, 3)
 
 
-def test_a_shelf_that_nobody_searches_leaves_the_process(acme, kept, monkeypatch):
+def test_a_shelf_that_nobody_searches_leaves_the_process(acme, index_cache, monkeypatch):
     store(acme, EVERYDAY)
     texts(acme, "cello")
-    [held] = [weakref.ref(each.shelf) for each in kept._kept.values()]
-    kept._timer.cancel()
-    monkeypatch.setattr(shelves, "IDLE_SECONDS", 0.05)
-    kept._wake_in(0)
+    [held] = [weakref.ref(each.index) for each in index_cache._entries.values()]
+    index_cache._timer.cancel()
+    monkeypatch.setattr(cache, "IDLE_SECONDS", 0.05)
+    index_cache._schedule_eviction(0)
 
     def next_timer():
-        with kept._lock:
-            return kept._timer
+        with index_cache._lock:
+            return index_cache._timer
 
     while timer := next_timer():
         timer.join()

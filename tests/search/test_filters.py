@@ -9,10 +9,9 @@ from django.test.utils import CaptureQueriesContext
 from memgov.accounts.keys import find_key, hash_secret, revoke_key
 from memgov.memories.models import Access, Concealment, Memory, Subject
 from memgov.memories.visibility import visible_to
-from memgov.search import nearest
+from memgov.search.index import nearest
+from memgov.search.pipeline import Retrieval, search
 from memgov.search.query import SearchQuery
-from memgov.search.recall import search
-from memgov.search.retrieval import Retrieval
 from tenants.actors import Actor
 from tenants.models import ApiKey
 from tests.search.support import EVERYDAY, store, texts
@@ -145,7 +144,7 @@ def test_a_small_tenant_gets_the_same_results_beside_a_large_one(clock, acme, ro
 def test_a_large_owner_is_searched_by_bits_with_the_same_result(roomy, monkeypatch):
     store(roomy, [*CROWD, *EVERYDAY])
     exact = texts(roomy, "pets")
-    monkeypatch.setattr(nearest, "EXACT_UP_TO", 0)
+    monkeypatch.setattr(nearest, "MAX_EXACT_ROWS", 0)
     assert texts(roomy, "pets") == exact == ["Has a cat named Mercury"]
 
 

@@ -30,7 +30,7 @@ class Embedder(Protocol):
     def embed(self, texts: Sequence[str]) -> Vectors:
         """One row for each text, of any length."""
 
-    def familiarity(self, text: str) -> float:
+    def script_coverage(self, text: str) -> float:
         """From 0 to 1: how much of the text is in scripts that the model can read."""
 
 
@@ -47,14 +47,14 @@ def default_model() -> str:
 
 def ensure_model(name: str | None = None) -> str:
     """Download the model unless it is here. Returns a name that will always mean this model."""
-    from memgov.search import hub
+    from memgov.search.embedding import local
 
     name = name or default_model()
     if name.startswith(REMOTE_PREFIX):
         return name
     if name.startswith(("/", ".", "~")) or Path(name).is_dir():
         return str(Path(name).expanduser().resolve())
-    return hub.download(name)
+    return local.download(name)
 
 
 def embedder(name: str) -> Embedder:
@@ -67,18 +67,20 @@ def embedder(name: str) -> Embedder:
 
 
 def _load(name: str) -> Embedder:
-    from memgov.search import hub
-    from memgov.search.local_model import LocalModel
-    from memgov.search.remote_model import RemoteModel
+    from memgov.search.embedding import local
+    from memgov.search.embedding.local import LocalModel
+    from memgov.search.embedding.remote import RemoteModel
 
     if name.startswith(REMOTE_PREFIX):
         return RemoteModel(name.removeprefix(REMOTE_PREFIX))
-    return LocalModel(Path(name) if Path(name).is_absolute() else hub.folder(hub.download(name)))
+    return LocalModel(
+        Path(name) if Path(name).is_absolute() else local.folder(local.download(name))
+    )
 
 
 def warm_up() -> None:
     """Load the default model and every tenant's, so that no request waits for one."""
-    from memgov.search.spaces import load_models_in_use
+    from memgov.search.embedding.vectors import load_models_in_use
 
     embedder(ensure_model())
     load_models_in_use()

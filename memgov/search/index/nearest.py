@@ -8,16 +8,16 @@ import math
 from uuid import UUID
 
 import numpy as np
+from numpy.typing import NDArray
 from pgvector import HalfVector
 
 from memgov.search.embedding import Vectors
-from memgov.search.shelf import Array, Label, Rows, Shelf
-from memgov.search.tiers import Tier
-from memgov.search.vectors import sign_bits
+from memgov.search.index.arrays import Array, CacheKey, Index, Rows
+from memgov.search.models import Tier
 from tenants import binary
 
 # Up to this many memories, every vector is compared.
-EXACT_UP_TO = 2000
+MAX_EXACT_ROWS = 2000
 # About the standard error of a similarity that is estimated from bits.
 ESTIMATE_MARGIN = 0.04
 
@@ -31,38 +31,38 @@ FROM unnest(%(ids)b::uuid[]) WITH ORDINALITY wanted (id, place) LEFT JOIN LATERA
 """
 
 
-def similarities(vector: Vectors, label: Label, shelf: Shelf, rows: Rows) -> Array:
+def similarities(vector: Vectors, cache_key: CacheKey, index: Index, rows: Rows) -> Array:
     found: Array
-    if shelf.has_vectors:
-        found = (shelf.vector[rows].astype(np.float32) @ vector) * shelf.step[rows]
-    elif label.tier is Tier.FULL:
-        found = stored_similarities(vector, label, shelf.key[rows])
+    if index.has_vectors:
+        found = (index.vector[rows].astype(np.float32) @ vector) * index.step[rows]
+    elif cache_key.tier is Tier.FULL:
+        found = stored_similarities(vector, cache_key, index.key[rows])
     else:
         # The query's full vector against the memory's signs, which keep sqrt(2/π) of a direction.
-        bits = np.ascontiguousarray(shelf.bits[rows]).view(np.uint8)
+        bits = np.ascontiguousarray(index.bits[rows]).view(np.uint8)
         signs = np.unpackbits(bits, axis=1, count=len(vector)) * np.float32(2) - 1
         estimates = signs @ vector * math.sqrt(math.pi / 2 / len(vector))
-        found = shelf.familiarity[rows] * np.minimum(1, estimates - ESTIMATE_MARGIN)
+        found = index.script_coverage[rows] * np.minimum(1, estimates - ESTIMATE_MARGIN)
     # The last digits depend on a row's position in the product, and must not break a tie.
     return found.astype(np.float64).round(5)
 
 
-def stored_similarities(vector: Vectors, label: Label, keys: Array) -> Array:
+def stored_similarities(vector: Vectors, cache_key: CacheKey, keys: Array) -> Array:
     ids = [UUID(bytes=key) for key in keys.tolist()]
-    params = {"ids": ids, "vector": HalfVector(vector), "space": label.space}
+    params = {"ids": ids, "vector": HalfVector(vector), "space": cache_key.model_id}
     [(found,)] = binary.fetch(_SIMILARITIES, params, prepare=False)
     return np.frombuffer(found or b"", ">f8")
 
 
-def shortlist(vector: Vectors, shelf: Shelf, among: Array | None, count: int) -> Rows:
+def shortlist(vector: Vectors, index: Index, among: Array | None, count: int) -> Rows:
     """The rows worth comparing exactly, to find the `count` nearest of those marked in `among`."""
-    rows: Rows = np.arange(len(shelf)) if among is None else among.nonzero()[0]
+    rows: Rows = np.arange(len(index)) if among is None else among.nonzero()[0]
     # More memories crowd the list more.
     size = max(4 * count, round(2 * math.sqrt(len(rows))))
-    if len(rows) <= max(size, EXACT_UP_TO * shelf.has_vectors):
+    if len(rows) <= max(size, MAX_EXACT_ROWS * index.has_vectors):
         return rows
-    distances = np.zeros(len(shelf), np.uint16)
-    for column, word in zip(shelf.bits.T, sign_bits(vector), strict=True):
+    distances = np.zeros(len(index), np.uint16)
+    for column, word in zip(index.bits.T, sign_bits(vector), strict=True):
         distances += np.bitwise_count(column ^ word)
     if among is not None:
         distances = distances[rows]
@@ -70,7 +70,7 @@ def shortlist(vector: Vectors, shelf: Shelf, among: Array | None, count: int) ->
     near: Rows = (distances <= farthest).nonzero()[0]
     # All that tie for the last place are taken, unless that is a crowd of copies.
     if len(near) > 2 * size:
-        near = near[best(-distances[near].astype(np.float64), shelf.key[rows[near]], 2 * size)]
+        near = near[best(-distances[near].astype(np.float64), index.key[rows[near]], 2 * size)]
     return rows[near]
 
 
@@ -82,3 +82,16 @@ def best(scores: Array, keys: Array, count: int) -> Rows:
     if len(high) > count:
         return high.take(np.lexsort((keys[high].view("S16"), scores[high]))[-count:])
     return high
+
+
+WORD_BITS = 64
+
+
+def words_of_bits(dimensions: int) -> int:
+    return -(-dimensions // WORD_BITS)
+
+
+def sign_bits(vector: Vectors) -> NDArray[np.uint64]:
+    signs = np.zeros(words_of_bits(len(vector)) * WORD_BITS, bool)
+    signs[: len(vector)] = vector > 0
+    return np.packbits(signs).view(np.uint64)

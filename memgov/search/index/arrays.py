@@ -8,32 +8,32 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from memgov.search.tiers import Tier
+from memgov.search.models import Tier
 
 Array = NDArray[Any]
 Rows = NDArray[np.intp]
 
 # So that a large shelf is not copied for each new memory.
-SPARE_ROW_FOR_EACH = 50
+ROWS_PER_SPARE_ROW = 50
 
 
-class Label(NamedTuple):
+class CacheKey(NamedTuple):
     owner: int
     tier: Tier
-    space: int
+    model_id: int
     dimensions: int
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Shelf:
+class Index:
     """Never changed, so that threads can share it. Each array has a row for each memory."""
 
-    stamp: Array
+    version: Array
     key: Array
     place: Array
     stated_at: Array
-    asks: Array
-    familiarity: Array
+    is_question: Array
+    script_coverage: Array
     speaker: Array
     length: Array
     # In column order, since a scan compares one word of every row at a time.
@@ -44,10 +44,10 @@ class Shelf:
     # Not by row: the signatures, one after the other.
     terms: Array
     # By name, the longer array that each of these is the start of, if there is one.
-    rooms: Mapping[str, Array]
+    buffers: Mapping[str, Array]
 
     def __len__(self) -> int:
-        return len(self.stamp)
+        return len(self.version)
 
     @property
     def has_vectors(self) -> bool:
@@ -55,7 +55,7 @@ class Shelf:
 
     @cached_property
     def bytes(self) -> int:
-        arrays = {**_columns(self), **self.rooms}.values()
+        arrays = {**_columns(self), **self.buffers}.values()
         return sum(int(array.nbytes) for array in (*arrays, self.row_of_term))
 
     @cached_property
@@ -83,28 +83,28 @@ class Shelf:
         return near
 
 
-def _columns(shelf: Shelf) -> dict[str, Array]:
-    return {f.name: getattr(shelf, f.name) for f in fields(shelf) if f.name != "rooms"}
+def _columns(index: Index) -> dict[str, Array]:
+    return {f.name: getattr(index, f.name) for f in fields(index) if f.name != "buffers"}
 
 
-def only(shelf: Shelf, kept: Array) -> Shelf:
+def only(index: Index, kept: Array) -> Index:
     if kept.all():
-        return shelf
-    by_row = {name: array[kept] for name, array in _columns(shelf).items() if name != "terms"}
-    return Shelf(**by_row, terms=shelf.terms[kept.repeat(shelf.length)], rooms={})
+        return index
+    by_row = {name: array[kept] for name, array in _columns(index).items() if name != "terms"}
+    return Index(**by_row, terms=index.terms[kept.repeat(index.length)], buffers={})
 
 
-def joined(parts: Sequence[Shelf]) -> Shelf:
+def concatenate(parts: Sequence[Index]) -> Index:
     """In the room that the first has left, so it must be the latest shelf of its owner."""
-    columns, rooms = {}, {}
+    columns, buffers = {}, {}
     for name, first in _columns(parts[0]).items():
         rest = [getattr(part, name) for part in parts[1:]]
-        size, room = len(first) + sum(map(len, rest)), parts[0].rooms.get(name)
-        if room is None or len(room) < size:
-            shape = (size + size // SPARE_ROW_FOR_EACH, *first.shape[1:])
-            room = np.empty(shape, first.dtype, "F" if name == "bits" else "C")
-            room[: len(first)] = first
+        size, buffer = len(first) + sum(map(len, rest)), parts[0].buffers.get(name)
+        if buffer is None or len(buffer) < size:
+            shape = (size + size // ROWS_PER_SPARE_ROW, *first.shape[1:])
+            buffer = np.empty(shape, first.dtype, "F" if name == "bits" else "C")
+            buffer[: len(first)] = first
         if rest:
-            np.concatenate(rest, out=room[len(first) : size])
-        columns[name], rooms[name] = room[:size], room
-    return Shelf(**columns, rooms=rooms)
+            np.concatenate(rest, out=buffer[len(first) : size])
+        columns[name], buffers[name] = buffer[:size], buffer
+    return Index(**columns, buffers=buffers)

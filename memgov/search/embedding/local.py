@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -11,19 +12,19 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from django.conf import settings
 
 from memgov.search.embedding import ModelError, Vectors
-from memgov.search.hub import POOLING, TOKENIZER, WEIGHTS
 
 MAX_TOKENS = 256
 MAX_CHARACTERS = MAX_TOKENS * 16
 MAX_THREADS = 8
 # A batch is a quarter quicker, but its texts share their int8 scales, so each vector gets other
 # rounding errors than it would alone. Only bulk writes make that trade.
-BATCHED_FROM = 200
+MIN_TEXTS_TO_BATCH = 200
 BATCH_TOKENS = 256
 # A vocabulary with fewer pieces of a script only spells it out, and all such texts look alike.
-PIECES_OF_A_KNOWN_SCRIPT = 1000
+MIN_PIECES_PER_SCRIPT = 1000
 # Each of their characters says about as much as three letters do.
 DENSE_SCRIPTS = {"CJK": 3, "HANGUL": 3}
 
@@ -34,27 +35,25 @@ def _script(letter: str) -> str:
 
 
 class LocalModel:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, path: Path) -> None:
         # Imported late: a command that embeds nothing need not wait for them.
         from tokenizers import Tokenizer, Truncation
 
         onnxruntime: Any = import_module("onnxruntime")
-        weights = next((folder / name for name in WEIGHTS if (folder / name).is_file()), None)
-        if weights is None or not (folder / TOKENIZER).is_file():
-            raise ModelError(f"{folder} needs {TOKENIZER} and one of {', '.join(WEIGHTS)}.")
+        weights = next((path / name for name in WEIGHTS if (path / name).is_file()), None)
+        if weights is None or not (path / TOKENIZER).is_file():
+            raise ModelError(f"{path} needs {TOKENIZER} and one of {', '.join(WEIGHTS)}.")
         options = onnxruntime.SessionOptions()
         # Texts run side by side instead: a pool inside the model spins on the database's cores.
         options.intra_op_num_threads = 1
         try:
             self._session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
-            tokenizer = Tokenizer.from_file(folder / TOKENIZER)
+            tokenizer = Tokenizer.from_file(path / TOKENIZER)
             tokenizer.padding, tokenizer.truncation = None, Truncation(MAX_TOKENS)
             self._tokenizer = tokenizer.compile()
-            pooling = (
-                json.loads((folder / POOLING).read_bytes()) if (folder / POOLING).exists() else {}
-            )
+            pooling = json.loads((path / POOLING).read_bytes()) if (path / POOLING).exists() else {}
         except Exception as error:  # onnxruntime's errors have no common base
-            raise ModelError(f"Cannot load the embedding model in {folder}: {error}") from error
+            raise ModelError(f"Cannot load the embedding model in {path}: {error}") from error
         self._pools_first_token = bool(pooling.get("pooling_mode_cls_token"))
         self._inputs = [node.name for node in self._session.get_inputs()]
         self._output = [self._session.get_outputs()[0].name]
@@ -63,9 +62,9 @@ class LocalModel:
     def _known_scripts(self) -> set[str]:
         pieces = (self._tokenizer.decode([n]) for n in range(self._tokenizer.get_vocab_size()))
         counts = Counter(_script(piece[-1]) for piece in pieces if piece[-1:].isalpha())
-        return {script for script, count in counts.items() if count >= PIECES_OF_A_KNOWN_SCRIPT}
+        return {script for script, count in counts.items() if count >= MIN_PIECES_PER_SCRIPT}
 
-    def familiarity(self, text: str) -> float:
+    def script_coverage(self, text: str) -> float:
         text = text[:MAX_CHARACTERS]
         if text.isascii() and "LATIN" in self._scripts:
             return float(any(map(str.isalnum, text)))
@@ -102,7 +101,54 @@ class LocalModel:
 def _batches(longest_first: Sequence[Sequence[int]]) -> Iterator[Sequence[Sequence[int]]]:
     start = 0
     while start < len(longest_first):
-        is_bulk = len(longest_first) >= BATCHED_FROM
+        is_bulk = len(longest_first) >= MIN_TEXTS_TO_BATCH
         size = max(1, BATCH_TOKENS // len(longest_first[start])) if is_bulk else 1
         yield longest_first[start : start + size]
         start += size
+
+
+# In order of preference: int8 weights are a quarter of the size and about twice as quick.
+WEIGHTS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
+TOKENIZER = "tokenizer.json"
+POOLING = "1_Pooling/config.json"
+# A file named after the commit, made last: with it there, the network is not needed.
+COMPLETE = ".complete"
+
+
+def folder(name: str) -> Path:
+    return Path(settings.MEMGOV_CACHE) / "models" / name.replace("/", "--")
+
+
+def download(name: str) -> str:
+    """Fetch `org/name[@revision]` unless it is here, and return it pinned to a commit."""
+    repository, _, revision = name.partition("@")
+    if marker := next(folder(name).glob(f"*{COMPLETE}"), None):
+        return f"{repository}@{marker.stem}"
+    try:
+        commit = _fetch(repository, revision or None)
+        for known_as in (f"{repository}@{commit}", name):
+            folder(known_as).mkdir(parents=True, exist_ok=True)
+            (folder(known_as) / f"{commit}{COMPLETE}").touch()
+    except Exception as error:  # the client's errors have no common base
+        cause = str(error).strip().partition("\n")[0] or type(error).__name__
+        raise ModelError(
+            f"Cannot download the embedding model {name} ({cause}). Check its name and the "
+            "network, or name a folder that holds the model."
+        ) from error
+    return f"{repository}@{commit}"
+
+
+def _fetch(repository: str, revision: str | None) -> str:
+    # Slow to import, and needed only the first time.
+    from huggingface_hub import hf_hub_download, model_info
+
+    info = model_info(repository, revision=revision, timeout=30)
+    files = {file.rfilename for file in info.siblings or ()}
+    weights = next((name for name in WEIGHTS if name in files), None)
+    if weights is None or TOKENIZER not in files:
+        raise ValueError(f"it needs {TOKENIZER} and one of {', '.join(WEIGHTS)}")
+    sys.stderr.write(f"Downloading the embedding model {repository}\n")
+    target = folder(f"{repository}@{info.sha}")
+    for name in sorted(files & {TOKENIZER, POOLING, weights, f"{weights}_data"}):
+        hf_hub_download(repository, name, revision=info.sha, local_dir=target)
+    return str(info.sha)

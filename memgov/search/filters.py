@@ -1,11 +1,13 @@
 """The memories that one search may return, as SQL for the index's statements to join."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
+from uuid import UUID
 
+import numpy as np
 from django.db.models import Q, QuerySet
 from psycopg.types.numeric import Int4
 
@@ -13,7 +15,10 @@ from memgov.memories import lookups
 from memgov.memories.models import TENANT_WIDE, Conversation, Memory, Reason, Subject
 from memgov.memories.visibility import visible_to
 from memgov.policy.current import current_policy
+from memgov.search.index.arrays import Array
+from memgov.search.models import Key
 from memgov.search.query import SearchQuery
+from tenants import binary
 from tenants.actors import Actor
 
 _COLUMNS = [
@@ -138,3 +143,40 @@ def reach_of(
             "now": now.timestamp(),
         },
     )
+
+
+# OFFSET 0 keeps it a lookup by key, whatever the planner believes of the tenant's size.
+_STANDINGS = """
+SELECT uuid_send(memory.id), is_demoted, importance, tasks_served, reference_count,
+    current_confidence
+FROM unnest(%(ids)b::uuid[]) wanted (id)
+CROSS JOIN LATERAL ({reach} AND id = wanted.id OFFSET 0) memory
+"""
+_ALL_KEYS = "SELECT string_agg(uuid_send(id), '') FROM ({reach}) memory"
+
+
+class RankInputs(NamedTuple):
+    is_demoted: bool
+    importance: float
+    tasks_served: int
+    reference_count: int
+    confidence: float
+
+
+def rank_inputs(reach: Reach, keys: Iterable[Key]) -> dict[Key, RankInputs]:
+    """Of those that are within reach."""
+    params = {**reach.params, "ids": [UUID(bytes=key) for key in keys]}
+    rows = binary.fetch(_STANDINGS.format(reach=reach.sql), params)
+    return {key: RankInputs(*values) for key, *values in rows}
+
+
+def keys_within(reach: Reach) -> Array:
+    # How best to find the memories that pass a filter depends on the filter's values.
+    [(keys,)] = binary.fetch(_ALL_KEYS.format(reach=reach.sql), reach.params, prepare=False)
+    return np.frombuffer(keys or b"", "V16")
+
+
+def likely_among(keys: Array, others: Array) -> Array:
+    """Compared by halves folded into one number, which is far quicker and very seldom too kind."""
+    folded = [np.bitwise_xor(*each.view(np.uint64).reshape(-1, 2).T) for each in (keys, others)]
+    return np.isin(*folded)

@@ -14,9 +14,9 @@ from memgov.memories.lookups import find_subject
 from memgov.memories.models import SEARCHED, Memory
 from memgov.memories.recalls import record_recall
 from memgov.memories.visibility import visible_to, with_names
-from memgov.search import recall, tokens
+from memgov.search import pipeline, tokens
+from memgov.search.filters import Owners, reach_of
 from memgov.search.query import Explanation, Hit, SearchQuery, SearchResult
-from memgov.search.reach import Owners, reach_of
 from tenants.actors import Actor
 from tenants.binary import fetch
 from tenants.scope import tenant_scope
@@ -111,7 +111,7 @@ def _newer_first(
 def search(*, actor: Actor, query: SearchQuery, record: bool = True) -> Answer:
     """With `record` false, nothing counts as an access."""
     with tenant_scope(actor.tenant):
-        found = recall.search(actor=actor, query=query, record=False)
+        found = pipeline.search(actor=actor, query=query, record=False)
         hits, ids = list(found.hits), [hit.memory.pk for hit in found.hits]
         ends: dict[UUID, list[UUID]] = defaultdict(list)
         newer: dict[UUID, list[UUID]] = defaultdict(list)

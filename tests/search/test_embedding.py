@@ -11,10 +11,10 @@ from django.core.management import CommandError, call_command
 from django.db import connection
 
 from memgov.accounts.keys import find_key, revoke_key
-from memgov.search import embedding, hub, local_model, reembedding, spaces
-from memgov.search.embedding import BUILT_IN, ModelError, embedder, ensure_model
+from memgov.search import embedding, reembedding
+from memgov.search.embedding import BUILT_IN, ModelError, embedder, ensure_model, local, vectors
 from memgov.search.management.commands import reembed as command
-from memgov.search.models import CompactEntry, Entry, Space
+from memgov.search.models import CompactEntry, EmbeddingModel, Entry
 from tests.search.support import EVERYDAY, store, texts
 
 REMOTE = "openai:shifted"
@@ -52,7 +52,7 @@ def endpoint(settings, monkeypatch):
     server.shutdown()
     server.server_close()
     embedding._loaded.pop(REMOTE, None)
-    spaces._center.cache_clear()
+    vectors._center.cache_clear()
 
 
 def reembed(*arguments):
@@ -64,16 +64,14 @@ def reembed(*arguments):
 def entries_by_model(customer):
     with customer.scope():
         return {
-            space.model: sum(
-                t.objects.filter(space=space.pk).count() for t in (Entry, CompactEntry)
-            )
-            for space in Space.objects.filter(tenant=customer.tenant)
+            model.name: sum(t.objects.filter(space=model.pk).count() for t in (Entry, CompactEntry))
+            for model in EmbeddingModel.objects.filter(tenant=customer.tenant)
         }
 
 
 def test_a_downloaded_model_needs_no_network(monkeypatch):
     ensure_model()
-    monkeypatch.setattr(hub, "_fetch", lambda *_: pytest.fail("It went to the hub."))
+    monkeypatch.setattr(local, "_fetch", lambda *_: pytest.fail("It went to the hub."))
     assert ensure_model() == BUILT_IN
 
 
@@ -96,7 +94,7 @@ def test_a_vector_does_not_depend_on_the_texts_beside_it():
 def test_texts_embedded_in_bulk_come_back_in_order_with_nearly_their_own_vectors(monkeypatch):
     model, said = embedder(ensure_model()), [*EVERYDAY, "Hi", " ".join(EVERYDAY) * 9]
     alone = model.embed(said)
-    monkeypatch.setattr(local_model, "BATCHED_FROM", 2)
+    monkeypatch.setattr(local, "MIN_TEXTS_TO_BATCH", 2)
     bulk = model.embed(said)
     cosines = (alone * bulk).sum(1) / np.linalg.norm(alone, axis=1) / np.linalg.norm(bulk, axis=1)
     assert 0.97 < cosines.min() < 0.99999
@@ -104,7 +102,7 @@ def test_texts_embedded_in_bulk_come_back_in_order_with_nearly_their_own_vectors
 
 def test_a_model_is_read_from_a_folder(acme, settings, tmp_path):
     settings.MEMGOV_EMBEDDING_MODEL = str(
-        shutil.copytree(hub.folder(ensure_model()), tmp_path / "m")
+        shutil.copytree(local.folder(ensure_model()), tmp_path / "m")
     )
     store(acme, EVERYDAY)
     assert texts(acme, "pets") == ["Has a cat named Mercury"]
@@ -167,8 +165,8 @@ def test_reembed_moves_one_tenant_with_its_archive(acme, outsider, endpoint):
 def test_reembed_resumes_and_catches_up_with_what_changed(acme, endpoint, monkeypatch):
     memories = store(acme, EVERYDAY)
     monkeypatch.setattr(reembedding, "CHUNK", 3)
-    space = reembedding.begin_move(actor=acme.actor, model=REMOTE)
-    next(reembedding.fill(acme.tenant, space))
+    model = reembedding.begin_move(actor=acme.actor, name=REMOTE)
+    next(reembedding.fill(acme.tenant, model))
     endpoint.failure = (503, {})
     with pytest.raises(CommandError, match="answered 503"):
         reembed(REMOTE)
@@ -179,21 +177,21 @@ def test_reembed_resumes_and_catches_up_with_what_changed(acme, endpoint, monkey
     endpoint.failure = None
     assert reembed(REMOTE, "--no-switch")["embedded"] == len(EVERYDAY) - 2
     store(acme, ["Sails a dinghy"])
-    reembedding.switch(actor=acme.actor, space=space)
+    reembedding.switch(actor=acme.actor, model=model)
     assert (texts(acme, "honey"), texts(acme, "boats")) == (["Keeps bees"], ["Sails a dinghy"])
     assert texts(acme, "peanuts") == []
 
 
 def test_a_memory_edited_while_it_is_embedded_keeps_no_stale_vector(acme, endpoint):
     [memory] = store(acme, ["Plays the cello"])
-    space = reembedding.begin_move(actor=acme.actor, model=REMOTE)
+    model = reembedding.begin_move(actor=acme.actor, name=REMOTE)
 
     def edit():
         acme.patch(f"/memories/{memory['id']}", content="Keeps bees")
         connection.close()
 
     endpoint.on_request = edit
-    list(reembedding.fill(acme.tenant, space))
+    list(reembedding.fill(acme.tenant, model))
     assert entries_by_model(acme) == {BUILT_IN: 1, REMOTE: 0}
 
 

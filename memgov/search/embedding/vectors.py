@@ -1,0 +1,130 @@
+"""Which model a tenant's vectors come from, and vectors that mean the same under every model."""
+
+import logging
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+from django.db import DEFAULT_DB_ALIAS
+
+from memgov.search.embedding import BUILT_IN, ModelError, Vectors, embedder, ensure_model
+from memgov.search.models import EmbeddingModel
+from tenants import binary
+from tenants.scope import locked_tenant
+
+logger = logging.getLogger(__name__)
+
+BUILT_IN_DIMENSIONS = 384
+# The most that pgvector stores.
+MAX_DIMENSIONS = 16_000
+
+# What their vectors share is what a model gives to any text.
+UNRELATED_SENTENCES = (
+    "The glacier retreated over two centuries.",
+    "Who won the chess tournament?",
+    "Whisk three eggs with sugar.",
+    "Our invoice was paid late again.",
+    "She repairs violins for a living.",
+    "Restart the router before calling support.",
+    "Penguins huddle to stay warm.",
+    "The court dismissed the appeal.",
+    "I never learned to whistle.",
+    "Is the ferry running on Sunday?",
+    "Copper conducts heat well.",
+    "His grandmother knits red scarves.",
+    "The novel ends in a shipwreck.",
+    "Take one tablet after meals.",
+    "Interest rates rose slightly.",
+    "We painted the fence green.",
+    "Saturn has dozens of moons.",
+    "The striker missed a penalty.",
+    "Tulips need a cold winter.",
+    "How do you prove this theorem?",
+    "Voters queued outside the school.",
+    "My tyre went flat near the bridge.",
+    "The monks brewed their own beer.",
+    "Thanks, that made me laugh!",
+    "A compiler checks the types.",
+    "Heavy fog closed the airport.",
+    "They got engaged last spring.",
+    "The pharaoh was buried with gold.",
+    "Prefers tea without milk.",
+    "This jacket is too tight.",
+    "Bees found the lavender.",
+    "The landlord raised the rent.",
+)
+
+
+_SERVING_FIELDS = ("id", "tenant_id", "role", "name", "dimensions", "center")
+_SERVING = """
+SELECT id, tenant_id, role, model, dimensions, center FROM search_space
+WHERE tenant_id = %(tenant)s AND role = 'serving'
+"""
+
+
+def _unit(vectors: Vectors) -> Vectors:
+    lengths: Vectors = np.sqrt(np.vecdot(vectors, vectors))[:, None]
+    return np.divide(vectors, np.maximum(lengths, 1e-9), dtype=np.float32)
+
+
+@cache
+def _center(name: str) -> bytes:
+    """Some models give unrelated texts a cosine of 0.8. Without the center it is near 0."""
+    if name == BUILT_IN:
+        return np.zeros(BUILT_IN_DIMENSIONS, np.float32).tobytes()
+    center = _unit(embedder(name).embed(UNRELATED_SENTENCES)).mean(axis=0)
+    if len(center) > MAX_DIMENSIONS:
+        raise ModelError(f"{name} has {len(center)} dimensions; the most is {MAX_DIMENSIONS}.")
+    return bytes(center.tobytes())
+
+
+def describe_model(name: str) -> EmbeddingModel:
+    """Not saved. `model` is a name that `ensure_model` returned."""
+    center = _center(name)
+    return EmbeddingModel(
+        name=name, center=center, dimensions=len(np.frombuffer(center, np.float32))
+    )
+
+
+def serving_model() -> EmbeddingModel | None:
+    """None until the tenant's first write."""
+    rows = binary.fetch(_SERVING, {})
+    return EmbeddingModel.from_db(DEFAULT_DB_ALIAS, _SERVING_FIELDS, rows[0]) if rows else None
+
+
+def ensure_serving_model() -> EmbeddingModel:
+    model = serving_model()
+    if model is None:
+        model = describe_model(ensure_model())
+        model.tenant, model.role = locked_tenant(), EmbeddingModel.Role.SERVING
+        model.save()
+    return model
+
+
+def encode(model: EmbeddingModel, texts: Sequence[str]) -> Vectors:
+    """Each vector is as long as the model's familiarity with its text: 1 at most."""
+    loaded = embedder(model.name)
+    script_coverage = np.array([[loaded.script_coverage(text)] for text in texts], np.float32)
+    vectors = np.zeros((len(texts), model.dimensions), np.float32)
+    if readable := script_coverage.nonzero()[0].tolist():
+        raw = loaded.embed([texts[place] for place in readable])
+        if raw.shape[1] != model.dimensions:
+            raise ModelError(
+                f"{model.name} gave {raw.shape[1]} dimensions, but this tenant's vectors have "
+                f"{model.dimensions}. Restore the model, or run memgov reembed."
+            )
+        vectors[readable] = _unit(_unit(raw) - np.frombuffer(model.center, np.float32))
+        vectors *= script_coverage
+    return vectors
+
+
+def load_models_in_use() -> None:
+    in_use = EmbeddingModel.objects.exclude(role=EmbeddingModel.Role.RETIRED).values_list(
+        "name", flat=True
+    )
+    for name in in_use.distinct():
+        try:
+            embedder(name)
+        except ModelError as error:
+            # One tenant's missing model must not keep the others from being served.
+            logger.error("%s", error)

@@ -1,0 +1,115 @@
+"""The shelves that this process keeps between searches.
+
+Each search checks them against the database, so none is ever stale. A shelf holds no text, but its
+vectors and hashes are personal data, and so one that is not being searched is soon dropped.
+"""
+
+import os
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Sequence
+from typing import NamedTuple
+from uuid import UUID
+
+from memgov.search.index.arrays import CacheKey, Index
+from memgov.search.index.loader import load_index, update_index
+from memgov.search.models import EmbeddingModel, Tier
+from tenants import binary
+from tenants.scope import current_tenant
+
+MAX_BYTES = 64_000_000
+IDLE_SECONDS = 300.0
+# What a shelf's arrays take when they are empty, so that many small ones count too.
+OVERHEAD_BYTES = 3000
+
+_VERSIONS = """
+SELECT owner, stamp FROM search_corpus
+WHERE tenant_id = %(tenant)s AND owner = ANY(%(owners)b::bigint[]) ORDER BY owner
+"""
+
+TenantKey = tuple[UUID, CacheKey]
+
+
+class _Cached(NamedTuple):
+    index: Index
+    version: int
+    used_at: float
+
+
+class IndexCache:
+    def __init__(self) -> None:
+        # The least recently used comes first.
+        self._entries: OrderedDict[TenantKey, _Cached] = OrderedDict()
+        self._bytes = 0
+        self._lock = threading.Lock()
+        self._timer: threading.Timer | None = None
+        # Threads that need one large shelf wait for each other, rather than each reading a copy.
+        self._load_locks = [threading.Lock() for _ in range(64)]
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def open(self, name: TenantKey, version: int) -> Index:
+        with self._load_locks[hash(name) % len(self._load_locks)]:
+            cached = self._entries.get(name)
+            if cached and cached.version == version:
+                index = cached.index
+            elif cached:
+                index = update_index(name[1], cached.index, cached.version, version)
+            else:
+                index = load_index(name[1], None)
+            with self._lock:
+                self._evict(name)
+                self._entries[name] = _Cached(index, version, time.monotonic())
+                self._bytes += index.bytes + OVERHEAD_BYTES
+                # The newest stays, however large it is.
+                while self._bytes > MAX_BYTES and len(self._entries) > 1:
+                    self._evict(next(iter(self._entries)))
+                if self._timer is None:
+                    self._schedule_eviction(IDLE_SECONDS)
+            return index
+
+    def _evict(self, name: TenantKey) -> None:
+        if cached := self._entries.pop(name, None):
+            self._bytes -= cached.index.bytes + OVERHEAD_BYTES
+
+    def _schedule_eviction(self, seconds: float) -> None:
+        self._timer = threading.Timer(seconds, self._evict_idle)
+        self._timer.daemon = True
+        self._timer.start()
+
+    def _evict_idle(self) -> None:
+        with self._lock:
+            self._timer = None
+            while self._entries:
+                name, cached = next(iter(self._entries.items()))
+                if (left := cached.used_at + IDLE_SECONDS - time.monotonic()) > 0:
+                    self._schedule_eviction(left)
+                    return
+                self._evict(name)
+
+
+_cache = IndexCache()
+
+
+def _reset_cache() -> None:
+    global _cache
+    _cache = IndexCache()
+
+
+# The timer does not survive a fork.
+os.register_at_fork(after_in_child=_reset_cache)
+
+
+def load_indexes(
+    owners: Sequence[int], model: EmbeddingModel, tiers: Sequence[Tier]
+) -> dict[CacheKey, Index]:
+    """Those that are not empty."""
+    indexes = {}
+    for owner, version in binary.fetch(_VERSIONS, {"owners": list(owners)}):
+        for tier in tiers:
+            cache_key = CacheKey(owner, tier, model.pk, model.dimensions)
+            if index := _cache.open((current_tenant().uid, cache_key), version):
+                indexes[cache_key] = index
+    return indexes

@@ -1,0 +1,198 @@
+"""Keeping the index in step with the memories. All but `prepare` needs the tenant's lock."""
+
+import secrets
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+from uuid import UUID
+
+import numpy as np
+from pgvector import HalfVector
+
+from memgov.memories.models import Memory
+from memgov.search import tokens
+from memgov.search.embedding import Vectors, ensure_model
+from memgov.search.embedding.vectors import (
+    describe_model,
+    encode,
+    ensure_serving_model,
+    serving_model,
+)
+from memgov.search.index.keywords import HASH_BYTES, TermHashes
+from memgov.search.index.nearest import sign_bits
+from memgov.search.models import EmbeddingModel, Tier, tier_of
+from tenants import binary
+from tenants.models import Tenant
+from tenants.scope import tenant_scope
+
+TURN_BITS = 24
+
+_COLUMNS = (
+    *("stamp", "memory_id", "owner", "space", "place", "stated_at"),
+    *("asks", "familiarity", "bits", "signature", "speaker"),
+)
+_ENTRY = ", ".join(["tenant_id", *_COLUMNS])
+_ENTRY_VALUES = ", ".join(["%(tenant)s", *(f"%({name})b" for name in _COLUMNS)])
+_INSERT = {
+    Tier.FULL: f"""
+        INSERT INTO search_entry ({_ENTRY}, vector) VALUES ({_ENTRY_VALUES}, %(vector)b)""",
+    Tier.COMPACT: f"INSERT INTO search_compactentry ({_ENTRY}) VALUES ({_ENTRY_VALUES})",
+}
+_OF_MEMORIES = "tenant_id = %(tenant)s AND memory_id = ANY(%(ids)b::uuid[])"
+_COMPACT = f"""
+WITH taken AS (DELETE FROM search_entry WHERE {_OF_MEMORIES} RETURNING {_ENTRY}),
+kept AS (INSERT INTO search_compactentry ({_ENTRY}) SELECT * FROM taken)
+SELECT DISTINCT owner, 0 FROM taken
+"""
+# A memory has an entry in two spaces while its tenant moves to another model.
+_REMOVE = f"""
+WITH taken AS (
+    DELETE FROM {{table}} WHERE {_OF_MEMORIES} AND space = coalesce(%(space)s::int, space)
+    RETURNING owner
+)
+SELECT owner, -count(*) FROM taken GROUP BY owner
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Prepared:
+    """The slow part of indexing a text."""
+
+    text: str = field(repr=False)
+    terms: list[str] = field(repr=False)
+    model_name: str
+    vector: Vectors = field(repr=False)
+
+
+def prepare(*, tenant: Tenant, texts: Sequence[str]) -> list[Prepared]:
+    """Embed and tokenise. Call it before taking any lock."""
+    return prepare_for(model_for(tenant), texts) if texts else []
+
+
+def model_for(tenant: Tenant) -> EmbeddingModel:
+    """The space that a write would go to now."""
+    with tenant_scope(tenant):
+        model = serving_model()
+    return model or describe_model(ensure_model())
+
+
+def prepare_for(model: EmbeddingModel, texts: Sequence[str]) -> list[Prepared]:
+    """It needs no database, so any thread can do it."""
+    distinct = list(dict.fromkeys(texts))
+    prepared = {
+        text: Prepared(text, tokens.indexed_terms(text), model.name, vector)
+        for text, vector in zip(distinct, encode(model, distinct), strict=True)
+    }
+    return [prepared[text] for text in texts]
+
+
+def add(memories: Sequence[Memory], prepared: Sequence[Prepared]) -> None:
+    """Index new memories. One that is archived or deleted gets only its compact entry."""
+    if not memories:
+        return
+    model = ensure_serving_model()
+    if any(item.model_name != model.name for item in prepared):
+        # The tenant changed its model between `prepare` and the lock.
+        prepared = prepare_for(model, [item.text for item in prepared])
+    add_entries(model, memories, prepared)
+
+
+def replace(memories: Sequence[Memory], prepared: Sequence[Prepared]) -> None:
+    """After an edit, a restore or a return from the archive."""
+    if ids := [memory.pk for memory in memories]:
+        for tier in Tier:
+            remove(tier, ids)
+        add(memories, prepared)
+
+
+def compact(memory_ids: Collection[UUID]) -> None:
+    """Keep only the compact entries of memories that were archived or deleted."""
+    if memory_ids:
+        _reset_versions(dict(binary.fetch(_COMPACT, {"ids": list(memory_ids)}, prepare=False)))
+
+
+def remove(tier: Tier, ids: Collection[UUID], model_id: int | None = None) -> int:
+    params = {"ids": list(ids), "space": model_id}
+    growths: dict[int, int] = dict(
+        binary.fetch(_REMOVE.format(table=tier.value), params, prepare=False)
+    )
+    _reset_versions(growths)
+    return -sum(growths.values())
+
+
+def add_entries(
+    model: EmbeddingModel, memories: Sequence[Memory], prepared: Sequence[Prepared]
+) -> None:
+    hashes_of = cache(TermHashes)
+    rows: dict[Tier, list[dict[str, Any]]] = {}
+    versions = _new_versions([memory.owner for memory in memories])
+    for memory, item, version in zip(memories, prepared, versions, strict=True):
+        hashes, speaker = hashes_of(memory.owner), tokens.speaker(item.text)
+        rows.setdefault(tier_of(memory.state), []).append(
+            {
+                "stamp": version,
+                "memory_id": memory.pk,
+                "owner": memory.owner,
+                "space": model.pk,
+                "place": ((memory.conversation_id or 0) << TURN_BITS) + (memory.turn or 0),
+                "stated_at": memory.created_at,
+                "asks": tokens.is_question(item.text),
+                "familiarity": float(np.linalg.norm(item.vector)),
+                "bits": sign_bits(item.vector).tobytes(),
+                "signature": hashes.signature(item.terms),
+                "speaker": hashes[speaker] if speaker else bytes(HASH_BYTES),
+                "vector": HalfVector(item.vector),
+            }
+        )
+    for tier, params in rows.items():
+        binary.execute_many(_INSERT[tier], params)
+
+
+MAX_VERSION_STEP = 2**22
+# A stamp that is drawn anew falls this near to the last once in 2²⁸ times.
+MAX_APPEND_DISTANCE = 2**34
+
+_RANDOM_VERSION = "(random() * 2 ^ 62)::bigint"
+_ADVANCE_VERSIONS = f"""
+WITH added (owner, growth, span) AS (
+    SELECT * FROM unnest(%(owners)b::bigint[], %(growths)b::bigint[], %(spans)b::bigint[])
+)
+INSERT INTO search_corpus AS corpus (tenant_id, owner, size, stamp)
+SELECT %(tenant)s, owner, growth, {_RANDOM_VERSION} FROM added
+ON CONFLICT (owner, tenant_id) DO UPDATE SET size = corpus.size + excluded.size,
+    stamp = corpus.stamp + (SELECT span FROM added WHERE added.owner = excluded.owner)
+RETURNING owner, stamp
+"""
+_RESET_VERSIONS = f"""
+MERGE INTO search_corpus corpus
+USING unnest(%(owners)b::bigint[], %(growths)b::bigint[]) changed (owner, growth)
+ON corpus.owner = changed.owner AND corpus.tenant_id = %(tenant)s
+WHEN MATCHED AND size + growth = 0 THEN DELETE
+WHEN MATCHED THEN UPDATE SET size = size + growth, stamp = {_RANDOM_VERSION}
+"""
+
+
+def _by_owner(growths: Mapping[int, int]) -> dict[str, list[int]]:
+    return {
+        "owners": list(growths),
+        "growths": list(growths.values()),
+    }
+
+
+def _new_versions(owners: Sequence[int]) -> list[int]:
+    """A stamp for each entry, given its owner."""
+    growths, spans, offsets = Counter(owners), Counter[int](), []
+    for owner in owners:
+        spans[owner] += 1 + secrets.randbelow(MAX_VERSION_STEP)
+        offsets.append(spans[owner])
+    params = {**_by_owner(growths), "spans": [spans[owner] for owner in growths]}
+    last = dict(binary.fetch(_ADVANCE_VERSIONS, params, prepare=False))
+    return [last[o] - spans[o] + offset for o, offset in zip(owners, offsets, strict=True)]
+
+
+def _reset_versions(growths: Mapping[int, int]) -> None:
+    """For each owner that had entries moved or removed, by how many they grew: 0 or less."""
+    if growths:
+        binary.execute(_RESET_VERSIONS, _by_owner(growths))

@@ -1,0 +1,157 @@
+"""BM25 over the signatures of some shelves."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from django.db.models import Q
+from django.db.models.expressions import RawSQL
+
+from memgov.search import tokens
+from memgov.search.index.arrays import Array, CacheKey, Index
+from memgov.search.models import Tier
+from tenants import binary
+from tenants.scope import current_keyring
+
+K1 = 1.2
+# Lower than is usual for documents: a longer memory mostly says more, not the same at length.
+B = 0.3
+# Unseen memories counted into each corpus, or in a tiny one a word that occurs would weigh nothing.
+PRIOR_SIZE = 20
+# A pair of characters that no memory has often just straddles two words.
+UNSEEN_BIGRAM = 0.3
+
+
+class WordMatches(NamedTuple):
+    """Each has a value for each row of a shelf."""
+
+    # BM25, as a share of what a memory of average length with each term once would get.
+    score: Array
+    # The share of the query's terms, by rarity, that the memory has.
+    coverage: Array
+    has_identifier: Array
+    names_speaker: Array
+
+
+class _Postings(NamedTuple):
+    """One value for each pair of a query's term and a row that has it."""
+
+    term: Array
+    row: Array
+    frequency: Array
+
+
+def _postings(index: Index, hashes: Array) -> _Postings:
+    # A scan, since an inverted index would have to be built again after each write.
+    found = [(index.terms == each).nonzero()[0] for each in hashes]
+    term = np.arange(len(hashes)).repeat([len(positions) for positions in found])
+    row = index.row_of_term.take(np.concatenate([term[:0], *found]))
+    # They are in order of term and then of row, so the repeats of a pair follow it.
+    edges = np.ones(len(row) + 1, bool)
+    edges[1:-1] = (row[1:] != row[:-1]) | (term[1:] != term[:-1])
+    bounds = edges.nonzero()[0]
+    starts = bounds[:-1]
+    return _Postings(term.take(starts), row.take(starts).astype(np.intp), bounds[1:] - starts)
+
+
+def _weights(terms: Sequence[str], counts: Array, size: int) -> Array:
+    rarities = [
+        math.log((size + PRIOR_SIZE + 1) / (count + 0.5))
+        * (1 if count or not tokens.is_bigram(term) else UNSEEN_BIGRAM)
+        for term, count in zip(terms, counts.tolist(), strict=True)
+    ]
+    weights: Array = np.array(rarities) / (sum(rarities) or 1.0)
+    return weights
+
+
+def match_words(
+    terms: Sequence[str], indexes: Mapping[CacheKey, Index]
+) -> dict[CacheKey, WordMatches]:
+    """Terms are weighed by how rare they are on these shelves alone."""
+    hashes = {
+        cache_key: np.frombuffer(
+            b"".join(map(TermHashes(cache_key.owner).__getitem__, terms)), np.uint32
+        )
+        for cache_key in indexes
+    }
+    postings = {
+        cache_key: _postings(index, hashes[cache_key]) for cache_key, index in indexes.items()
+    }
+    size = sum(map(len, indexes.values()))
+    average_length = max(1, sum(len(index.terms) for index in indexes.values()) / size)
+    counts = np.bincount(np.concatenate([p.term for p in postings.values()]), minlength=len(terms))
+    weights = _weights(terms, counts, size)
+    identifiers = np.array(list(map(tokens.is_identifier, terms)), bool)
+
+    def matches(cache_key: CacheKey) -> WordMatches:
+        index, (term, row, frequency) = indexes[cache_key], postings[cache_key]
+        weight = weights.take(term)
+        damping = K1 * (1 - B + B / average_length * index.length.take(row))
+        gains = weight * (K1 + 1) * frequency / (frequency + damping)
+        has_identifier, names_speaker = np.zeros((2, len(index)), bool)
+        has_identifier[row.compress(identifiers.take(term))] = True
+        names_speaker[row.compress(index.speaker.take(row) == hashes[cache_key].take(term))] = True
+        return WordMatches(
+            score=np.bincount(row, gains, len(index)),
+            coverage=np.bincount(row, weight, len(index)),
+            has_identifier=has_identifier,
+            names_speaker=names_speaker,
+        )
+
+    return {cache_key: matches(cache_key) for cache_key in indexes}
+
+
+HASH_BYTES = 4
+
+
+class TermHashes(dict[str, bytes]):
+    """The keyed hash of each term, worked out as it is asked for.
+
+    It differs for each owner, so that nobody can tell which words two subjects share.
+    """
+
+    def __init__(self, owner: int) -> None:
+        self._owner = owner
+        self._keyring = current_keyring()
+
+    def __missing__(self, term: str) -> bytes:
+        self[term] = self._keyring.digest("term", f"{self._owner}:{term}", HASH_BYTES)
+        return self[term]
+
+    def signature(self, terms: Iterable[str]) -> bytes:
+        """Sorted, which hides their order and makes the start a fair sample of a long text."""
+        return b"".join(sorted(map(self.__getitem__, terms)))
+
+
+MAX_FILTER_TERMS = 12
+
+_OWNERS = "SELECT owner FROM search_corpus WHERE tenant_id = %(tenant)s"
+_HOLDING = """
+SELECT memory_id FROM {table}
+JOIN unnest(%(owners)b::bigint[], %(hashes)s::bytea[]) wanted (owner, hashes) USING (owner)
+WHERE tenant_id = %(tenant)s AND {has_each}
+"""
+
+
+def containing_words(text: str, field: str = "pk") -> Q:
+    """Memories in any state that hold each of the words. `field` leads to the memory's id."""
+    terms = list(dict.fromkeys(tokens.terms(text)))[:MAX_FILTER_TERMS]
+    if not terms:
+        return Q(**{f"{field}__in": []})
+    has_each = " AND ".join(
+        f"position(substr(hashes, {1 + place * HASH_BYTES}, {HASH_BYTES}) IN signature) > 0"
+        for place in range(len(terms))
+    )
+    holding = "UNION ALL".join(_HOLDING.format(table=t.value, has_each=has_each) for t in Tier)
+    owners = [owner for (owner,) in binary.fetch(_OWNERS, {})]
+    # Read here, once: a list asks for its count and its page, and each would scan the index.
+    [(ids,)] = binary.fetch(
+        f"SELECT ARRAY({holding})::text",
+        {
+            "owners": owners,
+            "hashes": [TermHashes(owner).signature(terms) for owner in owners],
+        },
+        prepare=False,
+    )
+    return Q(**{f"{field}__in": RawSQL("SELECT unnest(%s::uuid[])", [ids])})
