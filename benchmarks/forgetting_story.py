@@ -211,7 +211,7 @@ class Life:
 
     def _ask(self, seed: int, question: Record) -> None:
         query = SearchQuery(text=question["query"], subject=self.subjects[seed])
-        result = search(actor=self.actor, query=query)
+        result = search(actor=self.actor, query=query, expand=None)
         found = {memory.external_id.partition(" ")[2]: memory.pk for memory in result.memories}
         self.recalls[seed].append(recall(question, list(found)))
         if self.feedback:

@@ -61,7 +61,7 @@ class Trial:
 
         def found(question: Record) -> list[str]:
             query = SearchQuery(text=question["query"], subject=question["subject"])
-            result = pipeline.search(actor=self._actor, query=query, record=False)
+            result = pipeline.search(actor=self._actor, query=query, expand=None, record=False)
             return [self._names[memory.pk] for memory in result.memories]
 
         with patch.dict(vars(ranking), weights), patch.object(pipeline, "parse_query", read_once):

@@ -154,7 +154,7 @@ class Comparison:
         )
 
     def scale(self, large_size: int) -> None:
-        from memgov.search.pipeline import MIN_POOL
+        from memgov.search.candidates import MIN_POOL
 
         huge_size, name = 10 * large_size, f"size{large_size}"
         corpus = [{**m, "subject": "one"} for m in locomo_data.recombined(self.dataset, huge_size)]

@@ -7,11 +7,14 @@ a cast to its type. `%(tenant)s` is always the tenant in scope.
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
+from itertools import islice
 from typing import Any
 
 import psycopg
 from django.conf import settings
-from django.db import connection
+from django.db import DEFAULT_DB_ALIAS, connection
+from django.db.models import Model
 from pgvector import HalfVector
 from pgvector.psycopg.halfvec import HalfVectorBinaryDumper
 from psycopg.pq import Format
@@ -69,3 +72,41 @@ def execute_many(sql: str, rows: Iterable[Params]) -> None:
     """Run a statement once for each set of parameters, in one pipeline."""
     with _cursor(prepare=False) as cursor:
         cursor.executemany(sql, map(_with_tenant, rows))
+
+
+def columns(*models: type[Model]) -> str:
+    """Return the select list that `fetch_instances` expects for these models."""
+    return ", ".join(
+        f'{model._meta.db_table}."{field.column}"'
+        for model in models
+        for field in model._meta.concrete_fields
+    )
+
+
+def fetch_instances(sql: str, params: Params, *models: type[Model]) -> list[list[Any]]:
+    """Run a prepared query that selects `columns(*models)`, and build one of each model per row.
+
+    A model that an outer join did not match is None. Use it only where every request passes: there,
+    the ORM takes several times longer to write a join than PostgreSQL takes to run it.
+    """
+    # Rows often repeat a joined row, such as their subject, which is then built once.
+    built: dict[tuple[type[Model], Any], Model] = {}
+
+    def instance(model: type[Model], row: Iterator[Any]) -> Model | None:
+        names, pk_place, converters = _layout(model)
+        values = list(islice(row, len(names)))
+        if (pk := values[pk_place]) is not None and (model, pk) not in built:
+            for place, convert in converters.items():
+                values[place] = convert(values[place], None, connection)
+            built[model, pk] = model.from_db(DEFAULT_DB_ALIAS, names, values)
+        return built.get((model, pk))
+
+    return [[instance(model, row) for model in models] for row in map(iter, fetch(sql, params))]
+
+
+@cache
+def _layout(model: type[Model]) -> tuple[list[str], int, dict[int, Any]]:
+    """Return a model's field names, the place of its key, and each `from_db_value` by place."""
+    fields: Any = model._meta.concrete_fields
+    converters = {n: f.from_db_value for n, f in enumerate(fields) if hasattr(f, "from_db_value")}
+    return [field.attname for field in fields], fields.index(model._meta.pk), converters

@@ -45,6 +45,6 @@ def test_a_warm_search(warm, limit):
 
 
 def test_a_warm_context(warm):
-    with exactly(19):
+    with exactly(17):
         context = warm.post("/context", query="cello", subject="ada", conversation="chat")
     assert "Plays the cello on Sundays" in context["text"]

@@ -12,9 +12,10 @@ from django.utils.translation import gettext as _
 
 from memgov.audit.trail import record
 from memgov.memories.lookups import ensure_agents, ensure_subjects
+from tenants import binary
 from tenants.actors import Actor
 from tenants.errors import ForbiddenError, InvalidError, NotFoundError
-from tenants.models import ApiKey
+from tenants.models import ApiKey, Plan, Tenant
 from tenants.roles import Scope
 from tenants.scope import locked
 from tenants.validation import as_invalid_input
@@ -24,7 +25,12 @@ TENANT_WIDE_SCOPES = frozenset({Scope.ADMIN, Scope.AUDIT})
 HIGHEST_RATE = 1_000_000
 USE_NOTED_EVERY = timedelta(minutes=1)
 
-_KEYS = ApiKey.objects.select_related("tenant__plan")
+_BY_HASH = f"""
+SELECT {binary.columns(ApiKey, Tenant, Plan)} FROM tenants_apikey
+JOIN tenants_tenant ON tenants_tenant.id = tenants_apikey.tenant_id
+JOIN tenants_plan ON tenants_plan.id = tenants_tenant.plan_id
+WHERE secret_hash = %(hash)s
+"""
 
 
 def hash_secret(secret: str) -> str:
@@ -119,9 +125,13 @@ def revoke_key(*, actor: Actor, key_id: UUID) -> ApiKey:
 
 def find_key(secret: str) -> ApiKey | None:
     """The key with this secret, if it is in force. Call it outside the request's transaction."""
-    keys = _KEYS.filter(secret_hash=hash_secret(secret))
-    key, now = next(iter(keys), None), timezone.now()
-    if key is None or key.revoked_at or (key.expires_at and key.expires_at <= now):
+    rows = binary.fetch_instances(_BY_HASH, {"hash": hash_secret(secret)}, ApiKey, Tenant, Plan)
+    if not rows:
+        return None
+    key: ApiKey = rows[0][0]
+    key.tenant, key.tenant.plan = rows[0][1:]
+    now = timezone.now()
+    if key.revoked_at or (key.expires_at and key.expires_at <= now):
         return None
     if key.last_used_at is None or now - key.last_used_at > USE_NOTED_EVERY:
         ApiKey.objects.filter(pk=key.pk).update(last_used_at=now)

@@ -9,6 +9,7 @@ from memgov.demo.stage import Stage
 from memgov.ingest.editing import edit_memory
 from memgov.ingest.feedback import give_feedback
 from memgov.ingest.writing import write_memories
+from memgov.knowledge.expansion import expand_hits
 from memgov.memories.trust import quarantine_memories
 from memgov.retention.queue import open_items
 from memgov.retention.review import assign
@@ -45,7 +46,11 @@ def correct_and_doubt(stage: Stage) -> None:
     )
     better = {"content": "Can be reached at ada.example@example.com, never before 9 in the morning"}
     edit_memory(actor=stage.owner, memory_id=contact.memory_id, changes=better)
-    found = search(actor=stage.agent, query=SearchQuery(text="Lives in Bergen", subject=subject))
+    found = search(
+        actor=stage.agent,
+        query=SearchQuery(text="Lives in Bergen", subject=subject),
+        expand=expand_hits,
+    )
     give_feedback(actor=stage.agent, recall_id=found.recall_id, wrong=[guess.memory_id])
     quarantine_memories(actor=stage.owner, ids=[planted.memory_id], note="Looks planted.")
 

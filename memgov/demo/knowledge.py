@@ -5,9 +5,10 @@ from memgov.ingest.drafts import Draft
 from memgov.ingest.extracting import extract_memories
 from memgov.ingest.feedback import give_feedback
 from memgov.ingest.writing import write_memories
-from memgov.knowledge.expansion import search
+from memgov.knowledge.expansion import expand_hits
 from memgov.knowledge.promotion import decide_proposals
 from memgov.repair.flags import CLUSTER, raise_flags
+from memgov.search.pipeline import search
 from memgov.search.query import SearchQuery
 
 SUBJECT = "noor.example"
@@ -45,6 +46,6 @@ def build_knowledge(stage: Stage) -> None:
     decide_proposals(actor=stage.reviewer, ids=[approved.memory_id], approve=True)
     for _time in range(CLUSTER):
         query = SearchQuery(text=RUMOUR, subject=SUBJECT, limit=1)
-        recall_id = search(actor=actor, query=query).recall_id
+        recall_id = search(actor=actor, query=query, expand=expand_hits).recall_id
         give_feedback(actor=actor, recall_id=recall_id, wrong=[rumour.memory_id])
     raise_flags(stage.tenant)

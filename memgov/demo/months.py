@@ -12,6 +12,7 @@ from memgov.demo.stage import Stage, at
 from memgov.ingest.drafts import Draft
 from memgov.ingest.feedback import give_feedback
 from memgov.ingest.writing import write_memories
+from memgov.knowledge.expansion import expand_hits
 from memgov.memories.completion import complete_task
 from memgov.policy.current import policy_of
 from memgov.retention.models import Decision
@@ -59,7 +60,7 @@ def _write(stage: Stage) -> None:
 def _recall(stage: Stage, subject: str, task: str) -> None:
     question = stage.chance.choice(stage.script.questions)
     query = SearchQuery(text=question, subject=subject, limit=4)
-    found = search(actor=stage.agent, query=query)
+    found = search(actor=stage.agent, query=query, expand=expand_hits)
     used = [memory.pk for memory in found.memories[:2]]
     give_feedback(actor=stage.agent, recall_id=found.recall_id, used=used, task=task)
 

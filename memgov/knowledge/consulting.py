@@ -49,7 +49,7 @@ def _nearest(actor: Actor, memory: Memory) -> list[Memory]:
         conversation=memory.conversation.name if memory.conversation else None,
         limit=NEAREST + 1,
     )
-    found = search(actor=actor, query=query, record=False).memories
+    found = search(actor=actor, query=query, expand=None, record=False).memories
     return [m for m in found if m != memory and m.owner == memory.owner and not m.frozen]
 
 

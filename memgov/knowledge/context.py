@@ -7,21 +7,22 @@ from dataclasses import dataclass
 from enum import StrEnum
 from uuid import UUID
 
-from django.db.models import Q
 from django.utils import timezone
 
 from memgov.knowledge.conflicts import open_among
-from memgov.knowledge.expansion import note_recall, search
+from memgov.knowledge.expansion import expand_hits
 from memgov.knowledge.facts import entity_id, memories_in_force
 from memgov.knowledge.graph import facts_about
 from memgov.knowledge.models import Conflict, Fact
 from memgov.memories.models import Memory, State, TtlClass
+from memgov.memories.recalls import record_recall
 from memgov.memories.visibility import check_subject, in_state, with_names
 from memgov.policy.current import current_policy
 from memgov.redaction.secrets import PASSWORD_LABEL, credential_spans, password_spans
 from memgov.redaction.spans import Span, covered
 from memgov.search import tokens
 from memgov.search.filters import Owners
+from memgov.search.pipeline import search
 from memgov.search.query import SearchQuery
 from tenants.actors import Actor
 from tenants.scope import tenant_scope
@@ -70,20 +71,17 @@ def _gather(
     actor: Actor, owners: Owners, matches: Sequence[Memory]
 ) -> list[tuple[Section, Sequence[Memory]]]:
     """In the order in which they get their share of the budget."""
-    theirs = Q(subject=None, conversation=None)
-    theirs |= Q(subject=owners.subject) if owners.subject else Q()
-    theirs |= Q(subject=None, conversation=owners.conversation) if owners.conversation else Q()
-    standing = with_names(memories_in_force(actor)).filter(theirs)
+    standing = with_names(memories_in_force(actor)).filter(owners.condition)
     knowledge = standing.filter(promotion__approved=True).order_by("-reference_count", "id")
 
     policy, now = current_policy(), timezone.now()
     active = standing.filter(in_state(State.ACTIVE, now), confidence__gte=policy.min_confidence)
-    buffer = active.filter(ttl_class=TtlClass.EPHEMERAL, conversation=owners.conversation)
+    buffer = active.filter(ttl_class=TtlClass.EPHEMERAL, conversation=owners.conversation_id)
     lasting = active.exclude(ttl_class=TtlClass.EPHEMERAL)
     often = lasting.filter(reference_count__gte=OFTEN).order_by("-reference_count", "id")
 
     named = Fact.objects.filter(memory__in=matches[:CARDS]).values_list("entity", flat=True)
-    entities = {*named, *([entity_id(owners.subject.pk)] if owners.subject else [])}
+    entities = {*named, *([entity_id(owners.subject_id)] if owners.subject_id else [])}
     ids = list(
         dict.fromkeys(f.memory_id for f in facts_about(actor, entities, each=FACTS_OF_A_CARD))
     )
@@ -157,8 +155,10 @@ def build_context(
     with tenant_scope(actor.tenant):
         check_subject(actor, subject)
         asked = SearchQuery(text=query, subject=subject, conversation=conversation, limit=MATCHES)
-        matches = search(actor=actor, query=asked, record=False).memories if query.strip() else []
-        offered = _gather(actor, Owners.named_in(asked), matches)
+        owners, matches = Owners.named_in(asked), []
+        if query.strip():
+            matches = search(actor=actor, query=asked, expand=expand_hits, record=False).memories
+        offered = _gather(actor, owners, matches)
         conflicts = open_among(actor, {m.pk for _, memories in offered for m in memories})
         disputed = {side for c in conflicts for side in (c.older_id, c.newer_id)}
 
@@ -177,10 +177,12 @@ def build_context(
         lines[Section.BUFFER] = dict(reversed(lines[Section.BUFFER].items()))
         text = "\n".join(f"## {s}\n{''.join(said.values())}" for s, said in lines.items() if said)
         shown = [memory for said in lines.values() for memory in said]
+        ids, now = [memory.pk for memory in shown], timezone.now()
+        recall_id = record_recall(actor=actor, subject_id=owners.subject_id, memory_ids=ids, at=now)
         return Context(
             text=text.rstrip(),
             tokens=max_tokens - left,
-            recall_id=note_recall(actor, subject, shown),
+            recall_id=recall_id,
             memories=shown,
             conflicts=[c for c in conflicts if c.older_id in taken or c.newer_id in taken],
         )

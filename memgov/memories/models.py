@@ -101,6 +101,12 @@ class Task(TenantModel):
         constraints = [models.UniqueConstraint(fields=["tenant", "digest"], name="one_task")]
 
 
+def faded_confidence(confidence: float, since: datetime, policy: Policy, now: datetime) -> float:
+    """Halve a confidence for each of the policy's half-lives that has passed."""
+    days = max(0.0, (now - since).total_seconds() / 86_400)
+    return float(confidence * 0.5 ** (days / policy.confidence_half_life_days))
+
+
 class Memory(TenantModel):
     """Read it through `visibility`; change its state through `transitions`."""
 
@@ -242,8 +248,7 @@ class Memory(TenantModel):
         self.errors = 0
 
     def current_confidence(self, policy: Policy, now: datetime) -> float:
-        days = max(0.0, (now - self.confirmed_at).total_seconds() / 86_400)
-        return float(self.confidence * 0.5 ** (days / policy.confidence_half_life_days))
+        return faded_confidence(self.confidence, self.confirmed_at, policy, now)
 
     def is_uncertain(self, policy: Policy, now: datetime) -> bool:
         stale = self.ttl_class == TtlClass.ENVIRONMENT and self.is_expired(now)

@@ -6,6 +6,7 @@ is tenant-wide. A bound key reads the tenant-wide memories and its own, and chan
 
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
+from functools import lru_cache
 from uuid import UUID
 
 from django.db.models import BooleanField, Exists, OuterRef, Q, QuerySet
@@ -42,7 +43,7 @@ def _shared_with(agent: str) -> Q:
 
 def reachable_by(actor: Actor) -> QuerySet[Memory]:
     """What the actor may see, backups included."""
-    return _reachable(actor, unconcealed())
+    return _within_binding(unconcealed(), bool(actor.key), actor.subject_digest, actor.agent)
 
 
 def reachable_among(actor: Actor, ids: Iterable[UUID]) -> QuerySet[Memory]:
@@ -53,17 +54,25 @@ def reachable_among(actor: Actor, ids: Iterable[UUID]) -> QuerySet[Memory]:
     """
     listed = "{" + ",".join(memory_id.hex for memory_id in ids) + "}"
     by_id = RawSQL(_AMONG, [listed], output_field=BooleanField())
-    return _reachable(actor, Memory.unfiltered.filter(by_id, concealment=None))
+    return _base_query(bool(actor.key), actor.subject_digest, actor.agent).filter(by_id)
 
 
-def _reachable(actor: Actor, memories: QuerySet[Memory]) -> QuerySet[Memory]:
-    if actor.key:
+@lru_cache(maxsize=1024)
+def _base_query(is_key: bool, digest: str, agent: str) -> QuerySet[Memory]:
+    """Build the query once for each binding. It is only ever copied, so it caches no rows."""
+    return _within_binding(Memory.unfiltered.filter(concealment=None), is_key, digest, agent)
+
+
+def _within_binding(
+    memories: QuerySet[Memory], is_key: bool, digest: str, agent: str
+) -> QuerySet[Memory]:
+    if is_key:
         memories = memories.filter(Q(subject=None) | Q(subject__restricted=False), restricted=False)
-    if actor.subject_digest:
-        memories = memories.filter(_TENANT_WIDE | Q(subject__digest=actor.subject_digest))
-    if actor.agent:
-        own = _TENANT_WIDE | Q(subject__isnull=False, agent=None) | Q(agent__name=actor.agent)
-        memories = memories.filter(own | _shared_with(actor.agent))
+    if digest:
+        memories = memories.filter(_TENANT_WIDE | Q(subject__digest=digest))
+    if agent:
+        own = _TENANT_WIDE | Q(subject__isnull=False, agent=None) | Q(agent__name=agent)
+        memories = memories.filter(own | _shared_with(agent))
     return memories
 
 

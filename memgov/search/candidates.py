@@ -1,18 +1,27 @@
-"""The memories that the index offers for a question: by words, by meaning, by date, by turn."""
+"""Pick candidates from the index: by keywords, by meaning, by date, and neighbouring turns."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Iterable, Mapping
+from dataclasses import dataclass
 from typing import NamedTuple
+from uuid import UUID
 
 import numpy as np
 
 from memgov.search.index import nearest
 from memgov.search.index.arrays import Array, CacheKey, Index, Rows
-from memgov.search.index.keywords import WordMatches
+from memgov.search.index.keywords import WordMatches, match_words
+from memgov.search.models import Key
 from memgov.search.query import ParsedQuery
 
 NEIGHBOURING_TURNS = 2
 NEIGHBOUR_OFFSETS = np.array([n for n in range(-NEIGHBOURING_TURNS, NEIGHBOURING_TURNS + 1) if n])
+# How many of a memory's terms are compared to tell whether it repeats another.
 SAMPLED_TERMS = 256
+
+# A pool's size is the number of candidates from each list: by keywords, by meaning and by date.
+MIN_POOL = 30
+POOL_PER_RESULT = 3
+WIDE_POOL = 500
 
 
 class Candidates(NamedTuple):
@@ -33,7 +42,8 @@ class Candidates(NamedTuple):
     scan: Array
     row: Array
 
-    def only(self, chosen: Array) -> "Candidates":
+    def with_keys(self, keys: Container[Key]) -> "Candidates":
+        chosen = np.array([key in keys for key in self.key.tolist()], bool)
         return Candidates(*[array[chosen] for array in self])
 
 
@@ -92,49 +102,85 @@ class IndexScan:
         )
         return rough_score
 
-    def sampled_terms(self, row: int) -> set[int]:
-        return set(self.index.terms_of(row)[:SAMPLED_TERMS].tolist())
 
+@dataclass(frozen=True)
+class Pool:
+    """The candidates for one round of ranking."""
 
-class Offer(NamedTuple):
+    finder: "CandidateFinder"
+    size: int
     candidates: Candidates
-    # The keys in each list that was cut short at the pool's size.
-    cut: list[Array]
+    # The keys of each list that was cut off at `size`, and so may have left matches out.
+    truncated: list[list[Key]]
+
+    def sampled_terms(self, position: int) -> set[int]:
+        """Return some term hashes of the candidate at this position."""
+        index = self.finder.scans[self.candidates.scan[position]].index
+        return set(index.terms_of(self.candidates.row[position])[:SAMPLED_TERMS].tolist())
 
 
-def gather(
-    parsed: ParsedQuery,
-    scans: Mapping[IndexScan, Array | None],
-    *,
-    pool: int,
-    limit: int,
-    weights: tuple[float, float],
-) -> Offer:
-    """Each source comes with the rows that may be offered, or None for all."""
-    offered, cut, seeds = [], [], []
-    for scan, among in scans.items():
-        index, lists = scan.index, [scan.by_words(among, pool)]
-        if parsed.script_coverage:
-            lists.append(scan.by_meaning(among, pool))
-        if parsed.period:
-            lists.append(dated := scan.by_date(among, pool))
-            first = nearest.best(scan.similarity(dated), index.key[dated], max(1, limit // 2))
-            seeds.append(index.place[dated[first]])
-        cut += [index.key[rows] for rows in lists if len(rows) == pool]
-        offered.append(rows := _union(lists))
-        first = nearest.best(scan.rough_score(rows, weights), index.key[rows], limit)
-        seeds.append(index.place[rows[first]])
-    places = np.concatenate(seeds)
-    around = (places[places > 0, None] + NEIGHBOUR_OFFSETS).ravel()
-    parts = []
-    for number, (scan, among) in enumerate(scans.items()):
-        near = scan.index.at_places(around)
-        rows = _union([offered[number], near if among is None else near[among[near]]])
-        parts.append(scan.candidates(number, rows))
-    joined = (
-        parts[0] if len(parts) == 1 else Candidates(*map(np.concatenate, zip(*parts, strict=True)))
-    )
-    return Offer(joined, cut)
+def pool_sizes(limit: int) -> list[int]:
+    """Return the usual pool size, and the wider one to try if near-duplicates fill the results."""
+    size = max(MIN_POOL, POOL_PER_RESULT * limit)
+    return [size, WIDE_POOL] if size < WIDE_POOL else [size]
+
+
+class CandidateFinder:
+    """Finds the candidates for one query in one or more indexes.
+
+    `weights` are ranking's weights for keywords and meaning.
+    """
+
+    def __init__(
+        self,
+        parsed: ParsedQuery,
+        indexes: Mapping[CacheKey, Index],
+        limit: int,
+        weights: tuple[float, float],
+    ) -> None:
+        self._parsed, self._limit, self._weights = parsed, limit, weights
+        matches = match_words(parsed.terms, indexes)
+        self.scans = [IndexScan(parsed, key, index, matches[key]) for key, index in indexes.items()]
+        self.memory_count = sum(map(len, indexes.values()))
+        # For each scan, a mask of the rows that may be picked, or None for all.
+        self._masks: dict[IndexScan, Array | None] = dict.fromkeys(self.scans)
+
+    def restrict_to(self, ids: Iterable[UUID]) -> None:
+        """Pick only these memories from now on. Very rarely another may slip through."""
+        allowed = _folded(np.frombuffer(b"".join(pk.bytes for pk in ids), "V16"))
+        self._masks = {scan: np.isin(_folded(scan.index.key), allowed) for scan in self.scans}
+
+    def find(self, size: int) -> Pool:
+        """Take the best `size` of each list, and add the turns around the most promising."""
+        picked, truncated, seeds = {}, [], []
+        for scan, among in self._masks.items():
+            index, lists = scan.index, [scan.by_words(among, size)]
+            if self._parsed.script_coverage:
+                lists.append(scan.by_meaning(among, size))
+            if self._parsed.period:
+                lists.append(dated := scan.by_date(among, size))
+                count = max(1, self._limit // 2)
+                top = nearest.best(scan.similarity(dated), index.key[dated], count)
+                seeds.append(index.place[dated[top]])
+            truncated += [index.key[rows].tolist() for rows in lists if len(rows) == size]
+            picked[scan] = rows = _union(lists)
+            top = nearest.best(scan.rough_score(rows, self._weights), index.key[rows], self._limit)
+            seeds.append(index.place[rows[top]])
+        places = np.concatenate(seeds)
+        around = (places[places > 0, None] + NEIGHBOUR_OFFSETS).ravel()
+        parts = []
+        for number, (scan, among) in enumerate(self._masks.items()):
+            near = scan.index.at_places(around)
+            rows = _union([picked[scan], near if among is None else near[among[near]]])
+            parts.append(scan.candidates(number, rows))
+        candidates = Candidates(*map(np.concatenate, zip(*parts, strict=True)))
+        return Pool(self, size, candidates, truncated)
+
+
+def _folded(keys: Array) -> Array:
+    """XOR the halves of each key, since numpy compares 64-bit numbers far more quickly."""
+    folded: Array = np.bitwise_xor(*keys.view(np.uint64).reshape(-1, 2).T)
+    return folded
 
 
 def _union(lists: list[Rows]) -> Rows:

@@ -1,14 +1,13 @@
 """Which memory a user means by "you forgot that…"."""
 
+from django.db.models import Q
 from django.utils import timezone
 
 from memgov.memories.models import DORMANT, SEARCHED, Memory
-from memgov.memories.visibility import check_subject, owned_by, reachable_by, with_names
+from memgov.memories.visibility import owned_by
 from memgov.search import tokens
 from memgov.search.embedding.vectors import encode, serving_model
-from memgov.search.filters import Owners, reach_of
-from memgov.search.models import tiers_of
-from memgov.search.pipeline import Retrieval
+from memgov.search.pipeline import search
 from memgov.search.query import SearchQuery, parse_query
 from memgov.search.tokens import REMINDER_WORDS
 from tenants.actors import Actor
@@ -24,18 +23,21 @@ _REMINDER_TERMS = frozenset(tokens.terms(REMINDER_WORDS))
 def best_match(*, actor: Actor, subject: str | None, text: str) -> Memory | None:
     """Among the subject's memories, archive and backups; without one, the tenant-wide ones."""
     with tenant_scope(actor.tenant):
-        check_subject(actor, subject)
-        query = SearchQuery(text=text, subject=subject, min_confidence=0, include_superseded=True)
-        now, owners, model = timezone.now(), Owners.named_in(query), serving_model()
-        if model is None or (subject and not owners.subject):
+        query = SearchQuery(
+            text=text,
+            subject=subject,
+            limit=SHORTLIST,
+            where=owned_by(actor) & Q(subject__isnull=not subject),
+            min_confidence=0,
+            include_superseded=True,
+            states=(*SEARCHED, *DORMANT),
+        )
+        found = search(actor=actor, query=query, expand=None, record=False).memories
+        if not found or not (model := serving_model()):
             return None
-        states = (*SEARCHED, *DORMANT)
-        theirs = reachable_by(actor).filter(owned_by(actor), subject=owners.subject)
-        parsed = parse_query(text, model, now)
-        reach = reach_of(query, visible=theirs, owners=owners, states=states, now=now)
-        ids = [r.id for r in Retrieval(parsed, reach, tiers_of(states)).best(SHORTLIST)]
-        memories = list(with_names(theirs).filter(pk__in=ids).order_by("-created_at", "-id"))
-        # The compact index only estimates, so the few that are left are embedded afresh.
+        memories = sorted(found, key=lambda memory: (memory.created_at, memory.pk), reverse=True)
+        parsed = parse_query(text, model, timezone.now())
+        # The compact index only estimates similarity, so the shortlist is embedded again.
         similarities = encode(model, [memory.content for memory in memories]) @ parsed.vector
         wanted = set(parsed.terms) - _REMINDER_TERMS
         scores = {

@@ -46,6 +46,8 @@ class SearchQuery:
     min_relevance: float = 0.0
     include_archived: bool = False
     include_superseded: bool = False
+    # Search exactly these states, whatever `include_archived` and the policy say.
+    states: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -77,9 +79,11 @@ class Hit:
 
 @dataclass(frozen=True)
 class SearchResult:
-    # None when the search was not recorded.
-    recall_id: UUID | None
     hits: Sequence[Hit]
+    # False if no hit is in an open conflict, which saves the caller a query.
+    disputed: bool = False
+    # None when the search was not recorded.
+    recall_id: UUID | None = None
 
     @property
     def memories(self) -> list[Memory]:

@@ -3,16 +3,16 @@
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 from uuid import UUID
 
 import numpy as np
 
 from memgov.memories.value import SATURATING_USES
+from memgov.policy.current import current_policy
 from memgov.policy.models import Policy
-from memgov.search.candidates import NEIGHBOUR_OFFSETS, Candidates
+from memgov.search.candidates import NEIGHBOUR_OFFSETS, Candidates, Pool
 from memgov.search.filters import RankInputs
-from memgov.search.index.arrays import Array, Rows
+from memgov.search.index.arrays import Array
 from memgov.search.models import Key
 from memgov.search.query import Explanation, ParsedQuery
 
@@ -35,18 +35,6 @@ CONFIDENCE = 0.2
 # Two memories that share this much of their terms say the same. Each further one counts less.
 REPEAT_OVERLAP = 0.8
 REPEAT_PENALTY = 0.5
-
-
-class TextScores(NamedTuple):
-    """What the texts alone say of each candidate."""
-
-    candidates: Candidates
-    # A row for each of words, meaning, identifier and neighbours.
-    parts: Array
-    # The candidate that lent the last of these, or else itself.
-    neighbour: Rows
-    # Their sum times the factors for speaker and date, and 0 below the floor.
-    score: Array
 
 
 @dataclass(slots=True)
@@ -75,20 +63,63 @@ class Ranked:
         return Explanation(words, meaning, identifier, neighbours, self.factors, self.score)
 
 
+def rank(
+    pool: Pool, inputs: Mapping[Key, RankInputs], parsed: ParsedQuery, limit: int
+) -> list[Ranked]:
+    """Return the best `limit` candidates, best first.
+
+    A score is the text's score times factors for speaker, date, value, confidence and state.
+    Near-duplicates of a better result are then lowered.
+    """
+    candidates, policy = pool.candidates, current_policy()
+    if not len(candidates.key):
+        return []
+    parts, scores = _text_scores(candidates, parsed, pool.finder.memory_count)
+    scores[candidates.names_speaker] *= NAMED_SPEAKER
+    scores[candidates.in_period] *= NAMED_PERIOD
+    matching = scores.nonzero()[0]
+    columns = (
+        *(candidates.key, candidates.stated_at, candidates.names_speaker, candidates.in_period),
+        *(parts.T, scores),
+    )
+    found = []
+    for position, key, stated_at, is_named, is_dated, own_parts, score in zip(
+        matching.tolist(), *(column[matching].tolist() for column in columns), strict=True
+    ):
+        factors = _value_factors(inputs[key], policy)
+        score *= math.prod(factors.values())
+        if is_named:
+            factors["speaker"] = NAMED_SPEAKER
+        if is_dated:
+            factors["date"] = NAMED_PERIOD
+        found.append(Ranked(key, position, stated_at, own_parts, factors, score))
+    return _demote_repeats(_best_first(found), pool.sampled_terms, limit)
+
+
+def is_mostly_repeats(ranked: Sequence[Ranked], limit: int) -> bool:
+    """Tell whether near-duplicates take more than half of the places."""
+    return 2 * sum(item.is_repeat for item in ranked) > limit
+
+
+def text_weights() -> tuple[float, float]:
+    """Return the weights of keywords and of meaning."""
+    return WORDS, MEANING
+
+
 def floor(size: int) -> float:
-    """The evidence that a match needs. Among more memories, chance alone brings one nearer."""
+    """Return the evidence that a match needs. It rises with the size, as chance matches do."""
     return 0.2 + 0.02 * math.log(max(1, size))
 
 
-def most_from_standing(policy: Policy) -> float:
-    """No standing multiplies a score by more."""
-    return 1 + VALUE * float(policy.alpha + policy.beta)
+def _text_scores(candidates: Candidates, parsed: ParsedQuery, size: int) -> tuple[Array, Array]:
+    """Score each candidate's text.
 
-
-def score_text(candidates: Candidates, parsed: ParsedQuery, size: int) -> TextScores:
+    Returns a row each for words, meaning, identifier and neighbours, and their sum. The sum is 0
+    for a candidate that is below the floor and has no matching neighbour.
+    """
     only_period = parsed.only_names_period
     similarity = candidates.in_period * 1.0 if only_period else candidates.similarity.clip(min=0)
-    # One word in common means little where the model sees no likeness, and more where it is blind.
+    # A few shared words count for more where the model cannot read the script.
     evidence = similarity + candidates.coverage ** (
         1 + parsed.script_coverage * candidates.script_coverage
     )
@@ -97,52 +128,20 @@ def score_text(candidates: Candidates, parsed: ParsedQuery, size: int) -> TextSc
     else:
         matches = candidates.has_identifier | (evidence >= floor(size))
     own = [WORDS * candidates.words, MEANING * similarity, IDENTIFIER * candidates.has_identifier]
-    boost, neighbour = _from_neighbours(candidates, (own[0] + own[1] + own[2]) * matches)
+    boost = _neighbour_boost(candidates, (own[0] + own[1] + own[2]) * matches)
     parts = np.array([*own, boost])
-    score = parts.sum(axis=0) * (matches | (boost > 0))
-    score[candidates.names_speaker] *= NAMED_SPEAKER
-    score[candidates.in_period] *= NAMED_PERIOD
-    return TextScores(candidates, parts, neighbour, score)
+    return parts, parts.sum(axis=0) * (matches | (boost > 0))
 
 
-def _from_neighbours(candidates: Candidates, scores: Array) -> tuple[Array, Rows]:
-    places, order, everyone = candidates.place, candidates.place.argsort(), np.arange(len(scores))
+def _neighbour_boost(candidates: Candidates, scores: Array) -> Array:
+    """Return each candidate's share of the best score among its neighbouring turns."""
+    places, order = candidates.place, candidates.place.argsort()
     wanted = places + NEIGHBOUR_OFFSETS[:, None]
     near = order[places[order].searchsorted(wanted).clip(max=len(order) - 1)]
     answers = candidates.is_question[near] & (NEIGHBOUR_OFFSETS == -1)[:, None]
     shares = scores[near] * np.where(answers, ANSWER, NEIGHBOUR) * (places[near] == wanted)
-    best = shares.argmax(axis=0)
-    boost = shares[best, everyone]
-    return boost, np.where(boost > 0, near[best, everyone], everyone)
-
-
-def rank(
-    scores: TextScores,
-    chosen: Rows,
-    *,
-    rank_inputs: Mapping[Key, RankInputs],
-    terms_of: Callable[[int], set[int]],
-    policy: Policy,
-    limit: int,
-) -> list[Ranked]:
-    """The best of the candidates at the positions in `chosen`."""
-    candidates = scores.candidates
-    columns = (
-        *(candidates.key, candidates.stated_at, candidates.names_speaker, candidates.in_period),
-        *(scores.parts.T, scores.score),
-    )
-    found = []
-    for position, key, stated_at, is_named, is_dated, parts, score in zip(
-        chosen.tolist(), *(column[chosen].tolist() for column in columns), strict=True
-    ):
-        factors = _value_factors(rank_inputs[key], policy)
-        score *= math.prod(factors.values())
-        if is_named:
-            factors["speaker"] = NAMED_SPEAKER
-        if is_dated:
-            factors["date"] = NAMED_PERIOD
-        found.append(Ranked(key, position, stated_at, parts, factors, score))
-    return _demote_repeats(_best_first(found), terms_of, limit)
+    boost: Array = shares.max(axis=0)
+    return boost
 
 
 def _value_factors(inputs: RankInputs, policy: Policy) -> dict[str, float]:

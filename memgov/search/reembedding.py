@@ -9,17 +9,15 @@ from statistics import fmean
 from uuid import UUID
 
 from django.db.models import Exists, OuterRef, QuerySet
-from django.utils import timezone
 
 from memgov.audit.trail import record
 from memgov.memories.models import SEARCHED, Concealment, Memory
 from memgov.memories.visibility import unconcealed, with_names
 from memgov.search.embedding.vectors import describe_model, serving_model
-from memgov.search.filters import Owners
 from memgov.search.index import indexing
 from memgov.search.models import CompactEntry, EmbeddingModel, Entry, Tier
-from memgov.search.pipeline import find
-from memgov.search.query import SearchQuery, parse_query
+from memgov.search.pipeline import search
+from memgov.search.query import SearchQuery
 from tenants.actors import Actor
 from tenants.errors import ConflictError
 from tenants.models import Tenant
@@ -157,21 +155,14 @@ def sample_queries(actor: Actor) -> list[SearchQuery]:
         ]
 
 
-def _results(
-    actor: Actor, query: SearchQuery, new: EmbeddingModel
-) -> tuple[list[UUID], list[UUID]]:
-    with tenant_scope(actor.tenant):
-        owners, now = Owners.named_in(query), timezone.now()
-        before, after = (
-            [item.id for item in find(actor, query, parsed, owners, now)]
-            for parsed in (parse_query(query.text, s, now) for s in (serving_model() or new, new))
-        )
-        return before, after
+def _result_ids(actor: Actor, query: SearchQuery, model: EmbeddingModel | None) -> list[UUID]:
+    found = search(actor=actor, query=query, expand=None, record=False, model=model)
+    return [memory.pk for memory in found.memories]
 
 
 def compare(*, actor: Actor, new: EmbeddingModel, queries: Sequence[SearchQuery]) -> Comparison:
     """Nothing is recorded as an access."""
-    pairs = [_results(actor, query, new) for query in queries]
+    pairs = [(_result_ids(actor, query, None), _result_ids(actor, query, new)) for query in queries]
     answered = [(before, after) for before, after in pairs if before]
     return Comparison(
         queries=len(pairs),

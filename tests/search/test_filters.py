@@ -2,18 +2,13 @@ import uuid
 from datetime import timedelta
 
 import pytest
-from django.db import connection
 from django.db.models import Q
-from django.test.utils import CaptureQueriesContext
 
-from memgov.accounts.keys import find_key, hash_secret, revoke_key
+from memgov.accounts.keys import find_key, revoke_key
 from memgov.memories.models import Access, Concealment, Memory, Subject
-from memgov.memories.visibility import visible_to
 from memgov.search.index import nearest
-from memgov.search.pipeline import Retrieval, search
+from memgov.search.pipeline import search
 from memgov.search.query import SearchQuery
-from tenants.actors import Actor
-from tenants.models import ApiKey
 from tests.search.support import EVERYDAY, store, texts
 
 CROWD = [f"Green tea order {number}" for number in range(300)]
@@ -103,7 +98,7 @@ def test_faded_confidence_ranks_and_never_hides(clock, acme):
     store(acme, ["Plays the cello"])
     clock.shift(timedelta(days=3000))
     assert texts(acme, "cello") == texts(acme, "cello", min_confidence=0.9) == ["Plays the cello"]
-    (hit,) = acme.search("cello")["results"]
+    (hit,) = acme.search("cello", subject="ada")["results"]
     assert hit["current_confidence"] == 0
 
 
@@ -116,7 +111,7 @@ def test_after_an_edit_only_the_new_text_is_found(acme):
 def test_a_search_that_is_not_recorded_is_no_access(acme):
     store(acme, EVERYDAY)
     query = SearchQuery(text="cello", subject="ada")
-    found = search(actor=acme.actor, query=query, record=False)
+    found = search(actor=acme.actor, query=query, expand=None, record=False)
     assert (found.recall_id, found.memories[0].content) == (None, "Plays the cello on Sundays")
     with acme.scope():
         assert not Access.objects.exists()
@@ -125,7 +120,7 @@ def test_a_search_that_is_not_recorded_is_no_access(acme):
 def test_a_condition_that_nothing_can_meet_finds_nothing(acme):
     store(acme, EVERYDAY)
     query = SearchQuery(text="cello", subject="ada", where=Q(pk__in=[]))
-    assert search(actor=acme.actor, query=query).hits == []
+    assert search(actor=acme.actor, query=query, expand=None).hits == []
 
 
 def test_a_small_tenant_gets_the_same_results_beside_a_large_one(clock, acme, roomy):
@@ -146,23 +141,6 @@ def test_a_large_owner_is_searched_by_bits_with_the_same_result(roomy, monkeypat
     exact = texts(roomy, "pets")
     monkeypatch.setattr(nearest, "MAX_EXACT_ROWS", 0)
     assert texts(roomy, "pets") == exact == ["Has a cat named Mercury"]
-
-
-def test_asking_only_about_the_contenders_changes_no_result(clock, roomy, monkeypatch):
-    def results():
-        queries = ("green tea", "tea on the train", "order 7", "cello")
-        return [roomy.search(query, subject="ada", limit=3)["results"] for query in queries]
-
-    def ranks(answers):
-        return [[(hit["id"], hit["relevance"]) for hit in answer] for answer in answers]
-
-    for place, text in enumerate([*CROWD[:40], FAINT, *EVERYDAY]):
-        fields = {"importance": place % 9 / 10, "confidence": 1 - place % 4 / 5}
-        store(roomy, [text], conversation="c", **fields)
-    quick = ranks(results())
-    monkeypatch.setattr(Retrieval, "_rank_contenders", lambda *args: None)
-    assert ranks(results()) == quick
-    assert all(quick)
 
 
 def test_a_search_does_not_wait_for_locks_on_its_results(acme, superuser_connection):
@@ -191,17 +169,6 @@ def test_a_search_does_not_wait_for_locks_on_its_results(acme, superuser_connect
 def test_odd_input_gets_a_clear_answer(acme, body, status):
     store(acme, EVERYDAY, subject=None)
     acme.post("/search", status, **body)
-
-
-def test_the_statement_of_what_a_key_may_see_can_be_kept(clock, acme):
-    """Search compiles it once for each key, so it must hold no time and no rows read before."""
-    key = ApiKey.objects.get(secret_hash=hash_secret(acme.with_key(agent="a", subject="s").secret))
-    actor = Actor.of_key(key)
-    with acme.scope(), CaptureQueriesContext(connection) as queries:
-        first = visible_to(actor).query.sql_with_params()
-        clock.shift(timedelta(hours=1))
-        assert visible_to(actor).query.sql_with_params() == first
-    assert not queries.captured_queries
 
 
 @pytest.mark.parametrize("body", ["{", "[]", '{"query": 7}', r'{"query": "\ud800"}', b"\xff", ""])

@@ -99,7 +99,8 @@ def test_additions_after_one_that_was_rolled_back_are_all_found(acme, index_cach
     monkeypatch.setattr(indexing, "secrets", SimpleNamespace(randbelow=lambda _: next(steps)))
     with acme.scope(), transaction.atomic():
         write_memories(actor=acme.actor, drafts=[{"content": "Fears wasps", "subject": "ada"}])
-        assert search(actor=acme.actor, query=SearchQuery(text="wasps", subject="ada")).hits
+        query = SearchQuery(text="wasps", subject="ada")
+        assert search(actor=acme.actor, query=query, expand=None).hits
         transaction.set_rollback(True)
     store(acme, ["Keeps bees", "Drives a tram"])
     assert [texts(acme, word)[0] for word in ("bees", "tram")] == ["Keeps bees", "Drives a tram"]
@@ -139,7 +140,8 @@ def test_a_write_that_was_rolled_back_leaves_no_trace(acme, index_cache):
     draft = {"content": "Keeps bees", "subject": "ada", "external_id": "hobby"}
     with acme.scope(), transaction.atomic():
         write_memories(actor=acme.actor, drafts=[draft])
-        assert search(actor=acme.actor, query=SearchQuery(text="bees", subject="ada")).hits
+        query = SearchQuery(text="bees", subject="ada")
+        assert search(actor=acme.actor, query=query, expand=None).hits
         transaction.set_rollback(True)
     assert (texts(acme, "bees"), texts(acme, "cello")) == ([], ["Plays the cello"])
 

@@ -1,6 +1,8 @@
 import pytest
 from django.db import DataError, OperationalError, close_old_connections, connection
+from django.forms import model_to_dict
 
+from memgov.memories.models import Memory, Subject
 from tenants import binary
 from tenants.models import Tenant
 from tenants.scope import tenant_scope
@@ -73,3 +75,13 @@ def test_only_the_scope_that_asks_for_it_skips_the_disk(acme):
         cursor.execute("SET synchronous_commit = on")
     assert [setting(durable=False), setting()] == ["off", "on"]
     connection.close()
+
+
+def test_instances_from_plain_sql_equal_the_orms(acme):
+    acme.remember("Plays the cello", tags=["music"], metadata={"level": 3})
+    sql = f"""SELECT {binary.columns(Memory, Subject)} FROM memories_memory
+        LEFT JOIN memories_subject ON memories_subject.id = subject_id"""
+    with acme.scope():
+        [[memory, subject]] = binary.fetch_instances(sql, {}, Memory, Subject)
+        assert model_to_dict(memory) == model_to_dict(Memory.objects.get())
+    assert (memory.content, memory.tags, subject) == ("Plays the cello", ["music"], None)

@@ -16,11 +16,12 @@ from memgov.ingest.drafts import parse_draft
 from memgov.ingest.feedback import give_feedback
 from memgov.ingest.writing import write_memories
 from memgov.knowledge.context import build_context
-from memgov.knowledge.expansion import search
+from memgov.knowledge.expansion import expand_hits
 from memgov.memories.documents import Document
 from memgov.memories.models import Subject
 from memgov.memories.visibility import get_memory
 from memgov.retention.disposal import discard_memories
+from memgov.search.pipeline import search
 from memgov.search.query import SearchQuery
 from tenants.actors import Actor
 from tenants.errors import ForbiddenError, InvalidError
@@ -73,7 +74,7 @@ def _recall(actor: Actor, arguments: Arguments) -> Document:
     query = SearchQuery(**SearchSerializer().run_validation(arguments))
     if query.limit > MOST_RESULTS:
         raise InvalidError.of("limit", f"At most {MOST_RESULTS}.")
-    found = search(actor=actor, query=query)
+    found = search(actor=actor, query=query, expand=expand_hits)
     results = found.with_relevance(shown(actor, found.memories, accesses=False), explain=False)
     conflicts = _questions(flag_conflicts(actor, results)) if found.disputed else []
     briefs = list(map(_brief, results))

@@ -17,9 +17,11 @@ from memgov.api.mem0.filters import condition_of, only_user
 from memgov.api.mem0.shapes import PAGING, documents, only, page_of
 from memgov.api.v1.shapes import READ
 from memgov.ingest.drafts import Metadata
-from memgov.knowledge.expansion import note_recall, search
+from memgov.knowledge.expansion import expand_hits
 from memgov.memories.models import Conversation, Memory, Reason, State, Subject
+from memgov.memories.recalls import record_recall_by_name
 from memgov.memories.visibility import visible_to, with_names
+from memgov.search.pipeline import search
 from memgov.search.query import MAX_LIMIT, MAX_QUERY_CHARACTERS, Hit, SearchQuery
 from tenants.actors import Actor
 from tenants.inputs import Items, Name, Share, Text
@@ -77,15 +79,17 @@ def _for_each_owner(actor: Actor, query: SearchQuery, where: Q) -> list[SearchQu
 
 def _search_all(actor: Actor, queries: Sequence[SearchQuery], limit: int) -> Sequence[Hit]:
     if len(queries) == 1:
-        return search(actor=actor, query=queries[0]).hits
-    answers = [search(actor=actor, query=query, record=False) for query in queries]
+        return search(actor=actor, query=queries[0], expand=expand_hits).hits
+    answers = [
+        search(actor=actor, query=query, expand=expand_hits, record=False) for query in queries
+    ]
     found = {hit.memory.pk: hit for answer in answers for hit in answer.hits}
     hits = sorted(found.values(), key=lambda hit: -hit.relevance)[:limit]
     by_subject: dict[str | None, list[Memory]] = defaultdict(list)
     for hit in hits:
         by_subject[hit.memory.subject.name if hit.memory.subject else None].append(hit.memory)
     for subject, memories in by_subject.items():
-        note_recall(actor, subject, memories)
+        record_recall_by_name(actor, subject, memories)
     return hits
 
 

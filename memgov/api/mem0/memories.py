@@ -17,10 +17,10 @@ from memgov.compliance.register import erase_memory, request_erasure
 from memgov.ingest.drafts import MAX_BATCH, MAX_CONTENT, OPTIONAL, Metadata
 from memgov.ingest.editing import edit_memory, versions_of
 from memgov.ingest.feedback import give_feedback
-from memgov.knowledge.expansion import note_recall
 from memgov.knowledge.models import Conflict, Outcome
 from memgov.memories.documents import iso
 from memgov.memories.models import Access, Memory, Reason
+from memgov.memories.recalls import record_recall_by_name
 from memgov.memories.visibility import get_memory, owned_by, visible_to
 from memgov.redaction.output import redacted
 from tenants.actors import Actor
@@ -156,7 +156,7 @@ def _recall_of(actor: Actor, memory: Memory) -> UUID:
     latest = accesses.order_by("-at", "-pk").values_list("recall", "recall__result_count").first()
     if latest and latest[1] == 1:
         return UUID(str(latest[0]))
-    return note_recall(actor, memory.subject.name if memory.subject else None, [memory])
+    return record_recall_by_name(actor, memory.subject.name if memory.subject else None, [memory])
 
 
 class Feedback(Mem0View):

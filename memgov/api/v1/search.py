@@ -8,8 +8,9 @@ from memgov.api.base import ApiView, PlainJsonRenderer
 from memgov.api.v1.conflicts import ConflictSerializer, flag_conflicts
 from memgov.api.v1.shapes import READ, MemorySerializer, Shape, shown
 from memgov.ingest.drafts import OPTIONAL, Metadata
-from memgov.knowledge.expansion import search
+from memgov.knowledge.expansion import expand_hits
 from memgov.memories.models import TtlClass
+from memgov.search.pipeline import search
 from memgov.search.query import MAX_LIMIT, MAX_QUERY_CHARACTERS, SearchQuery
 from tenants.inputs import Choice, Items, Name, Share, StrictSerializer, Text, Time
 
@@ -68,7 +69,7 @@ class Search(ApiView):
         """Each result counts as an access. A search that matches nothing returns nothing."""
         given = {name: v for name, v in self.body(SearchSerializer).items() if v is not None}
         explain = given.pop("explain", False)
-        found = search(actor=self.actor, query=SearchQuery(**given))
+        found = search(actor=self.actor, query=SearchQuery(**given), expand=expand_hits)
         documents = shown(self.actor, found.memories, accesses=False)
         results = found.with_relevance(documents, explain=explain)
         answer = {"recall_id": str(found.recall_id), "results": results}

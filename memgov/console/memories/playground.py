@@ -7,7 +7,8 @@ from memgov.console.frame.forms import refusals_on
 from memgov.console.frame.pages import TenantPage
 from memgov.console.memories.listing import standing_badges
 from memgov.knowledge.conflicts import disputed_among
-from memgov.knowledge.expansion import search
+from memgov.knowledge.expansion import expand_hits
+from memgov.search.pipeline import search
 from memgov.search.query import DEFAULT_LIMIT, Hit, SearchQuery
 from tenants.actors import Actor
 from tenants.models import ApiKey
@@ -56,7 +57,7 @@ class Playground(TenantPage):
             include_archived=asked["include_archived"],
             include_superseded=asked["include_superseded"],
         )
-        return list(search(actor=agent, query=query, record=False).hits)
+        return list(search(actor=agent, query=query, expand=expand_hits, record=False).hits)
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
         form, hits = RecallForm(self.request.GET or None), []

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
-from django.db import DEFAULT_DB_ALIAS
 
 from memgov.search.embedding import BUILT_IN, ModelError, Vectors, embedder, ensure_model
 from memgov.search.models import EmbeddingModel
@@ -55,9 +54,8 @@ UNRELATED_SENTENCES = (
 )
 
 
-_SERVING_FIELDS = ("id", "tenant_id", "role", "name", "dimensions", "center")
-_SERVING = """
-SELECT id, tenant_id, role, model, dimensions, center FROM search_space
+_SERVING = f"""
+SELECT {binary.columns(EmbeddingModel)} FROM search_space
 WHERE tenant_id = %(tenant)s AND role = 'serving'
 """
 
@@ -88,8 +86,8 @@ def describe_model(name: str) -> EmbeddingModel:
 
 def serving_model() -> EmbeddingModel | None:
     """None until the tenant's first write."""
-    rows = binary.fetch(_SERVING, {})
-    return EmbeddingModel.from_db(DEFAULT_DB_ALIAS, _SERVING_FIELDS, rows[0]) if rows else None
+    rows = binary.fetch_instances(_SERVING, {}, EmbeddingModel)
+    return rows[0][0] if rows else None
 
 
 def ensure_serving_model() -> EmbeddingModel:
