@@ -1,6 +1,6 @@
 """Appending to a tenant's chain, always in the transaction of the change that it records."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
@@ -38,10 +38,6 @@ class Entry:
     data: Mapping[str, Any] = field(default_factory=dict)
 
 
-# Each is shown new entries, under the lock and in their transaction.
-watchers: list[Callable[[Sequence[Entry]], None]] = []
-
-
 def record_all(actor: Actor, entries: Iterable[Entry]) -> None:
     with locked(actor.tenant) as tenant:
         at, sequence, head = timestamp(timezone.now()), tenant.audit_sequence, tenant.audit_head
@@ -59,8 +55,6 @@ def record_all(actor: Actor, entries: Iterable[Entry]) -> None:
             tenant.audit_sequence, tenant.audit_head = sequence, head
             if any(journal.changes_access(entry.action, entry.data) for entry in new):
                 journal.schedule(sequence - len(new) + 1, sequence)
-            for watch in watchers:
-                watch(new)
 
 
 def record(

@@ -8,7 +8,7 @@ from uuid import UUID
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from memgov.audit.trail import Entry, record, record_all
+from memgov.audit.trail import Entry
 from memgov.compliance import ledger, reach
 from memgov.compliance.belongings import belongings_of
 from memgov.compliance.coverage import refresh_restrictions
@@ -23,6 +23,7 @@ from memgov.jobs.runner import start_job
 from memgov.memories.models import Memory, Subject
 from memgov.memories.registry import Person, among, delete_rows, stores, subject_stores
 from memgov.notices.telling import notify
+from memgov.webhooks.outbox import record_and_publish
 from tenants.actors import Actor
 from tenants.models import Tenant
 from tenants.scope import locked, locked_tenant
@@ -37,7 +38,8 @@ class SecondReadError(Exception):
 
 def record_for(actor: Actor, action: str, erasure: Erasure, **data: Any) -> None:
     digest = erasure.subject_digest or None
-    record(actor, action, subject_digest=digest, erasure=str(erasure.pk), **data)
+    data = {"erasure": str(erasure.pk), **data}
+    record_and_publish(actor, [Entry(action, subject_digest=digest, data=data)])
 
 
 def _write_ledger(erasure: Erasure, at: datetime, **hashes: list[str]) -> None:
@@ -109,7 +111,7 @@ def _remove_memories(actor: Actor, erasure: Erasure, ids: Sequence[UUID]) -> Non
     for store in stores():
         _count(erasure, store.name, store.remove_memories(ids), store.of_memories(ids))
     erasure.removed_at = timezone.now()
-    record_all(
+    record_and_publish(
         actor,
         (
             Entry("memory.erased", pk, digest, data={"erasure": str(erasure.pk), "from": state})

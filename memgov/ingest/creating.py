@@ -8,7 +8,7 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from memgov.audit.trail import Entry, record_all
+from memgov.audit.trail import Entry
 from memgov.ingest import links
 from memgov.ingest.admission import imported_id
 from memgov.ingest.drafts import Draft
@@ -35,6 +35,7 @@ from memgov.retention.disposal import back_up
 from memgov.retention.embedded_texts import Embedded
 from memgov.retention.queue import add_items
 from memgov.search.index import indexing
+from memgov.webhooks.outbox import record_and_publish
 from tenants.actors import Actor
 from tenants.ids import new_id
 from tenants.sql import execute
@@ -178,7 +179,7 @@ def create(*, actor: Actor, new: Sequence[tuple[Memory, Draft]], embedded: Embed
     _link(new)
     _carry_history(actor, new)
     indexing.add(memories, embedded.for_memories(memories))
-    record_all(actor, map(_created, memories))
+    record_and_publish(actor, map(_created, memories))
 
 
 def _created(memory: Memory) -> Entry:

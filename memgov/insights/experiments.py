@@ -11,11 +11,10 @@ from memgov.audit.trail import record
 from memgov.insights.candidates import differences
 from memgov.insights.health import IS_HIT, IS_REGRETTED
 from memgov.insights.intervals import Estimate, difference, ratio
-from memgov.insights.models import Experiment
 from memgov.policy.current import current_policy
-from memgov.retention.models import Sweep
+from memgov.retention.models import Experiment, Sweep
 from memgov.retention.policies import change_policy
-from memgov.retention.sweep.trials import Trial
+from memgov.retention.sweep.trials import current_trial, trial_of
 from tenants.actors import Actor
 from tenants.errors import ConflictError, InvalidError, NotFoundError
 from tenants.scope import locked
@@ -48,20 +47,11 @@ WHERE s.tenant_id = %(tenant)s AND erased_at IS NULL
 """
 
 
-def _trial(experiment: Experiment) -> Trial:
-    return Trial(experiment.pk, experiment.share, experiment.changes)
-
-
-def running_trial() -> Trial | None:
-    experiment = Experiment.objects.filter(ended_at=None).first()
-    return _trial(experiment) if experiment else None
-
-
 def start_experiment(
     *, actor: Actor, changes: Mapping[str, Any], preset: str | None = None, share: float = 0.5
 ) -> Experiment:
     with locked(actor.tenant):
-        if running_trial():
+        if current_trial():
             raise ConflictError(_("An experiment is running. Stop it first."), code="busy")
         if not LEAST_SHARE <= share <= 1 - LEAST_SHARE:
             raise InvalidError.of("share", f"Each side needs {LEAST_SHARE} of the subjects.")
@@ -122,7 +112,7 @@ def _measure(rows: list[tuple[int, ...]]) -> dict[str, Estimate | None]:
 def results_of(experiment: Experiment) -> dict[str, Any]:
     if experiment.results is not None:
         return dict(experiment.results)
-    sql = _BY_SUBJECT.format(covered=_trial(experiment).covers("s.id"))
+    sql = _BY_SUBJECT.format(covered=trial_of(experiment).covers("s.id"))
     rows = fetch(sql, {"since": experiment.created_at})
     sides = {
         name: [row[1:] for row in rows if row[0] == tried]

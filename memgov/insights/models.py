@@ -51,26 +51,6 @@ class Tuning(Study):
         indexes = [models.Index(fields=["tenant", "created_at"], name="tuning_in_order")]
 
 
-class Experiment(TenantModel):
-    id = models.UUIDField(primary_key=True, default=new_id)
-    requested_by = models.CharField(max_length=50)
-    changes = models.JSONField()
-    # Of the subjects, on the side that gets the changes.
-    share = models.FloatField()
-    created_at = models.DateTimeField(default=timezone.now)
-    ended_at = models.DateTimeField(null=True)
-    # As they stood at the end.
-    results = models.JSONField(null=True)
-    adopted_version = models.PositiveIntegerField(null=True)
-
-    class Meta:
-        constraints = [
-            models.UniqueConstraint(
-                fields=["tenant"], condition=models.Q(ended_at=None), name="one_experiment"
-            )
-        ]
-
-
 class HealthReading(TenantModel):
     """The latest, so that a scrape or a page need not read every memory."""
 

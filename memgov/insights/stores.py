@@ -1,4 +1,4 @@
-from memgov.insights.models import Experiment, HealthReading, Simulation, Tuning
+from memgov.insights.models import HealthReading, Simulation, Tuning
 from memgov.memories.registry import declare_impersonal
 
-declare_impersonal(Experiment, HealthReading, Simulation, Tuning)
+declare_impersonal(HealthReading, Simulation, Tuning)

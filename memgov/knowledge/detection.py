@@ -146,7 +146,7 @@ def check_conflicts(
     settling.apply_rule(actor=actor, conflicts=list(changed.values()))
 
 
-def check_restored(*, actor: Actor, ids: Collection[UUID], **signal: object) -> None:
+def check_restored(*, actor: Actor, ids: Collection[UUID]) -> None:
     """They have not met what was stated while they were away, and no earlier verdict holds."""
     touching = Conflict.objects.filter(Q(older__in=ids) | Q(newer__in=ids))
     touching.filter(in_force("older__"), in_force("newer__")).exclude(

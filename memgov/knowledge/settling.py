@@ -12,6 +12,7 @@ from memgov.memories.lookups import refresh_lookups
 from memgov.memories.models import Memory, Reason, State
 from memgov.memories.saving import save_fields
 from memgov.memories.transitions import move
+from memgov.webhooks.outbox import record_and_publish
 from tenants.actors import Actor
 
 RULE = "system:conflict_strategy"
@@ -50,7 +51,7 @@ def carry_out(
         unique_fields=["id"],
         update_fields=["older", "newer", "cause", "outcome", "decided_at", "decided_by"],
     )
-    record_all(actor, (_entry(conflict, note) for conflict in conflicts))
+    record_and_publish(actor, (_entry(conflict, note) for conflict in conflicts))
     lost = {m: conflict for conflict in conflicts for m in losers(conflict)}
     details = {m.pk: {"conflict": str(c.pk), "was_protected": m.protected} for m, c in lost.items()}
     if protected := [memory for memory in lost if memory.protected]:

@@ -8,9 +8,10 @@ from uuid import UUID
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from memgov.audit.trail import Entry, record_all
+from memgov.audit.trail import Entry
 from memgov.memories.models import State
 from memgov.memories.quota import adjust_counts
+from memgov.webhooks.outbox import record_and_publish
 from tenants.actors import Actor
 from tenants.binary import fetch
 from tenants.errors import ConflictError
@@ -93,4 +94,4 @@ def move(
             Entry(f"memory.{TRANSITIONS[before][to]}", memory_id, subject_digest, note, facts)
         )
     adjust_counts(changes)
-    record_all(actor, entries)
+    record_and_publish(actor, entries)

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection
 from typing import Any
 from uuid import UUID
 
@@ -11,14 +11,12 @@ from memgov.jobs.models import Job
 from memgov.jobs.runner import start_job
 from memgov.notices.kinds import KINDS
 from memgov.notices.models import Notice
+from memgov.webhooks.outbox import publish_notice
 from tenants.actors import Actor
 from tenants.roles import ROLE_PERMISSIONS
 from tenants.scope import locked, locked_tenant
 
 MAIL_JOB = "notice_mail"
-
-# Each is shown a new notice's kind and data, under the lock and in its transaction.
-watchers: list[Callable[[str, Mapping[str, Any]], None]] = []
 
 
 def notify(kind: str, occasion: object, /, **data: Any) -> None:
@@ -29,8 +27,7 @@ def notify(kind: str, occasion: object, /, **data: Any) -> None:
         withdraw(kind)
     job = start_job(tenant, MAIL_JOB) if settings.EMAIL_HOST else None
     Notice.objects.create(kind=kind, occasion=str(occasion), data=data, mail_job=job)
-    for watch in watchers:
-        watch(kind, data)
+    publish_notice(kind, data)
 
 
 def withdraw(kind: str) -> None:

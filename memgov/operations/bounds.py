@@ -11,7 +11,7 @@ from memgov.accounts.models import Invitation
 from memgov.audit.expiry import kept_since
 from memgov.compliance.models import HeldMemory, Hold
 from memgov.ingest.models import StoredResponse
-from memgov.insights.models import Experiment, Simulation, Tuning
+from memgov.insights.models import Simulation, Tuning
 from memgov.jobs.models import Job
 from memgov.knowledge.models import Consolidation
 from memgov.memories.guards import frozen
@@ -30,7 +30,7 @@ from memgov.notices.models import Notice
 from memgov.operations.models import Rekeying
 from memgov.operations.pruning import Bound, days_ago, prune, unreferenced
 from memgov.repair.models import Flag
-from memgov.retention.models import Backup, PlannedChange, QueueItem, Regret, Sweep
+from memgov.retention.models import Backup, Experiment, PlannedChange, QueueItem, Regret, Sweep
 from memgov.retention.queue import open_items
 from memgov.trends.models import DailyUsage
 from memgov.uploads.models import Upload, UploadLine

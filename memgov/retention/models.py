@@ -179,3 +179,26 @@ class Regret(TenantModel):
     found_in = models.CharField(max_length=12, choices=State)
     policy_version = models.PositiveIntegerField()
     at = models.DateTimeField(default=timezone.now)
+
+
+class Experiment(TenantModel):
+    """A second policy, which sweeps apply to a random share of the subjects."""
+
+    id = models.UUIDField(primary_key=True, default=new_id)
+    requested_by = models.CharField(max_length=50)
+    changes = models.JSONField()
+    # Of the subjects, on the side that gets the changes.
+    share = models.FloatField()
+    created_at = models.DateTimeField(default=timezone.now)
+    ended_at = models.DateTimeField(null=True)
+    # As they stood at the end.
+    results = models.JSONField(null=True)
+    adopted_version = models.PositiveIntegerField(null=True)
+
+    class Meta:
+        db_table = "insights_experiment"
+        constraints = [
+            models.UniqueConstraint(
+                fields=["tenant"], condition=models.Q(ended_at=None), name="one_experiment"
+            )
+        ]

@@ -5,12 +5,12 @@ from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
-from django.dispatch import Signal
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from memgov.audit.models import Event
 from memgov.audit.trail import keep_note
+from memgov.knowledge.detection import check_restored
 from memgov.memories.expiry import change_class
 from memgov.memories.lookups import refresh_lookups
 from memgov.memories.models import DORMANT, SEARCHED, Memory, Reason, State, TtlClass
@@ -26,9 +26,6 @@ from memgov.search.index import indexing
 from tenants.actors import Actor
 from tenants.errors import ConflictError
 from tenants.scope import locked, tenant_scope
-
-# Sent under the lock, with `actor` and the `ids` of memories that hold again after a time away.
-came_back = Signal()
 
 
 def is_too_old(memory: Memory, policy: Policy, now: datetime) -> bool:
@@ -98,7 +95,7 @@ def bring_back(
         Backup.objects.filter(memory__in=dormant).delete()
         indexing.replace(dormant, embedded.for_memories(dormant))
     move(actor=actor, ids=suspects, to=State.QUARANTINED, reason=Reason.MANUAL, note=note)
-    came_back.send(Memory, actor=actor, ids=[pk for pk in away if pk not in suspects])
+    check_restored(actor=actor, ids=[pk for pk in away if pk not in suspects])
 
 
 def restore_memories(*, actor: Actor, ids: Sequence[UUID], note: str = "") -> list[Memory]:

@@ -10,7 +10,7 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from memgov.audit.trail import Entry, keep_note, record_all
+from memgov.audit.trail import Entry, keep_note
 from memgov.memories.expiry import change_class
 from memgov.memories.guards import Assessment, Guard, assess
 from memgov.memories.lookups import refresh_lookups
@@ -25,6 +25,7 @@ from memgov.policy.models import Disposal
 from memgov.retention.disposal import dispose
 from memgov.retention.models import Decision, QueueItem
 from memgov.retention.queue import open_items
+from memgov.webhooks.outbox import record_and_publish
 from tenants.actors import Actor
 from tenants.errors import InvalidError
 from tenants.models import User
@@ -72,7 +73,7 @@ def _open(item_ids: Sequence[UUID], outcome: Outcome) -> list[_Item]:
 def _record(
     actor: Actor, action: str, items: Sequence[_Item], note: UUID | None, **data: object
 ) -> None:
-    record_all(
+    record_and_publish(
         actor,
         (
             Entry(action, i.memory_id, i.subject_digest, note, {"item": str(i.pk), **data})

@@ -1,5 +1,5 @@
 from memgov.memories.registry import SubjectStore, declare_impersonal, register, register_rows
-from memgov.retention.models import Backup, PlannedChange, QueueItem, Regret, Sweep
+from memgov.retention.models import Backup, Experiment, PlannedChange, QueueItem, Regret, Sweep
 
 register_rows("backups", Backup)
 register_rows("queue_items", QueueItem)
@@ -14,4 +14,4 @@ register(
         order=-10,
     )
 )
-declare_impersonal(Sweep)
+declare_impersonal(Experiment, Sweep)

@@ -8,9 +8,10 @@ from typing import Any
 from django.db import transaction
 from kombu.exceptions import OperationalError as BrokerError
 
-from memgov.audit.trail import Entry
+from memgov.audit.trail import Entry, record_all
 from memgov.celery import app
 from memgov.webhooks.models import Delivery, Endpoint, EventType
+from tenants.actors import Actor
 from tenants.models import Tenant
 from tenants.scope import locked_tenant
 
@@ -82,10 +83,15 @@ def _events(entries: Sequence[Entry]) -> Iterator[tuple[str, Data]]:
             yield event, {**data, "memories": ids[start : start + IDS_IN_A_MESSAGE]}
 
 
-def publish_entries(entries: Sequence[Entry]) -> None:
-    """Every write passes here, and an ordinary one costs no query."""
-    if told := [entry for entry in entries if entry.action in _ACTIONS]:
-        _publish(_events(told))
+def record_and_publish(actor: Actor, entries: Iterable[Entry]) -> None:
+    """Write audit events, and queue the webhooks that they trigger.
+
+    Every write calls this, so an entry that triggers no webhook costs no further query.
+    """
+    entries = list(entries)
+    record_all(actor, entries)
+    if published := [entry for entry in entries if entry.action in _ACTIONS]:
+        _publish(_events(published))
     tenant = locked_tenant()
     if tenant.memory_count >= tenant.max_memories and any(e.action in _GROWTH for e in entries):
         _publish([(EventType.QUOTA_FULL, _usage())])

@@ -8,11 +8,11 @@ from django.urls import URLResolver, reverse
 from memgov.accounts.models import Invitation
 from memgov.compliance.models import Erasure, Hold
 from memgov.console import urls
-from memgov.insights.models import Experiment, Simulation, Tuning
+from memgov.insights.models import Simulation, Tuning
 from memgov.knowledge.facts import entity_id
 from memgov.memories.models import TENANT_WIDE, Agent, Memory, Subject
 from memgov.notices.models import Notice
-from memgov.retention.models import Sweep
+from memgov.retention.models import Experiment, Sweep
 from memgov.uploads.models import Upload
 from memgov.webhooks.models import Endpoint
 from tenants.models import Plan, Tenant

@@ -5,7 +5,7 @@ import pytest
 from django.db.models.expressions import RawSQL
 
 from memgov.accounts.tenancy import set_quota
-from memgov.insights.experiments import running_trial
+from memgov.retention.sweep.trials import current_trial
 from memgov.insights.intervals import difference, ratio
 from memgov.memories.models import Subject
 from tenants.scope import tenant_scope
@@ -66,7 +66,7 @@ def test_no_difference_is_clear_until_a_sweep_has_treated_the_sides(many):
     set_quota(actor=many.actor, plan=many.tenant.plan, max_memories=3 * SUBJECTS)
     path = f"/experiments/{many.post('/experiments', policy={'observe_days': 14})['id']}"
     with tenant_scope(many.tenant):
-        sql = f"SELECT id FROM memories_subject WHERE {running_trial().covers('id')}"
+        sql = f"SELECT id FROM memories_subject WHERE {current_trial().covers('id')}"
         tried = [subject.name for subject in Subject.objects.filter(pk__in=RawSQL(sql, []))]
     drafts = [{"content": "The ferry leaves at noon", "subject": name} for name in tried]
     many.post("/memories/batch", memories=drafts)

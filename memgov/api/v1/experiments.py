@@ -18,7 +18,7 @@ from memgov.insights.experiments import (
     start_experiment,
     stop_experiment,
 )
-from memgov.insights.models import Experiment
+from memgov.retention.models import Experiment
 from tenants.inputs import Share, StrictSerializer, Time
 
 

@@ -4,7 +4,8 @@ from django.utils.translation import gettext_lazy as _
 
 from memgov.console.frame.pages import TenantPage
 from memgov.console.lab.candidate import in_brief
-from memgov.insights.models import Experiment, Simulation, Tuning
+from memgov.insights.models import Simulation, Tuning
+from memgov.retention.models import Experiment
 
 SHOWN = 8
 

@@ -1,6 +1,6 @@
 """A second policy for a share of the subjects. `insights` runs the experiments that ask for one."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -8,6 +8,7 @@ from uuid import UUID
 
 from memgov.memories.guards import Assessment, assess
 from memgov.policy.models import SETTINGS, Policy
+from memgov.retention.models import Experiment
 from tenants.sql import fetch
 
 
@@ -26,15 +27,13 @@ class Trial:
         return f"({drawn} < '\\x{round(self.share * 0xFFFF):04x}'::bytea) IS TRUE"
 
 
-_sources: list[Callable[[], Trial | None]] = []
-
-
-def register_source(source: Callable[[], Trial | None]) -> None:
-    _sources.append(source)
+def trial_of(experiment: Experiment) -> Trial:
+    return Trial(experiment.pk, experiment.share, experiment.changes)
 
 
 def current_trial() -> Trial | None:
-    return next(filter(None, (source() for source in _sources)), None)
+    experiment = Experiment.objects.filter(ended_at=None).first()
+    return trial_of(experiment) if experiment else None
 
 
 def assess_by_side(
