@@ -22,6 +22,7 @@ from memgov.jobs.models import UNFINISHED, Job
 from memgov.jobs.runner import run_job
 from memgov.memories.guards import SCORED_MEMORIES, guard_params
 from memgov.policy.current import current_policy
+from memgov.rating.analysis import Analysis
 from memgov.retention.disposal import discard_memories
 from memgov.retention.models import Decision
 from memgov.retention.policies import change_policy
@@ -70,7 +71,7 @@ class EmbeddingOnce:
 
 def read_each_text_once() -> None:
     """Embedding, rating and reading depend on their arguments alone."""
-    judging.rate, judging.read = cache(judging.rate), cache(judging.read)
+    Analysis.rating, judging.Analysis = cache(Analysis.rating), cache(Analysis)
     name = embedding.ensure_model()
     embedding._loaded[name] = EmbeddingOnce(embedding.embedder(name))
 

@@ -6,8 +6,8 @@ import time
 
 from benchmarks.importance_fit import cross_validated_errors
 from benchmarks.importance_sets import read_set
-from memgov.rating.classes import infer_ttl_class
-from memgov.rating.importance import LASTING, rate
+from memgov.rating.analysis import Analysis
+from memgov.rating.importance import LASTING
 
 LONGEST_TEXT = 32_000
 AWKWARD_SHAPES = {
@@ -28,7 +28,7 @@ def report_protection(name: str, *, show_mistakes: bool) -> None:
     rows = read_set(f"protection_{name}")
     for label in ("core", "near_miss"):
         texts = [row["text"] for row in rows if row["label"] == label]
-        protected = {text for text in texts if rate(text).importance >= LASTING}
+        protected = {text for text in texts if Analysis(text).rating().importance >= LASTING}
         share = len(protected) / len(texts)
         print(f"{name}, {label}: {len(protected)} of {len(texts)} protected ({share:.0%})")
         if show_mistakes:
@@ -37,9 +37,14 @@ def report_protection(name: str, *, show_mistakes: bool) -> None:
                     print(f"    {text}")
 
 
+def _class_of(text: str, *, has_task: bool) -> str:
+    inferred = Analysis(text).ttl_class
+    return "task" if has_task and inferred == "general" else inferred
+
+
 def report_classes(*, show_mistakes: bool) -> None:
     rows = read_set("classes")
-    guesses = [(row, infer_ttl_class(row["text"], has_task=bool(row["has_task"]))) for row in rows]
+    guesses = [(row, _class_of(row["text"], has_task=bool(row["has_task"]))) for row in rows]
     wrong = [(row, guess) for row, guess in guesses if guess != row["label"]]
     expiring = sum(guess in ("task", "environment") for _, guess in wrong)
     print(f"classes: {len(rows) - len(wrong)} of {len(rows)} right, {expiring} wrongly expiring")
@@ -51,7 +56,7 @@ def report_classes(*, show_mistakes: bool) -> None:
 def milliseconds(text: str) -> float:
     """Processor time, which other work on the machine disturbs less than the clock."""
     start = time.process_time()
-    rate(text)
+    Analysis(text).rating()
     return (time.process_time() - start) * 1000
 
 

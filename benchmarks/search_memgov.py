@@ -22,12 +22,13 @@ from benchmarks.search_vectors import CHUNK, cached_embeddings
 from memgov.accounts.keys import create_key
 from memgov.accounts.tenancy import create_tenant
 from memgov.ingest import creating
-from memgov.ingest.judging import judge
+from memgov.ingest.judging import analyze, classify
 from memgov.memories.lookups import find_subject
 from memgov.retention.embedded_texts import Embedded
 from memgov.search.candidates import IndexScan
 from memgov.search.embedding import embedder, ensure_model
 from memgov.search.embedding.vectors import serving_model
+from memgov.search.index import indexing
 from memgov.search.index.cache import load_indexes
 from memgov.search.index.keywords import match_words
 from memgov.search.models import Tier
@@ -62,13 +63,11 @@ def preload(actor: Actor, memories: Sequence[Record], *, rated: bool = False) ->
             return np.stack([known[text] for text in texts])
 
         with patch.object(embedder(ensure_model()), "embed", embed), locked(actor.tenant):
-            now, names = timezone.now(), creating.Names.ensure(drafts)
-            judged = judge(actor, drafts if rated else [draft | UNRATED for draft in drafts])
-            new = [
-                (creating.build(actor, draft, judgement, names, now), draft)
-                for draft, judgement in zip(drafts, judged, strict=True)
-            ]
-            creating.create(actor=actor, new=new, embedded=Embedded.of(texts))
+            drafts = drafts if rated else [draft | UNRATED for draft in drafts]
+            items = classify(actor, drafts, analyze(drafts))
+            creating.build_memories(actor, items)
+            created = creating.insert_memories(actor, items)
+            indexing.add(created, Embedded.of(texts).for_memories(created))
 
 
 class Customer:

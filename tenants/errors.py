@@ -7,8 +7,9 @@ from typing import Any
 class ServiceError(Exception):
     status = 400
     code = "invalid"
-    # Which item of a batch it is about.
+    # Which item of a batch it is about, and the error of every item that failed with it.
     index: int | None = None
+    by_index: Mapping[int, "ServiceError"] = {}
 
     def __init__(
         self, detail: str, *, code: str | None = None, errors: Mapping[str, Any] | None = None

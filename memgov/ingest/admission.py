@@ -1,27 +1,29 @@
 """Whether a draft may be written at all, decided before anything of it is stored."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from uuid import UUID
 
 from django.utils.translation import gettext as _
 
 from memgov.compliance import barring
-from memgov.compliance.holds import extend_holds_to
 from memgov.compliance.subjects import restricted_by_import, restricted_names
 from memgov.ingest.drafts import Draft
-from memgov.memories.models import Subject
+from memgov.ingest.judging import Item
+from memgov.memories.models import COUNTED, State, Subject
+from memgov.memories.quota import archive_full_error, archive_room, full_error
 from memgov.memories.visibility import check_subject, reachable_by
 from tenants.actors import Actor
 from tenants.errors import ConflictError, ForbiddenError, GoneError, InvalidError, ServiceError
-from tenants.scope import current_keyring
+from tenants.scope import current_keyring, locked_tenant
 
 
-class RefusedDraftsError(Exception):
-    """Nothing was written. `refusals` has the cause for each draft that stood in the way."""
-
-    def __init__(self, refusals: Mapping[int, ServiceError]) -> None:
-        self.refusals = dict(refusals)
+def raise_for(errors: Mapping[int, ServiceError]) -> None:
+    """If any draft failed, raise the first one's error, with all of them in its `by_index`."""
+    if errors:
+        first = errors[min(errors)]
+        first.index, first.by_index = min(errors), dict(errors)
+        raise first
 
 
 def imported_id(exported: UUID) -> UUID:
@@ -67,7 +69,7 @@ class _Erased:
     """What erasures have barred, of all that some drafts name."""
 
     def __init__(self, drafts: Sequence[Draft]) -> None:
-        self._subjects = barring.erased_subjects({name for d in drafts for name in _people(d)})
+        self._subjects = barring.erased_subjects(people_in(drafts))
         self._ids = barring.erased_memories({pk for d in drafts for pk in _exported_ids(d)})
         self._external_ids = barring.erased_external_ids(
             {draft["external_id"] for draft in drafts if "external_id" in draft}
@@ -105,32 +107,51 @@ def undated_of_erased(drafts: Mapping[int, Draft]) -> dict[int, GoneError]:
     return {at: GoneError(cause) for at, names in undated.items() if erased.keys() & names}
 
 
-def admit(actor: Actor, drafts: Sequence[Draft], arrived_at: datetime) -> None:
-    """Call it under the lock. Raises RefusedDraftsError."""
-    restricted = restricted_names({name for draft in drafts for name in _people(draft)})
-    # An export that brings its own restriction comes back whole, and is hidden as it arrives.
-    imported = {name for name in restricted if restricted_by_import(actor, name, arrived_at)}
-    # An export may name sources that come later in it, or that were purged long ago.
-    named = {source for d in drafts if "id" not in d for source in d.get("derived_from", ())}
-    known = (
-        set(reachable_by(actor).filter(pk__in=named).values_list("pk", flat=True))
-        if named
-        else named
-    )
+def people_in(drafts: Iterable[Draft]) -> set[str]:
+    """Return the names of the drafts' subjects, and of those whom they mention."""
+    return {name for draft in drafts for name in _people(draft)}
 
-    erased, refusals = _Erased(drafts), {}
+
+def check_allowed(
+    actor: Actor, drafts: Sequence[Draft], arrived_at: datetime, *, is_export: bool = False
+) -> None:
+    """Refuse drafts that the key's binding, an erasure or a restriction forbids.
+
+    The caller holds the tenant's lock.
+    """
+    restricted, unknown = restricted_names(people_in(drafts)), set[UUID]()
+    if is_export:
+        # An export that brings its own restriction comes back whole, and is hidden as it arrives.
+        # Its sources may come later in the file, or have been purged long ago.
+        restricted = {n for n in restricted if not restricted_by_import(actor, n, arrived_at)}
+    elif sources := {source for draft in drafts for source in draft.get("derived_from", ())}:
+        known = reachable_by(actor).filter(pk__in=sources).values_list("pk", flat=True)
+        unknown = sources.difference(known)
+
+    erased, errors = _Erased(drafts), {}
     for index, draft in enumerate(drafts):
         try:
             _check_binding(actor, draft)
             erased.check(draft, arrived_at)
-            if (restricted - imported if "id" in draft else restricted).intersection(
-                _people(draft)
-            ):
+            if restricted.intersection(_people(draft)):
                 raise ConflictError(_("This subject is restricted."), code="restricted")
-            if "id" not in draft and (unknown := set(draft.get("derived_from", ())) - known):
-                raise unknown_source(min(unknown))
+            if missing := unknown.intersection(draft.get("derived_from", ())):
+                raise unknown_source(min(missing))
         except ServiceError as error:
-            refusals[index] = error
-    if refusals:
-        raise RefusedDraftsError(refusals)
-    extend_holds_to({name for draft in drafts for name in _people(draft)})
+            errors[index] = error
+    raise_for(errors)
+
+
+def check_quota(items: Sequence[Item]) -> None:
+    """Refuse the new memories that do not fit the tenant's quota or its archive."""
+    tenant = locked_tenant()
+    room, room_in_archive = tenant.max_memories - tenant.memory_count, archive_room(tenant)
+    refused: dict[UUID, ServiceError] = {}
+    for memory in (item.memory for item in items if not item.existing):
+        if memory.state in COUNTED and (room := room - 1) < 0:
+            refused[memory.pk] = full_error(tenant)
+        elif memory.state == State.ARCHIVED and (room_in_archive := room_in_archive - 1) < 0:
+            refused[memory.pk] = archive_full_error(tenant)
+    # A duplicate of a refused memory is refused with it.
+    ids = ((item.existing or item.memory).pk for item in items)
+    raise_for({index: refused[pk] for index, pk in enumerate(ids) if pk in refused})

@@ -10,9 +10,8 @@ from django.utils import timezone
 
 from memgov.audit.trail import Entry
 from memgov.ingest import links
-from memgov.ingest.admission import imported_id
 from memgov.ingest.drafts import Draft
-from memgov.ingest.judging import Judgement
+from memgov.ingest.judging import Item
 from memgov.memories import lookups
 from memgov.memories.expiry import derive_expiry
 from memgov.memories.models import (
@@ -32,10 +31,7 @@ from memgov.memories.value import ACCESSES_COUNTED, scores
 from memgov.policy.current import current_policy
 from memgov.policy.models import Policy
 from memgov.retention.disposal import back_up
-from memgov.retention.embedded_texts import Embedded
 from memgov.retention.queue import add_items
-from memgov.search.index import indexing
-from memgov.webhooks.outbox import record_and_publish
 from tenants.actors import Actor
 from tenants.ids import new_id
 from tenants.sql import execute
@@ -47,7 +43,7 @@ SELECT %(tenant)s, * FROM unnest(%(ids)s::uuid[], %(times)s::timestamptz[])
 
 
 @dataclass(frozen=True)
-class Names:
+class _Names:
     """The rows behind the names in some drafts."""
 
     subjects: dict[str, Subject]
@@ -56,7 +52,7 @@ class Names:
     tasks: dict[str, Task]
 
     @classmethod
-    def ensure(cls, drafts: Sequence[Draft]) -> "Names":
+    def ensure(cls, drafts: Sequence[Draft]) -> "_Names":
         return cls(
             lookups.ensure_subjects({d["subject"] for d in drafts if "subject" in d}),
             lookups.ensure_agents({d["agent"] for d in drafts if "agent" in d}),
@@ -71,12 +67,19 @@ def earns_protection(memory: Memory, importance: float, policy: Policy) -> bool:
     return importance >= policy.protect_at and memory.expires_at is None
 
 
-def build(actor: Actor, draft: Draft, judged: Judgement, names: Names, now: datetime) -> Memory:
-    """The memory that the draft would be, not yet saved."""
+def build_memories(actor: Actor, items: Sequence[Item], ids: Sequence[UUID] = ()) -> None:
+    """Give each item its unsaved memory, with a new id unless `ids` are given."""
+    now, names = timezone.now(), _Names.ensure([item.draft for item in items])
+    for item, pk in zip(items, ids or [new_id() for _ in items], strict=True):
+        item.memory = _build(actor, item, pk, names, now)
+
+
+def _build(actor: Actor, item: Item, pk: UUID, names: _Names, now: datetime) -> Memory:
+    draft = item.draft
     policy, usage = current_policy(), draft.get("usage", {})
     stated_at, state = draft.get("created_at", now), draft.get("state", State.ACTIVE)
     memory = Memory(
-        id=imported_id(draft["id"]) if "id" in draft else new_id(),
+        id=pk,
         subject=names.subjects.get(draft.get("subject", "")),
         agent=names.agents.get(draft.get("agent", "")),
         conversation=names.conversations.get(draft.get("conversation", "")),
@@ -88,12 +91,12 @@ def build(actor: Actor, draft: Draft, judged: Judgement, names: Names, now: date
         entity=draft.get("entity", ""),
         attribute=draft.get("attribute", ""),
         relations=draft.get("relations", []),
-        ttl_class=judged.ttl_class,
+        ttl_class=item.ttl_class,
         state=state,
         reason="" if state == State.ACTIVE else draft.get("reason", Reason.MANUAL),
-        importance=judged.importance,
-        importance_reasons=judged.reasons,
-        importance_trusted=judged.importance_trusted,
+        importance=item.rating.importance,
+        importance_reasons=list(item.rating.reasons),
+        importance_trusted=item.importance_trusted,
         confidence=draft.get("confidence", STATED_CONFIDENCE),
         tasks_served=usage.get("tasks", 0),
         reference_count=usage.get("references", 0),
@@ -108,7 +111,7 @@ def build(actor: Actor, draft: Draft, judged: Judgement, names: Names, now: date
         confirmed_at=draft.get("confirmed_at", now),
         renewed_at=stated_at,
         expires_at=draft.get("expires_at"),
-        expiry_given="expires_at" in draft or judged.ends_with_task,
+        expiry_given="expires_at" in draft or item.ends_with_task,
     )
     derive_expiry(memory, policy)
     if memory.task_is_done and not memory.is_expired(now):
@@ -155,33 +158,18 @@ def _carry_history(actor: Actor, new: Sequence[tuple[Memory, Draft]]) -> None:
         back_up(deleted, approved_by=actor.id)
 
 
-def _local_sources(exported: Sequence[UUID], present: set[UUID]) -> list[UUID]:
-    return [source if source in present else imported_id(source) for source in exported]
+def insert_memories(actor: Actor, new: Sequence[Item]) -> list[Memory]:
+    """Save the new memories with their mentions and history, and count them against the quota."""
+    memories = [item.memory for item in new]
+    if memories:
+        adjust_counts(Counter(memory.state for memory in memories))
+        _take_turns(memories)
+        insert(memories)
+        links.add_mentions({item.memory.pk: item.draft.get("mentions", []) for item in new})
+        _carry_history(actor, [(item.memory, item.draft) for item in new])
+    return memories
 
 
-def _link(new: Sequence[tuple[Memory, Draft]]) -> None:
-    links.add_mentions({memory.pk: draft.get("mentions", []) for memory, draft in new})
-    links.add_sources({m.pk: d.get("derived_from", []) for m, d in new if "id" not in d})
-    exported = {m.pk: d["derived_from"] for m, d in new if "id" in d and d.get("derived_from")}
-    named = Memory.objects.filter(pk__in={source for each in exported.values() for source in each})
-    present = set(named.values_list("pk", flat=True))
-    # The sources' own counts of references came with them.
-    links.add_sources({pk: _local_sources(s, present) for pk, s in exported.items()}, cite=False)
-
-
-def create(*, actor: Actor, new: Sequence[tuple[Memory, Draft]], embedded: Embedded) -> None:
-    memories = [memory for memory, _ in new]
-    if not memories:
-        return
-    adjust_counts(Counter(memory.state for memory in memories))
-    _take_turns(memories)
-    insert(memories)
-    _link(new)
-    _carry_history(actor, new)
-    indexing.add(memories, embedded.for_memories(memories))
-    record_and_publish(actor, map(_created, memories))
-
-
-def _created(memory: Memory) -> Entry:
+def created_event(memory: Memory) -> Entry:
     facts = {"state": memory.state, "ttl_class": memory.ttl_class, "protected": memory.protected}
     return Entry("memory.created", memory.pk, memory.subject_digest, data=facts)

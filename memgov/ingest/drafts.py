@@ -1,7 +1,9 @@
 """A memory as a caller sends it. A draft holds only the fields that were given."""
 
 import json
+from dataclasses import dataclass
 from datetime import datetime, timedelta
+from enum import StrEnum
 from typing import Any, Required, TypedDict, cast
 from uuid import UUID
 
@@ -41,6 +43,21 @@ class Usage(TypedDict, total=False):
     tasks: int
     references: int
     accessed_at: list[datetime]
+
+
+class Effect(StrEnum):
+    CREATED = "created"
+    REINFORCED = "reinforced"
+    UPDATED = "updated"
+    UNCHANGED = "unchanged"
+
+
+@dataclass(frozen=True)
+class Written:
+    """What became of a draft."""
+
+    memory_id: UUID
+    effect: Effect
 
 
 class Draft(TypedDict, total=False):

@@ -23,8 +23,8 @@ from memgov.memories.saving import save_fields
 from memgov.memories.transitions import move
 from memgov.memories.visibility import get_changeable, get_memory, reachable_by
 from memgov.policy.current import current_policy
-from memgov.rating.importance import Rating, rate
-from memgov.rating.readable import rater_can_read
+from memgov.rating.analysis import Analysis
+from memgov.rating.importance import Rating
 from memgov.retention.embedded_texts import Embedded
 from memgov.search.index import indexing
 from tenants.actors import Actor
@@ -87,7 +87,9 @@ def keep_wording(memory: Memory, wording: str) -> int:
     return 2
 
 
-def _reword(memory: Memory, changes: Mapping[str, Any], now: datetime) -> list[str]:
+def _reword(
+    memory: Memory, changes: Mapping[str, Any], analysis: Analysis, now: datetime
+) -> list[str]:
     before = {name: getattr(memory, name) for name in VERSIONED}
     after = {name: changes[name] or VERSIONED[name] for name in VERSIONED if name in changes}
     changed = [name for name, value in after.items() if value != before[name]]
@@ -101,7 +103,7 @@ def _reword(memory: Memory, changes: Mapping[str, Any], now: datetime) -> list[s
             memory.forgive_errors()
             give_grace(memory, current_policy(), now)
             # Only the rater gives reasons.
-            if memory.importance_reasons and not rater_can_read(after["content"]):
+            if memory.importance_reasons and not analysis.is_readable:
                 memory.importance_trusted = False
             memory.restated_at = now
         memory.version += 1
@@ -158,18 +160,20 @@ def apply_changes(
     memory: Memory,
     changes: Mapping[str, Any],
     embedded: Embedded,
+    analysis: Analysis | None = None,
     action: str = "memory.edited",
     restated: bool = False,
     **data: Any,
 ) -> bool:
-    """Under the lock. `restated` means it was said again, which counts even if all is the same.
+    """Change a memory's fields, and say whether anything was done. The caller holds the lock.
 
-    Says whether anything was done.
+    `restated` means that it was said again, which counts even if no field differs.
     """
     now = timezone.now()
+    analysis = analysis or Analysis(changes.get("content") or memory.content)
     was_expired = memory.is_expired(now)
     changed = [
-        *_reword(memory, changes, now),
+        *_reword(memory, changes, analysis, now),
         *_rejudge(memory, changes),
         *_retime(memory, changes, now),
         *_relink(actor, memory, changes),
@@ -192,7 +196,7 @@ def apply_changes(
         move(actor=actor, ids=[memory.pk], to=State.DEMOTED, reason=Reason.EXPIRED, cause="edited")
     elif not retired and (memory.state != State.ACTIVE or (restated and was_expired)):
         rescue(actor=actor, memories=[memory], cause="restated" if restated else "edited")
-    reread(actor=actor, memory=memory, changed=changed)
+    reread(actor=actor, memory=memory, analysis=analysis, changed=changed)
     return True
 
 
@@ -220,7 +224,8 @@ def edit_memories(*, actor: Actor, ids: Sequence[UUID], changes: Mapping[str, An
     """`changes` come from MemoryChangesSerializer. An edit rescues what was on its way out."""
     with tenant_scope(actor.tenant):
         embedded = Embedded.of([changes["content"]] if "content" in changes else [])
-        rating = rate(changes["content"]) if "content" in changes else None
+        analysis = Analysis(changes["content"]) if "content" in changes else None
+        rating = analysis.rating() if analysis else None
         with locked(actor.tenant):
             for memory in get_changeable(actor, ids):
                 if changes.get("derived_from"):
@@ -228,7 +233,9 @@ def edit_memories(*, actor: Actor, ids: Sequence[UUID], changes: Mapping[str, An
                 refuse_erased_mentions(memory, changes.get("mentions") or ())
                 refuse_restricted(changes.get("mentions") or ())
                 wanted = {**_now_lasting(memory, rating), **changes}
-                apply_changes(actor=actor, memory=memory, changes=wanted, embedded=embedded)
+                apply_changes(
+                    actor=actor, memory=memory, changes=wanted, embedded=embedded, analysis=analysis
+                )
 
 
 def edit_memory(*, actor: Actor, memory_id: UUID, changes: Mapping[str, Any]) -> Memory:

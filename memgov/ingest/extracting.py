@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import cast
 
-from memgov.ingest.drafts import MAX_BATCH, Draft
-from memgov.ingest.writing import Written, write_memories
+from memgov.ingest.drafts import MAX_BATCH, Draft, Written
+from memgov.ingest.writing import write_memories
 from memgov.knowledge.extraction import facts_in, inferences_in
 from memgov.knowledge.withholding import without_withheld
 from memgov.language import client, questions

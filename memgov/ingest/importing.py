@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import islice
+from functools import partial
+from itertools import groupby, islice
 from typing import Any
 
 from django.db import transaction
@@ -11,13 +12,15 @@ from django.utils import timezone
 
 from memgov.audit.trail import record
 from memgov.ingest.admission import imported_id, refused_as_erased, undated_of_erased
-from memgov.ingest.drafts import MAX_CONTENT, Draft
+from memgov.ingest.drafts import MAX_CONTENT, Draft, Effect, Written
+from memgov.ingest.exported import restore_exported
 from memgov.ingest.files.previews import draft_of
 from memgov.ingest.files.records import Record
+from memgov.ingest.judging import analyze
 from memgov.ingest.reimports import outdated_rows, record_imported
 from memgov.ingest.subject_records import restore_subject
 from memgov.ingest.upgrading import upgrade_exported
-from memgov.ingest.writing import Effect, write_what_fits
+from memgov.ingest.writing import write_memories
 from memgov.memories.registry import among
 from memgov.memories.visibility import unconcealed
 from memgov.policy.current import current_policy
@@ -80,6 +83,36 @@ def _here_already(drafts: dict[int, Draft]) -> list[int]:
     return [at for at, pair in ids.items() if pair & present]
 
 
+def _write_what_fits(
+    write: Callable[..., list[Written]],
+    actor: Actor,
+    drafts: dict[int, Draft],
+    arrived_at: datetime,
+    embedded: Embedded,
+) -> dict[int, Result]:
+    """Write the drafts, and try again without those that are refused."""
+    results: dict[int, Result] = {}
+    analyses = analyze(list(drafts.values()))
+    embedded = embedded.including(list(analyses))
+    while left := [place for place in drafts if place not in results]:
+        try:
+            with transaction.atomic():
+                written = write(
+                    actor=actor,
+                    drafts=[drafts[place] for place in left],
+                    arrived_at=arrived_at,
+                    analyses=analyses,
+                    embedded=embedded,
+                )
+        except ServiceError as error:
+            if not error.by_index:
+                raise
+            results |= {left[index]: cause for index, cause in error.by_index.items()}
+        else:
+            results |= {place: each.effect for place, each in zip(left, written, strict=True)}
+    return results
+
+
 def import_chunk(
     *, actor: Actor, records: Sequence[Record], arrived_at: datetime, ahead: Embedded | None = None
 ) -> list[Result]:
@@ -98,11 +131,9 @@ def import_chunk(
         results |= dict.fromkeys(outdated, Effect.UNCHANGED)
         # An erasure is reported on every run.
         results.update(refused_as_erased(outdated, arrived_at))
-        written = write_what_fits(
-            actor=actor, drafts=list(drafts.values()), arrived_at=arrived_at, ahead=ahead
-        )
-        for at, each in zip(drafts, written, strict=True):
-            results[at] = each if isinstance(each, ServiceError) else each.effect
+        for is_export, rows in groupby(drafts.items(), lambda row: "id" in row[1]):
+            write = restore_exported if is_export else partial(write_memories, may_sweep=False)
+            results |= _write_what_fits(write, actor, dict(rows), arrived_at, ahead or Embedded({}))
         done = (draft for at, draft in parsed.items() if isinstance(results[at], Effect))
         record_imported([draft for draft in done if isinstance(draft, dict)])
     return [results[at] for at in parsed]

@@ -1,31 +1,42 @@
-"""What memgov decides about a draft by itself: its importance, its class and its claims."""
+"""Decides what the caller left open about a draft: its importance, its class and its claims."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from django.db.models import Q
 
 from memgov.client.mem0_fields import is_run_or_app
 from memgov.ingest.drafts import Draft
-from memgov.knowledge.reading import Reading, read
+from memgov.knowledge.reading import Reading
 from memgov.memories.lookups import name_digest
-from memgov.memories.models import TtlClass
+from memgov.memories.models import Memory, TtlClass
 from memgov.memories.visibility import reachable_by
-from memgov.rating.classes import infer_ttl_class
-from memgov.rating.importance import rate
-from memgov.rating.readable import rater_can_read
+from memgov.rating.analysis import Analysis
+from memgov.rating.importance import Rating
 from tenants.actors import Actor
 from tenants.keyring import subject_digest
 
 
-class Judgement(NamedTuple):
-    importance: float
-    reasons: list[str]
+@dataclass
+class Item:
+    """One draft on its way through a write."""
+
+    draft: Draft
+    analysis: Analysis
+    claims: Reading
+    rating: Rating
     importance_trusted: bool
     ttl_class: str
     # It has no time to live, and lasts until its task is completed.
     ends_with_task: bool
-    reading: Reading
+    # The row that the draft would be. It is saved only if the draft is new.
+    memory: Memory = field(init=False)
+    # The memory that the draft repeats or updates.
+    existing: Memory | None = None
+
+    @property
+    def has_links(self) -> bool:
+        return "mentions" in self.draft or "derived_from" in self.draft
 
 
 def _last_turns(actor: Actor, drafts: Sequence[Draft]) -> dict[tuple[str | None, str | None], str]:
@@ -45,41 +56,42 @@ def _last_turns(actor: Actor, drafts: Sequence[Draft]) -> dict[tuple[str | None,
     return {(conversation, subject or None): text for conversation, subject, text in rows}
 
 
-def _lifetime(draft: Draft) -> tuple[str, bool]:
+def _lifetime(draft: Draft, analysis: Analysis) -> tuple[str, bool]:
     """Return the class, and whether only the completion of its task ends the memory.
 
     Naming a task starts no clock: only a given class or date, or the text's own wording, does.
     """
-    text, task = draft["content"], draft.get("task")
     if "ttl_class" in draft:
-        # An export has the date of every memory that expires.
-        is_open_ended = "id" in draft and "expires_at" not in draft and bool(task)
-        return draft["ttl_class"], is_open_ended and draft["ttl_class"] == TtlClass.TASK
-    by_text = infer_ttl_class(text)
-    if not task or is_run_or_app(task, draft.get("conversation"), draft.get("tags", ())):
-        return by_text, False
-    within_task = infer_ttl_class(text, has_task=True)
-    return within_task, within_task != by_text
+        return draft["ttl_class"], False
+    task = draft.get("task")
+    is_task = task and not is_run_or_app(task, draft.get("conversation"), draft.get("tags", ()))
+    if is_task and analysis.ttl_class == TtlClass.GENERAL:
+        return TtlClass.TASK, True
+    return analysis.ttl_class, False
 
 
-def _is_importance_trusted(draft: Draft) -> bool:
-    # The importance in an export may be the rater's.
-    is_given = "importance" in draft and "id" not in draft
-    return draft.get("importance_trusted", is_given) or rater_can_read(draft["content"])
+def analyze(drafts: Sequence[Draft]) -> dict[str, Analysis]:
+    """Return one analysis for each distinct text."""
+    return {draft["content"]: Analysis(draft["content"]) for draft in drafts}
 
 
-def judge(actor: Actor, drafts: Sequence[Draft]) -> list[Judgement]:
-    """What the caller gave stands. An answer is rated in the light of the turn before it."""
-    previous, judgements = _last_turns(actor, drafts), []
+def classify(actor: Actor, drafts: Sequence[Draft], analyses: Mapping[str, Analysis]) -> list[Item]:
+    """Rate and classify each draft. What the caller gave is kept.
+
+    An answer is rated together with the turn before it.
+    """
+    previous, items = _last_turns(actor, drafts), []
     for draft in drafts:
-        text, conversation = draft["content"], draft.get("conversation")
-        if "importance" in draft:
-            importance, reasons = draft["importance"], []
+        analysis = analyses[draft["content"]]
+        speaker = draft.get("conversation"), draft.get("subject")
+        is_rated = "importance" in draft
+        if is_rated:
+            rating = Rating(draft["importance"], ())
         else:
-            rating = rate(text, previous=previous.get((conversation, draft.get("subject"))))
-            importance, reasons = rating.importance, list(rating.reasons)
-        trusted = _is_importance_trusted(draft)
-        judgements.append(Judgement(importance, reasons, trusted, *_lifetime(draft), read(text)))
-        if conversation:
-            previous[conversation, draft.get("subject")] = text
-    return judgements
+            rating = analysis.rating(previous=previous.get(speaker))
+        trusted = draft.get("importance_trusted", is_rated) or analysis.is_readable
+        lifetime = _lifetime(draft, analysis)
+        items.append(Item(draft, analysis, analysis.claims, rating, trusted, *lifetime))
+        if "conversation" in draft:
+            previous[speaker] = draft["content"]
+    return items

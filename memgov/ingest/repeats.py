@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 from uuid import UUID
@@ -10,11 +10,12 @@ from uuid import UUID
 from django.db.models import Q
 
 from memgov.ingest import links
+from memgov.ingest.admission import raise_for
 from memgov.ingest.creating import earns_protection
-from memgov.ingest.drafts import Draft
+from memgov.ingest.drafts import Draft, Effect, Written
 from memgov.ingest.editing import VERSIONED, apply_changes, keep_wording
+from memgov.ingest.judging import Item
 from memgov.knowledge.facts import about_the_same, gist_of, memories_by_gist
-from memgov.knowledge.reading import Reading
 from memgov.knowledge.reading.synonyms import is_rewording
 from memgov.memories.expiry import give_grace, renew
 from memgov.memories.models import COUNTED, Memory, Reason, State, TtlClass
@@ -23,10 +24,10 @@ from memgov.memories.visibility import check_changeable, owns, unconcealed, with
 from memgov.policy.current import current_policy
 from memgov.retention.embedded_texts import Embedded
 from tenants.actors import Actor
-from tenants.errors import ConflictError
+from tenants.errors import ConflictError, ServiceError
 from tenants.scope import current_tenant
 
-Key = bytes | UUID | int | tuple[bytes, datetime]
+Key = bytes | int | tuple[bytes, datetime]
 
 # With ten earlier versions, a memory must still fit on one line of an import.
 MAX_MERGED_BYTES = 64 * 1024
@@ -43,13 +44,12 @@ _UPDATED = (
 
 
 def _keys(memory: Memory) -> list[Key]:
-    keys: list[Key | None] = [memory.pk]
-    if memory.state != State.DELETED:
-        keys.append(memory.external_digest)
+    """Return the keys under which a draft counts as the same as this memory."""
+    keys = [memory.external_digest] if memory.state != State.DELETED else []
     # To say again what was superseded is news, not a repeat.
     if memory.state in COUNTED and memory.reason != Reason.SUPERSEDED:
         keys.append(memory.fingerprint)
-    return list(filter(None, keys))
+    return [bytes(key) for key in keys if key]
 
 
 def _statement(memory: Memory) -> list[Key]:
@@ -59,13 +59,6 @@ def _statement(memory: Memory) -> list[Key]:
     return []
 
 
-def _keys_sought(candidate: Memory, draft: Draft) -> list[Key]:
-    if "id" not in draft:
-        return _keys(candidate)[1:]
-    # Two exported memories with the same words were two before, and stay two.
-    return [draft["id"], *(key for key in _keys(candidate) if key != candidate.fingerprint)]
-
-
 def _part_sizes(memory: Memory) -> dict[str, int]:
     """Measure each tag, relation and metadata field, under the name by which repeats merge it."""
     parts = {f"metadata {name}": [name, value] for name, value in memory.metadata.items()}
@@ -73,20 +66,14 @@ def _part_sizes(memory: Memory) -> dict[str, int]:
     return {name: len(json.dumps(v, ensure_ascii=False).encode()) for name, v in parts.items()}
 
 
-class Known:
-    """The memories that some drafts may turn out to be, those of the same batch among them."""
+class _Known:
+    """The memories that some drafts may duplicate, those of the same batch among them."""
 
-    def __init__(
-        self, candidates: Sequence[tuple[Memory, Draft]], readings: Mapping[UUID, Reading]
-    ) -> None:
-        sought = {key for candidate in candidates for key in _keys_sought(*candidate)}
-        digests = [key for key in sought if isinstance(key, bytes)]
-        matches = Q(pk__in=sought.difference(digests))
-        matches |= Q(external_digest__in=digests) | Q(fingerprint__in=digests)
+    def __init__(self, items: Sequence[Item]) -> None:
+        digests = {key for item in items for key in _keys(item.memory)}
+        matches = Q(external_digest__in=digests) | Q(fingerprint__in=digests)
         self._gists = {
-            memory.pk: gist
-            for memory, draft in candidates
-            if "id" not in draft and (gist := gist_of(memory, readings[memory.pk]))
+            item.memory.pk: gist for item in items if (gist := gist_of(item.memory, item.claims))
         }
         reworded = memories_by_gist(self._gists.values())
         self._gists |= reworded
@@ -111,22 +98,43 @@ class Known:
         return fits
 
     def find(self, candidate: Memory, draft: Draft) -> Memory | None:
-        is_identified = "id" in draft or candidate.external_id
-        stated = _statement(candidate) if "created_at" in draft and not is_identified else ()
-        for key in (*stated, *_keys_sought(candidate, draft), *self._gist(candidate)):
+        stated = _statement(candidate) if "created_at" in draft else ()
+        for key in (*stated, *_keys(candidate), *self._gist(candidate)):
             for memory in self._by_key.get(key, ()):
                 # An equal gist only finds it. The words decide.
                 if isinstance(key, int) and not is_rewording(memory.content, candidate.content):
                     continue
-                if is_identified or (
+                if candidate.external_id or (
                     about_the_same(memory, candidate) and self._take_room(memory, candidate)
                 ):
                     return memory
         return None
 
 
-def check_same_owner(actor: Actor, existing: Memory, candidate: Memory, draft: Draft) -> None:
-    """An external id moves no text to another audience, so its owner must be named each time."""
+def find_duplicates(actor: Actor, items: Sequence[Item]) -> None:
+    """Set `existing` on each item that repeats a memory, or that has its external id."""
+    known = _Known(items)
+    for item in items:
+        item.existing = known.find(item.memory, item.draft)
+        if not item.existing:
+            known.add(item.memory)
+    check_owners(actor, items)
+
+
+def check_owners(actor: Actor, items: Sequence[Item]) -> None:
+    """Refuse the items that would change a memory of another owner."""
+    errors = {}
+    for index, item in enumerate(items):
+        try:
+            if item.existing:
+                _check_owner(actor, item.existing, item.memory, item.draft)
+        except ServiceError as error:
+            errors[index] = error
+    raise_for(errors)
+
+
+def _check_owner(actor: Actor, existing: Memory, candidate: Memory, draft: Draft) -> None:
+    # An external id must move no text to another audience, so its owner is named each time.
     names_owner = "conversation" in draft and candidate.owner != existing.owner
     is_foreign = candidate.subject_id != existing.subject_id or names_owner
     if is_foreign or (actor.is_bound and not owns(actor, existing)):
@@ -135,6 +143,29 @@ def check_same_owner(actor: Actor, existing: Memory, candidate: Memory, draft: D
             code="external_id_taken",
         )
     check_changeable(actor, existing)
+
+
+def merge(actor: Actor, item: Item, embedded: Embedded) -> Written:
+    """Merge an item into the memory that it duplicates, if any, and say what became of it.
+
+    The caller holds the tenant's lock.
+    """
+    if not (existing := item.existing):
+        return Written(item.memory.pk, Effect.CREATED)
+    if item.memory.external_id:
+        effect, changed = Effect.UPDATED, _update(actor, existing, item, embedded)
+    else:
+        effect, changed = Effect.REINFORCED, _reinforce(actor, existing, item.memory, item.draft)
+    return Written(existing.pk, effect if changed else Effect.UNCHANGED)
+
+
+def repeat_times(items: Sequence[Item]) -> list[tuple[UUID, datetime]]:
+    """Return each repeated memory's id, with the time at which it was said again."""
+    return [
+        (item.existing.pk, item.memory.created_at)
+        for item in items
+        if item.existing and not item.memory.external_id
+    ]
 
 
 def _stated_at(candidate: Memory, draft: Draft) -> datetime:
@@ -166,36 +197,34 @@ def _raised(existing: Memory, candidate: Memory) -> dict[str, Any]:
     return changes
 
 
-def update(
-    *, actor: Actor, existing: Memory, candidate: Memory, draft: Draft, embedded: Embedded
-) -> bool:
+def _update(actor: Actor, existing: Memory, item: Item, embedded: Embedded) -> bool:
     """Set the fields that the draft gives, unless it is the older. Say whether any differed."""
-    if _is_older(existing, candidate, draft):
+    if _is_older(existing, item.memory, item.draft):
         return False
-    changed = _overwrite(actor, existing, candidate, draft, embedded)
-    existing.restated_at = _stated_at(candidate, draft)
+    changed = _overwrite(actor, existing, item, embedded)
+    existing.restated_at = _stated_at(item.memory, item.draft)
     Memory.objects.filter(pk=existing.pk).update(restated_at=existing.restated_at)
     return changed
 
 
-def _overwrite(
-    actor: Actor, existing: Memory, candidate: Memory, draft: Draft, embedded: Embedded
-) -> bool:
+def _overwrite(actor: Actor, existing: Memory, item: Item, embedded: Embedded) -> bool:
+    candidate, draft = item.memory, item.draft
     changes = _raised(existing, candidate) if candidate.content != existing.content else {}
     changes |= {name: value for name, value in draft.items() if name in _UPDATED}
     if "importance" in draft:
         changes["importance_trusted"] = candidate.importance_trusted
-    if "derived_from" in draft and "id" not in draft:
+    if "derived_from" in draft:
         changes["derived_from"] = [s for s in draft["derived_from"] if s != existing.pk]
-    if candidate.content == existing.content:
-        return apply_changes(actor=actor, memory=existing, changes=changes, embedded=embedded)
-    tenant, policy = current_tenant(), current_policy()
-    if not existing.task_is_done:
-        renew(existing, policy, candidate.written_at)
-    if existing.state == State.ARCHIVED and tenant.memory_count < tenant.max_memories:
-        # The new words are indexed in full below.
-        reactivate(actor=actor, memories=[existing], cause="restated")
-    return apply_changes(actor=actor, memory=existing, changes=changes, embedded=embedded)
+    if candidate.content != existing.content:
+        tenant = current_tenant()
+        if not existing.task_is_done:
+            renew(existing, current_policy(), candidate.written_at)
+        if existing.state == State.ARCHIVED and tenant.memory_count < tenant.max_memories:
+            # `apply_changes` indexes the new words in full.
+            reactivate(actor=actor, memories=[existing], cause="restated")
+    return apply_changes(
+        actor=actor, memory=existing, changes=changes, embedded=embedded, analysis=item.analysis
+    )
 
 
 def _lifetime(existing: Memory, candidate: Memory, draft: Draft) -> dict[str, Any]:
@@ -212,7 +241,7 @@ def _lifetime(existing: Memory, candidate: Memory, draft: Draft) -> dict[str, An
     return {}
 
 
-def reinforce(*, actor: Actor, existing: Memory, candidate: Memory, draft: Draft) -> bool:
+def _reinforce(actor: Actor, existing: Memory, candidate: Memory, draft: Draft) -> bool:
     """Nothing that either of the two holds is lost. Say whether anything was done."""
     relations = [r for r in candidate.relations if r not in existing.relations]
     older, newer = existing, candidate

@@ -21,7 +21,7 @@ from memgov.memories.registry import among
 from memgov.memories.saving import save_fields
 from memgov.memories.visibility import unconcealed, with_names
 from memgov.policy.current import current_policy
-from memgov.rating.classes import infer_ttl_class
+from memgov.rating.analysis import Analysis
 from memgov.rating.readable import rater_can_read
 from memgov.retention.embedded_texts import Embedded
 from memgov.retention.restoring import bring_back, embed_dormant
@@ -41,7 +41,7 @@ def _has_run_clock(memory: Memory) -> bool:
     conversation = memory.conversation.name if memory.conversation else None
     return (
         is_run_or_app(memory.task.name, conversation, memory.tags)
-        and infer_ttl_class(memory.content) != TtlClass.TASK
+        and Analysis(memory.content).ttl_class != TtlClass.TASK
     )
 
 
@@ -132,7 +132,7 @@ def upgrade_exported(draft: Draft) -> Draft:
         expires_at == stated_at + timedelta(current_policy().task_ttl_days)
     )
     is_run = is_run_or_app(draft.get("task"), draft.get("conversation"), draft.get("tags", ()))
-    if not (is_derived and is_run) or infer_ttl_class(draft["content"]) == TtlClass.TASK:
+    if not (is_derived and is_run) or Analysis(draft["content"]).ttl_class == TtlClass.TASK:
         return draft
     upgraded = draft.copy()
     upgraded["ttl_class"] = TtlClass.GENERAL

@@ -14,12 +14,12 @@ from django.utils import timezone
 from memgov.knowledge import settling
 from memgov.knowledge.facts import facts_of, in_force
 from memgov.knowledge.models import Cause, Conflict, Fact, Outcome, Promotion
-from memgov.knowledge.reading import read
 from memgov.knowledge.reading.claims import Claim, Clash, clash
 from memgov.memories.models import Memory
 from memgov.memories.visibility import owns, unconcealed, with_names
 from memgov.policy.current import current_policy
 from memgov.policy.models import ConflictStrategy
+from memgov.rating.analysis import Analysis
 from tenants.actors import Actor
 from tenants.scope import current_keyring, locked_tenant
 from tenants.sql import fetch
@@ -155,8 +155,8 @@ def check_restored(*, actor: Actor, ids: Collection[UUID]) -> None:
     check_conflicts(actor=actor, ids=ids, revised=ids)
 
 
-def reread(*, actor: Actor, memory: Memory, changed: Collection[str]) -> None:
-    """After an edit of these fields."""
+def reread(*, actor: Actor, memory: Memory, analysis: Analysis, changed: Collection[str]) -> None:
+    """Replace a memory's facts and check them for conflicts, after an edit of these fields."""
     if not {"content", "entity", "attribute", "relations"}.intersection(changed):
         return
     facts = Fact.objects.filter(memory=memory)
@@ -168,5 +168,5 @@ def reread(*, actor: Actor, memory: Memory, changed: Collection[str]) -> None:
         stated_at = memory.updated_at
         conflicts.filter(outcome=Outcome.BOTH).delete()
         Promotion.objects.filter(memory=memory).delete()
-    if Fact.objects.bulk_create(facts_of(memory, read(memory.content), stated_at)):
+    if Fact.objects.bulk_create(facts_of(memory, analysis.claims, stated_at)):
         check_conflicts(actor=actor, ids=[memory.pk], revised=[memory.pk])

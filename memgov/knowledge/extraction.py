@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from memgov.knowledge.other_languages import is_in_another_language
 from memgov.knowledge.reading import LONGEST, clauses_of, is_assertion, read
 from memgov.knowledge.reading.english_words import ARTICLES, THIRD_PERSON
-from memgov.rating.importance import rate
+from memgov.rating.analysis import Analysis
 from memgov.rating.text import HAN, Sentence, sentences, tidy
 from memgov.redaction.secrets import MASK
 
@@ -103,7 +103,7 @@ def _is_worth_keeping(text: str) -> bool:
     """The rules cannot tell what matters in a language that they do not read."""
     if MASK in text or is_in_another_language(text) or read(text).claims:
         return True
-    return rate(text).importance >= WORTH_KEEPING
+    return Analysis(text).rating().importance >= WORTH_KEEPING
 
 
 def facts_in(message: str) -> list[str]:

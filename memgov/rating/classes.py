@@ -1,21 +1,19 @@
 """Infers a memory's time-to-live class.
 
-`task` and `environment` expire, so a wrong guess loses a memory. They need clear wording, and
-anything lasting in the text overrules them.
+`task` and `environment` expire, so a wrong guess loses a memory. They need clear wording.
 """
 
-from memgov.rating.lasting import lasting_reasons
-from memgov.rating.reading import is_question, labelled_sentences, languages_of
+from collections.abc import Sequence
 
-# In sentences. One line about a version must not make a whole document expire.
-_LONGEST_NOTE = 5
+from memgov.rating.reading import is_question, languages_of
+from memgov.rating.text import Sentence
+
+# One line about a version must not make a whole document expire.
+_MAX_EXPIRING_SENTENCES = 5
 
 
-def infer_ttl_class(text: str, *, has_task: bool = False) -> str:
-    """Returns "preference", "general", "task" or "environment"."""
-    sentences = labelled_sentences(text)
-    if lasting_reasons(sentences):
-        return "preference"
+def infer_ttl_class(sentences: Sequence[Sentence]) -> str:
+    """Return the class of a text that states no permanent fact."""
     statements = [
         (sentence.lower, language)
         for sentence in sentences
@@ -24,10 +22,10 @@ def infer_ttl_class(text: str, *, has_task: bool = False) -> str:
     ]
     if any(language.preference.search(statement) for statement, language in statements):
         return "preference"
-    if len(sentences) > _LONGEST_NOTE:
-        return "task" if has_task else "general"
+    if len(sentences) > _MAX_EXPIRING_SENTENCES:
+        return "general"
     if any(language.task.search(statement) for statement, language in statements):
         return "task"
     if any(language.environment.search(statement) for statement, language in statements):
         return "environment"
-    return "task" if has_task else "general"
+    return "general"

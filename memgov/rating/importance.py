@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from importlib.resources import files
 
 from memgov.rating.features import extract
-from memgov.rating.lasting import lasting_reasons
-from memgov.rating.reading import labelled_sentences
 from memgov.rating.reasons import REASONS
 
 __all__ = ["LASTING", "MODEL_CEILING", "REASONS", "Rating", "rate"]
@@ -26,19 +24,17 @@ class Rating:
     reasons: tuple[str, ...]  # keys of REASONS, the weightiest first
 
 
-def rate(text: str, *, previous: str | None = None, novelty: float | None = None) -> Rating:
-    """Rates a text from 0 (chatter) to 1; 0.9 or more is a lasting fact.
-
-    `previous` is the turn before it in its conversation. `novelty` is the share of its
-    `features.content_words` that its subject has not used before.
-    """
+def rate(
+    text: str, permanent_reasons: tuple[str, ...], *, previous: str | None, novelty: float | None
+) -> Rating:
+    """Rate a text with the linear model. Only a permanent reason lifts it to LASTING."""
     if novelty is not None and not 0 <= novelty <= 1:
         raise ValueError(f"novelty must be between 0 and 1, not {novelty}")
     features = extract(text, previous=previous, novelty=novelty)
     effects = {name: _WEIGHTS[name] * value for name, value in features.items()}
     worth = 1 / (1 + math.exp(-_WEIGHTS["bias"] - sum(effects.values())))
-    if lasting := lasting_reasons(labelled_sentences(text)):
-        return Rating(round(LASTING + (1 - LASTING) * worth, 4), lasting)
+    if permanent_reasons:
+        return Rating(round(LASTING + (1 - LASTING) * worth, 4), permanent_reasons)
     return Rating(round(MODEL_CEILING * worth, 4), _explain(effects))
 
 

@@ -5,9 +5,9 @@ import pytest
 from django.db.models.expressions import RawSQL
 
 from memgov.accounts.tenancy import set_quota
-from memgov.retention.sweep.trials import current_trial
 from memgov.insights.intervals import difference, ratio
 from memgov.memories.models import Subject
+from memgov.retention.sweep.trials import current_trial
 from tenants.scope import tenant_scope
 from tests.customer import ago
 

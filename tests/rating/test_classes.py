@@ -1,6 +1,6 @@
 import pytest
 
-from memgov.rating.classes import infer_ttl_class
+from memgov.rating.analysis import Analysis
 
 
 @pytest.mark.parametrize(
@@ -20,7 +20,7 @@ from memgov.rating.classes import infer_ttl_class
     ],
 )
 def test_the_class_follows_the_wording(text, expected):
-    assert infer_ttl_class(text) == expected
+    assert Analysis(text).ttl_class == expected
 
 
 @pytest.mark.parametrize(
@@ -31,15 +31,18 @@ def test_the_class_follows_the_wording(text, expected):
         ("The server runs Ubuntu 24.04.", "environment"),
     ],
 )
-def test_within_a_task_only_neutral_text_becomes_task(text, expected):
-    assert infer_ttl_class(text, has_task=True) == expected
+def test_within_a_task_only_neutral_text_becomes_task(acme, text, expected):
+    assert acme.remember(text, task="launch")["ttl_class"] == expected
 
 
 def test_a_lasting_fact_keeps_a_mixed_text_from_expiring():
-    assert infer_ttl_class("TODO: book lunch. I have coeliac disease.") == "preference"
+    assert Analysis("TODO: book lunch. I have coeliac disease.").ttl_class == "preference"
 
 
-def test_one_line_about_a_version_does_not_make_a_document_expire():
+def test_one_line_about_a_version_does_not_make_a_document_expire(acme):
     document = " ".join(f"Chapter {number} tells of the firm's history." for number in range(6))
-    assert infer_ttl_class(f"{document} The server runs Ubuntu 24.04.") == "general"
-    assert infer_ttl_class(f"{document} The server runs Ubuntu 24.04.", has_task=True) == "task"
+    assert Analysis(f"{document} The server runs Ubuntu 24.04.").ttl_class == "general"
+    assert (
+        acme.remember(f"{document} The server runs Ubuntu 24.04.", task="launch")["ttl_class"]
+        == "task"
+    )

@@ -7,12 +7,17 @@ from hypothesis import strategies as st
 
 from benchmarks.importance_fit import fitted_weights
 from benchmarks.importance_sets import read_set
+from memgov.rating.analysis import Analysis
 from memgov.rating.chinese import CHINESE
 from memgov.rating.english import ENGLISH
 from memgov.rating.features import content_words
-from memgov.rating.importance import LASTING, MODEL_CEILING, REASONS, rate
+from memgov.rating.importance import LASTING, MODEL_CEILING, REASONS
 
 WEIGHTS = json.loads(files("memgov.rating").joinpath("weights.json").read_text())
+
+
+def rate(text, **context):
+    return Analysis(text).rating(**context)
 
 
 @pytest.mark.parametrize(

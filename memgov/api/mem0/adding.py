@@ -14,10 +14,10 @@ from memgov.api.mem0.shapes import Day, documents
 from memgov.api.v1.context import MAX_MESSAGES, ExtractionSerializer, MessageSerializer
 from memgov.api.v1.shapes import READ, WRITE
 from memgov.client.mem0_fields import APP_LENGTH, fields_of
-from memgov.ingest.drafts import Draft, Metadata, PastTime
+from memgov.ingest.drafts import Draft, Effect, Metadata, PastTime, Written
 from memgov.ingest.extracting import extract_memories
 from memgov.ingest.idempotency import Answer, once
-from memgov.ingest.writing import Effect, Written, write_memories
+from memgov.ingest.writing import write_memories
 from memgov.memories.documents import Document
 from memgov.memories.visibility import visible_to, with_names
 from tenants.actors import Actor

@@ -19,12 +19,14 @@ from memgov.ingest.drafts import (
     MAX_BATCH,
     Draft,
     DraftSerializer,
+    Effect,
     MemoryChangesSerializer,
     Metadata,
     RelationSerializer,
+    Written,
 )
 from memgov.ingest.editing import edit_memory, roll_back_memory, versions_of
-from memgov.ingest.writing import Effect, Written, write_memories
+from memgov.ingest.writing import write_memories
 from memgov.knowledge.filters import DisputeAwareFilter
 from memgov.memories.documents import Document
 from memgov.memories.models import Memory

@@ -10,9 +10,9 @@ from django.utils.translation import gettext_lazy as _
 from rest_framework.serializers import ValidationError
 
 from memgov.console.frame.forms import FormPage
-from memgov.ingest.drafts import MemoryChangesSerializer, parse_draft
+from memgov.ingest.drafts import Effect, MemoryChangesSerializer, parse_draft
 from memgov.ingest.editing import edit_memory
-from memgov.ingest.writing import Effect, write_memories
+from memgov.ingest.writing import write_memories
 from memgov.memories.models import Memory, Mention, TtlClass
 from memgov.memories.visibility import get_memory
 from tenants.inputs import refusal

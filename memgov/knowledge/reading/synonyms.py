@@ -7,7 +7,6 @@ coarse for a merge. So a merge also compares the words, and any word not listed 
 import re
 from collections import Counter
 
-from memgov.knowledge.reading import read
 from memgov.knowledge.reading.english_words import CONTRACTIONS, THIRD_PERSON
 from memgov.rating.text import HAN, tidy
 
@@ -57,10 +56,7 @@ def _words(text: str) -> Counter[str]:
 
 
 def is_rewording(first: str, second: str) -> bool:
-    """Say whether both make the same claim, in the same words but for synonyms and their order."""
-    gist = read(first).gist
-    if gist is None or gist != read(second).gist:
-        return False
+    """Say whether two texts with the same claim differ only in synonyms and word order."""
     texts = tidy(first), tidy(second)
     one, other = map(_words, texts)
     # "The cache is full" and "Cache is full".
