@@ -14,7 +14,7 @@ from memgov.memories.saving import save_fields
 from memgov.memories.visibility import check_subject, get_changeable, owns
 from memgov.policy.current import current_policy
 from memgov.retention.embedded_texts import Embedded
-from memgov.retention.models import Regret
+from memgov.retention.models import Backup, Regret
 from memgov.retention.restoring import (
     bring_back,
     deleted_from_quarantine,
@@ -56,6 +56,9 @@ def _resolve(actor: Actor, subject: str | None, id_or_text: str) -> UUID | None:
         return UUID(id_or_text)
     match = best_match(actor=actor, subject=subject, text=id_or_text)
     if match is None or not owns(actor, match) or _is_suspect(match):
+        return None
+    # A text that is merely alike must not call off an erasure.
+    if Backup.objects.filter(memory=match, to_erase=True).exists():
         return None
     if match.state in DORMANT and is_too_old(match, current_policy(), timezone.now()):
         return None

@@ -14,9 +14,19 @@ from memgov.memories.visibility import hidden_sources, visible_mentions
 from memgov.policy.current import current_policy
 from tenants.actors import Actor
 from tenants.binary import MAX_PREPARED_IDS, fetch
+from tenants.roles import Scope
 from tenants.scope import current_keyring
 
 Document = dict[str, Any]
+
+_WITHOUT_TEXT: Document = {
+    "content": "",
+    "metadata": {},
+    **{name: [] for name in ("tags", "mentions", "relations")},
+    **dict.fromkeys(
+        ("subject", "agent", "conversation", "task", "external_id", "entity", "attribute")
+    ),
+}
 
 _LINKS = """
 SELECT link.memory_id, subject.name, NULL::uuid, link.id
@@ -110,11 +120,16 @@ def describe(
 
 
 def describe_for(actor: Actor, memories: Sequence[Memory], **options: Any) -> list[Document]:
-    """Describe memories without the mentions and sources that the actor may not see."""
+    """Describe memories without the text, mentions and sources that the actor may not see."""
     documents = describe(memories, **options)
+    by_id = {str(memory.pk): memory for memory in memories}
+    if actor.key and set(actor.key.scopes) == {Scope.WRITE}:
+        # Otherwise an empty edit, or a write with a known external id, would be a way to read.
+        for document in documents:
+            if by_id[document["id"]].source != actor.id:
+                document |= _WITHOUT_TEXT
     if not actor.is_bound:
         return documents
-    by_id = {str(memory.pk): memory for memory in memories}
     hidden = hidden_sources(actor, {UUID(pk) for d in documents for pk in d["derived_from"]})
     for document in documents:
         document["mentions"] = visible_mentions(actor, by_id[document["id"]], document["mentions"])

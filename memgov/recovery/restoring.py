@@ -36,6 +36,14 @@ _KEEP_ACCOUNT = sql.SQL(
     "UPDATE public.tenants_user SET password = {1}, is_operator = is_operator AND {2},"
     " is_active = is_active AND {3} WHERE email = {0}"
 )
+_DROP_FACTORS = sql.SQL(
+    "DELETE FROM public.mfa_authenticator"
+    " WHERE user_id IN (SELECT id FROM public.tenants_user WHERE email = ANY({}))"
+)
+_KEEP_FACTOR = sql.SQL(
+    "INSERT INTO public.mfa_authenticator (user_id, type, data, created_at, last_used_at)"
+    " SELECT id, {1}, {2}, {3}, {4} FROM public.tenants_user WHERE email = {0}"
+)
 
 
 @dataclass(frozen=True)
@@ -103,10 +111,18 @@ def _save_journal() -> None:
 
 
 def _keep_accounts_sql(urls: Urls) -> list[sql.Composed]:
-    """Return SQL that keeps changed passwords and lost rights, which belong to no tenant."""
+    """Return SQL that keeps passwords, second factors and lost rights, which no tenant owns."""
     with psycopg.connect(urls.application) as database:
         users = database.execute("SELECT email, password, is_operator, is_active FROM tenants_user")
-        return [_KEEP_ACCOUNT.format(*user) for user in users]
+        factors = database.execute(
+            "SELECT email, type, data::text, factor.created_at, factor.last_used_at"
+            " FROM mfa_authenticator factor JOIN tenants_user ON tenants_user.id = user_id"
+        ).fetchall()
+        return [
+            *(_KEEP_ACCOUNT.format(*user) for user in users),
+            _DROP_FACTORS.format([email for email, *_ in factors]),
+            *(_KEEP_FACTOR.format(*factor) for factor in factors),
+        ]
 
 
 def _applied_again(tenant: Tenant) -> list[dict[str, Any]]:

@@ -147,3 +147,16 @@ def test_the_upgrade_reopens_only_the_tasks_that_a_bound_key_completed(acme):
 
     late = [acme.remember("Step two", task=n, ttl_class="task") for n in ("hers", "everybody's")]
     assert [memory["state"] for memory in late] == ["active", "demoted"]
+
+
+def test_a_key_that_may_only_write_reads_nothing_that_others_wrote(acme):
+    fields = {"subject": "ann", "external_id": "crm-1"}
+    memory = acme.remember("Ann earns 91,000", tags=["salary"], metadata={"grade": "L5"}, **fields)
+    writer = acme.with_key(scopes=["write"])
+    answers = [
+        writer.remember("Anything", status=200, created_at="2001-01-01T00:00:00Z", **fields),
+        writer.patch(f"/memories/{memory['id']}", importance=0.5),
+    ]
+    assert [answer["id"] for answer in answers] == [memory["id"]] * 2
+    assert not [word for word in ("91,000", "salary", "L5", "ann") if word in json.dumps(answers)]
+    assert writer.remember("Its own words")["content"] == "Its own words"

@@ -204,3 +204,17 @@ def test_a_host_without_its_path_is_told_what_to_add(client):
     answer = client.get("/v1/ping/")
     assert (answer.status_code, answer["Content-Type"]) == (404, "application/json")
     assert "/mem0" in answer.json()["detail"]
+
+
+def test_the_first_page_of_entities_has_all_of_them(acme, monkeypatch):
+    monkeypatch.setattr("memgov.api.mem0.entities.MAX_PAGE_SIZE", 2)
+    for name in "abc":
+        acme.remember("Likes tea", subject=name)
+    assert [each["name"] for each in Mem0(acme).call("GET", "/v1/entities")["results"]] == [*"abc"]
+
+
+def test_a_missing_text_does_not_call_off_the_erasure_of_a_bulk_delete(acme):
+    acme.remember("My bicycle lock opens with 7314", subject="u")
+    Mem0(acme).call("DELETE", "/v1/memories", user_id="u")
+    answer = acme.post("/feedback", subject="u", missing=["the code that opens my bicycle lock"])
+    assert answer["missing"] == [{"memory": None, "restored": False}]

@@ -22,6 +22,11 @@ from memgov.closing.tasks import close_due_tenants
 Closure.unfiltered.using("owner").update(destroy_at=timezone.now())
 close_due_tenants()
 """
+ADD_SECOND_FACTOR = """
+from allauth.mfa.totp.internal.auth import TOTP
+from tenants.models import User
+TOTP.activate(User.objects.get(), "JBSWY3DPEHPK3PXP")
+"""
 
 
 def erase(instance, key, subject):
@@ -42,6 +47,7 @@ def test_a_restore_brings_back_neither_an_erased_subject_nor_a_closed_tenant(ins
     call(instance, closed, "memories", {"content": "Likes gin"})
     early = save(instance, key, "/api/v1/audit/checkpoint", tmp_path / "early")
     leaked = call(instance, key, "keys", {"name": "leaked", "scopes": ["read"]})["id"]
+    instance.run("add_member", "acme", "ada@example.com", "--role", "owner")
     assert "master key" in instance.run("backup", backup).stdout
     assert backup.stat().st_mode & 0o777 == 0o600
 
@@ -50,7 +56,7 @@ def test_a_restore_brings_back_neither_an_erased_subject_nor_a_closed_tenant(ins
     call(instance, key, f"keys/{leaked}/revoke", {})
     late = save(instance, key, "/api/v1/audit/checkpoint", tmp_path / "late")
     call(instance, closed, "tenant/closing", {"confirm": "closed"})
-    instance.run("shell", "-c", CLOSE_NOW)
+    instance.run("shell", "-c", CLOSE_NOW + ADD_SECOND_FACTOR)
     assert "Stop it first" in refusal(instance, "restore", backup)
     instance.stop()
     said = instance.run("restore", backup).stdout
@@ -63,6 +69,7 @@ def test_a_restore_brings_back_neither_an_erased_subject_nor_a_closed_tenant(ins
     assert call(instance, key, "search", {"query": "rye", "subject": "bob"})["results"]
     with psycopg.connect(instance.configuration[OWNER_URL]) as database:
         assert database.execute("SELECT count(*) FROM memories_memory").fetchone() == (1,)
+        assert database.execute("SELECT type FROM mfa_authenticator").fetchall() == [("totp",)]
         assert database.execute(
             "SELECT status, wrapped_key FROM tenants_tenant WHERE slug = 'closed'"
         ).fetchone() == ("closed", b"")

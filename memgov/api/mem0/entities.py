@@ -31,8 +31,7 @@ from tenants.actors import Actor
 from tenants.errors import InvalidError
 from tenants.inputs import parse_json
 
-# The client reads only the first page, also to decide what `reset()` deletes.
-PAGE_SIZE = 10_000
+MAX_PAGE_SIZE = 10_000
 
 
 def _entities(actor: Actor) -> Iterator[tuple[str, str]]:
@@ -84,7 +83,9 @@ class EntityList(Mem0View):
                 for kind, name in masked(actor, [list(each) for each in entities[part]])
             ]
 
-        return Response(page_of(request, len(entities), show, size=PAGE_SIZE, largest=PAGE_SIZE))
+        # The client reads only the first page, also to decide what `reset()` deletes.
+        count = len(entities)
+        return Response(page_of(request, count, show, size=count or 1, largest=MAX_PAGE_SIZE))
 
 
 class OneEntity(Mem0View):
