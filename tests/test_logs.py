@@ -31,7 +31,7 @@ def test_a_request_is_logged_by_its_route_under_the_id_that_it_answers_with(acme
 
 
 def test_a_failure_shares_its_requests_id_and_leaves_out_its_message(acme, lines, monkeypatch):
-    monkeypatch.setattr(lifecycle, "complete_task", lambda actor, name: int(name))
+    monkeypatch.setattr(lifecycle, "complete_task", lambda name, **_: int(name))
     response = acme.request("POST", f"/tasks/{NAME}/complete")
     assert response.status_code == 500
     assert {line["request_id"] for line in lines} == {response["X-Request-ID"]}

@@ -44,6 +44,11 @@ def test_a_warm_search(warm, limit):
     assert results
 
 
+def test_a_write(warm):
+    with exactly(24):
+        warm.remember("I live in Tartu", 201, subject="ada")
+
+
 def test_a_warm_context(warm):
     with exactly(17):
         context = warm.post("/context", query="cello", subject="ada", conversation="chat")

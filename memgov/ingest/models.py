@@ -28,6 +28,8 @@ class ImportedRow(TenantModel):
     """A keyed hash of a row that an import wrote. It outlives the memory: see `reimports`."""
 
     digest = DigestField()
+    # Erasing the subject removes the row: from then on their tombstone refuses it.
+    subject_digest = models.CharField(max_length=64, blank=True)
 
     class Meta:
         constraints = [

@@ -48,8 +48,13 @@ def _statement_digest(draft: Draft) -> bytes:
 
 
 def record_imported(drafts: Collection[Draft]) -> None:
-    digests = {*map(_row_digest, drafts), *(_statement_digest(d) for d in drafts if "id" not in d)}
-    rows = [ImportedRow(digest=digest) for digest in sorted(digests)]
+    names = {_row_digest(draft): draft.get("subject") for draft in drafts}
+    names |= {_statement_digest(d): d.get("subject") for d in drafts if "id" not in d}
+    subjects = {name: subject_digest(current_tenant(), name) for name in names.values() if name}
+    rows = [
+        ImportedRow(digest=digest, subject_digest=subjects.get(name or "", ""))
+        for digest, name in sorted(names.items())
+    ]
     ImportedRow.objects.bulk_create(rows, ignore_conflicts=True)
 
 

@@ -9,7 +9,6 @@ from memgov.memories.registry import (
     Store,
     SubjectStore,
     among,
-    declare_impersonal,
     register,
     register_companions,
 )
@@ -35,4 +34,10 @@ register(
 )
 register(SubjectStore("stored_responses", StoredResponse, _of_person, blank, order=-10))
 register_companions(ResponseReference)
-declare_impersonal(ImportedRow)
+register(
+    SubjectStore(
+        "imported_rows",
+        ImportedRow,
+        lambda person: ImportedRow.objects.filter(subject_digest__in=person.digests),
+    )
+)

@@ -229,7 +229,7 @@ BOUNDS: dict[str, Bound] = {
         "one for each that an operator or admin makes",
         "tenants.Tenant tenants.Plan tenants.User tenants.InstanceKey policy.Policy",
     ),
-    "ingest.ImportedRow": Bound("two for each row that was imported, until the tenant closes"),
+    "ingest.ImportedRow": Bound("two for each row that was imported, until an erasure"),
     **_each(
         "one for each thing erased, until the tenant closes, so that nothing comes back",
         "compliance.LedgerEntry compliance.Tombstone",

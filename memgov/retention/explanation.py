@@ -13,7 +13,7 @@ from memgov.memories.guards import FREEZING, Assessment, Guard, assess
 from memgov.memories.models import COUNTED, SEARCHED, Memory, Reason, State, TtlClass
 from memgov.memories.visibility import get_memory, unconcealed
 from memgov.policy.current import current_policy
-from memgov.policy.models import Disposal, Policy, threshold
+from memgov.policy.models import Disposal, Policy, allowance, threshold
 from memgov.retention.backups import purge_at
 from memgov.retention.conversations import outlives_conversation
 from memgov.retention.models import Backup
@@ -77,14 +77,20 @@ class _Forecast:
         return self.sweep_from(grace_ends, self.memory.spared_until, *times)
 
     def quota_presses(self) -> bool:
-        """Say whether a sweep would relieve the tenant's quota, or that of the memory's subject."""
+        """Say whether the quota of its tenant or its subject calls for its removal."""
         policy, tenant, subject = self.policy, current_tenant(), self.memory.subject_id
-        if tenant.memory_count >= threshold(policy.trigger_at, tenant.max_memories):
+
+        def is_over(used: int, quota: int) -> bool:
+            if self.memory.state == State.QUEUED:
+                return used > allowance(policy.target_at, quota)
+            return used >= threshold(policy.trigger_at, quota)
+
+        if is_over(tenant.memory_count, tenant.max_memories):
             return True
         if policy.max_per_subject is None or subject is None:
             return False
         used = unconcealed().filter(subject=subject, state__in=COUNTED).count()
-        return used >= threshold(policy.trigger_at, policy.max_per_subject)
+        return is_over(used, policy.max_per_subject)
 
     def is_groundless(self) -> bool:
         memory = self.memory

@@ -210,7 +210,9 @@ def test_no_key_sees_a_stranger_nothing_held_is_destroyed_and_nothing_erased_ret
     clock, acme, seed
 ):
     history = History(acme, clock, seed)
-    for step in history.random.choices(list(WEIGHTS), list(WEIGHTS.values()), k=STEPS):
+    steps = history.random.choices(list(WEIGHTS), list(WEIGHTS.values()), k=STEPS)
+    # However the draw falls, somebody who has been exported is erased at the end.
+    for step in (*steps, History.export, *[History.erase_person] * 3):
         clock.shift(timedelta(minutes=1))
         step(history)
         history.check_holds()

@@ -2,6 +2,7 @@
 
 import pytest
 from django.db import connection, transaction
+from django.http import QueryDict
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
@@ -67,6 +68,15 @@ def expected(route, name, allowed):
     return 403 if name in MEMBERS and (route.get | route.post) & MEMBERS else 404
 
 
+def secrets_on(url, query, tenant, name):
+    """The subjects, and the beginnings of memories, that this visitor is shown."""
+    with tenant_scope(tenant):
+        texts = Memory.objects.values_list("content", flat=True)
+        secrets = {text[:24] for text in texts} | set(SUBJECTS)
+    page = visitor(name).get(url, query).getvalue().decode()
+    return {secret for secret in secrets if secret in page}
+
+
 def test_every_route_is_in_the_table():
     assert sorted(name for name, _ in patterns(urls.urlpatterns)) == sorted(r.name for r in ROUTES)
 
@@ -95,35 +105,38 @@ def test_a_page_takes_as_many_queries_for_many_rows_as_for_few(tenant, route):
         counts.append(len(queries))
     # The first request also fills the session and the policy's cache.
     # The most belong to an erasure's preview, which counts each store.
-    assert counts[1] == counts[2] <= 60
+    assert counts[1] == counts[2] <= 70
 
 
 @each_page
 def test_auditors_and_operators_see_no_content_and_no_subject(tenant, route):
-    with tenant_scope(tenant):
-        secrets = {memory.content[:24] for memory in Memory.objects.all()} | set(SUBJECTS)
     for name in ("auditor", "operator"):
         for query in ({"per_page": 250}, {"export": "csv"}):
-            text = visitor(name).get(address(route, tenant), query).getvalue().decode()
-            assert not [secret for secret in secrets if secret in text]
+            assert not secrets_on(address(route, tenant), query, tenant, name)
+
+
+@pytest.mark.parametrize("query", [{"per_page": 250}, {"export": "csv"}])
+def test_the_same_check_finds_content_and_subjects_on_an_owners_page(tenant, query):
+    [route] = [route for route in ROUTES if route.name == "memories"]
+    found = secrets_on(address(route, tenant), query, tenant, "owner")
+    assert found & set(SUBJECTS)
+    assert found - set(SUBJECTS)
 
 
 @each_page
-def test_nonsense_in_the_query_is_no_server_error(tenant, route):
+def test_nonsense_in_the_query_is_no_server_error(tenant, route, monkeypatch):
     client = visitor("owner" if "owner" in route.get else "operator")
-    names = (
-        "sort",
-        "page",
-        "per_page",
-        "q",
-        "subject",
-        "state",
-        "created_after",
-        "preset",
-        "query",
-    )
-    for value in ("\0", "-1", "9" * 30, "<b>"):
-        assert client.get(address(route, tenant), dict.fromkeys(names, value)).status_code < 500
+    url, read = address(route, tenant), set()
+    lookup = QueryDict.__getitem__
+    with monkeypatch.context() as patch:
+        patch.setattr(QueryDict, "__getitem__", lambda q, name: read.add(name) or lookup(q, name))
+        patch.setattr(QueryDict, "__contains__", lambda q, name: read.add(name), raising=False)
+        patch.setattr(QueryDict, "getlist", lambda q, name, default=None: read.add(name) or [])
+        client.get(url, {"unknown": "1"})
+    # One at a time, since the first bad parameter may keep the page from reading the others.
+    for name in read:
+        for value in ("\0<b>", "-1", "9" * 30):
+            assert client.get(url, {name: value}).status_code < 500, (name, value)
 
 
 @each_page

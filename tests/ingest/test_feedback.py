@@ -80,11 +80,11 @@ def test_use_of_what_is_obsolete_only_starts_its_observation_again(clock, acme, 
         "Book the ferry", subject="u", ttl_class="task", task="t", importance=0.8
     )
     acme.post("/tasks/t/complete")
-    with acme.scope():
-        Memory.objects.update(reason=reason)
     clock.shift(timedelta(days=21))
     acme.sweep()
     assert len(acme.all("/queue")) == 1
+    with acme.scope():
+        Memory.objects.update(reason=reason)
 
     recall = acme.search("ferry", subject="u", include_superseded=True)["recall_id"]
     acme.post("/feedback", recall_id=recall, used=[memory["id"]])

@@ -152,7 +152,7 @@ def test_running_it_again_after_an_interruption_adds_nothing_twice(acme, run, mo
     employers = enumerate(["Alder", "Birch", "Cedar"], 2021)
     rows = [f"I work at {name},u,{year}-03-01" for year, name in employers]
     table = "\n".join(["content,subject,created_at", *rows, "Likes tea,u,", "Has a cat,u,"])
-    write = importing.write_what_fits
+    write = importing.write_memories
 
     def interrupted(*, drafts, **arguments):
         written = write(drafts=drafts, **arguments)
@@ -162,7 +162,7 @@ def test_running_it_again_after_an_interruption_adds_nothing_twice(acme, run, mo
 
     with monkeypatch.context() as patch:
         patch.setattr(importing, "CHUNK", 2)
-        patch.setattr(importing, "write_what_fits", interrupted)
+        patch.setattr(importing, "write_memories", interrupted)
         with pytest.raises(KeyboardInterrupt):
             run(table, name="m.csv")
     assert len(acme.all("/memories", state="demoted")) == 2

@@ -51,7 +51,8 @@ def say(customer, content, days=0, **fields):
 
 
 def wordings(customer, memory):
-    return [each["content"] for each in customer.all(f"/memories/{memory['id']}/versions")]
+    versions = customer.get(f"/memories/{memory['id']}/versions")["results"]
+    return [each["content"] for each in versions]
 
 
 def test_statements_that_differ_or_both_hold_stay_as_two_active_memories(acme):

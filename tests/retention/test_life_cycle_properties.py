@@ -5,7 +5,7 @@ from collections import Counter
 from datetime import timedelta
 
 from django.db.models import Count
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -198,6 +198,7 @@ def test_no_order_of_events_breaks_a_promise(clock, clean_database):
             stateful_step_count=40,
             derandomize=True,
             deadline=None,
+            phases=[Phase.generate],  # shrinking a failure takes minutes
             database=None,
             suppress_health_check=list(HealthCheck),
         ),

@@ -209,3 +209,13 @@ def test_a_sweep_archives_what_is_superseded(clock, acme, others):
     assert (kept["state"], kept["reason"]) == ("archived", "superseded")
     history = acme.found("Alder", subject="u", include_archived=True, include_superseded=True)
     assert earlier["id"] in history
+
+
+def test_the_queue_stays_while_the_target_is_not_reached(acme):
+    fill(acme, 75, importance=0.8)
+    acme.remember_many(10, "chatter", importance=0.1, created_at=ago(days=60))
+    assert acme.sweep()["usage_after"] == 75
+    queue = acme.all("/queue")
+    acme.sweep()
+    assert [item["id"] for item in acme.all("/queue")] == [item["id"] for item in queue] != []
+    assert why(acme, acme.all("/memories", state="queued")[0])["next"]["step"] == "review"

@@ -29,6 +29,7 @@ STORE_LABELS = {
     "recalls": _("Records of searches"),
     "regrets": _("Reports of missed memories"),
     "stored_responses": _("Stored API responses"),
+    "imported_rows": _("Hashes of imported rows"),
     "subjects": _("Subject records"),
     "sweep_plans": _("Entries of sweep plans"),
     "task_uses": _("Uses in tasks"),

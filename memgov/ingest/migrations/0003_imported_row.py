@@ -24,6 +24,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("digest", tenants.fields.DigestField()),
+                ("subject_digest", models.CharField(blank=True, max_length=64)),
                 (
                     "tenant",
                     models.ForeignKey(

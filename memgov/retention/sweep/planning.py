@@ -98,10 +98,11 @@ _RELIEVE_SUBJECTS = f"""
         SELECT plan.ctid AS row, excess,
             row_number() OVER (PARTITION BY subject_id ORDER BY {_LOWEST_FIRST}) AS place
         FROM plan JOIN (
-            SELECT subject_id, count(*) FILTER (WHERE next <> 'queued') - %(target)s AS excess
-            FROM plan WHERE {_COUNTED} GROUP BY subject_id HAVING count(*) >= %(trigger)s
+            SELECT subject_id, count(*) FILTER (WHERE next <> 'queued') - %(target)s AS excess,
+                count(*) >= %(trigger)s AS is_full
+            FROM plan WHERE {_COUNTED} GROUP BY subject_id HAVING count(*) > %(target)s
         ) crowded USING (subject_id)
-        WHERE {_MOVABLE}
+        WHERE {_MOVABLE} AND (is_full OR queued_at IS NOT NULL)
     ) ranked WHERE place <= excess
 ))
 """
@@ -184,10 +185,14 @@ class Planner:
                 "target": allowance(policy.target_at, policy.max_per_subject),
             }
             execute(_RELIEVE_SUBJECTS, {"now": self.now, **limits})
-        if _count(_COUNTED) >= threshold(policy.trigger_at, quota):
-            self.target = allowance(policy.target_at, quota)
-            excess = _count(f"{_COUNTED} AND next <> 'queued'") - self.target
-            _lowest(_QUEUE_FOR_QUOTA, _MOVABLE, excess, {"now": self.now})
+        target = allowance(policy.target_at, quota)
+        if (used := _count(_COUNTED)) > target:
+            is_full = used >= threshold(policy.trigger_at, quota)
+            self.target = target if is_full else None
+            # Below the trigger nothing new is queued, but the target is still to be reached.
+            candidates = _MOVABLE if is_full else f"{_MOVABLE} AND queued_at IS NOT NULL"
+            excess = _count(f"{_COUNTED} AND next <> 'queued'") - target
+            _lowest(_QUEUE_FOR_QUOTA, candidates, excess, {"now": self.now})
         execute(_KEEP_QUEUED)
 
     def archive(self, rule: Rule, condition: str, reason: str = "", **params: Any) -> None:
@@ -268,9 +273,10 @@ def decide(
     execute(f"{_CREATE} {world} {_SCORE}", guard_params(policy, now))
     planner = Planner(room, policy, now)
     planner.decay()
+    # First, so that the quota queues no more than it must.
+    planner.archive_the_idle(audit_use)
     planner.relieve_quota()
     planner.review_by_rule()
-    planner.archive_the_idle(audit_use)
     return planner
 
 
