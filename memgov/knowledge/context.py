@@ -1,4 +1,4 @@
-"""What an agent should know before it answers, as one text within a budget of tokens."""
+"""Build the context for an agent's prompt: one text within a budget of tokens."""
 
 import math
 import re
@@ -27,20 +27,20 @@ from memgov.search.query import SearchQuery
 from tenants.actors import Actor
 from tenants.scope import tenant_scope
 
-MATCHES = 20
-MOST_KNOWLEDGE = 200
-CARDS = 3
-FACTS_OF_A_CARD = 15
-OFTEN_USED = 10
-OFTEN = 2
+MAX_MATCHES = 20
+MAX_KNOWLEDGE = 200
+TOP_MATCHES = 3
+MAX_FACTS_PER_CARD = 15
+MAX_OFTEN_USED = 10
+MIN_USES_FOR_OFTEN = 2
 
-_ASKING = frozenset(
+_REQUEST_WORDS = frozenset(
     tokens.terms(
         f"{tokens.REMINDER_WORDS} need give show know get please current"
         " quel est mon le cuál es mi la qual é minha wie lautet ist mein das какой мой"
     )
 )
-_CHINESE_ASKING = re.compile("什么|多少|告诉|请问|来着|忘了|[我的是啥]")
+_CHINESE_REQUEST_WORDS = re.compile("什么|多少|告诉|请问|来着|忘了|[我的是啥]")
 _PIECE = re.compile(r"[A-Za-z]{1,4}|\d{1,2}|\S|\n")
 
 
@@ -62,7 +62,7 @@ class Context:
 
 
 def estimate_tokens(text: str) -> int:
-    """On the high side, since each model counts differently and too many is the worse error."""
+    """Estimate a text's tokens. It errs high, since models differ and an overrun is worse."""
     wide = (len(text.encode()) - len(text)) / 4
     return math.ceil(max(len(_PIECE.findall(text)) + wide, len(text) / 4))
 
@@ -70,36 +70,38 @@ def estimate_tokens(text: str) -> int:
 def _gather(
     actor: Actor, owners: Owners, matches: Sequence[Memory]
 ) -> list[tuple[Section, Sequence[Memory]]]:
-    """In the order in which they get their share of the budget."""
-    standing = with_names(memories_in_force(actor)).filter(owners.condition)
-    knowledge = standing.filter(promotion__approved=True).order_by("-reference_count", "id")
+    """Collect each section's memories, in the order in which they get their share of the budget."""
+    current = with_names(memories_in_force(actor)).filter(owners.condition)
+    knowledge = current.filter(promotion__approved=True).order_by("-reference_count", "id")
 
     policy, now = current_policy(), timezone.now()
-    active = standing.filter(in_state(State.ACTIVE, now), confidence__gte=policy.min_confidence)
+    active = current.filter(in_state(State.ACTIVE, now), confidence__gte=policy.min_confidence)
     buffer = active.filter(ttl_class=TtlClass.EPHEMERAL, conversation=owners.conversation_id)
-    lasting = active.exclude(ttl_class=TtlClass.EPHEMERAL)
-    often = lasting.filter(reference_count__gte=OFTEN).order_by("-reference_count", "id")
+    permanent = active.exclude(ttl_class=TtlClass.EPHEMERAL)
+    often = permanent.filter(reference_count__gte=MIN_USES_FOR_OFTEN).order_by(
+        "-reference_count", "id"
+    )
 
-    named = Fact.objects.filter(memory__in=matches[:CARDS]).values_list("entity", flat=True)
+    named = Fact.objects.filter(memory__in=matches[:TOP_MATCHES]).values_list("entity", flat=True)
     entities = {*named, *([entity_id(owners.subject_id)] if owners.subject_id else [])}
     ids = list(
-        dict.fromkeys(f.memory_id for f in facts_about(actor, entities, each=FACTS_OF_A_CARD))
+        dict.fromkeys(f.memory_id for f in facts_about(actor, entities, each=MAX_FACTS_PER_CARD))
     )
-    on_cards = lasting.in_bulk(ids)
+    on_cards = permanent.in_bulk(ids)
     return [
-        (Section.KNOWLEDGE, list(knowledge[:MOST_KNOWLEDGE])),
-        (Section.MATCHES, matches[:CARDS]),
+        (Section.KNOWLEDGE, list(knowledge[:MAX_KNOWLEDGE])),
+        (Section.MATCHES, matches[:TOP_MATCHES]),
         (Section.BUFFER, list(buffer.order_by("-turn")[: policy.buffer_size])),
-        (Section.MATCHES, matches[CARDS:]),
+        (Section.MATCHES, matches[TOP_MATCHES:]),
         (Section.CARDS, [on_cards[pk] for pk in ids if pk in on_cards]),
-        (Section.OFTEN_USED, list(often[:OFTEN_USED])),
+        (Section.OFTEN_USED, list(often[:MAX_OFTEN_USED])),
     ]
 
 
 def _other_terms(text: str) -> set[str]:
     """Return the terms that say which password a text is about."""
-    rest = _CHINESE_ASKING.sub(" ", PASSWORD_LABEL.sub(" ", text))
-    return set(tokens.terms(rest.replace("-", ""))) - _ASKING
+    rest = _CHINESE_REQUEST_WORDS.sub(" ", PASSWORD_LABEL.sub(" ", text))
+    return set(tokens.terms(rest.replace("-", ""))) - _REQUEST_WORDS
 
 
 def _passwords_asked_for(query: str, matches: Sequence[Memory]) -> set[UUID]:
@@ -117,11 +119,12 @@ def _passwords_asked_for(query: str, matches: Sequence[Memory]) -> set[UUID]:
 
 
 def _labelled(memory: Memory) -> str:
-    """The attribute may be all that shows the content to be a secret."""
+    """Prefix the content with its attribute, which may be all that marks it as a secret."""
     return f"{memory.attribute}: {memory.content}" if memory.attribute else memory.content
 
 
 def _without_secrets(memory: Memory, *, with_password: bool) -> str:
+    """Return the content with credentials masked, and passwords too unless one is asked for."""
     text = _labelled(memory)
     spans = [*credential_spans(text), *(() if with_password else password_spans(text))]
     offset = len(text) - len(memory.content)
@@ -130,6 +133,7 @@ def _without_secrets(memory: Memory, *, with_password: bool) -> str:
 
 
 def _line(memory: Memory, content: str, disputed: bool) -> str:
+    """Format a memory as one line of the context, with any warnings."""
     now = timezone.now()
     marks = {
         "uncertain": disputed or memory.is_uncertain(current_policy(), now),
@@ -151,22 +155,27 @@ def build_context(
     max_tokens: int,
     mask: Callable[[str], str],
 ) -> Context:
-    """A memory is in it whole or not at all, and only those that are in it count as accessed."""
+    """Assemble the context and record the recall.
+
+    A memory is included whole or not at all, and only those included count as accessed.
+    """
     with tenant_scope(actor.tenant):
         check_subject(actor, subject)
-        asked = SearchQuery(text=query, subject=subject, conversation=conversation, limit=MATCHES)
+        asked = SearchQuery(
+            text=query, subject=subject, conversation=conversation, limit=MAX_MATCHES
+        )
         owners, matches = Owners.named_in(asked), []
         if query.strip():
             matches = search(actor=actor, query=asked, expand=expand_hits, record=False).memories
-        offered = _gather(actor, owners, matches)
-        conflicts = open_among(actor, {m.pk for _, memories in offered for m in memories})
+        gathered = _gather(actor, owners, matches)
+        conflicts = open_among(actor, {m.pk for _, memories in gathered for m in memories})
         disputed = {side for c in conflicts for side in (c.older_id, c.newer_id)}
 
         revealed = _passwords_asked_for(query, matches)
         lines: dict[Section, dict[Memory, str]] = {section: {} for section in Section}
         taken: dict[UUID, Memory] = {}
         left = max_tokens
-        for section, memories in offered:
+        for section, memories in gathered:
             for memory in (m for m in memories if m.pk not in taken):
                 content = mask(_without_secrets(memory, with_password=memory.pk in revealed))
                 line = _line(memory, content, memory.pk in disputed)

@@ -25,7 +25,7 @@ WIDE_POOL = 500
 
 
 class Candidates(NamedTuple):
-    """Each array has a value for each candidate."""
+    """What the index knows of the candidates, as one array for each property."""
 
     key: Array
     place: Array
@@ -38,17 +38,21 @@ class Candidates(NamedTuple):
     coverage: Array
     has_identifier: Array
     names_speaker: Array
-    # Which of the sources it is from, and its row there.
+    # The number of its `IndexScan`, and its row in that index.
     scan: Array
     row: Array
 
     def with_keys(self, keys: Container[Key]) -> "Candidates":
+        """Keep only the candidates with these keys."""
         chosen = np.array([key in keys for key in self.key.tolist()], bool)
         return Candidates(*[array[chosen] for array in self])
 
 
 class IndexScan:
-    """One shelf, for one question."""
+    """One index's scores for one query.
+
+    The `by_` methods return the best `count` rows of those that the mask `among` allows.
+    """
 
     def __init__(
         self, parsed: ParsedQuery, cache_key: CacheKey, index: Index, words: WordMatches
@@ -61,6 +65,7 @@ class IndexScan:
             self._in_period = (start <= index.stated_at) & (index.stated_at < end)
 
     def similarity(self, rows: Rows) -> Array:
+        """Return the rows' similarities to the query, computing each at most once."""
         if len(new := rows[np.isnan(self._similarity[rows])]):
             vector = self._parsed.vector
             self._similarity[new] = nearest.similarities(vector, self._cache_key, self.index, new)
@@ -97,6 +102,7 @@ class IndexScan:
         )
 
     def rough_score(self, rows: Rows, weights: tuple[float, float]) -> Array:
+        """Estimate scores from keywords and meaning, to choose whose neighbours to add."""
         rough_score: Array = weights[0] * self._words.score[rows] + weights[1] * self.similarity(
             rows
         )

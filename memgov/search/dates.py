@@ -1,4 +1,4 @@
-"""The day, month or year that a query names."""
+"""Find the day, month or year that a query names."""
 
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta, tzinfo
@@ -15,7 +15,7 @@ _MONTH = rf"(?P<month>{'|'.join([*_MONTH_NAMES.split(), 'sept', *_MONTHS])})\b\.
 _DAY = r"(?P<day>[0-3]?[0-9])(?:st|nd|rd|th)?\b"
 _YEAR = r"(?P<year>(?:19|20)[0-9]{2})(?![0-9])"
 
-# The most exact comes first. 03/04/2026 is left alone, since it could be either of two days.
+# The most precise pattern comes first. 03/04/2026 is ignored, because it is ambiguous.
 _WRITTEN = [
     regex.compile(pattern)
     for pattern in (
@@ -28,7 +28,7 @@ _WRITTEN = [
         rf"\b(?:in|during|of) {_YEAR}|{_YEAR}[年년]",
     )
 ]
-# Most queries name no date, and this one look tells.
+# A quick check that spares most queries the patterns above.
 _MAY_BE_WRITTEN = regex.compile("|".join(["[0-9]", *_MONTHS]))
 _RELATIVE = {
     regex.compile(pattern, regex.IGNORECASE): span
@@ -58,7 +58,10 @@ class Period(NamedTuple):
 
 
 def named_period(folded: str, *, today: date, zone: tzinfo) -> Period | None:
-    """Reads a query that `tokens.fold` gave. A date without a year is its latest occurrence."""
+    """Return the period that a query names, if any. Pass the query through `tokens.fold` first.
+
+    A date without a year means its latest occurrence.
+    """
     found = _written(folded, today) or _relative(folded, today)
     if found is None:
         return None
@@ -68,11 +71,12 @@ def named_period(folded: str, *, today: date, zone: tzinfo) -> Period | None:
 
 
 def without_relative_dates(text: str) -> str:
-    """To a model, "yesterday" makes a query resemble anything that is told in the past tense."""
+    """Remove words such as "yesterday", which make a query resemble any text in the past tense."""
     return _ANY_RELATIVE.sub(" ", text)
 
 
 def without_dates(folded: str) -> str:
+    """Remove every date from a folded text."""
     for pattern in _WRITTEN:
         folded = pattern.sub(" ", folded)
     return without_relative_dates(folded)

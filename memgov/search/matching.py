@@ -1,4 +1,4 @@
-"""Which memory a user means by "you forgot that…"."""
+"""Find the memory that a user means by "you forgot that…"."""
 
 from django.db.models import Q
 from django.utils import timezone
@@ -14,14 +14,18 @@ from tenants.actors import Actor
 from tenants.scope import tenant_scope
 
 SHORTLIST = 5
-# A match restores and protects a memory, so it takes far more than a search result does.
+# A match restores and protects a memory, so it needs far more evidence than a search result.
 MIN_MATCH_SCORE = 0.55
 
 _REMINDER_TERMS = frozenset(tokens.terms(REMINDER_WORDS))
 
 
 def best_match(*, actor: Actor, subject: str | None, text: str) -> Memory | None:
-    """Among the subject's memories, archive and backups; without one, the tenant-wide ones."""
+    """Return the memory that a text clearly refers to, if any.
+
+    It searches the subject's memories, archive and backups, or without a subject the tenant-wide
+    ones.
+    """
     with tenant_scope(actor.tenant):
         query = SearchQuery(
             text=text,
@@ -51,6 +55,7 @@ def best_match(*, actor: Actor, subject: str | None, text: str) -> Memory | None
 def _match_score(
     wanted: set[str], memory: Memory, similarity: float, script_coverage: float
 ) -> float:
+    """Average similarity and shared terms. It is 0 without an identifier that the text names."""
     held = set(tokens.indexed_terms(memory.content))
     identifiers = set(filter(tokens.is_identifier, wanted))
     if identifiers and not identifiers & held:

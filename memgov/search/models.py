@@ -1,4 +1,4 @@
-"""The search index."""
+"""The tables of the search index."""
 
 from collections.abc import Collection
 from enum import Enum
@@ -19,9 +19,10 @@ _KEYS = {
 
 
 class EmbeddingModel(models.Model):
-    """A tenant's use of one embedding model.
+    """An embedding model that one tenant uses, is moving to, or has retired.
 
-    Global and free of content, so that a process can load every model in use as it starts.
+    The table is global and holds no content, so that a process can load every model in use at
+    start.
     """
 
     class Role(models.TextChoices):
@@ -34,7 +35,7 @@ class EmbeddingModel(models.Model):
     role = models.CharField(max_length=10, choices=Role)
     name = models.TextField(db_column="model")
     dimensions = models.PositiveIntegerField()
-    # What the model gives all texts alike, as float32. It is taken off every vector.
+    # The mean vector of unrelated texts, as float32. It is subtracted from every vector.
     center = models.BinaryField()
 
     class Meta:
@@ -47,13 +48,13 @@ class EmbeddingModel(models.Model):
 
 
 class IndexStats(TenantModel):
-    """One owner's part of the index."""
+    """The size and version of one owner's index. See `Memory.owner`."""
 
     pk = models.CompositePrimaryKey("owner", "tenant_id")
     owner = models.BigIntegerField()
-    # Its entries, in both tables and every space.
+    # The number of entries, in both tables and for every model.
     size = models.IntegerField()
-    # Tells a process that its shelf is out of date. See `stamps`.
+    # The version, which tells a process that its cached index is stale. See `index.indexing`.
     stamp = models.BigIntegerField()
 
     class Meta:
@@ -61,24 +62,26 @@ class IndexStats(TenantModel):
 
 
 class IndexEntry(TenantModel):
-    """An entry is never updated, only replaced by one with another stamp."""
+    """What the index stores of a memory. An entry is never updated, only replaced."""
 
     memory = models.ForeignKey(
         Memory, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+"
     )
     owner = models.BigIntegerField()
+    # The id of its `EmbeddingModel`.
     space = models.IntegerField()
+    # The version of the owner's index that added it.
     stamp = models.BigIntegerField()
     # The memory's conversation and turn as one number, so that neighbours differ by one. Else 0.
     place = models.BigIntegerField()
     stated_at = models.DateTimeField()
-    # Whether it holds a question, which the next turn probably answers.
+    # Whether the text has a question, which the next turn probably answers.
     asks = models.BooleanField()
-    # The length of its vector: how much of the text the model could read.
+    # Script coverage: the share of the text that the model could read, and its vector's length.
     familiarity = models.FloatField()
     # The sign of each of the vector's components.
     bits = models.BinaryField()
-    # The hash of each term as often as it occurs, and of the speaker's name.
+    # The keyed hashes of its terms, with repeats, and that of the speaker's name.
     signature = models.BinaryField()
     speaker = models.BinaryField()
 
@@ -87,7 +90,7 @@ class IndexEntry(TenantModel):
 
 
 class Entry(IndexEntry):
-    """A memory that an ordinary search finds."""
+    """The entry of a memory that an ordinary search finds."""
 
     pk = models.CompositePrimaryKey("memory_id", "space", "tenant_id")
     vector = HalfVectorField()
@@ -99,7 +102,7 @@ class Entry(IndexEntry):
 
 
 class CompactEntry(IndexEntry):
-    """All that the index keeps of an archived or deleted memory."""
+    """The entry of an archived or deleted memory, which has no full vector."""
 
     pk = models.CompositePrimaryKey("memory_id", "space", "tenant_id")
 
@@ -114,13 +117,14 @@ Key = bytes
 
 
 class Tier(Enum):
-    """The two halves of the index, by their tables."""
+    """The two tables of entries."""
 
     FULL = "search_entry"
     COMPACT = "search_compactentry"
 
 
 def tier_of(state: str) -> Tier:
+    """Return the table that holds the entries of memories in this state."""
     return Tier.COMPACT if state in DORMANT else Tier.FULL
 
 

@@ -1,10 +1,12 @@
+"""Hash partitioning for the index's tables. Migrations import it from here."""
+
 from typing import Any
 
 from tenants.isolation import TableRule, isolate_sql
 
 PARTITIONS = 16
-# A scan of an index alone is quick only on pages that VACUUM has seen, so it comes early.
-# Vectors stay in their rows, where reading one takes no second lookup.
+# An index-only scan is quick only on vacuumed pages, so autovacuum runs early.
+# Vectors stay inline instead of in TOAST, which saves a lookup for each.
 STORAGE = """
     autovacuum_vacuum_insert_scale_factor = 0.02, autovacuum_vacuum_scale_factor = 0.05,
     toast_tuple_target = 8160
@@ -12,10 +14,10 @@ STORAGE = """
 
 
 class PartitionedByTenant(TableRule):
-    """Makes a new, empty table anew in hash partitions, so that a scrub locks only a slice.
+    """Recreates a new, empty table as hash partitions, so that a scrub locks one at a time.
 
-    It comes first among a model's constraints. No index may lead with the tenant: the planner
-    would choose it for a tenant that its statistics have not seen, however large.
+    List it first among a model's constraints. No index may start with the tenant: the planner would
+    choose it for a tenant that its statistics have not seen, however large.
     """
 
     def __init__(self, *, name: str, primary_key: str, index: str) -> None:

@@ -1,4 +1,4 @@
-"""What a search asks for, and what it answers."""
+"""A search's input and output, and the parsing of its text."""
 
 import math
 import re
@@ -27,6 +27,8 @@ MAX_QUERY_CHARACTERS = 32_000
 
 @dataclass(frozen=True, kw_only=True)
 class SearchQuery:
+    """What to search for, whose memories to search, and how to filter them."""
+
     text: str = field(repr=False)
     subject: str | None = field(default=None, repr=False)
     # Adds the memories that belong to this conversation and to no subject.
@@ -41,7 +43,7 @@ class SearchQuery:
     created_before: datetime | None = None
     # Any further condition on `Memory`.
     where: Q | None = field(default=None, repr=False)
-    # None takes the policy's.
+    # None means the policy's minimum.
     min_confidence: float | None = None
     min_relevance: float = 0.0
     include_archived: bool = False
@@ -71,6 +73,8 @@ class Explanation:
 
 @dataclass(frozen=True)
 class Hit:
+    """One result of a search."""
+
     memory: Memory
     # From 0 to 1.
     relevance: float
@@ -79,6 +83,8 @@ class Hit:
 
 @dataclass(frozen=True)
 class SearchResult:
+    """The hits, best first."""
+
     hits: Sequence[Hit]
     # False if no hit is in an open conflict, which saves the caller a query.
     disputed: bool = False
@@ -90,7 +96,7 @@ class SearchResult:
         return [hit.memory for hit in self.hits]
 
     def with_relevance(self, documents: list[Document], *, explain: bool) -> list[Document]:
-        """Complete the documents of `memories`."""
+        """Add each hit's relevance, and optionally its explanation, to its serialized memory."""
         hits = {str(hit.memory.id): hit for hit in self.hits}
         for document in documents:
             hit = hits[document["id"]]
@@ -100,13 +106,13 @@ class SearchResult:
         return documents
 
 
-# Each has one bit of a bigint.
+# Each term costs one scan of the index. Identifiers are kept first.
 MAX_TERMS = 63
-# People tell of things a little after they happen.
+# A named period is extended by this, because people mention events after they happen.
 REPORTING_DELAY = timedelta(days=3)
 
 _SERIAL = re.compile(r"\W*[a-z]+[-_]\d{3,}\W*")
-# Beside a date, these ask for all that was said then.
+# With a date, these words ask for everything that was said then.
 _RECAP_TERMS = frozenset(
     tokens.terms("happen discuss talk chat say tell mention 发生 聊 说 讨论 做")
 )
@@ -114,21 +120,25 @@ _RECAP_TERMS = frozenset(
 
 @dataclass(frozen=True)
 class ParsedQuery:
+    """A query's terms, vector and date."""
+
     terms: list[str] = field(repr=False)
     model: EmbeddingModel
     vector: Vectors = field(repr=False)
     period: Period | None
     # Such as "what happened yesterday?", which every memory of the period answers.
     only_names_period: bool
-    # Such as "zq-4471", which to a model is much the same as any other of its series.
+    # Such as "zq-4471", which a model cannot tell from other serial numbers.
     only_names_serial: bool = False
 
     @cached_property
     def script_coverage(self) -> float:
+        """The share of the query that the model can read, which is its vector's length."""
         return math.sqrt(self.vector @ self.vector)
 
 
 def parse_query(text: str, model: EmbeddingModel, now: datetime) -> ParsedQuery:
+    """Embed a query, and extract its terms and the period that it names."""
     [vector] = encode(model, [dates.without_relative_dates(text)])
     zone, folded = current_policy().zone, tokens.fold(text)
     period = dates.named_period(folded, today=now.astimezone(zone).date(), zone=zone)

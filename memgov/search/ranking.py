@@ -1,4 +1,4 @@
-"""From candidates to an order. docs/search.md gives the reason for each weight."""
+"""Score candidates and put them in order. docs/search.md explains each weight."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -19,26 +19,28 @@ from memgov.search.query import Explanation, ParsedQuery
 WORDS = 0.7
 MEANING = 0.3
 IDENTIFIER = 0.5
-# The letters of a serial alone never weigh this much, and with its number they do.
+# A serial's letters alone stay below this share of the query; with its number they reach it.
 MIN_SERIAL_COVERAGE = 0.4
-# The share that a turn gets of its best neighbour's score, and an answer of its question's.
+# The share of its best neighbour's score that a turn gets. An answer gets more of its question's.
 NEIGHBOUR = 0.5
 ANSWER = 0.75
 
 NAMED_SPEAKER = 1.5
 NAMED_PERIOD = 2.0
 DEMOTED = 0.75
-# The most that value can add, and that doubt can take away.
+# The most that value can add, and that low confidence can take away.
 VALUE = 0.2
 CONFIDENCE = 0.2
 
-# Two memories that share this much of their terms say the same. Each further one counts less.
+# Memories that share this much of their terms are near-duplicates. Each further one counts less.
 REPEAT_OVERLAP = 0.8
 REPEAT_PENALTY = 0.5
 
 
 @dataclass(slots=True)
 class Ranked:
+    """A scored candidate. `position` is its place in the pool."""
+
     key: Key
     position: int
     stated_at: float
@@ -145,7 +147,8 @@ def _neighbour_boost(candidates: Candidates, scores: Array) -> Array:
 
 
 def _value_factors(inputs: RankInputs, policy: Policy) -> dict[str, float]:
-    # The value without its frequency, or being returned would get a memory returned again.
+    """Return the multipliers for a memory's value, confidence and state."""
+    # Leave out access frequency, or each return of a memory would make the next more likely.
     uses = min(inputs.tasks_served + 1, SATURATING_USES) * min(
         inputs.reference_count + 1, SATURATING_USES
     )
@@ -167,7 +170,7 @@ def _best_first(items: Iterable[Ranked]) -> list[Ranked]:
 def _demote_repeats(
     ordered: Sequence[Ranked], terms_of: Callable[[int], set[int]], limit: int
 ) -> list[Ranked]:
-    """The best, after lowering each that repeats a better one."""
+    """Lower each near-duplicate of a better result, and return the best `limit`."""
     originals: list[set[int]] = []
     repeats: list[int] = []
     seen = []

@@ -1,6 +1,6 @@
-"""Moving a tenant to another embedding model while the old one serves.
+"""Move a tenant to another embedding model while the old one still serves searches.
 
-No progress is stored: what is left to do is whichever memories have no entry in the new space.
+No progress is stored: the remaining work is every memory without an entry for the new model.
 """
 
 from collections.abc import Iterator, Sequence
@@ -33,11 +33,12 @@ def _models(tenant: Tenant, role: str) -> QuerySet[EmbeddingModel]:
 
 
 def model_under_way(tenant: Tenant) -> str | None:
+    """Return the name of the model that the tenant is moving to, if any."""
     return _models(tenant, EmbeddingModel.Role.BUILDING).values_list("name", flat=True).first()
 
 
 def begin_move(*, actor: Actor, name: str) -> EmbeddingModel:
-    """The space of `model`, as far as it is built. A move to any other model is given up."""
+    """Start or resume a move to this model. A move to any other model is abandoned."""
     model = describe_model(name)
     with locked(actor.tenant) as tenant:
         same = {"name": name, "dimensions": model.dimensions}
@@ -58,6 +59,7 @@ def begin_move(*, actor: Actor, name: str) -> EmbeddingModel:
 
 
 def unembedded(model: EmbeddingModel) -> QuerySet[Memory]:
+    """Return the memories that have no entry for this model."""
     memories = unconcealed().order_by("pk")
     for table in _TABLES.values():
         memories = memories.exclude(
@@ -82,13 +84,13 @@ def _fill(tenant: Tenant, model: EmbeddingModel, ids: Sequence[UUID]) -> None:
     prepared = {item.text: item for item in indexing.prepare_for(model, texts)}
     with locked(tenant):
         _check_building(tenant, model)
-        # Read again: one that was erased meanwhile is gone, and one that was edited waits.
+        # Read again: skip what was erased meanwhile, and leave what was edited for later.
         memories = [m for m in unembedded(model).filter(pk__in=ids) if m.content in prepared]
         indexing.add_entries(model, memories, [prepared[memory.content] for memory in memories])
 
 
 def fill(tenant: Tenant, model: EmbeddingModel) -> Iterator[tuple[int, int]]:
-    """Embed what the space lacks now. Yields how many are done, and of how many."""
+    """Embed the memories that the model lacks now. Yields the number done and the total."""
     ids = _unembedded_ids(tenant, model)
     for start in range(0, len(ids), CHUNK):
         _fill(tenant, model, ids[start : start + CHUNK])
@@ -96,7 +98,7 @@ def fill(tenant: Tenant, model: EmbeddingModel) -> Iterator[tuple[int, int]]:
 
 
 def switch(*, actor: Actor, model: EmbeddingModel) -> None:
-    """The last few writes are embedded under the lock, so that the new space lacks none."""
+    """Make the new model serve. The last writes are embedded under the lock, so none is missed."""
     with locked(actor.tenant) as tenant:
         _check_building(tenant, model)
         embedded = max((done for done, _ in fill(tenant, model)), default=0)
@@ -110,7 +112,8 @@ def has_retired_models(tenant: Tenant) -> bool:
 
 
 def remove_retired_models(tenant: Tenant) -> None:
-    # What awaits erasure has no entry in the new space. Its old one goes with the erasure.
+    """Delete the tenant's retired models and their entries."""
+    # A memory that awaits erasure keeps its old entry, for the erasure to remove and count.
     for model in _models(tenant, EmbeddingModel.Role.RETIRED):
         for tier, table in _TABLES.items():
             with tenant_scope(tenant):
@@ -129,6 +132,8 @@ OPENING_CHARACTERS = 200
 
 @dataclass(frozen=True)
 class Comparison:
+    """How far two embedding models agree on some searches."""
+
     queries: int
     # The mean share of the old results that the new model returns too.
     overlap: float
@@ -141,7 +146,7 @@ class Comparison:
 
 
 def sample_queries(actor: Actor) -> list[SearchQuery]:
-    """Queries are never kept, so the openings of some memories stand in for them."""
+    """Use the beginnings of some memories as queries, since real queries are never stored."""
     with tenant_scope(actor.tenant):
         shuffled = unconcealed().filter(state__in=SEARCHED).order_by("?")
         ids = list(shuffled.values_list("pk", flat=True)[:SAMPLE])
@@ -161,7 +166,7 @@ def _result_ids(actor: Actor, query: SearchQuery, model: EmbeddingModel | None) 
 
 
 def compare(*, actor: Actor, new: EmbeddingModel, queries: Sequence[SearchQuery]) -> Comparison:
-    """Nothing is recorded as an access."""
+    """Run each query with the serving model and the new one. Nothing counts as an access."""
     pairs = [(_result_ids(actor, query, None), _result_ids(actor, query, new)) for query in queries]
     answered = [(before, after) for before, after in pairs if before]
     return Comparison(

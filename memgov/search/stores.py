@@ -1,3 +1,5 @@
+"""Register the index's tables, so that purges and erasures clear them."""
+
 from functools import partial
 
 from memgov.memories.registry import Store, among, register

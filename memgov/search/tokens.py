@@ -1,4 +1,7 @@
-"""Text as the terms that the index holds, and that a query looks for."""
+"""Split text into the terms that the index stores and a query looks for.
+
+Stored entries depend on this output and carry no version, so a change makes them stop matching.
+"""
 
 import unicodedata
 from collections.abc import Iterator
@@ -55,7 +58,7 @@ UNSPACED_STOP_WORDS = (
     *"的了是在吗呢吧啊和我你他她它这那哪谁をはがの私何",
 )
 
-# What a suffix stemmer cannot join: each group is a word and its irregular forms.
+# Each group is a word and its irregular forms, which a suffix stemmer cannot relate.
 _IRREGULAR = """
 become became, begin began begun, break broke broken, bring brought, build built, buy bought,
 catch caught, child children, choose chose chosen, come came, draw drew drawn, drink drank drunk,
@@ -73,10 +76,10 @@ BASE_FORMS = {
     form: group[0] for group in map(str.split, _IRREGULAR.split(",")) for form in group[1:]
 }
 
-# These frame a reminder, and say nothing of what was forgotten.
+# Words that frame a reminder ("you forgot that…") and say nothing about its topic.
 REMINDER_WORDS = "forget remember tell say mention already 忘 忘记 记得 告诉 说过"
 
-# Leads the term of a whole identifier, which no word can equal.
+# The prefix of an identifier's term, so that it never equals a word.
 IDENTIFIER = "#"
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
@@ -94,7 +97,7 @@ _CODE_SIGN = regex.compile(r"[\d_@]")
 _ORDINARY_NUMBER = regex.compile(r"\d{1,4}\p{L}{0,2}")
 _UNSPACED_STOPS = regex.compile("|".join(UNSPACED_STOP_WORDS))
 _BIGRAM = regex.compile(rf"[{_UNSPACED}]{{2}}")
-# Any Chinese character, and the syllable that a Korean word's endings follow.
+# Any Chinese character, and the first syllable of a Korean word, which is its stem.
 _SINGLE_CHARACTER_WORD = regex.compile(r"\p{Han}|^\p{Hangul}")
 _SPEAKER = regex.compile(
     r"\s*(\p{L}[\p{L}\p{M}'.-]{0,29})(?: \p{Lu}[\p{L}'.-]{0,29}){0,2}(?::\s|：)"
@@ -102,7 +105,7 @@ _SPEAKER = regex.compile(
 
 
 def fold(text: str) -> str:
-    """Without case, accents or differences of width."""
+    """Remove differences of case, accents and character width."""
     if text.isascii():
         return text.lower()
     bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
@@ -110,16 +113,17 @@ def fold(text: str) -> str:
 
 
 def content_terms(text: str) -> list[str]:
+    """Return a text's terms without stop words."""
     return list(_terms(fold(text), STOP_WORDS))
 
 
 def terms(text: str) -> list[str]:
-    """In order, with repeats. A text of nothing but stop words keeps them."""
+    """Return a text's terms in order, with repeats. Stop words stay if there is nothing else."""
     return content_terms(text) or list(_terms(fold(text), frozenset()))
 
 
 def indexed_terms(text: str) -> list[str]:
-    """A memory's `terms`, and the identifiers within its addresses and file names."""
+    """Return a memory's `terms`, plus the identifiers inside its URLs and file names."""
     compounds = [c for _, c, _ in _PIECES.findall(fold(text))] if _PATH.search(text) else []
     paths = [steps for steps in map(_STEPS_OF_A_PATH.split, compounds) if len(steps) > 1]
     return terms(text) + [_identifier(step) for steps in paths for step in steps if _is_code(step)]
@@ -135,11 +139,12 @@ def _identifier(compound: str) -> str:
 
 
 def is_bigram(term: str) -> bool:
+    """Tell whether a term is a pair of characters from a script without spaces."""
     return bool(_BIGRAM.fullmatch(term))
 
 
 def _terms(folded: str, stop_words: frozenset[str]) -> Iterator[str]:
-    # No cache, which would keep words of erased memories; and a stemmer serves one thread.
+    # A cache would keep words of erased memories, and a stemmer is not thread-safe.
     stem = Stemmer.Stemmer("english", 0).stemWord
     for run, compound, emoji in _PIECES.findall(folded):
         if run:
@@ -158,10 +163,10 @@ def _terms(folded: str, stop_words: frozenset[str]) -> Iterator[str]:
 
 
 def speaker(text: str) -> str:
-    """The first name in a transcript's line such as "Ada Byron: hello", if it is one."""
+    """Return the speaker's first name in a line such as "Ada Byron: hello", or else ""."""
     label = _SPEAKER.match(text)
     names = terms(label[1]) if label else []
-    # One character is a surname that many share, or part of some other word.
+    # Prefer a bigram: a single character is a common surname, or part of another word.
     return next(filter(is_bigram, names), names[0] if names else "")
 
 

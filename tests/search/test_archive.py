@@ -44,8 +44,8 @@ def test_a_restored_memory_ranks_as_it_did_before(clock, acme):
     assert acme.search("cello", subject="ada")["results"][0]["relevance"] == before
 
 
-def test_an_archived_memory_takes_a_fraction_of_the_room(acme, superuser_connection):
-    def room():
+def test_an_archived_memory_takes_a_fraction_of_the_space(acme, superuser_connection):
+    def size():
         return sum(
             superuser_connection.execute(
                 f"SELECT coalesce(sum(pg_column_size(t)), 0) FROM search_{table} t"
@@ -54,10 +54,10 @@ def test_an_archived_memory_takes_a_fraction_of_the_room(acme, superuser_connect
         )
 
     memories = store(acme, EVERYDAY)
-    active = room()
+    active = size()
     for memory in memories:
         acme.act(memory, "archive")
-    assert 0 < room() < active / 4
+    assert 0 < size() < active / 4
 
 
 @pytest.mark.parametrize("action", ["archive", "discard", "confirm"])

@@ -21,7 +21,7 @@ REMOTE = "openai:shifted"
 
 
 class Endpoint(BaseHTTPRequestHandler):
-    """Speaks OpenAI's protocol. Like E5, its model makes all texts look rather alike."""
+    """A fake OpenAI endpoint. Like E5, its model gives all texts a high similarity."""
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))

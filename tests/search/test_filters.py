@@ -74,7 +74,7 @@ def test_a_restricted_subject_is_hidden_from_agents(acme):
 
 
 @pytest.mark.parametrize("how", ["quarantine", "discard", "archive", "conceal"])
-def test_a_hidden_memory_is_not_found_and_lends_nothing_to_its_neighbours(acme, how):
+def test_a_hidden_memory_is_not_found_and_does_not_boost_its_neighbours(acme, how):
     secret, _ = store(acme, ["What is the locker code zq-4471 for?", "Skis."], conversation="c")
     assert len(texts(acme, "zq-4471")) == 2
     if how == "conceal":

@@ -64,7 +64,7 @@ def test_after_additions_alone_the_older_entries_are_not_even_listed(
     assert counts == [2, 2]
 
 
-def test_a_shelf_grows_in_place_and_leaves_what_a_running_search_holds(
+def test_an_index_grows_in_place_and_leaves_what_a_running_search_holds(
     acme, index_cache, monkeypatch
 ):
     monkeypatch.setattr(arrays, "ROWS_PER_SPARE_ROW", 1)
@@ -73,13 +73,13 @@ def test_a_shelf_grows_in_place_and_leaves_what_a_running_search_holds(
     [held] = [each.index for each in index_cache._entries.values()]
     before = {name: array.copy() for name, array in arrays._columns(held).items()}
     store(acme, ["Keeps bees"])
-    followed = ranks(acme, "insects")
+    updated = ranks(acme, "insects")
     [grown] = [each.index for each in index_cache._entries.values()]
     assert np.shares_memory(held.vector, grown.vector)
     assert all(np.array_equal(getattr(held, name), array) for name, array in before.items())
     monkeypatch.setattr(cache, "_cache", cache.IndexCache())
-    assert ranks(acme, "insects") == followed
-    assert followed[0][0] == "Keeps bees"
+    assert ranks(acme, "insects") == updated
+    assert updated[0][0] == "Keeps bees"
 
 
 def test_a_removal_between_additions_is_noticed(acme, index_cache):
@@ -94,7 +94,7 @@ def test_a_removal_between_additions_is_noticed(acme, index_cache):
 
 def test_additions_after_one_that_was_rolled_back_are_all_found(acme, index_cache, monkeypatch):
     store(acme, ["Plays the cello"])
-    # The two that stay fall on either side of the one that goes.
+    # The versions of the two later entries fall on either side of the rolled-back one's.
     steps = iter([5, 1, 9])
     monkeypatch.setattr(indexing, "secrets", SimpleNamespace(randbelow=lambda _: next(steps)))
     with acme.scope(), transaction.atomic():
@@ -107,7 +107,7 @@ def test_additions_after_one_that_was_rolled_back_are_all_found(acme, index_cach
     assert [len(each.index) for each in index_cache._entries.values()] == [3]
 
 
-def test_a_shelf_that_outgrows_its_vectors_leaves_them_in_the_database(
+def test_an_index_that_outgrows_its_vectors_leaves_them_in_the_database(
     acme, index_cache, monkeypatch
 ):
     monkeypatch.setattr(loader, "MAX_VECTOR_BYTES", len(EVERYDAY) * 384)
@@ -119,9 +119,7 @@ def test_a_shelf_that_outgrows_its_vectors_leaves_them_in_the_database(
     assert [each.index.has_vectors for each in index_cache._entries.values()] == [False]
 
 
-def test_a_shelf_that_followed_changes_answers_like_a_new_one(
-    clock, acme, index_cache, monkeypatch
-):
+def test_an_index_that_was_updated_answers_like_a_new_one(clock, acme, index_cache, monkeypatch):
     memories = store(acme, EVERYDAY, conversation="c")
     ranks(acme, "cello")
     acme.patch(f"/memories/{memories[0]['id']}", content="Carries the cello on long flights")
@@ -129,10 +127,10 @@ def test_a_shelf_that_followed_changes_answers_like_a_new_one(
     ranks(acme, "cello")
     acme.act(memories[1], "restore")
     acme.act(memories[3], "discard")
-    followed = ranks(acme, "cello")
+    updated = ranks(acme, "cello")
     monkeypatch.setattr(cache, "_cache", cache.IndexCache())
-    assert ranks(acme, "cello") == followed
-    assert len(followed) > 2
+    assert ranks(acme, "cello") == updated
+    assert len(updated) > 2
 
 
 def test_a_write_that_was_rolled_back_leaves_no_trace(acme, index_cache):
@@ -157,7 +155,7 @@ def test_vectors_that_stay_in_the_database_give_the_same_results(
     assert ranks(acme, "pets") == [(text, pytest.approx(relevance, abs=0.002))]
 
 
-def test_the_least_recently_searched_shelf_makes_room(acme, index_cache, monkeypatch, entries_read):
+def test_the_least_recently_searched_index_is_evicted(acme, index_cache, monkeypatch, entries_read):
     for subject in "abc":
         store(acme, EVERYDAY, subject=subject)
     texts(acme, "cello", subject="a")
@@ -167,7 +165,7 @@ def test_the_least_recently_searched_shelf_makes_room(acme, index_cache, monkeyp
     assert (len(index_cache), len(entries_read)) == (2, 3)
 
 
-def test_a_shelf_that_nobody_searches_leaves_the_process(acme, index_cache, monkeypatch):
+def test_an_index_that_nobody_searches_is_evicted(acme, index_cache, monkeypatch):
     store(acme, EVERYDAY)
     texts(acme, "cello")
     [held] = [weakref.ref(each.index) for each in index_cache._entries.values()]

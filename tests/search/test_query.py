@@ -35,7 +35,7 @@ def period(query):
         ("order 2024", None),
     ],
 )
-def test_a_date_in_a_query_is_read(query, expected):
+def test_a_date_in_a_query_is_parsed(query, expected):
     assert period(query) == expected
 
 
@@ -53,6 +53,6 @@ def test_versions_that_differ_only_in_their_dots_stay_apart():
 
 @settings(derandomize=True, max_examples=200, deadline=None)
 @given(st.text() | st.from_regex(r"(in )?\d{1,4}[-年 ](may|\d\d?)[-月 ]\d{0,4}", fullmatch=True))
-def test_any_text_is_read_into_terms_and_a_period_that_are_not_empty(text):
+def test_any_text_is_parsed_into_terms_and_a_period_that_are_not_empty(text):
     assert all(tokens.terms(text))
     assert (period(text) or ("", 1))[1] > 0

@@ -1,4 +1,4 @@
-"""Embedding models by name: `org/name[@revision]`, `/a/folder`, or `openai:MODEL`."""
+"""Load embedding models by name: `org/name[@revision]`, `/a/folder`, or `openai:MODEL`."""
 
 import os
 import threading
@@ -27,11 +27,13 @@ class ModelError(UnavailableError):
 
 
 class Embedder(Protocol):
+    """The interface of a local or remote model."""
+
     def embed(self, texts: Sequence[str]) -> Vectors:
-        """One row for each text, of any length."""
+        """Return one vector for each text, not normalised."""
 
     def script_coverage(self, text: str) -> float:
-        """From 0 to 1: how much of the text is in scripts that the model can read."""
+        """Return the share of the text, from 0 to 1, in scripts that the model can read."""
 
 
 _loaded: dict[str, Embedder] = {}
@@ -41,12 +43,12 @@ os.register_at_fork(after_in_child=_loaded.clear)
 
 
 def default_model() -> str:
-    """The model that a tenant starts on."""
+    """Return the name of the model that a new tenant starts on."""
     return str(settings.MEMGOV_EMBEDDING_MODEL or BUILT_IN)
 
 
 def ensure_model(name: str | None = None) -> str:
-    """Download the model unless it is here. Returns a name that will always mean this model."""
+    """Download the model if necessary, and return its name pinned to a revision or a path."""
     from memgov.search.embedding import local
 
     name = name or default_model()
@@ -58,7 +60,7 @@ def ensure_model(name: str | None = None) -> str:
 
 
 def embedder(name: str) -> Embedder:
-    """The model of a name that `ensure_model` returned, loaded once in each process."""
+    """Return the model for a name from `ensure_model`. Each process loads it once."""
     if name not in _loaded:
         with _loading:
             if name not in _loaded:

@@ -1,4 +1,4 @@
-"""A sentence-embedding model in ONNX format, run in this process."""
+"""Download an ONNX sentence-embedding model from huggingface.co, and run it in this process."""
 
 import json
 import os
@@ -23,9 +23,9 @@ MAX_THREADS = 8
 # rounding errors than it would alone. Only bulk writes make that trade.
 MIN_TEXTS_TO_BATCH = 200
 BATCH_TOKENS = 256
-# A vocabulary with fewer pieces of a script only spells it out, and all such texts look alike.
+# With fewer pieces of a script, a model only spells it out, and all such texts look alike.
 MIN_PIECES_PER_SCRIPT = 1000
-# Each of their characters says about as much as three letters do.
+# One character of these scripts counts as three letters.
 DENSE_SCRIPTS = {"CJK": 3, "HANGUL": 3}
 
 
@@ -44,7 +44,7 @@ class LocalModel:
         if weights is None or not (path / TOKENIZER).is_file():
             raise ModelError(f"{path} needs {TOKENIZER} and one of {', '.join(WEIGHTS)}.")
         options = onnxruntime.SessionOptions()
-        # Texts run side by side instead: a pool inside the model spins on the database's cores.
+        # Run texts in parallel instead: onnxruntime's own threads busy-wait and slow the database.
         options.intra_op_num_threads = 1
         try:
             self._session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
@@ -84,7 +84,7 @@ class LocalModel:
             return np.concatenate(list(pool.map(self._embed_batch, batches)))[np.argsort(order)]
 
     def _embed_batch(self, tokens: Sequence[Sequence[int]]) -> Vectors:
-        """The first is the longest."""
+        """Embed token lists. The first must be the longest."""
         ids, mask = np.zeros((2, len(tokens), len(tokens[0])), np.int64)
         for row, each in enumerate(tokens):
             ids[row, : len(each)], mask[row, : len(each)] = each, 1
@@ -99,6 +99,7 @@ class LocalModel:
 
 
 def _batches(longest_first: Sequence[Sequence[int]]) -> Iterator[Sequence[Sequence[int]]]:
+    """Group token lists into batches for a bulk write, and otherwise yield them singly."""
     start = 0
     while start < len(longest_first):
         is_bulk = len(longest_first) >= MIN_TEXTS_TO_BATCH
@@ -111,16 +112,17 @@ def _batches(longest_first: Sequence[Sequence[int]]) -> Iterator[Sequence[Sequen
 WEIGHTS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
 TOKENIZER = "tokenizer.json"
 POOLING = "1_Pooling/config.json"
-# A file named after the commit, made last: with it there, the network is not needed.
+# The suffix of a marker named after the commit. It is written last, when the download is whole.
 COMPLETE = ".complete"
 
 
 def folder(name: str) -> Path:
+    """Return a model's folder in the cache, which all homes share."""
     return Path(settings.MEMGOV_CACHE) / "models" / name.replace("/", "--")
 
 
 def download(name: str) -> str:
-    """Fetch `org/name[@revision]` unless it is here, and return it pinned to a commit."""
+    """Download `org/name[@revision]` unless it is cached, and return it pinned to a commit."""
     repository, _, revision = name.partition("@")
     if marker := next(folder(name).glob(f"*{COMPLETE}"), None):
         return f"{repository}@{marker.stem}"

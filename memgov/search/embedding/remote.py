@@ -1,4 +1,4 @@
-"""A model behind an OpenAI-compatible `/embeddings` endpoint."""
+"""Embed through an OpenAI-compatible `/embeddings` endpoint."""
 
 from collections.abc import Sequence
 from itertools import chain
@@ -32,7 +32,7 @@ class RemoteModel:
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         batches = (texts[start : start + BATCH] for start in range(0, len(texts), BATCH))
-        # No error quotes the answer, which could repeat a memory's text.
+        # Errors never quote the response, which could contain a memory's text.
         try:
             vectors = np.array(list(chain.from_iterable(map(self._request, batches))), np.float32)
         except httpx.HTTPStatusError as error:

@@ -1,4 +1,4 @@
-"""Which model a tenant's vectors come from, and vectors that mean the same under every model."""
+"""Look up a tenant's embedding model, and turn texts into centred, normalised vectors."""
 
 import logging
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ BUILT_IN_DIMENSIONS = 384
 # The most that pgvector stores.
 MAX_DIMENSIONS = 16_000
 
-# What their vectors share is what a model gives to any text.
+# The mean of their vectors is the part that a model gives to any text.
 UNRELATED_SENTENCES = (
     "The glacier retreated over two centuries.",
     "Who won the chess tournament?",
@@ -67,7 +67,10 @@ def _unit(vectors: Vectors) -> Vectors:
 
 @cache
 def _center(name: str) -> bytes:
-    """Some models give unrelated texts a cosine of 0.8. Without the center it is near 0."""
+    """Return the model's mean vector.
+
+    Some models give unrelated texts a cosine of 0.8. With the mean subtracted it is near 0.
+    """
     if name == BUILT_IN:
         return np.zeros(BUILT_IN_DIMENSIONS, np.float32).tobytes()
     center = _unit(embedder(name).embed(UNRELATED_SENTENCES)).mean(axis=0)
@@ -77,7 +80,7 @@ def _center(name: str) -> bytes:
 
 
 def describe_model(name: str) -> EmbeddingModel:
-    """Not saved. `model` is a name that `ensure_model` returned."""
+    """Return an unsaved `EmbeddingModel` for a name from `ensure_model`."""
     center = _center(name)
     return EmbeddingModel(
         name=name, center=center, dimensions=len(np.frombuffer(center, np.float32))
@@ -85,12 +88,13 @@ def describe_model(name: str) -> EmbeddingModel:
 
 
 def serving_model() -> EmbeddingModel | None:
-    """None until the tenant's first write."""
+    """Return the model that the tenant's searches use, or None before its first write."""
     rows = binary.fetch_instances(_SERVING, {}, EmbeddingModel)
     return rows[0][0] if rows else None
 
 
 def ensure_serving_model() -> EmbeddingModel:
+    """Return the serving model, saving the default one if there is none. Needs the lock."""
     model = serving_model()
     if model is None:
         model = describe_model(ensure_model())
@@ -100,7 +104,7 @@ def ensure_serving_model() -> EmbeddingModel:
 
 
 def encode(model: EmbeddingModel, texts: Sequence[str]) -> Vectors:
-    """Each vector is as long as the model's familiarity with its text: 1 at most."""
+    """Embed texts. Each vector's length is its text's script coverage, so at most 1."""
     loaded = embedder(model.name)
     script_coverage = np.array([[loaded.script_coverage(text)] for text in texts], np.float32)
     vectors = np.zeros((len(texts), model.dimensions), np.float32)
@@ -117,6 +121,7 @@ def encode(model: EmbeddingModel, texts: Sequence[str]) -> Vectors:
 
 
 def load_models_in_use() -> None:
+    """Load every model that some tenant uses or is moving to."""
     in_use = EmbeddingModel.objects.exclude(role=EmbeddingModel.Role.RETIRED).values_list(
         "name", flat=True
     )

@@ -1,4 +1,4 @@
-"""One owner's entries in one table of the index, as arrays that a search scans."""
+"""One owner's entries from one table, held as numpy arrays for a search to scan."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
@@ -13,11 +13,13 @@ from memgov.search.models import Tier
 Array = NDArray[Any]
 Rows = NDArray[np.intp]
 
-# So that a large shelf is not copied for each new memory.
+# Spare capacity, so that a large index is not copied for each new memory.
 ROWS_PER_SPARE_ROW = 50
 
 
 class CacheKey(NamedTuple):
+    """Identifies an index within a tenant."""
+
     owner: int
     tier: Tier
     model_id: int
@@ -26,7 +28,10 @@ class CacheKey(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Index:
-    """Never changed, so that threads can share it. Each array has a row for each memory."""
+    """One array for each column of `IndexEntry`, with a row for each memory.
+
+    It is immutable, so threads can share it.
+    """
 
     version: Array
     key: Array
@@ -41,9 +46,9 @@ class Index:
     # One byte for each component, in units of `step`. It has no columns if they were left out.
     vector: Array
     step: Array
-    # Not by row: the signatures, one after the other.
+    # The term hashes of all rows, one row after the other.
     terms: Array
-    # By name, the longer array that each of these is the start of, if there is one.
+    # For each array that has spare capacity, the longer array of which it is a prefix.
     buffers: Mapping[str, Array]
 
     def __len__(self) -> int:
@@ -60,7 +65,7 @@ class Index:
 
     @cached_property
     def ends(self) -> Array:
-        """Where each row's terms end."""
+        """The offset in `terms` at which each row's terms end."""
         return self.length.cumsum()
 
     @cached_property
@@ -77,6 +82,7 @@ class Index:
         return self.terms[end - self.length[row] : end]
 
     def at_places(self, places: Array) -> Rows:
+        """Return the rows at these places in conversations."""
         ordered, rows = self._turns
         found = ordered.searchsorted(places).clip(max=len(rows) - 1)
         near: Rows = rows[found[ordered[found] == places]]
@@ -88,6 +94,7 @@ def _columns(index: Index) -> dict[str, Array]:
 
 
 def only(index: Index, kept: Array) -> Index:
+    """Return the index with only the rows that the mask selects."""
     if kept.all():
         return index
     by_row = {name: array[kept] for name, array in _columns(index).items() if name != "terms"}
@@ -95,7 +102,10 @@ def only(index: Index, kept: Array) -> Index:
 
 
 def concatenate(parts: Sequence[Index]) -> Index:
-    """In the room that the first has left, so it must be the latest shelf of its owner."""
+    """Join indexes by appending to the first one's spare capacity, so that little is copied.
+
+    The first must be its owner's latest index, or this would overwrite a later one's rows.
+    """
     columns, buffers = {}, {}
     for name, first in _columns(parts[0]).items():
         rest = [getattr(part, name) for part in parts[1:]]

@@ -1,7 +1,7 @@
-"""The shelves that this process keeps between searches.
+"""Cache owners' indexes in this process between searches.
 
-Each search checks them against the database, so none is ever stale. A shelf holds no text, but its
-vectors and hashes are personal data, and so one that is not being searched is soon dropped.
+Each search checks their versions in the database, so none is ever stale. An index holds no text,
+but its vectors and hashes are personal data, so an idle one is soon evicted.
 """
 
 import os
@@ -20,7 +20,7 @@ from tenants.scope import current_tenant
 
 MAX_BYTES = 64_000_000
 IDLE_SECONDS = 300.0
-# What a shelf's arrays take when they are empty, so that many small ones count too.
+# The size of an empty index, so that many small ones count too.
 OVERHEAD_BYTES = 3000
 
 _VERSIONS = """
@@ -38,19 +38,22 @@ class _Cached(NamedTuple):
 
 
 class IndexCache:
+    """A least-recently-used cache, bounded in bytes and in idle time."""
+
     def __init__(self) -> None:
         # The least recently used comes first.
         self._entries: OrderedDict[TenantKey, _Cached] = OrderedDict()
         self._bytes = 0
         self._lock = threading.Lock()
         self._timer: threading.Timer | None = None
-        # Threads that need one large shelf wait for each other, rather than each reading a copy.
+        # Threads that need the same index wait for each other, instead of each loading a copy.
         self._load_locks = [threading.Lock() for _ in range(64)]
 
     def __len__(self) -> int:
         return len(self._entries)
 
     def open(self, name: TenantKey, version: int) -> Index:
+        """Return the index at this version, loading what the cache lacks."""
         with self._load_locks[hash(name) % len(self._load_locks)]:
             cached = self._entries.get(name)
             if cached and cached.version == version:
@@ -105,7 +108,7 @@ os.register_at_fork(after_in_child=_reset_cache)
 def load_indexes(
     owners: Sequence[int], model: EmbeddingModel, tiers: Sequence[Tier]
 ) -> dict[CacheKey, Index]:
-    """Those that are not empty."""
+    """Return the owners' current indexes, leaving out the empty ones."""
     indexes = {}
     for owner, version in binary.fetch(_VERSIONS, {"owners": list(owners)}):
         for tier in tiers:

@@ -1,4 +1,10 @@
-"""Keeping the index in step with the memories. All but `prepare` needs the tenant's lock."""
+"""Add, replace and remove index entries. All but the preparation needs the tenant's lock.
+
+Each owner's index has a version. A new entry advances it by a random step and takes the result as
+its own version. Any other change sets it to a new random number. So a version slightly above a
+known one means that entries were only added, and tells which. The steps are random because a
+rollback or a restore frees versions, and other entries must not reuse them.
+"""
 
 import secrets
 from collections import Counter
@@ -46,7 +52,7 @@ WITH taken AS (DELETE FROM search_entry WHERE {_OF_MEMORIES} RETURNING {_ENTRY})
 kept AS (INSERT INTO search_compactentry ({_ENTRY}) SELECT * FROM taken)
 SELECT DISTINCT owner, 0 FROM taken
 """
-# A memory has an entry in two spaces while its tenant moves to another model.
+# A memory has two entries while its tenant moves to another model.
 _REMOVE = f"""
 WITH taken AS (
     DELETE FROM {{table}} WHERE {_OF_MEMORIES} AND space = coalesce(%(space)s::int, space)
@@ -58,7 +64,7 @@ SELECT owner, -count(*) FROM taken GROUP BY owner
 
 @dataclass(frozen=True, slots=True)
 class Prepared:
-    """The slow part of indexing a text."""
+    """A text's terms and vector, which are the slow part of indexing it."""
 
     text: str = field(repr=False)
     terms: list[str] = field(repr=False)
@@ -67,19 +73,19 @@ class Prepared:
 
 
 def prepare(*, tenant: Tenant, texts: Sequence[str]) -> list[Prepared]:
-    """Embed and tokenise. Call it before taking any lock."""
+    """Embed and tokenise texts. Call it before taking any lock."""
     return prepare_for(model_for(tenant), texts) if texts else []
 
 
 def model_for(tenant: Tenant) -> EmbeddingModel:
-    """The space that a write would go to now."""
+    """Return the embedding model that a write would use now."""
     with tenant_scope(tenant):
         model = serving_model()
     return model or describe_model(ensure_model())
 
 
 def prepare_for(model: EmbeddingModel, texts: Sequence[str]) -> list[Prepared]:
-    """It needs no database, so any thread can do it."""
+    """Embed and tokenise texts with this model. It needs no database, so any thread can call it."""
     distinct = list(dict.fromkeys(texts))
     prepared = {
         text: Prepared(text, tokens.indexed_terms(text), model.name, vector)
@@ -89,7 +95,7 @@ def prepare_for(model: EmbeddingModel, texts: Sequence[str]) -> list[Prepared]:
 
 
 def add(memories: Sequence[Memory], prepared: Sequence[Prepared]) -> None:
-    """Index new memories. One that is archived or deleted gets only its compact entry."""
+    """Index new memories. An archived or deleted one gets only a compact entry."""
     if not memories:
         return
     model = ensure_serving_model()
@@ -100,7 +106,7 @@ def add(memories: Sequence[Memory], prepared: Sequence[Prepared]) -> None:
 
 
 def replace(memories: Sequence[Memory], prepared: Sequence[Prepared]) -> None:
-    """After an edit, a restore or a return from the archive."""
+    """Index memories again after an edit, a restore or a return from the archive."""
     if ids := [memory.pk for memory in memories]:
         for tier in Tier:
             remove(tier, ids)
@@ -108,12 +114,13 @@ def replace(memories: Sequence[Memory], prepared: Sequence[Prepared]) -> None:
 
 
 def compact(memory_ids: Collection[UUID]) -> None:
-    """Keep only the compact entries of memories that were archived or deleted."""
+    """Replace the entries of archived or deleted memories with compact ones."""
     if memory_ids:
         _reset_versions(dict(binary.fetch(_COMPACT, {"ids": list(memory_ids)}, prepare=False)))
 
 
 def remove(tier: Tier, ids: Collection[UUID], model_id: int | None = None) -> int:
+    """Delete memories' entries from one table, for one model or all. Returns how many."""
     params = {"ids": list(ids), "space": model_id}
     growths: dict[int, int] = dict(
         binary.fetch(_REMOVE.format(table=tier.value), params, prepare=False)
@@ -125,6 +132,7 @@ def remove(tier: Tier, ids: Collection[UUID], model_id: int | None = None) -> in
 def add_entries(
     model: EmbeddingModel, memories: Sequence[Memory], prepared: Sequence[Prepared]
 ) -> None:
+    """Insert an entry for each memory, for this model."""
     hashes_of = cache(TermHashes)
     rows: dict[Tier, list[dict[str, Any]]] = {}
     versions = _new_versions([memory.owner for memory in memories])
@@ -151,7 +159,7 @@ def add_entries(
 
 
 MAX_VERSION_STEP = 2**22
-# A stamp that is drawn anew falls this near to the last once in 2²⁸ times.
+# A new random version lands this close to the last one only once in 2²⁸ times.
 MAX_APPEND_DISTANCE = 2**34
 
 _RANDOM_VERSION = "(random() * 2 ^ 62)::bigint"
@@ -182,7 +190,7 @@ def _by_owner(growths: Mapping[int, int]) -> dict[str, list[int]]:
 
 
 def _new_versions(owners: Sequence[int]) -> list[int]:
-    """A stamp for each entry, given its owner."""
+    """Advance the owners' versions, and return a version for each new entry."""
     growths, spans, offsets = Counter(owners), Counter[int](), []
     for owner in owners:
         spans[owner] += 1 + secrets.randbelow(MAX_VERSION_STEP)
@@ -193,6 +201,9 @@ def _new_versions(owners: Sequence[int]) -> list[int]:
 
 
 def _reset_versions(growths: Mapping[int, int]) -> None:
-    """For each owner that had entries moved or removed, by how many they grew: 0 or less."""
+    """Give new random versions to owners that had entries moved or removed.
+
+    `growths` has the change in each owner's number of entries: 0 or less.
+    """
     if growths:
         binary.execute(_RESET_VERSIONS, _by_owner(growths))

@@ -1,4 +1,4 @@
-"""BM25 over the signatures of some shelves."""
+"""Keyword search: keyed hashes of terms, BM25 over them, and a word filter for lists."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,14 +17,14 @@ from tenants.scope import current_keyring
 K1 = 1.2
 # Lower than is usual for documents: a longer memory mostly says more, not the same at length.
 B = 0.3
-# Unseen memories counted into each corpus, or in a tiny one a word that occurs would weigh nothing.
+# Added to the number of memories, or in a tiny index every word that occurs would weigh nothing.
 PRIOR_SIZE = 20
-# A pair of characters that no memory has often just straddles two words.
+# The weight of a bigram that no memory has, which often just straddles two words.
 UNSEEN_BIGRAM = 0.3
 
 
 class WordMatches(NamedTuple):
-    """Each has a value for each row of a shelf."""
+    """Keyword scores, with one value in each array for each row of an index."""
 
     # BM25, as a share of what a memory of average length with each term once would get.
     score: Array
@@ -35,7 +35,7 @@ class WordMatches(NamedTuple):
 
 
 class _Postings(NamedTuple):
-    """One value for each pair of a query's term and a row that has it."""
+    """One value for each pair of a query term and a row that contains it."""
 
     term: Array
     row: Array
@@ -56,6 +56,7 @@ def _postings(index: Index, hashes: Array) -> _Postings:
 
 
 def _weights(terms: Sequence[str], counts: Array, size: int) -> Array:
+    """Return each term's inverse document frequency, scaled so that they sum to 1."""
     rarities = [
         math.log((size + PRIOR_SIZE + 1) / (count + 0.5))
         * (1 if count or not tokens.is_bigram(term) else UNSEEN_BIGRAM)
@@ -68,7 +69,7 @@ def _weights(terms: Sequence[str], counts: Array, size: int) -> Array:
 def match_words(
     terms: Sequence[str], indexes: Mapping[CacheKey, Index]
 ) -> dict[CacheKey, WordMatches]:
-    """Terms are weighed by how rare they are on these shelves alone."""
+    """Score every row with BM25. A term's rarity is measured in these indexes alone."""
     hashes = {
         cache_key: np.frombuffer(
             b"".join(map(TermHashes(cache_key.owner).__getitem__, terms)), np.uint32
@@ -106,9 +107,9 @@ HASH_BYTES = 4
 
 
 class TermHashes(dict[str, bytes]):
-    """The keyed hash of each term, worked out as it is asked for.
+    """The keyed hash of each term, computed on first use.
 
-    It differs for each owner, so that nobody can tell which words two subjects share.
+    Hashes differ for each owner, so that nobody can tell which words two subjects share.
     """
 
     def __init__(self, owner: int) -> None:
@@ -120,7 +121,7 @@ class TermHashes(dict[str, bytes]):
         return self[term]
 
     def signature(self, terms: Iterable[str]) -> bytes:
-        """Sorted, which hides their order and makes the start a fair sample of a long text."""
+        """Join the terms' hashes. Sorting hides word order and makes any prefix a fair sample."""
         return b"".join(sorted(map(self.__getitem__, terms)))
 
 
@@ -135,7 +136,10 @@ WHERE tenant_id = %(tenant)s AND {has_each}
 
 
 def containing_words(text: str, field: str = "pk") -> Q:
-    """Memories in any state that hold each of the words. `field` leads to the memory's id."""
+    """Return a filter for memories of any owner and state that contain all of a text's words.
+
+    `field` is the lookup that leads to the memory's id.
+    """
     terms = list(dict.fromkeys(tokens.terms(text)))[:MAX_FILTER_TERMS]
     if not terms:
         return Q(**{f"{field}__in": []})

@@ -1,4 +1,4 @@
-"""Reading a shelf from the database: whole, or only what has changed."""
+"""Load an owner's index from the database: all of it, or only what has changed."""
 
 from typing import Any
 
@@ -11,14 +11,14 @@ from memgov.search.index.nearest import words_of_bits
 from memgov.search.models import Tier
 from tenants import binary
 
-# A shelf whose vectors would take more leaves them in the database.
+# An index whose vectors would take more leaves them in the database.
 MAX_VECTOR_BYTES = 24_000_000
 READ_BATCH = 4000
 
 _OF_INDEX = "tenant_id = %(tenant)s AND owner = %(owner)s::bigint AND space = %(space)s::int"
 _VERSIONS = f"""
 SELECT string_agg(int8send(stamp), '') FROM {{table}}
-WHERE {_OF_INDEX} AND stamp BETWEEN %(least)s::bigint AND %(most)s::bigint
+WHERE {_OF_INDEX} AND stamp BETWEEN %(first)s::bigint AND %(last)s::bigint
 """
 _ENTRIES = f"""
 SELECT string_agg(
@@ -31,13 +31,15 @@ FROM {{table}} WHERE {_OF_INDEX} AND stamp = ANY(%(stamps)b::bigint[])
 
 
 def _quantize(halves: bytes, count: int, dimensions: int) -> tuple[Array, Array]:
-    # Two halves of header lead each vector.
+    """Convert half-precision vectors to int8, with a scale for each."""
+    # Each vector starts with a four-byte header.
     vectors = np.frombuffer(halves, ">f2").reshape(count, dimensions + 2)[:, 2:].astype(np.float32)
     step = np.maximum(np.abs(vectors).max(axis=1), np.float32(1e-9)) / np.float32(127)
     return np.rint(vectors / step[:, None]).astype(np.int8), step
 
 
 def _read_entries(cache_key: CacheKey, versions: Array, *, vectors: bool) -> Index:
+    """Read the entries with these versions. They arrive as packed bytes for numpy."""
     selected = "string_agg(halfvec_send(vector), '')" if vectors else "NULL"
     [(entries, signatures, halves)] = binary.fetch(
         _ENTRIES.format(table=cache_key.tier.value, vectors=selected),
@@ -65,8 +67,9 @@ def _read_entries(cache_key: CacheKey, versions: Array, *, vectors: bool) -> Ind
     )
 
 
-def _list_versions(cache_key: CacheKey, least: int = 0, most: int = 2**63 - 1) -> Array:
-    params = {"owner": cache_key.owner, "space": cache_key.model_id, "least": least, "most": most}
+def _list_versions(cache_key: CacheKey, first: int = 0, last: int = 2**63 - 1) -> Array:
+    """Return the versions of the stored entries within a range."""
+    params = {"owner": cache_key.owner, "space": cache_key.model_id, "first": first, "last": last}
     [(listed,)] = binary.fetch(_VERSIONS.format(table=cache_key.tier.value), params, prepare=False)
     return np.frombuffer(listed or b"", ">i8").astype(np.int64)
 
@@ -85,7 +88,7 @@ def _with_entries(
 
 
 def load_index(cache_key: CacheKey, earlier: Index | None) -> Index:
-    """What the database holds now. Only the entries that `earlier` lacks are read."""
+    """Load the current index, reading only the entries that `earlier` lacks."""
     versions, parts = _list_versions(cache_key), []
     vectors = _vectors_fit(cache_key, len(versions))
     if earlier and earlier.has_vectors == vectors:
@@ -95,8 +98,8 @@ def load_index(cache_key: CacheKey, earlier: Index | None) -> Index:
 
 
 def update_index(cache_key: CacheKey, earlier: Index, was: int, now: int) -> Index:
-    """`read_shelf`, given its owner's stamps. After mere additions it lists only those."""
-    # If the entry that `earlier` ended on is gone, so may others be.
+    """Bring an index from version `was` to `now`. After only additions, it lists just those."""
+    # If the last entry of `earlier` is gone, others may be too, so list them all.
     if not (
         0 < now - was <= MAX_APPEND_DISTANCE
         and was in (versions := _list_versions(cache_key, was, now))

@@ -1,7 +1,7 @@
-"""How near a shelf's vectors are to a query's.
+"""Find the vectors in an index that are nearest to a query's.
 
-There is no approximate index that tenants share: one owner's rows are scanned, so what a tenant
-finds never depends on its neighbours.
+Tenants share no approximate index. One owner's rows are scanned, so a tenant's results never depend
+on other tenants.
 """
 
 import math
@@ -32,13 +32,14 @@ FROM unnest(%(ids)b::uuid[]) WITH ORDINALITY wanted (id, place) LEFT JOIN LATERA
 
 
 def similarities(vector: Vectors, cache_key: CacheKey, index: Index, rows: Rows) -> Array:
+    """Return the rows' similarities to a vector. For compact entries they are estimates."""
     found: Array
     if index.has_vectors:
         found = (index.vector[rows].astype(np.float32) @ vector) * index.step[rows]
     elif cache_key.tier is Tier.FULL:
         found = stored_similarities(vector, cache_key, index.key[rows])
     else:
-        # The query's full vector against the memory's signs, which keep sqrt(2/π) of a direction.
+        # Compare the query's vector with the memory's signs, which scales a cosine by sqrt(2/π).
         bits = np.ascontiguousarray(index.bits[rows]).view(np.uint8)
         signs = np.unpackbits(bits, axis=1, count=len(vector)) * np.float32(2) - 1
         estimates = signs @ vector * math.sqrt(math.pi / 2 / len(vector))
@@ -48,6 +49,7 @@ def similarities(vector: Vectors, cache_key: CacheKey, index: Index, rows: Rows)
 
 
 def stored_similarities(vector: Vectors, cache_key: CacheKey, keys: Array) -> Array:
+    """Compute similarities in PostgreSQL, for an index too large to cache its vectors."""
     ids = [UUID(bytes=key) for key in keys.tolist()]
     params = {"ids": ids, "vector": HalfVector(vector), "space": cache_key.model_id}
     [(found,)] = binary.fetch(_SIMILARITIES, params, prepare=False)
@@ -55,9 +57,9 @@ def stored_similarities(vector: Vectors, cache_key: CacheKey, keys: Array) -> Ar
 
 
 def shortlist(vector: Vectors, index: Index, among: Array | None, count: int) -> Rows:
-    """The rows worth comparing exactly, to find the `count` nearest of those marked in `among`."""
+    """Narrow the rows in `among` by Hamming distance, to those worth comparing exactly."""
     rows: Rows = np.arange(len(index)) if among is None else among.nonzero()[0]
-    # More memories crowd the list more.
+    # A larger index has more near misses, so it needs a longer shortlist.
     size = max(4 * count, round(2 * math.sqrt(len(rows))))
     if len(rows) <= max(size, MAX_EXACT_ROWS * index.has_vectors):
         return rows
@@ -68,14 +70,14 @@ def shortlist(vector: Vectors, index: Index, among: Array | None, count: int) ->
         distances = distances[rows]
     farthest = np.partition(distances, size)[size]
     near: Rows = (distances <= farthest).nonzero()[0]
-    # All that tie for the last place are taken, unless that is a crowd of copies.
+    # Keep all that tie for the last place, unless there are very many, such as duplicates.
     if len(near) > 2 * size:
         near = near[best(-distances[near].astype(np.float64), index.key[rows[near]], 2 * size)]
     return rows[near]
 
 
 def best(scores: Array, keys: Array, count: int) -> Rows:
-    """The positions of the highest scores. Ties go by key, since a shelf's order is by chance."""
+    """Return the positions of the highest scores. Keys break ties, since row order is arbitrary."""
     if len(scores) <= count:
         return np.arange(len(scores))
     high: Rows = (scores >= np.partition(scores, -count)[-count]).nonzero()[0]
@@ -88,10 +90,12 @@ WORD_BITS = 64
 
 
 def words_of_bits(dimensions: int) -> int:
+    """Return how many 64-bit words hold a vector's sign bits."""
     return -(-dimensions // WORD_BITS)
 
 
 def sign_bits(vector: Vectors) -> NDArray[np.uint64]:
+    """Pack the signs of a vector's components into 64-bit words."""
     signs = np.zeros(words_of_bits(len(vector)) * WORD_BITS, bool)
     signs[: len(vector)] = vector > 0
     return np.packbits(signs).view(np.uint64)

@@ -1,3 +1,5 @@
+"""`memgov reembed`: move a tenant to another embedding model."""
+
 import sys
 import time
 from dataclasses import asdict
@@ -19,7 +21,7 @@ from tenants.commands import ServiceCommand, tenant_called
 from tenants.errors import InvalidError
 from tenants.inputs import Name, Text, parse_json, refusal
 
-# For searches that began on the old model to finish before its vectors go.
+# Lets searches that began on the old model finish before its vectors are deleted.
 SECONDS_FOR_OPEN_SEARCHES = 2.0
 NOTHING_COMPARED = "No query finds anything under the old model, so nothing was compared."
 
