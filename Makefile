@@ -5,6 +5,9 @@ PIP := $(BIN)/python -m pip --disable-pip-version-check --quiet
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 \
 	--custom-compile-command "make lock"
 
+# The tests start hundreds of processes, and each would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: install up test lint test-slow lock
 .DELETE_ON_ERROR:
 
@@ -14,7 +17,7 @@ up: .venv/.runtime
 	@exec $(BIN)/memgov up --demo --port $(PORT)
 
 test: lint
-	$(BIN)/pytest -m "not slow" -n 2
+	$(BIN)/pytest -m "not slow" -n 2 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check
@@ -24,7 +27,7 @@ lint: install
 	$(BIN)/memgov makemigrations --check --dry-run
 
 test-slow: install .venv/mem0/.installed
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -m slow -n 2 --dist loadfile
 
 # Pins what pyproject.toml asks for. Existing pins stay, unless you pass UPGRADE=--upgrade.
 lock: | .venv/.created

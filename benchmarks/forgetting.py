@@ -1,4 +1,4 @@
-"""What forgetting costs in recall@10 on LoCoMo. docs/lab.md gives the method.
+"""What forgetting costs in recall@10 on LoCoMo. benchmarks/README.md gives the method.
 
     python -m benchmarks.forgetting PATH [--seeds 0] [--only feedback:memgov:30 zipf] [--save FILE]
 

@@ -16,9 +16,9 @@ import django
 from django.core.management import call_command
 from django.db import connections
 
-from memgov.embedded import scratch
 from memgov.embedded.layout import Layout
-from memgov.embedded.scratch import Instance
+from tests import instances
+from tests.instances import Instance
 
 __all__ = ["Instance", "django_on_fresh_servers"]
 
@@ -26,13 +26,13 @@ __all__ = ["Instance", "django_on_fresh_servers"]
 @contextmanager
 def django_on_fresh_servers() -> Iterator[Layout]:
     """Set Django up on an empty database with production's durability. Once for each process."""
-    home = scratch.enter_new_home()
+    home = instances.enter_new_home()
     os.environ["DJANGO_SETTINGS_MODULE"] = "memgov.settings"
     try:
-        with scratch.running_servers(home, durable=True) as layout:
+        with instances.running_servers(home, durable=True) as layout:
             django.setup()
             call_command("prepare")
             yield layout
             connections.close_all()
     finally:
-        scratch.remove_home(home)
+        instances.remove_home(home)

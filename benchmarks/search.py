@@ -26,8 +26,9 @@ from benchmarks import locomo_data
 from benchmarks.instance import Instance
 from benchmarks.locomo_data import Dataset, Record
 from benchmarks.search_mem0 import VERSION, Mem0, peer_python, running_mem0
-from memgov.embedded import postgres, scratch
+from memgov.embedded import postgres
 from memgov.embedded.layout import Layout
+from tests import instances
 
 if TYPE_CHECKING:
     from benchmarks.search_memgov import Customer
@@ -50,7 +51,7 @@ def running_memgov(home: Path | None) -> Iterator[Instance]:
     instance = Instance(home=home)
     try:
         instance.start()
-        for name in scratch.INSTANCE_SETTINGS:
+        for name in instances.INSTANCE_SETTINGS:
             os.environ.pop(name, None)
         os.environ.update(MEMGOV_HOME=str(instance.home), DJANGO_SETTINGS_MODULE="memgov.settings")
         django.setup()

@@ -4,6 +4,8 @@ Tests run as the application's role, bound by row security, and really commit. S
 `clean_database`, and never for pytest-django's `db` or its `django_db` mark.
 """
 
+from functools import cache
+
 import psycopg
 import pytest
 import redis
@@ -12,16 +14,30 @@ from django.core.management import call_command
 from django.db import connections
 from psycopg import sql
 
-from memgov.embedded import postgres, scratch
+from memgov.embedded import postgres
+from memgov.search.embedding.local import LocalModel
+from tests import instances
 
 KEPT_TABLES = ["django_migrations", "django_content_type", "auth_permission", "tenants_instancekey"]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _remember_embeddings():
+    """The real model embeds each batch of tokens once, however many tests write the same text."""
+    embed = cache(LocalModel._embed_batch)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            LocalModel, "_embed_batch", lambda m, rows: embed(m, tuple(map(tuple, rows))).copy()
+        )
+        yield
 
 
 @pytest.fixture(scope="session")
 def servers(django_db_blocker):
     """PostgreSQL and Redis in this process's home, prepared as `memgov up` prepares them."""
+    instances.copy_migrated_database(settings.MEMGOV_HOME)
     with (
-        scratch.running_servers(settings.MEMGOV_HOME, durable=False) as layout,
+        instances.running_servers(settings.MEMGOV_HOME, durable=False) as layout,
         django_db_blocker.unblock(),
     ):
         call_command("prepare")
@@ -61,5 +77,5 @@ def clean_database(_janitor):
 @pytest.fixture
 def instance():
     """A real `memgov up`, apart from `servers`. To share one, use `Instance` in a wider fixture."""
-    with scratch.Instance() as running:
+    with instances.Instance() as running:
         yield running

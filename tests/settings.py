@@ -3,9 +3,9 @@
 import atexit
 import os
 
-from memgov.embedded import scratch
+from tests import instances
 
-atexit.register(scratch.remove_home, scratch.enter_new_home())
+atexit.register(instances.remove_home, instances.enter_new_home())
 # A worker that a test starts must share this home, not make another.
 os.environ["DJANGO_SETTINGS_MODULE"] = "memgov.settings"
 

@@ -1,4 +1,4 @@
-"""docs/console.md says how to bring the catalogue up to date."""
+"""docs/development.md says how to bring the catalogue up to date."""
 
 import ast
 import re

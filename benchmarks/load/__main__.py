@@ -2,7 +2,7 @@
 
     python -m benchmarks.load [--tenants 1000] [--memories N] [--clients 32] [--seconds 600]
 
-It exits with 1 if a check fails. docs/reliability.md has the method.
+It exits with 1 if a check fails. benchmarks/README.md has the method.
 """
 
 import argparse
@@ -13,7 +13,7 @@ import time
 import django
 
 from benchmarks.instance import Instance
-from memgov.embedded.scratch import INSTANCE_SETTINGS
+from tests.instances import INSTANCE_SETTINGS
 
 
 def _options() -> argparse.Namespace:

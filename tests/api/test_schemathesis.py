@@ -9,9 +9,9 @@ import httpx
 import pytest
 import schemathesis
 
-from memgov.embedded.scratch import Instance
 from tests.customer import ago
 from tests.embedded.support import eventually, new_key
+from tests.instances import Instance
 from tests.webhooks.receiver import Receiver
 
 pytestmark = pytest.mark.slow

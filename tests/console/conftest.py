@@ -3,9 +3,9 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
-from memgov.embedded.scratch import Instance
 from memgov.home import DEMO_SIGN_IN, read_record
 from tests.console.support import Member, Visitor
+from tests.instances import Instance
 
 
 @pytest.fixture

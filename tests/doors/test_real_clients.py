@@ -8,6 +8,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 import mcp
@@ -17,7 +18,7 @@ from mcp.client.oauth import BearerAuth
 
 from memgov.client import Client, MemgovError, calls, shapes
 from memgov.client.langgraph import MemgovStore
-from memgov.embedded.scratch import Instance
+from tests.instances import Instance, mem0_python, run_example
 
 pytestmark = pytest.mark.slow
 
@@ -49,36 +50,18 @@ def client(running, key):
         yield made
 
 
-@pytest.fixture(scope="module")
-def mem0_python():
-    subprocess.run(["make", "--silent", ".venv/mem0/.installed"], cwd=ROOT, check=True)
-    return ROOT / ".venv/mem0/bin/python"
-
-
 @pytest.fixture
-def run(running, key, tmp_path):
-    def script(python, path, *arguments, **environment):
-        given = {"MEMGOV_URL": running.url, "MEMGOV_API_KEY": key, "MEM0_DIR": str(tmp_path)}
-        quiet = {"MEM0_TELEMETRY": "False", "LANGSMITH_TRACING_V2": "false"}
-        done = subprocess.run(
-            [python, ROOT / path, *arguments],
-            env=running.environment | given | quiet | environment,
-            capture_output=True,
-            text=True,
-        )
-        assert done.returncode == 0, done.stderr
-        return done.stdout
-
-    return script
+def run(running, key):
+    return partial(run_example, running, MEMGOV_API_KEY=key)
 
 
-def test_both_of_mem0s_clients_work_with_only_host_and_key_changed(running, run, mem0_python):
+def test_both_of_mem0s_clients_work_with_only_host_and_key_changed(running, run):
     keys = json.dumps([new_tenant(running), new_tenant(running)])
-    said = run(mem0_python, "tests/doors/mem0_journey.py", running.url, KEYS=keys)
+    said = run(mem0_python(), "tests/doors/mem0_journey.py", running.url, KEYS=keys)
     assert said == "MemoryClient passed\nAsyncMemoryClient passed\n"
 
 
-def test_each_example_runs(running, key, run, mem0_python):
+def test_each_example_runs(running, key, run):
     printed = {
         "python_client.py": "Recalled: I prefer aisle seats\nErasure: erased\n",
         "mcp_client.py": "Recalled: I speak Portuguese\n",

@@ -1,6 +1,6 @@
 import pytest
 
-from memgov.embedded.scratch import Instance
+from tests.instances import Instance
 
 
 @pytest.fixture

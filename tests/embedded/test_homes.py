@@ -6,21 +6,22 @@ import psutil
 import psycopg
 import pytest
 
-from memgov.embedded import postgres, processes, scratch
+from memgov.embedded import postgres, processes
 from memgov.embedded.database import client_program, database_only
 from memgov.embedded.layout import HomeInUseError, claim
 from memgov.embedded.processes import Child, Children
 from memgov.home import SetupError, configuration, read_record, write_record
+from tests import instances
 
 SLEEP = [sys.executable, "-c", "import time; time.sleep(120)"]
 
 
 @pytest.fixture
 def home(monkeypatch):
-    path = scratch.make_home()
+    path = instances.make_home()
     monkeypatch.setenv("MEMGOV_HOME", str(path))
     yield path
-    scratch.remove_home(path)
+    instances.remove_home(path)
 
 
 def test_secrets_are_made_once_and_an_operators_entries_stay(home):

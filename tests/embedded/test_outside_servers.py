@@ -5,18 +5,19 @@ import secrets
 import psycopg
 import pytest
 
-from memgov.embedded import broker, postgres, roles, scratch
+from memgov.embedded import broker, postgres, roles
 from memgov.embedded.layout import Layout
 from memgov.home import SetupError, read_record
+from tests import instances
 from tests.embedded.support import call, child, contents, new_key, sweep_through_the_worker
 
 
 @pytest.fixture(scope="module")
 def outside():
-    home = scratch.make_home()
-    with scratch.running_servers(home, durable=False) as layout:
+    home = instances.make_home()
+    with instances.running_servers(home, durable=False) as layout:
         yield layout
-    scratch.remove_home(home)
+    instances.remove_home(home)
 
 
 class Database:

@@ -7,7 +7,6 @@ import httpx
 import psutil
 import pytest
 
-from memgov.embedded.scratch import Instance
 from tests.embedded.support import (
     call,
     child,
@@ -17,6 +16,7 @@ from tests.embedded.support import (
     refusal,
     sweep_through_the_worker,
 )
+from tests.instances import Instance
 
 
 @pytest.fixture(scope="module")

@@ -2,8 +2,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from memgov.embedded.scratch import Instance
 from tests.faults.support import Site
+from tests.instances import Instance
 
 
 @pytest.fixture(scope="package")

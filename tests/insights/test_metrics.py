@@ -8,7 +8,7 @@ import pytest
 from django.test import Client
 from prometheus_client.parser import text_string_to_metric_families
 
-from memgov.embedded.scratch import Instance
+from tests.instances import Instance
 
 SHIPPED = Path(__file__).parents[2] / "deploy" / "monitoring"
 OPERATOR = {"Authorization": "Bearer operator-token"}

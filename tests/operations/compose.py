@@ -21,11 +21,11 @@ import boto3
 import psycopg
 import rattler
 
-from memgov.embedded import scratch
 from memgov.embedded.accounts import hand_to_servers
 from memgov.embedded.processes import spawn_options
 from memgov.embedded.programs import CHANNEL, program
 from memgov.home import cache_path
+from tests import instances
 from tests.embedded.support import eventually
 
 ROOT = Path(__file__).parents[2]
@@ -82,7 +82,7 @@ def read_services(folder):
 
 class Stack:
     def __init__(self):
-        self.folder = scratch.make_home()
+        self.folder = instances.make_home()
         self.ports = {name: free_port() for name in (*SERVERS, "s3", "web", "web.2")}
         self.running = {}
         self.s3 = f"http://127.0.0.1:{self.ports['s3']}"

@@ -9,10 +9,11 @@ import httpx
 import psycopg
 import pytest
 
-from memgov.embedded import postgres, scratch
+from memgov.embedded import postgres
 from memgov.home import OWNER_URL
 from memgov.recovery import dumps
 from tenants.errors import UnavailableError
+from tests import instances
 from tests.embedded.support import call, contents, eventually, new_key, refusal
 
 CLOSE_NOW = """
@@ -105,7 +106,7 @@ def test_a_lost_home_is_recovered_onto_an_outside_server(
         "DATABASE_URL": postgres.superuser_url(servers, "recovered"),
         "MEMGOV_MASTER_KEY": instance.configuration["MEMGOV_MASTER_KEY"],
     }
-    with scratch.Instance(environment=given) as other:
+    with instances.Instance(environment=given) as other:
         other.stop()
         assert "erasure ledger, is missing" in refusal(other, "restore", backup)
         shutil.copytree(instance.home / "files", other.home / "files", dirs_exist_ok=True)
@@ -117,7 +118,7 @@ def test_a_lost_home_is_recovered_onto_an_outside_server(
 @pytest.fixture
 def here(servers):
     """Runs commands against the home of this test process, whose servers are up."""
-    return scratch.Instance(home=servers.home)
+    return instances.Instance(home=servers.home)
 
 
 def test_a_damaged_file_or_a_wrong_master_key_is_refused_before_all_else(acme, here, tmp_path):

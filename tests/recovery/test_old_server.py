@@ -9,10 +9,10 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from memgov.embedded import scratch
 from memgov.embedded.accounts import hand_to_servers
 from memgov.embedded.processes import spawn_options
 from memgov.embedded.programs import installed
+from tests import instances
 from tests.embedded.support import call, contents, eventually, new_key
 
 pytestmark = pytest.mark.slow
@@ -28,7 +28,7 @@ def old_server():
     prefix = os.environ.get("OLD_POSTGRESQL") or installed(
         {"postgresql": "16.4", "pgvector": "0.7.4"}
     )
-    programs, folder = Path(prefix, "bin"), scratch.make_home()
+    programs, folder = Path(prefix, "bin"), instances.make_home()
     hand_to_servers(folder)
     as_server = spawn_options(signal.SIGINT, is_server=True) | {"cwd": folder}
     options = ["-D", "data", "-U", "postgres", "-E", "UTF8", "--locale=C", "--no-sync"]
@@ -49,7 +49,7 @@ def old_server():
 
 def test_a_backup_restores_with_the_bundled_programs_and_with_the_servers_own(old_server, tmp_path):
     url, programs = old_server
-    with scratch.Instance(environment={"DATABASE_URL": url}) as instance:
+    with instances.Instance(environment={"DATABASE_URL": url}) as instance:
         key, paths = new_key(instance), {"bundled": str(tmp_path), "own": str(programs)}
         call(instance, key, "memories", {"content": "Likes rye", "subject": "bob"})
         for name, path in paths.items():

@@ -165,7 +165,13 @@ class Life(RuleBasedStateMachine):
         settled = {pk: (m.state, m.reason, m.revision) for pk, m in self.rows().items()}
         again = self.tenant.sweep()["counts"]
         assert not any(count for name, count in again.items() if name != "scored"), again
-        assert settled == {pk: (m.state, m.reason, m.revision) for pk, m in self.rows().items()}
+        rows = self.rows()
+        assert rows.keys() == settled.keys()
+        for pk, memory in rows.items():
+            # What the first sweep archived as idle made room, which can release a queued memory.
+            may_be_released = done["counts"]["archived"] and settled[pk][:2] == ("queued", "quota")
+            if not (may_be_released and memory.state == "active"):
+                assert (memory.state, memory.reason, memory.revision) == settled[pk]
 
     @invariant()
     def nothing_is_lost_against_the_rules(self):

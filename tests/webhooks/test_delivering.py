@@ -7,10 +7,10 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from standardwebhooks import WebhookVerificationError
 
-from memgov.embedded.scratch import Instance
 from memgov.webhooks import delivering, sending
 from memgov.webhooks.delivering import PAUSES, deliver, trim_log
 from tests.embedded.support import call, eventually, new_key
+from tests.instances import Instance
 from tests.webhooks.receiver import Receiver
 
 

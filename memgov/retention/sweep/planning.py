@@ -273,10 +273,9 @@ def decide(
     execute(f"{_CREATE} {world} {_SCORE}", guard_params(policy, now))
     planner = Planner(room, policy, now)
     planner.decay()
-    # First, so that the quota queues no more than it must.
-    planner.archive_the_idle(audit_use)
     planner.relieve_quota()
     planner.review_by_rule()
+    planner.archive_the_idle(audit_use)
     return planner
 
 
