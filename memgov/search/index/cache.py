@@ -9,7 +9,7 @@ import threading
 import time
 from collections import OrderedDict
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 from uuid import UUID
 
 from memgov.search.index.arrays import CacheKey, Index
@@ -31,7 +31,8 @@ WHERE tenant_id = %(tenant)s AND owner = ANY(%(owners)b::bigint[]) ORDER BY owne
 TenantKey = tuple[UUID, CacheKey]
 
 
-class _Cached(NamedTuple):
+@dataclass(frozen=True)
+class _Cached:
     index: Index
     version: int
     used_at: float
