@@ -230,7 +230,7 @@ def run_example(instance, python, script, *arguments, **environment):
     with tempfile.TemporaryDirectory() as folder:
         given = {"MEMGOV_URL": instance.url, "MEM0_DIR": folder}
         done = subprocess.run(
-            [python, script, *arguments],
+            [python, ROOT / script, *arguments],
             env=instance.environment | given | quiet | environment,
             capture_output=True,
             text=True,

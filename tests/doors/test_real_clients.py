@@ -73,7 +73,7 @@ def test_each_example_runs(running, key, run):
     # An empty tenant stands in for mem0's service.
     other = {"MEM0_HOST": f"{running.url}/mem0", "MEM0_API_KEY": new_tenant(running)}
     for name, expected in printed.items():
-        python = mem0_python if name.startswith("mem0") else sys.executable
+        python = mem0_python() if name.startswith("mem0") else sys.executable
         arguments = ["example-ben", "peanuts"] if name == "mem0_compare.py" else []
         assert run(python, f"examples/{name}", *arguments, **other).startswith(expected)
 
