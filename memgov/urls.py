@@ -1,12 +1,21 @@
-from django.urls import include, path
+from django.urls import URLPattern, URLResolver, include, path
+from django.views.generic import RedirectView
+from django.views.i18n import set_language
 
 from memgov.jobs.kinds import load_kinds
 
 # Now, so that no request waits for these imports when it starts a job.
 load_kinds()
 
+sign_in_pages: list[URLPattern | URLResolver] = [
+    # Members are known by their address, so nobody may give themselves another.
+    path("email/", RedirectView.as_view(pattern_name="mfa_index")),
+    path("language/", set_language, name="set_language"),
+    path("", include("allauth.urls")),
+]
+
 urlpatterns = [
     path("", include("memgov.api.urls")),
-    path("accounts/", include("memgov.console.signin.urls")),
+    path("accounts/", include(sign_in_pages)),
     path("", include("memgov.console.urls")),
 ]

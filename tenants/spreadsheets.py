@@ -1,7 +1,8 @@
-"""CSV that a spreadsheet opens as the text that it is."""
+"""Formats output: times as ISO 8601, and CSV that a spreadsheet opens as plain text."""
 
 import csv
 from collections.abc import Iterable
+from datetime import UTC, datetime
 from io import StringIO
 
 FORMULA_STARTS = tuple("=+-@＝＋－＠")
@@ -22,3 +23,7 @@ def csv_text(rows: Iterable[Iterable[object]]) -> str:
     # Quoted, so that a semicolon starts no new cell where that is the separator.
     csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_inert, row) for row in rows)
     return text.getvalue()
+
+
+def iso(at: datetime | None) -> str | None:
+    return at.astimezone(UTC).isoformat().replace("+00:00", "Z") if at else None

@@ -57,7 +57,11 @@ def _configure(home: Path) -> None:
     layout = Layout.of(home)
     urls = roles.urls_beside(postgres.superuser_url(layout), layout, postgres.DATABASE)
     layout.configure(
-        {"DATABASE_URL": urls.application, OWNER_URL: urls.owner, "REDIS_URL": broker.url(layout)}
+        {
+            "DATABASE_URL": urls.application,
+            OWNER_URL: urls.owner,
+            "REDIS_URL": broker.redis_url(layout),
+        }
     )
 
 
@@ -105,8 +109,8 @@ def enter_new_home() -> Path:
 def running_servers(home: Path, *, durable: bool) -> Iterator[Layout]:
     """PostgreSQL and Redis, with the roles but no tables."""
     with claim(home) as layout, Children(layout) as children:
-        postgres.start(layout, children, durable=durable)
-        broker.start(layout, children)
+        postgres.start_postgres(layout, children, durable=durable)
+        broker.start_redis(layout, children)
         yield layout
 
 

@@ -2,7 +2,6 @@ from celery.schedules import crontab
 
 from memgov.audit import journal
 from memgov.audit.checkpoints import write_checkpoint
-from memgov.audit.expiry import expire_events
 from memgov.jobs.periodic import for_each_tenant, repeat
 from tenants.models import Tenant
 
@@ -16,10 +15,5 @@ def retry_journal() -> None:
     for_each_tenant(journal.save_pending, waiting)
 
 
-def expire_audit_events() -> None:
-    for_each_tenant(expire_events, Tenant.Status.values)
-
-
 repeat(write_checkpoints, crontab(minute=7))
 repeat(retry_journal, crontab(minute=37))
-repeat(expire_audit_events, crontab(hour=1, minute=17))

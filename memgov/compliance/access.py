@@ -84,7 +84,9 @@ def _memories_about_others(belongings: Belongings, names: Sequence[str]) -> Iter
     every_id = belongings.ids
     for start in range(0, len(every_id), matches.CHUNK):
         ids = every_id[start : start + matches.CHUNK]
-        yield from (pk for pk, who in reach.subjects_behind(ids) if who not in belongings.subjects)
+        yield from (
+            pk for pk, who in reach.subjects_of_memories(ids) if who not in belongings.subjects
+        )
         texts: dict[UUID, list[Any]] = defaultdict(list)
         for pk, *fields in Memory.objects.filter(pk__in=among(ids)).values_list("pk", *_TEXTS):
             texts[pk] += fields

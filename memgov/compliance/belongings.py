@@ -63,7 +63,11 @@ class Belongings:
             for child, source, at in links.values_list("memory", "source", "memory__written_at")
             if at <= ended[source]
         ]
-        return {row[0] for row in reach.survey([], children)} - set(self.ids) if children else set()
+        return (
+            {row[0] for row in reach.memories_in_scope([], children)} - set(self.ids)
+            if children
+            else set()
+        )
 
     @property
     def formerly_linked(self) -> set[UUID]:
@@ -88,5 +92,5 @@ def belongings_of(digests: Sequence[str], memories: Sequence[UUID] = ()) -> Belo
     """Find what belongs to the person with these digests, from `identify`, or to these memories."""
     subjects = list(Subject.objects.filter(digest__in=digests).values_list("pk", flat=True))
     return Belongings(
-        digests, subjects, [Reached(*row) for row in reach.survey(subjects, memories)]
+        digests, subjects, [Reached(*row) for row in reach.memories_in_scope(subjects, memories)]
     )

@@ -91,7 +91,7 @@ def cover_memories(ids: Collection[UUID]) -> None:
     """Put memories whose links have just changed under the holds and restrictions that apply."""
     if not ids:
         return
-    behind = {subject for _, subject in reach.subjects_behind(list(ids))}
+    behind = {subject for _, subject in reach.subjects_of_memories(list(ids))}
     subjects = list(Subject.objects.filter(pk__in=behind).values_list("digest", "restricted"))
     # By name, not by flag: an edit may just have made the first row of a held alias.
     for hold in holds_in_force().filter(digests__overlap=[digest for digest, _ in subjects]):

@@ -57,7 +57,7 @@ def retire_subjects(digests: Sequence[str], at: datetime) -> list[int]:
 def conceal(erasure: Erasure, digests: Sequence[str], ids: Sequence[UUID], at: datetime) -> None:
     """Take out of every read what belongs to these names and to these memories."""
     subjects = retire_subjects(digests, at)
-    reach.conceal(erasure, subjects, ids)
+    reach.hide_memories(erasure, subjects, ids)
     retired = Subject.objects.filter(pk__in=subjects)
     # Listing the person's memories again is slow, and most tenants have no former links.
     if FormerLink.objects.exists():
@@ -76,7 +76,7 @@ def hide(erasure: Erasure, *, digests: Sequence[str] = (), ids: Sequence[UUID] =
         now,
         subjects=list(digests),
         named=ledger.memory_digests(ids),
-        held=ledger.memory_digests(reach.held(erasure)),
+        held=ledger.memory_digests(reach.held_memory_ids(erasure)),
     )
 
 
@@ -139,7 +139,7 @@ def _remove_person(erasure: Erasure) -> None:
     if not erasure.digests or not erasure.hidden_at or any(held for _, held in subjects):
         return
     person = Person([pk for pk, _ in subjects], erasure.digests, erasure.hidden_at)
-    memories_remain = bool(reach.held(erasure))
+    memories_remain = bool(reach.held_memory_ids(erasure))
     for store in subject_stores():
         if not (memories_remain and store.kept_with_memories):
             removed = store.remove(store.of_person(person))
@@ -158,7 +158,7 @@ def _is_held(retained: Mapping[str, int]) -> bool:
 
 def _retained(erasure: Erasure) -> dict[str, int]:
     counts = {
-        "legal_hold": len(reach.held(erasure)),
+        "legal_hold": len(reach.held_memory_ids(erasure)),
         "subject_record": _subjects(erasure).count(),
         "held_version": hidden_links(erasure, held=True).count(),
         "undecided_match": open_matches(erasure).count(),
@@ -204,7 +204,7 @@ def _settle(actor: Actor, erasure: Erasure) -> None:
 def advance(erasure: Erasure) -> bool:
     """One step, under the lock, so that a hold placed meanwhile counts. True after the last."""
     actor = Actor(locked_tenant(), erasure.started_by, erasure.started_by)
-    if ids := reach.removable(erasure, CHUNK):
+    if ids := reach.removable_memory_ids(erasure, CHUNK):
         _remove_memories(actor, erasure, ids)
     if len(ids) == CHUNK:
         erasure.save()
@@ -230,5 +230,9 @@ def resume_waiting(tenant: Tenant) -> None:
         for erasure in Erasure.objects.filter(closed_at=None, stage=Stage.WAITING):
             retained, flags = _retained(erasure), _subjects(erasure).values_list("held", flat=True)
             name_is_free = flags and not any(flags) and "legal_hold" not in retained
-            if name_is_free or retained != erasure.retained or reach.removable(erasure, 1):
+            if (
+                name_is_free
+                or retained != erasure.retained
+                or reach.removable_memory_ids(erasure, 1)
+            ):
                 hand_to_worker(erasure)

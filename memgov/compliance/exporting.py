@@ -19,7 +19,7 @@ from memgov.compliance.holds import get_hold, held_memories
 from memgov.compliance.identity import aliases_of, is_bound, require_unbound
 from memgov.compliance.models import Alias
 from memgov.compliance.subjects import get_subject
-from memgov.memories.documents import Document, describe_for, iso
+from memgov.memories.documents import Document, describe_for
 from memgov.memories.models import Memory, Subject, Version
 from memgov.memories.registry import among, subject_stores
 from memgov.memories.visibility import owned_by, reachable_by, unconcealed, with_names
@@ -28,6 +28,7 @@ from memgov.sharing.consents import all_consents, consents_of
 from tenants.actors import Actor
 from tenants.errors import ConflictError
 from tenants.scope import tenant_scope
+from tenants.spreadsheets import iso
 
 CHUNK = 500
 MEDIA_TYPE = "application/x-ndjson"

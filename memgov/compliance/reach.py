@@ -77,17 +77,19 @@ SELECT DISTINCT ancestor.memory_id, subject_id FROM ancestor, LATERAL (
 """
 
 
-def subjects_behind(ids: Sequence[UUID]) -> list[tuple[UUID, int]]:
+def subjects_of_memories(ids: Sequence[UUID]) -> list[tuple[UUID, int]]:
     """Pair each memory with every subject that it tells of. This is `survey` in reverse."""
     return fetch(_SUBJECTS_BEHIND, {"ids": list(ids)})
 
 
-def survey(subjects: Sequence[int], ids: Sequence[UUID]) -> list[tuple[UUID, str, bool, bool]]:
+def memories_in_scope(
+    subjects: Sequence[int], ids: Sequence[UUID]
+) -> list[tuple[UUID, str, bool, bool]]:
     """Each memory reached: its id, its state, whether it is a subject's own, and whether held."""
     return fetch(_SURVEY, {"subjects": list(subjects), "ids": list(ids)})
 
 
-def conceal(erasure: Erasure, subjects: Sequence[int], ids: Sequence[UUID]) -> None:
+def hide_memories(erasure: Erasure, subjects: Sequence[int], ids: Sequence[UUID]) -> None:
     """Take them, and all that derives from them, out of every read and out of the counts."""
     lost: Counter[str] = Counter()
     given = {"subjects": list(subjects), "ids": list(ids), "erasure": erasure.pk}
@@ -97,13 +99,13 @@ def conceal(erasure: Erasure, subjects: Sequence[int], ids: Sequence[UUID]) -> N
     adjust_counts(lost)
 
 
-def held(erasure: Erasure) -> list[UUID]:
+def held_memory_ids(erasure: Erasure) -> list[UUID]:
     """What it has hidden and may not remove."""
     query = f"SELECT * FROM ({_CLAIMED}) claimed WHERE {_ANY_HOLD} AND memory_id IN ({_HELD})"
     return [memory_id for (memory_id,) in fetch(query, {"erasure": erasure.pk})]
 
 
-def removable(erasure: Erasure, limit: int) -> list[UUID]:
+def removable_memory_ids(erasure: Erasure, limit: int) -> list[UUID]:
     query = f"""
     SELECT * FROM ({_CLAIMED}) claimed WHERE NOT {_ANY_HOLD} OR NOT EXISTS (
         SELECT FROM memories_memory m LEFT JOIN memories_subject s ON s.id = m.subject_id

@@ -18,7 +18,6 @@ from memgov.compliance.former_links import linked_versions
 from memgov.compliance.identity import identify, is_bound, require_unbound
 from memgov.compliance.models import Erasure, Outcome, Regime, Stage
 from memgov.compliance.receipts import issue_receipt
-from memgov.memories.documents import iso
 from memgov.memories.models import Derivation, Memory
 from memgov.memories.registry import Person, among, stores, subject_stores
 from memgov.memories.visibility import check_subject, owned_by, reachable_by, unconcealed
@@ -26,6 +25,7 @@ from tenants.actors import Actor
 from tenants.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError
 from tenants.keyring import subject_digest
 from tenants.scope import locked, tenant_scope
+from tenants.spreadsheets import iso
 
 
 @dataclass(frozen=True)

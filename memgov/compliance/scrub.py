@@ -70,8 +70,8 @@ def _clear_files(tenants: Collection[Tenant]) -> Report:
         _remove_late_recalls(tenant)
     if not vacuuming.outwait_older_transactions():
         return Report(not_done=["old_transaction"])
-    relations = vacuuming.relations(_tables(tenants), [tenant.pk for tenant in tenants])
-    gaps = [vacuuming.rewrite(relation) for relation in relations]
+    relations = vacuuming.list_relations(_tables(tenants), [tenant.pk for tenant in tenants])
+    gaps = [vacuuming.rewrite_table(relation) for relation in relations]
     not_done = sorted({gap for gap in (*gaps, vacuuming.clear_log()) if gap})
     return Report(tables=gaps.count(None), not_done=not_done)
 

@@ -60,7 +60,7 @@ def outwait_older_transactions() -> bool:
     return True
 
 
-def relations(tables: Collection[str], tenants: Collection[int]) -> list[str]:
+def list_relations(tables: Collection[str], tenants: Collection[int]) -> list[str]:
     return [name for (name,) in _run(_RELATIONS, {"tables": [*tables], "tenants": [*tenants]})]
 
 
@@ -68,7 +68,7 @@ def _file_of(relation: str) -> Any:
     return _run("SELECT pg_relation_filenode(%s::regclass)", [relation])
 
 
-def rewrite(relation: str) -> str | None:
+def rewrite_table(relation: str) -> str | None:
     before = _file_of(relation)
     _run(f"SET lock_timeout = '{LOCK_TIMEOUT}'")
     try:

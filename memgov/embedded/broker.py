@@ -19,11 +19,11 @@ appendonly no
 """
 
 
-def url(layout: Layout) -> str:
+def redis_url(layout: Layout) -> str:
     return f"unix://:{layout.password('redis')}@{layout.sockets}/redis.sock"
 
 
-def start(layout: Layout, children: Children) -> str:
+def start_redis(layout: Layout, children: Children) -> str:
     layout.make_socket_folder()
     # In a file, because any user can read a command line.
     configuration = layout.sockets / "redis.conf"
@@ -35,11 +35,11 @@ def start(layout: Layout, children: Children) -> str:
         "redis", [program("redis-server"), configuration], {"LC_ALL": "C"}, is_server=True
     )
     children.start(server)
-    children.wait_until(server, lambda: _fault(url(layout)) is None)
-    return url(layout)
+    children.wait_until(server, lambda: _fault(redis_url(layout)) is None)
+    return redis_url(layout)
 
 
-def adopt(given_url: str) -> str:
+def adopt_redis(given_url: str) -> str:
     """Check an operator's own server."""
     if not given_url.startswith(("redis://", "rediss://", "unix://")):
         raise SetupError("REDIS_URL must start with redis://, rediss:// or unix://.")

@@ -51,7 +51,7 @@ def database_only() -> Iterator[roles.Urls]:
     with claim(home_path()) as layout, Children(layout) as children:
         try:
             if _is_embedded():
-                yield postgres.start(layout, children)
+                yield postgres.start_postgres(layout, children)
             else:
                 given = configuration()
                 url = given["DATABASE_URL"]

@@ -43,7 +43,7 @@ def superuser_url(layout: Layout, database: str = DATABASE) -> str:
     return f"postgresql://postgres:{layout.password('superuser')}@{host}:5432/{database}"
 
 
-def start(layout: Layout, children: Children, *, durable: bool = True) -> roles.Urls:
+def start_postgres(layout: Layout, children: Children, *, durable: bool = True) -> roles.Urls:
     """Start the server, with its database and roles in place."""
     layout.make_socket_folder()
     if not layout.database.exists():

@@ -96,9 +96,9 @@ def _start_servers(layout: Layout, children: Children) -> dict[str, str]:
     if given := os.environ.get("DATABASE_URL"):
         database = roles.adopt(given, os.environ.get(OWNER_URL, ""), layout)
     else:
-        database = postgres.start(layout, children)
+        database = postgres.start_postgres(layout, children)
     redis_url = os.environ.get("REDIS_URL")
-    redis_url = broker.adopt(redis_url) if redis_url else broker.start(layout, children)
+    redis_url = broker.adopt_redis(redis_url) if redis_url else broker.start_redis(layout, children)
     layout.note(last_used="outside" if given else "embedded")
     return {
         "DATABASE_URL": database.application,

@@ -11,6 +11,7 @@ from memgov.knowledge.withholding import without_withheld
 from memgov.language import client, questions
 from memgov.memories.models import STATED_CONFIDENCE
 from memgov.memories.visibility import check_subject
+from memgov.policy.current import is_on
 from memgov.redaction.secrets import mask_credentials
 from tenants.actors import Actor
 from tenants.errors import TooLargeError
@@ -24,7 +25,7 @@ Message = Mapping[str, str]
 
 def _facts(spoken: Mapping[int, Message]) -> tuple[str, list[tuple[int, str, bool]]]:
     with suppress(client.ModelUnavailableError):
-        if spoken and client.is_on() and (found := questions.extract_facts(spoken)) is not None:
+        if spoken and is_on() and (found := questions.extract_facts(spoken)) is not None:
             return "language_model", found
     return "rules", [
         (number, fact, False)

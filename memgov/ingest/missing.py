@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from memgov.audit.trail import record
 from memgov.knowledge.reading import clash_of_texts, read
-from memgov.memories.models import DORMANT, Memory, State
+from memgov.memories.models import DORMANT, IMPORTANCE_STEP, Memory, State
 from memgov.memories.saving import save_fields
 from memgov.memories.visibility import check_subject, get_changeable, owns
 from memgov.policy.current import current_policy
@@ -24,9 +24,6 @@ from memgov.retention.restoring import (
 from memgov.search.matching import best_match
 from tenants.actors import Actor
 from tenants.errors import ConflictError
-
-# One step of the scale of importance.
-RAISE = 0.3
 
 
 @dataclass(frozen=True)
@@ -83,7 +80,10 @@ def _recover(actor: Actor, memory: Memory, recall_id: UUID | None, embedded: Emb
     if Regret.objects.filter(**regret).exists() and (recall_id or memory.protected):
         return False
     Regret.objects.create(**regret, found_in=state, policy_version=current_policy().version)
-    memory.protected, memory.importance = True, min(1.0, round(memory.importance + RAISE, 6))
+    memory.protected, memory.importance = (
+        True,
+        min(1.0, round(memory.importance + IMPORTANCE_STEP, 6)),
+    )
     memory.forgive_errors()
     memory.confirmed_at = timezone.now()
     save_fields([memory], ["protected", "importance", "confidence", "errors", "confirmed_at"])

@@ -16,7 +16,7 @@ from memgov.memories.guards import frozen
 from memgov.memories.models import Memory, TtlClass
 from memgov.memories.saving import save_fields
 from memgov.memories.visibility import with_names
-from memgov.policy.current import current_policy
+from memgov.policy.current import current_policy, is_on
 from memgov.search.pipeline import search
 from memgov.search.query import SearchQuery
 from tenants.actors import Actor
@@ -29,7 +29,7 @@ NEAREST = 5
 def consult_later(new: Sequence[tuple[Memory, Mapping[str, object]]]) -> None:
     """For each memory with the fields that its caller gave."""
     lasting = [(m, given) for m, given in new if m.ttl_class != TtlClass.EPHEMERAL]
-    if lasting and client.is_on():
+    if lasting and is_on():
         job = start_job(current_tenant(), CONSULTATION_JOB)
         Consultation.objects.bulk_create(
             Consultation(
@@ -109,7 +109,7 @@ def consultation_step(job: Job) -> bool:
     waiting = Consultation.objects.filter(job=job)
     wanted = waiting.order_by("pk").first()
     try:
-        if wanted and client.is_on():
+        if wanted and is_on():
             _consult(Actor.system(job.tenant, "language_model"), wanted)
             waiting.filter(pk=wanted.pk).delete()
             return False

@@ -16,7 +16,7 @@ from memgov.memories.expiry import CONVERSATION_IDLE
 from memgov.memories.guards import frozen
 from memgov.memories.models import Access, Memory, State
 from memgov.memories.visibility import visible_to
-from memgov.policy.current import current_policy
+from memgov.policy.current import current_policy, is_on
 from memgov.rating.text import HAN
 from memgov.search import tokens
 from tenants.actors import Actor
@@ -105,6 +105,6 @@ def summary_of(memories: Sequence[Memory]) -> str:
     """Without a model it is the texts themselves, each once, so that nothing is lost."""
     texts, written = list(dict.fromkeys(memory.content.strip() for memory in memories)), None
     with suppress(client.ModelUnavailableError):
-        written = questions.summarise(texts) if client.is_on() else None
+        written = questions.summarise(texts) if is_on() else None
     label = "摘要：" if _CHINESE.search(texts[0]) else "Summary: "
     return label + (written or "\n".join(texts))

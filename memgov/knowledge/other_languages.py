@@ -6,7 +6,7 @@ from memgov.rating.english.signs import EMPTY_WORDS
 from memgov.rating.readable import SHARED_WORDS
 from memgov.rating.text import HAN
 
-_WORD = re.compile(r"[^\W\d_]+(?:'[a-z]+)?")
+_ANY_WORD = re.compile(r"[^\W\d_]+(?:'[a-z]+)?")
 _HAN = re.compile(f"[{HAN}]")
 _KANA_OR_HANGUL = re.compile("[\u3041-\u3096\u30a1-\u30fa\uac00-\ud7a3]")
 _CODE = re.compile(r"[{}=\\]|\w\(|</|://")
@@ -16,7 +16,7 @@ def is_in_another_language(text: str) -> bool:
     """In doubt it says yes: to keep some chatter is better than to lose an allergy."""
     if _HAN.search(text):
         return bool(_KANA_OR_HANGUL.search(text))
-    words = _WORD.findall(text.lower())
+    words = _ANY_WORD.findall(text.lower())
     known = [word for word in words if word in EMPTY_WORDS]
     # A lone "Hmm" shows no language. Some scripts have no spaces, though.
     is_too_short = len(words) < 2 and all(map(str.isascii, words))

@@ -7,8 +7,6 @@ from typing import Any
 
 from django.conf import settings
 
-from memgov.policy.current import current_policy
-
 logger = logging.getLogger(__name__)
 
 LONGEST_ANSWER = 256 * 1024
@@ -20,12 +18,6 @@ _GUARD = (
 
 class ModelUnavailableError(Exception):
     """No answer came, so the next question is likely to fail as well."""
-
-
-def is_on() -> bool:
-    """The operator configured a model, and the tenant lets its text go there."""
-    configured = settings.MEMGOV_LLM_URL and settings.MEMGOV_LLM_MODEL
-    return bool(configured) and current_policy().use_language_model
 
 
 def _post(body: dict[str, Any]) -> bytes:

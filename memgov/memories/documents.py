@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
@@ -16,6 +16,7 @@ from tenants.actors import Actor
 from tenants.binary import MAX_PREPARED_IDS, fetch
 from tenants.roles import Scope
 from tenants.scope import current_keyring
+from tenants.spreadsheets import iso
 
 Document = dict[str, Any]
 
@@ -44,10 +45,6 @@ SELECT m.id, ARRAY(
     ORDER BY at DESC LIMIT {ACCESSES_COUNTED}
 ) FROM unnest(%(ids)b::uuid[]) m (id)
 """
-
-
-def iso(at: datetime | None) -> str | None:
-    return at.astimezone(UTC).isoformat().replace("+00:00", "Z") if at else None
 
 
 def access_times(ids: Collection[UUID]) -> dict[UUID, list[datetime]]:

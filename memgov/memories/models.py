@@ -16,6 +16,8 @@ TENANT_WIDE = 0
 STATED_CONFIDENCE = 0.95
 # From here up a memory outlives its conversation, and its backup is kept longer.
 IMPORTANT = 0.6
+# How much feedback that a memory was missed raises its importance.
+IMPORTANCE_STEP = 0.3
 
 
 class State(models.TextChoices):

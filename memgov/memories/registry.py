@@ -15,7 +15,6 @@ from django.db.models import Model, QuerySet
 from django.db.models.expressions import RawSQL
 from django.utils.module_loading import autodiscover_modules
 
-from memgov.memories.models import Subject
 from tenants.isolation import TenantModel
 
 Ids = Sequence[UUID]
@@ -77,8 +76,8 @@ class SubjectStore:
     order: int = 0
     # True for what must stay for as long as a legal hold keeps one of the memories.
     kept_with_memories: bool = False
-    # What the subject's export shows of it, as JSON.
-    export: Callable[[Subject], Any] | None = None
+    # Takes the `Subject`, and returns what their export shows of this store, as JSON.
+    export: Callable[[Any], Any] | None = None
 
 
 _stores: list[Store] = []
@@ -100,7 +99,7 @@ def register_rows(name: str, model: type[TenantModel], field: str = "memory") ->
 
 
 def register_subject_rows(
-    name: str, model: type[Any], export: Callable[[Subject], Any] | None = None
+    name: str, model: type[Any], export: Callable[[Any], Any] | None = None
 ) -> None:
     """A table whose rows each belong to their `subject`."""
     register(

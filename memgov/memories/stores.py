@@ -3,7 +3,6 @@ from typing import Any
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from memgov.audit.models import Event, JournalFile, Note
-from memgov.memories.documents import iso
 from memgov.memories.models import (
     Access,
     Agent,
@@ -29,6 +28,7 @@ from memgov.memories.registry import (
     register,
     register_rows,
 )
+from tenants.spreadsheets import iso
 
 
 def _memories(ids: Ids) -> QuerySet[Memory]:

@@ -1,6 +1,8 @@
 from functools import lru_cache
 from uuid import UUID
 
+from django.conf import settings
+
 from memgov.policy.models import Policy
 from tenants.models import Tenant
 from tenants.scope import current_tenant, tenant_scope
@@ -19,3 +21,9 @@ def policy_of(tenant: Tenant) -> Policy:
 
 def current_policy() -> Policy:
     return policy_of(current_tenant())
+
+
+def is_on() -> bool:
+    """The operator configured a model, and the tenant lets its text go there."""
+    configured = settings.MEMGOV_LLM_URL and settings.MEMGOV_LLM_MODEL
+    return bool(configured) and current_policy().use_language_model

@@ -64,7 +64,7 @@ def back_up(path: Path) -> archive.Manifest:
         for tenant in Tenant.objects.all():
             write_checkpoint(tenant)
         made_at = timestamp(timezone.now())
-        dumps.dump(url, dump)
+        dumps.dump_database(url, dump)
         applied = MigrationRecorder(connection).applied_migrations()
         manifest = archive.Manifest(
             id=str(new_id()),

@@ -54,7 +54,7 @@ def _failure(step: str, said: bytes) -> UnavailableError:
     return UnavailableError(f"{step} failed: {cause.rstrip('.')}. Nothing was changed.")
 
 
-def dump(url: str, target: IO[bytes]) -> None:
+def dump_database(url: str, target: IO[bytes]) -> None:
     """One snapshot, so the instance may go on serving."""
     login, environment = _login(url)
     command = [str(client_program("pg_dump")), *login, "--format=custom", "--schema=public"]

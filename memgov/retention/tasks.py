@@ -1,10 +1,14 @@
 from datetime import timedelta
 
+from celery.schedules import crontab
+
+from memgov.audit.expiry import expire_events
 from memgov.jobs.kinds import JobKind, register
 from memgov.jobs.periodic import for_each_tenant, repeat
 from memgov.retention.conversations import end_idle_conversations
 from memgov.retention.sweep.running import sweep_failed, sweep_step
 from memgov.retention.sweep.starting import SWEEP_JOB, start_scheduled_sweep
+from tenants.models import Tenant
 
 
 def start_scheduled_sweeps() -> None:
@@ -15,6 +19,11 @@ def end_all_idle_conversations() -> None:
     for_each_tenant(end_idle_conversations)
 
 
+def expire_audit_events() -> None:
+    for_each_tenant(expire_events, Tenant.Status.values)
+
+
 register(JobKind(SWEEP_JOB, sweep_step, on_failure=sweep_failed))
 repeat(start_scheduled_sweeps, timedelta(seconds=30))
 repeat(end_all_idle_conversations, timedelta(minutes=2))
+repeat(expire_audit_events, crontab(hour=1, minute=17))

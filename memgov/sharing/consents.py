@@ -8,7 +8,6 @@ from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from memgov.audit.trail import keep_note, record
-from memgov.memories.documents import iso
 from memgov.memories.lookups import ensure_agents
 from memgov.memories.models import Subject
 from memgov.sharing.models import Consent
@@ -16,6 +15,7 @@ from tenants.actors import Actor
 from tenants.errors import ForbiddenError, InvalidError, NotFoundError
 from tenants.models import Tenant
 from tenants.scope import current_tenant, locked
+from tenants.spreadsheets import iso
 
 MAX_CONSENTS = 100
 

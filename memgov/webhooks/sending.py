@@ -12,9 +12,9 @@ from django.conf import settings
 from django.utils import timezone
 from standardwebhooks import Webhook
 
-from memgov.memories.documents import iso
 from memgov.webhooks.addresses import may_reach
 from memgov.webhooks.models import Delivery, Endpoint, Failure
+from tenants.spreadsheets import iso
 
 # For the whole exchange, so that a receiver which trickles its answer cannot hold a worker.
 TIMEOUT_SECONDS = 10.0

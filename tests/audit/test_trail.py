@@ -9,8 +9,9 @@ from memgov.audit import exporting
 from memgov.audit.checking import check_chain
 from memgov.audit.checkpoints import checkpoints_of
 from memgov.audit.models import Note
-from memgov.audit.tasks import expire_audit_events, write_checkpoints
+from memgov.audit.tasks import write_checkpoints
 from memgov.audit.trail import keep_note, record
+from memgov.retention.tasks import expire_audit_events
 from tests.audit.support import exported, fill, rewrite
 from tests.customer import Customer, ahead
 

@@ -7,11 +7,11 @@ from django.core.management import call_command
 
 from memgov.accounts.keys import create_key
 from memgov.audit.checking import check_chain
-from memgov.audit.tasks import expire_audit_events
 from memgov.closing.tasks import close_due_tenants, expire_closed_tenants_receipts
 from memgov.compliance.models import Receipt
 from memgov.compliance.scrub import scrub
 from memgov.memories.lookups import find_subject
+from memgov.retention.tasks import expire_audit_events
 from memgov.sharing.consents import give_consent, groups_of
 from tenants.actors import Actor
 from tests.customer import Customer, run_jobs

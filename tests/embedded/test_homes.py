@@ -88,7 +88,7 @@ def test_the_database_of_a_stopped_home_runs_alone_and_can_be_dumped(home):
 
 def test_a_lost_database_is_reported_and_not_replaced_by_an_empty_one(home):
     with claim(home) as layout, Children(layout) as children:
-        postgres.start(layout, children, durable=False)
+        postgres.start_postgres(layout, children, durable=False)
     shutil.rmtree(layout.database)
     with pytest.raises(SetupError, match="database is missing"), database_only():
         pass

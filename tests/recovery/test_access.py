@@ -22,7 +22,7 @@ from tests.customer import Customer, run_jobs
 def undone_by_a_restore():
     """Back up, run the block, put the backup back as a snapshot would, and start again."""
     with TemporaryFile() as dump:
-        dumps.dump(configuration()[OWNER_URL], dump)
+        dumps.dump_database(configuration()[OWNER_URL], dump)
         yield
         connections.close_all()
         dumps.replace_database(configuration()[OWNER_URL], dump, then=b"")

@@ -139,7 +139,7 @@ def test_a_damaged_file_or_a_wrong_master_key_is_refused_before_all_else(acme, h
 def test_a_load_that_fails_leaves_the_database_as_it_was(acme, here):
     url = here.configuration[OWNER_URL]
     with TemporaryFile() as dump:
-        dumps.dump(url, dump)
+        dumps.dump_database(url, dump)
         memory = acme.remember("After the dump")
         with pytest.raises(UnavailableError, match="division by zero"):
             dumps.replace_database(url, dump, then=b"SELECT 1 / 0")

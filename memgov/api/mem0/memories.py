@@ -18,7 +18,6 @@ from memgov.ingest.drafts import MAX_BATCH, MAX_CONTENT, OPTIONAL, Metadata
 from memgov.ingest.editing import edit_memory, versions_of
 from memgov.ingest.feedback import give_feedback
 from memgov.knowledge.models import Conflict, Outcome
-from memgov.memories.documents import iso
 from memgov.memories.models import Access, Memory, Reason
 from memgov.memories.recalls import record_recall_by_name
 from memgov.memories.visibility import get_memory, owned_by, visible_to
@@ -26,6 +25,7 @@ from memgov.redaction.output import redacted
 from tenants.actors import Actor
 from tenants.errors import ConflictError, InvalidError
 from tenants.inputs import Choice, Id, Items, Text
+from tenants.spreadsheets import iso
 
 
 class Update(Options):

@@ -4,7 +4,6 @@ from typing import Any
 from uuid import UUID
 
 from django.db.models import QuerySet
-from django.urls import path
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -101,10 +100,3 @@ class Members(ListView):
 
     def rows(self) -> QuerySet[Membership]:
         return self.actor.tenant.memberships.select_related("user")
-
-
-urlpatterns = [
-    path("keys", Keys.as_view()),
-    path("keys/<uuid:id>/revoke", Revoke.as_view()),
-    path("members", Members.as_view()),
-]

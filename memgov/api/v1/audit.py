@@ -3,7 +3,6 @@ from typing import Any
 
 from django.db.models import QuerySet
 from django.http import HttpRequest, JsonResponse, StreamingHttpResponse
-from django.urls import path
 from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_safe
 from drf_spectacular.types import OpenApiTypes
@@ -130,11 +129,3 @@ class Check(ApiView):
     def post(self, request: Request) -> Response:
         result = check_chain(self.actor.tenant, **self.body(CheckFromSerializer))
         return Response(ChainCheckSerializer(result).data)
-
-
-urlpatterns = [
-    path("audit", Events.as_view()),
-    path("audit/export", Export.as_view()),
-    path("audit/checkpoint", LatestCheckpoint.as_view()),
-    path("audit/check", Check.as_view()),
-]

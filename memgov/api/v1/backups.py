@@ -1,7 +1,6 @@
 from uuid import UUID
 
 from django.db.models import QuerySet
-from django.urls import path
 from drf_spectacular.utils import extend_schema, extend_schema_field, extend_schema_view
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -20,7 +19,6 @@ from memgov.api.v1.shapes import (
     shown,
 )
 from memgov.ingest.drafts import MAX_BATCH
-from memgov.memories.documents import iso
 from memgov.memories.models import Reason, State
 from memgov.memories.visibility import get_memory
 from memgov.policy.current import current_policy
@@ -30,6 +28,7 @@ from memgov.retention.models import Backup
 from memgov.retention.restoring import restore_memories
 from tenants.errors import NotFoundError
 from tenants.inputs import Id, Items, Time
+from tenants.spreadsheets import iso
 
 
 class BackupSerializer(Shape):
@@ -91,10 +90,3 @@ class RestoreMany(ApiView):
         body = self.body(RestoreSerializer)
         memories = restore_memories(actor=self.actor, ids=body["memories"], note=body["note"])
         return Response({"restored": [str(memory.pk) for memory in memories]})
-
-
-urlpatterns = [
-    path("backups", Backups.as_view()),
-    path("backups/<uuid:id>", OneBackup.as_view()),
-    path("backups/restore", RestoreMany.as_view()),
-]

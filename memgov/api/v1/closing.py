@@ -1,5 +1,4 @@
 from django.http import StreamingHttpResponse
-from django.urls import path
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -75,9 +74,3 @@ class TenantExport(ApiView):
         if self.actor.key and Scope.READ not in self.actor.key.scopes:
             raise ForbiddenError("This also needs the scope read.", code="missing_scope")
         return download(export_tenant(actor=self.actor), f"{self.actor.tenant.slug}.jsonl")
-
-
-urlpatterns = [
-    path("tenant/closing", Closing.as_view()),
-    path("tenant/export", TenantExport.as_view()),
-]

@@ -3,7 +3,6 @@ from typing import Any
 from uuid import UUID
 
 from django.db.models import QuerySet
-from django.urls import path
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -21,11 +20,12 @@ from memgov.knowledge.conflicts import (
 )
 from memgov.knowledge.filters import ConflictFilter
 from memgov.knowledge.models import Cause, Conflict, Outcome
-from memgov.memories.documents import Document, iso
+from memgov.memories.documents import Document
 from memgov.redaction.output import masker_for
 from memgov.redaction.secrets import mask_secrets
 from tenants.actors import Actor
 from tenants.inputs import Id, Items, Time
+from tenants.spreadsheets import iso
 
 
 class SideSerializer(Shape):
@@ -120,9 +120,3 @@ class Resolve(ApiView):
         decision = self.body(ResolutionSerializer)
         conflict = resolve_conflict(actor=self.actor, conflict_id=id, **decision)
         return Response(shown_conflicts(self.actor, [conflict])[0])
-
-
-urlpatterns = [
-    path("conflicts", Conflicts.as_view()),
-    path("conflicts/<uuid:id>/resolve", Resolve.as_view()),
-]

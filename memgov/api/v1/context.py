@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from django.urls import path
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -103,6 +102,3 @@ class Extract(ApiView):
         written = extract_memories(actor=self.actor, messages=given.pop("messages"), shared=given)
         results = shown(self.actor, get_memories(self.actor, [w.memory_id for w in written]))
         return Response({"results": results, "conflicts": flag_conflicts(self.actor, results)})
-
-
-urlpatterns = [path("context", Context.as_view()), path("extract", Extract.as_view())]

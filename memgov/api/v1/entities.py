@@ -3,7 +3,6 @@ from typing import Any
 from uuid import UUID
 
 from django.db.models import QuerySet
-from django.urls import path
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -16,12 +15,12 @@ from memgov.api.v1.shapes import READ, Shape
 from memgov.knowledge.filters import EntityFilter
 from memgov.knowledge.graph import MOST_HOPS, card_of, facts_seen_by
 from memgov.knowledge.models import Fact
-from memgov.memories.documents import iso
 from memgov.memories.models import Memory
 from memgov.redaction.output import masker_for
 from tenants.actors import Actor
 from tenants.errors import NotFoundError
 from tenants.inputs import Name, Time
+from tenants.spreadsheets import iso
 
 HIDDEN = "[redacted]"
 
@@ -154,9 +153,3 @@ class OneEntity(ApiView):
                 "truncated": card.truncated,
             }
         )
-
-
-urlpatterns = [
-    path("entities", Entities.as_view()),
-    path("entities/<uuid:id>", OneEntity.as_view()),
-]

@@ -3,7 +3,6 @@ from typing import Any
 from uuid import UUID
 
 from django.db.models import QuerySet
-from django.urls import path
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -296,18 +295,3 @@ class LiftExternalId(ComplianceView):
     def post(self, request: Request) -> Response:
         lift_external_id(actor=self.actor, **self.body(LiftSerializer))
         return Response({"lifted": True})
-
-
-urlpatterns = [
-    path("erasures", Erasures.as_view()),
-    path("erasures/preview", ErasurePreview.as_view()),
-    path("erasures/lift", LiftExternalId.as_view()),
-    path("erasures/<uuid:id>", OneErasure.as_view()),
-    path("erasures/<uuid:id>/start", StartErasure.as_view()),
-    path("erasures/<uuid:id>/confirm", ConfirmErasure.as_view()),
-    path("erasures/<uuid:id>/refuse", RefuseErasure.as_view()),
-    path("erasures/<uuid:id>/extend", ExtendErasure.as_view()),
-    path("erasures/<uuid:id>/receipt", ErasureReceipt.as_view()),
-    path("erasures/<uuid:id>/matches", TextMatches.as_view()),
-    path("erasures/<uuid:id>/decisions", MatchDecisions.as_view()),
-]

@@ -2,7 +2,6 @@ from typing import Any
 from uuid import UUID
 
 from django.db.models import QuerySet
-from django.urls import path
 from drf_spectacular.utils import extend_schema, extend_schema_field, extend_schema_view
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -109,10 +108,3 @@ class StopExperiment(ApiView):
         asked = self.body(StopExperimentSerializer)
         experiment = stop_experiment(actor=self.actor, experiment_id=id, **asked)
         return Response(ExperimentSerializer(experiment).data)
-
-
-urlpatterns = [
-    path("experiments", Experiments.as_view()),
-    path("experiments/<uuid:id>", OneExperiment.as_view()),
-    path("experiments/<uuid:id>/stop", StopExperiment.as_view()),
-]

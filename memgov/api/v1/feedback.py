@@ -1,5 +1,4 @@
 from django.db.models import QuerySet
-from django.urls import path
 from django.utils import timezone
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import serializers
@@ -69,9 +68,3 @@ class Verifications(MemoryListView):
         return (
             super().rows().filter(uncertain(current_policy(), timezone.now()), state__in=SEARCHED)
         )
-
-
-urlpatterns = [
-    path("feedback", Feedback.as_view()),
-    path("verifications", Verifications.as_view()),
-]

@@ -1,4 +1,3 @@
-from django.urls import path
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -46,6 +45,3 @@ class Health(ApiView):
         tenant = self.actor.tenant
         figures = {**health_of(tenant), "latency": latency_of(tenant), "targets": TARGETS}
         return Response(HealthSerializer(figures).data)
-
-
-urlpatterns = [path("health", Health.as_view())]

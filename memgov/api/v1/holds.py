@@ -3,7 +3,6 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 from django.http import StreamingHttpResponse
-from django.urls import path
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -108,11 +107,3 @@ class ReleaseHold(ComplianceView):
         """An erasure that waited for it then finishes by itself."""
         hold = release_hold(actor=self.actor, hold_id=id, **self.body(NoteSerializer))
         return Response(HoldSerializer(hold).data)
-
-
-urlpatterns = [
-    path("holds", Holds.as_view()),
-    path("holds/<uuid:id>", OneHold.as_view()),
-    path("holds/<uuid:id>/export", HoldExport.as_view()),
-    path("holds/<uuid:id>/release", ReleaseHold.as_view()),
-]

@@ -3,7 +3,6 @@
 from uuid import UUID
 
 from django.db.models import QuerySet
-from django.urls import path
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -86,12 +85,3 @@ class OneConsolidation(ApiView):
         if run is None:
             raise NotFoundError(f"There is no consolidation {id}.")
         return Response(ConsolidationSerializer(run).data)
-
-
-urlpatterns = [
-    path("knowledge", Knowledge.as_view()),
-    path("knowledge/proposals", Proposals.as_view()),
-    path("knowledge/decisions", ProposalDecisions.as_view()),
-    path("consolidations", Consolidations.as_view()),
-    path("consolidations/<uuid:id>", OneConsolidation.as_view()),
-]

@@ -4,7 +4,6 @@ from dataclasses import asdict
 from typing import Any
 from uuid import UUID
 
-from django.urls import path
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -180,15 +179,3 @@ class CompleteTask(ApiView):
         """Its memories of class `task` expire, and those that served it gain in value."""
         part = self.body(WhosePartSerializer)
         return Response({"demoted": complete_task(actor=self.actor, name=name, **part)})
-
-
-urlpatterns = [
-    path("memories/<uuid:id>/discard", Discard.as_view()),
-    path("memories/<uuid:id>/restore", Restore.as_view()),
-    path("memories/<uuid:id>/archive", Archive.as_view()),
-    path("memories/<uuid:id>/quarantine", Quarantine.as_view()),
-    path("memories/<uuid:id>/confirm", Confirm.as_view()),
-    path("memories/<uuid:id>/explanation", Explain.as_view()),
-    path("conversations/<path:name>/end", EndConversation.as_view()),
-    path("tasks/<path:name>/complete", CompleteTask.as_view()),
-]

@@ -3,7 +3,6 @@ from typing import Any, cast
 from uuid import UUID
 
 from django.db.models import QuerySet
-from django.urls import path
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -171,12 +170,3 @@ class Rollback(ApiView):
     def post(self, request: Request, id: UUID) -> Response:
         memory = roll_back_memory(actor=self.actor, memory_id=id, **self.body(RollbackSerializer))
         return Response(_document(self.actor, memory))
-
-
-urlpatterns = [
-    path("memories", Memories.as_view()),
-    path("memories/batch", Batch.as_view()),
-    path("memories/<uuid:id>", OneMemory.as_view()),
-    path("memories/<uuid:id>/versions", Versions.as_view()),
-    path("memories/<uuid:id>/rollback", Rollback.as_view()),
-]

@@ -1,7 +1,6 @@
 from uuid import UUID
 
 from django.db.models import QuerySet
-from django.urls import path
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -47,9 +46,3 @@ class Dismiss(ApiView):
         if notice := Notice.objects.filter(pk=id).first():
             return Response(NoticeSerializer(notice).data)
         raise NotFoundError(f"There is no notice {id}.")
-
-
-urlpatterns = [
-    path("notices", Notices.as_view()),
-    path("notices/<uuid:id>/dismiss", Dismiss.as_view()),
-]

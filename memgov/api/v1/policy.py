@@ -2,7 +2,6 @@ from typing import Any
 
 from django.db import models
 from django.db.models import QuerySet
-from django.urls import path
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -103,10 +102,3 @@ class PolicyRollback(ApiView):
     def post(self, request: Request) -> Response:
         policy = roll_back_policy(actor=self.actor, **self.body(RollbackSerializer))
         return Response(PolicySerializer(policy).data)
-
-
-urlpatterns = [
-    path("policy", CurrentPolicy.as_view()),
-    path("policy/versions", PolicyVersions.as_view()),
-    path("policy/rollback", PolicyRollback.as_view()),
-]

@@ -2,7 +2,6 @@ from typing import Any
 from uuid import UUID
 
 from django.db.models import QuerySet
-from django.urls import path
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -114,10 +113,3 @@ class Assignments(ApiView):
     def post(self, request: Request) -> Response:
         body = self.body(AssignmentSerializer)
         return _answer(assign(actor=self.actor, item_ids=_selected(body), email=body["reviewer"]))
-
-
-urlpatterns = [
-    path("queue", Queue.as_view()),
-    path("queue/decisions", Decisions.as_view()),
-    path("queue/assignments", Assignments.as_view()),
-]

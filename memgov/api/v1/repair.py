@@ -2,7 +2,6 @@ from typing import Any
 from uuid import UUID
 
 from django.db.models import QuerySet
-from django.urls import path
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -109,11 +108,3 @@ class Undo(ApiView):
             actor=self.actor, suspect=Suspect(**given), previewed=previewed, note=note
         )
         return Response(PlanSerializer(done).data)
-
-
-urlpatterns = [
-    path("flags", Flags.as_view()),
-    path("flags/decisions", FlagDecisions.as_view()),
-    path("repairs/preview", UndoPreview.as_view()),
-    path("repairs", Undo.as_view()),
-]

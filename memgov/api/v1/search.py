@@ -1,4 +1,3 @@
-from django.urls import path
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -76,6 +75,3 @@ class Search(ApiView):
         if found.disputed and (conflicts := flag_conflicts(self.actor, results)):
             answer["conflicts"] = conflicts
         return Response(answer)
-
-
-urlpatterns = [path("search", Search.as_view())]

@@ -2,7 +2,6 @@ from typing import Any
 from uuid import UUID
 
 from django.db.models import QuerySet
-from django.urls import path
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -124,10 +123,3 @@ class OneSimulation(ApiView):
     @extend_schema(summary="Follow a simulation", responses=SimulationSerializer)
     def get(self, request: Request, id: UUID) -> Response:
         return Response(SimulationSerializer(get_simulation(id)).data)
-
-
-urlpatterns = [
-    path("policy/simulate", Simulate.as_view()),
-    path("simulations", Simulations.as_view()),
-    path("simulations/<uuid:id>", OneSimulation.as_view()),
-]

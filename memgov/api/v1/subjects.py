@@ -1,5 +1,4 @@
 from django.http import StreamingHttpResponse
-from django.urls import path
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -104,7 +103,3 @@ class SubjectExport(ComplianceView):
 
 
 # A name may have slashes in it.
-urlpatterns = [
-    path("subjects/<path:name>/export", SubjectExport.as_view()),
-    path("subjects/<path:name>", OneSubject.as_view()),
-]

@@ -1,7 +1,6 @@
 from uuid import UUID
 
 from django.db.models import QuerySet
-from django.urls import path
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -107,10 +106,3 @@ class SweepPlan(ListView):
         return PlannedChange.objects.filter(
             sweep=_sweep(self.kwargs["id"]), memory__concealment=None
         )
-
-
-urlpatterns = [
-    path("sweeps", Sweeps.as_view()),
-    path("sweeps/<uuid:id>", OneSweep.as_view()),
-    path("sweeps/<uuid:id>/plan", SweepPlan.as_view()),
-]

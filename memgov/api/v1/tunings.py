@@ -1,7 +1,6 @@
 from uuid import UUID
 
 from django.db.models import QuerySet
-from django.urls import path
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -71,10 +70,3 @@ class AdoptTuning(ApiView):
     def post(self, request: Request, id: UUID) -> Response:
         self.body(StrictSerializer)
         return Response(TuningSerializer(adopt_tuning(actor=self.actor, tuning_id=id)).data)
-
-
-urlpatterns = [
-    path("tunings", Tunings.as_view()),
-    path("tunings/<uuid:id>", OneTuning.as_view()),
-    path("tunings/<uuid:id>/adopt", AdoptTuning.as_view()),
-]

@@ -1,4 +1,3 @@
-from django.urls import path
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -24,6 +23,3 @@ class Usage(ApiView):
     @extend_schema(summary="See usage against the quota", responses=UsageSerializer)
     def get(self, request: Request) -> Response:
         return Response(UsageSerializer(usage_seen_by(self.actor)).data)
-
-
-urlpatterns = [path("usage", Usage.as_view())]

@@ -2,7 +2,6 @@ from typing import Any
 from uuid import UUID
 
 from django.db.models import QuerySet
-from django.urls import path
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -143,13 +142,3 @@ class SendAgain(ApiView):
         self.body(StrictSerializer)
         endpoints.send_again(actor=self.actor, endpoint_id=id, delivery_ids=[delivery])
         return Response(DeliverySerializer(Delivery.objects.get(pk=delivery)).data)
-
-
-urlpatterns = [
-    path("webhooks", Webhooks.as_view()),
-    path("webhooks/<uuid:id>", OneWebhook.as_view()),
-    path("webhooks/<uuid:id>/rotate", RotateSecret.as_view()),
-    path("webhooks/<uuid:id>/test", SendTest.as_view()),
-    path("webhooks/<uuid:id>/deliveries", Deliveries.as_view()),
-    path("webhooks/<uuid:id>/deliveries/<uuid:delivery>/retry", SendAgain.as_view()),
-]

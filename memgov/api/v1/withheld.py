@@ -2,7 +2,6 @@
 
 from uuid import UUID
 
-from django.urls import path
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -71,7 +70,3 @@ class ReleaseWithheldItem(ComplianceView):
 
 
 # They come before the routes of `subjects`, whose names may have slashes in them.
-urlpatterns = [
-    path("subjects/<path:name>/export/withheld", WithheldItems.as_view()),
-    path("subjects/<path:name>/export/withheld/<uuid:id>/release", ReleaseWithheldItem.as_view()),
-]

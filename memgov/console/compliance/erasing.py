@@ -17,7 +17,7 @@ from memgov.compliance.register import (
 )
 from memgov.console.compliance.base import CompliancePage, chosen_target
 from memgov.console.compliance.register import RequestFacts
-from memgov.console.compliance.request import RequestForm
+from memgov.console.compliance.request import RequestFormPage
 from memgov.console.compliance.wording import store_label
 from memgov.console.frame.forms import Editing
 from memgov.console.frame.pieces import TypedConfirmation
@@ -56,7 +56,7 @@ class Previewing(Editing, CompliancePage):
         )
 
 
-class CarryOut(Previewing, RequestForm):
+class CarryOut(Previewing, RequestFormPage):
     """A request that was recorded earlier."""
 
     form_class = ConfirmationForm

@@ -100,14 +100,14 @@ class ReasonForm(forms.Form):
     )
 
 
-class RequestForm(Editing, AboutRequest):
+class RequestFormPage(Editing, AboutRequest):
     permission = Permission.MANAGE_COMPLIANCE
 
     def cancel_url(self) -> str:
         return self.url("request", self.erasure.pk)
 
 
-class Extend(RequestForm):
+class Extend(RequestFormPage):
     title = submit_label = _("Extend the deadline")
     form_class = ReasonForm
 
@@ -122,7 +122,7 @@ class Extend(RequestForm):
         return self.redirect("request", self.erasure.pk)
 
 
-class Confirm(RequestForm):
+class Confirm(RequestFormPage):
     title = submit_label = _("Record the confirmation")
     subtitle = _("First tell the subject that you received the request. memgov does not tell them.")
     form_class = forms.Form
@@ -132,7 +132,7 @@ class Confirm(RequestForm):
         return self.redirect("request", self.erasure.pk)
 
 
-class Refuse(RequestForm):
+class Refuse(RequestFormPage):
     title = submit_label = _("Refuse the request")
     subtitle = _("Nothing is erased. The request is closed, with a signed receipt that says so.")
     destructive = True

@@ -1,8 +1,9 @@
-"""The sidebar. Each area registers its section in its `urls.py`."""
+"""The sidebar's sections, and which of them a user may see."""
 
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 
+from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
 from tenants.roles import Permission
@@ -20,18 +21,93 @@ class Entry:
 
 @dataclass(frozen=True)
 class Section:
-    order: int
     label: StrOrPromise
     entries: Sequence[Entry]
     # The others unfold only on their own pages, so that every heading fits on a laptop's screen.
     unfolded: bool = False
 
 
-_sections: list[Section] = []
-
-
-def register(section: Section) -> None:
-    _sections.append(section)
+SECTIONS = [
+    Section("", [Entry(_("Overview"), "overview", icon="layout-dashboard")]),
+    Section(
+        _("Remember"),
+        [
+            Entry(_("Memories"), "memories", icon="stack-2"),
+            Entry(_("Verification"), "verification", icon="help-circle"),
+            Entry(
+                _("Playground"),
+                "playground",
+                icon="message-search",
+                permission=Permission.VIEW_CONTENT,
+            ),
+        ],
+        unfolded=True,
+    ),
+    Section(
+        _("Facts"),
+        [
+            Entry(_("Conflicts"), "conflicts", icon="git-compare"),
+            Entry(_("Entities"), "entities", icon="affiliate", permission=Permission.VIEW_CONTENT),
+            Entry(_("Knowledge"), "proposals", icon="bulb"),
+            Entry(_("Repair"), "repair", icon="tool"),
+        ],
+    ),
+    Section(
+        _("Forget"),
+        [
+            Entry(_("Review"), "review", icon="checklist"),
+            Entry(_("Backups"), "backups", icon="restore"),
+            Entry(_("Sweeps"), "sweeps", icon="wind"),
+            Entry(_("Policy"), "policy", icon="adjustments-horizontal"),
+        ],
+        unfolded=True,
+    ),
+    Section(
+        _("Measure"),
+        [
+            Entry(_("Policy lab"), "lab", icon="flask"),
+            Entry(_("Memory health"), "health", icon="activity"),
+        ],
+    ),
+    Section(
+        _("Compliance"),
+        [
+            Entry(_("Requests"), "requests", icon="eraser", permission=Permission.VIEW_COMPLIANCE),
+            Entry(
+                _("Subjects"), "subjects", icon="user-search", permission=Permission.VIEW_COMPLIANCE
+            ),
+            Entry(_("Legal holds"), "holds", icon="lock", permission=Permission.VIEW_COMPLIANCE),
+            Entry(
+                _("Consents"), "consents", icon="user-check", permission=Permission.VIEW_COMPLIANCE
+            ),
+            Entry(
+                _("Audit log"), "audit", icon="list-details", permission=Permission.VIEW_COMPLIANCE
+            ),
+            Entry(
+                _("Deletion report"), "report", icon="report", permission=Permission.VIEW_COMPLIANCE
+            ),
+        ],
+    ),
+    Section(
+        _("Settings"),
+        [
+            Entry(_("General"), "settings", icon="settings", permission=Permission.MANAGE_ACCESS),
+            Entry(_("Members"), "members", icon="users", permission=Permission.MANAGE_ACCESS),
+            Entry(_("API keys"), "keys", icon="key", permission=Permission.MANAGE_ACCESS),
+            Entry(_("Agents"), "agents", icon="robot", permission=Permission.MANAGE_ACCESS),
+            Entry(_("Webhooks"), "webhooks", icon="link", permission=Permission.MANAGE_ACCESS),
+        ],
+    ),
+    Section(
+        _("Operator"),
+        [
+            Entry(_("Tenants"), "operator-tenants", icon="building", permission=None),
+            Entry(_("Plans"), "operator-plans", icon="stack-2", permission=None),
+            Entry(_("Health"), "operator-health", icon="heartbeat", permission=None),
+            Entry(_("Jobs"), "operator-jobs", icon="checklist", permission=None),
+        ],
+    ),
+]
 
 
 def sections_for(
@@ -46,6 +122,6 @@ def sections_for(
             entries=entries,
             unfolded=section.unfolded or any(entry.route == current for entry in entries),
         )
-        for section in sorted(_sections, key=lambda section: section.order)
+        for section in SECTIONS
         if (entries := list(filter(is_open, section.entries)))
     ]

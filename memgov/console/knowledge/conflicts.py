@@ -45,7 +45,7 @@ class ConflictTable(Table):
     created_at = TimeColumn(_("Found"))
 
 
-class Filters(Labelled, ConflictFilter):
+class ConflictFilters(Labelled, ConflictFilter):
     labels = {"subject": _("Subject"), "cause": _("Why it waits"), "memory": _("Memory's id")}
 
 
@@ -53,7 +53,7 @@ class Conflicts(Inbox):
     title = _("Conflicts")
     subtitle = _("Statements that may not both hold. The one that you do not keep is superseded.")
     table_class = ConflictTable
-    filterset_class = Filters
+    filterset_class = ConflictFilters
     ordering = "-created_at"
     actions = (
         Action("older", _("Keep the earlier"), icon="arrow-left", permission=Permission.REVIEW),

@@ -36,7 +36,7 @@ class KnowledgeTable(ProposalTable):
     decided_at = TimeColumn(_("Approved"), accessor="promotion__decided_at")
 
 
-class Filters(FilterSet):
+class ProposalFilters(FilterSet):
     subject = SubjectFilter(label=_("Subject"), strip=False)
 
 
@@ -47,7 +47,7 @@ class Proposals(Inbox):
         "Facts that proved themselves. Once approved, one is in every context of its subject."
     )
     table_class: type[Table] = ProposalTable
-    filterset_class = Filters
+    filterset_class = ProposalFilters
     ordering = "-reference_count"
     actions: Sequence[Action] = (
         Action("approve", _("Approve"), icon="check", permission=Permission.REVIEW),

@@ -34,7 +34,7 @@ class ExperimentForm(CandidateForm):
     )
 
 
-class Start(CandidatePage):
+class StartExperiment(CandidatePage):
     title = _("Start an experiment")
     subtitle = _("Sweeps will really apply these settings, to a random share of your subjects.")
     form_class = ExperimentForm
@@ -54,7 +54,7 @@ def _cells(measure: dict[str, Any], style: str) -> list[dict[str, str]]:
     ]
 
 
-class Report(TenantPage):
+class ExperimentReport(TenantPage):
     template_name = "console/lab/experiment.html"
     title = _("Experiment")
     nav = "lab"

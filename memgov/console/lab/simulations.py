@@ -86,7 +86,7 @@ def _findings(replay: dict[str, Any], has_changes: bool) -> dict[str, Any]:
     }
 
 
-class Report(TenantPage):
+class SimulationReport(TenantPage):
     template_name = "console/lab/simulation.html"
     title = _("Replay")
     nav = "lab"

@@ -16,7 +16,7 @@ class Tune(TenantPage):
         return self.redirect("tuning", start_tuning(actor=self.actor).pk)
 
 
-class Report(TenantPage):
+class TuningReport(TenantPage):
     template_name = "console/lab/tuning.html"
     title = _("Tuning")
     nav = "lab"

@@ -26,7 +26,7 @@ from memgov.retention.filters import BackupFilter
 from memgov.retention.models import Backup
 
 
-class Filters(Labelled, BackupFilter):
+class BackupFilters(Labelled, BackupFilter):
     q = WordsFilter("memory_id")
     labels = {
         "q": _("Search"),
@@ -67,7 +67,7 @@ class Backups(ListPage):
     title = _("Backups")
     subtitle = _("Deleted memories. A restore brings one back whole, with its history and usage.")
     table_class = BackupTable
-    filterset_class = Filters
+    filterset_class = BackupFilters
     main_filters = ("q", "subject", "reason")
     content_filters = ("q", "subject")
     ordering = "-deleted_at"

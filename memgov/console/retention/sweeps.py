@@ -22,7 +22,7 @@ from tenants.filtering import FlagFilter
 from tenants.roles import Permission
 
 
-class Filters(Labelled):
+class SweepFilters(Labelled):
     trigger = ChoiceFilter(choices=Trigger.choices)
     state = ChoiceFilter("job__state", choices=JobState.choices)
     dry_run = FlagFilter()
@@ -64,7 +64,7 @@ class Sweeps(ListPage):
     title = _("Sweeps")
     change_permission = Permission.MANAGE_POLICY
     table_class = SweepTable
-    filterset_class = Filters
+    filterset_class = SweepFilters
     ordering = "-created_at"
     empty = Empty(
         _("No sweep has run yet"),

@@ -11,7 +11,7 @@ from django.db import models
 from django.utils.translation import gettext_lazy as _
 from numpy.typing import NDArray
 
-from memgov.ingest.missing import RAISE
+from memgov.memories.models import IMPORTANCE_STEP
 from memgov.policy.current import current_policy
 from tenants.sql import execute, fetch
 
@@ -49,7 +49,7 @@ LEFT JOIN (
     WHERE tenant_id = %(tenant)s GROUP BY 1
 ) missed USING (id)
 CROSS JOIN LATERAL (
-    SELECT greatest(0, m.importance - {RAISE} * coalesce(times, 0)) AS importance
+    SELECT greatest(0, m.importance - {IMPORTANCE_STEP} * coalesce(times, 0)) AS importance
 ) first
 WHERE tenant_id = %(tenant)s AND created_at <= %(until)s AND ttl_class <> 'ephemeral'
   AND NOT EXISTS (SELECT FROM memories_concealment WHERE memory_id = m.id)
