@@ -2,6 +2,7 @@ FROM python:3.11-slim AS build
 WORKDIR /source
 COPY requirements-dev.lock pyproject.toml README.md ./
 COPY memgov memgov
+COPY templates templates
 COPY tenants tenants
 # The development lock also pins the extra. As a constraint, it installs nothing by itself.
 RUN python -m venv /opt/memgov

@@ -34,7 +34,7 @@ lock: | .venv/.created
 	@test -x $(BIN)/uv || $(PIP) install uv
 	$(COMPILE) $(UPGRADE) pyproject.toml --output-file requirements.lock
 	$(COMPILE) $(UPGRADE) pyproject.toml --extra dev --constraints requirements.lock --output-file requirements-dev.lock
-	$(COMPILE) $(UPGRADE) tests/doors/mem0.in --output-file tests/doors/mem0.lock
+	$(COMPILE) $(UPGRADE) tests/api/mem0.in --output-file tests/api/mem0.lock
 
 .venv/.created:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("memgov needs Python 3.11 or later: try make PYTHON=python3.11")'
@@ -52,7 +52,7 @@ lock: | .venv/.created
 	@touch $@
 
 # mem0's own client, for the tests. Its pin of protobuf keeps it out of .venv itself.
-.venv/mem0/.installed: tests/doors/mem0.lock | .venv/.created
+.venv/mem0/.installed: tests/api/mem0.lock | .venv/.created
 	@echo "Installing mem0's client into .venv/mem0 ..."
 	@$(BIN)/python -m venv --clear --without-pip $(@D)
 	@$(PIP) --python $(@D)/bin/python install --requirement $<

@@ -40,15 +40,15 @@ def prepare(layout, memories):
     from benchmarks.seeding import seed_tenant
     from memgov.accounts.members import ensure_user
     from memgov.accounts.operators import set_operator
-    from memgov.demo.founding import set_stage
-    from memgov.demo.lab import start_an_experiment
-    from memgov.demo.loading import EPISODES
-    from memgov.demo.scripts import TRAVEL
+    from memgov.console.demo.content import TRAVEL
+    from memgov.console.demo.founding import set_stage
+    from memgov.console.demo.lab import start_an_experiment
+    from memgov.console.demo.loading import EPISODES
+    from memgov.insights.trends.value_order import note_frequencies
     from memgov.retention.policies import change_policy
     from memgov.retention.queue import open_items
     from memgov.retention.review import decide
-    from memgov.retention.sweep.starting import start_sweep
-    from memgov.trends.ranking import note_frequencies
+    from memgov.retention.sweep.schedule import start_sweep
     from tenants.scope import tenant_scope
 
     seeded = int(round(memories * SPARE, -3))

@@ -34,10 +34,10 @@ def measure(layout, slug: str, memories: int, exports: bool) -> dict[str, float]
 
     from benchmarks.seeding import seed_tenant
     from memgov.accounts.keys import create_key
-    from memgov.compliance.exporting import export_subject, export_tenant
+    from memgov.compliance.export import export_subject, export_tenant
     from memgov.compliance.scrub import scrub
-    from memgov.jobs.models import UNFINISHED, Job
-    from memgov.jobs.runner import run_job
+    from memgov.core.jobs.models import UNFINISHED, Job
+    from memgov.core.jobs.runner import run_job
     from tenants.actors import Actor
 
     size = 2 * memories

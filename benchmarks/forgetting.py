@@ -17,7 +17,7 @@ from django.db import connection
 
 from benchmarks import locomo_data
 from benchmarks.instance import django_on_fresh_servers
-from memgov.embedded import postgres
+from memgov.operations.local import servers
 
 
 class Run(NamedTuple):
@@ -104,7 +104,7 @@ class Benchmark:
         return self._once(f"{run}, {story.subject}", measure)
 
     def _bytes(self):
-        with psycopg.connect(postgres.superuser_url(self.layout), autocommit=True) as database:
+        with psycopg.connect(servers.superuser_url(self.layout), autocommit=True) as database:
             database.execute("VACUUM (FULL, ANALYZE)")
             return database.execute(_BYTES).fetchone()
 

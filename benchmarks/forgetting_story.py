@@ -13,29 +13,29 @@ import time_machine
 from django.utils import timezone
 
 from benchmarks.locomo_data import Dataset, Record, recall
-from memgov.accounts.tenancy import create_tenant
-from memgov.ingest import judging
+from memgov.accounts.tenants import create_tenant
+from memgov.core.jobs.models import UNFINISHED, Job
+from memgov.core.jobs.runner import run_job
+from memgov.core.sql import fetch
+from memgov.ingest import classify
 from memgov.ingest.feedback import give_feedback
-from memgov.ingest.writing import write_memories
+from memgov.ingest.write import write_memories
 from memgov.insights.tuning import get_tuning, start_tuning
-from memgov.jobs.models import UNFINISHED, Job
-from memgov.jobs.runner import run_job
 from memgov.memories.guards import SCORED_MEMORIES, guard_params
-from memgov.policy.current import current_policy
-from memgov.rating.analysis import Analysis
+from memgov.memories.policy.current import current_policy
 from memgov.retention.disposal import discard_memories
 from memgov.retention.models import Decision
 from memgov.retention.policies import change_policy
 from memgov.retention.queue import open_items
 from memgov.retention.review import decide
-from memgov.retention.sweep.starting import start_sweep
+from memgov.retention.sweep.schedule import start_sweep
 from memgov.search import embedding
 from memgov.search.pipeline import search
 from memgov.search.query import SearchQuery
+from memgov.text.analysis import Analysis
 from tenants.actors import Actor
 from tenants.models import Tenant
 from tenants.scope import tenant_scope
-from tenants.sql import fetch
 
 QUOTA = 10_000
 AFTER_THE_END = timedelta(days=30)
@@ -71,7 +71,7 @@ class EmbeddingOnce:
 
 def read_each_text_once() -> None:
     """Embedding, rating and reading depend on their arguments alone."""
-    Analysis.rating, judging.Analysis = cache(Analysis.rating), cache(Analysis)
+    Analysis.rating, classify.Analysis = cache(Analysis.rating), cache(Analysis)
     name = embedding.ensure_model()
     embedding._loaded[name] = EmbeddingOnce(embedding.embedder(name))
 

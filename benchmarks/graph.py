@@ -44,10 +44,10 @@ def measure(layout, entities: int) -> None:
     from django.test import Client
 
     from memgov.accounts.keys import create_key
-    from memgov.accounts.tenancy import create_tenant
-    from memgov.embedded import postgres
-    from memgov.ingest.writing import write_memories
+    from memgov.accounts.tenants import create_tenant
+    from memgov.ingest.write import write_memories
     from memgov.knowledge.facts import entity_id
+    from memgov.operations.local import servers
     from tenants.actors import Actor
     from tenants.scope import tenant_scope
 
@@ -55,7 +55,7 @@ def measure(layout, entities: int) -> None:
     graph = drafts(entities)
     for start in range(0, entities, BATCH):
         write_memories(actor=actor, drafts=graph[start : start + BATCH])
-    with psycopg.connect(postgres.superuser_url(layout), autocommit=True) as database:
+    with psycopg.connect(servers.superuser_url(layout), autocommit=True) as database:
         database.execute("VACUUM ANALYZE")
     secret = create_key(actor=actor, name="benchmark", scopes=["read"])[1]
     client = Client(headers={"Authorization": f"Bearer {secret}", "Host": "localhost"})

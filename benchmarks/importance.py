@@ -6,8 +6,8 @@ import time
 
 from benchmarks.importance_fit import cross_validated_errors
 from benchmarks.importance_sets import read_set
-from memgov.rating.analysis import Analysis
-from memgov.rating.importance import LASTING
+from memgov.text.analysis import Analysis
+from memgov.text.rating.importance import LASTING
 
 LONGEST_TEXT = 32_000
 AWKWARD_SHAPES = {

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.importance_sets import read_set
-from memgov import rating
-from memgov.rating.features import extract
-from memgov.rating.importance import MODEL_CEILING
+from memgov.text import rating
+from memgov.text.rating.importance import MODEL_CEILING
+from memgov.text.rating.rater import extract
 
 RIDGE = 0.15
 FOLDS = 10

@@ -16,7 +16,7 @@ import django
 from django.core.management import call_command
 from django.db import connections
 
-from memgov.embedded.layout import Layout
+from memgov.operations.local.folders import Layout
 from tests import instances
 from tests.instances import Instance
 

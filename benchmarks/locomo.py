@@ -37,7 +37,7 @@ class Trial:
 
     def __init__(self, dataset: Dataset) -> None:
         from benchmarks.search_memgov import QUOTA, preload
-        from memgov.accounts.tenancy import create_tenant
+        from memgov.accounts.tenants import create_tenant
         from memgov.memories.models import Memory
         from tenants.actors import Actor
         from tenants.keyring import check_master_key

@@ -12,7 +12,7 @@ import time
 import psycopg
 
 from benchmarks.instance import django_on_fresh_servers
-from memgov.embedded import postgres
+from memgov.operations.local import servers
 
 _SPREAD_OUT = """
 UPDATE memories_access SET used = id % 10 = 0, ignored = id % 10 IN (1, 2, 3);
@@ -28,15 +28,15 @@ def main() -> None:
     memories = parser.parse_args().memories
     with django_on_fresh_servers() as layout:
         from benchmarks.seeding import seed_tenant
+        from memgov.core.jobs import runner
         from memgov.insights.simulations import get_simulation, start_simulation
-        from memgov.jobs import runner
         from tenants.actors import Actor
         from tenants.scope import tenant_scope
 
         tenant = seed_tenant(
             layout, "replayed", memories=memories, max_memories=memories, accesses_each=10
         )
-        with psycopg.connect(postgres.superuser_url(layout), autocommit=True) as database:
+        with psycopg.connect(servers.superuser_url(layout), autocommit=True) as database:
             database.execute(_SPREAD_OUT)
             database.execute("VACUUM FULL memories_memory, memories_access")
             database.execute("VACUUM ANALYZE memories_memory, memories_access")

@@ -26,8 +26,8 @@ from benchmarks import locomo_data
 from benchmarks.instance import Instance
 from benchmarks.locomo_data import Dataset, Record
 from benchmarks.search_mem0 import VERSION, Mem0, peer_python, running_mem0
-from memgov.embedded import postgres
-from memgov.embedded.layout import Layout
+from memgov.operations.local import servers
+from memgov.operations.local.folders import Layout
 from tests import instances
 
 if TYPE_CHECKING:
@@ -116,7 +116,7 @@ class Comparison:
 
     def settle(self) -> None:
         """What autovacuum does within minutes of an import, for both systems."""
-        for database in (postgres.DATABASE, "mem0"):
+        for database in (servers.DATABASE, "mem0"):
             administer(self.instance, "VACUUM ANALYZE", database)
 
     def imports(self) -> None:
@@ -197,9 +197,9 @@ class Comparison:
 
 
 def administer(
-    instance: Instance, statement: str, database: str = postgres.DATABASE
+    instance: Instance, statement: str, database: str = servers.DATABASE
 ) -> list[object]:
-    url = postgres.superuser_url(Layout.of(instance.home), database)
+    url = servers.superuser_url(Layout.of(instance.home), database)
     with psycopg.connect(url, autocommit=True) as connection:
         cursor = connection.execute(statement)
         return list(cursor) if cursor.description else []
@@ -229,7 +229,7 @@ def main() -> None:
     with running_memgov(options.home) as instance:
         if not administer(instance, "SELECT 1 FROM pg_database WHERE datname = 'mem0'"):
             administer(instance, "CREATE DATABASE mem0")
-        with running_mem0(postgres.superuser_url(Layout.of(instance.home), "mem0")) as mem0:
+        with running_mem0(servers.superuser_url(Layout.of(instance.home), "mem0")) as mem0:
             comparison = Comparison(dataset, instance, mem0)
             steps = {
                 "locomo": [comparison.imports, comparison.recall],

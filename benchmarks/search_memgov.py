@@ -20,9 +20,10 @@ from benchmarks.instance import Instance
 from benchmarks.locomo_data import Record
 from benchmarks.search_vectors import CHUNK, cached_embeddings
 from memgov.accounts.keys import create_key
-from memgov.accounts.tenancy import create_tenant
-from memgov.ingest import creating
-from memgov.ingest.judging import analyze, classify
+from memgov.accounts.tenants import create_tenant
+from memgov.core.binary_sql import fetch
+from memgov.ingest import create
+from memgov.ingest.classify import analyze, classify
 from memgov.memories.lookups import find_subject
 from memgov.retention.embedded_texts import Embedded
 from memgov.search.candidates import IndexScan
@@ -34,7 +35,6 @@ from memgov.search.index.keywords import match_words
 from memgov.search.models import Tier
 from memgov.search.query import parse_query
 from tenants.actors import Actor
-from tenants.binary import fetch
 from tenants.models import Tenant
 from tenants.roles import Scope
 from tenants.scope import locked, tenant_scope
@@ -65,8 +65,8 @@ def preload(actor: Actor, memories: Sequence[Record], *, rated: bool = False) ->
         with patch.object(embedder(ensure_model()), "embed", embed), locked(actor.tenant):
             drafts = drafts if rated else [draft | UNRATED for draft in drafts]
             items = classify(actor, drafts, analyze(drafts))
-            creating.build_memories(actor, items)
-            created = creating.insert_memories(actor, items)
+            create.build_memories(actor, items)
+            created = create.insert_memories(actor, items)
             indexing.add(created, Embedded.of(texts).for_memories(created))
 
 

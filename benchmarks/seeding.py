@@ -6,9 +6,9 @@ from datetime import timedelta
 import psycopg
 from django.utils import timezone
 
-from memgov.accounts.tenancy import create_tenant
-from memgov.embedded import postgres
-from memgov.ingest.writing import write_memories
+from memgov.accounts.tenants import create_tenant
+from memgov.ingest.write import write_memories
+from memgov.operations.local import servers
 from tenants.actors import Actor
 
 SAMPLE = 1000
@@ -106,7 +106,7 @@ def seed_tenant(layout, slug, *, memories, max_memories, subjects=100, accesses_
     write_memories(actor=Actor.system(tenant, "benchmark"), drafts=drafts)
 
     times, accesses = memories // SAMPLE, memories * accesses_each
-    with psycopg.connect(postgres.superuser_url(layout), autocommit=True) as database:
+    with psycopg.connect(servers.superuser_url(layout), autocommit=True) as database:
         database.execute("SELECT setseed(0.5)")
         multiply(database, {tenant.pk: times})
         database.execute(

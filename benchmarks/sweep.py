@@ -23,11 +23,11 @@ PLANS = 3
 
 def work(slug: str, chunks: int) -> dict:
     django.setup()
-    from memgov.jobs import runner
+    from memgov.core.commands import tenant_called
+    from memgov.core.jobs import runner
     from memgov.retention.models import Backup
-    from memgov.retention.sweep.starting import start_sweep
+    from memgov.retention.sweep.schedule import start_sweep
     from tenants.actors import Actor
-    from tenants.commands import tenant_called
     from tenants.scope import tenant_scope
 
     runner.SLICE_SECONDS = 0

@@ -1,0 +1,1 @@
+"""Governs what AI agents remember."""

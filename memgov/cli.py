@@ -49,11 +49,11 @@ def _dispatch(arguments: list[str]) -> None:
     name = arguments[0]
     if name == "up":
         # Django can read its settings only after `up` has written them.
-        from memgov.embedded import up
+        from memgov.operations.local import up
 
         up.main(arguments[1:])
     elif name == "mcp":
-        from memgov.embedded import mcp
+        from memgov.operations.local import mcp
 
         mcp.main(arguments[1:])
     elif name in {"version", "--version"}:

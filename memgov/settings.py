@@ -102,7 +102,7 @@ if MEMGOV_URL.startswith("https://") and MEMGOV_TRUSTED_PROXIES:
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
 INSTALLED_APPS = [
-    "memgov.console",  # first, so that its templates take the place of allauth's
+    "memgov.console",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.sessions",
@@ -122,35 +122,34 @@ INSTALLED_APPS = [
     "rest_framework",
     "tenants",
     "memgov.audit",
-    "memgov.recovery",
-    "memgov.jobs",
-    "memgov.policy",
+    "memgov.operations.recovery",
+    "memgov.core.jobs",
+    "memgov.memories.policy",
     "memgov.memories",
-    "memgov.sharing",
+    "memgov.memories.sharing",
     "memgov.search",
-    "memgov.notices",
+    "memgov.notifications",
+    "memgov.notifications.notices",
     "memgov.accounts",
     "memgov.retention",
     "memgov.compliance",
     "memgov.knowledge",
     "memgov.ingest",
-    "memgov.repair",
-    "memgov.closing",
-    "memgov.uploads",
-    "memgov.webhooks",
-    "memgov.trends",
+    "memgov.ingest.repair",
+    "memgov.compliance.closing",
+    "memgov.ingest.uploads",
+    "memgov.notifications.webhooks",
+    "memgov.insights.trends",
     "memgov.insights",
     "memgov.operations",
-    "memgov.demo",
-    "memgov.embedded",
 ]
 
 MIDDLEWARE = [
-    "memgov.logs.logged_requests",
+    "memgov.core.logs.logged_requests",
     "memgov.api.middleware.check_host",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
-    "memgov.insights.monitoring.latency.timed_requests",
+    "memgov.insights.latency.timed_requests",
     "memgov.api.middleware.optional_closing_slash",
     "memgov.api.middleware.content_length",
     "csp.middleware.CSPMiddleware",
@@ -190,9 +189,12 @@ AUTHENTICATION_BACKENDS = [
 ]
 ANONYMOUS_USER_NAME = None
 
+# The wheel carries templates/ inside the package. A checkout has it at the top.
+_TEMPLATES_PARENT = PACKAGE_DIR if (PACKAGE_DIR / "templates").is_dir() else PACKAGE_DIR.parent
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_TEMPLATES_PARENT / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
             "context_processors": [
@@ -208,7 +210,7 @@ STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True
 STORAGES: dict[str, dict[str, Any]] = {
     "default": {
-        "BACKEND": "tenants.storage.DiskStorage",
+        "BACKEND": "memgov.core.storage.DiskStorage",
         "OPTIONS": {"location": MEMGOV_HOME / "files"},
     },
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
@@ -218,7 +220,7 @@ if MEMGOV_S3_BUCKET:
     if not find_spec("storages"):
         raise SetupError("MEMGOV_S3_BUCKET needs the extra s3: pip install 'memgov[s3]'.")
     STORAGES["default"] = {
-        "BACKEND": "tenants.object_storage.BucketStorage",
+        "BACKEND": "memgov.core.s3_storage.BucketStorage",
         "OPTIONS": {
             "bucket_name": MEMGOV_S3_BUCKET,
             "location": CONFIG.get("MEMGOV_S3_PREFIX", "").strip("/"),
@@ -245,7 +247,7 @@ logging.captureWarnings(capture=True)
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"json": {"()": "memgov.logs.ContentFreeFormatter"}},
+    "formatters": {"json": {"()": "memgov.core.logs.ContentFreeFormatter"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
@@ -304,7 +306,7 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
     {"NAME": "django.contrib.auth.password_validation.NumericPasswordValidator"},
 ]
-ACCOUNT_ADAPTER = "memgov.console.signin.adapters.AccountAdapter"
+ACCOUNT_ADAPTER = "memgov.console.signin.AccountAdapter"
 ACCOUNT_LOGIN_METHODS = {"email"}
 ACCOUNT_SIGNUP_FIELDS = ["email*", "password1*", "password2*"]
 ACCOUNT_USER_MODEL_USERNAME_FIELD = None
@@ -312,7 +314,7 @@ ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_EMAIL_UNKNOWN_ACCOUNTS = False
 ACCOUNT_EMAIL_SUBJECT_PREFIX = "[memgov] "
 ALLAUTH_TRUSTED_PROXY_COUNT = MEMGOV_TRUSTED_PROXIES
-MFA_ADAPTER = "memgov.console.signin.adapters.SecondFactorAdapter"
+MFA_ADAPTER = "memgov.console.signin.SecondFactorAdapter"
 MFA_ALLOW_UNVERIFIED_EMAIL = True
 MFA_TOTP_ISSUER = "memgov"
 MFA_TOTP_TOLERANCE = 1
@@ -321,7 +323,7 @@ if MEMGOV_OIDC_ISSUER.startswith("http:") and not _is_loopback(
     urlsplit(MEMGOV_OIDC_ISSUER).hostname
 ):
     raise SetupError("MEMGOV_OIDC_ISSUER must start with https://, or sign-ins could be forged.")
-SOCIALACCOUNT_ADAPTER = "memgov.console.signin.adapters.SingleSignOnAdapter"
+SOCIALACCOUNT_ADAPTER = "memgov.console.signin.SingleSignOnAdapter"
 _OIDC_APP = {
     "provider_id": "sso",
     "name": CONFIG.get("MEMGOV_OIDC_NAME", "SSO"),

@@ -1,1 +1,1 @@
-"""Who the customers are, and what keeps them apart: the tenant scope, row security and keys."""
+"""Tenants and what keeps them apart: the tenant scope, row security, roles and keys."""

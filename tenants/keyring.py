@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.keywrap import InvalidUnwrap, aes_key_unwrap
 from django.conf import settings
 from django.db import connection
 
-from tenants.errors import ConflictError, GoneError, UnavailableError
+from memgov.core.errors import ConflictError, GoneError, UnavailableError
 from tenants.models import InstanceKey, Tenant
 
 KEY_BYTES = 32

@@ -9,10 +9,10 @@ from django.utils import timezone
 
 from memgov.accounts.keys import create_key
 from memgov.accounts.members import ensure_user, set_role
-from memgov.accounts.tenancy import create_tenant
+from memgov.accounts.tenants import create_tenant
 from memgov.audit.models import Event
-from memgov.jobs.models import UNFINISHED, Job
-from memgov.jobs.runner import run_job
+from memgov.core.jobs.models import UNFINISHED, Job
+from memgov.core.jobs.runner import run_job
 from tenants.actors import Actor
 from tenants.models import Tenant
 from tenants.roles import Scope

@@ -17,11 +17,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
-from memgov.embedded import broker, postgres, roles
-from memgov.embedded.layout import Layout, claim
-from memgov.embedded.processes import START_SECONDS, Children, spawn_options
 from memgov.home import OWNER_URL, read_record, write_record
-from tests.embedded.support import eventually
+from memgov.operations.local import broker, roles, servers
+from memgov.operations.local.folders import Layout, claim
+from memgov.operations.local.processes import START_SECONDS, Children, spawn_options
+from tests.operations.local.support import eventually
 
 __all__ = ["Instance", "eventually", "mem0_python", "run_example"]
 
@@ -55,7 +55,7 @@ def remove_home(home: Path) -> None:
 
 def _configure(home: Path) -> None:
     layout = Layout.of(home)
-    urls = roles.urls_beside(postgres.superuser_url(layout), layout, postgres.DATABASE)
+    urls = roles.urls_beside(servers.superuser_url(layout), layout, servers.DATABASE)
     layout.configure(
         {
             "DATABASE_URL": urls.application,
@@ -109,7 +109,7 @@ def enter_new_home() -> Path:
 def running_servers(home: Path, *, durable: bool) -> Iterator[Layout]:
     """PostgreSQL and Redis, with the roles but no tables."""
     with claim(home) as layout, Children(layout) as children:
-        postgres.start_postgres(layout, children, durable=durable)
+        servers.start_postgres(layout, children, durable=durable)
         broker.start_redis(layout, children)
         yield layout
 

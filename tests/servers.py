@@ -14,7 +14,7 @@ from django.core.management import call_command
 from django.db import connections
 from psycopg import sql
 
-from memgov.embedded import postgres
+from memgov.operations.local import servers as local_servers
 from memgov.search.embedding.local import LocalModel
 from tests import instances
 
@@ -48,13 +48,13 @@ def servers(django_db_blocker):
 @pytest.fixture
 def superuser_connection(servers):
     """A psycopg connection in autocommit that row security does not bind."""
-    with psycopg.connect(postgres.superuser_url(servers), autocommit=True) as connection:
+    with psycopg.connect(local_servers.superuser_url(servers), autocommit=True) as connection:
         yield connection
 
 
 @pytest.fixture(scope="session")
 def _janitor(servers):
-    with psycopg.connect(postgres.superuser_url(servers), autocommit=True) as connection:
+    with psycopg.connect(local_servers.superuser_url(servers), autocommit=True) as connection:
         # Turns off foreign keys and the triggers that make some tables append-only.
         connection.execute("SET session_replication_role = replica; SET lock_timeout = '20s'")
         yield connection

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from itertools import chain
 from pathlib import Path
 
 import polib
@@ -27,7 +28,7 @@ def marked_in(code):
 
 
 def marked_strings():
-    for path in [*(ROOT / "memgov").rglob("*"), *(ROOT / "tenants").rglob("*")]:
+    for path in chain(*((ROOT / top).rglob("*") for top in ("memgov", "templates", "tenants"))):
         if path.suffix == ".py":
             yield from marked_in(path.read_text("utf-8"))
         elif path.suffix in {".html", ".txt"} and "templates" in path.parts:

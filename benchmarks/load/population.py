@@ -14,8 +14,8 @@ from django.utils import timezone
 
 from benchmarks.seeding import multiply, sentence
 from memgov.accounts.keys import create_key
-from memgov.accounts.tenancy import create_tenant, default_plan
-from memgov.ingest.writing import write_memories
+from memgov.accounts.tenants import create_tenant, default_plan
+from memgov.ingest.write import write_memories
 from memgov.search.embedding import embedder, ensure_model
 from tenants.actors import Actor
 from tenants.models import Tenant

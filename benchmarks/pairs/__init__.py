@@ -21,7 +21,7 @@ def outcomes(actor, half: str) -> Counter[tuple[str, str]]:
 
     from django.utils import timezone
 
-    from memgov.ingest.writing import write_memories
+    from memgov.ingest.write import write_memories
     from memgov.knowledge.models import Conflict
     from tenants.scope import tenant_scope
 

@@ -7,7 +7,7 @@ from benchmarks.instance import django_on_fresh_servers
 from benchmarks.pairs import HALVES, outcomes
 
 with django_on_fresh_servers():
-    from memgov.accounts.tenancy import create_tenant
+    from memgov.accounts.tenants import create_tenant
     from tenants.actors import Actor
 
     actor = Actor.system(create_tenant(slug="pairs"), "benchmark")

@@ -1,1 +1,1 @@
-"""The services that change tenants, their plans, their members and their keys."""
+"""Services that manage tenants, plans, members, invitations and API keys."""

@@ -14,12 +14,12 @@ from memgov.accounts.keys import hash_secret
 from memgov.accounts.members import check_may_appoint_owners, create_user, grant_role
 from memgov.accounts.models import Invitation
 from memgov.audit.trail import record
+from memgov.core.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError
+from memgov.core.validation import as_invalid_input
 from tenants.actors import Actor
-from tenants.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError
 from tenants.models import Tenant, User
 from tenants.roles import Role
 from tenants.scope import locked
-from tenants.validation import as_invalid_input
 
 logger = logging.getLogger(__name__)
 

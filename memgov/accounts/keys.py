@@ -11,14 +11,14 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from memgov.audit.trail import record
+from memgov.core import binary_sql
+from memgov.core.errors import ForbiddenError, InvalidError, NotFoundError
+from memgov.core.validation import as_invalid_input
 from memgov.memories.lookups import ensure_agents, ensure_subjects
-from tenants import binary
 from tenants.actors import Actor
-from tenants.errors import ForbiddenError, InvalidError, NotFoundError
 from tenants.models import ApiKey, Plan, Tenant
 from tenants.roles import Scope
 from tenants.scope import locked
-from tenants.validation import as_invalid_input
 
 # These see or change the whole tenant, so a key that is bound to one part cannot have them.
 TENANT_WIDE_SCOPES = frozenset({Scope.ADMIN, Scope.AUDIT})
@@ -26,7 +26,7 @@ HIGHEST_RATE = 1_000_000
 USE_NOTED_EVERY = timedelta(minutes=1)
 
 _BY_HASH = f"""
-SELECT {binary.columns(ApiKey, Tenant, Plan)} FROM tenants_apikey
+SELECT {binary_sql.columns(ApiKey, Tenant, Plan)} FROM tenants_apikey
 JOIN tenants_tenant ON tenants_tenant.id = tenants_apikey.tenant_id
 JOIN tenants_plan ON tenants_plan.id = tenants_tenant.plan_id
 WHERE secret_hash = %(hash)s
@@ -125,7 +125,7 @@ def revoke_key(*, actor: Actor, key_id: UUID) -> ApiKey:
 
 def find_key(secret: str) -> ApiKey | None:
     """The key with this secret, if it is in force. Call it outside the request's transaction."""
-    rows = binary.fetch_instances(_BY_HASH, {"hash": hash_secret(secret)}, ApiKey, Tenant, Plan)
+    rows = binary_sql.fetch_instances(_BY_HASH, {"hash": hash_secret(secret)}, ApiKey, Tenant, Plan)
     if not rows:
         return None
     key: ApiKey = rows[0][0]

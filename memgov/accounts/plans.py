@@ -4,10 +4,10 @@ from django.db import transaction
 from django.utils.translation import gettext as _
 
 from memgov.audit.trail import record
+from memgov.core.errors import ConflictError
+from memgov.core.validation import as_invalid_input
 from tenants.actors import Actor
-from tenants.errors import ConflictError
 from tenants.models import Plan, Tenant
-from tenants.validation import as_invalid_input
 
 
 def save_plan(

@@ -1,1 +1,1 @@
-"""The HTTP API: thin, over the services."""
+"""The HTTP entry point: memgov's own API, mem0's routes and MCP."""

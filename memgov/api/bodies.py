@@ -7,8 +7,8 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from django.conf import settings
 
-from tenants.errors import TooLargeError
-from tenants.inputs import parse_json
+from memgov.core.errors import TooLargeError
+from memgov.core.inputs import parse_json
 
 # Parsed, 20 MB of empty lists would take half a gigabyte and several seconds.
 MAX_VALUES = 500_000

@@ -11,9 +11,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
-from memgov.api.base import ApiView
 from memgov.api.schema import DEFAULT_LIMIT, MAX_LIMIT
-from tenants.errors import InvalidError
+from memgov.api.views import ApiView
+from memgov.core.errors import InvalidError
 
 _LIMIT = serializers.IntegerField(min_value=1, max_value=MAX_LIMIT)
 

@@ -4,9 +4,9 @@ from django.utils.crypto import constant_time_compare
 from django.views.decorators.http import require_safe
 from rest_framework.exceptions import NotAuthenticated
 
-from memgov.api.health import broker_answers
-from memgov.api.problems import problem_for
-from memgov.insights.monitoring.metrics import exposition
+from memgov.api.errors import problem_for
+from memgov.api.monitoring import broker_answers
+from memgov.insights.metrics import exposition
 
 TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
 

@@ -3,7 +3,7 @@ from collections.abc import Callable
 from django.core.exceptions import DisallowedHost
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 
-from memgov.api.problems import problem
+from memgov.api.errors import problem
 
 Handler = Callable[[HttpRequest], HttpResponseBase]
 

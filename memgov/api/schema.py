@@ -10,9 +10,9 @@ from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema_serializer, inline_serializer
 from rest_framework import serializers
 
-from memgov.api.problems import MEDIA_TYPE, ProblemSerializer
-from tenants.filtering import FlagFilter, TimeFilter
-from tenants.inputs import StrictSerializer
+from memgov.api.errors import MEDIA_TYPE, ProblemSerializer
+from memgov.core.filtering import FlagFilter, TimeFilter
+from memgov.core.inputs import StrictSerializer
 
 DEFAULT_LIMIT, MAX_LIMIT = 100, 500
 

@@ -3,11 +3,11 @@ from django.urls import include, path, re_path
 from drf_spectacular.renderers import OpenApiJsonRenderer, OpenApiYamlRenderer
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 
-from memgov.api.health import healthz
+from memgov.api.errors import no_such_route
 from memgov.api.mcp.view import Mcp
 from memgov.api.mem0.urls import Ping, wrong_host
 from memgov.api.metrics import metrics
-from memgov.api.problems import no_such_route
+from memgov.api.monitoring import healthz
 from memgov.api.v1.audit import jwks
 
 schema = SpectacularAPIView.as_view(renderer_classes=[OpenApiJsonRenderer, OpenApiYamlRenderer])

@@ -8,7 +8,7 @@ from functools import cached_property
 from memgov.audit import walking
 from memgov.audit.chain import CHECKPOINT, EXPIRED, RESTORED
 from memgov.audit.checkpoints import Checkpoint, checkpoints_of
-from memgov.audit.exporting import in_chunks
+from memgov.audit.export import in_chunks
 from memgov.audit.models import Event
 from memgov.audit.signing import public_keys
 from memgov.audit.verifying import VerificationError, verify_jws

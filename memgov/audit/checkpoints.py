@@ -11,8 +11,8 @@ from django.utils import timezone
 from memgov.audit.chain import CHECKPOINT, timestamp
 from memgov.audit.signing import public_keys, sign
 from memgov.audit.verifying import VerificationError, verify_jws
+from memgov.core.storage import reaching_store, stored_names
 from tenants.models import Tenant
-from tenants.storage import reaching_store, stored_names
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
 """The access journal: copies, in the file store, of the audit events that change access.
 
 A restore rolls the database back, but not the file store. So each start can find the changes that
-the database lacks, and `recovery.access` applies again those that took access away.
+the database lacks, and `operations.recovery.journal_replay` applies again those that took access
+away.
 """
 
 import json
@@ -16,10 +17,10 @@ from django.core.files.storage import default_storage
 from django.db import transaction
 
 from memgov.audit.models import Event, JournalFile
+from memgov.core.storage import stored_names
 from tenants.keyring import LEDGER, Keyring, instance_key
 from tenants.models import Tenant
 from tenants.scope import locked_tenant, tenant_scope
-from tenants.storage import stored_names
 
 logger = logging.getLogger(__name__)
 

@@ -19,6 +19,7 @@ from jwt.utils import base64url_encode
 
 from memgov.audit.chain import canonical
 from memgov.audit.verifying import ALGORITHM, media_type
+from memgov.core.storage import stored_names
 from tenants.keyring import (
     KEY_BYTES,
     LEDGER,
@@ -29,7 +30,6 @@ from tenants.keyring import (
     wrap,
 )
 from tenants.models import InstanceKey
-from tenants.storage import stored_names
 
 logger = logging.getLogger(__name__)
 

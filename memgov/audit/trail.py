@@ -10,9 +10,9 @@ from django.utils import timezone
 from memgov.audit import journal
 from memgov.audit.chain import encode, event_body, text_hash, timestamp
 from memgov.audit.models import Note
+from memgov.core.sql import execute
 from tenants.actors import Actor
 from tenants.scope import locked
-from tenants.sql import execute
 
 _APPEND = """
 WITH appended AS (

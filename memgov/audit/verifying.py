@@ -7,7 +7,7 @@ from typing import Any
 
 import jwt
 
-from tenants.errors import InvalidError
+from memgov.core.errors import InvalidError
 
 ALGORITHM = "EdDSA"
 

@@ -24,10 +24,10 @@ from langgraph.store.base import (
     validate_op_namespace,
 )
 
-from memgov.client.calls import Client
+from memgov.client.api import Client
 from memgov.client.items import INDEXED, MARK, external_id, memory_of, namespace_tag
-from memgov.client.shapes import Filters, Hit, Memory
 from memgov.client.transport import MemgovError
+from memgov.client.types import Filters, Hit, Memory
 
 MOST_HITS = 500
 MOST_SUBJECTS = 50

@@ -1,1 +1,1 @@
-"""Erasure and its proof: requests, holds, receipts, the ledger, the scrub and exports."""
+"""Erasure and its proof: requests, holds, receipts, the ledger, exports and closing a tenant."""

@@ -9,10 +9,10 @@ from uuid import UUID
 from django.db.models import Q, QuerySet
 
 from memgov.audit.models import Event, Note
-from memgov.compliance import reach
+from memgov.compliance import erasure_scope
 from memgov.compliance.models import FormerLink
+from memgov.core.personal_data import among
 from memgov.memories.models import Derivation, Memory, Subject
-from memgov.memories.registry import among
 
 
 class Reached(NamedTuple):
@@ -64,7 +64,7 @@ class Belongings:
             if at <= ended[source]
         ]
         return (
-            {row[0] for row in reach.memories_in_scope([], children)} - set(self.ids)
+            {row[0] for row in erasure_scope.memories_in_scope([], children)} - set(self.ids)
             if children
             else set()
         )
@@ -92,5 +92,7 @@ def belongings_of(digests: Sequence[str], memories: Sequence[UUID] = ()) -> Belo
     """Find what belongs to the person with these digests, from `identify`, or to these memories."""
     subjects = list(Subject.objects.filter(digest__in=digests).values_list("pk", flat=True))
     return Belongings(
-        digests, subjects, [Reached(*row) for row in reach.memories_in_scope(subjects, memories)]
+        digests,
+        subjects,
+        [Reached(*row) for row in erasure_scope.memories_in_scope(subjects, memories)],
     )

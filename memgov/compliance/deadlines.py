@@ -7,8 +7,8 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from memgov.compliance.models import Erasure, Regime
-from memgov.notices.telling import notify
-from memgov.policy.current import current_policy
+from memgov.memories.policy.current import current_policy
+from memgov.notifications.notices.notify import notify
 from tenants.models import Tenant
 from tenants.scope import locked
 

@@ -7,9 +7,9 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from memgov.audit.trail import record
-from memgov.compliance.register import request_erasure
+from memgov.compliance.requests import request_erasure
 from memgov.memories.models import Memory
-from memgov.policy.current import current_policy
+from memgov.memories.policy.current import current_policy
 from memgov.retention.backups import due
 from memgov.retention.disposal import discard_memories
 from memgov.retention.models import Backup

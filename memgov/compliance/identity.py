@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from memgov.compliance.models import Alias, Erasure
+from memgov.core.errors import ForbiddenError
 from memgov.memories.models import Subject
 from tenants.actors import Actor
-from tenants.errors import ForbiddenError
 from tenants.keyring import subject_digest
 from tenants.scope import current_tenant
 

@@ -12,13 +12,13 @@ from django.core.files.storage import default_storage
 from django.db.models import F, Q
 
 from memgov.compliance.models import LedgerEntry, Tombstone
-from tenants.errors import UnavailableError
+from memgov.core.errors import UnavailableError
+from memgov.core.sql import execute
+from memgov.core.storage import stored_names
 from tenants.ids import new_id
 from tenants.keyring import lasting_digest
 from tenants.models import Tenant
 from tenants.scope import current_tenant, locked_tenant
-from tenants.sql import execute
-from tenants.storage import stored_names
 
 logger = logging.getLogger(__name__)
 

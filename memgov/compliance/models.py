@@ -5,7 +5,7 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from memgov.jobs.models import Job, JobState
+from memgov.core.jobs.models import Job, JobState
 from memgov.memories.models import Memory, Subject
 from tenants.fields import EncryptedJSONField, EncryptedTextField
 from tenants.ids import new_id

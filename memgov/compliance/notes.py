@@ -3,7 +3,7 @@
 from django.db.models import Model, Q, QuerySet
 
 from memgov.audit.models import Event, Note
-from memgov.compliance.coverage import holds_in_force
+from memgov.compliance.hold_flags import holds_in_force
 from memgov.compliance.models import Erasure, ExportRelease, Hold
 from memgov.compliance.names import NameFinder
 from memgov.memories.models import Memory, Subject

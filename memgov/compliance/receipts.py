@@ -14,12 +14,12 @@ from memgov.audit.signing import public_keys, sign
 from memgov.audit.trail import record
 from memgov.audit.verifying import verify_jws
 from memgov.compliance.models import Erasure, Level, Outcome, Receipt, TextMatch
-from memgov.policy.current import current_policy
+from memgov.core.errors import ConflictError
+from memgov.core.formats import iso
+from memgov.memories.policy.current import current_policy
 from tenants.actors import Actor
-from tenants.errors import ConflictError
 from tenants.models import Tenant
 from tenants.scope import locked, locked_tenant
-from tenants.spreadsheets import iso
 
 KIND = "receipt"
 

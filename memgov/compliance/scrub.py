@@ -11,8 +11,8 @@ from django.utils import timezone
 from memgov.compliance import vacuuming
 from memgov.compliance.models import Erasure, Level, ScrubRequest, Stage
 from memgov.compliance.receipts import issue_receipt
+from memgov.core.personal_data import personal_models
 from memgov.memories.models import Access, Memory, Recall, Subject
-from memgov.memories.registry import personal_models
 from tenants.actors import Actor
 from tenants.isolation import TenantModel
 from tenants.models import Tenant

@@ -8,14 +8,14 @@ from django.utils.translation import gettext as _
 
 from memgov.audit.models import Event
 from memgov.audit.trail import keep_note, record
-from memgov.compliance.coverage import cover_names, refresh_restrictions, restrict_names
+from memgov.compliance.hold_flags import cover_names, refresh_restrictions, restrict_names
 from memgov.compliance.identity import aliases_of, identify, require_unbound
 from memgov.compliance.models import Alias
+from memgov.core.errors import ConflictError, NotFoundError
 from memgov.memories.lookups import ensure_subject_of, ensure_subjects, find_subject
 from memgov.memories.models import Subject
 from memgov.memories.visibility import check_subject, knows_subject
 from tenants.actors import Actor
-from tenants.errors import ConflictError, NotFoundError
 from tenants.keyring import subject_digest
 from tenants.scope import current_tenant, locked
 

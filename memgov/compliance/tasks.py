@@ -4,12 +4,12 @@ from celery.schedules import crontab
 
 from memgov.compliance.deadlines import remind_of_deadlines
 from memgov.compliance.deferred import erase_expired_backups
-from memgov.compliance.erasing import ERASURE_JOB, SCAN_JOB, erasure_step, resume_waiting
-from memgov.compliance.matches import scan_step
+from memgov.compliance.erase import ERASURE_JOB, SCAN_JOB, erasure_step, resume_waiting
 from memgov.compliance.receipts import expire_receipts
 from memgov.compliance.scrub import scrub
-from memgov.jobs.kinds import JobKind, register
-from memgov.jobs.periodic import for_each_tenant, repeat
+from memgov.compliance.text_matches import scan_step
+from memgov.core.jobs.kinds import JobKind, register
+from memgov.core.jobs.periodic import for_each_tenant, repeat
 from tenants.models import Tenant
 
 QUEUE = "erasure"

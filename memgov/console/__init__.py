@@ -1,1 +1,1 @@
-"""The web console: one module for each page, thin over the services."""
+"""The web console. Its HTML is in the top-level `templates/` folder."""

@@ -2,52 +2,52 @@
 
 from django.urls import URLPattern, URLResolver, include, path
 
-from memgov.console import home, overview
-from memgov.console.administration import agents as administration__agents
-from memgov.console.administration import closing as administration__closing
-from memgov.console.administration import general as administration__general
-from memgov.console.administration import inviting as administration__inviting
-from memgov.console.administration import keys as administration__keys
-from memgov.console.administration import members as administration__members
-from memgov.console.administration import webhooks as administration__webhooks
-from memgov.console.administration.joining import Join
-from memgov.console.compliance import audit as compliance__audit
-from memgov.console.compliance import consents as compliance__consents
-from memgov.console.compliance import erasing as compliance__erasing
-from memgov.console.compliance import holds as compliance__holds
-from memgov.console.compliance import receipts as compliance__receipts
-from memgov.console.compliance import register as compliance__register
-from memgov.console.compliance import report as compliance__report
-from memgov.console.compliance import request as compliance__request
-from memgov.console.compliance import subject as compliance__subject
-from memgov.console.compliance import subjects as compliance__subjects
-from memgov.console.compliance import withheld as compliance__withheld
-from memgov.console.knowledge import conflicts as knowledge__conflicts
-from memgov.console.knowledge import entities as knowledge__entities
-from memgov.console.knowledge import proposals as knowledge__proposals
-from memgov.console.knowledge import repair as knowledge__repair
-from memgov.console.lab import bench as lab__bench
-from memgov.console.lab import experiments as lab__experiments
-from memgov.console.lab import health as lab__health
-from memgov.console.lab import simulations as lab__simulations
-from memgov.console.lab import tunings as lab__tunings
-from memgov.console.memories import detail as memories__detail
-from memgov.console.memories import editing as memories__editing
-from memgov.console.memories import export as memories__export
-from memgov.console.memories import imports as memories__imports
-from memgov.console.memories import listing as memories__listing
-from memgov.console.memories import playground as memories__playground
-from memgov.console.memories import verification as memories__verification
-from memgov.console.operator import health as operator__health
-from memgov.console.operator import plans as operator__plans
-from memgov.console.operator import tenants as operator__tenants
-from memgov.console.policy import editing as retention__editing
-from memgov.console.policy import history as retention__history
-from memgov.console.retention import backups as retention__backups
-from memgov.console.retention import decided as retention__decided
-from memgov.console.retention import review as retention__review
-from memgov.console.retention import sweep_report as retention__sweep_report
-from memgov.console.retention import sweeps as retention__sweeps
+from memgov.console.pages import audit as compliance__audit
+from memgov.console.pages import bench as lab__bench
+from memgov.console.pages import closing as administration__closing
+from memgov.console.pages import conflicts as knowledge__conflicts
+from memgov.console.pages import consents as compliance__consents
+from memgov.console.pages import decided as retention__decided
+from memgov.console.pages import editing as memories__editing
+from memgov.console.pages import entities as knowledge__entities
+from memgov.console.pages import erasing as compliance__erasing
+from memgov.console.pages import erasure as compliance__receipts
+from memgov.console.pages import experiments as lab__experiments
+from memgov.console.pages import export as memories__export
+from memgov.console.pages import general as administration__general
+from memgov.console.pages import health as lab__health
+from memgov.console.pages import history as retention__history
+from memgov.console.pages import holds as compliance__holds
+from memgov.console.pages import home, overview
+from memgov.console.pages import imports as memories__imports
+from memgov.console.pages import inviting as administration__inviting
+from memgov.console.pages import keys as administration__keys
+from memgov.console.pages import knowledge as knowledge__repair
+from memgov.console.pages import lab as lab__simulations
+from memgov.console.pages import members as administration__members
+from memgov.console.pages import memories as memories__listing
+from memgov.console.pages import memory as memories__detail
+from memgov.console.pages import operator as operator__tenants
+from memgov.console.pages import operator_health as operator__health
+from memgov.console.pages import plans as operator__plans
+from memgov.console.pages import playground as memories__playground
+from memgov.console.pages import policy_editing as retention__editing
+from memgov.console.pages import proposals as knowledge__proposals
+from memgov.console.pages import report as compliance__report
+from memgov.console.pages import request as compliance__request
+from memgov.console.pages import requests as compliance__register
+from memgov.console.pages import retention as retention__backups
+from memgov.console.pages import review as retention__review
+from memgov.console.pages import settings as administration__agents
+from memgov.console.pages import subject as compliance__subject
+from memgov.console.pages import subjects as compliance__subjects
+from memgov.console.pages import sweep_report as retention__sweep_report
+from memgov.console.pages import sweeps as retention__sweeps
+from memgov.console.pages import tunings as lab__tunings
+from memgov.console.pages import verification as memories__verification
+from memgov.console.pages import webhooks as administration__webhooks
+from memgov.console.pages import withheld as compliance__withheld
+from memgov.console.pages.joining import Join
 
 memories_pages = [
     path("memories/", memories__listing.Memories.as_view(), name="memories"),

@@ -1,1 +1,1 @@
-"""The one write path, with edits, feedback and import. Every door goes through it."""
+"""Writes, edits, imports and repairs memories, and takes feedback on them."""

@@ -11,9 +11,7 @@ from django.utils import timezone
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from memgov.ingest.files.records import MAX_LINE
-from memgov.memories.models import Reason, State, TtlClass
-from tenants.inputs import (
+from memgov.core.inputs import (
     TOO_LARGE,
     Choice,
     Id,
@@ -26,6 +24,8 @@ from tenants.inputs import (
     check_storable,
     refusal,
 )
+from memgov.ingest.imports.records import MAX_LINE
+from memgov.memories.models import Reason, State, TtlClass
 
 MAX_CONTENT = 32_000
 MAX_METADATA_BYTES = 16 * 1024

@@ -9,9 +9,12 @@ from django.db.models import F
 from django.utils import timezone
 
 from memgov.audit.trail import Entry, record, record_all
+from memgov.core.binary_sql import execute, fetch
+from memgov.core.errors import InvalidError, NotFoundError
 from memgov.ingest.missing import Missed, find_missed, recover_missed
 from memgov.memories.lookups import ensure_named
 from memgov.memories.models import Memory, Reason, State, Subject, Task, TaskUse
+from memgov.memories.policy.current import current_policy
 from memgov.memories.rescue import rescue
 from memgov.memories.transitions import move
 from memgov.memories.visibility import (
@@ -21,10 +24,7 @@ from memgov.memories.visibility import (
     reachable_among,
     with_names,
 )
-from memgov.policy.current import current_policy
 from tenants.actors import Actor
-from tenants.binary import execute, fetch
-from tenants.errors import InvalidError, NotFoundError
 from tenants.fields import Encrypted
 from tenants.scope import locked, tenant_scope
 

@@ -10,19 +10,19 @@ from uuid import UUID
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from memgov.compliance.barring import erased_memories
 from memgov.compliance.ledger import erasure_times
+from memgov.compliance.tombstones import erased_memories
+from memgov.core.errors import ConflictError, ForbiddenError, GoneError
+from memgov.core.sql import execute
 from memgov.ingest.models import ResponseReference, StoredResponse
 from memgov.memories.models import Memory
+from memgov.memories.output import masked_answer
+from memgov.memories.policy.current import policy_of
 from memgov.memories.visibility import reachable_by
-from memgov.policy.current import policy_of
-from memgov.redaction.output import masked_answer
 from tenants.actors import Actor
-from tenants.errors import ConflictError, ForbiddenError, GoneError
 from tenants.keyring import subject_digest
 from tenants.models import Tenant
 from tenants.scope import current_keyring, locked, tenant_scope
-from tenants.sql import execute
 
 KEPT_FOR = timedelta(days=7)
 

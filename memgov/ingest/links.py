@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from uuid import UUID
 
-from memgov.compliance.coverage import cover_memories
+from memgov.compliance.hold_flags import cover_memories
 from memgov.compliance.models import FormerLink
+from memgov.core.sql import execute
 from memgov.memories.lookups import ensure_subjects
 from memgov.memories.models import Derivation, Memory, Mention
 from memgov.memories.visibility import hidden_sources, visible_mentions
 from tenants.actors import Actor
-from tenants.sql import execute
 
 # No new revision: being cited raises a memory's value, which a sweep checks again anyway.
 _CITE = """

@@ -8,22 +8,17 @@ from uuid import UUID
 from django.utils import timezone
 
 from memgov.audit.trail import record
-from memgov.knowledge.reading import clash_of_texts, read
+from memgov.core.errors import ConflictError
+from memgov.memories.bulk import save_fields
 from memgov.memories.models import DORMANT, IMPORTANCE_STEP, Memory, State
-from memgov.memories.saving import save_fields
+from memgov.memories.policy.current import current_policy
 from memgov.memories.visibility import check_subject, get_changeable, owns
-from memgov.policy.current import current_policy
 from memgov.retention.embedded_texts import Embedded
 from memgov.retention.models import Backup, Regret
-from memgov.retention.restoring import (
-    bring_back,
-    deleted_from_quarantine,
-    embed_dormant,
-    is_too_old,
-)
+from memgov.retention.restore import bring_back, deleted_from_quarantine, embed_dormant, is_too_old
 from memgov.search.matching import best_match
+from memgov.text.claims.parser import clash_of_texts, read
 from tenants.actors import Actor
-from tenants.errors import ConflictError
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,13 @@
 from datetime import timedelta
 
-from memgov.ingest.consolidating import (
+from memgov.core.jobs.kinds import JobKind, register
+from memgov.core.jobs.periodic import for_each_tenant, repeat
+from memgov.ingest.consolidate import (
     CONSOLIDATION_JOB,
     consolidation_step,
     start_weekly_consolidation,
 )
 from memgov.ingest.idempotency import forget_old_responses
-from memgov.jobs.kinds import JobKind, register
-from memgov.jobs.periodic import for_each_tenant, repeat
 
 
 def forget_all_old_responses() -> None:

@@ -1,1 +1,1 @@
-"""The policy lab: replay, tuning, experiments, and the health of a tenant's memory."""
+"""Measures a tenant's memory: health, trends, simulations, tuning and experiments."""

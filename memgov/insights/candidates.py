@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from memgov.policy.current import current_policy
-from memgov.policy.models import Policy
+from memgov.memories.policy.current import current_policy
+from memgov.memories.policy.models import Policy
 from memgov.retention.policies import candidate_policy, settings_of
-from memgov.retention.sweep.planning import Room
+from memgov.retention.sweep.planner import Room
 from tenants.scope import current_tenant
 
 

@@ -8,17 +8,17 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from memgov.audit.trail import record
+from memgov.core.errors import ConflictError, InvalidError, NotFoundError
+from memgov.core.sql import fetch
 from memgov.insights.candidates import differences
 from memgov.insights.health import IS_HIT, IS_REGRETTED
 from memgov.insights.intervals import Estimate, difference, ratio
-from memgov.policy.current import current_policy
+from memgov.memories.policy.current import current_policy
 from memgov.retention.models import Experiment, Sweep
 from memgov.retention.policies import change_policy
 from memgov.retention.sweep.trials import current_trial, trial_of
 from tenants.actors import Actor
-from tenants.errors import ConflictError, InvalidError, NotFoundError
 from tenants.scope import locked
-from tenants.sql import fetch
 
 LEAST_SHARE = 0.01
 # What only a sweep acts on. The fields of a group are kept together, so that they stay consistent

@@ -6,16 +6,16 @@ from typing import Any
 from django.db.models import Count, Max, Min
 from django.utils import timezone
 
+from memgov.core.jobs.models import UNFINISHED, Job
+from memgov.core.sql import fetch
 from memgov.insights.models import HealthReading
-from memgov.jobs.models import UNFINISHED, Job
+from memgov.memories.policy.current import current_policy
 from memgov.memories.usage import usage_of
-from memgov.policy.current import current_policy
 from memgov.retention.models import Regret, Stage, Sweep
 from memgov.retention.queue import open_items
 from memgov.retention.sweep.calendar import next_sweep_after
 from tenants.models import Tenant
 from tenants.scope import tenant_scope
-from tenants.sql import fetch
 
 WINDOW = timedelta(days=30)
 READ_EVERY = timedelta(minutes=5)

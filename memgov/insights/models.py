@@ -3,8 +3,8 @@
 from django.db import models
 from django.utils import timezone
 
-from memgov.jobs.models import Job
-from memgov.policy.models import Policy
+from memgov.core.jobs.models import Job
+from memgov.memories.policy.models import Policy
 from tenants.ids import new_id
 from tenants.isolation import TenantModel
 

@@ -5,15 +5,15 @@ from typing import Any
 from uuid import UUID
 
 from memgov.audit.trail import record
+from memgov.core.errors import ConflictError, NotFoundError
+from memgov.core.jobs.models import UNFINISHED, Job
+from memgov.core.jobs.runner import start_job
 from memgov.insights.candidates import changed, differences, room_of
 from memgov.insights.models import Simulation
-from memgov.insights.replay.outcomes import compare
-from memgov.jobs.models import UNFINISHED, Job
-from memgov.jobs.runner import start_job
-from memgov.policy.current import current_policy
-from memgov.retention.sweep.running import preview
+from memgov.insights.outcomes import compare
+from memgov.memories.policy.current import current_policy
+from memgov.retention.sweep.runner import preview
 from tenants.actors import Actor
-from tenants.errors import ConflictError, NotFoundError
 from tenants.scope import locked
 
 SIMULATION_JOB = "simulation"

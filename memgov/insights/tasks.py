@@ -1,8 +1,8 @@
+from memgov.core.jobs.kinds import JobKind, register
+from memgov.core.jobs.periodic import for_each_tenant, repeat
 from memgov.insights.health import READ_EVERY, note_health
 from memgov.insights.simulations import SIMULATION_JOB, simulation_step
 from memgov.insights.tuning import TUNING_JOB, tuning_step
-from memgov.jobs.kinds import JobKind, register
-from memgov.jobs.periodic import for_each_tenant, repeat
 
 
 def note_all_health() -> None:

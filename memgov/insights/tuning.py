@@ -8,23 +8,17 @@ import numpy as np
 from django.utils.translation import gettext as _
 
 from memgov.audit.trail import record
+from memgov.core.errors import ConflictError, NotFoundError
+from memgov.core.jobs.models import UNFINISHED, Job
+from memgov.core.jobs.runner import start_job
 from memgov.insights.candidates import changed, room_of
 from memgov.insights.models import Tuning
-from memgov.insights.replay.history import (
-    Basis,
-    History,
-    TooLittleHistoryError,
-    moment,
-    recorded_history,
-)
-from memgov.insights.replay.outcomes import kept_counts, unmet
-from memgov.insights.replay.sweeping import replay
-from memgov.jobs.models import UNFINISHED, Job
-from memgov.jobs.runner import start_job
-from memgov.policy.current import current_policy
+from memgov.insights.outcomes import kept_counts, unmet
+from memgov.insights.replay import Basis, History, TooLittleHistoryError, moment, recorded_history
+from memgov.insights.sweeping import replay
+from memgov.memories.policy.current import current_policy
 from memgov.retention.policies import change_policy
 from tenants.actors import Actor
-from tenants.errors import ConflictError, NotFoundError
 from tenants.scope import locked
 
 TUNING_JOB = "tuning"

@@ -1,1 +1,1 @@
-"""From memories to knowledge: facts, conflicts, cards, the graph and an agent's context."""
+"""Builds facts, conflicts, entity cards and an agent's context from memories."""

@@ -9,14 +9,14 @@ from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
 from memgov.audit.trail import keep_note
+from memgov.core.errors import ConflictError, InvalidError, NotFoundError
 from memgov.knowledge.detection import check_conflicts
 from memgov.knowledge.facts import memories_in_force
 from memgov.knowledge.models import Conflict, Outcome
 from memgov.knowledge.settling import carry_out, losers
 from memgov.memories.visibility import check_changeable, visible_to
-from memgov.rating.text import HAN
+from memgov.text.sentences import HAN
 from tenants.actors import Actor
-from tenants.errors import ConflictError, InvalidError, NotFoundError
 from tenants.scope import locked
 
 QUOTED = 200

@@ -15,15 +15,15 @@ from memgov.knowledge.facts import entity_id, memories_in_force
 from memgov.knowledge.graph import facts_about
 from memgov.knowledge.models import Conflict, Fact
 from memgov.memories.models import Memory, State, TtlClass
+from memgov.memories.policy.current import current_policy
 from memgov.memories.recalls import record_recall
 from memgov.memories.visibility import check_subject, in_state, with_names
-from memgov.policy.current import current_policy
-from memgov.redaction.secrets import PASSWORD_LABEL, credential_spans, password_spans
-from memgov.redaction.spans import Span, covered
-from memgov.search import tokens
 from memgov.search.filters import Owners
 from memgov.search.pipeline import search
 from memgov.search.query import SearchQuery
+from memgov.text import tokens
+from memgov.text.secrets import PASSWORD_LABEL, credential_spans, password_spans
+from memgov.text.spans import Span, covered
 from tenants.actors import Actor
 from tenants.scope import tenant_scope
 

@@ -11,18 +11,18 @@ from uuid import UUID
 from django.db.models import Max, Q
 from django.utils import timezone
 
+from memgov.core.sql import fetch
 from memgov.knowledge import settling
 from memgov.knowledge.facts import facts_of, in_force
 from memgov.knowledge.models import Cause, Conflict, Fact, Outcome, Promotion
-from memgov.knowledge.reading.claims import Claim, Clash, clash
 from memgov.memories.models import Memory
+from memgov.memories.policy.current import current_policy
+from memgov.memories.policy.models import ConflictStrategy
 from memgov.memories.visibility import owns, unconcealed, with_names
-from memgov.policy.current import current_policy
-from memgov.policy.models import ConflictStrategy
-from memgov.rating.analysis import Analysis
+from memgov.text.analysis import Analysis
+from memgov.text.claims.claim import Claim, Clash, clash
 from tenants.actors import Actor
 from tenants.scope import current_keyring, locked_tenant
-from tenants.sql import fetch
 
 # A statement is compared with this many of the latest on its topic.
 RIVALS = 20

@@ -6,15 +6,15 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from uuid import UUID
 
+from memgov.core.binary_sql import fetch
 from memgov.knowledge.facts import entity_id
 from memgov.knowledge.graph import facts_about
 from memgov.memories.models import SEARCHED, Memory
 from memgov.memories.visibility import with_names
-from memgov.search import tokens
 from memgov.search.filters import Filter, Owners
 from memgov.search.query import Explanation, Hit, SearchQuery, SearchResult
+from memgov.text import tokens
 from tenants.actors import Actor
-from tenants.binary import fetch
 
 # Relations are followed from this many of the top hits.
 SEEDS = 3

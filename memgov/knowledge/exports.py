@@ -5,8 +5,8 @@ from typing import Any
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db.models import QuerySet
 
+from memgov.core.personal_data import SubjectStore, register
 from memgov.memories.models import Subject
-from memgov.memories.registry import SubjectStore, register
 from tenants.isolation import TenantModel
 
 

@@ -7,15 +7,15 @@ from uuid import UUID
 
 from django.db.models import Q, QuerySet
 
+from memgov.core.sql import fetch
 from memgov.knowledge.models import Fact
-from memgov.knowledge.reading import Reading
-from memgov.knowledge.reading.attributes import holds_of, usual_name
-from memgov.knowledge.reading.claims import SPEAKER, Claim, Holds
 from memgov.memories.models import SEARCHED, Memory, Reason, TtlClass
 from memgov.memories.visibility import visible_to
+from memgov.text.claims.attributes import holds_of, usual_name
+from memgov.text.claims.claim import SPEAKER, Claim, Holds
+from memgov.text.claims.parser import Reading
 from tenants.actors import Actor
 from tenants.scope import current_keyring
-from tenants.sql import fetch
 
 SPEAKER_NAME = "user"
 VALUE_LENGTH = 300

@@ -4,12 +4,12 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django_filters import CharFilter, ChoiceFilter, FilterSet, UUIDFilter
 
+from memgov.core.personal_data import among
 from memgov.knowledge.facts import in_force, name_label
 from memgov.knowledge.models import Cause, Conflict, Fact
 from memgov.memories.filters import Memories, MemoryFilter, SubjectFilter
-from memgov.memories.registry import among
+from memgov.memories.policy.current import current_policy
 from memgov.memories.visibility import uncertain
-from memgov.policy.current import current_policy
 
 
 class ConflictFilter(FilterSet):

@@ -9,12 +9,12 @@ from uuid import UUID
 from django.db import connection
 from django.db.models import QuerySet
 
+from memgov.core.errors import NotFoundError
+from memgov.core.personal_data import among
 from memgov.knowledge.facts import SPEAKER_NAME, memories_in_force
 from memgov.knowledge.models import Fact
 from memgov.memories.models import Memory
-from memgov.memories.registry import among
 from tenants.actors import Actor
-from tenants.errors import NotFoundError
 from tenants.scope import current_keyring
 
 MOST_FACTS = 100

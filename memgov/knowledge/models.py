@@ -5,7 +5,7 @@ from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from memgov.jobs.models import Job
+from memgov.core.jobs.models import Job
 from memgov.memories.models import Memory
 from tenants.fields import EncryptedJSONField, EncryptedTextField
 from tenants.ids import new_id

@@ -10,10 +10,10 @@ from memgov.audit.trail import Entry, keep_note, record_all
 from memgov.knowledge.conflicts import open_conflicts
 from memgov.knowledge.facts import memories_in_force
 from memgov.knowledge.models import Promotion
+from memgov.memories.bulk import save_fields
 from memgov.memories.models import Memory, State, TtlClass
-from memgov.memories.saving import save_fields
+from memgov.memories.policy.current import current_policy
 from memgov.memories.visibility import get_changeable, in_state
-from memgov.policy.current import current_policy
 from tenants.actors import Actor
 from tenants.scope import locked
 

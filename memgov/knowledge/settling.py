@@ -8,11 +8,11 @@ from django.utils import timezone
 
 from memgov.audit.trail import Entry, record_all
 from memgov.knowledge.models import Conflict, Outcome, Promotion
+from memgov.memories.bulk import save_fields
 from memgov.memories.lookups import refresh_lookups
 from memgov.memories.models import Memory, Reason, State
-from memgov.memories.saving import save_fields
 from memgov.memories.transitions import move
-from memgov.webhooks.outbox import record_and_publish
+from memgov.notifications.webhooks.outbox import record_and_publish
 from tenants.actors import Actor
 
 RULE = "system:conflict_strategy"

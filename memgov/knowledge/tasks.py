@@ -1,4 +1,4 @@
-from memgov.jobs.kinds import JobKind, register
-from memgov.knowledge.consulting import CONSULTATION_JOB, consultation_step
+from memgov.core.jobs.kinds import JobKind, register
+from memgov.knowledge.llm_review import CONSULTATION_JOB, consultation_step
 
 register(JobKind(CONSULTATION_JOB, consultation_step))

@@ -1,1 +1,1 @@
-"""The memory: its states, its use and its value."""
+"""The memory model, with its states, value, visibility, policy and sharing."""

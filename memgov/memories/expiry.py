@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 from memgov.memories.models import Memory, TtlClass
-from memgov.policy.models import Policy
+from memgov.memories.policy.models import Policy
 
 CONVERSATION_IDLE = timedelta(hours=24)
 SHORTEST_RENEWAL = timedelta(days=1)

@@ -6,11 +6,11 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from django_filters import CharFilter, ChoiceFilter, FilterSet
 
+from memgov.core.filtering import FlagFilter, TimeFilter
 from memgov.memories import lookups
 from memgov.memories.models import Memory, Reason, State, TtlClass
+from memgov.memories.policy.current import current_policy
 from memgov.memories.visibility import in_state, uncertain
-from memgov.policy.current import current_policy
-from tenants.filtering import FlagFilter, TimeFilter
 
 Memories = QuerySet[Memory]
 

@@ -8,9 +8,9 @@ from uuid import UUID
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
+from memgov.core.binary_sql import fetch
+from memgov.memories.policy.models import Policy
 from memgov.memories.value import JOIN_SCORE, Score, score_params
-from memgov.policy.models import Policy
-from tenants.binary import fetch
 
 
 class Guard(models.TextChoices):

@@ -7,7 +7,7 @@ from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from memgov.policy.models import Policy
+from memgov.memories.policy.models import Policy
 from tenants.fields import DigestField, EncryptedJSONField, EncryptedTextField
 from tenants.ids import new_id
 from tenants.isolation import TenantModel
@@ -151,7 +151,7 @@ class Memory(TenantModel):
     # The rater's codes; empty when the caller gave the importance.
     importance_reasons = EncryptedJSONField(null=True, default=list)
     # Whether the caller gave the importance, or the rater could read the text. Without that, no
-    # rule may delete it. Null until `ingest.upgrading` has examined a row of an earlier release.
+    # rule may delete it. Null until `ingest.upgrade` has examined a row of an earlier release.
     importance_trusted = models.BooleanField(null=True)
     confidence = models.FloatField(default=STATED_CONFIDENCE)
     errors = models.PositiveIntegerField(default=0)

@@ -7,8 +7,8 @@ from django.db.models import FloatField
 from django.db.models.expressions import RawSQL
 
 from memgov.memories.models import Memory
+from memgov.memories.policy.models import Policy
 from memgov.memories.value import JOIN_SCORE, score_params, scores
-from memgov.policy.models import Policy
 from tenants.scope import current_tenant
 
 DAYS_AHEAD = range(0, 181, 15)

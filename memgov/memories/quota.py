@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from django.utils.translation import gettext as _
 
+from memgov.core.errors import QuotaExceededError
 from memgov.memories.models import COUNTED, State
-from tenants.errors import QuotaExceededError
 from tenants.models import Tenant
 from tenants.scope import locked_tenant
 

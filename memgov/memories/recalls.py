@@ -4,10 +4,10 @@ from uuid import UUID
 
 from django.utils import timezone
 
+from memgov.core.binary_sql import execute
 from memgov.memories.lookups import find_subject
 from memgov.memories.models import Memory
 from tenants.actors import Actor
-from tenants.binary import execute
 from tenants.ids import new_id
 
 _RECORD = """

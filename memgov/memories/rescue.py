@@ -7,11 +7,11 @@ from uuid import UUID
 
 from django.utils import timezone
 
+from memgov.memories.bulk import save_fields
 from memgov.memories.expiry import EXPIRY_FIELDS, renew
 from memgov.memories.models import Memory, Reason, State
-from memgov.memories.saving import save_fields
+from memgov.memories.policy.current import current_policy
 from memgov.memories.transitions import move
-from memgov.policy.current import current_policy
 from tenants.actors import Actor
 
 FADING = (State.DEMOTED, State.QUEUED)

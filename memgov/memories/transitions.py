@@ -9,12 +9,12 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from memgov.audit.trail import Entry
+from memgov.core.binary_sql import fetch
+from memgov.core.errors import ConflictError
 from memgov.memories.models import State
 from memgov.memories.quota import adjust_counts
-from memgov.webhooks.outbox import record_and_publish
+from memgov.notifications.webhooks.outbox import record_and_publish
 from tenants.actors import Actor
-from tenants.binary import fetch
-from tenants.errors import ConflictError
 from tenants.scope import locked_tenant
 
 _SET_ASIDE = {State.ARCHIVED: "archived", State.QUARANTINED: "quarantined"}

@@ -5,13 +5,13 @@ from uuid import UUID
 from django.utils import timezone
 
 from memgov.audit.trail import keep_note, record
+from memgov.memories.bulk import save_fields
 from memgov.memories.expiry import EXPIRY_FIELDS, give_grace, renew
 from memgov.memories.models import STATED_CONFIDENCE, Memory, Reason, State
+from memgov.memories.policy.current import current_policy
 from memgov.memories.rescue import rescue
-from memgov.memories.saving import save_fields
 from memgov.memories.transitions import move
 from memgov.memories.visibility import get_changeable, get_memory
-from memgov.policy.current import current_policy
 from tenants.actors import Actor
 from tenants.scope import locked
 

@@ -3,12 +3,12 @@ from dataclasses import dataclass
 from django.db.models import Count, Func, IntegerField, Q, Sum
 from django.utils import timezone
 
+from memgov.core.sql import fetch
 from memgov.memories.models import COUNTED, State
 from memgov.memories.visibility import in_state, reachable_by
 from tenants.actors import Actor
 from tenants.models import Tenant
 from tenants.scope import tenant_scope
-from tenants.sql import fetch
 
 # octet_length reads a large value's size from its pointer, without fetching the value.
 _BY_STATE = """

@@ -5,8 +5,8 @@ from datetime import datetime
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from memgov.policy.models import Policy
-from tenants.binary import MAX_PREPARED_IDS, fetch
+from memgov.core.binary_sql import MAX_PREPARED_IDS, fetch
+from memgov.memories.policy.models import Policy
 
 ACCESSES_COUNTED = 100
 SATURATING_ACCESSES = 30

@@ -14,11 +14,11 @@ from django.db.models.expressions import RawSQL
 from django.utils.translation import gettext as _
 
 from memgov.audit.models import Event
+from memgov.core.errors import ConflictError, ForbiddenError, NotFoundError
 from memgov.memories.models import Concealment, Memory, State, Subject, TtlClass
-from memgov.policy.models import Policy
-from memgov.sharing.models import Consent
+from memgov.memories.policy.models import Policy
+from memgov.memories.sharing.models import Consent
 from tenants.actors import Actor
-from tenants.errors import ConflictError, ForbiddenError, NotFoundError
 from tenants.keyring import subject_digest
 
 _TENANT_WIDE = Q(subject=None, conversation=None)

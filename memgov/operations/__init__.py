@@ -1,1 +1,1 @@
-"""What an operator runs: separate processes, the doctor, key rotation and pruning."""
+"""What an operator runs: the commands, local servers, backups, key rotation and the doctor."""

@@ -8,11 +8,13 @@ from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery, Window
 from django.db.models.functions import RowNumber
 
 from memgov.accounts.models import Invitation
-from memgov.audit.expiry import kept_since
 from memgov.compliance.models import HeldMemory, Hold
+from memgov.core.jobs.models import Job
 from memgov.ingest.models import StoredResponse
+from memgov.ingest.repair.models import Flag
+from memgov.ingest.uploads.models import Upload, UploadLine
 from memgov.insights.models import Simulation, Tuning
-from memgov.jobs.models import Job
+from memgov.insights.trends.models import DailyUsage
 from memgov.knowledge.models import Consolidation
 from memgov.memories.guards import frozen
 from memgov.memories.models import (
@@ -26,14 +28,12 @@ from memgov.memories.models import (
     TaskUse,
 )
 from memgov.memories.value import ACCESSES_COUNTED
-from memgov.notices.models import Notice
+from memgov.notifications.notices.models import Notice
 from memgov.operations.models import Rekeying
 from memgov.operations.pruning import Bound, days_ago, prune, unreferenced
-from memgov.repair.models import Flag
+from memgov.retention.audit_expiry import kept_since
 from memgov.retention.models import Backup, Experiment, PlannedChange, QueueItem, Regret, Sweep
 from memgov.retention.queue import open_items
-from memgov.trends.models import DailyUsage
-from memgov.uploads.models import Upload, UploadLine
 from tenants.models import ApiKey, Tenant
 from tenants.scope import current_tenant
 

@@ -6,9 +6,9 @@ from typing import Literal
 
 from django.db import DatabaseError
 
+from memgov.core.errors import ServiceError
 from memgov.home import SetupError
 from memgov.operations import findings
-from tenants.errors import ServiceError
 
 Verdict = Literal["ok", "warning", "failed", "skipped"]
 

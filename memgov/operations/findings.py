@@ -15,16 +15,16 @@ from django.utils import timezone
 
 from memgov.audit.signing import public_keys, sign
 from memgov.audit.verifying import verify_jws
-from memgov.console.operator import vitals
+from memgov.core.jobs import status
+from memgov.core.jobs.models import UNFINISHED, Job, JobState
+from memgov.core.storage import file_store, stored_names
 from memgov.home import OWNER_URL, SetupError, require_settings
-from memgov.jobs.models import UNFINISHED, Job, JobState
-from memgov.operations import guards
+from memgov.operations import startup_checks
+from memgov.operations.recovery.backing_up import MARKERS
 from memgov.operations.rotation import keys_under_fallbacks
-from memgov.recovery.backing_up import MARKERS
 from memgov.search.embedding import embedder, ensure_model
 from tenants.ids import new_id
 from tenants.isolation import TenantModel
-from tenants.storage import file_store, stored_names
 
 CLOCK_SECONDS = 5
 WORKER_QUESTIONS = 4
@@ -81,7 +81,7 @@ def database() -> str:
         cause = str(error).partition("\n")[0]
         raise SetupError(f"Start `memgov up`, or check DATABASE_URL ({cause}).") from None
     [(server, role)] = _rows("SELECT current_setting('server_version'), current_user")
-    guards.require_migrations()
+    startup_checks.require_migrations()
     return f"PostgreSQL {server}, as {role}, with every migration applied."
 
 
@@ -140,7 +140,7 @@ def keys() -> str:
 
 
 def files() -> str:
-    guards.require_file_store()
+    startup_checks.require_file_store()
     name = default_storage.save(f"doctor/{new_id()}", ContentFile(b"test"))
     try:
         with default_storage.open(name) as file:
@@ -173,7 +173,7 @@ def embedding_model() -> str:
 
 
 def broker() -> str:
-    lengths = vitals.queue_lengths()
+    lengths = status.queue_lengths()
     if lengths is None:
         raise SetupError("Redis does not answer, so jobs wait. Check REDIS_URL.")
     return "Waiting: " + ", ".join(f"{count:,} in {name}" for name, count in lengths.items()) + "."
@@ -181,9 +181,9 @@ def broker() -> str:
 
 def workers() -> str:
     """Each question waits a second, which a worker on a busy machine can miss."""
-    heard: dict[str, set[str]] = {queue: set() for queue in vitals.QUEUES}
+    heard: dict[str, set[str]] = {queue: set() for queue in status.QUEUES}
     for _ in range(WORKER_QUESTIONS):
-        for queue, names in vitals.workers_by_queue().items():
+        for queue, names in status.workers_by_queue().items():
             heard[queue].update(names)
         if all(heard.values()):
             return ", ".join(f"{len(names)} for {queue}" for queue, names in heard.items()) + "."
@@ -192,9 +192,9 @@ def workers() -> str:
 
 
 def scheduler() -> str:
-    if not vitals.scheduler_is_alive():
+    if not status.scheduler_is_alive():
         raise SetupError("No scheduled task has finished in two minutes. Is beat running?")
-    if late := [schedule.name for schedule in vitals.schedules() if schedule.is_late]:
+    if late := [schedule.name for schedule in status.schedules() if schedule.is_late]:
         raise CautionError(f"Late: {', '.join(late)}.")
     return "Scheduled tasks run on time."
 

@@ -1,6 +1,6 @@
 from django.db import models
 
-from memgov.jobs.models import Job
+from memgov.core.jobs.models import Job
 from tenants.isolation import TenantModel
 
 

@@ -1,10 +1,10 @@
 from celery.schedules import crontab
 
 from memgov.compliance.tasks import UNCLOSED
-from memgov.jobs.kinds import JobKind, register
-from memgov.jobs.periodic import for_each_tenant, repeat
+from memgov.core.jobs.kinds import JobKind, register
+from memgov.core.jobs.periodic import for_each_tenant, repeat
 from memgov.operations.bounds import prune_tenant
-from memgov.operations.rekeying import REKEY_JOB, rekey_step
+from memgov.operations.key_rotation import REKEY_JOB, rekey_step
 
 
 def prune_tables() -> None:

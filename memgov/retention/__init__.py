@@ -1,1 +1,1 @@
-"""Routine forgetting: the policy, the sweep, the review queue, the archive and backups."""
+"""Routine forgetting: the sweep, the review queue, the archive and backups."""

@@ -7,11 +7,11 @@ from uuid import UUID
 from django.db.models import Q, QuerySet
 
 from memgov.audit.trail import Entry, record_all
+from memgov.core.personal_data import stores
 from memgov.memories.guards import frozen
 from memgov.memories.models import Reason
-from memgov.memories.registry import stores
+from memgov.memories.policy.models import Policy
 from memgov.memories.visibility import reachable_by
-from memgov.policy.models import Policy
 from memgov.retention.models import Backup
 from tenants.actors import Actor
 from tenants.scope import locked

@@ -10,6 +10,7 @@ from django.db.models.functions import RowNumber
 from django.utils import timezone
 
 from memgov.audit.trail import Entry, record, record_all
+from memgov.memories.bulk import save_fields
 from memgov.memories.expiry import CONVERSATION_IDLE, EXPIRY_FIELDS, change_class
 from memgov.memories.guards import assess, frozen
 from memgov.memories.lookups import find_named, refresh_lookups
@@ -22,11 +23,10 @@ from memgov.memories.models import (
     State,
     TtlClass,
 )
+from memgov.memories.policy.current import current_policy
 from memgov.memories.rescue import rescue
-from memgov.memories.saving import save_fields
 from memgov.memories.transitions import move
 from memgov.memories.visibility import owned_by, unconcealed, with_names
-from memgov.policy.current import current_policy
 from memgov.retention.disposal import dispose
 from memgov.retention.models import Rule
 from tenants.actors import Actor

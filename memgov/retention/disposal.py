@@ -8,15 +8,15 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from memgov.audit.trail import keep_note
+from memgov.core.binary_sql import execute
+from memgov.core.errors import ConflictError
 from memgov.memories.models import IMPORTANT, Memory, Reason, State
+from memgov.memories.policy.current import current_policy
 from memgov.memories.transitions import move
 from memgov.memories.value import Score, scores
 from memgov.memories.visibility import get_changeable
-from memgov.policy.current import current_policy
 from memgov.search.index import indexing
 from tenants.actors import Actor
-from tenants.binary import execute
-from tenants.errors import ConflictError
 from tenants.scope import locked
 
 # Joins `memories_memory m` to the scores in `score_arrays`.

@@ -11,9 +11,9 @@ from django.utils.translation import gettext_lazy as _
 from memgov.audit.models import Event, Note
 from memgov.memories.guards import FREEZING, Assessment, Guard, assess
 from memgov.memories.models import COUNTED, SEARCHED, Memory, Reason, State, TtlClass
+from memgov.memories.policy.current import current_policy
+from memgov.memories.policy.models import Disposal, Policy, allowance, threshold
 from memgov.memories.visibility import get_memory, unconcealed
-from memgov.policy.current import current_policy
-from memgov.policy.models import Disposal, Policy, allowance, threshold
 from memgov.retention.backups import purge_at
 from memgov.retention.conversations import outlives_conversation
 from memgov.retention.models import Backup

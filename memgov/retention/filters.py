@@ -2,9 +2,9 @@
 
 from django_filters import CharFilter, ChoiceFilter, FilterSet, NumberFilter, UUIDFilter
 
+from memgov.core.filtering import FlagFilter, TimeFilter
 from memgov.memories.filters import SubjectFilter
 from memgov.memories.models import Reason, TtlClass
-from tenants.filtering import FlagFilter, TimeFilter
 
 
 class QueueFilter(FilterSet):

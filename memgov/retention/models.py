@@ -3,7 +3,7 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from memgov.jobs.models import Job
+from memgov.core.jobs.models import Job
 from memgov.memories.models import Memory, Reason, Recall, State
 from memgov.memories.value import Score
 from tenants.ids import new_id

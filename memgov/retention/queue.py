@@ -6,13 +6,13 @@ from uuid import UUID
 
 from django.db.models import F, QuerySet
 
+from memgov.core.binary_sql import execute
 from memgov.memories.models import State
 from memgov.memories.transitions import move
 from memgov.memories.value import Score
 from memgov.retention.disposal import GIVEN_SCORES, score_arrays
 from memgov.retention.models import QueueItem
 from tenants.actors import Actor
-from tenants.binary import execute
 from tenants.ids import new_id
 
 _OPEN = f"""

@@ -11,23 +11,23 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from memgov.audit.trail import Entry, keep_note
+from memgov.core.errors import InvalidError
+from memgov.core.personal_data import among
+from memgov.memories.bulk import save_fields
 from memgov.memories.expiry import change_class
 from memgov.memories.guards import Assessment, Guard, assess
 from memgov.memories.lookups import refresh_lookups
 from memgov.memories.models import Memory, State, TtlClass
+from memgov.memories.policy.current import current_policy
+from memgov.memories.policy.models import Disposal
 from memgov.memories.quota import archive_room
-from memgov.memories.registry import among
 from memgov.memories.rescue import reactivate
-from memgov.memories.saving import save_fields
-from memgov.notices.telling import withdraw
-from memgov.policy.current import current_policy
-from memgov.policy.models import Disposal
+from memgov.notifications.notices.notify import withdraw
+from memgov.notifications.webhooks.outbox import record_and_publish
 from memgov.retention.disposal import dispose
 from memgov.retention.models import Decision, QueueItem
 from memgov.retention.queue import open_items
-from memgov.webhooks.outbox import record_and_publish
 from tenants.actors import Actor
-from tenants.errors import InvalidError
 from tenants.models import User
 from tenants.roles import Permission
 from tenants.scope import current_tenant, locked

@@ -2,12 +2,12 @@ from datetime import timedelta
 
 from celery.schedules import crontab
 
-from memgov.audit.expiry import expire_events
-from memgov.jobs.kinds import JobKind, register
-from memgov.jobs.periodic import for_each_tenant, repeat
+from memgov.core.jobs.kinds import JobKind, register
+from memgov.core.jobs.periodic import for_each_tenant, repeat
+from memgov.retention.audit_expiry import expire_events
 from memgov.retention.conversations import end_idle_conversations
-from memgov.retention.sweep.running import sweep_failed, sweep_step
-from memgov.retention.sweep.starting import SWEEP_JOB, start_scheduled_sweep
+from memgov.retention.sweep.runner import sweep_failed, sweep_step
+from memgov.retention.sweep.schedule import SWEEP_JOB, start_scheduled_sweep
 from tenants.models import Tenant
 
 

@@ -9,19 +9,19 @@ from django.utils import timezone
 
 from memgov.audit.models import Event
 from memgov.audit.trail import Entry, record_all
+from memgov.core.errors import InvalidError
+from memgov.memories.bulk import save_fields
 from memgov.memories.expiry import EXPIRY_FIELDS, change_class
 from memgov.memories.lookups import refresh_lookups
 from memgov.memories.models import DORMANT, Memory
-from memgov.memories.saving import save_fields
+from memgov.memories.policy.current import current_policy
 from memgov.memories.value import Score, scores
 from memgov.memories.visibility import get_memories
-from memgov.policy.current import current_policy
 from memgov.retention.models import Decision, QueueItem
 from memgov.retention.queue import enqueue, open_items
-from memgov.retention.restoring import bring_back, embed_dormant
+from memgov.retention.restore import bring_back, embed_dormant
 from memgov.retention.review import Obstacle, Outcome
 from tenants.actors import Actor
-from tenants.errors import InvalidError
 from tenants.scope import locked, tenant_scope
 
 # What was deleted or archived has to be embedded again.

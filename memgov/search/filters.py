@@ -8,14 +8,14 @@ from uuid import UUID
 
 from django.db.models import Q, QuerySet
 
+from memgov.core import binary_sql
 from memgov.memories import lookups
 from memgov.memories.models import TENANT_WIDE, Memory, Reason, State, faded_confidence
+from memgov.memories.policy.current import current_policy
 from memgov.memories.visibility import reachable_among, reachable_by
-from memgov.policy.current import current_policy
 from memgov.search.candidates import Pool
 from memgov.search.models import Key
 from memgov.search.query import SearchQuery
-from tenants import binary
 from tenants.actors import Actor
 from tenants.keyring import subject_digest
 from tenants.scope import current_tenant
@@ -47,7 +47,7 @@ class Owners:
             "subject": subject_digest(current_tenant(), subject) if subject else None,
             "conversation": lookups.name_digest(conversation) if conversation else None,
         }
-        return cls(*binary.fetch(_OWNER_IDS, digests)[0])
+        return cls(*binary_sql.fetch(_OWNER_IDS, digests)[0])
 
     @property
     def ids(self) -> list[int]:

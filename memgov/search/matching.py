@@ -5,11 +5,11 @@ from django.utils import timezone
 
 from memgov.memories.models import DORMANT, SEARCHED, Memory
 from memgov.memories.visibility import owned_by
-from memgov.search import tokens
 from memgov.search.embedding.vectors import encode, serving_model
 from memgov.search.pipeline import search
 from memgov.search.query import SearchQuery, parse_query
-from memgov.search.tokens import REMINDER_WORDS
+from memgov.text import tokens
+from memgov.text.tokens import REMINDER_WORDS
 from tenants.actors import Actor
 from tenants.scope import tenant_scope
 

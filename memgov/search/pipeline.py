@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from django.utils import timezone
 
+from memgov.core import binary_sql
 from memgov.memories.models import SEARCHED, Agent, Conversation, Memory, State, Subject, Task
+from memgov.memories.policy.current import current_policy
 from memgov.memories.recalls import record_recall
 from memgov.memories.visibility import check_subject
-from memgov.policy.current import current_policy
 from memgov.search import ranking
 from memgov.search.candidates import CandidateFinder, pool_sizes
 from memgov.search.embedding.vectors import serving_model
@@ -16,7 +17,6 @@ from memgov.search.filters import Filter, Owners, only_visible
 from memgov.search.index.cache import load_indexes
 from memgov.search.models import EmbeddingModel, tiers_of
 from memgov.search.query import Hit, SearchQuery, SearchResult, parse_query
-from tenants import binary
 from tenants.actors import Actor
 from tenants.scope import tenant_scope
 
@@ -24,7 +24,7 @@ Expansion = Callable[[Actor, SearchQuery, Owners, Sequence[Hit]], SearchResult]
 
 _LOADED = (Memory, Subject, Agent, Conversation, Task)
 _LOAD = f"""
-SELECT {binary.columns(*_LOADED)} FROM memories_memory
+SELECT {binary_sql.columns(*_LOADED)} FROM memories_memory
 LEFT JOIN memories_subject ON memories_subject.id = memories_memory.subject_id
 LEFT JOIN memories_agent ON memories_agent.id = memories_memory.agent_id
 LEFT JOIN memories_conversation ON memories_conversation.id = memories_memory.conversation_id
@@ -91,7 +91,9 @@ def _load_hits(ranked: Sequence[ranking.Ranked]) -> list[Hit]:
     if not ranked:
         return []
     memories = {}
-    for memory, *names in binary.fetch_instances(_LOAD, {"ids": [r.id for r in ranked]}, *_LOADED):
+    for memory, *names in binary_sql.fetch_instances(
+        _LOAD, {"ids": [r.id for r in ranked]}, *_LOADED
+    ):
         memory.subject, memory.agent, memory.conversation, memory.task = names
         memories[memory.pk] = memory
     return [

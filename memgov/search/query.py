@@ -11,14 +11,14 @@ from uuid import UUID
 
 from django.db.models import Q
 
-from memgov.memories.documents import Document
 from memgov.memories.models import Memory
-from memgov.policy.current import current_policy
-from memgov.search import dates, tokens
-from memgov.search.dates import Period
+from memgov.memories.policy.current import current_policy
+from memgov.memories.serialize import Document
 from memgov.search.embedding import Vectors
 from memgov.search.embedding.vectors import encode
 from memgov.search.models import EmbeddingModel
+from memgov.text import dates, tokens
+from memgov.text.dates import Period
 
 DEFAULT_LIMIT = 10
 MAX_LIMIT = 500

@@ -7,9 +7,9 @@ from uuid import UUID
 
 import numpy as np
 
+from memgov.memories.policy.current import current_policy
+from memgov.memories.policy.models import Policy
 from memgov.memories.value import SATURATING_USES
-from memgov.policy.current import current_policy
-from memgov.policy.models import Policy
 from memgov.search.candidates import NEIGHBOUR_OFFSETS, Candidates, Pool
 from memgov.search.filters import RankInputs
 from memgov.search.index.arrays import Array

@@ -11,6 +11,7 @@ from uuid import UUID
 from django.db.models import Exists, OuterRef, QuerySet
 
 from memgov.audit.trail import record
+from memgov.core.errors import ConflictError
 from memgov.memories.models import SEARCHED, Concealment, Memory
 from memgov.memories.visibility import unconcealed, with_names
 from memgov.search.embedding.vectors import describe_model, serving_model
@@ -19,7 +20,6 @@ from memgov.search.models import CompactEntry, EmbeddingModel, Entry, Tier
 from memgov.search.pipeline import search
 from memgov.search.query import SearchQuery
 from tenants.actors import Actor
-from tenants.errors import ConflictError
 from tenants.models import Tenant
 from tenants.scope import locked, tenant_scope
 

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from memgov.memories.models import Task
 from memgov.retention.tasks import end_all_idle_conversations
-from tests.doors.support import Mcp, Mem0
+from tests.api.support import Mcp, Mem0
 
 EVERY = ["read", "write", "erase"]
 

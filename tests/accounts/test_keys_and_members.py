@@ -7,9 +7,9 @@ from django.contrib.auth import authenticate
 from django.core.management import CommandError, call_command
 
 from memgov.accounts.members import remove_member, set_role
-from memgov.accounts.tenancy import set_suspended
+from memgov.accounts.tenants import set_suspended
+from memgov.core.errors import ConflictError, ForbiddenError
 from tenants.actors import Actor
-from tenants.errors import ConflictError, ForbiddenError
 from tenants.models import Tenant
 from tests.customer import Customer, ahead
 

@@ -10,9 +10,9 @@ import pytest
 import schemathesis
 
 from tests.customer import ago
-from tests.embedded.support import eventually, new_key
 from tests.instances import Instance
-from tests.webhooks.receiver import Receiver
+from tests.notifications.webhooks.receiver import Receiver
+from tests.operations.local.support import eventually, new_key
 
 pytestmark = pytest.mark.slow
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.doors.support import HOST
+from tests.api.support import HOST
 
 CARD = "4111 1111 1111 1111"
 TEXT = f"My card is {CARD}"

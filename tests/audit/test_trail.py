@@ -5,7 +5,7 @@ import time_machine
 from django.db import ProgrammingError, connections
 from django.utils import timezone
 
-from memgov.audit import exporting
+from memgov.audit import export
 from memgov.audit.checking import check_chain
 from memgov.audit.checkpoints import checkpoints_of
 from memgov.audit.models import Note
@@ -129,7 +129,7 @@ def test_the_check_in_the_database_finds_a_rewritten_chain_by_its_checkpoints(ac
 
 
 def test_a_check_that_runs_out_of_time_says_so_and_can_go_on(acme, monkeypatch):
-    monkeypatch.setattr(exporting, "CHUNK", 4)
+    monkeypatch.setattr(export, "CHUNK", 4)
     fill(acme, 9)
     first = check_chain(acme.tenant, seconds=0)
     assert (first.ok, first.complete, first.last) == (True, False, 4)

@@ -4,7 +4,7 @@ import jwt
 import pytest
 from django.test import Client
 
-from memgov.audit import exporting
+from memgov.audit import export
 from memgov.audit.chain import event_hash
 from memgov.audit.signing import public_keys, sign
 from memgov.audit.trail import record
@@ -15,7 +15,7 @@ from tests.audit.support import exported, fill, rewrite
 @pytest.fixture
 def lines(acme, monkeypatch):
     """Events 1 to 10, and the statement."""
-    monkeypatch.setattr(exporting, "CHUNK", 4)
+    monkeypatch.setattr(export, "CHUNK", 4)
     fill(acme, 9)
     return exported(acme)
 
@@ -93,7 +93,7 @@ def test_a_filtered_export_proves_its_own_lines_and_says_what_it_cannot(acme, ve
     assert "does not prove that the trail holds no other" in verify(lines)
     assert "Line 2: Event 5 was removed" in verify(lines[:1] + lines[2:])
     assert verify(exported(acme, action="nothing")).startswith("Verified: 0 events")
-    monkeypatch.setattr(exporting, "MAX_RUNS", 2)
+    monkeypatch.setattr(export, "MAX_RUNS", 2)
     lines = exported(acme, action="test.odd")
     assert verify(lines).startswith("Verified: 4 events")
     assert "4 events were signed, not 3" in verify(lines[1:])

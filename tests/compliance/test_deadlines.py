@@ -6,7 +6,7 @@ from django.db import connection
 
 from memgov.compliance.deadlines import remind_of_deadlines
 from memgov.compliance.models import Erasure
-from memgov.notices.models import Notice
+from memgov.notifications.notices.models import Notice
 
 
 def recorded(customer, regime, received_at):

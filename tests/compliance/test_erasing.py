@@ -1,11 +1,11 @@
 import pytest
 from django.core.files.storage import FileSystemStorage
 
-from memgov.compliance import erasing
+from memgov.compliance import erase as compliance_erase
 from memgov.compliance.models import Erasure
 from memgov.compliance.names import NameFinder
-from memgov.jobs.models import Job
-from memgov.jobs.runner import run_job
+from memgov.core.jobs.models import Job
+from memgov.core.jobs.runner import run_job
 from memgov.memories.models import Conversation, Memory, Subject
 from tests.compliance.support import contents, erase, follow, receipt
 from tests.customer import run_jobs
@@ -95,10 +95,10 @@ def test_a_bound_key_erases_only_what_it_owns(acme):
 def test_it_goes_on_from_its_last_step_however_often_it_fails(acme, monkeypatch):
     acme.remember_many(5, subject="ines")
     run_jobs()
-    monkeypatch.setattr(erasing, "CHUNK", 2)
+    monkeypatch.setattr(compliance_erase, "CHUNK", 2)
     started = acme.post("/erasures", 202, subject="ines")
     with monkeypatch.context() as patch:
-        patch.setattr(erasing, "_remove_person", lambda erasure: 1 / 0)
+        patch.setattr(compliance_erase, "_remove_person", lambda erasure: 1 / 0)
         for _ in range(6):
             run_job(Job.objects.get(kind="erasure").pk)
     assert acme.get(f"/erasures/{started['id']}")["removed"]["memories"] == 4

@@ -7,7 +7,7 @@ from django.core.management import CommandError, call_command
 from django.test import Client
 
 from memgov.compliance.tasks import expire_old_receipts, follow_up_erasures
-from memgov.notices.models import Notice
+from memgov.notifications.notices.models import Notice
 from tests.compliance.support import erase, follow, receipt
 
 

@@ -1,7 +1,7 @@
 from django.apps import apps
 
+from memgov.core.personal_data import impersonal_models, personal_models
 from memgov.memories.models import Memory, Subject
-from memgov.memories.registry import impersonal_models, personal_models
 
 # What the libraries keep is about members, and so is the console's cache of sign-in attempts.
 OWN_MODELS = {

@@ -12,12 +12,12 @@ from django.utils import timezone
 
 from memgov.compliance import vacuuming
 from memgov.compliance.scrub import scrub
-from memgov.embedded import postgres
+from memgov.ingest.repair.models import Flag
+from memgov.ingest.uploads.job import start_import
 from memgov.knowledge.models import Promotion
 from memgov.memories.models import Access, Recall, Subject
 from memgov.memories.recalls import record_recall
-from memgov.repair.models import Flag
-from memgov.uploads.receiving import start_import
+from memgov.operations.local import servers as local_servers
 from tests.compliance.support import contents, erase, receipt
 from tests.customer import ago, run_jobs
 
@@ -158,7 +158,10 @@ def test_an_older_snapshot_keeps_the_level_down_until_the_next_scrub(acme, serve
     memory = acme.remember("Likes tea", subject="ines")
     with acme.scope():
         subject = Subject.objects.get().pk
-    with psycopg.connect(postgres.superuser_url(servers)) as reader, monkeypatch.context() as patch:
+    with (
+        psycopg.connect(local_servers.superuser_url(servers)) as reader,
+        monkeypatch.context() as patch,
+    ):
         patch.setattr(vacuuming, "SNAPSHOT_WAIT_SECONDS", 0.2)
         reader.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
         reader.execute("SELECT 1")

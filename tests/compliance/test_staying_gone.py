@@ -7,13 +7,13 @@ from django.db import transaction
 from django.utils import timezone
 
 from memgov.compliance.holds import place_hold
-from memgov.compliance.register import request_erasure
-from memgov.compliance.replay import replay_ledger
-from memgov.ingest.files.json_files import read_json
-from memgov.ingest.files.records import Options
-from memgov.ingest.importing import import_memories
-from memgov.ingest.writing import write_memories
-from tenants.errors import GoneError
+from memgov.compliance.ledger_replay import replay_ledger
+from memgov.compliance.requests import request_erasure
+from memgov.core.errors import GoneError
+from memgov.ingest.imports.importer import import_memories
+from memgov.ingest.imports.json_files import read_json
+from memgov.ingest.imports.records import Options
+from memgov.ingest.write import write_memories
 from tests.compliance.support import contents, erase, exported, follow, receipt
 from tests.customer import ago, run_jobs
 
@@ -96,7 +96,7 @@ def test_the_ledger_erases_again_what_the_database_has_forgotten_and_spares_what
 
 
 def test_an_export_imports_again_with_its_states_and_times(acme, outsider, monkeypatch):
-    monkeypatch.setattr("memgov.compliance.exporting.CHUNK", 2)
+    monkeypatch.setattr("memgov.compliance.export.CHUNK", 2)
     old = {"subject": "ines", "created_at": ago(days=90)}
     edited, *others = acme.remember_many(4, tags=["a"], protected=True, **old)
     acme.patch(f"/memories/{edited['id']}", content="Reworded")

@@ -8,13 +8,13 @@ from django.urls import URLResolver, reverse
 from memgov.accounts.models import Invitation
 from memgov.compliance.models import Erasure, Hold
 from memgov.console import urls
+from memgov.ingest.uploads.models import Upload
 from memgov.insights.models import Simulation, Tuning
 from memgov.knowledge.facts import entity_id
 from memgov.memories.models import TENANT_WIDE, Agent, Memory, Subject
-from memgov.notices.models import Notice
+from memgov.notifications.notices.models import Notice
+from memgov.notifications.webhooks.models import Endpoint
 from memgov.retention.models import Experiment, Sweep
-from memgov.uploads.models import Upload
-from memgov.webhooks.models import Endpoint
 from tenants.models import Plan, Tenant
 from tenants.scope import current_tenant, tenant_scope
 

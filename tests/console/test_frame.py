@@ -4,8 +4,8 @@ import re
 import pytest
 from django.test import Client
 
-from memgov.accounts.tenancy import set_suspended
-from tenants.spreadsheets import csv_text
+from memgov.accounts.tenants import set_suspended
+from memgov.core.formats import csv_text
 from tests.console.support import Member
 
 SCRIPT = "<script>alert('x')</script>"

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.customer import ago
-from tests.embedded.support import call, child, eventually
+from tests.operations.local.support import call, child, eventually
 
 pytestmark = pytest.mark.slow
 expect.set_options(timeout=60_000)

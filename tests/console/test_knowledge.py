@@ -1,4 +1,4 @@
-from memgov.repair.flags import raise_flags
+from memgov.ingest.repair.flags import raise_flags
 from tests.console.support import Member
 from tests.customer import ago, ahead
 

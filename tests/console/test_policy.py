@@ -1,6 +1,6 @@
 import pytest
 
-from memgov.policy.models import SETTINGS
+from memgov.memories.policy.models import SETTINGS
 from tests.console.support import Member
 from tests.customer import ago
 

@@ -5,15 +5,15 @@ from datetime import timedelta
 
 import pytest
 
-from memgov.trends.models import Frequency
-from memgov.trends.ranking import note_frequencies
+from memgov.insights.trends.models import Frequency
+from memgov.insights.trends.value_order import note_frequencies
 from tenants.scope import tenant_scope
 from tests.customer import ago, run_jobs
 
 
 @pytest.fixture
 def noted(clock, acme, monkeypatch):
-    monkeypatch.setattr("memgov.trends.ranking.LEAST_MEMORIES", 10)
+    monkeypatch.setattr("memgov.insights.trends.value_order.LEAST_MEMORIES", 10)
     chance = random.Random(1)
     drafts = [
         {

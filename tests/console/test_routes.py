@@ -9,8 +9,8 @@ from django.test.utils import CaptureQueriesContext
 from memgov.accounts.members import ensure_user, set_role
 from memgov.accounts.operators import set_operator
 from memgov.console import urls
-from memgov.demo.loading import load_demo
-from memgov.demo.scripts import SUBJECTS, SUPPORT, TRAVEL
+from memgov.console.demo.content import SUBJECTS, SUPPORT, TRAVEL
+from memgov.console.demo.loading import load_demo
 from memgov.memories.models import Memory
 from tenants.actors import Actor
 from tenants.models import Tenant

@@ -9,7 +9,7 @@ from enum import IntEnum
 
 import psycopg
 
-from tests.embedded.support import eventually
+from tests.operations.local.support import eventually
 
 
 class Point(IntEnum):

@@ -11,12 +11,12 @@ import psutil
 import psycopg
 import redis
 
-from memgov.embedded import postgres
-from memgov.embedded.layout import Layout
-from memgov.embedded.processes import is_running
+from memgov.operations.local import servers
+from memgov.operations.local.folders import Layout
+from memgov.operations.local.processes import is_running
 from tests.customer import ago
-from tests.embedded.support import child, eventually, kill
 from tests.faults import gates
+from tests.operations.local.support import child, eventually, kill
 
 QUOTA = 10_000
 # What a sweep of a crowded tenant finds, and deletes in two chunks.
@@ -28,7 +28,7 @@ LIVE = "state <> 'deleted'"
 _MAKE_TENANTS = f"""
 import json
 from memgov.accounts.keys import create_key
-from memgov.accounts.tenancy import create_tenant
+from memgov.accounts.tenants import create_tenant
 from tenants.actors import Actor
 from tenants.roles import Scope
 
@@ -38,7 +38,7 @@ for number in range(30):
     print(json.dumps([tenant.pk, key]))
 """
 _UPLOAD = """
-from memgov.uploads.receiving import start_import
+from memgov.ingest.uploads.job import start_import
 from tenants.actors import Actor
 from tenants.models import Tenant
 
@@ -50,7 +50,7 @@ with open({file!r}, "rb") as file:
 class Site:
     def __init__(self, instance):
         self.instance = instance
-        self.database_url = postgres.superuser_url(Layout.of(instance.home))
+        self.database_url = servers.superuser_url(Layout.of(instance.home))
         self.broker = redis.Redis.from_url(instance.configuration["REDIS_URL"])
         made = instance.run("shell", "--no-imports", "--command", _MAKE_TENANTS).stdout
         self._unused = [json.loads(line) for line in made.splitlines()]

@@ -6,13 +6,13 @@ import psycopg
 import pytest
 from celery import Celery
 
-from memgov.embedded.processes import spawn_options
-from memgov.embedded.services import CELERY
+from memgov.core.jobs.runner import RUN_TASK
 from memgov.home import celery_broker_url
-from memgov.jobs.runner import RUN_TASK
-from tests.embedded.support import child, eventually
+from memgov.operations.local.processes import spawn_options
+from memgov.operations.local.services import CELERY
 from tests.faults.gates import Point, closed
 from tests.faults.support import Writer, drafts, frozen
+from tests.operations.local.support import child, eventually
 
 pytestmark = pytest.mark.slow
 

@@ -3,9 +3,9 @@ import signal
 import psutil
 import pytest
 
-from tests.embedded.support import child, eventually
 from tests.faults.gates import Point, closed
 from tests.faults.support import Writer, drafts, frozen
+from tests.operations.local.support import child, eventually
 
 pytestmark = pytest.mark.slow
 

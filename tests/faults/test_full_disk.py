@@ -7,10 +7,10 @@ from itertools import count
 import psycopg
 import pytest
 
-from tests.embedded.support import eventually
 from tests.faults.gates import Point, closed
 from tests.faults.support import Site, Writer, drafts
 from tests.instances import Instance, make_home
+from tests.operations.local.support import eventually
 
 pytestmark = pytest.mark.slow
 

@@ -3,8 +3,8 @@ import json
 import httpx
 import pytest
 
-from memgov.compliance import erasing
-from memgov.uploads import running
+from memgov.compliance import erase
+from memgov.ingest.uploads import running
 from tests.faults.gates import Point, closed
 from tests.faults.support import Writer, drafts
 
@@ -13,7 +13,7 @@ pytestmark = pytest.mark.slow
 
 def test_workers_killed_in_mid_sweep_import_and_erasure_are_replaced_and_finish(site, tmp_path):
     swept, erased, imported = site.new_tenant().crowd(), site.new_tenant(), site.new_tenant()
-    erased.remember(drafts(erasing.CHUNK + 100, subject="leaver") + drafts(5, "kept"))
+    erased.remember(drafts(erase.CHUNK + 100, subject="leaver") + drafts(5, "kept"))
     lines = drafts(running.CHUNK + 100)
     file = tmp_path / "memories.jsonl"
     file.write_text("\n".join(map(json.dumps, lines)))

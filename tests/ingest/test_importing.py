@@ -7,8 +7,8 @@ import sys
 import pytest
 from django.core.management import CommandError, call_command
 
-from memgov.compliance.exporting import export_tenant
-from memgov.ingest import importing
+from memgov.compliance.export import export_tenant
+from memgov.ingest.imports import importer
 from memgov.retention.models import Sweep
 from tests.customer import ago, run_jobs
 
@@ -152,7 +152,7 @@ def test_running_it_again_after_an_interruption_adds_nothing_twice(acme, run, mo
     employers = enumerate(["Alder", "Birch", "Cedar"], 2021)
     rows = [f"I work at {name},u,{year}-03-01" for year, name in employers]
     table = "\n".join(["content,subject,created_at", *rows, "Likes tea,u,", "Has a cat,u,"])
-    write = importing.write_memories
+    write = importer.write_memories
 
     def interrupted(*, drafts, **arguments):
         written = write(drafts=drafts, **arguments)
@@ -161,8 +161,8 @@ def test_running_it_again_after_an_interruption_adds_nothing_twice(acme, run, mo
         return written
 
     with monkeypatch.context() as patch:
-        patch.setattr(importing, "CHUNK", 2)
-        patch.setattr(importing, "write_memories", interrupted)
+        patch.setattr(importer, "CHUNK", 2)
+        patch.setattr(importer, "write_memories", interrupted)
         with pytest.raises(KeyboardInterrupt):
             run(table, name="m.csv")
     assert len(acme.all("/memories", state="demoted")) == 2
@@ -204,7 +204,7 @@ def export(clock, acme):
 
 
 def test_a_round_trip_keeps_aliases_consents_and_a_restriction(export, outsider, run, monkeypatch):
-    monkeypatch.setattr(importing, "CHUNK", 2)
+    monkeypatch.setattr(importer, "CHUNK", 2)
     assert counts(run(export, slug="outsider")) == (3, 0, 2, 0)
     assert counts(run(export, slug="outsider")) == (0, 0, 5, 0)
 
@@ -287,8 +287,8 @@ def test_a_memory_with_an_external_id_is_not_merged_with_one_of_the_same_words(a
 def test_the_command_starts_without_loading_an_http_client():
     code = (
         "import sys, django; django.setup();"
-        "import memgov.ingest.management.commands.import_memories; print(*sys.modules)"
+        "import memgov.operations.management.commands.import_memories; print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert "memgov.language.client" in loaded
+    assert "memgov.text.client" in loaded
     assert "httpx" not in loaded

@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 from django.core.management import call_command
 
-from memgov.compliance.exporting import export_tenant
+from memgov.compliance.export import export_tenant
 from memgov.ingest.models import ImportedRow
 from tests.customer import ago, run_jobs
 

@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 from django.db import connections
 
-from memgov.api.v1.shapes import MemorySerializer
+from memgov.api.v1.serializers import MemorySerializer
 from tests.customer import ago, ahead
 
 WHOLE = {

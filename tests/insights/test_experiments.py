@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from django.db.models.expressions import RawSQL
 
-from memgov.accounts.tenancy import set_quota
+from memgov.accounts.tenants import set_quota
 from memgov.insights.intervals import difference, ratio
 from memgov.memories.models import Subject
 from memgov.retention.sweep.trials import current_trial

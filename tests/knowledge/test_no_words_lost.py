@@ -2,8 +2,8 @@
 
 import pytest
 
-from memgov.knowledge.reading import clash_of_texts, read
-from memgov.knowledge.reading.claims import Clash
+from memgov.text.claims.claim import Clash
+from memgov.text.claims.parser import clash_of_texts, read
 from tests.customer import ago, ahead
 
 DIFFERENT = [

@@ -7,10 +7,10 @@ from datetime import timedelta
 import pytest
 from django.core.management import call_command
 
-from memgov.ingest.upgrading import upgrade_all_memories
+from memgov.ingest.upgrade import upgrade_all_memories
 from memgov.memories.models import Memory
+from tests.api.support import Mem0
 from tests.customer import Customer, ago, ahead
-from tests.doors.support import Mem0
 
 TEXT = "The spare key is under the flowerpot"
 

@@ -21,12 +21,12 @@ import boto3
 import psycopg
 import rattler
 
-from memgov.embedded.accounts import hand_to_servers
-from memgov.embedded.processes import spawn_options
-from memgov.embedded.programs import CHANNEL, program
 from memgov.home import cache_path
+from memgov.operations.local.accounts import hand_to_servers
+from memgov.operations.local.processes import spawn_options
+from memgov.operations.local.programs import CHANNEL, program
 from tests import instances
-from tests.embedded.support import eventually
+from tests.operations.local.support import eventually
 
 ROOT = Path(__file__).parents[2]
 SERVERS = ("postgres", "redis")

@@ -5,12 +5,12 @@ from django.db import connection
 from django.utils import timezone
 
 from memgov.accounts.invitations import invite
+from memgov.insights.trends.history import note_usage
 from memgov.memories.models import Access, Memory, Recall, Subject, Task, TaskUse
-from memgov.notices.telling import notify
+from memgov.notifications.notices.notify import notify
 from memgov.operations import bounds, pruning
 from memgov.operations.bounds import BOUNDS, prune_tenant
-from memgov.operations.rekeying import rotate_tenant_key
-from memgov.trends.history import note_usage
+from memgov.operations.key_rotation import rotate_tenant_key
 from tenants.scope import locked
 from tests.compliance.support import erase
 from tests.customer import ago, run_jobs

@@ -19,9 +19,9 @@ from django.core.management import call_command
 from django.test import Client
 from kombu import Connection
 
-from memgov.embedded.programs import program
 from memgov.home import SetupError, celery_broker_url
-from tests.embedded.support import eventually
+from memgov.operations.local.programs import program
+from tests.operations.local.support import eventually
 
 ROOT = Path(__file__).parents[2]
 

@@ -11,8 +11,8 @@ import pytest
 from memgov.audit.verifying import verify_jws
 from memgov.compliance.receipts import KIND
 from memgov.home import OWNER_URL, new_master_key
-from tests.embedded.support import eventually
 from tests.operations.compose import PROCESSES, Stack
+from tests.operations.local.support import eventually
 
 pytestmark = pytest.mark.slow
 

@@ -8,17 +8,17 @@ from django.test import Client
 from memgov.audit import signing
 from memgov.audit.verifying import verify_jws
 from memgov.compliance.receipts import KIND
+from memgov.core.errors import UnavailableError
+from memgov.core.jobs.models import Job
 from memgov.home import new_master_key, write_record
-from memgov.jobs.models import Job
 from memgov.memories.models import Memory
-from memgov.operations import rekeying, rotation
-from tenants.errors import UnavailableError
+from memgov.operations import key_rotation, rotation
 from tenants.keyring import LEDGER, check_master_key, subject_digest, unwrap
 from tenants.models import InstanceKey
 from tenants.scope import tenant_scope
 from tests.compliance.support import erase
 from tests.customer import ago, run_jobs
-from tests.embedded.support import call, contents, new_key, refusal
+from tests.operations.local.support import call, contents, new_key, refusal
 
 
 @pytest.fixture
@@ -36,7 +36,7 @@ def generations(customer):
     """Of every encrypted value that the tenant has."""
     found = []
     with customer.scope(), connection.cursor() as cursor:
-        for table in rekeying.sealed_tables():
+        for table in key_rotation.sealed_tables():
             cursor.execute(f"SELECT {', '.join(table.columns)} FROM {table.name}")
             found += [value[0] for row in cursor.fetchall() for value in row if value]
     return set(found)
@@ -68,16 +68,16 @@ def assert_all_is_found(customer, memory):
 def test_a_tenant_works_throughout_its_rotation_which_resumes_where_it_stopped(
     acme, outsider, monkeypatch
 ):
-    monkeypatch.setattr(rekeying, "CHUNK", 2)
+    monkeypatch.setattr(key_rotation, "CHUNK", 2)
     memory, stale = fill(acme), acme.tenant
     outsider.remember("Not rotated")
-    begun = rekeying.rotate_tenant_key(actor=acme.actor)
+    begun = key_rotation.rotate_tenant_key(actor=acme.actor)
     for _ in range(3):
         with acme.scope():
-            assert not rekeying.rekey_step(Job.objects.get(pk=begun.pk))
+            assert not key_rotation.rekey_step(Job.objects.get(pk=begun.pk))
     assert generations(acme) == {1, 2}
     assert_all_is_found(acme, memory)
-    assert rekeying.rotate_tenant_key(actor=acme.actor).pk == begun.pk
+    assert key_rotation.rotate_tenant_key(actor=acme.actor).pk == begun.pk
 
     run_jobs()
 
@@ -93,12 +93,12 @@ def test_a_tenant_works_throughout_its_rotation_which_resumes_where_it_stopped(
 
 def test_a_row_that_is_locked_is_not_waited_for_and_not_forgotten(acme, superuser_connection):
     memory = acme.remember("Locked")
-    begun = rekeying.rotate_tenant_key(actor=acme.actor)
+    begun = key_rotation.rotate_tenant_key(actor=acme.actor)
     with superuser_connection.transaction():
         superuser_connection.execute("SELECT FROM memories_memory FOR UPDATE")
         for _ in range(5):
             with acme.scope():
-                assert not rekeying.rekey_step(Job.objects.get(pk=begun.pk))
+                assert not key_rotation.rekey_step(Job.objects.get(pk=begun.pk))
     call_command("rotate_tenant_key", "acme")
     assert generations(acme) == {2}
     assert acme.read(memory)["content"] == "Locked"

@@ -3,12 +3,12 @@ from pathlib import Path
 
 import yaml
 
-from memgov.embedded import postgres, services
+from memgov.operations.local import servers, services
 
 ROOT = Path(__file__).parents[2]
 COMPOSE = yaml.safe_load((ROOT / "docker-compose.yml").read_text())
 SOURCE = "".join(
-    (ROOT / "memgov" / name).read_text() for name in ("settings.py", "embedded/web.py")
+    (ROOT / "memgov" / name).read_text() for name in ("settings.py", "operations/gunicorn.py")
 )
 READ = set(re.findall(r'(?:get|_listed|_number|_seconds|_choice|_url)\(\s*"(MEMGOV_\w+)"', SOURCE))
 
@@ -26,4 +26,4 @@ def test_compose_runs_every_process_that_memgov_up_does():
 
 def test_composes_postgresql_forgets_as_the_embedded_one_does():
     for name in ("wal_recycle", "log_min_messages", "log_min_error_statement"):
-        assert f"--{name}={postgres.SETTINGS[name]}" in COMPOSE["services"]["postgres"]["command"]
+        assert f"--{name}={servers.SETTINGS[name]}" in COMPOSE["services"]["postgres"]["command"]

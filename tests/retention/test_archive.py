@@ -1,6 +1,6 @@
 from datetime import timedelta
 
-from memgov.accounts.tenancy import set_quota
+from memgov.accounts.tenants import set_quota
 from memgov.memories.models import Memory
 from tests.customer import ago
 

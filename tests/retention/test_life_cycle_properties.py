@@ -16,7 +16,7 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from memgov.accounts.tenancy import set_quota
+from memgov.accounts.tenants import set_quota
 from memgov.memories.models import COUNTED, Memory
 from memgov.retention.conversations import end_idle_conversations
 from memgov.retention.models import Backup

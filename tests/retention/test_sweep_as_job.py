@@ -9,8 +9,8 @@ from django.conf import settings
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from memgov.jobs import runner
-from memgov.jobs.models import Job
+from memgov.core.jobs import runner
+from memgov.core.jobs.models import Job
 from memgov.memories.models import Memory
 from memgov.retention.models import Sweep
 from memgov.retention.sweep import applying

@@ -4,10 +4,10 @@ from datetime import timedelta
 
 import pytest
 
-from memgov.rating.readable import rater_can_read
 from memgov.retention.models import Stage, Sweep
-from memgov.retention.sweep.running import sweep_step
+from memgov.retention.sweep.runner import sweep_step
 from memgov.retention.tasks import end_all_idle_conversations
+from memgov.text.languages import rater_can_read
 from tests.customer import ago, run_jobs
 
 ITALIAN = "Sono allergico alle noci"

@@ -14,8 +14,8 @@ from memgov.client import Client
 from memgov.client.langgraph import MemgovStore
 from memgov.retention.models import Sweep
 from memgov.retention.tasks import end_all_idle_conversations, start_scheduled_sweeps
+from tests.api.support import Mcp, Mem0
 from tests.customer import Customer, ago, run_jobs
-from tests.doors.support import Mcp, Mem0
 
 DAYS = 3 * 365
 VITAL = "I am allergic to peanuts"

@@ -11,9 +11,9 @@ from django.core.management import CommandError, call_command
 from django.db import connection
 
 from memgov.accounts.keys import find_key, revoke_key
+from memgov.operations.management.commands import reembed as command
 from memgov.search import embedding, reembedding
 from memgov.search.embedding import BUILT_IN, ModelError, embedder, ensure_model, local, vectors
-from memgov.search.management.commands import reembed as command
 from memgov.search.models import CompactEntry, EmbeddingModel, Entry
 from tests.search.support import EVERYDAY, store, texts
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from django.db import transaction
 
-from memgov.ingest.writing import write_memories
+from memgov.ingest.write import write_memories
 from memgov.search.index import arrays, cache, indexing, loader
 from memgov.search.pipeline import search
 from memgov.search.query import SearchQuery

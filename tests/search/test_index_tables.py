@@ -3,7 +3,7 @@ from uuid import UUID
 import pytest
 from django.db import connection
 
-from memgov.memories.registry import stores
+from memgov.core.personal_data import stores
 from tenants.scope import locked
 from tests.search.support import EVERYDAY, store, texts
 

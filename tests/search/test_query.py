@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memgov.search import tokens
-from memgov.search.dates import named_period
+from memgov.text import tokens
+from memgov.text.dates import named_period
 
 TODAY = date(2027, 3, 3)
 

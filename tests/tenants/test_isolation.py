@@ -6,8 +6,8 @@ from cryptography.exceptions import InvalidTag
 from django.apps import apps
 from django.db import ProgrammingError, connection
 
+from memgov.core.errors import ServiceError
 from memgov.memories.models import Memory, Subject
-from tenants.errors import ServiceError
 from tenants.isolation import TenantModel
 from tenants.keyring import check_master_key, keyring_of
 

@@ -23,9 +23,9 @@ from rest_framework.serializers import ValidationError
 
 from memgov.api.mcp import tools
 from memgov.api.mcp.catalogue import INSTRUCTIONS, TOOLS
+from memgov.core.errors import ServiceError
+from memgov.core.inputs import refusal
 from tenants.actors import Actor
-from tenants.errors import ServiceError
-from tenants.inputs import refusal
 
 MOST_BYTES = 1024 * 1024
 

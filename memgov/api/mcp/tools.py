@@ -10,22 +10,22 @@ from memgov.api.v1.conflicts import flag_conflicts, mask_for, shown_conflicts
 from memgov.api.v1.context import ContextRequestSerializer
 from memgov.api.v1.feedback import CountedSerializer, FeedbackSerializer
 from memgov.api.v1.search import SearchSerializer
-from memgov.api.v1.shapes import shown
-from memgov.compliance.register import erase_memory
+from memgov.api.v1.serializers import shown
+from memgov.compliance.requests import erase_memory
+from memgov.core.errors import ForbiddenError, InvalidError
+from memgov.core.inputs import Id, StrictSerializer
 from memgov.ingest.drafts import parse_draft
 from memgov.ingest.feedback import give_feedback
-from memgov.ingest.writing import write_memories
+from memgov.ingest.write import write_memories
 from memgov.knowledge.context import build_context
 from memgov.knowledge.expansion import expand_hits
-from memgov.memories.documents import Document
 from memgov.memories.models import Subject
+from memgov.memories.serialize import Document
 from memgov.memories.visibility import get_memory
 from memgov.retention.disposal import discard_memories
 from memgov.search.pipeline import search
 from memgov.search.query import SearchQuery
 from tenants.actors import Actor
-from tenants.errors import ForbiddenError, InvalidError
-from tenants.inputs import Id, StrictSerializer
 from tenants.models import ApiKey
 from tenants.roles import Scope
 

@@ -3,10 +3,10 @@ from contextlib import suppress
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memgov.api.base import ApiView
 from memgov.api.mcp.catalogue import TOOLS
-from tenants.errors import InvalidError, ServiceError
-from tenants.inputs import parse_json
+from memgov.api.views import ApiView
+from memgov.core.errors import InvalidError, ServiceError
+from memgov.core.inputs import parse_json
 from tenants.roles import Scope
 
 

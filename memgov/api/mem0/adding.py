@@ -12,18 +12,18 @@ from memgov.api.mem0.base import LackingError, Mem0View, Options
 from memgov.api.mem0.conditions import ANY, unix_time
 from memgov.api.mem0.shapes import Day, documents
 from memgov.api.v1.context import MAX_MESSAGES, ExtractionSerializer, MessageSerializer
-from memgov.api.v1.shapes import READ, WRITE
-from memgov.client.mem0_fields import APP_LENGTH, fields_of
+from memgov.api.v1.serializers import READ, WRITE
+from memgov.client.field_mapping import APP_LENGTH, fields_of
+from memgov.core.errors import GoneError, InvalidError, NotFoundError
+from memgov.core.inputs import Items, Name
 from memgov.ingest.drafts import Draft, Effect, Metadata, PastTime, Written
-from memgov.ingest.extracting import extract_memories
+from memgov.ingest.extract import extract_memories
 from memgov.ingest.idempotency import Answer, once
-from memgov.ingest.writing import write_memories
-from memgov.memories.documents import Document
+from memgov.ingest.write import write_memories
+from memgov.memories.serialize import Document
 from memgov.memories.visibility import visible_to, with_names
 from tenants.actors import Actor
-from tenants.errors import GoneError, InvalidError, NotFoundError
 from tenants.ids import new_id
-from tenants.inputs import Items, Name
 
 ENTITIES = ("user_id", "agent_id", "run_id", "app_id")
 SUCCEEDED = "SUCCEEDED"

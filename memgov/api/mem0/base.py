@@ -9,10 +9,10 @@ from rest_framework.request import Request
 
 from memgov.accounts.keys import find_key
 from memgov.api.access import KeyAuthentication
-from memgov.api.base import ApiView
-from memgov.api.problems import problem_for
-from tenants.errors import QuotaExceededError, ServiceError
-from tenants.inputs import StrictSerializer
+from memgov.api.errors import problem_for
+from memgov.api.views import ApiView
+from memgov.core.errors import QuotaExceededError, ServiceError
+from memgov.core.inputs import StrictSerializer
 from tenants.models import ApiKey
 
 

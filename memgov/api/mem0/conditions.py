@@ -9,14 +9,14 @@ from typing import Any
 
 from django.db.models import Q
 
-from memgov.client.mem0_fields import ANY_APP, APP, app_of, categories_of
+from memgov.client.field_mapping import ANY_APP, APP, app_of, categories_of
+from memgov.core.errors import InvalidError
+from memgov.core.inputs import Id, Name, Time
+from memgov.core.personal_data import among
 from memgov.memories import lookups
 from memgov.memories.models import Memory
-from memgov.memories.registry import among
 from memgov.memories.visibility import check_subject
 from tenants.actors import Actor
-from tenants.errors import InvalidError
-from tenants.inputs import Id, Name, Time
 from tenants.keyring import subject_digest
 
 ANY = "*"

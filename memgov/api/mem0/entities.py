@@ -21,15 +21,15 @@ from memgov.api.mem0.conditions import named, present, refused
 from memgov.api.mem0.filters import condition_of
 from memgov.api.mem0.shapes import PAGING, page_of
 from memgov.api.v1.erasures import ERASE
-from memgov.api.v1.shapes import READ
-from memgov.client.mem0_fields import app_of
+from memgov.api.v1.serializers import READ
+from memgov.client.field_mapping import app_of
 from memgov.compliance.deferred import discard_then_erase
+from memgov.core.errors import InvalidError
+from memgov.core.inputs import parse_json
 from memgov.memories.models import Agent, Conversation, Subject
+from memgov.memories.output import masked
 from memgov.memories.visibility import owned_by, visible_to
-from memgov.redaction.output import masked
 from tenants.actors import Actor
-from tenants.errors import InvalidError
-from tenants.inputs import parse_json
 
 MAX_PAGE_SIZE = 10_000
 

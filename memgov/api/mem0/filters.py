@@ -11,11 +11,11 @@ from rest_framework import serializers
 
 from memgov.api.mem0 import conditions
 from memgov.api.mem0.conditions import ANY, EVERYTHING, METADATA, NOTHING, Decrypted, refused
-from memgov.memories.registry import among
+from memgov.core.inputs import check_storable, flat_errors
+from memgov.core.personal_data import among
+from memgov.memories.output import masked, masker_for
 from memgov.memories.visibility import visible_to, with_names
-from memgov.redaction.output import masked, masker_for
 from tenants.actors import Actor
-from tenants.inputs import check_storable, flat_errors
 
 MOST_DECRYPTED = 10_000
 MOST_CHARACTERS = 64_000

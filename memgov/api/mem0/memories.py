@@ -11,21 +11,21 @@ from rest_framework.response import Response
 from memgov.api.mem0.base import LackingError, Mem0View, Options
 from memgov.api.mem0.shapes import Day, documents
 from memgov.api.v1.erasures import ERASE
-from memgov.api.v1.shapes import MAX_NOTE, READ, WRITE
-from memgov.client.mem0_fields import IMMUTABLE, end_of
-from memgov.compliance.register import erase_memory, request_erasure
+from memgov.api.v1.serializers import MAX_NOTE, READ, WRITE
+from memgov.client.field_mapping import IMMUTABLE, end_of
+from memgov.compliance.requests import erase_memory, request_erasure
+from memgov.core.errors import ConflictError, InvalidError
+from memgov.core.formats import iso
+from memgov.core.inputs import Choice, Id, Items, Text
 from memgov.ingest.drafts import MAX_BATCH, MAX_CONTENT, OPTIONAL, Metadata
-from memgov.ingest.editing import edit_memory, versions_of
+from memgov.ingest.edit import edit_memory, versions_of
 from memgov.ingest.feedback import give_feedback
 from memgov.knowledge.models import Conflict, Outcome
 from memgov.memories.models import Access, Memory, Reason
+from memgov.memories.output import redacted
 from memgov.memories.recalls import record_recall_by_name
 from memgov.memories.visibility import get_memory, owned_by, visible_to
-from memgov.redaction.output import redacted
 from tenants.actors import Actor
-from tenants.errors import ConflictError, InvalidError
-from tenants.inputs import Choice, Id, Items, Text
-from tenants.spreadsheets import iso
 
 
 class Update(Options):

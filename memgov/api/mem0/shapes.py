@@ -9,12 +9,12 @@ from rest_framework.request import Request
 from rest_framework.utils.urls import replace_query_param
 
 from memgov.api.mem0.base import Options
-from memgov.api.v1.shapes import shown
-from memgov.client.mem0_fields import IMMUTABLE, app_of, categories_of, last_day
-from memgov.memories.documents import Document
+from memgov.api.v1.serializers import shown
+from memgov.client.field_mapping import IMMUTABLE, app_of, categories_of, last_day
+from memgov.core.inputs import EARLIEST, LATEST
 from memgov.memories.models import Memory
+from memgov.memories.serialize import Document
 from tenants.actors import Actor
-from tenants.inputs import EARLIEST, LATEST
 
 PAGING = ("page", "page_size")
 

@@ -6,9 +6,9 @@ from django.views.decorators.csrf import csrf_exempt
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memgov.api.mem0 import adding, entities, finding, memories
+from memgov.api.mem0 import adding, entities, memories, search
 from memgov.api.mem0.base import Mem0View, as_mem0_reads, lacking_route
-from tenants.errors import NotFoundError
+from memgov.core.errors import NotFoundError
 from tenants.roles import Scope
 
 
@@ -40,8 +40,8 @@ urlpatterns = [
     path("v1/ping", Ping.as_view()),
     path("v3/memories/add", adding.Add.as_view()),
     path("v1/event/<uuid:id>", adding.Event.as_view()),
-    path("v3/memories/search", finding.Search.as_view()),
-    path("v3/memories", finding.GetAll.as_view()),
+    path("v3/memories/search", search.Search.as_view()),
+    path("v3/memories", search.GetAll.as_view()),
     path("v1/memories/<uuid:id>", memories.OneMemory.as_view()),
     path("v1/memories/<uuid:id>/history", memories.History.as_view()),
     path("v1/batch", memories.Batch.as_view()),

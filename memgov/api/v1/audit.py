@@ -11,16 +11,16 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memgov.api.base import ApiView
 from memgov.api.lists import ListView
-from memgov.api.v1.shapes import Shape
+from memgov.api.v1.serializers import Shape
+from memgov.api.views import ApiView
 from memgov.audit.checking import check_chain
 from memgov.audit.checkpoints import write_checkpoint
-from memgov.audit.exporting import export_events
+from memgov.audit.export import export_events
 from memgov.audit.filters import EventFilter
 from memgov.audit.models import Event
 from memgov.audit.signing import public_keys
-from tenants.inputs import StrictSerializer, Time
+from memgov.core.inputs import StrictSerializer, Time
 from tenants.models import Tenant
 from tenants.roles import Scope
 

@@ -6,9 +6,8 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memgov.api.base import ApiView
 from memgov.api.lists import ListView
-from memgov.api.v1.shapes import (
+from memgov.api.v1.serializers import (
     READ,
     READ_OR_ADMIN,
     WRITE_OR_ADMIN,
@@ -18,17 +17,18 @@ from memgov.api.v1.shapes import (
     Shape,
     shown,
 )
+from memgov.api.views import ApiView
+from memgov.core.errors import NotFoundError
+from memgov.core.formats import iso
+from memgov.core.inputs import Id, Items, Time
 from memgov.ingest.drafts import MAX_BATCH
 from memgov.memories.models import Reason, State
+from memgov.memories.policy.current import current_policy
 from memgov.memories.visibility import get_memory
-from memgov.policy.current import current_policy
 from memgov.retention.backups import backups_of, purge_at
 from memgov.retention.filters import BackupFilter
 from memgov.retention.models import Backup
-from memgov.retention.restoring import restore_memories
-from tenants.errors import NotFoundError
-from tenants.inputs import Id, Items, Time
-from tenants.spreadsheets import iso
+from memgov.retention.restore import restore_memories
 
 
 class BackupSerializer(Shape):

@@ -5,13 +5,13 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memgov.api.base import ApiView
 from memgov.api.v1.audit import JSON_LINES, download
-from memgov.api.v1.shapes import ADMIN, Shape
-from memgov.closing import waiting
-from memgov.compliance.exporting import export_tenant
-from tenants.errors import ForbiddenError, InvalidError
-from tenants.inputs import Name, StrictSerializer, Time
+from memgov.api.v1.serializers import ADMIN, Shape
+from memgov.api.views import ApiView
+from memgov.compliance.closing import close
+from memgov.compliance.export import export_tenant
+from memgov.core.errors import ForbiddenError, InvalidError
+from memgov.core.inputs import Name, StrictSerializer, Time
 from tenants.models import Tenant
 from tenants.roles import Scope
 
@@ -21,7 +21,7 @@ OPEN_OR_CLOSING = (Tenant.Status.ACTIVE, Tenant.Status.CLOSING)
 class BeginClosingSerializer(StrictSerializer):
     confirm = Name(help_text="The tenant's slug.")
     days = serializers.IntegerField(
-        min_value=waiting.LEAST_DAYS, max_value=waiting.MOST_DAYS, default=waiting.WAITING_DAYS
+        min_value=close.LEAST_DAYS, max_value=close.MOST_DAYS, default=close.WAITING_DAYS
     )
 
 
@@ -49,19 +49,19 @@ class Closing(ApiView):
         body = self.body(BeginClosingSerializer)
         if body["confirm"] != self.actor.tenant.slug:
             raise InvalidError.of("confirm", "Give this tenant's slug.")
-        waiting.begin_closing(actor=self.actor, days=body["days"])
+        close.begin_closing(actor=self.actor, days=body["days"])
         return self._standing()
 
     @extend_schema(summary="Cancel the closing", responses={200: ClosingSerializer})
     def delete(self, request: Request) -> Response:
-        waiting.cancel_closing(actor=self.actor)
+        close.cancel_closing(actor=self.actor)
         return self._standing()
 
     def _standing(self) -> Response:
         tenant = self.actor.tenant
-        closure = waiting.closure_of(tenant)
+        closure = close.closure_of(tenant)
         answer = {"status": tenant.status, "destroy_at": closure and closure.destroy_at}
-        return Response(ClosingSerializer({**answer, "held": waiting.is_held(tenant)}).data)
+        return Response(ClosingSerializer({**answer, "held": close.is_held(tenant)}).data)
 
 
 class TenantExport(ApiView):

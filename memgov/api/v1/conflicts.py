@@ -8,9 +8,11 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memgov.api.base import ApiView
 from memgov.api.lists import ListView
-from memgov.api.v1.shapes import READ_OR_ADMIN, WRITE_OR_ADMIN, NoteSerializer, Shape
+from memgov.api.v1.serializers import READ_OR_ADMIN, WRITE_OR_ADMIN, NoteSerializer, Shape
+from memgov.api.views import ApiView
+from memgov.core.formats import iso
+from memgov.core.inputs import Id, Items, Time
 from memgov.knowledge.conflicts import (
     open_among,
     open_conflicts,
@@ -20,12 +22,10 @@ from memgov.knowledge.conflicts import (
 )
 from memgov.knowledge.filters import ConflictFilter
 from memgov.knowledge.models import Cause, Conflict, Outcome
-from memgov.memories.documents import Document
-from memgov.redaction.output import masker_for
-from memgov.redaction.secrets import mask_secrets
+from memgov.memories.output import masker_for
+from memgov.memories.serialize import Document
+from memgov.text.secrets import mask_secrets
 from tenants.actors import Actor
-from tenants.inputs import Id, Items, Time
-from tenants.spreadsheets import iso
 
 
 class SideSerializer(Shape):

@@ -7,15 +7,15 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memgov.api.base import ApiView
 from memgov.api.v1.conflicts import ConflictSerializer, flag_conflicts, mask_for, shown_conflicts
-from memgov.api.v1.shapes import READ, WRITE, MemorySerializer, Shape, shown
+from memgov.api.v1.serializers import READ, WRITE, MemorySerializer, Shape, shown
+from memgov.api.views import ApiView
+from memgov.core.inputs import TOO_LARGE, Choice, Items, Name, StrictSerializer, Text
 from memgov.ingest.drafts import MAX_CONTENT, OPTIONAL, PastTime
-from memgov.ingest.extracting import ASSISTANT, USER, extract_memories
+from memgov.ingest.extract import ASSISTANT, USER, extract_memories
 from memgov.knowledge.context import build_context
 from memgov.memories.visibility import get_memories
 from memgov.search.query import MAX_QUERY_CHARACTERS
-from tenants.inputs import TOO_LARGE, Choice, Items, Name, StrictSerializer, Text
 
 DEFAULT_TOKENS = 1000
 MAX_TOKENS = 100_000

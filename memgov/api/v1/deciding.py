@@ -7,8 +7,8 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memgov.api.base import ApiView
-from memgov.api.v1.shapes import ADMIN, NoteSerializer, Shape
+from memgov.api.v1.serializers import ADMIN, NoteSerializer, Shape
+from memgov.api.views import ApiView
 
 
 class DecidedSerializer(Shape):

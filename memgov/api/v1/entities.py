@@ -8,19 +8,19 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memgov.api.base import ApiView
 from memgov.api.lists import ListView
 from memgov.api.v1.conflicts import mask_for
-from memgov.api.v1.shapes import READ, Shape
+from memgov.api.v1.serializers import READ, Shape
+from memgov.api.views import ApiView
+from memgov.core.errors import NotFoundError
+from memgov.core.formats import iso
+from memgov.core.inputs import Name, Time
 from memgov.knowledge.filters import EntityFilter
 from memgov.knowledge.graph import MOST_HOPS, card_of, facts_seen_by
 from memgov.knowledge.models import Fact
 from memgov.memories.models import Memory
-from memgov.redaction.output import masker_for
+from memgov.memories.output import masker_for
 from tenants.actors import Actor
-from tenants.errors import NotFoundError
-from tenants.inputs import Name, Time
-from tenants.spreadsheets import iso
 
 HIDDEN = "[redacted]"
 

@@ -8,14 +8,12 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memgov.api.base import ApiView
 from memgov.api.lists import ListView
-from memgov.api.v1.shapes import MAX_NOTE, NoteSerializer, Shape
-from memgov.compliance import register
-from memgov.compliance.barring import lift_external_id
+from memgov.api.v1.serializers import MAX_NOTE, NoteSerializer, Shape
+from memgov.api.views import ApiView
+from memgov.compliance import requests
 from memgov.compliance.filters import ErasureFilter
 from memgov.compliance.identity import require_unbound
-from memgov.compliance.matches import decide_matches, matches_of
 from memgov.compliance.models import (
     Erasure,
     Level,
@@ -28,9 +26,11 @@ from memgov.compliance.models import (
 )
 from memgov.compliance.notes import TYPED
 from memgov.compliance.receipts import receipt_document, receipt_of
+from memgov.compliance.text_matches import decide_matches, matches_of
+from memgov.compliance.tombstones import lift_external_id
+from memgov.core.inputs import Choice, Id, Items, Name, StrictSerializer, Text, Time
+from memgov.core.jobs.models import JobState
 from memgov.ingest.drafts import OPTIONAL, PastTime
-from memgov.jobs.models import JobState
-from tenants.inputs import Choice, Id, Items, Name, StrictSerializer, Text, Time
 from tenants.models import Tenant
 from tenants.roles import Scope
 
@@ -168,7 +168,7 @@ class Erasures(ComplianceView, ListView):
     ordering = ("-created_at", "-id")
 
     def rows(self) -> QuerySet[Erasure]:
-        return register.erasures_of(self.actor)
+        return requests.erasures_of(self.actor)
 
     @extend_schema(
         summary="Erase a subject or some memories",
@@ -178,7 +178,7 @@ class Erasures(ComplianceView, ListView):
     def post(self, request: Request) -> Response:
         """They are gone from every read when this returns. Poll until `state` is `done`."""
         body = self.body(ErasureRequestSerializer)
-        return shown_erasure(register.request_erasure(actor=self.actor, **body), 202)
+        return shown_erasure(requests.request_erasure(actor=self.actor, **body), 202)
 
 
 class ErasurePreview(ComplianceView):
@@ -191,7 +191,7 @@ class ErasurePreview(ComplianceView):
     )
     def post(self, request: Request) -> Response:
         body = self.body(ErasureTargetSerializer)
-        return Response(asdict(register.preview_erasure(actor=self.actor, **body)))
+        return Response(asdict(requests.preview_erasure(actor=self.actor, **body)))
 
     def remembered(self, body: Any) -> Any:
         return {**body, "names": []}
@@ -202,7 +202,7 @@ class OneErasure(ComplianceView):
 
     @extend_schema(summary="Follow an erasure", responses=ErasureSerializer)
     def get(self, request: Request, id: UUID) -> Response:
-        return shown_erasure(register.get_erasure(self.actor, id))
+        return shown_erasure(requests.get_erasure(self.actor, id))
 
 
 class StartErasure(ComplianceView):
@@ -213,7 +213,7 @@ class StartErasure(ComplianceView):
     )
     def post(self, request: Request, id: UUID) -> Response:
         self.body(StrictSerializer)
-        return shown_erasure(register.start_erasure(actor=self.actor, erasure_id=id), 202)
+        return shown_erasure(requests.start_erasure(actor=self.actor, erasure_id=id), 202)
 
 
 class ConfirmErasure(ComplianceView):
@@ -226,7 +226,7 @@ class ConfirmErasure(ComplianceView):
     )
     def post(self, request: Request, id: UUID) -> Response:
         self.body(StrictSerializer)
-        return shown_erasure(register.confirm_request(actor=self.actor, erasure_id=id))
+        return shown_erasure(requests.confirm_request(actor=self.actor, erasure_id=id))
 
 
 class RefuseErasure(ComplianceView):
@@ -237,7 +237,7 @@ class RefuseErasure(ComplianceView):
     )
     def post(self, request: Request, id: UUID) -> Response:
         body = self.body(ReasonSerializer)
-        return shown_erasure(register.refuse_erasure(actor=self.actor, erasure_id=id, **body))
+        return shown_erasure(requests.refuse_erasure(actor=self.actor, erasure_id=id, **body))
 
 
 class ExtendErasure(ComplianceView):
@@ -249,7 +249,7 @@ class ExtendErasure(ComplianceView):
     def post(self, request: Request, id: UUID) -> Response:
         """Once, before it has passed: by two months under GDPR, by 45 days under CCPA."""
         body = self.body(ReasonSerializer)
-        return shown_erasure(register.extend_deadline(actor=self.actor, erasure_id=id, **body))
+        return shown_erasure(requests.extend_deadline(actor=self.actor, erasure_id=id, **body))
 
 
 class ErasureReceipt(ComplianceView):
@@ -257,7 +257,7 @@ class ErasureReceipt(ComplianceView):
 
     @extend_schema(summary="Get an erasure's latest receipt", responses=ReceiptSerializer)
     def get(self, request: Request, id: UUID) -> Response:
-        return Response(receipt_document(receipt_of(register.get_erasure(self.actor, id))))
+        return Response(receipt_document(receipt_of(requests.get_erasure(self.actor, id))))
 
 
 @extend_schema_view(get=extend_schema(summary="List other memories whose text names the subject"))
@@ -268,7 +268,7 @@ class TextMatches(ComplianceView, ListView):
 
     def rows(self) -> QuerySet[TextMatch]:
         require_unbound(self.actor)
-        return matches_of(register.get_erasure(self.actor, self.kwargs["id"]))
+        return matches_of(requests.get_erasure(self.actor, self.kwargs["id"]))
 
 
 class MatchDecisions(ComplianceView):
@@ -281,7 +281,7 @@ class MatchDecisions(ComplianceView):
     )
     def post(self, request: Request, id: UUID) -> Response:
         decide_matches(actor=self.actor, erasure_id=id, **self.body(MatchDecisionSerializer))
-        return shown_erasure(register.get_erasure(self.actor, id))
+        return shown_erasure(requests.get_erasure(self.actor, id))
 
 
 class LiftExternalId(ComplianceView):

@@ -7,10 +7,11 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memgov.api.base import ApiView
 from memgov.api.lists import ListView
-from memgov.api.v1.shapes import ADMIN, Shape
-from memgov.api.v1.simulations import CandidateField
+from memgov.api.v1.insights import CandidateField
+from memgov.api.v1.serializers import ADMIN, Shape
+from memgov.api.views import ApiView
+from memgov.core.inputs import Share, StrictSerializer, Time
 from memgov.insights.experiments import (
     get_experiment,
     results_of,
@@ -18,7 +19,6 @@ from memgov.insights.experiments import (
     stop_experiment,
 )
 from memgov.retention.models import Experiment
-from tenants.inputs import Share, StrictSerializer, Time
 
 
 class StartExperimentSerializer(StrictSerializer):

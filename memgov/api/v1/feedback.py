@@ -5,15 +5,15 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memgov.api.base import ApiView
 from memgov.api.v1.memories import MemoryListView
-from memgov.api.v1.shapes import READ, WRITE, Shape
+from memgov.api.v1.serializers import READ, WRITE, Shape
+from memgov.api.views import ApiView
+from memgov.core.inputs import Id, Items, Name, StrictSerializer, Text
 from memgov.ingest.drafts import OPTIONAL
 from memgov.ingest.feedback import give_feedback
 from memgov.memories.models import SEARCHED, Memory
+from memgov.memories.policy.current import current_policy
 from memgov.memories.visibility import uncertain
-from memgov.policy.current import current_policy
-from tenants.inputs import Id, Items, Name, StrictSerializer, Text
 
 
 class FeedbackSerializer(StrictSerializer):

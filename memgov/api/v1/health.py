@@ -3,10 +3,10 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memgov.api.base import ApiView
-from memgov.api.v1.shapes import ADMIN, Shape
+from memgov.api.v1.serializers import ADMIN, Shape
+from memgov.api.views import ApiView
 from memgov.insights.health import TARGETS, health_of
-from memgov.insights.monitoring.latency import latency_of
+from memgov.insights.latency import latency_of
 
 
 class LatencySerializer(Shape):

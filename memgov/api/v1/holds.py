@@ -15,14 +15,14 @@ from memgov.api.v1.erasures import (
     ReasonSerializer,
     TargetSerializer,
 )
-from memgov.api.v1.shapes import MemorySerializer, NoteSerializer, Shape
-from memgov.compliance.exporting import MEDIA_TYPE, export_hold
+from memgov.api.v1.serializers import MemorySerializer, NoteSerializer, Shape
+from memgov.compliance.export import MEDIA_TYPE, export_hold
 from memgov.compliance.filters import HoldFilter
 from memgov.compliance.holds import get_hold, hold_warnings, place_hold, release_hold
 from memgov.compliance.identity import require_unbound
 from memgov.compliance.models import Hold
-from memgov.redaction.output import masked
-from tenants.inputs import Time
+from memgov.core.inputs import Time
+from memgov.memories.output import masked
 
 
 class PlaceHoldSerializer(TargetSerializer, ReasonSerializer):

@@ -8,19 +8,19 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memgov.api.base import ApiView
 from memgov.api.v1.deciding import DecidedSerializer, DecisionsView
 from memgov.api.v1.memories import MemoryListView
-from memgov.api.v1.shapes import ADMIN, READ_OR_ADMIN, NoteSerializer, Shape
-from memgov.ingest.consolidating import start_consolidation
+from memgov.api.v1.serializers import ADMIN, READ_OR_ADMIN, NoteSerializer, Shape
+from memgov.api.views import ApiView
+from memgov.core.errors import NotFoundError
+from memgov.core.inputs import Choice, Id, Items, StrictSerializer
+from memgov.core.jobs.models import JobState
+from memgov.ingest.consolidate import start_consolidation
 from memgov.ingest.drafts import MAX_BATCH
-from memgov.jobs.models import JobState
 from memgov.knowledge.models import Consolidation
 from memgov.knowledge.promotion import decide_proposals, knowledge, proposals
 from memgov.memories.models import Memory
 from memgov.memories.visibility import with_names
-from tenants.errors import NotFoundError
-from tenants.inputs import Choice, Id, Items, StrictSerializer
 
 
 @extend_schema_view(get=extend_schema(summary="List the memories that were approved as knowledge"))

@@ -9,8 +9,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memgov.api.base import ApiView
-from memgov.api.v1.shapes import (
+from memgov.api.v1.serializers import (
     READ_OR_ADMIN,
     WRITE,
     WRITE_OR_ADMIN,
@@ -20,17 +19,18 @@ from memgov.api.v1.shapes import (
     Shape,
     shown,
 )
+from memgov.api.views import ApiView
+from memgov.core.inputs import Name, StrictSerializer, Time
 from memgov.memories.completion import complete_task
 from memgov.memories.guards import Guard
 from memgov.memories.models import Reason, State
+from memgov.memories.output import masked
 from memgov.memories.trust import confirm_memory, quarantine_memories
 from memgov.memories.visibility import get_memory, visible_history
-from memgov.redaction.output import masked
 from memgov.retention.conversations import end_conversation
 from memgov.retention.disposal import archive_memories, discard_memories
 from memgov.retention.explanation import Step, explain
-from memgov.retention.restoring import restore_memories
-from tenants.inputs import Name, StrictSerializer, Time
+from memgov.retention.restore import restore_memories
 
 
 class MemoryAction(ApiView):

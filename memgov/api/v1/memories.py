@@ -8,12 +8,14 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memgov.api.base import ApiView
 from memgov.api.lists import ListView
 from memgov.api.v1.conflicts import with_disputes
 from memgov.api.v1.erasures import ERASE, ErasureSerializer, shown_erasure
-from memgov.api.v1.shapes import READ, WRITE, MemorySerializer, Shape, shown
-from memgov.compliance.register import erase_memory
+from memgov.api.v1.serializers import READ, WRITE, MemorySerializer, Shape, shown
+from memgov.api.views import ApiView
+from memgov.compliance.requests import erase_memory
+from memgov.core.errors import ServiceError
+from memgov.core.inputs import Items, StrictSerializer, Time
 from memgov.ingest.drafts import (
     MAX_BATCH,
     Draft,
@@ -24,16 +26,14 @@ from memgov.ingest.drafts import (
     RelationSerializer,
     Written,
 )
-from memgov.ingest.editing import edit_memory, roll_back_memory, versions_of
-from memgov.ingest.writing import write_memories
+from memgov.ingest.edit import edit_memory, roll_back_memory, versions_of
+from memgov.ingest.write import write_memories
 from memgov.knowledge.filters import DisputeAwareFilter
-from memgov.memories.documents import Document
 from memgov.memories.models import Memory
+from memgov.memories.output import redacted
+from memgov.memories.serialize import Document
 from memgov.memories.visibility import get_memories, get_memory, visible_to, with_names
-from memgov.redaction.output import redacted
 from tenants.actors import Actor
-from tenants.errors import ServiceError
-from tenants.inputs import Items, StrictSerializer, Time
 
 
 class BatchSerializer(StrictSerializer):

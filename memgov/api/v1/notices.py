@@ -6,13 +6,13 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memgov.api.base import ApiView
 from memgov.api.lists import ListView
-from memgov.api.v1.shapes import ADMIN, Shape
-from memgov.notices.models import Notice
-from memgov.notices.telling import dismiss_notices
-from tenants.errors import NotFoundError
-from tenants.inputs import StrictSerializer, Time
+from memgov.api.v1.serializers import ADMIN, Shape
+from memgov.api.views import ApiView
+from memgov.core.errors import NotFoundError
+from memgov.core.inputs import StrictSerializer, Time
+from memgov.notifications.notices.models import Notice
+from memgov.notifications.notices.notify import dismiss_notices
 
 
 class NoticeSerializer(Shape):

@@ -7,16 +7,16 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memgov.api.base import ApiView
 from memgov.api.lists import ListView
 from memgov.api.v1.memories import RollbackSerializer
-from memgov.api.v1.shapes import ADMIN, READ_OR_ADMIN
-from memgov.policy.current import current_policy
-from memgov.policy.models import SETTINGS, Policy
-from memgov.policy.presets import PRESETS
-from memgov.policy.validators import MAX_PATTERN_LENGTH, MAX_PATTERNS
+from memgov.api.v1.serializers import ADMIN, READ_OR_ADMIN
+from memgov.api.views import ApiView
+from memgov.core.inputs import Choice, Items, Share, StrictSerializer, Text, Time
+from memgov.memories.policy.current import current_policy
+from memgov.memories.policy.models import SETTINGS, Policy
+from memgov.memories.policy.presets import PRESETS
+from memgov.memories.policy.validators import MAX_PATTERN_LENGTH, MAX_PATTERNS
 from memgov.retention.policies import change_policy, roll_back_policy
-from tenants.inputs import Choice, Items, Share, StrictSerializer, Text, Time
 
 WEIGHTS = ("alpha", "beta", "gamma")
 _FLAT = tuple(name for name in SETTINGS if name not in WEIGHTS)

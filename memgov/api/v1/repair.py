@@ -7,15 +7,15 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memgov.api.base import ApiView
 from memgov.api.lists import ListView
 from memgov.api.v1.deciding import DecidedSerializer, DecisionsView
-from memgov.api.v1.shapes import ADMIN, NoteSerializer, Shape
+from memgov.api.v1.serializers import ADMIN, NoteSerializer, Shape
+from memgov.api.views import ApiView
+from memgov.core.inputs import Choice, Id, Items, Name, StrictSerializer, Time
 from memgov.ingest.drafts import MAX_BATCH, OPTIONAL
-from memgov.repair.flags import decide_flags, open_flags
-from memgov.repair.models import Flag, Sign
-from memgov.repair.undoing import Suspect, plan_undo, undo_writes
-from tenants.inputs import Choice, Id, Items, Name, StrictSerializer, Time
+from memgov.ingest.repair.flags import decide_flags, open_flags
+from memgov.ingest.repair.models import Flag, Sign
+from memgov.ingest.repair.undo import Suspect, plan_undo, undo_writes
 
 
 class FlagSerializer(Shape):

@@ -3,15 +3,15 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memgov.api.base import ApiView, PlainJsonRenderer
 from memgov.api.v1.conflicts import ConflictSerializer, flag_conflicts
-from memgov.api.v1.shapes import READ, MemorySerializer, Shape, shown
+from memgov.api.v1.serializers import READ, MemorySerializer, Shape, shown
+from memgov.api.views import ApiView, PlainJsonRenderer
+from memgov.core.inputs import Choice, Items, Name, Share, StrictSerializer, Text, Time
 from memgov.ingest.drafts import OPTIONAL, Metadata
 from memgov.knowledge.expansion import expand_hits
 from memgov.memories.models import TtlClass
 from memgov.search.pipeline import search
 from memgov.search.query import MAX_LIMIT, MAX_QUERY_CHARACTERS, SearchQuery
-from tenants.inputs import Choice, Items, Name, Share, StrictSerializer, Text, Time
 
 
 class SearchSerializer(StrictSerializer):

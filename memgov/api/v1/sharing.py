@@ -1,5 +1,5 @@
-from memgov.api.v1.shapes import MAX_NOTE
-from tenants.inputs import Name, StrictSerializer, Text, Time
+from memgov.api.v1.serializers import MAX_NOTE
+from memgov.core.inputs import Name, StrictSerializer, Text, Time
 
 
 class ConsentSerializer(StrictSerializer):

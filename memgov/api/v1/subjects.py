@@ -5,17 +5,17 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from memgov.api.v1.erasures import MAX_ALIASES, ComplianceView
-from memgov.api.v1.shapes import MemorySerializer, NoteSerializer, Shape
+from memgov.api.v1.serializers import MemorySerializer, NoteSerializer, Shape
 from memgov.api.v1.sharing import ConsentSerializer
-from memgov.compliance.exporting import MEDIA_TYPE, export_subject
+from memgov.compliance.export import MEDIA_TYPE, export_subject
 from memgov.compliance.identity import aliases_of
 from memgov.compliance.subjects import ensure_subject, get_subject, set_aliases, set_restriction
+from memgov.core.inputs import Items, Name, Time
 from memgov.memories.models import Subject
+from memgov.memories.output import masked
+from memgov.memories.sharing.consents import MAX_CONSENTS, consents_of, set_consents
 from memgov.memories.visibility import visible_to
-from memgov.redaction.output import masked
-from memgov.sharing.consents import MAX_CONSENTS, consents_of, set_consents
 from tenants.actors import Actor
-from tenants.inputs import Items, Name, Time
 from tenants.roles import Scope
 
 GOVERN = (Scope.ERASE, Scope.ADMIN)

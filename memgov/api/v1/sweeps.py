@@ -6,15 +6,15 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memgov.api.base import ApiView
 from memgov.api.lists import ListView
-from memgov.api.v1.shapes import ADMIN, ScoreField, Shape
-from memgov.jobs.models import JobState
+from memgov.api.v1.serializers import ADMIN, ScoreField, Shape
+from memgov.api.views import ApiView
+from memgov.core.errors import NotFoundError
+from memgov.core.inputs import StrictSerializer, Time
+from memgov.core.jobs.models import JobState
 from memgov.memories.models import State
 from memgov.retention.models import PlannedChange, Stage, Sweep, Trigger
-from memgov.retention.sweep.starting import start_sweep
-from tenants.errors import NotFoundError
-from tenants.inputs import StrictSerializer, Time
+from memgov.retention.sweep.schedule import start_sweep
 
 
 class StartSweepSerializer(StrictSerializer):

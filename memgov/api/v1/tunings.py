@@ -6,13 +6,13 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memgov.api.base import ApiView
 from memgov.api.lists import ListView
-from memgov.api.v1.shapes import ADMIN, Shape
-from memgov.api.v1.simulations import FindingSerializer, StudySerializer
+from memgov.api.v1.insights import FindingSerializer, StudySerializer
+from memgov.api.v1.serializers import ADMIN, Shape
+from memgov.api.views import ApiView
+from memgov.core.inputs import StrictSerializer, Time
 from memgov.insights.models import Tuning
 from memgov.insights.tuning import adopt_tuning, get_tuning, start_tuning
-from tenants.inputs import StrictSerializer, Time
 
 
 class CostSerializer(Shape):

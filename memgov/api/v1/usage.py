@@ -3,8 +3,8 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memgov.api.base import ApiView
-from memgov.api.v1.shapes import READ_OR_ADMIN, Shape
+from memgov.api.v1.serializers import READ_OR_ADMIN, Shape
+from memgov.api.views import ApiView
 from memgov.memories.usage import usage_seen_by
 
 

@@ -8,11 +8,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from memgov.api.v1.erasures import ERASE, ComplianceView
-from memgov.api.v1.shapes import Shape
-from memgov.compliance.access import Cause, release_item, withheld_items
+from memgov.api.v1.serializers import Shape
+from memgov.compliance.access_requests import Cause, release_item, withheld_items
+from memgov.core.inputs import StrictSerializer, Text
 from memgov.ingest.drafts import MAX_CONTENT
-from memgov.redaction.output import require_unredacted
-from tenants.inputs import StrictSerializer, Text
+from memgov.memories.output import require_unredacted
 from tenants.roles import Scope
 
 

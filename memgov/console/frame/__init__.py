@@ -1,1 +1,1 @@
-"""What every page is built from."""
+"""The base views, lists, forms, tables and charts that pages are built from."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from django.utils.translation import gettext as _
 
-from memgov.policy.models import Policy
+from memgov.memories.policy.models import Policy
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from django.utils.translation import gettext_lazy as _
 from django_filters import CharFilter, ChoiceFilter, FilterSet
 from django_stubs_ext import StrOrPromise
 
+from memgov.core.filtering import TimeFilter
 from memgov.search.index.keywords import containing_words
-from tenants.filtering import TimeFilter
 
 
 class WordsFilter(CharFilter):

@@ -10,8 +10,8 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
-from memgov.console.frame.pages import Page, TenantPage
-from tenants.errors import ServiceError
+from memgov.console.frame.views import Page, TenantPage
+from memgov.core.errors import ServiceError
 
 
 @contextmanager

@@ -14,11 +14,11 @@ from django_filters import FilterSet
 from django_stubs_ext import StrOrPromise
 
 from memgov.audit.trail import record
+from memgov.console.frame.components import Table
 from memgov.console.frame.disclosure import Disclosure
-from memgov.console.frame.pages import Page, TenantPage
 from memgov.console.frame.spreadsheets import csv_response
-from memgov.console.frame.tables import Table
-from tenants.errors import ConflictError, InvalidError
+from memgov.console.frame.views import Page, TenantPage
+from memgov.core.errors import ConflictError, InvalidError
 from tenants.roles import Permission
 
 PAGE_SIZES = (25, 50, 100, 250)

@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 from django_stubs_ext import StrOrPromise
 
 from memgov.console.frame import markup
-from memgov.console.frame.tables import Table
+from memgov.console.frame.components import Table
 
 
 def download(

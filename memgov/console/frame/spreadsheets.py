@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from django.http import StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
-from tenants.spreadsheets import BYTE_ORDER_MARK, csv_text
+from memgov.core.formats import BYTE_ORDER_MARK, csv_text
 
 
 def csv_response(

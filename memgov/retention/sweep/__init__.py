@@ -1,1 +1,1 @@
-"""One run of a tenant's policy: `planning` decides, `applying` acts, `running` drives both."""
+"""The sweep, which applies a tenant's policy: `planner` picks memories, `runner` acts."""

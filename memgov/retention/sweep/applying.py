@@ -9,11 +9,11 @@ from django.utils import timezone
 
 from memgov.memories.guards import FREEZING, Assessment
 from memgov.memories.models import State
+from memgov.memories.policy.current import current_policy
+from memgov.memories.policy.models import Policy
 from memgov.memories.quota import archive_room
 from memgov.memories.transitions import move
 from memgov.memories.value import Score
-from memgov.policy.current import current_policy
-from memgov.policy.models import Policy
 from memgov.retention.disposal import dispose
 from memgov.retention.models import PlannedChange, Rule, Sweep
 from memgov.retention.queue import enqueue

@@ -4,7 +4,7 @@ from datetime import UTC, date, datetime, time, timedelta
 
 from dateutil.relativedelta import relativedelta
 
-from memgov.policy.models import Policy
+from memgov.memories.policy.models import Policy
 from memgov.retention.models import Stage, Sweep
 
 

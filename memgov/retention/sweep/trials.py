@@ -6,10 +6,10 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
+from memgov.core.sql import fetch
 from memgov.memories.guards import Assessment, assess
-from memgov.policy.models import SETTINGS, Policy
+from memgov.memories.policy.models import SETTINGS, Policy
 from memgov.retention.models import Experiment
-from tenants.sql import fetch
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import numpy as np
 from django.conf import settings
 from numpy.typing import NDArray
 
-from tenants.errors import UnavailableError
+from memgov.core.errors import UnavailableError
 
 # Both libraries read these as they load, which is why they are imported late.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"

@@ -6,9 +6,9 @@ from functools import cache
 
 import numpy as np
 
+from memgov.core import binary_sql
 from memgov.search.embedding import BUILT_IN, ModelError, Vectors, embedder, ensure_model
 from memgov.search.models import EmbeddingModel
-from tenants import binary
 from tenants.scope import locked_tenant
 
 logger = logging.getLogger(__name__)
@@ -55,7 +55,7 @@ UNRELATED_SENTENCES = (
 
 
 _SERVING = f"""
-SELECT {binary.columns(EmbeddingModel)} FROM search_space
+SELECT {binary_sql.columns(EmbeddingModel)} FROM search_space
 WHERE tenant_id = %(tenant)s AND role = 'serving'
 """
 
@@ -89,7 +89,7 @@ def describe_model(name: str) -> EmbeddingModel:
 
 def serving_model() -> EmbeddingModel | None:
     """Return the model that the tenant's searches use, or None before its first write."""
-    rows = binary.fetch_instances(_SERVING, {}, EmbeddingModel)
+    rows = binary_sql.fetch_instances(_SERVING, {}, EmbeddingModel)
     return rows[0][0] if rows else None
 
 

@@ -12,10 +12,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from uuid import UUID
 
+from memgov.core import binary_sql
 from memgov.search.index.arrays import CacheKey, Index
 from memgov.search.index.loader import load_index, update_index
 from memgov.search.models import EmbeddingModel, Tier
-from tenants import binary
 from tenants.scope import current_tenant
 
 MAX_BYTES = 64_000_000
@@ -111,7 +111,7 @@ def load_indexes(
 ) -> dict[CacheKey, Index]:
     """Return the owners' current indexes, leaving out the empty ones."""
     indexes = {}
-    for owner, version in binary.fetch(_VERSIONS, {"owners": list(owners)}):
+    for owner, version in binary_sql.fetch(_VERSIONS, {"owners": list(owners)}):
         for tier in tiers:
             cache_key = CacheKey(owner, tier, model.pk, model.dimensions)
             if index := _cache.open((current_tenant().uid, cache_key), version):

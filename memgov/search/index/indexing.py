@@ -17,8 +17,8 @@ from uuid import UUID
 import numpy as np
 from pgvector import HalfVector
 
+from memgov.core import binary_sql
 from memgov.memories.models import Memory
-from memgov.search import tokens
 from memgov.search.embedding import Vectors, ensure_model
 from memgov.search.embedding.vectors import (
     describe_model,
@@ -29,7 +29,7 @@ from memgov.search.embedding.vectors import (
 from memgov.search.index.keywords import HASH_BYTES, TermHashes
 from memgov.search.index.nearest import sign_bits
 from memgov.search.models import EmbeddingModel, Tier, tier_of
-from tenants import binary
+from memgov.text import tokens
 from tenants.models import Tenant
 from tenants.scope import tenant_scope
 
@@ -116,14 +116,14 @@ def replace(memories: Sequence[Memory], prepared: Sequence[Prepared]) -> None:
 def compact(memory_ids: Collection[UUID]) -> None:
     """Replace the entries of archived or deleted memories with compact ones."""
     if memory_ids:
-        _reset_versions(dict(binary.fetch(_COMPACT, {"ids": list(memory_ids)}, prepare=False)))
+        _reset_versions(dict(binary_sql.fetch(_COMPACT, {"ids": list(memory_ids)}, prepare=False)))
 
 
 def remove(tier: Tier, ids: Collection[UUID], model_id: int | None = None) -> int:
     """Delete memories' entries from one table, for one model or all. Returns how many."""
     params = {"ids": list(ids), "space": model_id}
     growths: dict[int, int] = dict(
-        binary.fetch(_REMOVE.format(table=tier.value), params, prepare=False)
+        binary_sql.fetch(_REMOVE.format(table=tier.value), params, prepare=False)
     )
     _reset_versions(growths)
     return -sum(growths.values())
@@ -155,7 +155,7 @@ def add_entries(
             }
         )
     for tier, params in rows.items():
-        binary.execute_many(_INSERT[tier], params)
+        binary_sql.execute_many(_INSERT[tier], params)
 
 
 MAX_VERSION_STEP = 2**22
@@ -196,7 +196,7 @@ def _new_versions(owners: Sequence[int]) -> list[int]:
         spans[owner] += 1 + secrets.randbelow(MAX_VERSION_STEP)
         offsets.append(spans[owner])
     params = {**_by_owner(growths), "spans": [spans[owner] for owner in growths]}
-    last = dict(binary.fetch(_ADVANCE_VERSIONS, params, prepare=False))
+    last = dict(binary_sql.fetch(_ADVANCE_VERSIONS, params, prepare=False))
     return [last[o] - spans[o] + offset for o, offset in zip(owners, offsets, strict=True)]
 
 
@@ -206,4 +206,4 @@ def _reset_versions(growths: Mapping[int, int]) -> None:
     `growths` has the change in each owner's number of entries: 0 or less.
     """
     if growths:
-        binary.execute(_RESET_VERSIONS, _by_owner(growths))
+        binary_sql.execute(_RESET_VERSIONS, _by_owner(growths))

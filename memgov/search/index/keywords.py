@@ -8,10 +8,10 @@ import numpy as np
 from django.db.models import Q
 from django.db.models.expressions import RawSQL
 
-from memgov.search import tokens
+from memgov.core import binary_sql
 from memgov.search.index.arrays import Array, CacheKey, Index
 from memgov.search.models import Tier
-from tenants import binary
+from memgov.text import tokens
 from tenants.scope import current_keyring
 
 K1 = 1.2
@@ -148,9 +148,9 @@ def containing_words(text: str, field: str = "pk") -> Q:
         for place in range(len(terms))
     )
     holding = "UNION ALL".join(_HOLDING.format(table=t.value, has_each=has_each) for t in Tier)
-    owners = [owner for (owner,) in binary.fetch(_OWNERS, {})]
+    owners = [owner for (owner,) in binary_sql.fetch(_OWNERS, {})]
     # Read here, once: a list asks for its count and its page, and each would scan the index.
-    [(ids,)] = binary.fetch(
+    [(ids,)] = binary_sql.fetch(
         f"SELECT ARRAY({holding})::text",
         {
             "owners": owners,

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from memgov.core import binary_sql
 from memgov.search.index.arrays import Array, CacheKey, Index, concatenate, only
 from memgov.search.index.indexing import MAX_APPEND_DISTANCE
 from memgov.search.index.keywords import HASH_BYTES
 from memgov.search.index.nearest import words_of_bits
 from memgov.search.models import Tier
-from tenants import binary
 
 # An index whose vectors would take more leaves them in the database.
 MAX_VECTOR_BYTES = 24_000_000
@@ -41,7 +41,7 @@ def _quantize(halves: bytes, count: int, dimensions: int) -> tuple[Array, Array]
 def _read_entries(cache_key: CacheKey, versions: Array, *, vectors: bool) -> Index:
     """Read the entries with these versions. They arrive as packed bytes for numpy."""
     selected = "string_agg(halfvec_send(vector), '')" if vectors else "NULL"
-    [(entries, signatures, halves)] = binary.fetch(
+    [(entries, signatures, halves)] = binary_sql.fetch(
         _ENTRIES.format(table=cache_key.tier.value, vectors=selected),
         {"owner": cache_key.owner, "space": cache_key.model_id, "stamps": versions.tolist()},
         prepare=False,
@@ -70,7 +70,9 @@ def _read_entries(cache_key: CacheKey, versions: Array, *, vectors: bool) -> Ind
 def _list_versions(cache_key: CacheKey, first: int = 0, last: int = 2**63 - 1) -> Array:
     """Return the versions of the stored entries within a range."""
     params = {"owner": cache_key.owner, "space": cache_key.model_id, "first": first, "last": last}
-    [(listed,)] = binary.fetch(_VERSIONS.format(table=cache_key.tier.value), params, prepare=False)
+    [(listed,)] = binary_sql.fetch(
+        _VERSIONS.format(table=cache_key.tier.value), params, prepare=False
+    )
     return np.frombuffer(listed or b"", ">i8").astype(np.int64)
 
 

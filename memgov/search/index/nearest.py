@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pgvector import HalfVector
 
+from memgov.core import binary_sql
 from memgov.search.embedding import Vectors
 from memgov.search.index.arrays import Array, CacheKey, Index, Rows
 from memgov.search.models import Tier
-from tenants import binary
 
 # Up to this many memories, every vector is compared.
 MAX_EXACT_ROWS = 2000
@@ -52,7 +52,7 @@ def stored_similarities(vector: Vectors, cache_key: CacheKey, keys: Array) -> Ar
     """Compute similarities in PostgreSQL, for an index too large to cache its vectors."""
     ids = [UUID(bytes=key) for key in keys.tolist()]
     params = {"ids": ids, "vector": HalfVector(vector), "space": cache_key.model_id}
-    [(found,)] = binary.fetch(_SIMILARITIES, params, prepare=False)
+    [(found,)] = binary_sql.fetch(_SIMILARITIES, params, prepare=False)
     return np.frombuffer(found or b"", ">f8")
 
 

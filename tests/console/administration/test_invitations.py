@@ -7,10 +7,10 @@ from django.test import Client
 from django.urls import reverse
 
 from memgov.accounts.models import Invitation
-from memgov.accounts.tenancy import set_suspended
+from memgov.accounts.tenants import set_suspended
 from tenants.models import User
 from tests.console.support import Member
-from tests.notices.test_mail import inbox  # noqa: F401
+from tests.notifications.notices.test_mail import inbox  # noqa: F401
 
 PASSWORD = {"password1": "a long enough phrase", "password2": "a long enough phrase"}
 

@@ -1,8 +1,8 @@
 from datetime import datetime
 from ipaddress import ip_network
 
-from memgov.webhooks.delivering import deliver
-from tests.webhooks.receiver import Receiver
+from memgov.notifications.webhooks.delivery import deliver
+from tests.notifications.webhooks.receiver import Receiver
 
 
 def test_an_admin_adds_tests_and_deletes_a_webhook(acme, admin, settings):

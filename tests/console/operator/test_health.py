@@ -3,8 +3,8 @@ from datetime import timedelta
 from django.utils import timezone
 
 from memgov.celery import app
-from memgov.console.operator import vitals
-from memgov.jobs.models import Job, Pulse
+from memgov.core.jobs import status
+from memgov.core.jobs.models import Job, Pulse
 
 
 def test_a_schedule_turns_late_when_its_task_stops_running(clock, operator):
@@ -16,12 +16,12 @@ def test_a_schedule_turns_late_when_its_task_stops_running(clock, operator):
 
     clock.shift(timedelta(minutes=3))
 
-    assert [s.name for s in vitals.schedules() if s.is_late] == ["rescue_stalled_jobs"]
+    assert [s.name for s in status.schedules() if s.is_late] == ["rescue_stalled_jobs"]
     assert "No scheduled task has finished" in operator.text("health")
 
 
 def test_waiting_work_and_missing_workers_show(acme, operator):
-    before = vitals.queue_lengths()["default"]
+    before = status.queue_lengths()["default"]
     acme.post("/sweeps", 202)
     assert f"Messages waiting: {before + 1}" in operator.text("health")
     assert "No worker answered" in operator.post("health").text

@@ -2,10 +2,10 @@ from typing import Any
 
 from django.core.management.base import BaseCommand
 
-from memgov.embedded.programs import program
+from memgov.core.errors import ServiceError
 from memgov.home import SetupError
+from memgov.operations.local.programs import program
 from memgov.search.embedding import ensure_model
-from tenants.errors import ServiceError
 
 
 class Command(BaseCommand):

@@ -1,8 +1,8 @@
 from typing import Any
 
-from memgov.operations.guards import require_file_store
+from memgov.core.commands import ServiceCommand
 from memgov.operations.rotation import rotate_signing_key
-from tenants.commands import ServiceCommand
+from memgov.operations.startup_checks import require_file_store
 
 
 class Command(ServiceCommand):

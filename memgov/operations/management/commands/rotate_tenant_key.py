@@ -3,12 +3,12 @@ from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
 
-from memgov.jobs.models import UNFINISHED
-from memgov.jobs.runner import run_job
+from memgov.core.commands import ServiceCommand, tenant_called
+from memgov.core.jobs.models import UNFINISHED
+from memgov.core.jobs.runner import run_job
+from memgov.operations.key_rotation import rotate_tenant_key
 from memgov.operations.models import Rekeying
-from memgov.operations.rekeying import rotate_tenant_key
 from tenants.actors import Actor
-from tenants.commands import ServiceCommand, tenant_called
 from tenants.models import Tenant
 from tenants.scope import tenant_scope
 

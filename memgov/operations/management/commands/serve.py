@@ -5,16 +5,21 @@ from django.conf import settings
 from django.core.management.base import BaseCommand, CommandParser
 from django.db import OperationalError, connections
 
-from memgov.embedded import services
+from memgov.core.errors import ServiceError
 from memgov.home import OWNER_URL, SUPERUSER_URL, SetupError, configuration
-from memgov.operations import guards
-from tenants.errors import ServiceError
+from memgov.operations import startup_checks
+from memgov.operations.local import services
 from tenants.keyring import check_master_key
 
 
 def _commands() -> dict[str, list[str]]:
     bind = configuration().get("MEMGOV_BIND") or "127.0.0.1:8000"
-    web = [*services.PYTHON, "gunicorn", "--config=python:memgov.embedded.web", f"--bind={bind}"]
+    web = [
+        *services.PYTHON,
+        "gunicorn",
+        "--config=python:memgov.operations.gunicorn",
+        f"--bind={bind}",
+    ]
     background = services.background(settings.MEMGOV_HOME, {})
     return {"web": web} | {child.name: list(map(str, child.command)) for child in background}
 
@@ -28,11 +33,11 @@ class Command(BaseCommand):
         parser.add_argument("process", choices=list(_commands()))
 
     def handle(self, *args: Any, **options: Any) -> None:
-        guards.require_secrets()
+        startup_checks.require_secrets()
         try:
-            guards.require_migrations()
+            startup_checks.require_migrations()
             check_master_key()
-            guards.require_file_store()
+            startup_checks.require_file_store()
             settings.MEMGOV_HOME.mkdir(mode=0o700, parents=True, exist_ok=True)
         except ServiceError as error:
             raise SetupError(error.detail) from None

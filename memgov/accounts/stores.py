@@ -1,5 +1,0 @@
-from memgov.accounts.models import Invitation
-from memgov.memories.registry import declare_impersonal
-
-# It names a colleague, never a subject.
-declare_impersonal(Invitation)

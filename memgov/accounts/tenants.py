@@ -1,0 +1,85 @@
+"""What an operator does to tenants. `operator` is an actor's id."""
+
+from django.db import transaction
+from django.utils.translation import gettext as _
+
+from memgov.audit.trail import record
+from memgov.core.errors import ConflictError
+from memgov.core.validation import as_invalid_input
+from memgov.memories.policy.models import Policy
+from tenants.actors import Actor
+from tenants.keyring import new_wrapped_key
+from tenants.models import Plan, Tenant
+from tenants.scope import locked
+
+DEFAULT_PLAN = "unmetered"
+DEFAULT_QUOTA = 100_000
+
+
+def default_plan() -> Plan:
+    limits = {"max_memories": DEFAULT_QUOTA}
+    return Plan.objects.get_or_create(name=DEFAULT_PLAN, defaults=limits)[0]
+
+
+def create_tenant(
+    *,
+    slug: str,
+    name: str = "",
+    plan: Plan | None = None,
+    max_memories: int | None = None,
+    operator: str = "system:command",
+) -> Tenant:
+    with transaction.atomic():
+        if Tenant.objects.filter(slug__iexact=slug).exists():
+            taken = _("A tenant called %(slug)s exists already.") % {"slug": slug}
+            raise ConflictError(taken, code="slug_taken", errors={"slug": [taken]})
+        tenant = Tenant(
+            slug=slug,
+            name=name or slug,
+            plan=plan or default_plan(),
+            memory_quota=max_memories,
+            wrapped_key=new_wrapped_key(),
+        )
+        with as_invalid_input():
+            tenant.full_clean(exclude=["policy_id"])
+        tenant.save()
+        with locked(tenant):
+            tenant.policy_id = Policy.objects.create(created_by=operator).pk
+            tenant.save(update_fields=["policy_id"])
+            record(
+                Actor(tenant, operator, operator),
+                "tenant.created",
+                plan=tenant.plan.name,
+                max_memories=tenant.max_memories,
+            )
+    return tenant
+
+
+def set_quota(
+    *, actor: Actor, plan: Plan, max_memories: int | None = None, max_archived: int | None = None
+) -> Tenant:
+    """An empty limit follows the plan. One below usage refuses writes but evicts nothing."""
+    with locked(actor.tenant) as tenant:
+        tenant.plan, tenant.memory_quota, tenant.archive_quota = plan, max_memories, max_archived
+        with as_invalid_input():
+            tenant.clean_fields()
+        tenant.save(update_fields=["plan", "memory_quota", "archive_quota"])
+        record(
+            actor,
+            "tenant.quota_changed",
+            plan=plan.name,
+            max_memories=tenant.max_memories,
+            max_archived=tenant.max_archived,
+        )
+        return tenant
+
+
+def set_suspended(*, actor: Actor, suspended: bool) -> Tenant:
+    """A suspended tenant's keys are refused and its sweeps pause. Nothing is deleted."""
+    with locked(actor.tenant) as tenant:
+        if tenant.status not in (Tenant.Status.ACTIVE, Tenant.Status.SUSPENDED):
+            raise ConflictError(f"This tenant is {tenant.status}.", code="wrong_state")
+        tenant.status = Tenant.Status.SUSPENDED if suspended else Tenant.Status.ACTIVE
+        tenant.save(update_fields=["status"])
+        record(actor, "tenant.suspended" if suspended else "tenant.resumed")
+        return tenant

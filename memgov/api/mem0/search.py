@@ -1,0 +1,135 @@
+"""`search` and `get_all`."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from django.db.models import Case, F, Q, When
+from django.utils import timezone
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from memgov.api.mem0.base import Mem0View, Options
+from memgov.api.mem0.conditions import refused
+from memgov.api.mem0.filters import condition_of, only_user
+from memgov.api.mem0.shapes import PAGING, documents, only, page_of
+from memgov.api.v1.serializers import READ
+from memgov.core.inputs import Items, Name, Share, Text
+from memgov.ingest.drafts import Metadata
+from memgov.knowledge.expansion import expand_hits
+from memgov.memories.models import Conversation, Memory, Reason, State, Subject
+from memgov.memories.recalls import record_recall_by_name
+from memgov.memories.visibility import visible_to, with_names
+from memgov.search.pipeline import search
+from memgov.search.query import MAX_LIMIT, MAX_QUERY_CHARACTERS, Hit, SearchQuery
+from tenants.actors import Actor
+
+MOST_OWNERS = 50
+PAGE_SIZE, LARGEST_PAGE = 100, 1000
+
+
+class Selection(Options):
+    lacking = frozenset({"enable_graph", "filter_memories", "reference_date"})
+
+    filters = serializers.DictField(required=False)
+    metadata = Metadata(required=False)
+    categories = Items(child=Name(), max_length=100, required=False)
+    start_date = Name(required=False)
+    end_date = Name(required=False)
+    show_expired = serializers.BooleanField(default=False)
+    latest_only = serializers.BooleanField(required=False)
+    # DRF has a `fields` of its own, but takes declared ones off the class first.
+    fields = Items(child=Name(), max_length=100, required=False)  # type: ignore[assignment]
+
+
+class Question(Selection):
+    query = Text(max_length=MAX_QUERY_CHARACTERS)
+    top_k = serializers.IntegerField(min_value=1, max_value=MAX_LIMIT, default=10)
+    threshold = Share(default=0.0)
+
+
+def _selected(actor: Actor, asked: Mapping[str, Any]) -> Q:
+    if not (asked.get("filters") or actor.subject_digest):
+        raise refused('Say whose memories, as in {"user_id": "alice"}.')
+    parts = [asked["filters"]] if asked.get("filters") else [{"user_id": "*"}]
+    parts += [{name: asked[name]} for name in ("metadata", "categories") if asked.get(name)]
+    dates = {"gte": asked.get("start_date"), "lte": asked.get("end_date")}
+    parts += [{"created_at": {sign: day}} for sign, day in dates.items() if day]
+    condition = condition_of(actor, {"AND": parts})
+    if asked["show_expired"]:
+        return condition
+    return condition & ~Q(expiry_given=True, expires_at__lte=timezone.now())
+
+
+def _for_each_owner(actor: Actor, query: SearchQuery, where: Q) -> list[SearchQuery]:
+    """memgov searches one subject's index at a time, and a filter may span several."""
+    alone = Case(When(subject=None, then=F("conversation")))
+    matching = visible_to(actor).filter(where).annotate(alone=alone)
+    owners = list(matching.values_list("subject", "alone").distinct()[: MOST_OWNERS + 1])
+    if len(owners) > MOST_OWNERS:
+        raise refused(f"A search covers at most {MOST_OWNERS} users or runs. Add a user_id.")
+    subjects = Subject.objects.filter(pk__in=[subject for subject, _ in owners])
+    runs = Conversation.objects.filter(pk__in=[run for _, run in owners])
+    # Each of these also covers what is tenant-wide.
+    queries = [replace(query, subject=subject.name) for subject in subjects]
+    return [*queries, *(replace(query, conversation=run.name) for run in runs)] or [query]
+
+
+def _search_all(actor: Actor, queries: Sequence[SearchQuery], limit: int) -> Sequence[Hit]:
+    if len(queries) == 1:
+        return search(actor=actor, query=queries[0], expand=expand_hits).hits
+    answers = [
+        search(actor=actor, query=query, expand=expand_hits, record=False) for query in queries
+    ]
+    found = {hit.memory.pk: hit for answer in answers for hit in answer.hits}
+    hits = sorted(found.values(), key=lambda hit: -hit.relevance)[:limit]
+    by_subject: dict[str | None, list[Memory]] = defaultdict(list)
+    for hit in hits:
+        by_subject[hit.memory.subject.name if hit.memory.subject else None].append(hit.memory)
+    for subject, memories in by_subject.items():
+        record_recall_by_name(actor, subject, memories)
+    return hits
+
+
+class Search(Mem0View):
+    scopes = {"POST": READ}
+
+    def post(self, request: Request) -> Response:
+        actor, asked = self.actor, self.body(Question)
+        where = _selected(actor, asked)
+        query = SearchQuery(
+            text=asked["query"],
+            subject=only_user(asked.get("filters", {})),
+            limit=asked["top_k"],
+            where=where,
+            min_relevance=asked["threshold"],
+            include_superseded=asked.get("latest_only") is False,
+        )
+        queries = [query] if query.subject else _for_each_owner(actor, query, where)
+        hits = _search_all(actor, queries, query.limit)
+        scores = {str(hit.memory.pk): round(hit.relevance, 4) for hit in hits}
+        found = documents(actor, [hit.memory for hit in hits])
+        results = [only(asked.get("fields"), d | {"score": scores[d["id"]]}) for d in found]
+        return Response({"results": results})
+
+
+class GetAll(Mem0View):
+    scopes = {"POST": READ}
+
+    def query_names(self) -> Collection[str]:
+        return PAGING
+
+    def post(self, request: Request) -> Response:
+        actor, asked = self.actor, self.body(Selection)
+        # Agents put this list into prompts, so quarantine holds here as it does in a search.
+        rows = visible_to(actor).filter(_selected(actor, asked)).exclude(state=State.QUARANTINED)
+        if asked.get("latest_only"):
+            rows = rows.exclude(reason=Reason.SUPERSEDED)
+
+        def show(part: slice) -> Any:
+            memories = list(with_names(rows).order_by("-created_at", "-id")[part])
+            return [only(asked.get("fields"), each) for each in documents(actor, memories)]
+
+        return Response(page_of(request, rows.count(), show, size=PAGE_SIZE, largest=LARGEST_PAGE))

@@ -1,0 +1,88 @@
+"""What several routes answer with."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from memgov.core.inputs import StrictSerializer, Text, Time
+from memgov.ingest.drafts import CarriedUsageSerializer, Metadata, RelationSerializer
+from memgov.memories.models import Memory, Reason, State, TtlClass
+from memgov.memories.output import redacted
+from memgov.memories.serialize import Document, describe_for
+from memgov.memories.value import Score
+from tenants.actors import Actor
+from tenants.roles import Scope
+
+READ = (Scope.READ,)
+WRITE = (Scope.WRITE,)
+ADMIN = (Scope.ADMIN,)
+READ_OR_ADMIN = (Scope.READ, Scope.ADMIN)
+WRITE_OR_ADMIN = (Scope.WRITE, Scope.ADMIN)
+
+MAX_NOTE = 2000
+
+
+class Shape(serializers.Serializer[Any]):
+    """An answer, as opposed to a request's body."""
+
+
+class ScoreSerializer(Shape):
+    value = serializers.FloatField(help_text="V = α·S + β·D + γ·F")
+    importance = serializers.FloatField(help_text="S")
+    dynamic = serializers.FloatField(help_text="D, from tasks served and references")
+    frequency = serializers.FloatField(help_text="F, from recent accesses")
+
+
+@extend_schema_field(ScoreSerializer)
+class ScoreField(serializers.Field[Any, Any, Any, Any]):
+    def to_representation(self, value: Score) -> dict[str, float]:
+        return value.rounded()
+
+
+class MemorySerializer(Shape):
+    # For the schema only: `memories.serialize.describe` writes these, several times faster.
+
+    id = serializers.UUIDField()
+    content = serializers.CharField()
+    subject = serializers.CharField(allow_null=True)
+    agent = serializers.CharField(allow_null=True)
+    conversation = serializers.CharField(allow_null=True)
+    task = serializers.CharField(allow_null=True)
+    mentions = serializers.ListField(child=serializers.CharField())
+    derived_from = serializers.ListField(child=serializers.UUIDField())
+    tags = serializers.ListField(child=serializers.CharField())
+    metadata = Metadata()
+    external_id = serializers.CharField(allow_null=True)
+    entity = serializers.CharField(allow_null=True)
+    attribute = serializers.CharField(allow_null=True)
+    relations = RelationSerializer(many=True)
+    ttl_class = serializers.ChoiceField(TtlClass.choices)
+    state = serializers.ChoiceField(State.choices)
+    reason = serializers.ChoiceField(Reason.choices, allow_null=True)
+    protected = serializers.BooleanField()
+    expired = serializers.BooleanField()
+    uncertain = serializers.BooleanField(
+        help_text="Called wrong, in an open conflict, or an unconfirmed environment fact."
+    )
+    importance = serializers.FloatField()
+    confidence = serializers.FloatField()
+    current_confidence = serializers.FloatField(help_text="Faded since `confirmed_at`.")
+    version = serializers.IntegerField()
+    created_at = Time()
+    updated_at = Time()
+    state_changed_at = Time()
+    confirmed_at = Time(help_text="Its arrival, last use or last confirmation.")
+    expires_at = Time(allow_null=True)
+    usage = CarriedUsageSerializer()
+    score = ScoreSerializer(help_text="As of now.")
+
+
+class NoteSerializer(StrictSerializer):
+    note = Text(max_length=MAX_NOTE, allow_blank=True, default="", help_text="For the audit trail.")
+
+
+def shown(actor: Actor, memories: Sequence[Memory], **options: Any) -> list[Document]:
+    """Every memory that leaves through the API passes here."""
+    return redacted(actor, describe_for(actor, memories, **options))

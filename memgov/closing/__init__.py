@@ -1,1 +1,0 @@
-"""Closing a tenant: a waiting period, then its data and its key are destroyed."""

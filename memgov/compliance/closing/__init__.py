@@ -1,0 +1,1 @@
+"""Closes a tenant: after a waiting period, its data and its key are destroyed."""

@@ -1,0 +1,238 @@
+"""Carrying an erasure out: hide at once, then remove in steps that each stand after a crash."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from memgov.audit.trail import Entry
+from memgov.compliance import erasure_scope, ledger
+from memgov.compliance.belongings import belongings_of
+from memgov.compliance.former_links import hidden_links, hide_linked_versions, linked_versions
+from memgov.compliance.hold_flags import refresh_restrictions
+from memgov.compliance.models import Erasure, FormerLink, Level, Outcome, Stage, TextMatch, Verdict
+from memgov.compliance.names import NameFinder
+from memgov.compliance.notes import TYPED, count_held_notes, mask_other_notes, mask_row
+from memgov.compliance.receipts import issue_receipt
+from memgov.compliance.scrub import request_scrub
+from memgov.core.jobs.models import Job
+from memgov.core.jobs.runner import start_job
+from memgov.core.personal_data import Person, among, delete_rows, stores, subject_stores
+from memgov.memories.models import Memory, Subject
+from memgov.notifications.notices.notify import notify
+from memgov.notifications.webhooks.outbox import record_and_publish
+from tenants.actors import Actor
+from tenants.models import Tenant
+from tenants.scope import locked, locked_tenant
+
+ERASURE_JOB, SCAN_JOB = "erasure", "alias_scan"
+CHUNK = 4000
+
+
+class SecondReadError(Exception):
+    """A store still had something after its removal. The step is undone and tried again."""
+
+
+def record_for(actor: Actor, action: str, erasure: Erasure, **data: Any) -> None:
+    digest = erasure.subject_digest or None
+    data = {"erasure": str(erasure.pk), **data}
+    record_and_publish(actor, [Entry(action, subject_digest=digest, data=data)])
+
+
+def _write_ledger(erasure: Erasure, at: datetime, **hashes: list[str]) -> None:
+    received = erasure.received_at.isoformat()
+    ledger.append(ledger.Entry(at.isoformat(), str(erasure.pk), erasure.regime, received, **hashes))
+
+
+def retire_subjects(digests: Sequence[str], at: datetime) -> list[int]:
+    """Free the names for a subject who returns. Gives the rows that bore them until `at`."""
+    subjects = Subject.objects.filter(digest__in=digests, created_at__lte=at)
+    subjects.filter(erased_at=None).update(erased_at=at)
+    return list(subjects.values_list("pk", flat=True))
+
+
+def conceal(erasure: Erasure, digests: Sequence[str], ids: Sequence[UUID], at: datetime) -> None:
+    """Take out of every read what belongs to these names and to these memories."""
+    subjects = retire_subjects(digests, at)
+    erasure_scope.hide_memories(erasure, subjects, ids)
+    retired = Subject.objects.filter(pk__in=subjects)
+    # Listing the person's memories again is slow, and most tenants have no former links.
+    if FormerLink.objects.exists():
+        theirs = list(retired.values_list("digest", flat=True))
+        hide_linked_versions(erasure, belongings_of(theirs, ids))
+    if retired.filter(restricted=True).exists():
+        refresh_restrictions()
+
+
+def hide(erasure: Erasure, *, digests: Sequence[str] = (), ids: Sequence[UUID] = ()) -> None:
+    now = timezone.now()
+    erasure.hidden_at = erasure.hidden_at or now
+    conceal(erasure, digests, ids, now)
+    _write_ledger(
+        erasure,
+        now,
+        subjects=list(digests),
+        named=ledger.memory_digests(ids),
+        held=ledger.memory_digests(erasure_scope.held_memory_ids(erasure)),
+    )
+
+
+def hand_to_worker(erasure: Erasure, stage: Stage = Stage.ERASING) -> None:
+    erasure.stage = stage
+    erasure.job = start_job(locked_tenant(), SCAN_JOB if stage == Stage.SCANNING else ERASURE_JOB)
+    erasure.save()
+
+
+def _count(erasure: Erasure, store: str, removed: int, left: QuerySet[Any]) -> None:
+    if left.exists():
+        raise SecondReadError(store)
+    # A concealment is the erasure's own mark, not something that was held of anyone.
+    if removed and store != "concealments":
+        erasure.removed[store] = erasure.removed.get(store, 0) + removed
+        _mark_unscrubbed(erasure)
+
+
+def _mark_unscrubbed(erasure: Erasure) -> None:
+    erasure.level, erasure.scrubbed_at, erasure.scrub_gaps = Level.DELETED, None, []
+
+
+def _remove_memories(actor: Actor, erasure: Erasure, ids: Sequence[UUID]) -> None:
+    memories = Memory.objects.filter(pk__in=among(ids))
+    rows = list(memories.values_list("pk", "subject__digest", "state", "external_id"))
+    _write_ledger(
+        erasure,
+        timezone.now(),
+        removed=ledger.memory_digests(ids),
+        external_ids=[ledger.external_id_digest(row[3]) for row in rows if row[3]],
+    )
+    for store in stores():
+        _count(erasure, store.name, store.remove_memories(ids), store.of_memories(ids))
+    erasure.removed_at = timezone.now()
+    record_and_publish(
+        actor,
+        (
+            Entry("memory.erased", pk, digest, data={"erasure": str(erasure.pk), "from": state})
+            for pk, digest, state, _ in rows
+        ),
+    )
+
+
+def _remove_linked_versions(erasure: Erasure) -> None:
+    links = hidden_links(erasure, held=False)
+    if links:
+        versions = linked_versions(links)
+        _count(erasure, "versions", delete_rows(versions), versions)
+        delete_rows(links)
+
+
+def _subjects(erasure: Erasure) -> QuerySet[Subject]:
+    if not erasure.digests:
+        return Subject.objects.none()
+    return Subject.objects.filter(digest__in=erasure.digests, erased_at__lte=erasure.hidden_at)
+
+
+def _remove_person(erasure: Erasure) -> None:
+    subjects = list(_subjects(erasure).values_list("pk", "held"))
+    if not erasure.digests or not erasure.hidden_at or any(held for _, held in subjects):
+        return
+    person = Person([pk for pk, _ in subjects], erasure.digests, erasure.hidden_at)
+    memories_remain = bool(erasure_scope.held_memory_ids(erasure))
+    for store in subject_stores():
+        if not (memories_remain and store.kept_with_memories):
+            removed = store.remove(store.of_person(person))
+            _count(erasure, store.name, removed, store.of_person(person))
+    erasure.removed_at = timezone.now()
+
+
+def open_matches(erasure: Erasure) -> QuerySet[TextMatch]:
+    return TextMatch.objects.filter(erasure=erasure, decision="", memory__concealment=None)
+
+
+def _is_held(retained: Mapping[str, int]) -> bool:
+    """Say whether a hold keeps the person's own data, and with it their name in any note."""
+    return bool(retained.get("legal_hold") or retained.get("subject_record"))
+
+
+def _retained(erasure: Erasure) -> dict[str, int]:
+    counts = {
+        "legal_hold": len(erasure_scope.held_memory_ids(erasure)),
+        "subject_record": _subjects(erasure).count(),
+        "held_version": hidden_links(erasure, held=True).count(),
+        "undecided_match": open_matches(erasure).count(),
+        "kept_match": TextMatch.objects.filter(erasure=erasure, decision=Verdict.KEEP).count(),
+    }
+    if not _is_held(counts):
+        counts["held_note"] = count_held_notes(erasure)
+    return {cause: count for cause, count in counts.items() if count}
+
+
+def _forget_names(erasure: Erasure) -> None:
+    """Also in what people typed into this request and into earlier ones about the same person."""
+    finder = NameFinder(erasure.names)
+    earlier = Erasure.objects.filter(subject_digest__in=erasure.digests).exclude(pk=erasure.pk)
+    for request in (erasure, *earlier):
+        mask_row(request, TYPED, finder)
+    erasure.names = []
+    _mark_unscrubbed(erasure)
+
+
+def _settle(actor: Actor, erasure: Erasure) -> None:
+    erasure.retained = _retained(erasure)
+    if erasure.names and not _is_held(erasure.retained) and (masked := mask_other_notes(erasure)):
+        erasure.removed["names_in_notes"] = erasure.removed.get("names_in_notes", 0) + masked
+        _mark_unscrubbed(erasure)
+    if erasure.retained.keys() - {"kept_match"}:
+        erasure.stage, erasure.outcome = Stage.WAITING, Outcome.PARTLY_ERASED
+        erasure.closed_at = None
+    else:
+        erasure.stage, erasure.closed_at = Stage.CLOSED, timezone.now()
+        anything = erasure.found or erasure.removed
+        erasure.outcome = Outcome.ERASED if anything else Outcome.NOTHING_FOUND
+        if erasure.names:
+            _forget_names(erasure)
+        record_for(actor, "erasure.closed", erasure, outcome=erasure.outcome, found=erasure.found)
+    if undecided := erasure.retained.get("undecided_match"):
+        notify("text_matches", erasure.pk, erasure=str(erasure.pk), count=undecided)
+    erasure.save()
+    issue_receipt(actor, erasure)
+    request_scrub(actor.tenant)
+
+
+def advance(erasure: Erasure) -> bool:
+    """One step, under the lock, so that a hold placed meanwhile counts. True after the last."""
+    actor = Actor(locked_tenant(), erasure.started_by, erasure.started_by)
+    if ids := erasure_scope.removable_memory_ids(erasure, CHUNK):
+        _remove_memories(actor, erasure, ids)
+    if len(ids) == CHUNK:
+        erasure.save()
+        return False
+    _remove_linked_versions(erasure)
+    _remove_person(erasure)
+    if erasure.names and not erasure.scanned_at:
+        hand_to_worker(erasure, Stage.SCANNING)
+    else:
+        _settle(Actor.system(actor.tenant, "erasure"), erasure)
+    return True
+
+
+def erasure_step(job: Job) -> bool:
+    with locked(job.tenant):
+        erasure = Erasure.objects.filter(job=job, stage=Stage.ERASING).first()
+        return erasure is None or advance(erasure)
+
+
+def resume_waiting(tenant: Tenant) -> None:
+    """Go on with each erasure that has less, or something else, to wait for than it had."""
+    with locked(tenant):
+        for erasure in Erasure.objects.filter(closed_at=None, stage=Stage.WAITING):
+            retained, flags = _retained(erasure), _subjects(erasure).values_list("held", flat=True)
+            name_is_free = flags and not any(flags) and "legal_hold" not in retained
+            if (
+                name_is_free
+                or retained != erasure.retained
+                or erasure_scope.removable_memory_ids(erasure, 1)
+            ):
+                hand_to_worker(erasure)

@@ -1,0 +1,254 @@
+"""Exports as JSON Lines that import again. They stream, and leave no file behind."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import Any
+from uuid import UUID
+
+from django.core.serializers.json import DjangoJSONEncoder
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils.translation import gettext as _
+
+from memgov.audit.trail import record
+from memgov.compliance.access_requests import AccessRequest, Item, access_request
+from memgov.compliance.belongings import notes_about
+from memgov.compliance.former_links import readable_versions
+from memgov.compliance.holds import get_hold, held_memories
+from memgov.compliance.identity import aliases_of, is_bound, require_unbound
+from memgov.compliance.models import Alias
+from memgov.compliance.subjects import get_subject
+from memgov.core.errors import ConflictError
+from memgov.core.formats import iso
+from memgov.core.personal_data import among, subject_stores
+from memgov.memories.models import Memory, Subject, Version
+from memgov.memories.output import require_unredacted
+from memgov.memories.serialize import Document, describe_for
+from memgov.memories.sharing.consents import all_consents, consents_of
+from memgov.memories.visibility import owned_by, reachable_by, unconcealed, with_names
+from tenants.actors import Actor
+from tenants.scope import tenant_scope
+
+CHUNK = 500
+MEDIA_TYPE = "application/x-ndjson"
+
+
+def export_documents(
+    actor: Actor, memories: Sequence[Memory], *, evidence: bool = False
+) -> list[Document]:
+    """Describe memories with their earlier versions. `evidence` adds those that await erasure."""
+    earlier = defaultdict(list)
+    versions = Version.objects.all() if evidence else readable_versions()
+    versions = versions.filter(memory__in=among([memory.pk for memory in memories]))
+    for version in versions.order_by("number"):
+        said = {"version": version.number, "created_at": iso(version.created_at), **version.fields}
+        earlier[str(version.memory_id)].append(said)
+    documents = describe_for(actor, memories)
+    for document in documents:
+        if document["id"] in earlier:
+            document["earlier_versions"] = earlier[document["id"]]
+    return documents
+
+
+def _lines(documents: Iterable[Document]) -> str:
+    return "".join(
+        json.dumps(each, ensure_ascii=False, cls=DjangoJSONEncoder) + "\n" for each in documents
+    )
+
+
+def _facts(subject: Subject) -> Document:
+    facts = {"created_at": iso(subject.created_at), "restricted": subject.restricted}
+    return {"name": subject.name, **facts}
+
+
+def _governed(subjects: QuerySet[Subject]) -> dict[int, Document]:
+    """What an import needs of those that have aliases, a restriction or consents."""
+    marked = Q(restricted=True) | Q(pk__in=Alias.objects.values("subject"))
+    marked |= Q(pk__in=all_consents().values("content_object"))
+    return {
+        subject.pk: {
+            **_facts(subject),
+            "aliases": aliases_of(subject),
+            "consents": consents_of(subject),
+        }
+        for subject in subjects.filter(marked, erased_at=None)
+    }
+
+
+def _attach_subjects(
+    documents: Sequence[Document], memories: Sequence[Memory], subjects: QuerySet[Subject]
+) -> None:
+    """To the first memory of each in the chunk, so that a restriction arrives no later than it."""
+    owners = {str(memory.pk): memory.subject_id for memory in memories}
+    records = _governed(subjects.filter(pk__in=set(owners.values())))
+    for document in documents:
+        if governed := records.pop(owners[document["id"]] or 0, None):
+            document["subject_record"] = governed
+
+
+def _chunks(
+    actor: Actor,
+    memories: QuerySet[Memory],
+    first: Document,
+    subjects: QuerySet[Subject],
+    *,
+    evidence: bool = False,
+) -> Iterator[str]:
+    """Stream the memories, with the records of those of their subjects that are in `subjects`.
+
+    Each chunk is read afresh, so what is erased meanwhile stays out, unless it is `evidence`.
+    """
+    rest = memories
+    while True:
+        with tenant_scope(actor.tenant):
+            ids = list(rest.order_by("pk").values_list("pk", flat=True)[:CHUNK])
+            readable = Memory.objects.all() if evidence else unconcealed()
+            chunk = list(with_names(readable).filter(pk__in=among(ids)).order_by("pk"))
+            documents = export_documents(actor, chunk, evidence=evidence)
+            _attach_subjects(documents, chunk, subjects)
+        if documents:
+            documents[0], first = documents[0] | first, {}
+            yield _lines(documents)
+        if len(ids) < CHUNK:
+            break
+        rest = memories.filter(pk__gt=ids[-1])
+    if first:
+        yield _lines([first])
+
+
+def _subjects_without_memories(actor: Actor) -> Iterator[str]:
+    after = 0
+    while True:
+        with tenant_scope(actor.tenant):
+            bare = Subject.objects.exclude(Exists(unconcealed().filter(subject=OuterRef("pk"))))
+            ids = list(
+                bare.filter(pk__gt=after).order_by("pk").values_list("pk", flat=True)[:CHUNK]
+            )
+            records = _governed(Subject.objects.filter(pk__in=ids))
+        if records:
+            yield _lines({"subject_record": each} for each in records.values())
+        if len(ids) < CHUNK:
+            return
+        after = ids[-1]
+
+
+def _export(actor: Actor, memories: QuerySet[Memory], action: str, **data: Any) -> Iterator[str]:
+    require_unredacted(actor)
+    with tenant_scope(actor.tenant):
+        record(actor, action, count=memories.count(), **data)
+        subjects = Subject.objects.none() if is_bound(actor) else Subject.objects.all()
+    return _chunks(actor, memories, {}, subjects)
+
+
+def export_memories(*, actor: Actor, memories: QuerySet[Memory]) -> Iterator[str]:
+    """Audited at once. The iterator needs no open transaction."""
+    return _export(actor, memories, "memories.exported")
+
+
+def export_tenant(*, actor: Actor) -> Iterator[str]:
+    """Every memory in every state, backups and restricted subjects' included."""
+    with tenant_scope(actor.tenant):
+        if is_bound(actor):
+            return _export(actor, reachable_by(actor), "tenant.exported")
+        memories = _export(actor, unconcealed(), "tenant.exported")
+        return chain(memories, _subjects_without_memories(actor))
+
+
+def subject_record(subject: Subject) -> Document:
+    """What is held of the subject apart from memories."""
+    held = {store.name: store.export(subject) for store in subject_stores() if store.export}
+    return _facts(subject) | held
+
+
+def _edited_line(item: Item, text: str, request: AccessRequest) -> Document:
+    """Give only the officer's text, since any other field may tell of the other person."""
+    memory = Memory.objects.select_related("subject").get(pk=item.id)
+    own = memory.subject if memory.subject in request.subjects else request.subjects[0]
+    line = {"id": str(memory.pk), "content": text, "subject": own and own.name}
+    return line | {"state": memory.state, "created_at": iso(memory.created_at)}
+
+
+def _access_record(request: AccessRequest) -> Document:
+    """Describe the person apart from memories, and list what is withheld."""
+    kept_out = {item.id: item for item in request.to_review if item.status != "released"}
+    hidden = set(map(str, kept_out))
+    first, *others = records = [subject_record(subject) for subject in request.subjects]
+    for each in records:
+        each["facts"] = [fact for fact in each["facts"] if fact["memory"] not in hidden]
+    notes = {note.pk: note.text for note in request.belongings.notes() if note.pk not in kept_out}
+    for item in request.to_review:
+        if item.kind == "note" and item.release:
+            notes[item.id] = item.release.text or item.content
+    return first | {
+        "alias_records": others,
+        "notes": [{"id": pk, "text": text} for pk, text in notes.items()],
+        **{
+            status: [
+                {"id": item.id, "kind": item.kind, "cause": item.cause}
+                for item in kept_out.values()
+                if item.status == status
+            ]
+            for status in ("withheld", "edited")
+        },
+    }
+
+
+def _access_export(actor: Actor, name: str) -> Iterator[str]:
+    request = access_request(actor=actor, name=name)
+    items = [item for item in request.to_review if item.kind == "memory"]
+    released = Memory.objects.filter(pk__in=[i.id for i in items if i.status == "released"])
+    theirs = request.belongings.memories().exclude(pk__in=among([item.id for item in items]))
+    memories = (theirs | released).filter(concealment=None)
+    edited = [
+        _edited_line(item, item.release.text, request)
+        for item in items
+        if item.release and item.release.text
+    ]
+    first = {"subject_record": _access_record(request)}
+    record(
+        actor,
+        "subject.exported",
+        subject_digest=request.subjects[0].digest,
+        count=memories.count() + len(edited),
+        withheld=len(first["subject_record"]["withheld"]),
+    )
+    subjects = Subject.objects.filter(pk__in=request.belongings.subjects)
+    return chain(_chunks(actor, memories, first, subjects), [_lines(edited)] if edited else [])
+
+
+def export_subject(*, actor: Actor, name: str) -> Iterator[str]:
+    """Export what belongs to a person, except what `access` withholds.
+
+    A bound key gets only the memories that it owns.
+    """
+    require_unredacted(actor)
+    with tenant_scope(actor.tenant):
+        if not is_bound(actor):
+            return _access_export(actor, name)
+        subject = get_subject(actor, name)
+        memories = reachable_by(actor).filter(owned_by(actor), subject=subject)
+        return _export(actor, memories, "subject.exported", subject_digest=subject.digest)
+
+
+def export_hold(*, actor: Actor, hold_id: UUID) -> Iterator[str]:
+    """Export all that a hold preserves, also what an erasure or a restriction hides."""
+    require_unbound(actor)
+    require_unredacted(actor)
+    with tenant_scope(actor.tenant):
+        hold = get_hold(hold_id)
+        if hold.released_at:
+            raise ConflictError(_("This hold was released."), code="wrong_state")
+        memories = held_memories(hold)
+        ids = list(memories.values_list("pk", flat=True))
+        subjects = Subject.objects.filter(digest__in=hold.digests).order_by("pk")
+        facts = {
+            "id": hold.pk,
+            "reason": hold.reason,
+            "placed_at": iso(hold.placed_at),
+            "subjects": [subject_record(subject) for subject in subjects],
+            "notes": list(notes_about(ids, hold.digests).values("id", "text")),
+        }
+        digest = hold.digests[0] if hold.digests else None
+        record(actor, "hold.exported", subject_digest=digest, hold=str(hold.pk), count=len(ids))
+        return _chunks(actor, memories, {"hold": facts}, subjects.none(), evidence=True)

@@ -1,0 +1,282 @@
+"""The register of requests: recording one, then carrying it out, extending or refusing it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from uuid import UUID
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from memgov.compliance.belongings import belongings_of
+from memgov.compliance.deadlines import EXTENDABLE, confirmation_deadline, deadline
+from memgov.compliance.erase import advance, hand_to_worker, hide, record_for
+from memgov.compliance.former_links import linked_versions
+from memgov.compliance.hold_flags import cover_names, extend_holds
+from memgov.compliance.identity import identify, is_bound, require_unbound
+from memgov.compliance.models import Erasure, Outcome, Regime, Stage
+from memgov.compliance.receipts import issue_receipt
+from memgov.compliance.tombstones import erased_memories
+from memgov.core.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError
+from memgov.core.formats import iso
+from memgov.core.personal_data import Person, among, stores, subject_stores
+from memgov.memories.models import Derivation, Memory
+from memgov.memories.visibility import check_subject, owned_by, reachable_by, unconcealed
+from tenants.actors import Actor
+from tenants.keyring import subject_digest
+from tenants.scope import locked, tenant_scope
+
+
+@dataclass(frozen=True)
+class _Target:
+    names: list[str] = field(default_factory=list)
+    digests: list[str] = field(default_factory=list)
+    memory_ids: list[UUID] = field(default_factory=list)
+    subject_digest: str = ""
+
+
+@dataclass(frozen=True)
+class Preview:
+    """What an erasure would reach now. Text matches are found only once it runs."""
+
+    names: list[str]
+    memories: int
+    # Those that are not the subject's own: they mention the subject, or derive from one that goes.
+    linked: int
+    held: int
+    # Other memories that had a link to the subject before an edit. Their earlier versions go.
+    formerly_linked: int
+    by_state: dict[str, int]
+    stores: dict[str, int]
+
+
+def erasures_of(actor: Actor) -> QuerySet[Erasure]:
+    """A bound key sees only the requests that it made."""
+    erasures = Erasure.objects.all()
+    return erasures.filter(requested_by=actor.id) if is_bound(actor) else erasures
+
+
+def get_erasure(actor: Actor, erasure_id: UUID) -> Erasure:
+    if erasure := erasures_of(actor).filter(pk=erasure_id).first():
+        return erasure
+    raise NotFoundError(f"There is no erasure {erasure_id}.")
+
+
+def _present(memories: QuerySet[Memory], ids: Sequence[UUID]) -> set[UUID]:
+    return set(memories.filter(pk__in=among(ids)).values_list("pk", flat=True))
+
+
+def _check_memories(actor: Actor, ids: Sequence[UUID]) -> None:
+    if is_bound(actor):
+        known = _present(reachable_by(actor), ids)
+        if known - _present(unconcealed().filter(owned_by(actor)), ids):
+            raise ForbiddenError("This key may erase only the memories of its subject and agent.")
+    else:
+        # One that was purged may have left derivatives, and asking twice is no mistake.
+        sources = Derivation.objects.filter(source__in=among(ids)).values_list("source", flat=True)
+        known = _present(Memory.objects.all(), ids) | set(sources) | erased_memories(ids)
+    if unknown := set(ids) - known:
+        raise NotFoundError(f"There is no memory {min(unknown)}.")
+
+
+def _target(actor: Actor, subject: str, aliases: Sequence[str], ids: Sequence[UUID]) -> _Target:
+    if bool(subject) == bool(ids):
+        raise InvalidError.of("subject", "Give either a subject or a list of memories.")
+    if aliases and not subject:
+        raise InvalidError.of("aliases", "Aliases go with a subject.")
+    if ids:
+        _check_memories(actor, ids)
+        return _Target(memory_ids=list(dict.fromkeys(ids)))
+    if not is_bound(actor):
+        identity = identify(subject, aliases)
+        return _Target(identity.names, identity.digests, subject_digest=identity.digests[0])
+    check_subject(actor, subject)
+    if aliases:
+        raise ForbiddenError("A bound key may not give aliases.")
+    digest = subject_digest(actor.tenant, subject)
+    own = reachable_by(actor).filter(owned_by(actor), subject__digest=digest)
+    return _Target(memory_ids=list(own.values_list("pk", flat=True)), subject_digest=digest)
+
+
+def preview_erasure(
+    *, actor: Actor, subject: str = "", aliases: Sequence[str] = (), memories: Sequence[UUID] = ()
+) -> Preview:
+    with tenant_scope(actor.tenant):
+        target = _target(actor, subject, aliases, memories)
+        belongings = belongings_of(target.digests, target.memory_ids)
+        person = Person(belongings.subjects, target.digests, timezone.now())
+        reached, named = belongings.reached, set(target.memory_ids)
+        going = [memory.id for memory in reached if not memory.held]
+        counts: Counter[str] = Counter()
+        for store in stores():
+            counts[store.name] += store.of_memories(going).count()
+        for subject_store in subject_stores() if target.digests else ():
+            of_person = subject_store.of_person(person).count()
+            # A row that is found both ways goes once.
+            counts[subject_store.name] = max(counts[subject_store.name], of_person)
+        del counts["concealments"]
+        counts["versions"] += linked_versions(belongings.former_links).count()
+        return Preview(
+            names=target.names,
+            memories=len(reached),
+            linked=sum(not own and pk not in named for pk, _, own, _ in reached),
+            held=len(reached) - len(going),
+            formerly_linked=len(belongings.formerly_linked),
+            by_state=dict(Counter(state for _, state, _, _ in reached)),
+            stores=dict(+counts),
+        )
+
+
+def _hide(actor: Actor, erasure: Erasure) -> None:
+    erasure.started_by = actor.id
+    extend_holds(actor, erasure.digests)
+    hide(erasure, digests=erasure.digests, ids=erasure.memory_ids)
+    erasure.memory_ids = []
+    record_for(actor, "erasure.started", erasure, found=erasure.found)
+
+
+def _receive(
+    actor: Actor, target: _Target, regime: str, received_at: datetime | None, reference: str
+) -> Erasure:
+    received_at = received_at or timezone.now()
+    erasure = Erasure.objects.create(
+        **vars(target),
+        regime=regime,
+        requested_by=actor.id,
+        reference=reference,
+        received_at=received_at,
+        due_at=deadline(regime, received_at),
+        confirm_by=confirmation_deadline(regime, received_at),
+    )
+    record_for(actor, "erasure.requested", erasure, regime=regime, due_at=iso(erasure.due_at))
+    return erasure
+
+
+def undecided_requests(digests: Sequence[str]) -> QuerySet[Erasure]:
+    """Query a person's requests that are recorded, and neither carried out nor refused yet."""
+    recorded = Erasure.objects.filter(closed_at=None, stage=Stage.RECEIVED)
+    return recorded.filter(digests__overlap=list(digests)).order_by("received_at", "pk")
+
+
+def _start(actor: Actor, erasure: Erasure, aliases: Sequence[str] = ()) -> None:
+    if erasure.names:
+        # Aliases may have been learnt since it was received.
+        identity = identify(erasure.names[0], [*erasure.names[1:], *aliases])
+        erasure.names, erasure.digests = identity.names, identity.digests
+    _hide(actor, erasure)
+    hand_to_worker(erasure)
+
+
+def request_erasure(
+    *,
+    actor: Actor,
+    subject: str = "",
+    aliases: Sequence[str] = (),
+    memories: Sequence[UUID] = (),
+    regime: str = Regime.USER,
+    received_at: datetime | None = None,
+    reference: str = "",
+    start: bool = True,
+) -> Erasure:
+    """Record a request and hide its memories. Without `start` it is only recorded.
+
+    A subject's undecided requests are carried out too. The earliest is returned in place of a new
+    one, unless the new one is under another law.
+    """
+    with locked(actor.tenant):
+        target = _target(actor, subject, aliases, memories)
+        if not start:
+            erasure = _receive(actor, target, regime, received_at, reference)
+            if target.names:
+                cover_names(actor, subject)
+            return erasure
+        requests = list(undecided_requests(target.digests)) if target.digests else []
+        same = [request for request in requests if regime in (Regime.USER, request.regime)]
+        if same:
+            erasure = same[0]
+            references = dict.fromkeys(filter(None, [erasure.reference, reference]))
+            erasure.reference = "; ".join(references)
+        else:
+            erasure = _receive(actor, target, regime, received_at, reference)
+        for request in dict.fromkeys([erasure, *requests]):
+            _start(actor, request, target.names)
+        return erasure
+
+
+def erase_memory(*, actor: Actor, memory_id: UUID) -> Erasure:
+    """Done when it returns, with no worker, unless thousands of memories derive from this one."""
+    with locked(actor.tenant):
+        if not _present(unconcealed(), [memory_id]):
+            raise NotFoundError(f"There is no memory {memory_id}.")
+        _check_memories(actor, [memory_id])
+        digest = Memory.objects.values_list("subject__digest", flat=True).get(pk=memory_id)
+        target = _Target(memory_ids=[memory_id], subject_digest=digest or "")
+        erasure = _receive(actor, target, Regime.USER, None, "")
+        _hide(actor, erasure)
+        if not advance(erasure):
+            hand_to_worker(erasure)
+        return erasure
+
+
+def _undecided(actor: Actor, erasure_id: UUID) -> Erasure:
+    require_unbound(actor)
+    erasure = get_erasure(actor, erasure_id)
+    if erasure.stage != Stage.RECEIVED:
+        raise ConflictError("This request was already carried out or refused.", code="wrong_state")
+    return erasure
+
+
+def start_erasure(*, actor: Actor, erasure_id: UUID) -> Erasure:
+    with locked(actor.tenant):
+        erasure = _undecided(actor, erasure_id)
+        _start(actor, erasure)
+        return erasure
+
+
+def confirm_request(*, actor: Actor, erasure_id: UUID) -> Erasure:
+    """Record that the subject was told that their request arrived. A repeat changes nothing."""
+    require_unbound(actor)
+    with locked(actor.tenant):
+        erasure = get_erasure(actor, erasure_id)
+        if erasure.confirmed_at is None:
+            erasure.confirmed_at = timezone.now()
+            erasure.save(update_fields=["confirmed_at"])
+            record_for(actor, "erasure.confirmed", erasure)
+        return erasure
+
+
+def refuse_erasure(*, actor: Actor, erasure_id: UUID, reason: str) -> Erasure:
+    with locked(actor.tenant):
+        erasure = _undecided(actor, erasure_id)
+        erasure.stage, erasure.outcome = Stage.CLOSED, Outcome.REFUSED
+        erasure.refusal_reason, erasure.closed_at = reason, timezone.now()
+        erasure.names, erasure.memory_ids = [], []
+        erasure.save()
+        record_for(actor, "erasure.refused", erasure)
+        issue_receipt(actor, erasure)
+        return erasure
+
+
+def why_not_extendable(erasure: Erasure) -> str:
+    """Empty if it can be extended."""
+    if erasure.regime not in EXTENDABLE:
+        return "Only a GDPR or CCPA deadline can be extended."
+    if erasure.closed_at:
+        return "This request is closed."
+    if erasure.extended_at:
+        return "A deadline can be extended only once."
+    return "A deadline that has passed cannot be extended." if erasure.overdue else ""
+
+
+def extend_deadline(*, actor: Actor, erasure_id: UUID, reason: str) -> Erasure:
+    require_unbound(actor)
+    with locked(actor.tenant):
+        erasure = get_erasure(actor, erasure_id)
+        if cause := why_not_extendable(erasure):
+            raise ConflictError(cause, code="not_extendable")
+        erasure.due_at = deadline(erasure.regime, erasure.received_at, extended=True)
+        erasure.extended_at, erasure.extension_reason = timezone.now(), reason
+        erasure.save()
+        record_for(actor, "erasure.extended", erasure, due_at=iso(erasure.due_at))
+        return erasure

@@ -1,0 +1,97 @@
+"""Looking for a subject's names in everybody else's memories, and deciding on what is found."""
+
+from collections.abc import Collection, Sequence
+from uuid import UUID
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from memgov.audit.trail import Entry, keep_note, record_all
+from memgov.compliance.erase import hand_to_worker, hide, open_matches, record_for
+from memgov.compliance.identity import require_unbound
+from memgov.compliance.models import Erasure, Place, Stage, TextMatch, Verdict
+from memgov.compliance.names import NameFinder
+from memgov.compliance.requests import get_erasure
+from memgov.core.errors import NotFoundError
+from memgov.core.jobs.models import Job
+from memgov.core.personal_data import among
+from memgov.memories.models import State, Version
+from memgov.memories.visibility import unconcealed
+from tenants.actors import Actor
+from tenants.scope import locked
+
+CHUNK = 2000
+_TEXTS = (
+    *("content", "metadata", "tags", "external_id", "entity", "attribute", "relations"),
+    *("conversation__name", "task__name"),
+)
+
+
+def scan_for_names(
+    names: Sequence[str], digests: Sequence[str], after: UUID | None
+) -> tuple[list[UUID], dict[UUID, Place]]:
+    """Read the next CHUNK of other subjects' memories. Return their ids, and the matches."""
+    finder = NameFinder(names)
+    # What a subject says after returning is theirs to keep.
+    others = unconcealed().exclude(subject__digest__in=digests).order_by("pk")
+    if after:
+        others = others.filter(pk__gt=after)
+    rows = list(others.values_list("pk", "state", "subject__name", *_TEXTS)[:CHUNK])
+    ids = [row[0] for row in rows]
+    versions = Version.objects.filter(memory__in=among(ids)).values_list("memory", "fields")
+    found = {pk: Place.VERSION for pk, said in versions if finder.occurs_in(list(said.values()))}
+    for pk, state, subject, *texts in rows:
+        if finder.occurs_in(texts) or finder.is_one(subject):
+            found[pk] = Place.BACKUP if state == State.DELETED else Place.MEMORY
+    return ids, found
+
+
+def scan_step(job: Job) -> bool:
+    """Reads without the lock, so that writes go on while a large tenant is searched."""
+    scanning = Erasure.objects.filter(job=job, stage=Stage.SCANNING)
+    erasure = scanning.first()
+    if erasure is None:
+        return True
+    ids, found = scan_for_names(erasure.names, erasure.digests, erasure.scanned_to)
+    with locked(job.tenant):
+        erasure.refresh_from_db()
+        new = unconcealed().exclude(pk__in=erasure.matches.values("memory"))
+        TextMatch.objects.bulk_create(
+            TextMatch(erasure=erasure, memory_id=pk, place=found[pk])
+            for pk in new.filter(pk__in=found).values_list("pk", flat=True)
+        )
+        if len(ids) == CHUNK:
+            scanning.update(scanned_to=ids[-1])
+            return False
+        erasure.scanned_at, erasure.scanned_to = timezone.now(), None
+        actor = Actor.system(job.tenant, "erasure")
+        record_for(actor, "erasure.scanned", erasure, matches=matches_of(erasure).count())
+        hand_to_worker(erasure)
+        return True
+
+
+def matches_of(erasure: Erasure) -> QuerySet[TextMatch]:
+    """Those undecided and those kept. One that is erased goes with its memory."""
+    return TextMatch.objects.filter(erasure=erasure, memory__concealment=None)
+
+
+def decide_matches(
+    *, actor: Actor, erasure_id: UUID, matches: Collection[UUID], decision: str, note: str = ""
+) -> int:
+    """Erase or keep the memories behind these matches. Counts those that were still undecided."""
+    require_unbound(actor)
+    with locked(actor.tenant):
+        erasure = get_erasure(actor, erasure_id)
+        undecided = open_matches(erasure).filter(pk__in=matches)
+        rows = list(undecided.values_list("memory", "memory__subject__digest"))
+        if not rows:
+            raise NotFoundError("None of these is an undecided match of this erasure.")
+        undecided.update(decision=decision, decided_by=actor.id, decided_at=timezone.now())
+        data, kept = {"erasure": str(erasure.pk), "decision": decision}, keep_note(note)
+        record_all(actor, (Entry("erasure.match_decided", *row, kept, data) for row in rows))
+        if decision == Verdict.ERASE:
+            hide(erasure, ids=[memory_id for memory_id, _ in rows])
+        erasure.save()
+        if erasure.stage == Stage.WAITING:
+            hand_to_worker(erasure)
+        return len(rows)

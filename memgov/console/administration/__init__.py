@@ -1,1 +1,0 @@
-"""A tenant's settings: members, keys, agents, its time zone and its closing."""

@@ -1,0 +1,1 @@
+"""Loads two fictional tenants, so that every page of the console has something to show."""

@@ -1,1 +1,0 @@
-"""Conflicts, entities, knowledge and repair."""

@@ -1,1 +1,0 @@
-"""The policy lab and the health of the memory."""

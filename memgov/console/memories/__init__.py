@@ -1,1 +1,0 @@
-"""Finding, reading, writing and importing memories."""

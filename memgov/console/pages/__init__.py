@@ -1,0 +1,1 @@
+"""The console's views, with one module for each group of pages."""

@@ -1,0 +1,108 @@
+"""What the compliance pages share."""
+
+from functools import cached_property
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.db.models import QuerySet
+from django.http import Http404, HttpRequest
+from django.shortcuts import get_object_or_404
+from django.utils.html import format_html
+from django.utils.translation import gettext_lazy as _
+from django_filters import CharFilter
+
+from memgov.console.frame.components import SubjectColumn, Table
+from memgov.console.frame.views import TenantPage
+from memgov.core.inputs import NAME_LENGTH
+from memgov.memories.models import Subject
+from tenants.keyring import subject_digest
+from tenants.roles import Permission
+from tenants.scope import current_tenant
+
+
+class CompliancePage(TenantPage):
+    permission = Permission.VIEW_COMPLIANCE
+    change_permission: Permission | None = Permission.MANAGE_COMPLIANCE
+    # A legal duty does not pause with the tenant.
+    changes_while_inactive = True
+
+
+class AboutSubject(CompliancePage):
+    """Addressed by the subject's number, so that no name reaches a path or a log."""
+
+    nav = "subjects"
+
+    @cached_property
+    def subject(self) -> Subject:
+        return get_object_or_404(Subject.objects.filter(erased_at=None), pk=self.kwargs["pk"])
+
+    def get_context_data(self, **context: Any) -> dict[str, Any]:
+        name = self.disclosure.subject(self.subject)
+        return super().get_context_data(**{"subject": self.subject, "subtitle": name, **context})
+
+
+class NoteField(forms.CharField):
+    def __init__(self, **options: Any) -> None:
+        defaults = {"label": _("Note"), "required": False, "widget": forms.Textarea({"rows": 2})}
+        super().__init__(**{**defaults, "max_length": 2000, **options})
+
+
+class SubjectLinkColumn(SubjectColumn):
+    def render(self, value: Subject | None, table: Table) -> str:
+        name = table.view.disclosure.subject(value)
+        if value is None or value.erased_at:
+            return str(name)
+        return format_html('<a href="{}">{}</a>', table.view.url("subject", value.pk), name)
+
+    def value(self, value: Subject | None, table: Table) -> str:
+        return str(table.view.disclosure.subject(value))
+
+
+class NamesField(forms.CharField):
+    """One on each line, since a name may hold a comma."""
+
+    widget = forms.Textarea({"rows": 3})
+
+    def __init__(self, *, most: int, **options: Any) -> None:
+        super().__init__(required=False, **options)
+        self._most = most
+
+    def clean(self, value: Any) -> list[str]:
+        names = list(filter(None, map(str.strip, super().clean(value).splitlines())))
+        if len(names) > self._most or any(len(name) > NAME_LENGTH for name in names):
+            limits = {"lines": self._most, "length": NAME_LENGTH}
+            raise forms.ValidationError(
+                _("At most %(lines)s lines of %(length)s characters.") % limits
+            )
+        return names
+
+
+class AliasesField(NamesField):
+    def __init__(self) -> None:
+        super().__init__(
+            most=50,
+            label=_("Aliases"),
+            help_text=_("Other ids, names and addresses of this person, one on each line."),
+        )
+
+
+class SubjectFilter(CharFilter):
+    """`field_name` leads to a subject's keyed hash, which also finds one who has been erased."""
+
+    def __init__(self, field_name: str) -> None:
+        super().__init__(field_name, label=_("Subject"))
+
+    def filter(self, rows: QuerySet[Any], name: str) -> QuerySet[Any]:
+        return super().filter(rows, name and subject_digest(current_tenant(), name))
+
+
+def chosen_target(request: HttpRequest) -> tuple[Subject | None, list[UUID]]:
+    """What another page's link names: `?subject=NUMBER`, or `?memory=ID` once or more."""
+    try:
+        memories = [UUID(text) for text in request.GET.getlist("memory")]
+        number = int(request.GET.get("subject", 0))
+    except ValueError:
+        raise Http404 from None
+    subjects = Subject.objects.filter(erased_at=None)
+    return get_object_or_404(subjects, pk=number) if number else None, memories

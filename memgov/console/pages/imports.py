@@ -1,0 +1,197 @@
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import django_tables2 as tables
+from django import forms
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from memgov.audit.trail import record
+from memgov.console.frame.components import Table
+from memgov.console.frame.forms import FormPage
+from memgov.console.frame.lists import EXPORT_CHUNK, Empty, ListPage
+from memgov.console.frame.spreadsheets import csv_response
+from memgov.core.errors import ServiceError
+from memgov.core.inputs import NAME_LENGTH
+from memgov.ingest.imports.columns import EXTRA, IGNORE, REFUSAL_HEADER, TARGETS
+from memgov.ingest.imports.previews import Preview
+from memgov.ingest.imports.records import FORMAT_NAMES, Format, Options
+from memgov.ingest.uploads.job import preview_upload, start_import
+from memgov.ingest.uploads.models import Upload, UploadLine
+from tenants.roles import Permission
+
+UPLOADS_SHOWN = 10
+# Before a column's heading, it names the form's field for that column.
+COLUMN = "column:"
+
+_TARGET_NAMES = {EXTRA: _("Keep in the metadata"), IGNORE: _("Leave out")}
+_OPTIONS_OF = {
+    Format.CSV: ("date_order", "tenant_wide"),
+    Format.XLSX: ("date_order", "sheet", "tenant_wide"),
+    Format.LANGGRAPH: ("subject_part", "text_field"),
+}
+
+
+class ImportForm(forms.Form):
+    file = forms.FileField(
+        label=_("File"),
+        help_text=_("Up to 20 MB. For more, use the command memgov import_memories."),
+        # Django drops a file that is larger, so it arrives as none.
+        error_messages={"required": _("Choose a file of at most 20 MB.")},
+    )
+    subject = forms.CharField(
+        label=_("Subject"),
+        required=False,
+        max_length=NAME_LENGTH,
+        help_text=_("Optional. For the memories that name none."),
+    )
+    encoding = forms.ChoiceField(
+        label=_("Encoding"),
+        required=False,
+        choices=[
+            ("", "UTF-8"),
+            *((name, name.upper()) for name in ("utf-16", "gb18030", "big5", "shift_jis")),
+            *((f"cp{page}", f"Windows-{page}") for page in (1250, 1251, 1252)),
+        ],
+    )
+    date_order = forms.ChoiceField(
+        label=_("Dates"),
+        required=False,
+        choices=[
+            ("", _("Tell from the file")),
+            ("dmy", _("Day first (dmy)")),
+            ("mdy", _("Month first (mdy)")),
+            ("ymd", _("Year first (ymd)")),
+        ],
+    )
+    sheet = forms.CharField(label=_("Sheet"), required=False, max_length=NAME_LENGTH)
+    tenant_wide = forms.BooleanField(
+        label=_("Allow tenant-wide rows"),
+        required=False,
+        help_text=_("A row whose subject is empty is then shown to every user."),
+    )
+    subject_part = forms.IntegerField(
+        label=_("Subject's place in the namespace"), required=False, min_value=0, max_value=20
+    )
+    text_field = forms.CharField(
+        label=_("Field with the text"), required=False, max_length=NAME_LENGTH
+    )
+
+    def reading(self) -> dict[str, Any]:
+        given = {
+            name: value for name, value in self.cleaned_data.items() if value not in ("", None)
+        }
+        file = given.pop("file")
+        columns = {
+            name.removeprefix(COLUMN): target
+            for name, target in self.data.items()
+            if name.startswith(COLUMN) and target
+        }
+        return {"file": file.file, "name": file.name, "options": Options(**given, columns=columns)}
+
+
+def _shown(preview: Preview, form: ImportForm) -> dict[str, Any]:
+    source, refusal = preview.source, preview.refusal
+    about = refusal.errors if refusal else {}
+    names = {"subject", *about, *(name for name in form.fields if form.data.get(name))}
+    names |= {*_OPTIONS_OF.get(source.format, ())} if source else set()
+    # A refusal that names an option stands beside it.
+    for name in about.keys() & form.fields.keys():
+        form.add_error(name, about[name])
+    if refusal and not about.keys() & form.fields.keys():
+        form.add_error(None, about.get("column") or refusal.detail)
+    return {
+        "preview": preview,
+        "format": source and FORMAT_NAMES[source.format],
+        "options": [field for field in form if field.name in names - {"file"}],
+        "is_table": source and source.format in (Format.CSV, Format.XLSX),
+        "targets": [(target, _TARGET_NAMES.get(target, target)) for target in TARGETS],
+        "columns": [
+            (heading, target, form.data.get(f"{COLUMN}{heading}", ""))
+            for heading, target in (source.mapping if source else {}).items()
+        ],
+        "rows": [
+            (line, None, row.detail) if isinstance(row, ServiceError) else (line, row, "")
+            for line, row in preview.rows
+        ],
+    }
+
+
+class Imports(FormPage):
+    """The file stays in the browser, which sends it for each preview: none of it is stored."""
+
+    template_name = "console/memories/imports.html"
+    title = _("Import")
+    subtitle = _("A bad line is reported and the rest go in. Importing twice adds nothing twice.")
+    nav = "memories"
+    permission = Permission.EDIT_MEMORIES
+    form_class = ImportForm
+
+    @property
+    def room(self) -> int:
+        return max(0, self.tenant.max_memories - self.tenant.memory_count)
+
+    def get_context_data(self, **context: Any) -> dict[str, Any]:
+        uploads = Upload.objects.select_related("job").order_by("-created_at")
+        return super().get_context_data(uploads=uploads[:UPLOADS_SHOWN], **context)
+
+    def post(self, request: HttpRequest) -> HttpResponse:
+        form, refusal = ImportForm(request.POST, request.FILES), None
+        if not form.is_valid():
+            return self.show(form, options=[f for f in form if f.errors and f.name != "file"])
+        if "preview" not in request.POST:
+            try:
+                return self.redirect("import", start_import(actor=self.actor, **form.reading()).pk)
+            except ServiceError as error:
+                refusal = error
+        preview = preview_upload(**form.reading())
+        preview.refusal = preview.refusal or refusal
+        return self.show(form, **_shown(preview, form))
+
+
+class RefusalTable(Table):
+    number = tables.Column(_("Line"))
+    error = tables.Column(_("Why it was refused"), orderable=False)
+
+    def render_error(self, value: str) -> str:
+        return str(self.view.disclosure.text(value))
+
+
+class ImportReport(ListPage):
+    template_name = "console/memories/import.html"
+    title = _("Import")
+    nav = "memories"
+    permission = Permission.EDIT_MEMORIES
+    table_class = RefusalTable
+    ordering = "number"
+    empty = Empty(_("No refused lines"), _("Refusals are listed for a week."), icon="circle-check")
+
+    @cached_property
+    def upload(self) -> Upload:
+        return get_object_or_404(Upload.objects.select_related("job"), pk=self.kwargs["pk"])
+
+    def rows(self) -> QuerySet[UploadLine]:
+        refused = UploadLine.objects.filter(upload=self.upload, error__isnull=False)
+        return refused if self.upload.job.finished_at else refused.none()
+
+    def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        if request.GET.get("export") != "csv":
+            return super().get(request)
+        self.require(Permission.VIEW_CONTENT)
+        keys = list(self.rows().order_by("number", "pk").values_list("pk", flat=True))
+        record(self.actor, "list.exported", page=self.route, rows=len(keys))
+        header = [*REFUSAL_HEADER, *self.upload.layout.get("header", ())]
+        name = f"{self.tenant.slug}-refused-{timezone.localdate()}.csv"
+        return csv_response(name, self._refused(header, keys))
+
+    def _refused(self, header: list[str], keys: list[int]) -> Iterator[list[list[Any]]]:
+        yield [header]
+        for start in range(0, len(keys), EXPORT_CHUNK):
+            with self.scope():
+                lines = self.rows().filter(pk__in=keys[start : start + EXPORT_CHUNK])
+                rows = [[n.number, n.error, *n.original] for n in lines.order_by("number", "pk")]
+            yield rows

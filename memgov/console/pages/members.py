@@ -1,0 +1,182 @@
+from functools import cached_property
+from typing import Any
+
+import django_tables2 as tables
+from allauth.mfa.models import Authenticator
+from django import forms
+from django.db.models import Exists, OuterRef, QuerySet
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.utils.html import format_html
+from django.utils.translation import gettext_lazy as _
+from django_filters import CharFilter, ChoiceFilter, FilterSet
+
+from memgov.accounts.keys import keys_of
+from memgov.accounts.members import remove_member, set_role
+from memgov.accounts.models import Invitation
+from memgov.console.frame import markup
+from memgov.console.frame.components import Table, TimeColumn
+from memgov.console.frame.forms import FormPage
+from memgov.console.frame.lists import ListPage
+from memgov.console.frame.pieces import explained
+from tenants.actors import Actor
+from tenants.models import Membership
+from tenants.roles import ROLE_PERMISSIONS, Permission, Role
+
+ROLE_SUMMARIES = {
+    Role.OWNER: _("Everything, including appointing owners and closing the tenant."),
+    Role.ADMIN: _("Memories, policy, compliance, members and keys."),
+    Role.REVIEWER: _("Reads memories and decides on the review queue."),
+    Role.OFFICER: _("Reads memories, and handles requests, holds and exports."),
+    Role.AUDITOR: _("Reads scores, receipts and the audit log, but no content or names."),
+}
+
+
+class RoleForm(forms.Form):
+    role = forms.ChoiceField(label=_("Role"), widget=forms.RadioSelect)
+
+    def __init__(self, *args: Any, permissions: frozenset[str], **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.fields["role"].choices = [  # type: ignore[attr-defined]
+            (role.value, explained(role.label, summary))
+            for role, summary in ROLE_SUMMARIES.items()
+            if role != Role.OWNER or Permission.CLOSE_TENANT in permissions
+        ]
+
+
+class KeysForm(forms.Form):
+    keys = forms.ChoiceField(
+        label=_("The keys that they answer for"),
+        widget=forms.RadioSelect,
+        initial="revoke",
+        choices=[
+            ("revoke", _("Revoke them. Programs that use them stop working.")),
+            ("keep", _("Keep them working, and answer for them myself.")),
+        ],
+    )
+
+    def __init__(self, *args: Any, has_keys: bool, **options: Any) -> None:
+        super().__init__(*args, **options)
+        if not has_keys:
+            del self.fields["keys"]
+
+
+class ChangeRoleForm(RoleForm, KeysForm):
+    field_order = ("role", "keys")
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        if "keys" in self.fields:
+            self.fields["keys"].help_text = _("Only if the new role cannot manage keys.")
+
+
+class MemberFilters(FilterSet):
+    email = CharFilter("user__email", "icontains", label=_("E-mail address"))
+    role = ChoiceFilter(choices=Role.choices, label=_("Role"), empty_label=_("Any"))
+
+
+class MemberTable(Table):
+    email = tables.Column(_("Member"), accessor="user__email", attrs={"td": {"class": "headline"}})
+    role = tables.Column(_("Role"))
+    second_factor = tables.Column(_("Second factor"))
+    last_login = TimeColumn(_("Last sign-in"), accessor="user__last_login")
+    created_at = TimeColumn(_("Joined"))
+
+    def render_email(self, value: str, record: Membership) -> str:
+        if record.role == Role.OWNER and Permission.CLOSE_TENANT not in self.view.permissions:
+            return value
+        return format_html('<a href="{}">{}</a>', self.view.url("member", record.pk), value)
+
+    def value_email(self, value: str) -> str:
+        return value
+
+    def render_second_factor(self, value: bool) -> str:
+        return markup.badge(_("On"), "green") if value else markup.badge(_("Off"))
+
+    def value_second_factor(self, value: bool) -> bool:
+        return value
+
+
+class Members(ListPage):
+    template_name = "console/administration/members.html"
+    title = _("Members")
+    subtitle = _("Who can sign in to this tenant, and what each may do.")
+    permission = Permission.MANAGE_ACCESS
+    table_class = MemberTable
+    filterset_class = MemberFilters
+    ordering = "email"
+
+    def rows(self) -> QuerySet[Membership]:
+        factors = Authenticator.objects.filter(user=OuterRef("user"))
+        members = self.tenant.memberships.select_related("user")
+        return members.annotate(second_factor=Exists(factors))
+
+    def get_context_data(self, **context: Any) -> dict[str, Any]:
+        return super().get_context_data(
+            invitations=Invitation.objects.order_by("-created_at"),
+            roles=[role.label for role in Role],
+            rights=[
+                (permission.label, [permission in ROLE_PERMISSIONS[role] for role in Role])
+                for permission in Permission
+            ],
+            **context,
+        )
+
+
+class MemberPage(FormPage):
+    template_name = "console/administration/member.html"
+    permission = Permission.MANAGE_ACCESS
+    nav = "members"
+    # Access can always be taken away.
+    changes_while_inactive = True
+
+    @cached_property
+    def member(self) -> Membership:
+        members = self.tenant.memberships.select_related("user")
+        member = get_object_or_404(members, pk=self.kwargs["pk"])
+        if member.role == Role.OWNER:
+            self.require(Permission.CLOSE_TENANT)
+        return member
+
+    @cached_property
+    def keys(self) -> list[Any]:
+        return list(keys_of(Actor.of_user(self.tenant, self.member.user)))
+
+    def form_options(self) -> dict[str, Any]:
+        return {"has_keys": bool(self.keys)}
+
+    def leave(self) -> HttpResponse:
+        """Somebody who has changed their own access may no longer see the members."""
+        is_self = self.member.user == self.user
+        return redirect("console:home") if is_self else self.redirect("members")
+
+
+class ChangeRole(MemberPage):
+    form_class = ChangeRoleForm
+    title = _("Change the role")
+
+    def form_options(self) -> dict[str, Any]:
+        options = {"permissions": self.permissions, "initial": {"role": self.member.role}}
+        return {**super().form_options(), **options}
+
+    def save(self, form: ChangeRoleForm) -> HttpResponse:
+        set_role(
+            actor=self.actor,
+            user=self.member.user,
+            role=form.cleaned_data["role"],
+            keep_keys=form.cleaned_data.get("keys") == "keep",
+        )
+        self.success(_("The role was changed."))
+        return self.leave()
+
+
+class RemoveMember(MemberPage):
+    form_class = KeysForm
+    title = submit_label = _("Remove the member")
+    destructive = True
+
+    def save(self, form: KeysForm) -> HttpResponse:
+        keep_keys = form.cleaned_data.get("keys") == "keep"
+        remove_member(actor=self.actor, user=self.member.user, keep_keys=keep_keys)
+        self.success(_("%(email)s is no longer a member.") % {"email": self.member.user.email})
+        return self.leave()

@@ -1,0 +1,193 @@
+from collections import Counter
+from typing import Any
+
+import django_tables2 as tables
+from django import forms
+from django.db.models import QuerySet
+from django.utils.html import format_html
+from django.utils.translation import gettext_lazy as _
+from django_filters import ChoiceFilter
+from guardian.shortcuts import get_users_with_perms
+
+from memgov.console.frame import markup
+from memgov.console.frame.components import (
+    MemoryColumn,
+    NumberColumn,
+    SubjectColumn,
+    Table,
+    TimeColumn,
+    ValueColumn,
+)
+from memgov.console.frame.filters import Labelled, WordsFilter
+from memgov.console.frame.lists import Action, Empty, ListPage, NoteForm
+from memgov.console.frame.views import TenantPage
+from memgov.memories.guards import Guard
+from memgov.memories.models import TtlClass
+from memgov.memories.policy.current import current_policy
+from memgov.retention.filters import QueueFilter
+from memgov.retention.models import Decision, QueueItem
+from memgov.retention.queue import open_items
+from memgov.retention.review import MAX_ITEMS, Obstacle, Outcome, assign, decide
+from memgov.retention.undoing import MAX_UNDONE
+from tenants.roles import Permission
+
+# In the session: the items of the decision that was just made, for the button that undoes it.
+JUST_DECIDED = "just_decided"
+
+_CAUSES = dict([*Guard.choices, *Obstacle.choices])
+_DONE = {
+    "approve": _("Approved: %(count)s."),
+    "keep": _("Kept: %(count)s."),
+    "protect": _("Protected: %(count)s."),
+    "archive": _("Archived: %(count)s."),
+    "reclassify": _("Given another class: %(count)s."),
+    "assign": _("Assigned: %(count)s."),
+    "undo": _("Back in the queue: %(count)s."),
+}
+
+
+def report(page: TenantPage, action: str, outcome: Outcome) -> None:
+    if outcome.applied:
+        page.success(_DONE[action] % {"count": len(outcome.applied)})
+    if waiting := len(outcome.awaiting_second):
+        page.success(_("Waiting for a second approver: %(count)s.") % {"count": waiting})
+    for cause, count in Counter(outcome.stale.values()).items():
+        facts = {"count": count, "cause": _CAUSES[cause]}
+        page.warn(_("Left unchanged: %(count)s. %(cause)s.") % facts)
+
+
+class Filters(Labelled, QueueFilter):
+    q = WordsFilter("memory_id")
+    assigned = ChoiceFilter(choices=[("me", _("Me")), ("nobody", _("Nobody"))], method="by_turn")
+    labels = {
+        "q": _("Search"),
+        "subject": _("Subject"),
+        "reason": _("Reason"),
+        "assigned": _("Assigned to"),
+        "ttl_class": _("Class"),
+        "min_value": _("Value from"),
+        "max_value": _("Value up to"),
+        "queued_before": _("Queued before"),
+    }
+
+    def by_turn(self, items: QuerySet[QueueItem], field: str, whose: str) -> QuerySet[QueueItem]:
+        return items.filter(
+            assignee=self.request.user.pk if self.request and whose == "me" else None
+        )
+
+
+class QueueTable(Table):
+    id = tables.Column(_("Id"), accessor="memory_id", visible=False, orderable=False)
+    memory = MemoryColumn("memory")
+    subject = SubjectColumn(accessor="memory__subject")
+    reason = tables.Column(_("Reason"), attrs={"td": {"class": "name"}})
+    value = ValueColumn(_("Value"))
+    importance = NumberColumn(_("Importance"), visible=False)
+    dynamic = NumberColumn(_("Use"), visible=False)
+    frequency = NumberColumn(_("Frequency"), visible=False)
+    queued_at = TimeColumn(_("Queued"))
+    assignee = tables.Column(
+        _("Reviewer"),
+        accessor="assignee_id",
+        empty_values=(),
+        orderable=False,
+        attrs={"td": {"class": "name"}},
+    )
+
+    def render_value(self, record: QueueItem) -> str:
+        parts = _("importance %(importance).2f, use %(dynamic).2f, frequency %(frequency).2f")
+        said = parts % record.score._asdict()
+        return format_html('<span title="{}">{}</span>', said, markup.meter(record.value))
+
+    def value_value(self, record: QueueItem) -> float:
+        return round(record.value, 4)
+
+    def render_assignee(self, record: QueueItem) -> str:
+        if not record.first_approver:
+            return self.value_assignee(record) or "—"
+        first = _("Approved by %(name)s") % {"name": self.view.people.name(record.first_approver)}
+        badge = markup.badge(_("1 of 2 approvals"), "blue")
+        return format_html('{}<div title="{}">{}</div>', self.value_assignee(record), first, badge)
+
+    def value_assignee(self, record: QueueItem) -> str:
+        return (
+            str(self.view.people.name(f"user:{record.assignee_id}")) if record.assignee_id else ""
+        )
+
+
+class DecisionForm(NoteForm):
+    ttl_class = forms.ChoiceField(
+        label=_("Class"),
+        choices=[choice for choice in TtlClass.choices if choice[0] != TtlClass.EPHEMERAL],
+        required=False,
+    )
+    reviewer = forms.ChoiceField(label=_("Reviewer"), required=False)
+
+    def __init__(self, *args: Any, reviewers: list[str], **options: Any) -> None:
+        super().__init__(*args, **options)
+        choices = [*zip(reviewers, reviewers, strict=True), ("", _("Nobody"))]
+        self.fields["reviewer"].choices = choices  # type: ignore[attr-defined]
+
+
+def _action(name: str, label: Any, *, icon: str, key: str = "") -> Action:
+    return Action(name, label, icon, Permission.REVIEW, key=key)
+
+
+class Review(ListPage):
+    template_name = "console/retention/review.html"
+    title = _("Review")
+    change_permission = Permission.REVIEW
+    table_class = QueueTable
+    filterset_class = Filters
+    content_filters = ("q", "subject")
+    ordering = "value"
+    arrival_field = "queued_at"
+    most_at_once = MAX_ITEMS
+    actions = (
+        _action(Decision.APPROVE, Decision.APPROVE.label, icon="check", key="a"),
+        _action(Decision.KEEP, Decision.KEEP.label, icon="heart", key="s"),
+        _action(Decision.PROTECT, Decision.PROTECT.label, icon="shield-check", key="p"),
+        _action(Decision.ARCHIVE, Decision.ARCHIVE.label, icon="archive", key="r"),
+        _action(Decision.RECLASSIFY, Decision.RECLASSIFY.label, icon="category"),
+        _action("assign", _("Assign"), icon="user-check"),
+    )
+    empty = Empty(
+        _("The queue is clear"),
+        _("A sweep puts memories here when they are due to go but too valuable to go unseen."),
+        icon="circle-check",
+    )
+
+    def rows(self) -> QuerySet[QueueItem]:
+        return open_items().prefetch_related("memory__subject")
+
+    def action_form(self, data: Any = None) -> forms.Form:
+        reviewers: Any = get_users_with_perms(
+            self.tenant, only_with_perms_in=[Permission.REVIEW], with_group_users=False
+        )
+        return DecisionForm(
+            data,
+            auto_id="action_%s",
+            initial={"reviewer": self.user.email, "ttl_class": TtlClass.GENERAL},
+            reviewers=sorted(reviewer.email for reviewer in reviewers),
+        )
+
+    def get_context_data(self, **context: Any) -> dict[str, Any]:
+        decided = self.request.session.pop(JUST_DECIDED, [])
+        return super().get_context_data(policy=current_policy(), just_decided=decided, **context)
+
+    def act(self, action: str, ids: list[Any], fields: dict[str, Any]) -> None:
+        if action == "assign":
+            outcome = assign(actor=self.actor, item_ids=ids, email=fields["reviewer"])
+        else:
+            ttl_class = fields["ttl_class"] if action == Decision.RECLASSIFY else None
+            outcome = decide(
+                actor=self.actor,
+                item_ids=ids,
+                decision=action,
+                note=fields["note"],
+                ttl_class=ttl_class,
+            )
+        decided = [*outcome.applied, *outcome.awaiting_second]
+        if action != "assign" and len(decided) <= MAX_UNDONE:
+            self.request.session[JUST_DECIDED] = list(map(str, decided))
+        report(self, action, outcome)

@@ -1,1 +1,0 @@
-"""Editing the policy, with a preview, and its history."""

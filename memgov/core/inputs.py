@@ -1,0 +1,194 @@
+"""Reading outside input, strictly and in the same way at every door."""
+
+import json
+import math
+import re
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any
+
+from django.utils import timezone
+from rest_framework import serializers
+
+from memgov.core.errors import InvalidError, ServiceError, TooLargeError
+
+TOO_LARGE = "too_large"
+NAME_LENGTH = 200
+MISTAKES_NAMED = 20
+EARLIEST, LATEST = datetime(1900, 1, 1, tzinfo=UTC), datetime(3000, 1, 1, tzinfo=UTC)
+
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+def _no_constant(name: str) -> None:
+    raise ValueError(f"{name} is not a number that JSON allows")
+
+
+def parse_json(text: str | bytes) -> Any:
+    try:
+        return json.loads(text, parse_constant=_no_constant)
+    except json.JSONDecodeError as error:
+        cause = f"{error.msg} at character {error.pos + 1}"
+    except UnicodeDecodeError:
+        cause = "it is not UTF-8"
+    except RecursionError:
+        cause = "it is nested too deeply"
+    except ValueError as error:
+        cause = str(error).partition(";")[0]
+    raise InvalidError(f"This is not valid JSON: {cause}.", code="invalid_json")
+
+
+def is_storable(text: str) -> bool:
+    return not _UNSTORABLE.search(text)
+
+
+def check_storable(text: str) -> None:
+    if not is_storable(text):
+        raise serializers.ValidationError("Text must be valid UTF-8, without NUL characters.")
+
+
+def flat_errors(detail: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    """Each message of a serializer's errors with its path, such as `memories.3.content`."""
+    if not isinstance(detail, Mapping | list):
+        yield path or "body", detail
+        return
+    for key, inner in detail.items() if isinstance(detail, Mapping) else enumerate(detail):
+        is_message = not isinstance(inner, Mapping | list)
+        named = key != "non_field_errors" and not (is_message and isinstance(detail, list))
+        shown = str(key).encode(errors="replace").decode()[:NAME_LENGTH]
+        yield from flat_errors(inner, f"{path}.{shown}".lstrip(".") if named else path)
+
+
+def refusal(error: serializers.ValidationError) -> ServiceError:
+    found = list(flat_errors(error.detail))[:100]
+    errors: dict[str, list[str]] = {}
+    for path, message in found:
+        errors.setdefault(path, []).append(str(message).encode(errors="replace").decode())
+    too_large = any(getattr(message, "code", "") == TOO_LARGE for _, message in found)
+    summary = " ".join(f"{path}: {' '.join(said)}" for path, said in list(errors.items())[:3])
+    return (TooLargeError if too_large else InvalidError)(summary, errors=errors)
+
+
+class StrictSerializer(serializers.Serializer[Any]):
+    """Refuses a field that it does not know, so that a misspelt one is never ignored."""
+
+    @cached_property
+    def _known(self) -> set[str]:
+        return {str(field.field_name) for field in self._writable_fields}
+
+    def to_internal_value(self, data: Any) -> Any:
+        if isinstance(data, Mapping) and (unknown := [n for n in data if n not in self._known]):
+            raise serializers.ValidationError({name: ["Unknown field."] for name in unknown[:20]})
+        return super().to_internal_value(data)
+
+
+class Text(serializers.CharField):
+    """Kept exactly as it was sent."""
+
+    def __init__(self, *, max_length: int, **options: Any) -> None:
+        super().__init__(max_length=max_length, trim_whitespace=False, **options)
+        # Checked below instead: DRF's own checks loop over each character in Python.
+        self.validators = []
+
+    def to_internal_value(self, data: Any) -> str:
+        if not isinstance(data, str):
+            self.fail("invalid")
+        if self.max_length and len(data) > self.max_length:
+            raise serializers.ValidationError(
+                f"At most {self.max_length:,} characters.",
+                code=TOO_LARGE if self.max_length > NAME_LENGTH else "max_length",
+            )
+        if not self.allow_blank and data.isspace():
+            self.fail("blank")
+        check_storable(data)
+        return data
+
+
+class Name(Text):
+    """An identifier from another system, where it may well be a whole number."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**{"max_length": NAME_LENGTH, **options})
+
+    def to_internal_value(self, data: Any) -> str:
+        return super().to_internal_value(str(data) if type(data) is int else data)
+
+
+class Share(serializers.FloatField):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(min_value=0, max_value=1, **options)
+
+    def to_internal_value(self, data: Any) -> float:
+        if isinstance(data, bool) or not math.isfinite(number := super().to_internal_value(data)):
+            self.fail("invalid")
+        # PostgreSQL fails on a product that underflows.
+        return round(number, 9)
+
+
+class Time(serializers.DateTimeField):
+    """Read in the active time zone, which is the tenant's, if it names no offset. Shown in UTC."""
+
+    default_error_messages = {
+        "invalid": "Give an ISO 8601 time, such as 2026-03-01T09:30:00Z.",
+        "make_aware": "A clock change makes this time ambiguous in {timezone}: add its offset.",
+    }
+
+    def to_internal_value(self, value: Any) -> datetime:
+        at = super().to_internal_value(value)
+        if not EARLIEST <= at <= LATEST:
+            raise serializers.ValidationError("Give a time between the years 1900 and 3000.")
+        return at.astimezone(UTC)
+
+    def enforce_timezone(self, value: datetime) -> datetime:
+        if value.tzinfo is None:
+            value = value.replace(tzinfo=timezone.get_current_timezone())
+            if value.utcoffset() != value.replace(fold=1).utcoffset():
+                self.fail("make_aware", timezone=value.tzinfo)
+        return value
+
+    def to_representation(self, value: datetime) -> str:
+        return value.astimezone(UTC).isoformat().replace("+00:00", "Z")
+
+
+class Id(serializers.UUIDField):
+    def to_internal_value(self, data: Any) -> Any:
+        if not isinstance(data, str):
+            self.fail("invalid")
+        return super().to_internal_value(data)
+
+
+class Choice(serializers.ChoiceField):
+    """In any letter case."""
+
+    def to_internal_value(self, data: Any) -> Any:
+        name = data.strip().lower() if isinstance(data, str) else None
+        if name not in self.choices:
+            raise serializers.ValidationError(f"Choose one of {', '.join(self.choices)}.")
+        return name
+
+
+class Items(serializers.ListField):
+    """A list whose length is checked before its items are."""
+
+    def __init__(self, *, max_length: int, **options: Any) -> None:
+        super().__init__(max_length=max_length, **options)
+
+    def to_internal_value(self, data: Any) -> list[Any]:
+        if isinstance(data, list) and len(data) > (self.max_length or 0):
+            raise serializers.ValidationError(f"At most {self.max_length:,} items.", code=TOO_LARGE)
+        return super().to_internal_value(data)
+
+    def run_child_validation(self, data: Any) -> list[Any]:
+        """Gives up after a few mistakes: to describe half a million would take many seconds."""
+        items, errors = [], {}
+        for index, item in enumerate(data):
+            try:
+                items.append(self.child.run_validation(item))
+            except serializers.ValidationError as error:
+                errors[index] = error.detail
+                if len(errors) == MISTAKES_NAMED:
+                    break
+        if errors:
+            raise serializers.ValidationError(errors)  # type: ignore[arg-type]
+        return items

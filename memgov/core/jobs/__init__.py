@@ -1,0 +1,1 @@
+"""Background jobs and periodic work. A job is a row in PostgreSQL, and Celery carries its id."""

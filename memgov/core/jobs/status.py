@@ -1,0 +1,93 @@
+"""What shows that the broker, the workers and the scheduler are doing their work."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from celery.schedules import crontab
+from django.conf import settings
+from django.utils import timezone
+from django.utils.module_loading import autodiscover_modules
+from django.utils.timesince import timeuntil
+from django.utils.translation import gettext as _
+from kombu.exceptions import OperationalError as BrokerError
+from redis import Redis, RedisError
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from memgov.celery import app
+from memgov.core.jobs.models import Pulse
+
+QUEUES = ("default", "erasure")
+# A task may wait behind others for this long before it counts as late.
+LEEWAY = timedelta(minutes=2)
+PING_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Schedule:
+    name: str
+    queue: str
+    interval: str
+    last_run: datetime | None
+    is_late: bool
+
+
+def _time_left(when: timedelta | crontab, last_run: datetime) -> timedelta:
+    if isinstance(when, crontab):
+        return when.remaining_estimate(last_run)
+    return last_run + when - timezone.now()
+
+
+def _interval(when: timedelta | crontab) -> str:
+    if isinstance(when, crontab):
+        return _("By the clock")
+    if when < timedelta(minutes=1):
+        return _("%(count)s seconds") % {"count": when.seconds}
+    now = timezone.now()
+    return timeuntil(now + when, now)
+
+
+def schedules() -> list[Schedule]:
+    autodiscover_modules("tasks")
+    pulses = dict(Pulse.objects.values_list("name", "at"))
+    found = []
+    for name, entry in sorted(app.conf.beat_schedule.items()):
+        when, last_run = entry["schedule"], pulses.get(name)
+        is_late = bool(last_run and _time_left(when, last_run) < -LEEWAY)
+        queue = entry["options"]["queue"]
+        found.append(
+            Schedule(name.removeprefix("memgov."), queue, _interval(when), last_run, is_late)
+        )
+    return found
+
+
+def scheduler_is_alive() -> bool:
+    """A pulse passes through the scheduler, the broker and a worker."""
+    return Pulse.objects.filter(at__gt=timezone.now() - LEEWAY).exists()
+
+
+def queue_lengths() -> dict[str, int] | None:
+    """How many messages wait in each queue, or None if the broker is down."""
+    patience = {"socket_timeout": 1, "socket_connect_timeout": 1, "retry": Retry(NoBackoff(), 0)}
+    try:
+        with Redis.from_url(settings.REDIS_URL, **patience) as broker:
+            lengths = broker.pipeline()
+            for queue in QUEUES:
+                lengths.llen(queue)
+            return dict(zip(QUEUES, lengths.execute(), strict=True))
+    except RedisError:
+        return None
+
+
+def workers_by_queue() -> dict[str, list[str]]:
+    """Ask the workers themselves. It takes a second, as nobody knows how many will answer."""
+    try:
+        answers = app.control.inspect(timeout=PING_SECONDS).active_queues() or {}
+    except (BrokerError, RedisError):
+        answers = {}
+    return {
+        queue: sorted(
+            name for name, heard in answers.items() if queue in {q["name"] for q in heard}
+        )
+        for queue in QUEUES
+    }

@@ -1,0 +1,16 @@
+from datetime import timedelta
+from functools import partial
+from uuid import UUID
+
+from memgov.celery import app
+from memgov.core.jobs.periodic import repeat_as_of
+from memgov.core.jobs.runner import RUN_TASK, rescue_stalled_jobs, run_job
+
+
+@app.task(name=RUN_TASK)
+def run(job_id: str) -> None:
+    run_job(UUID(job_id))
+
+
+for name, queue in (("rescue_stalled_jobs", "default"), ("rescue_stalled_erasures", "erasure")):
+    repeat_as_of(name, partial(rescue_stalled_jobs, queue=queue), timedelta(seconds=10), queue)

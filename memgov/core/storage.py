@@ -1,0 +1,69 @@
+"""The file store on a disk. It holds the ledger, so what was saved must survive a crash."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import Any
+
+from django.conf import settings
+from django.core.files.base import File
+from django.core.files.storage import FileSystemStorage, default_storage
+
+from memgov.core.errors import UnavailableError
+
+DRAFTS = ".drafts"
+
+
+def file_store() -> str:
+    """Where it is, for messages."""
+    if settings.MEMGOV_S3_BUCKET:
+        return f"The bucket {settings.MEMGOV_S3_BUCKET}"
+    return f"The folder {settings.MEMGOV_HOME / 'files'}"
+
+
+@contextmanager
+def reaching_store() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UnavailableError(f"The file store cannot be used ({error.strerror}).") from error
+
+
+@reaching_store()
+def stored_names(folder: str) -> list[str]:
+    try:
+        return sorted(default_storage.listdir(folder)[1])
+    except FileNotFoundError:
+        return []
+
+
+def _flush(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+class DiskStorage(FileSystemStorage):
+    """As in an object store, a file appears whole or not at all, and is durable once saved."""
+
+    def _save(self, name: str, content: "File[Any]") -> str:
+        root, target = Path(self.location), Path(self.path(name))
+        root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for folder in (root / DRAFTS, target.parent):
+            folder.mkdir(parents=True, exist_ok=True)
+        with NamedTemporaryFile(dir=root / DRAFTS, delete=False) as draft:
+            try:
+                draft.writelines(content.chunks())
+                draft.flush()
+                os.fsync(draft.fileno())
+                Path(draft.name).replace(target)
+            finally:
+                Path(draft.name).unlink(missing_ok=True)
+        for folder in target.parents:
+            if folder.is_relative_to(root):
+                _flush(folder)
+        return name

@@ -1,1 +1,0 @@
-"""`memgov up`: local PostgreSQL and Redis, and the processes of an instance."""

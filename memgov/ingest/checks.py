@@ -1,0 +1,157 @@
+"""Whether a draft may be written at all, decided before anything of it is stored."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+from uuid import UUID
+
+from django.utils.translation import gettext as _
+
+from memgov.compliance import tombstones
+from memgov.compliance.subjects import restricted_by_import, restricted_names
+from memgov.core.errors import ConflictError, ForbiddenError, GoneError, InvalidError, ServiceError
+from memgov.ingest.classify import Item
+from memgov.ingest.drafts import Draft
+from memgov.memories.models import COUNTED, State, Subject
+from memgov.memories.quota import archive_full_error, archive_room, full_error
+from memgov.memories.visibility import check_subject, reachable_by
+from tenants.actors import Actor
+from tenants.scope import current_keyring, locked_tenant
+
+
+def raise_for(errors: Mapping[int, ServiceError]) -> None:
+    """If any draft failed, raise the first one's error, with all of them in its `by_index`."""
+    if errors:
+        first = errors[min(errors)]
+        first.index, first.by_index = min(errors), dict(errors)
+        raise first
+
+
+def imported_id(exported: UUID) -> UUID:
+    """The id that an exported memory gets here: the same each time, yet unlike any other tenant's.
+
+    Its leading bytes, which hold the time, stay.
+    """
+    return UUID(bytes=exported.bytes[:10] + current_keyring().digest("import", str(exported), 6))
+
+
+def bind(actor: Actor, drafts: Sequence[Draft]) -> list[Draft]:
+    """Fill in the agent and the subject of a bound key where a draft leaves them out."""
+    defaults: dict[str, str] = {"agent": actor.agent} if actor.agent else {}
+    if actor.subject_digest:
+        subject = Subject.objects.filter(digest=actor.subject_digest, erased_at=None).first()
+        defaults |= {"subject": subject.name} if subject else {}
+    return [{**defaults, **draft} for draft in drafts] if defaults else list(drafts)  # type: ignore[typeddict-item]
+
+
+def _check_binding(actor: Actor, draft: Draft) -> None:
+    check_subject(actor, draft.get("subject"))
+    if actor.subject_digest and "subject" not in draft:
+        raise ForbiddenError("This key is bound to a subject: name it.")
+    if actor.agent and draft["agent"] != actor.agent:
+        raise ForbiddenError("This key is bound to another agent.")
+
+
+def unknown_source(source: UUID) -> InvalidError:
+    return InvalidError.of("derived_from", f"There is no memory {source}.")
+
+
+def _people(draft: Draft) -> list[str]:
+    return [*filter(None, [draft.get("subject")]), *draft.get("mentions", ())]
+
+
+def _exported_ids(draft: Draft) -> list[UUID]:
+    """Its own and its sources', as they were exported and as they would be here."""
+    ids = [draft["id"], *draft.get("derived_from", ())] if "id" in draft else []
+    return [*ids, *map(imported_id, ids)]
+
+
+class _Erased:
+    """What erasures have barred, of all that some drafts name."""
+
+    def __init__(self, drafts: Sequence[Draft]) -> None:
+        self._subjects = tombstones.erased_subjects(people_in(drafts))
+        self._ids = tombstones.erased_memories({pk for d in drafts for pk in _exported_ids(d)})
+        self._external_ids = tombstones.erased_external_ids(
+            {draft["external_id"] for draft in drafts if "external_id" in draft}
+        )
+
+    def check(self, draft: Draft, arrived_at: datetime) -> None:
+        dated = min(arrived_at, draft.get("created_at", arrived_at))
+        if any(dated < self._subjects.get(name, dated) for name in _people(draft)):
+            raise GoneError("This is from before the erasure of a subject that it names.")
+        if draft.get("external_id") in self._external_ids:
+            raise GoneError("This external_id was erased. A compliance officer can lift that.")
+        if self._ids and self._ids.intersection(_exported_ids(draft)):
+            raise GoneError("This memory, or one that it derives from, was erased.")
+
+
+def refused_as_erased(drafts: Mapping[int, Draft], arrived_at: datetime) -> dict[int, GoneError]:
+    """Return the error for each draft that an erasure bars."""
+    erased, refusals = _Erased(list(drafts.values())), {}
+    for place, draft in drafts.items():
+        try:
+            erased.check(draft, arrived_at)
+        except GoneError as error:
+            refusals[place] = error
+    return refusals
+
+
+def undated_of_erased(drafts: Mapping[int, Draft]) -> dict[int, GoneError]:
+    """For an import: a file may be older than an erasure, however late it arrives."""
+    undated = {at: _people(draft) for at, draft in drafts.items() if "created_at" not in draft}
+    erased = tombstones.erased_subjects({name for names in undated.values() for name in names})
+    cause = (
+        "This has no date, so it may be from before the erasure of a subject that it names. "
+        "If it is from after, give it its date and time (created_at)."
+    )
+    return {at: GoneError(cause) for at, names in undated.items() if erased.keys() & names}
+
+
+def people_in(drafts: Iterable[Draft]) -> set[str]:
+    """Return the names of the drafts' subjects, and of those whom they mention."""
+    return {name for draft in drafts for name in _people(draft)}
+
+
+def check_allowed(
+    actor: Actor, drafts: Sequence[Draft], arrived_at: datetime, *, is_export: bool = False
+) -> None:
+    """Refuse drafts that the key's binding, an erasure or a restriction forbids.
+
+    The caller holds the tenant's lock.
+    """
+    restricted, unknown = restricted_names(people_in(drafts)), set[UUID]()
+    if is_export:
+        # An export that brings its own restriction comes back whole, and is hidden as it arrives.
+        # Its sources may come later in the file, or have been purged long ago.
+        restricted = {n for n in restricted if not restricted_by_import(actor, n, arrived_at)}
+    elif sources := {source for draft in drafts for source in draft.get("derived_from", ())}:
+        known = reachable_by(actor).filter(pk__in=sources).values_list("pk", flat=True)
+        unknown = sources.difference(known)
+
+    erased, errors = _Erased(drafts), {}
+    for index, draft in enumerate(drafts):
+        try:
+            _check_binding(actor, draft)
+            erased.check(draft, arrived_at)
+            if restricted.intersection(_people(draft)):
+                raise ConflictError(_("This subject is restricted."), code="restricted")
+            if missing := unknown.intersection(draft.get("derived_from", ())):
+                raise unknown_source(min(missing))
+        except ServiceError as error:
+            errors[index] = error
+    raise_for(errors)
+
+
+def check_quota(items: Sequence[Item]) -> None:
+    """Refuse the new memories that do not fit the tenant's quota or its archive."""
+    tenant = locked_tenant()
+    room, room_in_archive = tenant.max_memories - tenant.memory_count, archive_room(tenant)
+    refused: dict[UUID, ServiceError] = {}
+    for memory in (item.memory for item in items if not item.existing):
+        if memory.state in COUNTED and (room := room - 1) < 0:
+            refused[memory.pk] = full_error(tenant)
+        elif memory.state == State.ARCHIVED and (room_in_archive := room_in_archive - 1) < 0:
+            refused[memory.pk] = archive_full_error(tenant)
+    # A duplicate of a refused memory is refused with it.
+    ids = ((item.existing or item.memory).pk for item in items)
+    raise_for({index: refused[pk] for index, pk in enumerate(ids) if pk in refused})

@@ -1,0 +1,175 @@
+"""Turning drafts into new memories."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from uuid import UUID
+
+from django.utils import timezone
+
+from memgov.audit.trail import Entry
+from memgov.core.sql import execute
+from memgov.ingest import links
+from memgov.ingest.classify import Item
+from memgov.ingest.drafts import Draft
+from memgov.memories import lookups
+from memgov.memories.bulk import insert
+from memgov.memories.expiry import derive_expiry
+from memgov.memories.models import (
+    STATED_CONFIDENCE,
+    Agent,
+    Conversation,
+    Memory,
+    Reason,
+    State,
+    Subject,
+    Task,
+    Version,
+)
+from memgov.memories.policy.current import current_policy
+from memgov.memories.policy.models import Policy
+from memgov.memories.quota import adjust_counts
+from memgov.memories.value import ACCESSES_COUNTED, scores
+from memgov.retention.disposal import back_up
+from memgov.retention.queue import add_items
+from tenants.actors import Actor
+from tenants.ids import new_id
+
+_CARRY_ACCESSES = """
+INSERT INTO memories_access (tenant_id, memory_id, at)
+SELECT %(tenant)s, * FROM unnest(%(ids)s::uuid[], %(times)s::timestamptz[])
+"""
+
+
+@dataclass(frozen=True)
+class _Names:
+    """The rows behind the names in some drafts."""
+
+    subjects: dict[str, Subject]
+    agents: dict[str, Agent]
+    conversations: dict[str, Conversation]
+    tasks: dict[str, Task]
+
+    @classmethod
+    def ensure(cls, drafts: Sequence[Draft]) -> "_Names":
+        return cls(
+            lookups.ensure_subjects({d["subject"] for d in drafts if "subject" in d}),
+            lookups.ensure_agents({d["agent"] for d in drafts if "agent" in d}),
+            lookups.ensure_named(
+                Conversation, {d["conversation"] for d in drafts if "conversation" in d}
+            ),
+            lookups.ensure_named(Task, {d["task"] for d in drafts if "task" in d}),
+        )
+
+
+def earns_protection(memory: Memory, importance: float, policy: Policy) -> bool:
+    return importance >= policy.protect_at and memory.expires_at is None
+
+
+def build_memories(actor: Actor, items: Sequence[Item], ids: Sequence[UUID] = ()) -> None:
+    """Give each item its unsaved memory, with a new id unless `ids` are given."""
+    now, names = timezone.now(), _Names.ensure([item.draft for item in items])
+    for item, pk in zip(items, ids or [new_id() for _ in items], strict=True):
+        item.memory = _build(actor, item, pk, names, now)
+
+
+def _build(actor: Actor, item: Item, pk: UUID, names: _Names, now: datetime) -> Memory:
+    draft = item.draft
+    policy, usage = current_policy(), draft.get("usage", {})
+    stated_at, state = draft.get("created_at", now), draft.get("state", State.ACTIVE)
+    memory = Memory(
+        id=pk,
+        subject=names.subjects.get(draft.get("subject", "")),
+        agent=names.agents.get(draft.get("agent", "")),
+        conversation=names.conversations.get(draft.get("conversation", "")),
+        task=names.tasks.get(draft.get("task", "")),
+        content=draft["content"],
+        metadata=draft.get("metadata", {}),
+        tags=list(dict.fromkeys(draft.get("tags", []))),
+        external_id=draft.get("external_id", ""),
+        entity=draft.get("entity", ""),
+        attribute=draft.get("attribute", ""),
+        relations=draft.get("relations", []),
+        ttl_class=item.ttl_class,
+        state=state,
+        reason="" if state == State.ACTIVE else draft.get("reason", Reason.MANUAL),
+        importance=item.rating.importance,
+        importance_reasons=list(item.rating.reasons),
+        importance_trusted=item.importance_trusted,
+        confidence=draft.get("confidence", STATED_CONFIDENCE),
+        tasks_served=usage.get("tasks", 0),
+        reference_count=usage.get("references", 0),
+        version=draft.get("version", 1),
+        source=actor.id,
+        created_at=stated_at,
+        written_at=now,
+        updated_at=draft.get("updated_at", now),
+        restated_at=draft.get("updated_at"),
+        state_changed_at=draft.get("state_changed_at", now),
+        # Bringing an old statement in vouches for it, or an import would arrive already faded.
+        confirmed_at=draft.get("confirmed_at", now),
+        renewed_at=stated_at,
+        expires_at=draft.get("expires_at"),
+        expiry_given="expires_at" in draft or item.ends_with_task,
+    )
+    derive_expiry(memory, policy)
+    if memory.task_is_done and not memory.is_expired(now):
+        memory.expires_at, memory.expiry_given = now, True
+    memory.protected = draft.get("protected", earns_protection(memory, memory.importance, policy))
+    lookups.refresh_lookups(memory)
+    return memory
+
+
+def _take_turns(memories: Sequence[Memory]) -> None:
+    conversations: dict[int | None, Conversation | None] = {}
+    for memory in memories:
+        if conversation := conversations.setdefault(memory.conversation_id, memory.conversation):
+            memory.turn = conversation.turns = conversation.turns + 1
+            conversation.active_at = max(
+                memory.created_at, conversation.active_at or memory.created_at
+            )
+    Conversation.objects.bulk_update(filter(None, conversations.values()), ["turns", "active_at"])
+
+
+def _carry_history(actor: Actor, new: Sequence[tuple[Memory, Draft]]) -> None:
+    """What drafts bring from another system, or from an export."""
+    accesses = [
+        (memory.pk, at)
+        for memory, draft in new
+        for at in sorted(draft.get("usage", {}).get("accessed_at", []))[-ACCESSES_COUNTED:]
+    ]
+    if accesses:
+        ids, times = map(list, zip(*accesses, strict=True))
+        execute(_CARRY_ACCESSES, {"ids": ids, "times": times})
+    Version.objects.bulk_create(
+        Version(
+            memory=memory,
+            number=said.pop("version"),
+            created_at=said.pop("created_at"),
+            fields=said,
+        )
+        for memory, draft in new
+        for said in map(dict, draft.get("earlier_versions", ()))
+    )
+    policy, now = current_policy(), timezone.now()
+    add_items(scores([m.pk for m, _ in new if m.state == State.QUEUED], policy, now))
+    if deleted := scores([m.pk for m, _ in new if m.state == State.DELETED], policy, now):
+        back_up(deleted, approved_by=actor.id)
+
+
+def insert_memories(actor: Actor, new: Sequence[Item]) -> list[Memory]:
+    """Save the new memories with their mentions and history, and count them against the quota."""
+    memories = [item.memory for item in new]
+    if memories:
+        adjust_counts(Counter(memory.state for memory in memories))
+        _take_turns(memories)
+        insert(memories)
+        links.add_mentions({item.memory.pk: item.draft.get("mentions", []) for item in new})
+        _carry_history(actor, [(item.memory, item.draft) for item in new])
+    return memories
+
+
+def created_event(memory: Memory) -> Entry:
+    facts = {"state": memory.state, "ttl_class": memory.ttl_class, "protected": memory.protected}
+    return Entry("memory.created", memory.pk, memory.subject_digest, data=facts)

@@ -1,0 +1,286 @@
+"""Drafts that are no new memory: a repeat reinforces one, and a known external id updates one."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Q
+
+from memgov.core.errors import ConflictError, ServiceError
+from memgov.ingest import links
+from memgov.ingest.checks import raise_for
+from memgov.ingest.classify import Item
+from memgov.ingest.create import earns_protection
+from memgov.ingest.drafts import Draft, Effect, Written
+from memgov.ingest.edit import VERSIONED, apply_changes, keep_wording
+from memgov.knowledge.facts import about_the_same, gist_of, memories_by_gist
+from memgov.memories.expiry import give_grace, renew
+from memgov.memories.models import COUNTED, Memory, Reason, State, TtlClass
+from memgov.memories.policy.current import current_policy
+from memgov.memories.rescue import reactivate
+from memgov.memories.visibility import check_changeable, owns, unconcealed, with_names
+from memgov.retention.embedded_texts import Embedded
+from memgov.text.claims.synonyms import is_rewording
+from tenants.actors import Actor
+from tenants.scope import current_tenant
+
+Key = bytes | int | tuple[bytes, datetime]
+
+# With ten earlier versions, a memory must still fit on one line of an import.
+MAX_MERGED_BYTES = 64 * 1024
+
+_UPDATED = (
+    *VERSIONED,
+    "mentions",
+    "ttl_class",
+    "importance",
+    "confidence",
+    "protected",
+    "expires_at",
+)
+
+
+def _keys(memory: Memory) -> list[Key]:
+    """Return the keys under which a draft counts as the same as this memory."""
+    keys = [memory.external_digest] if memory.state != State.DELETED else []
+    # To say again what was superseded is news, not a repeat.
+    if memory.state in COUNTED and memory.reason != Reason.SUPERSEDED:
+        keys.append(memory.fingerprint)
+    return [bytes(key) for key in keys if key]
+
+
+def _statement(memory: Memory) -> list[Key]:
+    """The same words at the same time are no news in any state, as when a file is read twice."""
+    if memory.fingerprint and memory.state != State.DELETED:
+        return [(bytes(memory.fingerprint), memory.created_at)]
+    return []
+
+
+def _part_sizes(memory: Memory) -> dict[str, int]:
+    """Measure each tag, relation and metadata field, under the name by which repeats merge it."""
+    parts = {f"metadata {name}": [name, value] for name, value in memory.metadata.items()}
+    parts |= {f"item {item}": item for item in (*memory.tags, *memory.relations)}
+    return {name: len(json.dumps(v, ensure_ascii=False).encode()) for name, v in parts.items()}
+
+
+class _Known:
+    """The memories that some drafts may duplicate, those of the same batch among them."""
+
+    def __init__(self, items: Sequence[Item]) -> None:
+        digests = {key for item in items for key in _keys(item.memory)}
+        matches = Q(external_digest__in=digests) | Q(fingerprint__in=digests)
+        self._gists = {
+            item.memory.pk: gist for item in items if (gist := gist_of(item.memory, item.claims))
+        }
+        reworded = memories_by_gist(self._gists.values())
+        self._gists |= reworded
+        self._parts: dict[UUID, dict[str, int]] = {}
+        self._by_key: dict[Key, list[Memory]] = defaultdict(list)
+        for memory in with_names(unconcealed()).filter(matches | Q(pk__in=reworded)):
+            self.add(memory)
+
+    def _gist(self, memory: Memory) -> list[Key]:
+        return [self._gists[memory.pk]] if memory.pk in self._gists else []
+
+    def add(self, memory: Memory) -> None:
+        for key in (*_keys(memory), *_statement(memory), *self._gist(memory)):
+            self._by_key[key].append(memory)
+
+    def _take_room(self, memory: Memory, repeat: Memory) -> bool:
+        """Count the repeat's additions against the memory's size, or say that they do not fit."""
+        before = self._parts.get(memory.pk) or _part_sizes(memory)
+        after = before | _part_sizes(repeat)
+        fits = sum(after.values()) <= max(MAX_MERGED_BYTES, sum(before.values()))
+        self._parts[memory.pk] = after if fits else before
+        return fits
+
+    def find(self, candidate: Memory, draft: Draft) -> Memory | None:
+        stated = _statement(candidate) if "created_at" in draft else ()
+        for key in (*stated, *_keys(candidate), *self._gist(candidate)):
+            for memory in self._by_key.get(key, ()):
+                # An equal gist only finds it. The words decide.
+                if isinstance(key, int) and not is_rewording(memory.content, candidate.content):
+                    continue
+                if candidate.external_id or (
+                    about_the_same(memory, candidate) and self._take_room(memory, candidate)
+                ):
+                    return memory
+        return None
+
+
+def find_duplicates(actor: Actor, items: Sequence[Item]) -> None:
+    """Set `existing` on each item that repeats a memory, or that has its external id."""
+    known = _Known(items)
+    for item in items:
+        item.existing = known.find(item.memory, item.draft)
+        if not item.existing:
+            known.add(item.memory)
+    check_owners(actor, items)
+
+
+def check_owners(actor: Actor, items: Sequence[Item]) -> None:
+    """Refuse the items that would change a memory of another owner."""
+    errors = {}
+    for index, item in enumerate(items):
+        try:
+            if item.existing:
+                _check_owner(actor, item.existing, item.memory, item.draft)
+        except ServiceError as error:
+            errors[index] = error
+    raise_for(errors)
+
+
+def _check_owner(actor: Actor, existing: Memory, candidate: Memory, draft: Draft) -> None:
+    # An external id must move no text to another audience, so its owner is named each time.
+    names_owner = "conversation" in draft and candidate.owner != existing.owner
+    is_foreign = candidate.subject_id != existing.subject_id or names_owner
+    if is_foreign or (actor.is_bound and not owns(actor, existing)):
+        raise ConflictError(
+            "This external_id belongs to a memory of another subject, agent or conversation.",
+            code="external_id_taken",
+        )
+    check_changeable(actor, existing)
+
+
+def merge(actor: Actor, item: Item, embedded: Embedded) -> Written:
+    """Merge an item into the memory that it duplicates, if any, and say what became of it.
+
+    The caller holds the tenant's lock.
+    """
+    if not (existing := item.existing):
+        return Written(item.memory.pk, Effect.CREATED)
+    if item.memory.external_id:
+        effect, changed = Effect.UPDATED, _update(actor, existing, item, embedded)
+    else:
+        effect, changed = Effect.REINFORCED, _reinforce(actor, existing, item.memory, item.draft)
+    return Written(existing.pk, effect if changed else Effect.UNCHANGED)
+
+
+def repeat_times(items: Sequence[Item]) -> list[tuple[UUID, datetime]]:
+    """Return each repeated memory's id, with the time at which it was said again."""
+    return [
+        (item.existing.pk, item.memory.created_at)
+        for item in items
+        if item.existing and not item.memory.external_id
+    ]
+
+
+def _stated_at(candidate: Memory, draft: Draft) -> datetime:
+    return draft.get("updated_at", candidate.created_at)
+
+
+def _is_older(existing: Memory, candidate: Memory, draft: Draft) -> bool:
+    """Whether the draft is dated before the memory's text was last stated or edited."""
+    if "created_at" not in draft and "updated_at" not in draft:
+        return False
+    stated_at, latest = _stated_at(candidate, draft), existing.restated_at
+    # A source may send the same date with every change, so that date proves nothing.
+    if latest is None and existing.version > 1 and stated_at != existing.created_at:
+        latest = existing.updated_at
+    return stated_at < (latest or existing.created_at)
+
+
+def _raised(existing: Memory, candidate: Memory) -> dict[str, Any]:
+    """Saying something again may raise its importance, and never lowers it."""
+    if candidate.importance <= existing.importance:
+        return {}
+    changes = {
+        "importance": candidate.importance,
+        "importance_reasons": candidate.importance_reasons,
+        "importance_trusted": candidate.importance_trusted,
+    }
+    if earns_protection(existing, candidate.importance, current_policy()) and candidate.protected:
+        changes["protected"] = True
+    return changes
+
+
+def _update(actor: Actor, existing: Memory, item: Item, embedded: Embedded) -> bool:
+    """Set the fields that the draft gives, unless it is the older. Say whether any differed."""
+    if _is_older(existing, item.memory, item.draft):
+        return False
+    changed = _overwrite(actor, existing, item, embedded)
+    existing.restated_at = _stated_at(item.memory, item.draft)
+    Memory.objects.filter(pk=existing.pk).update(restated_at=existing.restated_at)
+    return changed
+
+
+def _overwrite(actor: Actor, existing: Memory, item: Item, embedded: Embedded) -> bool:
+    candidate, draft = item.memory, item.draft
+    changes = _raised(existing, candidate) if candidate.content != existing.content else {}
+    changes |= {name: value for name, value in draft.items() if name in _UPDATED}
+    if "importance" in draft:
+        changes["importance_trusted"] = candidate.importance_trusted
+    if "derived_from" in draft:
+        changes["derived_from"] = [s for s in draft["derived_from"] if s != existing.pk]
+    if candidate.content != existing.content:
+        tenant = current_tenant()
+        if not existing.task_is_done:
+            renew(existing, current_policy(), candidate.written_at)
+        if existing.state == State.ARCHIVED and tenant.memory_count < tenant.max_memories:
+            # `apply_changes` indexes the new words in full.
+            reactivate(actor=actor, memories=[existing], cause="restated")
+    return apply_changes(
+        actor=actor, memory=existing, changes=changes, embedded=embedded, analysis=item.analysis
+    )
+
+
+def _lifetime(existing: Memory, candidate: Memory, draft: Draft) -> dict[str, Any]:
+    """What the repeat names beats what was inferred, but never shortens the memory's life."""
+    until = existing.expires_at
+    if until is None:
+        lasting = draft.get("ttl_class") == TtlClass.PREFERENCE
+        return {"ttl_class": TtlClass.PREFERENCE} if lasting else {}
+    if "ttl_class" in draft and candidate.expires_at is None:
+        return {"ttl_class": candidate.ttl_class, "expires_at": None}
+    if "expires_at" in draft:
+        return {"expires_at": max(until, draft["expires_at"])}
+    renew(existing, current_policy(), candidate.created_at)
+    return {}
+
+
+def _reinforce(actor: Actor, existing: Memory, candidate: Memory, draft: Draft) -> bool:
+    """Nothing that either of the two holds is lost. Say whether anything was done."""
+    relations = [r for r in candidate.relations if r not in existing.relations]
+    older, newer = existing, candidate
+    if _is_older(existing, candidate, draft):
+        older, newer = newer, older
+    else:
+        existing.restated_at = _stated_at(candidate, draft)
+    changes: dict[str, Any] = {
+        **_raised(existing, candidate),
+        "tags": list(dict.fromkeys([*existing.tags, *candidate.tags])),
+        "metadata": {**older.metadata, **newer.metadata},
+        "entity": existing.entity or candidate.entity,
+        "attribute": existing.attribute or candidate.attribute,
+        "relations": [*existing.relations, *relations],
+    }
+    if draft.get("protected"):
+        changes["protected"] = True
+    if draft.get("mentions"):
+        changes["mentions"] = [*links.mentions_of(existing), *draft["mentions"]]
+    changes["derived_from"] = links.sources_after_repeat(existing, draft.get("derived_from", ()))
+    # The same old statement again, as when a file is imported twice, is no news.
+    now, stated_at = candidate.written_at, draft.get("created_at")
+    is_news = not candidate.is_expired(now) and not (stated_at and stated_at <= existing.renewed_at)
+    if is_news:
+        changes["confidence"] = max(existing.confidence, candidate.confidence)
+        give_grace(existing, current_policy(), candidate.created_at)
+        if not existing.task_is_done:
+            changes |= _lifetime(existing, candidate, draft)
+        if (talk := candidate.conversation) and existing.ttl_class == TtlClass.EPHEMERAL:
+            talk.active_at = max(candidate.created_at, talk.active_at or candidate.created_at)
+            talk.save(update_fields=["active_at"])
+    is_reworded = existing.fingerprint != candidate.fingerprint
+    added = keep_wording(existing, candidate.content) if is_reworded else 0
+    return apply_changes(
+        actor=actor,
+        memory=existing,
+        changes=changes,
+        embedded=Embedded({}),
+        action="memory.reinforced",
+        restated=is_news,
+        **({"wording_versions": added} if added else {}),
+    )

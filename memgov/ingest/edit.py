@@ -1,0 +1,274 @@
+"""Changing a memory that exists. What it said before is kept as a version."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from memgov.audit.trail import record
+from memgov.compliance.former_links import readable_versions
+from memgov.compliance.subjects import refuse_restricted
+from memgov.compliance.tombstones import refuse_erased_mentions
+from memgov.core.errors import InvalidError, NotFoundError
+from memgov.ingest import links
+from memgov.ingest.checks import unknown_source
+from memgov.knowledge.detection import reread
+from memgov.memories.bulk import save_fields
+from memgov.memories.expiry import EXPIRY_FIELDS, change_class, derive_expiry, give_grace
+from memgov.memories.lookups import refresh_lookups
+from memgov.memories.models import Memory, Reason, State, TtlClass, Version
+from memgov.memories.policy.current import current_policy
+from memgov.memories.rescue import rescue
+from memgov.memories.transitions import move
+from memgov.memories.visibility import get_changeable, get_memory, reachable_by
+from memgov.retention.embedded_texts import Embedded
+from memgov.search.index import indexing
+from memgov.text.analysis import Analysis
+from memgov.text.rating.importance import Rating
+from tenants.actors import Actor
+from tenants.scope import locked, tenant_scope
+
+VERSIONS_KEPT = 10
+WORDINGS_KEPT = 100
+
+# What a memory says, with the value that a null stands for.
+VERSIONED: dict[str, Any] = {
+    "content": "",
+    "tags": [],
+    "metadata": {},
+    "entity": "",
+    "attribute": "",
+    "relations": [],
+}
+_JUDGED = ("importance", "confidence", "protected")
+_SAVED = (
+    *VERSIONED,
+    *_JUDGED,
+    *EXPIRY_FIELDS,
+    "importance_trusted",
+    *("importance_reasons", "errors", "ttl_class", "version", "updated_at", "confirmed_at"),
+    *("labels", "fingerprint", "spared_until", "restated_at"),
+)
+
+
+def _prune_versions(memory: Memory) -> None:
+    if memory.frozen or memory.version <= VERSIONS_KEPT:
+        return
+    versions = Version.objects.filter(memory=memory).order_by("-number")
+    for is_repeat, kept in ((False, VERSIONS_KEPT), (True, WORDINGS_KEPT)):
+        surplus = versions.filter(is_repeat=is_repeat).values("pk")[kept:]
+        Version.objects.filter(pk__in=surplus).delete()
+
+
+def keep_wording(memory: Memory, wording: str) -> int:
+    """Store a duplicate's wording as a version, unless it is one. Count the versions added.
+
+    The memory keeps its text, which so stands both before and after it. The caller saves it.
+    """
+    repeats = Version.objects.filter(memory=memory, is_repeat=True)
+    if any(version.fields["content"] == wording for version in repeats):
+        return 0
+    said, now = {name: getattr(memory, name) for name in VERSIONED}, timezone.now()
+    Version.objects.create(
+        memory=memory, number=memory.version, fields=said, created_at=memory.updated_at
+    )
+    Version.objects.create(
+        memory=memory,
+        number=memory.version + 1,
+        fields=said | {"content": wording},
+        created_at=now,
+        is_repeat=True,
+    )
+    memory.version, memory.updated_at = memory.version + 2, now
+    _prune_versions(memory)
+    return 2
+
+
+def _reword(
+    memory: Memory, changes: Mapping[str, Any], analysis: Analysis, now: datetime
+) -> list[str]:
+    before = {name: getattr(memory, name) for name in VERSIONED}
+    after = {name: changes[name] or VERSIONED[name] for name in VERSIONED if name in changes}
+    changed = [name for name, value in after.items() if value != before[name]]
+    if changed:
+        Version.objects.create(
+            memory=memory, number=memory.version, fields=before, created_at=memory.updated_at
+        )
+        _prune_versions(memory)
+        if "content" in changed:
+            # It was the old words that were called wrong.
+            memory.forgive_errors()
+            give_grace(memory, current_policy(), now)
+            # Only the rater gives reasons.
+            if memory.importance_reasons and not analysis.is_readable:
+                memory.importance_trusted = False
+            memory.restated_at = now
+        memory.version += 1
+        memory.updated_at = now
+    for name in changed:
+        setattr(memory, name, after[name])
+    return changed
+
+
+def _rejudge(memory: Memory, changes: Mapping[str, Any]) -> list[str]:
+    changed = [name for name in _JUDGED if changes.get(name) not in (None, getattr(memory, name))]
+    for name in changed:
+        setattr(memory, name, changes[name])
+    if "importance" in changed:
+        memory.importance_reasons = changes.get("importance_reasons", [])
+    if changes.get("importance") is not None:
+        trusted = changes.get("importance_trusted", True)
+        # To give the importance that the rater had guessed is a change too.
+        if trusted and not memory.importance_trusted and "importance" not in changed:
+            memory.importance_reasons = []
+            changed.append("importance")
+        if "importance" in changed:
+            memory.importance_trusted = trusted
+    if "confidence" in changed:
+        memory.errors = 0
+    return changed
+
+
+def _retime(memory: Memory, changes: Mapping[str, Any], now: datetime) -> list[str]:
+    changed, ttl_class = [], changes.get("ttl_class") or memory.ttl_class
+    new_date = "expires_at" in changes and changes["expires_at"] != memory.expires_at
+    if ttl_class != memory.ttl_class:
+        if ttl_class == TtlClass.EPHEMERAL and not memory.conversation_id:
+            raise InvalidError.of("ttl_class", _("Only a conversation's memory can be ephemeral."))
+        change_class(memory, ttl_class, current_policy(), now)
+        changed.append("ttl_class")
+    if new_date:
+        memory.expires_at, memory.renewed_at = changes["expires_at"], now
+        memory.expiry_given = memory.expires_at is not None
+        derive_expiry(memory, current_policy())
+        changed.append("expires_at")
+    return changed
+
+
+def _relink(actor: Actor, memory: Memory, changes: Mapping[str, Any]) -> list[str]:
+    setters: dict[str, Any] = {"mentions": links.set_mentions, "derived_from": links.set_sources}
+    given = {name: changes[name] or [] for name in setters if name in changes}
+    return [name for name, values in given.items() if setters[name](actor, memory, values)]
+
+
+def apply_changes(
+    *,
+    actor: Actor,
+    memory: Memory,
+    changes: Mapping[str, Any],
+    embedded: Embedded,
+    analysis: Analysis | None = None,
+    action: str = "memory.edited",
+    restated: bool = False,
+    **data: Any,
+) -> bool:
+    """Change a memory's fields, and say whether anything was done. The caller holds the lock.
+
+    `restated` means that it was said again, which counts even if no field differs.
+    """
+    now = timezone.now()
+    analysis = analysis or Analysis(changes.get("content") or memory.content)
+    was_expired = memory.is_expired(now)
+    changed = [
+        *_reword(memory, changes, analysis, now),
+        *_rejudge(memory, changes),
+        *_retime(memory, changes, now),
+        *_relink(actor, memory, changes),
+    ]
+    if not (changed or restated or data.get("wording_versions")):
+        return False
+    if restated or {"content", "confidence"}.intersection(changed):
+        memory.confirmed_at = now
+    refresh_lookups(memory)
+    save_fields([memory], _SAVED)
+    if "protected" in changed:
+        data["protected"] = memory.protected
+    digest = memory.subject_digest
+    record(actor, action, memory=memory.pk, subject_digest=digest, fields=changed, **data)
+    if "content" in changed:
+        indexing.replace([memory], embedded.for_memories([memory]))
+
+    retired = "expires_at" in changed and memory.is_expired(now)
+    if retired and memory.state == State.QUEUED:
+        move(actor=actor, ids=[memory.pk], to=State.DEMOTED, reason=Reason.EXPIRED, cause="edited")
+    elif not retired and (memory.state != State.ACTIVE or (restated and was_expired)):
+        rescue(actor=actor, memories=[memory], cause="restated" if restated else "edited")
+    reread(actor=actor, memory=memory, analysis=analysis, changed=changed)
+    return True
+
+
+def _check_sources(actor: Actor, memory: Memory, sources: Sequence[UUID]) -> None:
+    new = set(sources) - set(links.sources_of(memory))
+    known = reachable_by(actor).filter(pk__in=new).exclude(pk=memory.pk)
+    if unknown := new - set(known.values_list("pk", flat=True)):
+        raise unknown_source(min(unknown))
+
+
+def _now_lasting(memory: Memory, rating: Rating | None) -> dict[str, Any]:
+    """An edit leaves the rating alone, unless it turns a lesser memory into a lasting fact."""
+    protect_at = current_policy().protect_at
+    if (
+        rating is None
+        or memory.protected
+        or not memory.importance < protect_at <= rating.importance
+    ):
+        return {}
+    raised = {"importance": rating.importance, "importance_reasons": list(rating.reasons)}
+    return raised | {"protected": memory.expires_at is None}
+
+
+def edit_memories(*, actor: Actor, ids: Sequence[UUID], changes: Mapping[str, Any]) -> None:
+    """`changes` come from MemoryChangesSerializer. An edit rescues what was on its way out."""
+    with tenant_scope(actor.tenant):
+        embedded = Embedded.of([changes["content"]] if "content" in changes else [])
+        analysis = Analysis(changes["content"]) if "content" in changes else None
+        rating = analysis.rating() if analysis else None
+        with locked(actor.tenant):
+            for memory in get_changeable(actor, ids):
+                if changes.get("derived_from"):
+                    _check_sources(actor, memory, changes["derived_from"])
+                refuse_erased_mentions(memory, changes.get("mentions") or ())
+                refuse_restricted(changes.get("mentions") or ())
+                wanted = {**_now_lasting(memory, rating), **changes}
+                apply_changes(
+                    actor=actor, memory=memory, changes=wanted, embedded=embedded, analysis=analysis
+                )
+
+
+def edit_memory(*, actor: Actor, memory_id: UUID, changes: Mapping[str, Any]) -> Memory:
+    with tenant_scope(actor.tenant):
+        edit_memories(actor=actor, ids=[memory_id], changes=changes)
+        return get_memory(actor, memory_id)
+
+
+def versions_of(memory: Memory) -> list[dict[str, Any]]:
+    """Oldest first, ending with what it says now."""
+    earlier = readable_versions().filter(memory=memory).order_by("number")
+    current = {name: getattr(memory, name) for name in VERSIONED}
+    return [
+        *({"version": v.number, "created_at": v.created_at, **v.fields} for v in earlier),
+        {"version": memory.version, "created_at": memory.updated_at, **current},
+    ]
+
+
+def roll_back_memory(*, actor: Actor, memory_id: UUID, version: int) -> Memory:
+    """Make an earlier version's words the next version."""
+    with tenant_scope(actor.tenant):
+        versions = {v["version"]: v for v in versions_of(get_memory(actor, memory_id))}
+        if version not in versions:
+            raise NotFoundError(f"Memory {memory_id} keeps no version {version}.")
+        changes = {name: versions[version][name] for name in VERSIONED}
+        embedded = Embedded.of([changes["content"]])
+        with locked(actor.tenant):
+            apply_changes(
+                actor=actor,
+                memory=get_changeable(actor, [memory_id])[0],
+                changes=changes,
+                embedded=embedded,
+                action="memory.rolled_back",
+                version=version,
+            )
+            return get_memory(actor, memory_id)

@@ -1,0 +1,199 @@
+"""The rows of a spreadsheet, one memory each, whichever file they came in."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import islice
+from statistics import median_low
+from typing import NamedTuple
+
+from django.utils.translation import gettext
+
+from memgov.core.errors import InvalidError, ServiceError, TooLargeError
+from memgov.core.formats import FORMULA_STARTS
+from memgov.core.inputs import NAME_LENGTH
+from memgov.ingest.imports import cells as cell_values
+from memgov.ingest.imports.columns import (
+    EXTRA,
+    IGNORE,
+    REFUSAL_HEADER,
+    check_mapping,
+    familiarity,
+    map_columns,
+)
+from memgov.ingest.imports.dates import read_time, settle_order
+from memgov.ingest.imports.records import Fields, Format, Options, Record, Source, quoted
+
+HEADER_WITHIN = 30
+MAX_COLUMNS = 100
+
+_TOTALS = {"total", "totals", "grand total", "sum", "summe", "合计", "总计"}
+
+
+class Row(NamedTuple):
+    line: int
+    # Up to the last that has something in it.
+    cells: list[str]
+    # How many the file had, empty ones included.
+    width: int
+
+
+def tidy_row(line: int, cells: Sequence[str]) -> Row | None:
+    """None for an empty row."""
+    tidied = [cell.strip() for cell in cells]
+    while tidied and not tidied[-1]:
+        tidied.pop()
+    if len(tidied) > MAX_COLUMNS:
+        raise TooLargeError(
+            gettext("Line %(line)s has more than %(count)s columns.")
+            % {"line": line, "count": MAX_COLUMNS}
+        )
+    return Row(line, tidied, len(cells)) if tidied else None
+
+
+def find_header(top: Sequence[Row], chosen: Collection[str]) -> Row:
+    """Where no heading is known, the first row that is as full as most."""
+    usual = median_low(sum(map(bool, row.cells)) for row in top)
+
+    def likeness(row: Row) -> tuple[int, int, bool, bool]:
+        filled, (named, known) = sum(map(bool, row.cells)), familiarity(row.cells, chosen)
+        # A title may be a usual heading too, such as "Notes", but it stands alone in its row.
+        is_title = filled == 1 and usual > 1
+        return named, 0 if is_title else known, filled > 1, filled >= usual
+
+    return max(top, key=likeness)
+
+
+def _headings(cells: Sequence[str]) -> list[str]:
+    """Each has a name of its own."""
+    seen, headings = Counter[str](), []
+    for place, cell in enumerate(cells, 1):
+        name = " ".join(cell[:NAME_LENGTH].split()) or f"column {place}"
+        seen[name] += 1
+        headings.append(name if seen[name] == 1 else f"{name} (column {place})")
+    return headings
+
+
+def _unquoted(cell: str) -> str:
+    """A list of refused rows has an apostrophe before what looks like a formula."""
+    return cell[1:] if cell.startswith("'") and cell[1:].startswith(FORMULA_STARTS) else cell
+
+
+def _value(name: str, text: str, order: str) -> object:
+    try:
+        if cell_values.is_error(text):
+            raise InvalidError(
+                gettext("The cell holds the spreadsheet's error %(text)s.") % {"text": text}
+            )
+        if name in cell_values.TIMES:
+            return read_time(text, order)
+        return cell_values.READERS[name](text)
+    except InvalidError as error:
+        raise InvalidError.of(name, error.detail) from None
+
+
+def _check_shape(cells: Sequence[str], width: int, names: Sequence[str]) -> None:
+    if len(cells) > len(names):
+        raise InvalidError(
+            gettext(
+                "It has %(cells)s cells under %(headings)s headings. Put a cell that "
+                "holds the separator in quotes."
+            )
+            % {"cells": len(cells), "headings": len(names)}
+        )
+    # A footer, or a row that was cut, would otherwise be shown to every user.
+    if "subject" in names[width:]:
+        raise InvalidError(
+            gettext("It ends before its subject. Keep the separators of empty cells.")
+        )
+    if cells[0].casefold().rstrip(":") in _TOTALS and not any(map(str.isalpha, "".join(cells[1:]))):
+        raise InvalidError(gettext("This looks like a row of totals."))
+
+
+def _fields(cells: Sequence[str], mapping: dict[str, str], order: str) -> Fields:
+    fields: Fields = {}
+    extras = {}
+    for (heading, name), text in zip(mapping.items(), cells, strict=False):
+        if name == EXTRA and text:
+            extras[heading] = text
+        elif name not in (EXTRA, IGNORE) and not cell_values.is_missing(name, text):
+            fields[name] = _value(name, text, order)
+    if extras and isinstance(metadata := fields.get("metadata", {}), dict):
+        fields["metadata"] = extras | metadata
+    return fields
+
+
+def _needs_subjects(body: Iterator[Row], header: Row, source: Source, options: Options) -> bool:
+    """Whether an empty subject is likely to be an oversight."""
+    names = list(source.mapping.values())
+    if "subject" not in names or options.subject or options.tenant_wide:
+        return False
+    at = names.index("subject")
+    # A list of refused rows lacks the others, which had a subject.
+    if _was_refused(header.cells) or any(any(row.cells[at : at + 1]) for row in body):
+        return True
+    source.warnings.append(
+        gettext("No row names a subject, so every user is shown these memories.")
+    )
+    return False
+
+
+def _records(
+    rows: Callable[[], Iterator[Row]], header: Row, source: Source, options: Options
+) -> Iterator[Record]:
+    def body() -> Iterator[Row]:
+        # Files that were joined repeat their header.
+        return (row for row in rows() if row.line > header.line and row.cells != header.cells)
+
+    mapping = source.mapping
+    check_mapping(mapping, options.columns, options.subject)
+    times = [place for place, name in enumerate(mapping.values()) if name in cell_values.TIMES]
+    # This first pass also meets whatever is wrong with the file, before any of it is written.
+    dates = ((line, cells[at]) for line, cells, _ in body() for at in times if at < len(cells))
+    order = settle_order(dates, options.date_order)
+    needs_subjects = _needs_subjects(body(), header, source, options)
+    own = len(REFUSAL_HEADER) if _was_refused(header.cells) else 0
+    for line, cells, width in body():
+        cells = list(map(_unquoted, cells)) if own else cells
+        # With its empty cells, or as a refused row it would end before its subject.
+        original = (cells + [""] * (min(width, len(mapping)) - len(cells)))[own:]
+        try:
+            _check_shape(cells, width, list(mapping.values()))
+            fields = _fields(cells, mapping, order)
+            if needs_subjects and "subject" not in fields:
+                raise InvalidError(
+                    gettext(
+                        "Its subject is empty, so every user could be shown it. Fill it in, give "
+                        "such rows a subject, or allow tenant-wide rows (on the command line, "
+                        "--subject or --tenant-wide)."
+                    )
+                )
+            yield Record(line, fields, original)
+        except ServiceError as error:
+            yield Record(line, error, original)
+
+
+def _was_refused(header: Sequence[str]) -> bool:
+    return header[: len(REFUSAL_HEADER)] == REFUSAL_HEADER
+
+
+def read_table(kind: Format, rows: Callable[[], Iterator[Row]], options: Options) -> Source:
+    """`rows` is called for each pass over the file."""
+    if not (top := list(islice(rows(), HEADER_WITHIN))):
+        raise InvalidError(gettext("This file is empty."))
+    header = find_header(top, options.columns)
+    headings = _headings(header.cells)
+    mapping = map_columns(headings, options.columns)
+    source = Source(kind, iter(()), mapping=mapping)
+    source.records = _records(rows, header, source, options)
+    source.header = headings[len(REFUSAL_HEADER) :] if _was_refused(headings) else headings
+    if header is not top[0]:
+        source.warnings.append(
+            gettext("The header is on line %(line)s. What is above it is left out.")
+            % {"line": header.line}
+        )
+    if extras := [quoted(heading) for heading, name in mapping.items() if name == EXTRA]:
+        source.warnings.append(
+            gettext("Kept in each memory's metadata: %(headings)s.")
+            % {"headings": ", ".join(extras)}
+        )
+    return source

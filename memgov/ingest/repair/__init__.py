@@ -1,0 +1,1 @@
+"""Flags memories that look polluted, and undoes one writer's work."""

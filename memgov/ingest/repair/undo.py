@@ -1,0 +1,176 @@
+"""Undoing all that one key or agent wrote in a period. Nothing is deleted."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Q, QuerySet
+from django.utils.translation import gettext as _
+
+from memgov.audit.models import Event
+from memgov.audit.trail import keep_note, record
+from memgov.core.errors import ConflictError, InvalidError, NotFoundError
+from memgov.ingest.edit import VERSIONED, apply_changes
+from memgov.knowledge.detection import check_conflicts
+from memgov.knowledge.models import Conflict, Outcome
+from memgov.memories.models import SEARCHED, Memory, Reason, State, Version
+from memgov.memories.rescue import reactivate
+from memgov.memories.transitions import move
+from memgov.memories.visibility import owned_by, visible_to, with_names
+from memgov.retention.embedded_texts import Embedded
+from tenants.actors import Actor
+from tenants.models import ApiKey
+from tenants.scope import locked, tenant_scope
+
+MOST = 20_000
+EDITS = ("memory.edited", "memory.reinforced", "memory.rolled_back")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Suspect:
+    """Who wrote, and when it arrived: `since` counts, and `until` does not."""
+
+    key: UUID | None = None
+    agent: str | None = None
+    since: datetime
+    until: datetime
+
+
+@dataclass(frozen=True)
+class Plan:
+    quarantine: Sequence[UUID]
+    # Each memory that the suspect edited, with the version to go back to.
+    roll_back: Mapping[UUID, int]
+    # What the quarantined ones had superseded.
+    reinstate: Sequence[UUID]
+    # Edited since by somebody else, or its earlier words are no longer kept.
+    skipped: Sequence[UUID]
+
+    @property
+    def digest(self) -> str:
+        """Ties a decision to the preview that it was made on."""
+        parts = (self.quarantine, sorted(self.roll_back.items()), self.reinstate)
+        return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {name: len(ids) for name, ids in vars(self).items()}
+
+
+def _writers(actor: Actor, suspect: Suspect) -> list[str]:
+    if bool(suspect.key) == bool(suspect.agent):
+        raise InvalidError.of("key", "Name either a key or an agent.")
+    if suspect.until <= suspect.since:
+        raise InvalidError.of("until", _("This must be later than the start."))
+    keys = ApiKey.objects.filter(tenant=actor.tenant)
+    keys = keys.filter(pk=suspect.key) if suspect.key else keys.filter(agent=suspect.agent)
+    writers = [f"key:{pk}" for pk in keys.values_list("pk", flat=True)]
+    if suspect.key and not writers:
+        raise NotFoundError(f"There is no key {suspect.key}.")
+    return writers
+
+
+def _edits(
+    memories: QuerySet[Memory], suspect: Suspect, writers: Sequence[str]
+) -> tuple[dict[UUID, int], list[UUID]]:
+    """Each edit of a memory's words made one version, so counting them back finds the right one.
+
+    A duplicate in other words adds versions too, and changes nothing that has to be undone.
+    """
+    edits = Event.objects.filter(action__in=EDITS, at__gte=suspect.since)
+    theirs = Q(actor__in=writers)
+    if suspect.agent:
+        # An unbound key writes in an agent's name, too.
+        theirs |= Q(actor__startswith="key:", memory__in=memories.filter(agent__name=suspect.agent))
+    suspected = edits.filter(theirs, at__lt=suspect.until, memory__in=memories)
+    sequences = set(suspected.values_list("sequence", flat=True))
+    history: dict[Any, list[bool]] = defaultdict(list)
+    added: Counter[Any] = Counter()
+    for event in edits.filter(memory__in=suspected.values("memory")).order_by("sequence"):
+        is_theirs = event.sequence in sequences
+        if VERSIONED.keys() & event.data["fields"] and (is_theirs or event.memory in history):
+            history[event.memory].append(is_theirs)
+            added[event.memory] += 1
+        if event.memory in history:
+            added[event.memory] += event.data.get("wording_versions", 0)
+    versions = dict(memories.filter(pk__in=history).values_list("pk", "version"))
+    kept = set(Version.objects.filter(memory__in=history).values_list("memory", "number"))
+    before = {pk: versions[pk] - added[pk] for pk, steps in history.items() if all(steps)}
+    roll_back = {pk: number for pk, number in before.items() if (pk, number) in kept}
+    return roll_back, sorted(history.keys() - roll_back.keys())
+
+
+def _displaced(memories: QuerySet[Memory], written: Sequence[UUID]) -> list[UUID]:
+    lost = Conflict.objects.filter(outcome=Outcome.NEWER, newer__in=written).values("older")
+    beaten = Conflict.objects.filter(outcome=Outcome.OLDER, older__in=written).values("newer")
+    superseded = memories.filter(state__in=SEARCHED, reason=Reason.SUPERSEDED)
+    displaced = superseded.filter(Q(pk__in=lost) | Q(pk__in=beaten)).exclude(pk__in=written)
+    return sorted(displaced.values_list("pk", flat=True))
+
+
+def plan_undo(*, actor: Actor, suspect: Suspect) -> Plan:
+    with tenant_scope(actor.tenant):
+        writers = _writers(actor, suspect)
+        memories = visible_to(actor).filter(owned_by(actor)).exclude(subject__restricted=True)
+        memories = memories.exclude(restricted=True)
+        wrote = Q(agent__name=suspect.agent) if suspect.agent else Q(source__in=writers)
+        wrote &= Q(written_at__gte=suspect.since, written_at__lt=suspect.until)
+        searched = memories.filter(wrote, state__in=SEARCHED)
+        written = sorted(searched.values_list("pk", flat=True)[: MOST + 1])
+        if len(written) > MOST:
+            raise InvalidError.of(
+                "until",
+                _("That is over %(most)s memories: take a shorter period.") % {"most": f"{MOST:,}"},
+            )
+        roll_back, skipped = _edits(memories.exclude(wrote), suspect, writers)
+        archived = memories.filter(wrote, state=State.ARCHIVED).values_list("pk", flat=True)
+        return Plan(written, roll_back, _displaced(memories, written), [*skipped, *archived[:MOST]])
+
+
+def _earlier_words(plan: Plan) -> dict[UUID, dict[str, Any]]:
+    versions = Version.objects.filter(memory__in=plan.roll_back)
+    return {v.memory_id: v.fields for v in versions if v.number == plan.roll_back[v.memory_id]}
+
+
+def undo_writes(*, actor: Actor, suspect: Suspect, previewed: str, note: str = "") -> Plan:
+    with tenant_scope(actor.tenant):
+        words = _earlier_words(plan_undo(actor=actor, suspect=suspect))
+        embedded = Embedded.of([fields["content"] for fields in words.values()])
+        with locked(actor.tenant):
+            plan = plan_undo(actor=actor, suspect=suspect)
+            if plan.digest != previewed or words.keys() != plan.roll_back.keys():
+                raise ConflictError(
+                    _("Things have changed since that preview."), code="stale_preview"
+                )
+            kept, memories = keep_note(note), with_names(visible_to(actor))
+            why: dict[str, Any] = {"note": kept, "cause": "undone"}
+            move(
+                actor=actor, ids=plan.quarantine, to=State.QUARANTINED, reason=Reason.MANUAL, **why
+            )
+            for memory in memories.filter(pk__in=words):
+                apply_changes(
+                    actor=actor,
+                    memory=memory,
+                    changes=words[memory.pk],
+                    embedded=embedded,
+                    action="memory.rolled_back",
+                    version=plan.roll_back[memory.pk],
+                )
+            reactivate(actor=actor, memories=list(memories.filter(pk__in=plan.reinstate)), **why)
+            # A true statement may have come since, which these have never met.
+            check_conflicts(actor=actor, ids=plan.reinstate)
+            record(
+                actor,
+                "writes.undone",
+                note=kept,
+                key=suspect.key and str(suspect.key),
+                agent=suspect.agent,
+                since=suspect.since.isoformat(),
+                until=suspect.until.isoformat(),
+                counts=plan.counts,
+            )
+            return plan

@@ -1,0 +1,1 @@
+"""Imports an uploaded file in a background job."""

@@ -1,0 +1,71 @@
+"""The write path. Every entry point stores memories through `write_memories`."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+
+from django.utils import timezone
+
+from memgov.compliance.hold_flags import cover_memories
+from memgov.compliance.holds import extend_holds_to
+from memgov.ingest.checks import bind, check_allowed, check_quota, people_in
+from memgov.ingest.classify import analyze, classify
+from memgov.ingest.create import build_memories, created_event, insert_memories
+from memgov.ingest.drafts import Draft, Written
+from memgov.ingest.duplicates import find_duplicates, merge, repeat_times
+from memgov.ingest.links import add_sources
+from memgov.knowledge.detection import check_conflicts
+from memgov.knowledge.facts import add_facts, restate
+from memgov.knowledge.llm_review import consult_later
+from memgov.notifications.webhooks.outbox import record_and_publish
+from memgov.retention.conversations import tend_buffers
+from memgov.retention.embedded_texts import Embedded
+from memgov.retention.sweep.schedule import watch_quota
+from memgov.search.index import indexing
+from memgov.text.analysis import Analysis
+from tenants.actors import Actor
+from tenants.scope import locked, tenant_scope
+
+
+def write_memories(
+    *,
+    actor: Actor,
+    drafts: Sequence[Draft],
+    arrived_at: datetime | None = None,
+    analyses: Mapping[str, Analysis] | None = None,
+    embedded: Embedded | None = None,
+    may_sweep: bool = True,
+) -> list[Written]:
+    """Store the drafts, all or none, and say in order what became of each.
+
+    An error names the drafts that caused it, in `index` and `by_index`. A caller that has the
+    `analyses` or the `embedded` texts already passes them in.
+    """
+    arrived_at = arrived_at or timezone.now()
+    with tenant_scope(actor.tenant):
+        # The slow steps come before the lock.
+        drafts = bind(actor, drafts)
+        items = classify(actor, drafts, analyses or analyze(drafts))
+        embedded = (embedded or Embedded({})).including([draft["content"] for draft in drafts])
+
+        with locked(actor.tenant):
+            check_allowed(actor, drafts, arrived_at)
+            extend_holds_to(people_in(drafts))
+            build_memories(actor, items)
+            find_duplicates(actor, items)
+            check_quota(items)
+
+            new = [item for item in items if not item.existing]
+            memories = insert_memories(actor, new)
+            add_sources({item.memory.pk: item.draft.get("derived_from", ()) for item in new})
+            cover_memories([item.memory.pk for item in new if item.has_links])
+            indexing.add(memories, embedded.for_memories(memories))
+            stated = add_facts((item.memory, item.claims) for item in new)
+            record_and_publish(actor, map(created_event, memories))
+            written = [merge(actor, item, embedded) for item in items]
+
+            check_conflicts(actor=actor, ids=stated | restate(repeat_times(items)))
+            consult_later([(item.memory, item.draft) for item in new])
+            tend_buffers(actor=actor, writes=[item.memory for item in items])
+            if new:
+                watch_quota(may_sweep=may_sweep)
+            return written

@@ -1,1 +1,0 @@
-"""The metrics that an operator's Prometheus scrapes."""

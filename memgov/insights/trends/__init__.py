@@ -1,0 +1,1 @@
+"""Records how much a tenant stores, and how that grows."""

@@ -1,0 +1,74 @@
+"""The tenant's memories now, by state, class and value. Call these in its scope."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from django.db.models import BooleanField, Count, ExpressionWrapper
+from django.utils import timezone
+
+from memgov.core.sql import fetch
+from memgov.memories.guards import SCORED_MEMORIES
+from memgov.memories.models import State
+from memgov.memories.policy.current import current_policy
+from memgov.memories.value import score_params
+from memgov.memories.visibility import lapsed, uncertain, unconcealed
+from memgov.retention.sweep.planner import SPREAD_BUCKETS
+from tenants.scope import current_tenant
+
+SAMPLE = 2000
+
+# An id's last two bytes are random, so they draw a fair sample that stays the same between visits.
+_SPREAD = f"""
+SELECT least(floor(score.value * {SPREAD_BUCKETS})::int, {SPREAD_BUCKETS - 1}), count(*)
+FROM {SCORED_MEMORIES} AND m.state <> 'deleted'
+    AND substring(uuid_send(m.id) FROM 15) <= %(last)s
+GROUP BY 1
+"""
+
+
+@dataclass
+class Census:
+    by_state: Counter[str] = field(default_factory=Counter)
+    # These leave the backups out.
+    by_class: Counter[str] = field(default_factory=Counter)
+    protected: int = 0
+    uncertain: int = 0
+
+
+def take_census() -> Census:
+    now, census = timezone.now(), Census()
+    groups = unconcealed().values_list(
+        "state",
+        "ttl_class",
+        "protected",
+        ExpressionWrapper(lapsed(now), BooleanField()),
+        ExpressionWrapper(uncertain(current_policy(), now), BooleanField()),
+    )
+    for state, ttl_class, protected, has_lapsed, is_uncertain, count in groups.annotate(
+        Count("pk")
+    ):
+        census.by_state[State.DEMOTED if has_lapsed else state] += count
+        if state != State.DELETED:
+            census.by_class[ttl_class] += count
+            census.protected += count if protected else 0
+            census.uncertain += count if is_uncertain else 0
+    return census
+
+
+@dataclass(frozen=True)
+class Spread:
+    # How many memories have a value in each twentieth of the range.
+    counts: list[int]
+    is_estimate: bool
+
+
+def value_spread() -> Spread:
+    """Scoring all of a large tenant would take seconds, so a sample stands for it."""
+    tenant = current_tenant()
+    size = tenant.memory_count + tenant.archived_count
+    tails = max(1, 2**16 * SAMPLE // max(size, SAMPLE))
+    params = {**score_params(current_policy(), timezone.now()), "last": (tails - 1).to_bytes(2)}
+    found = dict(fetch(_SPREAD, params))
+    scale = size / (sum(found.values()) or 1) if size > SAMPLE else 1
+    counts = [round(found.get(bucket, 0) * scale) for bucket in range(SPREAD_BUCKETS)]
+    return Spread(counts, is_estimate=size > SAMPLE)

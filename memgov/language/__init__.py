@@ -1,1 +1,0 @@
-"""The optional language model. Whatever goes wrong with it, the built-in path stands."""

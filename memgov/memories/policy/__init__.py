@@ -1,0 +1,1 @@
+"""The model of a tenant's policy, which `retention.policies` changes."""

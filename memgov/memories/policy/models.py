@@ -1,0 +1,258 @@
+import math
+from datetime import timedelta
+from decimal import Decimal
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+from django.utils.timezone import now
+from django.utils.translation import gettext_lazy as _
+
+from memgov.memories.policy.validators import validate_finite, validate_patterns, validate_timezone
+from tenants.ids import new_id
+from tenants.isolation import TenantModel
+
+CENTURY_DAYS = 36_500
+
+
+def _share(label: Any, default: float | None, explanation: Any, **options: Any) -> Any:
+    limits: list[Any] = [validate_finite, MinValueValidator(0.0), MaxValueValidator(1.0)]
+    return models.FloatField(
+        label, default=default, help_text=explanation, validators=limits, **options
+    )
+
+
+def _count(
+    label: Any, default: int | None, explanation: Any, least: int = 0, most: int = CENTURY_DAYS
+) -> Any:
+    return models.IntegerField(
+        label,
+        default=default,
+        help_text=explanation,
+        validators=[MinValueValidator(least), MaxValueValidator(most)],
+        null=default is None,
+        blank=default is None,
+    )
+
+
+class Disposal(models.TextChoices):
+    DELETE = "delete", _("Back up and delete")
+    ARCHIVE = "archive", _("Archive")
+
+
+class ConflictStrategy(models.TextChoices):
+    NEWER_WINS = "newer_wins", _("The newer statement wins")
+    CONFIRM = "confirm", _("Ask for confirmation")
+    COEXIST = "coexist", _("Keep both, told apart by tags")
+
+
+class Policy(TenantModel):
+    """One version. It is never changed once saved; a change saves the next."""
+
+    id = models.UUIDField(primary_key=True, default=new_id, editable=False)
+    version = models.PositiveIntegerField(default=1, editable=False)
+    created_at = models.DateTimeField(default=now, editable=False)
+    created_by = models.CharField(max_length=50, editable=False)
+
+    alpha = _share(_("weight of importance"), 0.4, _("How much it matters what a memory says."))
+    beta = _share(_("weight of use"), 0.3, _("How much it matters that answers and tasks used it."))
+    gamma = _share(_("weight of frequency"), 0.3, _("How much it matters that searches find it."))
+    decay_lambda = _share(
+        _("decay a day"), 0.01, _("How fast an access stops counting. 0.01 halves it in 69 days.")
+    )
+    protect_at = _share(
+        _("protect at"), 0.9, _("A lasting memory of this importance is protected when written.")
+    )
+
+    task_ttl_days = _count(_("days for a task"), 30, _("A task's memory then expires."), 1)
+    environment_ttl_days = _count(
+        _("days for an environment fact"),
+        30,
+        _("Unconfirmed for this long, it expires and is marked uncertain."),
+        1,
+    )
+    buffer_size = _count(
+        _("conversation buffer"), 50, _("Ephemeral memories that a conversation holds."), 1, 1000
+    )
+    ignored_limit = _count(
+        _("times ignored"), 5, _("Ignored this often in a row, a memory is demoted."), 1, 1000
+    )
+    observe_days = _count(
+        _("days of observation"), 21, _("A demoted memory waits this long, unused, to be queued.")
+    )
+    grace_days = _count(_("days of grace"), 7, _("A sweep spares memories younger than this."))
+    keep_above = _share(_("keep above"), 0.7, _("A sweep spares memories of this value or more."))
+
+    timezone = models.CharField(
+        _("time zone"),
+        max_length=64,
+        default="UTC",
+        validators=[validate_timezone],
+        help_text=_("For the daily sweep, and for times that name no offset."),
+    )
+    sweep_hour = _count(_("hour of the sweep"), 2, _("The daily sweep starts then."), 0, 23)
+    trigger_at = _share(_("start at"), 0.8, _("This full, a sweep starts to relieve the quota."))
+    target_at = _share(_("relieve to"), 0.6, _("The share of the quota that a sweep leaves."))
+    urgent_at = _share(
+        _("urgent at"),
+        0.95,
+        _("This full, a sweep starts early and archives what awaits review. Empty for never."),
+        null=True,
+        blank=True,
+    )
+    max_per_subject = _count(
+        _("quota of one subject"),
+        None,
+        _("A sweep relieves each subject's own quota first. Empty for none."),
+        1,
+        1_000_000_000,
+    )
+
+    auto_approve_below = _share(
+        _("approve below"), 0.3, _("Queued memories below this value go without review.")
+    )
+    review_timeout_days = _count(
+        _("days to review"), None, _("An undecided item is then approved. Empty waits for ever.")
+    )
+    second_approver = models.BooleanField(
+        _("second approver"),
+        default=False,
+        help_text=_("A reviewer's approval takes effect when another person gives one too."),
+    )
+    disposal = models.CharField(
+        _("disposal"),
+        max_length=10,
+        choices=Disposal,
+        default=Disposal.DELETE,
+        help_text=_("What happens to a memory that is approved."),
+    )
+    backup_days = _count(_("days in backup"), 7, _("A deletion can be undone for this long."))
+    important_backup_days = _count(
+        _("days in backup, if important"), 90, _("For preferences, and importance 0.6 or more.")
+    )
+
+    archive_below = _share(
+        _("archive below"), 0.0, _("A sweep archives memories below this value. 0 for none.")
+    )
+    archive_unused_days = _count(
+        _("archive when unused for"),
+        None,
+        _("Once a month, archive what had no access in this many days. Empty for never."),
+        1,
+    )
+    archive_fallback = models.BooleanField(
+        _("search the archive"),
+        default=False,
+        help_text=_("When nothing else matches, a search looks in the archive."),
+    )
+    max_age_days = _count(
+        _("legal limit of age, in days"),
+        None,
+        _("Older memories are deleted for good, protected or not. Empty for no limit."),
+        1,
+    )
+
+    verify_below = _share(
+        _("verify below"), 0.3, _("Below this confidence a memory is marked uncertain.")
+    )
+    min_confidence = _share(
+        _("least confidence"), 0.05, _("Search leaves out memories below this confidence.")
+    )
+    confidence_half_life_days = _count(
+        _("half-life of confidence"), 180, _("Days in which unused, unconfirmed trust halves."), 1
+    )
+
+    conflict_strategy = models.CharField(
+        _("conflicts"),
+        max_length=10,
+        choices=ConflictStrategy,
+        default=ConflictStrategy.NEWER_WINS,
+        help_text=_("What happens when two statements cannot both hold."),
+    )
+    conflict_gap_hours = _count(
+        _("hours between statements"), 24, _("Closer together than this, neither wins unasked.")
+    )
+    propose_confidence = _share(
+        _("confidence for knowledge"), 0.8, _("A proposal needs at least this confidence.")
+    )
+    propose_references = _count(
+        _("references for knowledge"), 5, _("A proposal needs at least this many uses."), 1
+    )
+    consolidate = models.BooleanField(
+        _("consolidate weekly"),
+        default=False,
+        help_text=_(
+            "Sum up rarely used near-duplicates and ended conversations, and archive them."
+        ),
+    )
+    use_language_model = models.BooleanField(
+        _("use the language model"),
+        default=False,
+        help_text=_(
+            "Sends memories and messages to the model that the operator configured, if any."
+        ),
+    )
+
+    audit_days = _count(
+        _("days of audit trail"), 730, _("Events and receipts are kept for this long."), 180
+    )
+    erasure_deadline_days = _count(
+        _("days to answer a request"), 30, _("For requests under neither GDPR nor CCPA."), 1, 365
+    )
+    redact = models.BooleanField(
+        _("redact output"),
+        default=False,
+        help_text=_(
+            "Mask card numbers, national ids, secrets and the patterns below for all keys."
+        ),
+    )
+    redact_patterns = models.JSONField(
+        _("patterns to redact"),
+        default=list,
+        blank=True,
+        validators=[validate_patterns],
+        help_text=_("Regular expressions of your own."),
+    )
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tenant", "version"], name="one_version")]
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone)
+
+    def time_to_live(self, ttl_class: str) -> timedelta | None:
+        days = {"task": self.task_ttl_days, "environment": self.environment_ttl_days}
+        return timedelta(days[ttl_class]) if ttl_class in days else None
+
+    def check_consistency(self) -> None:
+        """The rules between fields, each of which is valid by itself."""
+        problems: dict[str, Any] = {}
+        total = self.alpha + self.beta + self.gamma
+        if not math.isclose(total, 1, abs_tol=1e-6):
+            problems["weights"] = _("The weights must sum to 1, not %(sum)g.") % {"sum": total}
+        if self.target_at >= self.trigger_at:
+            problems["target_at"] = _("The target must be below the share at which relief starts.")
+        if self.urgent_at is not None and self.urgent_at < self.trigger_at:
+            problems["urgent_at"] = _("This must not be below the share at which relief starts.")
+        if self.important_backup_days < self.backup_days:
+            problems["important_backup_days"] = _(
+                "Important backups must be kept at least as long as the others."
+            )
+        if problems:
+            raise ValidationError(problems)
+
+
+def threshold(share: float, quota: int) -> int:
+    """The least usage that reaches `share` of the quota. In floats 0.07 * 100 exceeds 7."""
+    return math.ceil(Decimal(str(share)) * quota)
+
+
+def allowance(share: float, quota: int) -> int:
+    """The most usage that stays within `share` of the quota."""
+    return math.floor(Decimal(str(share)) * quota)
+
+
+SETTINGS = tuple(field.name for field in Policy._meta.concrete_fields if field.editable)

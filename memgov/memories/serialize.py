@@ -1,0 +1,134 @@
+"""A memory as the API and exports show it."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from django.utils import timezone
+
+from memgov.core.binary_sql import MAX_PREPARED_IDS, fetch
+from memgov.core.formats import iso
+from memgov.memories.models import Memory
+from memgov.memories.policy.current import current_policy
+from memgov.memories.value import ACCESSES_COUNTED, Score, scores
+from memgov.memories.visibility import hidden_sources, visible_mentions
+from tenants.actors import Actor
+from tenants.roles import Scope
+from tenants.scope import current_keyring
+
+Document = dict[str, Any]
+
+_WITHOUT_TEXT: Document = {
+    "content": "",
+    "metadata": {},
+    **{name: [] for name in ("tags", "mentions", "relations")},
+    **dict.fromkeys(
+        ("subject", "agent", "conversation", "task", "external_id", "entity", "attribute")
+    ),
+}
+
+_LINKS = """
+SELECT link.memory_id, subject.name, NULL::uuid, link.id
+FROM memories_mention link JOIN memories_subject subject ON subject.id = link.subject_id
+WHERE link.memory_id = ANY(%(ids)b::uuid[])
+UNION ALL
+SELECT memory_id, NULL, source_id, id FROM memories_derivation
+WHERE memory_id = ANY(%(ids)b::uuid[])
+ORDER BY 4
+"""
+
+_ACCESS_TIMES = f"""
+SELECT m.id, ARRAY(
+    SELECT at FROM memories_access WHERE memory_id = m.id AND NOT ignored
+    ORDER BY at DESC LIMIT {ACCESSES_COUNTED}
+) FROM unnest(%(ids)b::uuid[]) m (id)
+"""
+
+
+def access_times(ids: Collection[UUID]) -> dict[UUID, list[datetime]]:
+    """The accesses that count for each memory, newest first."""
+    return dict(fetch(_ACCESS_TIMES, {"ids": list(ids)}, prepare=False))
+
+
+def describe(
+    memories: Sequence[Memory],
+    *,
+    scored: Mapping[UUID, Score] | None = None,
+    accesses: bool = True,
+) -> list[Document]:
+    """Give it memories that were read `with_names`. Search leaves out the times of `accesses`."""
+    if not memories:
+        return []
+    policy, now, ids = current_policy(), timezone.now(), [memory.id for memory in memories]
+    scored = scored or scores(ids, policy, now)
+    accessed = access_times(ids) if accesses else {}
+    mentions, sources = defaultdict(list), defaultdict(list)
+    for memory_id, name, source_id, _ in fetch(
+        _LINKS, {"ids": ids}, prepare=len(ids) <= MAX_PREPARED_IDS
+    ):
+        if source_id:
+            sources[memory_id].append(str(source_id))
+        else:
+            mentions[memory_id].append(current_keyring().decrypt(name).decode())
+
+    def document(memory: Memory) -> Document:
+        state, reason = memory.standing(now)
+        usage: Document = {"tasks": memory.tasks_served, "references": memory.reference_count}
+        if accesses:
+            usage["accessed_at"] = [iso(at) for at in reversed(accessed[memory.id])]
+        return {
+            "id": str(memory.id),
+            "content": memory.content,
+            "subject": memory.subject and memory.subject.name,
+            "agent": memory.agent and memory.agent.name,
+            "conversation": memory.conversation and memory.conversation.name,
+            "task": memory.task and memory.task.name,
+            "mentions": mentions[memory.id],
+            "derived_from": sources[memory.id],
+            "tags": memory.tags,
+            "metadata": memory.metadata,
+            "external_id": memory.external_id or None,
+            "entity": memory.entity or None,
+            "attribute": memory.attribute or None,
+            "relations": memory.relations,
+            "ttl_class": memory.ttl_class,
+            "state": state,
+            "reason": reason or None,
+            "protected": memory.protected,
+            "expired": memory.is_expired(now),
+            "uncertain": memory.is_uncertain(policy, now),
+            "importance": memory.importance,
+            "confidence": round(memory.confidence, 6),
+            "current_confidence": round(memory.current_confidence(policy, now), 4),
+            "version": memory.version,
+            "created_at": iso(memory.created_at),
+            "updated_at": iso(memory.updated_at),
+            "state_changed_at": iso(memory.state_changed_at),
+            "confirmed_at": iso(memory.confirmed_at),
+            "expires_at": iso(memory.expires_at),
+            "usage": usage,
+            "score": scored[memory.id].rounded(),
+        }
+
+    # One that was erased since it was read has no score.
+    return [document(memory) for memory in memories if memory.id in scored]
+
+
+def describe_for(actor: Actor, memories: Sequence[Memory], **options: Any) -> list[Document]:
+    """Describe memories without the text, mentions and sources that the actor may not see."""
+    documents = describe(memories, **options)
+    by_id = {str(memory.pk): memory for memory in memories}
+    if actor.key and set(actor.key.scopes) == {Scope.WRITE}:
+        # Otherwise an empty edit, or a write with a known external id, would be a way to read.
+        for document in documents:
+            if by_id[document["id"]].source != actor.id:
+                document |= _WITHOUT_TEXT
+    if not actor.is_bound:
+        return documents
+    hidden = hidden_sources(actor, {UUID(pk) for d in documents for pk in d["derived_from"]})
+    for document in documents:
+        document["mentions"] = visible_mentions(actor, by_id[document["id"]], document["mentions"])
+        document["derived_from"] = [pk for pk in document["derived_from"] if UUID(pk) not in hidden]
+    return documents

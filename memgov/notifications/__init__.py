@@ -1,0 +1,1 @@
+"""Tells people and programs what happened, by notices, e-mail and webhooks."""

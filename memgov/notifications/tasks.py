@@ -1,0 +1,28 @@
+from datetime import timedelta
+
+from memgov.celery import app
+from memgov.core.jobs.periodic import for_each_tenant, repeat
+from memgov.notifications.webhooks.delivery import deliver, trim_log, wake_if_due
+from memgov.notifications.webhooks.outbox import DELIVER_TASK
+from tenants.models import Tenant
+
+# Erasures go on in a tenant that is suspended or closing, and so does word of them.
+_OPEN = [status for status in Tenant.Status if status != Tenant.Status.CLOSED]
+
+
+@app.task(name=DELIVER_TASK)
+def deliver_webhooks(tenant_id: int) -> None:
+    for tenant in Tenant.objects.filter(pk=tenant_id, status__in=_OPEN):
+        deliver(tenant)
+
+
+def retry_webhooks() -> None:
+    for_each_tenant(wake_if_due, _OPEN)
+
+
+def trim_webhook_logs() -> None:
+    for_each_tenant(trim_log, _OPEN)
+
+
+repeat(retry_webhooks, timedelta(minutes=1))
+repeat(trim_webhook_logs, timedelta(hours=1))

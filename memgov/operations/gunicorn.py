@@ -1,0 +1,66 @@
+"""gunicorn's configuration: `gunicorn --config python:memgov.operations.gunicorn`."""
+
+import gc
+import logging
+import secrets
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from gunicorn.glogging import Logger
+
+from memgov.core.logs import ContentFreeFormatter
+from memgov.settings import MEMGOV_WEB_WORKERS
+
+
+class JsonLogger(Logger):
+    def setup(self, cfg: Any) -> None:
+        super().setup(cfg)  # type: ignore[no-untyped-call]
+        for handler in self.error_log.handlers:
+            handler.setFormatter(ContentFreeFormatter())
+
+
+wsgi_app = "memgov.wsgi:application"
+worker_class = "gthread"
+workers = MEMGOV_WEB_WORKERS
+threads = 4
+preload_app = True
+timeout = 120
+graceful_timeout = 10
+logger_class = JsonLogger
+accesslog = None  # paths and queries name subjects; memgov.core.logs writes the route instead
+control_socket_disable = True  # its one path would be shared by every home
+
+# The workers share their request metrics through files here: prometheus-client's multiprocess mode.
+_METRICS_FOLDER = Path(tempfile.gettempdir(), f"memgov-metrics-{secrets.token_hex(8)}")
+raw_env = [f"PROMETHEUS_MULTIPROC_DIR={_METRICS_FOLDER}"]
+
+
+def pre_fork(_server: object, _worker: object) -> None:
+    _METRICS_FOLDER.mkdir(mode=0o700, exist_ok=True)
+
+
+def on_exit(_server: object) -> None:
+    shutil.rmtree(_METRICS_FOLDER, ignore_errors=True)
+
+
+def post_worker_init(_worker: object) -> None:
+    """Load the routes, the rules and the embedding models, so that no request waits for them."""
+    from django.db import DatabaseError, connections
+    from django.urls import get_resolver
+
+    from memgov.core.errors import ServiceError
+    from memgov.search.embedding import warm_up
+    from memgov.text.reading import chinese
+
+    get_resolver().check()
+    chinese()
+    try:
+        warm_up()
+    except (ServiceError, DatabaseError) as error:
+        # Raising would stop the server, though most routes need no model.
+        logging.getLogger("gunicorn.error").warning("No model was loaded ahead: %s", error)
+    finally:
+        connections.close_all()  # requests run in other threads
+    gc.freeze()  # or each full collection walks all of Django in the middle of a request

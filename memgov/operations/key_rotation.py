@@ -1,0 +1,107 @@
+"""Rotating a tenant's key. Writes take the new one at once; a job encrypts the rest again."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from django.apps import apps
+from django.db import connection
+
+from memgov.audit.trail import record
+from memgov.core.jobs.models import UNFINISHED, Job
+from memgov.core.jobs.runner import start_job
+from memgov.core.sql import execute, fetch
+from memgov.operations.models import Rekeying
+from tenants.actors import Actor
+from tenants.fields import Encrypted
+from tenants.keyring import keyring_of, with_next_generation
+from tenants.scope import current_keyring, locked
+
+REKEY_JOB = "rekey"
+CHUNK = 500
+
+
+@dataclass(frozen=True)
+class SealedTable:
+    name: str
+    key: str
+    key_type: str
+    columns: tuple[str, ...]
+
+    @property
+    def _stale(self) -> str:
+        older = " OR ".join(f'get_byte("{column}", 0) < %(generation)s' for column in self.columns)
+        return f"FROM {self.name} WHERE tenant_id = %(tenant)s AND ({older})"
+
+    def has_stale_rows(self) -> bool:
+        generation = current_keyring().generation
+        return bool(fetch(f"SELECT {self._stale} LIMIT 1", {"generation": generation}))
+
+    def reseal(self, after: str) -> list[Any]:
+        """Do the next chunk, and return its keys. It waits for no lock, so it cannot deadlock."""
+        keyring, names = current_keyring(), [f'"{column}"' for column in self.columns]
+        onward = f"AND {self.key} > %(after)s::{self.key_type}" if after else ""
+        rows = fetch(
+            f"SELECT {self.key}, {', '.join(names)} {self._stale} {onward} "
+            f"ORDER BY {self.key} LIMIT {CHUNK} FOR NO KEY UPDATE SKIP LOCKED",
+            {"generation": keyring.generation, "after": after},
+        )
+        if not rows:
+            return []
+        keys, *columns = map(list, zip(*rows, strict=True))
+        fresh = {
+            column: [sealed and keyring.encrypt(keyring.decrypt(sealed)) for sealed in values]
+            for column, values in zip(self.columns, columns, strict=True)
+        }
+        execute(
+            f"UPDATE {self.name} t SET {', '.join(f'{name} = new.{name}' for name in names)} "
+            f"FROM unnest(%(_keys)s::{self.key_type}[], "
+            f"{', '.join(f'%({column})s::bytea[]' for column in self.columns)}) "
+            f"new (_key, {', '.join(names)}) "
+            f"WHERE t.tenant_id = %(tenant)s AND t.{self.key} = new._key",
+            {"_keys": keys, **fresh},
+        )
+        return keys
+
+
+@cache
+def sealed_tables() -> list[SealedTable]:
+    """Every table with an encrypted column, so that a new one is covered."""
+    tables = []
+    for meta in (model._meta for model in apps.get_models()):
+        if columns := [str(f.column) for f in meta.local_fields if isinstance(f, Encrypted)]:
+            key_type = str(meta.pk.db_type(connection))
+            tables.append(SealedTable(meta.db_table, str(meta.pk.column), key_type, (*columns,)))
+    return sorted(tables, key=lambda table: table.name)
+
+
+def rotate_tenant_key(*, actor: Actor) -> Rekeying:
+    """While one rotation is under way, that one is the answer."""
+    with locked(actor.tenant) as tenant:
+        if running := Rekeying.objects.filter(job__state__in=UNFINISHED).first():
+            return running
+        keyring_of(tenant)  # refuses a closed tenant
+        tenant.wrapped_key = with_next_generation(bytes(tenant.wrapped_key))
+        tenant.save(update_fields=["wrapped_key"])
+        record(actor, "tenant.key_rotated", generation=current_keyring().generation)
+        return Rekeying.objects.create(job=start_job(tenant, REKEY_JOB))
+
+
+def rekey_step(job: Job) -> bool:
+    rekeying = Rekeying.objects.get(job=job)
+    for table in sealed_tables():
+        if table.name < rekeying.table:
+            continue
+        if keys := table.reseal(rekeying.after if table.name == rekeying.table else ""):
+            rekeying.table, rekeying.after = table.name, str(keys[-1])
+            rekeying.rows += len(keys)
+            rekeying.save()
+            return False
+    # Rows that were locked, or were written by a request that began before the rotation.
+    if any(table.has_stale_rows() for table in sealed_tables()):
+        rekeying.table = rekeying.after = ""
+        rekeying.save()
+        return False
+    actor, generation = Actor.system(job.tenant, REKEY_JOB), current_keyring().generation
+    record(actor, "tenant.rekeyed", generation=generation, rows=rekeying.rows)
+    return True

@@ -1,0 +1,1 @@
+"""`memgov up`, which runs PostgreSQL, Redis and memgov's processes on one machine."""

@@ -1,0 +1,137 @@
+"""The folders and secrets of one home, and the lock that gives it to one process."""
+
+import base64
+import fcntl
+import os
+import re
+import secrets
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from memgov.home import SetupError, read_record, write_record
+from memgov.operations.local.accounts import (
+    hand_to_servers,
+    make_passable,
+    server_account,
+    servers_can_reach,
+)
+
+SYSTEM_STATE = Path("/var/lib/memgov")
+# A socket's path ends at 103 bytes on macOS and 107 on Linux, and is written into URLs and lists.
+SOCKET_FOLDER = re.compile(r"[\w./-]{1,85}", re.ASCII)
+
+
+class HomeInUseError(SetupError):
+    pass
+
+
+@dataclass(frozen=True)
+class Layout:
+    home: Path
+    record: dict[str, str]  # servers.json: passwords, and the places outside the home
+
+    @classmethod
+    def of(cls, home: Path) -> "Layout":
+        """Read the home's record, or write it on first use."""
+        record = read_record(home / "servers.json")
+        before = dict(record)
+        for name in ("superuser", "owner", "application", "redis"):
+            record.setdefault(f"{name}_password", secrets.token_hex(24))
+        has_database = (home / "postgres").exists()
+        if not has_database and not servers_can_reach(home):
+            record.setdefault("state", str(SYSTEM_STATE / secrets.token_hex(8)))
+        if not SOCKET_FOLDER.fullmatch(str(Path(record.get("state", home)) / "run")):
+            # Not TMPDIR, which may be just as long or as private.
+            record.setdefault("sockets", f"/tmp/memgov-{secrets.token_hex(8)}")
+        if record != before:
+            write_record(home / "servers.json", record)
+        return cls(home, record)
+
+    @property
+    def state(self) -> Path:
+        """The home itself, unless the servers' account cannot reach it."""
+        return Path(self.record.get("state", self.home))
+
+    @property
+    def database(self) -> Path:
+        return self.state / "postgres"
+
+    @property
+    def sockets(self) -> Path:
+        return Path(self.record.get("sockets", self.state / "run"))
+
+    @property
+    def logs(self) -> Path:
+        return self.home / "logs"
+
+    def password(self, name: str) -> str:
+        return self.record[f"{name}_password"]
+
+    def note(self, **facts: str) -> None:
+        self.record.update(facts)
+        write_record(self.home / "servers.json", self.record)
+
+    def make_socket_folder(self) -> None:
+        if not servers_can_reach(self.state):
+            raise SetupError(
+                f"PostgreSQL does not run as root, and no other account can reach {self.state}. "
+                "Move the home to where others may pass (chmod o+x on each folder above it)."
+            )
+        self.sockets.mkdir(mode=0o700, exist_ok=True)
+        account = server_account()
+        trusted = {os.geteuid(), account.pw_uid} if account else {os.geteuid()}
+        if self.sockets.is_symlink() or self.sockets.stat().st_uid not in trusted:
+            raise SetupError(
+                f"{self.sockets} belongs to another user. Run memgov as that user, or remove it."
+            )
+        hand_to_servers(self.sockets)
+
+    def configure(self, values: dict[str, str]) -> None:
+        """Write config.json for commands to find. Secrets are made once; other entries stay."""
+        stored = read_record(self.home / "config.json")
+        for name in ("MEMGOV_SECRET_KEY", "MEMGOV_MASTER_KEY"):
+            # An operator who supplies a key means to keep it off this disk.
+            if not os.environ.get(name):
+                stored.setdefault(name, base64.urlsafe_b64encode(os.urandom(32)).decode())
+        write_record(self.home / "config.json", {**stored, **values})
+
+
+@contextmanager
+def claim(home: Path) -> Iterator[Layout]:
+    """Make the home if need be, and keep other instances out of it."""
+    with ExitStack() as locks:
+        try:
+            make_passable(home)
+            locks.enter_context(_locked(home))
+            layout = Layout.of(home)
+            layout.logs.mkdir(mode=0o700, exist_ok=True)
+            if layout.state != home:
+                # A copy of this home would name the same database.
+                make_passable(layout.state)
+                locks.enter_context(_locked(layout.state))
+        except OSError as error:
+            cause = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror
+            raise SetupError(
+                f"Cannot use {error.filename or home} for memgov's state: {cause}. "
+                "Set MEMGOV_HOME to a folder that you can write."
+            ) from error
+        yield layout
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    # The kernel drops the lock with its process, so `kill -9` leaves no stale one.
+    with os.fdopen(os.open(folder / "lock", os.O_RDWR | os.O_CREAT, 0o600), "r+") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise HomeInUseError(
+                f"memgov is already running in {folder} (process {lock.read()}). "
+                "Stop it first, or set MEMGOV_HOME to another folder."
+            ) from None
+        lock.truncate()
+        lock.write(str(os.getpid()))
+        lock.flush()
+        yield

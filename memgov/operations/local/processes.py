@@ -1,0 +1,180 @@
+"""Starts, watches and stops child processes, and leaves none behind."""
+
+import ctypes
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import psutil
+
+from memgov.home import SetupError, read_record, write_record
+from memgov.operations.local.accounts import server_account
+from memgov.operations.local.folders import Layout
+
+START_SECONDS = 300  # PostgreSQL may have WAL to replay
+STOP_SECONDS = 20
+LOG_BYTES = 20_000_000
+PR_SET_PDEATHSIG = 1
+
+
+@dataclass
+class Child:
+    name: str
+    command: Sequence[str | Path]
+    environment: Mapping[str, str]
+    is_server: bool = False  # runs unprivileged, and stops after its clients
+    stop_signal: signal.Signals = signal.SIGTERM
+    descriptors: Sequence[int] = ()
+    niceness: int = 0
+    before_start: Callable[[], None] = lambda: None
+    process: subprocess.Popen[bytes] = field(init=False)
+    started_at: float = field(init=False)
+
+
+def spawn_options(stop_signal: signal.Signals, *, is_server: bool = False) -> dict[str, Any]:
+    """Popen's options for a child that Ctrl-C does not reach and that ends with its parent."""
+    # A group, not a session: Linux shares the CPU equally among sessions, whatever their niceness.
+    options: dict[str, Any] = {"process_group": 0, "stdin": subprocess.DEVNULL}
+    if sys.platform == "linux":
+        prctl = ctypes.CDLL(None).prctl
+        options["preexec_fn"] = lambda: prctl(PR_SET_PDEATHSIG, int(stop_signal))
+    if is_server:
+        options["cwd"] = "/"
+        if account := server_account():
+            options |= {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []}
+    return options
+
+
+class Children:
+    """The processes of a claimed home. Entering ends those that a killed instance left."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._logs = layout.logs
+        self._record = layout.home / "processes.json"
+        self._children: dict[str, Child] = {}
+        self._recorded: dict[str, str] = {}
+
+    def __enter__(self) -> Self:
+        leftovers = []
+        for entry in read_record(self._record).values():
+            pid, born, stop_signal = map(int, entry.split())
+            with suppress(psutil.Error):
+                process = psutil.Process(pid)
+                # The number may since have been given to a stranger.
+                if abs(process.create_time() - born) < 2:
+                    leftovers.append((process, signal.Signals(stop_signal)))
+        _stop(leftovers)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for servers_turn in (False, True):
+            _stop(
+                (psutil.Process(child.process.pid), child.stop_signal)
+                for child in self._children.values()
+                if child.is_server == servers_turn and child.process.poll() is None
+            )
+        for child in self._children.values():
+            child.process.wait()
+            _kill_group(child)
+        self._record.unlink(missing_ok=True)
+
+    def log(self, child: Child) -> Path:
+        return self._logs / f"{child.name}.log"
+
+    def start(self, child: Child) -> None:
+        child.before_start()
+        self.log(child).touch(mode=0o600)
+        lowered = ["nice", "-n", str(child.niceness)] if child.niceness else []
+        with self.log(child).open("ab") as log:
+            child.process = subprocess.Popen(
+                [*lowered, *child.command],
+                env=child.environment,
+                stdout=log,
+                stderr=log,
+                pass_fds=child.descriptors,
+                **spawn_options(child.stop_signal, is_server=child.is_server),
+            )
+        child.started_at = time.monotonic()
+        self._children[child.name] = child
+        born = round(psutil.Process(child.process.pid).create_time())
+        self._recorded[child.name] = f"{child.process.pid} {born} {child.stop_signal.value}"
+        with suppress(OSError):  # on a full disk; only a start after `kill -9` reads it
+            write_record(self._record, self._recorded)
+
+    def wait_until(self, child: Child, is_ready: Callable[[], bool], *, attempts: int = 1) -> None:
+        deadline = time.monotonic() + START_SECONDS
+        while not is_ready():
+            if child.process.poll() is not None:
+                attempts -= 1
+                if not attempts:
+                    raise SetupError(f"The {child.name} process ended. See {self.log(child)}.")
+                time.sleep(1)
+                self.start(child)
+            if time.monotonic() > deadline:
+                raise SetupError(f"The {child.name} process is not ready. See {self.log(child)}.")
+            time.sleep(0.05)
+
+    def restart_dead(self) -> list[Child]:
+        """Start again each child that has ended, but none more often than every five seconds."""
+        dead = [
+            child
+            for child in self._children.values()
+            if child.process.poll() is not None and time.monotonic() - child.started_at > 5
+        ]
+        restarted = []
+        for child in dead:
+            _kill_group(child)
+            child.started_at = time.monotonic()
+            with suppress(OSError):  # short of memory or disk: the others run on until the next try
+                self.start(child)
+                restarted.append(child)
+        return restarted
+
+    def trim_logs(self) -> None:
+        for log in map(self.log, self._children.values()):
+            with suppress(OSError):  # a removed log or a full disk must not end the instance
+                if log.stat().st_size > LOG_BYTES:
+                    # The child holds the file open for appending, so it is emptied, not renamed.
+                    log.with_suffix(".log.1").write_bytes(log.read_bytes())
+                    os.truncate(log, 0)
+
+
+def is_running(process: psutil.Process) -> bool:
+    """A zombie is dead, though in a container nobody may ever collect it."""
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def _kill_group(child: Child) -> None:
+    """End the workers of a child that died without ending them."""
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(child.process.pid, signal.SIGKILL)
+
+
+def _stop(leaders: Iterable[tuple[psutil.Process, signal.Signals]]) -> None:
+    """Ask each to stop, and kill whatever remains of their families after STOP_SECONDS."""
+    family: list[psutil.Process] = []
+    for leader, stop_signal in leaders:
+        with suppress(psutil.NoSuchProcess):
+            family += [leader, *leader.children(recursive=True)]
+            leader.send_signal(stop_signal)
+    _wait(family)
+    for process in filter(is_running, family):
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+    _wait(family)
+
+
+def _wait(processes: list[psutil.Process]) -> None:
+    deadline = time.monotonic() + STOP_SECONDS
+    while any(map(is_running, processes)) and time.monotonic() < deadline:
+        time.sleep(0.02)

@@ -1,0 +1,185 @@
+"""The two database roles: the application's, bound by row security, and the schema's owner."""
+
+from dataclasses import dataclass
+from urllib.parse import parse_qsl, quote, urlencode, urlsplit
+
+import psycopg
+from psycopg import sql
+from psycopg.rows import TupleRow
+
+from memgov.home import OWNER_URL, SUPERUSER_URL, SetupError
+from memgov.operations.local.folders import Layout
+
+Connection = psycopg.Connection[TupleRow]
+
+OLDEST_POSTGRESQL = 15
+OLDEST_PGVECTOR = (0, 7)  # halfvec and bit distances
+
+UNBOUND = "SELECT rolname, rolsuper OR rolbypassrls FROM pg_roles WHERE rolname = current_user"
+OWNER_RIGHTS = """
+    ALTER SCHEMA public OWNER TO {owner};
+    GRANT CONNECT, CREATE, TEMPORARY ON DATABASE {database} TO {owner};
+    GRANT CONNECT, TEMPORARY ON DATABASE {database} TO {application};
+    GRANT pg_checkpoint, pg_read_all_stats TO {owner};
+    GRANT EXECUTE ON FUNCTION pg_switch_wal() TO {owner};
+"""
+# No TRUNCATE, which row security does not restrain.
+APPLICATION_RIGHTS = """
+    GRANT USAGE ON SCHEMA public TO {application};
+    ALTER DEFAULT PRIVILEGES FOR ROLE {owner} IN SCHEMA public
+        GRANT SELECT, INSERT, UPDATE, DELETE ON TABLES TO {application};
+    ALTER DEFAULT PRIVILEGES FOR ROLE {owner} IN SCHEMA public
+        GRANT USAGE, SELECT ON SEQUENCES TO {application};
+"""
+
+
+@dataclass(frozen=True)
+class Urls:
+    application: str
+    owner: str
+
+
+def urls_beside(superuser_url: str, layout: Layout, database: str) -> Urls:
+    """The URLs of the roles that `set_up` makes. Roles are server-wide, hence the prefix."""
+    return Urls(
+        application=_as_role(superuser_url, f"{database[:50]}_app", layout.password("application")),
+        owner=_as_role(superuser_url, f"{database[:50]}_owner", layout.password("owner")),
+    )
+
+
+def set_up(superuser_url: str, layout: Layout) -> Urls:
+    """Make or refresh both roles, with the home's passwords."""
+    with _connect(superuser_url, "DATABASE_URL") as connection:
+        urls = urls_beside(superuser_url, layout, connection.info.dbname)
+        _make_roles(connection, urls)
+    return urls
+
+
+def set_up_as_given(superuser_url: str, urls: Urls) -> None:
+    """Make or refresh both roles, with the names and passwords in their URLs."""
+    with _connect(superuser_url, SUPERUSER_URL) as connection:
+        users = {connection.info.user}
+        for setting, url in (("DATABASE_URL", urls.application), (OWNER_URL, urls.owner)):
+            login = psycopg.conninfo.conninfo_to_dict(url)
+            if not (login.get("user") and login.get("password")) or login["user"] in users:
+                raise SetupError(f"{setting} must name a role of its own, and its password.")
+            if login.get("dbname") != connection.info.dbname:
+                raise SetupError(f"{setting} and {SUPERUSER_URL} must name the same database.")
+            users.add(str(login["user"]))
+        try:
+            _make_roles(connection, urls)
+        except psycopg.errors.InsufficientPrivilege:
+            raise SetupError(
+                f"The role in {SUPERUSER_URL} is no superuser. Leave it out, and make the two "
+                "roles as docs/deployment.md shows."
+            ) from None
+
+
+def _make_roles(connection: Connection, urls: Urls) -> None:
+    with connection.transaction():
+        _require_pgvector(connection)
+        names = {
+            "database": sql.Identifier(connection.info.dbname),
+            "application": _make_role(connection, urls.application, sql.SQL("NOBYPASSRLS")),
+            "owner": _make_role(connection, urls.owner, sql.SQL("BYPASSRLS")),
+        }
+        connection.execute(sql.SQL(OWNER_RIGHTS + APPLICATION_RIGHTS).format(**names))
+
+
+def adopt(url: str, owner_url: str, layout: Layout) -> Urls:
+    """The roles to use on an operator's own server."""
+    with _connect(url, "DATABASE_URL") as connection:
+        application = connection.info.user
+        [(is_superuser, bypasses)] = connection.execute(
+            "SELECT rolsuper, rolbypassrls FROM pg_roles WHERE rolname = current_user"
+        )
+    if is_superuser and not owner_url:
+        return set_up(url, layout)
+    if is_superuser or bypasses:
+        raise SetupError(
+            f"The role {application} in DATABASE_URL bypasses row security, which keeps tenants "
+            "apart. Give a role with NOSUPERUSER NOBYPASSRLS, or a superuser and no "
+            "MEMGOV_OWNER_DATABASE_URL, and memgov makes its own roles."
+        )
+    return grant(Urls(application=url, owner=owner_url or url), application)
+
+
+def grant(urls: Urls, application: str) -> Urls:
+    """Let the application's role use the tables that the owner's will make."""
+    with _connect(urls.owner, OWNER_URL) as connection:
+        _require_pgvector(connection)
+        owner = connection.info.user
+        [(may_create,)] = connection.execute("SELECT has_schema_privilege('public', 'CREATE')")
+        if not may_create:
+            raise SetupError(
+                f"The role {owner} may not create tables. "
+                f"Have a superuser run: ALTER SCHEMA public OWNER TO {owner}"
+            )
+        if owner != application:
+            names = {"owner": sql.Identifier(owner), "application": sql.Identifier(application)}
+            connection.execute(sql.SQL(APPLICATION_RIGHTS).format(**names))
+    return urls
+
+
+def _connect(url: str, setting: str) -> Connection:
+    malformed = SetupError(f"{setting} must look like postgresql://USER:PASSWORD@HOST/DATABASE.")
+    if not url.startswith(("postgres://", "postgresql://")):
+        raise malformed
+    try:
+        return psycopg.connect(url, autocommit=True, connect_timeout=10)
+    except psycopg.ProgrammingError:
+        raise malformed from None  # libpq's message would quote the password
+    except psycopg.OperationalError as error:
+        cause = str(error).partition("\n")[0]
+        raise SetupError(f"Cannot reach PostgreSQL ({cause}). Check {setting}.") from error
+
+
+def _require_pgvector(connection: Connection) -> None:
+    if connection.info.server_version < OLDEST_POSTGRESQL * 10_000:
+        raise SetupError(f"memgov needs PostgreSQL {OLDEST_POSTGRESQL} or later. Upgrade it.")
+    if not connection.execute("SELECT FROM pg_available_extensions WHERE name = 'vector'").rowcount:
+        raise SetupError(
+            "The PostgreSQL server does not have pgvector. "
+            "Install it there, or unset DATABASE_URL to use the embedded server."
+        )
+    try:
+        connection.execute("CREATE EXTENSION IF NOT EXISTS vector")
+    except psycopg.errors.InsufficientPrivilege as error:
+        raise SetupError(
+            f"pgvector is not enabled in the database {connection.info.dbname}. "
+            "Have a superuser run there: CREATE EXTENSION vector"
+        ) from error
+    [(version,)] = connection.execute("SELECT extversion FROM pg_extension WHERE extname='vector'")
+    if tuple(map(int, version.split(".")[:2])) < OLDEST_PGVECTOR:
+        raise SetupError(
+            f"pgvector {version} is too old. Install 0.7 or later, "
+            "then run: ALTER EXTENSION vector UPDATE"
+        )
+
+
+def _make_role(connection: Connection, url: str, row_security: sql.SQL) -> sql.Identifier:
+    login = psycopg.conninfo.conninfo_to_dict(url)
+    name, password = str(login["user"]), str(login["password"])
+    role = sql.Identifier(name)
+    if not connection.execute("SELECT FROM pg_roles WHERE rolname = %s", [name]).rowcount:
+        connection.execute(sql.SQL("CREATE ROLE {}").format(role))
+    # Hashed here, since somebody else's server may log its statements.
+    verifier = connection.pgconn.encrypt_password(
+        password.encode(), name.encode(), b"scram-sha-256"
+    )
+    connection.execute(
+        sql.SQL("ALTER ROLE {} LOGIN NOSUPERUSER NOCREATEDB NOCREATEROLE {} PASSWORD {}").format(
+            role, row_security, verifier.decode()
+        )
+    )
+    return role
+
+
+def _as_role(url: str, role: str, password: str) -> str:
+    parts = urlsplit(url)
+    server = parts.netloc.rpartition("@")[2]
+    options = [pair for pair in parse_qsl(parts.query) if pair[0] not in {"user", "password"}]
+    return parts._replace(
+        netloc=f"{quote(role, safe='')}:{password}@{server}",
+        query=urlencode(options, quote_via=quote),
+    ).geturl()

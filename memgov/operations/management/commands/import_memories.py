@@ -1,0 +1,202 @@
+import json
+import sys
+from argparse import ArgumentTypeError
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import fields
+from io import BytesIO
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO, Any
+
+from django.core.management.base import CommandError, CommandParser
+from django.core.serializers.json import DjangoJSONEncoder
+from django.utils import timezone
+
+from memgov.core.commands import ServiceCommand, tenant_called
+from memgov.core.errors import ServiceError
+from memgov.core.formats import BYTE_ORDER_MARK, csv_text
+from memgov.ingest.imports.columns import REFUSAL_HEADER, TARGETS
+from memgov.ingest.imports.dates import ORDERS
+from memgov.ingest.imports.importer import Result, import_memories
+from memgov.ingest.imports.opening import open_source
+from memgov.ingest.imports.previews import preview_file
+from memgov.ingest.imports.records import FORMAT_NAMES, Format, Options, Record, Source, quoted
+from memgov.memories.policy.current import policy_of
+from tenants.actors import Actor
+
+ERRORS_SHOWN = 50
+
+OnResult = Callable[[Record, Result], None]
+
+
+def _column(text: str) -> tuple[str, str]:
+    heading, _, target = text.rpartition("=")
+    if not heading or target.strip().lower() not in TARGETS:
+        raise ArgumentTypeError(f"give HEADING=FIELD, with one of {', '.join(TARGETS)}")
+    return heading, target.strip().lower()
+
+
+def _with_its_option(error: ServiceError) -> str:
+    """A refusal of the whole file names the option that would settle it."""
+    for name, (message, *_) in error.errors.items():
+        option = "--column HEADING=FIELD" if name == "column" else f"--{name.replace('_', '-')}"
+        return f"{message} Use {option}."
+    return error.detail
+
+
+@contextmanager
+def _progress(file: IO[bytes]) -> Iterator[OnResult]:
+    if not sys.stderr.isatty():
+        yield lambda record, result: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    size = file.seek(0, 2)
+    file.seek(0)
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Reading", total=size)
+        yield lambda record, result: bar.update(
+            task, description=f"Line {record.line:,}", completed=file.tell()
+        )
+
+
+@contextmanager
+def _refusals_to(path: Path | None, source: Source) -> Iterator[OnResult]:
+    if path is None:
+        yield lambda record, result: None
+        return
+    path.touch(mode=0o600)
+    with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
+
+        def note(record: Record, result: Result) -> None:
+            if isinstance(result, ServiceError):
+                file.write(csv_text([[record.line, result.detail, *record.original]]))
+
+        file.write(BYTE_ORDER_MARK + csv_text([[*REFUSAL_HEADER, *source.header]]))
+        yield note
+
+
+class Command(ServiceCommand):
+    help = "Import memories from JSON Lines, CSV, XLSX, mem0, an MCP memory file or LangGraph."
+    when_stopped = "Stopped. What was stored is kept, and the same command imports the rest."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        super().add_arguments(parser)
+        add = parser.add_argument
+        add("slug", help="the tenant")
+        add("file", type=Path)
+        add("--preview", action="store_true", help="show the mapping and the first rows, and stop")
+        add("--dry-run", action="store_true", help="report on every row, but store nothing")
+        add("--rejected", type=Path, metavar="CSV", help="write the refused rows there, with why")
+        add("--format", choices=list(map(str, Format)), help="default: told from the file")
+        add("--encoding", help="such as cp1252, gb18030 or utf-16 (default: UTF-8)")
+        add("--subject", help="the subject of the memories that name none")
+        add = parser.add_argument_group("CSV and XLSX").add_argument
+        add(
+            "--column",
+            type=_column,
+            action="append",
+            metavar="HEADING=FIELD",
+            help="a field of a memory, extra (kept in its metadata) or ignore; may be repeated",
+        )
+        add(
+            "--tenant-wide",
+            action="store_true",
+            help="take rows whose subject is empty, and show them to every user",
+        )
+        add("--date-order", choices=ORDERS, help="for dates such as 03/04/2026")
+        add("--sheet", help="default: the one whose header fits best")
+        add = parser.add_argument_group("LangGraph").add_argument
+        add(
+            "--subject-part",
+            type=int,
+            choices=range(21),
+            metavar="N",
+            help="which part of the namespace is the subject, from 1, or 0 for none",
+        )
+        add("--text-field", metavar="NAME", help="the field of the value that holds the text")
+
+    def run(self, **options: Any) -> dict[str, Any]:
+        actor, path = Actor.system(tenant_called(options["slug"]), "import"), options["file"]
+        given = {
+            f.name: options[f.name] for f in fields(Options) if options.get(f.name) is not None
+        }
+        reading = Options(**given, columns=dict(options["column"] or ()))
+        try:
+            with path.open("rb") as opened:
+                file = opened if opened.seekable() else BytesIO(opened.read())
+                if options["preview"]:
+                    return self._preview(actor, file, path.name, reading)
+                if (to := options["rejected"]) and to.exists() and to.samefile(path):
+                    raise CommandError("--rejected would overwrite the file itself.")
+                return self._import(actor, file, reading, options)
+        except OSError as error:
+            verb = "write" if error.filename == str(options["rejected"]) else "read"
+            raise CommandError(
+                f"Cannot {verb} {error.filename or path}: {error.strerror}."
+            ) from None
+        except ServiceError as error:
+            raise CommandError(_with_its_option(error)) from None
+
+    def _import(
+        self, actor: Actor, file: IO[bytes], reading: Options, options: dict[str, Any]
+    ) -> dict[str, Any]:
+        with ExitStack() as stack:
+            advance = stack.enter_context(_progress(file))
+            source = open_source(file, options["file"].name, reading)
+            # A file that is refused whole is refused here, before --rejected is touched.
+            records = chain(list(islice(source.records, 1)), source.records)
+            keep = stack.enter_context(_refusals_to(options["rejected"], source))
+
+            def on_result(record: Record, result: Result) -> None:
+                advance(record, result)
+                keep(record, result)
+
+            report = import_memories(
+                actor=actor, records=records, dry_run=options["dry_run"], on_result=on_result
+            )
+        return {**vars(report), "warnings": [*source.warnings, *report.warnings]}
+
+    def _preview(
+        self, actor: Actor, file: IO[bytes], name: str, reading: Options
+    ) -> dict[str, Any]:
+        with timezone.override(policy_of(actor.tenant).zone):
+            preview = preview_file(file, name, reading)
+        if preview.refusal or not preview.source:
+            raise CommandError(preview.refusal and _with_its_option(preview.refusal))
+        rows = [
+            {"line": line, "error": row.detail}
+            if isinstance(row, ServiceError)
+            else {"line": line, "memory": json.loads(json.dumps(row, cls=DjangoJSONEncoder))}
+            for line, row in preview.rows
+        ]
+        source = preview.source
+        return {
+            "format": source.format,
+            "mapping": source.mapping,
+            "rows": rows,
+            "warnings": source.warnings,
+        }
+
+    def lines(self, result: dict[str, Any]) -> list[str]:
+        if "mapping" in result:
+            return [
+                f"Format: {FORMAT_NAMES[result['format']]}",
+                *(f"  {quoted(name)} -> {target}" for name, target in result["mapping"].items()),
+                *(
+                    f"line {row['line']}: "
+                    + (row.get("error") or json.dumps(row["memory"], ensure_ascii=False))
+                    for row in result["rows"]
+                ),
+                *result["warnings"],
+            ]
+        errors = result["errors"]
+        shown = [f"line {error['line']}: {error['message']}" for error in errors[:ERRORS_SHOWN]]
+        if len(errors) > ERRORS_SHOWN:
+            shown.append(f"... and {len(errors) - ERRORS_SHOWN:,} more; --rejected lists them all.")
+        counts = "{created:,} created, {reinforced:,} reinforced, {skipped:,} skipped".format(
+            **result
+        )
+        return [*shown, f"{counts}, {len(errors):,} refused.", *result["warnings"]]

@@ -1,0 +1,84 @@
+import json
+from io import StringIO
+from typing import Any
+
+from django.conf import settings
+from django.core.management import call_command
+from django.core.management.base import BaseCommand, CommandParser
+from django.db import connection
+
+from memgov.audit.signing import prepare_signing_key
+from memgov.compliance.closing.destroying import replay_closings
+from memgov.compliance.hold_flags import cover_everyone
+from memgov.compliance.ledger_replay import replay_ledger
+from memgov.core.errors import ServiceError
+from memgov.core.storage import file_store
+from memgov.home import (
+    DEMO_SIGN_IN,
+    OWNER_URL,
+    SUPERUSER_URL,
+    SetupError,
+    configuration,
+    require_settings,
+    write_record,
+)
+from memgov.ingest.upgrade import upgrade_all_memories
+from memgov.operations.local import roles
+from memgov.operations.recovery.journal_replay import replay_journal
+from memgov.operations.recovery.resuming import record_restores
+from memgov.operations.startup_checks import mark_file_store
+from memgov.search.embedding import ensure_model
+from tenants.keyring import check_master_key
+
+
+class Command(BaseCommand):
+    help = "Migrate, check the master key and fetch the model. `memgov up` does this by itself."
+
+    @property
+    def needs_instance(self) -> bool:
+        """With a superuser's URL, the role that would connect may be yet to make."""
+        return not configuration().get(SUPERUSER_URL)
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--demo", action="store_true", help="also load the demo tenant")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        self._set_up_roles()
+        try:
+            call_command("migrate", verbosity=0)
+            check_master_key()
+            ensure_model()
+            prepare_signing_key()
+            mark_file_store()
+            # In this order: the chain records a restore before any other event.
+            record_restores()
+            replay_closings()
+            cover_everyone()
+            replay_ledger()
+            replay_journal()
+            upgrade_all_memories()
+            if options["demo"]:
+                self._load_demo()
+        except ServiceError as error:
+            raise SetupError(error.detail) from None
+        except OSError as error:
+            raise SetupError(f"{file_store()} cannot be used: {error.strerror}.") from None
+
+    def _set_up_roles(self) -> None:
+        given = configuration()
+        require_settings()
+        urls = roles.Urls(given["DATABASE_URL"], given.get(OWNER_URL) or given["DATABASE_URL"])
+        if superuser_url := given.get(SUPERUSER_URL):
+            roles.set_up_as_given(superuser_url, urls)
+        else:
+            connection.ensure_connection()
+            roles.grant(urls, connection.connection.info.user)
+
+    def _load_demo(self) -> None:
+        printed = StringIO()
+        call_command("load_demo", "--json", stdout=printed)
+        result = json.loads(printed.getvalue())
+        # Only hashes are stored, so only the first load can tell the password and the key.
+        if result.get("password") and result.get("api_key"):
+            sign_in = {name: result[name] for name in ("email", "password", "api_key")}
+            write_record(settings.MEMGOV_HOME / DEMO_SIGN_IN, sign_in)

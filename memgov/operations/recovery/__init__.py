@@ -1,0 +1,1 @@
+"""Backs up the database, and restores it without bringing back what was erased."""

@@ -1,0 +1,188 @@
+"""Applies again the changes of access that a restore of the database undid.
+
+For each key, member, hold and so on, only its last change counts. If that took access away, it is
+repeated. If it gave access, nothing is done, so the journal can never widen access.
+"""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+
+from memgov.accounts.invitations import withdraw_invitation
+from memgov.accounts.keys import revoke_key
+from memgov.accounts.members import end_membership, grant_role
+from memgov.accounts.tenants import set_suspended
+from memgov.audit import journal
+from memgov.compliance.hold_flags import holds_in_force
+from memgov.compliance.holds import release_hold, restore_hold
+from memgov.compliance.ledger import erasure_times
+from memgov.compliance.subjects import restore_restrictions
+from memgov.core.errors import ConflictError, NotFoundError
+from memgov.memories.models import SEARCHED, Reason, State
+from memgov.memories.sharing.consents import all_consents, revoke_consent
+from memgov.memories.transitions import move
+from memgov.memories.visibility import unconcealed
+from memgov.notifications.webhooks.endpoints import change_endpoint, delete_endpoint, get_endpoint
+from memgov.retention.policies import change_policy
+from memgov.retention.restore import restore_memories
+from tenants.actors import Actor
+from tenants.models import Tenant
+from tenants.roles import ROLE_PERMISSIONS
+from tenants.scope import locked
+
+logger = logging.getLogger(__name__)
+
+Document = dict[str, Any]
+Events = Sequence[Document]
+
+ACTOR = "journal"
+# Settings of the policy that withhold something while they are on.
+SAFEGUARDS = ("redact", "second_approver")
+
+
+def _last(events: Events, prefix: str, target: Callable[[Document], object]) -> list[Document]:
+    """Return the last event of each target, among those whose action starts with `prefix`."""
+    return list({target(e): e for e in events if e["action"].startswith(prefix)}.values())
+
+
+def _revoke_keys(actor: Actor, events: Events) -> None:
+    for event in _last(events, "key.revoked", lambda e: e["data"]["key"]):
+        with suppress(NotFoundError):
+            revoke_key(actor=actor, key_id=event["data"]["key"])
+
+
+def _withdraw_invitations(actor: Actor, events: Events) -> None:
+    for event in _last(events, "invitation.", lambda e: e["data"]["invitation"]):
+        with suppress(NotFoundError):
+            withdraw_invitation(actor=actor, invitation_id=event["data"]["invitation"])
+
+
+def _lower_members(actor: Actor, events: Events) -> None:
+    for event in _last(events, "member.", lambda e: e["data"]["user"]):
+        for member in actor.tenant.memberships.filter(user=event["data"]["user"]):
+            if event["action"] == "member.removed":
+                end_membership(actor, member)
+            elif ROLE_PERMISSIONS[member.role] - ROLE_PERMISSIONS[event["data"]["role"]]:
+                grant_role(actor, member.user, event["data"]["role"])
+
+
+def _revoke_consents(actor: Actor, events: Events) -> None:
+    def consent(event: Document) -> tuple[str, int, int]:
+        return event["subject"], event["data"]["from_agent"], event["data"]["to_agent"]
+
+    for event in _last(events, "consent.", consent):
+        digest, writer, reader = consent(event)
+        given = all_consents().filter(
+            content_object__digest=digest, from_agent=writer, to_agent=reader
+        )
+        for revoked in given if event["action"] == "consent.revoked" else ():
+            revoke_consent(actor=actor, consent_id=revoked.pk)
+
+
+def _digests(event: Document) -> list[str]:
+    """Return the keyed hashes of the names that a hold or a restriction covers."""
+    return [] if event["memory"] else event["data"].get("digests", [event["subject"]])
+
+
+def _place_holds(actor: Actor, events: Events) -> None:
+    by_hold: dict[str, list[Document]] = defaultdict(list)
+    for event in events:
+        if event["action"].startswith("hold."):
+            by_hold[event["data"]["hold"]].append(event)
+    for hold_id, changes in by_hold.items():
+        if changes[-1]["action"] != "hold.released":
+            memories = [UUID(event["memory"]) for event in changes if event["memory"]]
+            digests = _digests(changes[-1])
+            restore_hold(actor=actor, hold_id=UUID(hold_id), digests=digests, memories=memories)
+    if by_hold:
+        # The ledger's replay held evidence meanwhile, for want of the holds that are now back.
+        for stand_in in holds_in_force().filter(placed_by=Actor.system(actor.tenant, "ledger").id):
+            if stand_in.placed_at > datetime.fromisoformat(events[-1]["at"]):
+                release_hold(actor=actor, hold_id=stand_in.pk)
+
+
+def _restrict(actor: Actor, events: Events) -> None:
+    changes = [event for event in events if event["action"].startswith("subject.")]
+    last = {digest: event for event in changes for digest in _digests(event)}
+    # An erasure ends a subject's restriction.
+    erased = erasure_times(last)
+    restricted = [
+        digest
+        for digest, event in last.items()
+        if event["action"] != "subject.unrestricted"
+        and (digest not in erased or erased[digest] < datetime.fromisoformat(event["at"]))
+    ]
+    if restricted:
+        restore_restrictions(actor=actor, digests=restricted)
+
+
+def _quarantine(actor: Actor, events: Events) -> None:
+    last = _last(events, "memory.", lambda e: e["memory"])
+    ids = [UUID(event["memory"]) for event in last if event["action"] == "memory.quarantined"]
+    suspects = unconcealed().filter(pk__in=ids).values_list("pk", flat=True)
+    # The archive is searched on request, and has no direct way into quarantine.
+    for archived in suspects.filter(state=State.ARCHIVED):
+        try:
+            with transaction.atomic():
+                restore_memories(actor=actor, ids=[archived])
+        except ConflictError as error:
+            actor.tenant.refresh_from_db()
+            logger.error("Memory %s stays in the archive (%s).", archived, error.code)
+    searched = list(suspects.filter(state__in=SEARCHED))
+    move(actor=actor, ids=searched, to=State.QUARANTINED, reason=Reason.MANUAL)
+
+
+def _stop_webhooks(actor: Actor, events: Events) -> None:
+    moved = {event["data"].get("webhook") for event in events if event["data"].get("moved")}
+    for event in _last(events, "webhook.", lambda e: e["data"]["webhook"]):
+        webhook = event["data"]["webhook"]
+        with suppress(NotFoundError):
+            if event["action"] == "webhook.deleted":
+                delete_endpoint(actor=actor, endpoint_id=webhook)
+            elif (webhook in moved or not event["data"]["enabled"]) and get_endpoint(
+                webhook
+            ).enabled:
+                change_endpoint(actor=actor, endpoint_id=webhook, enabled=False)
+
+
+def _turn_safeguards_on(actor: Actor, events: Events) -> None:
+    changes = [event["data"]["changes"] for event in events if event["action"] == "policy.changed"]
+    latest = {name: value for change in changes for name, value in change.items()}
+    if turned_on := {name: True for name in SAFEGUARDS if latest.get(name)}:
+        change_policy(actor=actor, changes=turned_on)
+
+
+def _suspend(actor: Actor, events: Events) -> None:
+    for event in _last(events, "tenant.", lambda _: None):
+        if event["action"] == "tenant.suspended" and actor.tenant.status == Tenant.Status.ACTIVE:
+            set_suspended(actor=actor, suspended=True)
+
+
+STEPS = (
+    _revoke_keys,
+    _withdraw_invitations,
+    _lower_members,
+    _revoke_consents,
+    _place_holds,
+    _restrict,
+    _quarantine,
+    _stop_webhooks,
+    _turn_safeguards_on,
+    _suspend,
+)
+
+
+def replay_journal() -> None:
+    """Take away again, in every tenant, the access that was taken away after the backup."""
+    for tenant in Tenant.objects.exclude(status=Tenant.Status.CLOSED).select_related("plan"):
+        with locked(tenant):
+            if events := journal.take_lost_events():
+                for step in STEPS:
+                    step(Actor.system(tenant, ACTOR), events)
+        journal.save_pending(tenant)

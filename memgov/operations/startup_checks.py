@@ -1,0 +1,60 @@
+"""What must hold before a process serves. Each refusal is one line that says what to do."""
+
+import hmac
+from typing import Any
+
+from django.conf import settings
+from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
+from django.db import DEFAULT_DB_ALIAS, connection
+from django.db.migrations.executor import MigrationExecutor
+
+from memgov.home import SetupError, require_settings
+from memgov.operations.local.roles import UNBOUND
+from tenants.keyring import LEDGER, instance_key
+
+# What `check --deploy` asks of a secret key.
+SHORTEST_SECRET, FEWEST_SYMBOLS = 50, 5
+
+
+def require_secrets() -> None:
+    require_settings()
+    if len(settings.SECRET_KEY) < SHORTEST_SECRET or len(set(settings.SECRET_KEY)) < FEWEST_SYMBOLS:
+        raise SetupError(f"MEMGOV_SECRET_KEY must be {SHORTEST_SECRET} or more random characters.")
+
+
+def refuse_unbound_role(connection: Any, **_: Any) -> None:
+    """On each new connection, so that it holds however the process was started."""
+    if connection.alias != DEFAULT_DB_ALIAS:
+        return
+    [(role, is_unbound)] = connection.connection.execute(UNBOUND)
+    if is_unbound:
+        connection.close()
+        raise SetupError(
+            f"The role {role} in DATABASE_URL bypasses row security, which keeps tenants apart. "
+            "Give a role with NOSUPERUSER NOBYPASSRLS."
+        )
+
+
+def require_migrations() -> None:
+    executor = MigrationExecutor(connection)
+    if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        raise SetupError("The database's tables are missing or out of date. Run `memgov prepare`.")
+
+
+def _mark() -> str:
+    return f"installations/{hmac.digest(instance_key(LEDGER), b'mark', 'sha256').hex()[:32]}"
+
+
+def mark_file_store() -> None:
+    if not default_storage.exists(_mark()):
+        default_storage.save(_mark(), ContentFile(b"This store holds memgov's erasure ledger.\n"))
+
+
+def require_file_store() -> None:
+    """A process that kept the ledger on a disk of its own would hide erasures from a restore."""
+    if not default_storage.exists(_mark()):
+        raise SetupError(
+            "This process does not see the file store that `memgov prepare` used. Give every "
+            "process the same MEMGOV_S3_BUCKET, or the same folder `files` in MEMGOV_HOME."
+        )

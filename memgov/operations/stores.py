@@ -1,4 +1,0 @@
-from memgov.memories.registry import declare_impersonal
-from memgov.operations.models import Rekeying
-
-declare_impersonal(Rekeying)

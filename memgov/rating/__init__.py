@@ -1,1 +1,0 @@
-"""Judges a text with no outside service: how much it matters, and how long it stays true."""

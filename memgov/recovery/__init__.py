@@ -1,1 +1,0 @@
-"""Backing up the database, and restoring it without bringing back what was erased."""

@@ -1,1 +1,0 @@
-"""Masks sensitive text on its way out. What is stored never changes."""

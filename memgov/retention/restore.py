@@ -1,0 +1,109 @@
+"""Bringing memories back from the backups, the archive or quarantine."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import Any
+from uuid import UUID
+
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from memgov.audit.models import Event
+from memgov.audit.trail import keep_note
+from memgov.core.errors import ConflictError
+from memgov.knowledge.detection import check_restored
+from memgov.memories.bulk import save_fields
+from memgov.memories.expiry import change_class
+from memgov.memories.lookups import refresh_lookups
+from memgov.memories.models import DORMANT, SEARCHED, Memory, Reason, State, TtlClass
+from memgov.memories.policy.current import current_policy
+from memgov.memories.policy.models import Policy
+from memgov.memories.rescue import reactivate
+from memgov.memories.transitions import move
+from memgov.memories.visibility import get_changeable, get_memories, unconcealed
+from memgov.retention.embedded_texts import Embedded
+from memgov.retention.models import Backup
+from memgov.search.index import indexing
+from tenants.actors import Actor
+from tenants.scope import locked, tenant_scope
+
+
+def is_too_old(memory: Memory, policy: Policy, now: datetime) -> bool:
+    limit = policy.max_age_days
+    return limit is not None and memory.created_at < now - timedelta(limit)
+
+
+def embed_dormant(memories: Sequence[Memory]) -> Embedded:
+    return Embedded.of([memory.content for memory in memories if memory.state in DORMANT])
+
+
+def _check_restorable(memories: Sequence[Memory]) -> None:
+    policy, now = current_policy(), timezone.now()
+    deleted = [memory for memory in memories if memory.state == State.DELETED]
+    digests = [memory.external_digest for memory in deleted if memory.external_digest]
+    live = unconcealed().exclude(state=State.DELETED).filter(external_digest__in=digests)
+    taken = set(live.values_list("external_digest", flat=True))
+    for memory in memories:
+        if memory.state in DORMANT and is_too_old(memory, policy, now):
+            raise ConflictError(
+                _("Memory %(id)s is past the legal limit of %(days)s days.")
+                % {"id": memory.pk, "days": policy.max_age_days},
+                code="max_age",
+            )
+        if memory.state == State.DELETED and memory.external_digest:
+            if memory.external_digest in taken:
+                raise ConflictError(
+                    _("Another memory now has the external_id of memory %(id)s.")
+                    % {"id": memory.pk},
+                    code="external_id_taken",
+                )
+            taken.add(memory.external_digest)
+
+
+def deleted_from_quarantine(memories: Sequence[Memory]) -> set[UUID]:
+    """Return the ids of the deleted memories that were in quarantine when they were deleted."""
+    deleted = [memory.pk for memory in memories if memory.state == State.DELETED]
+    deletions = Event.objects.filter(memory__in=deleted, action="memory.deleted")
+    earlier_states = dict(deletions.order_by("sequence").values_list("memory", "data__from"))
+    return {pk for pk in deleted if earlier_states.get(pk) == State.QUARANTINED}
+
+
+def bring_back(
+    *,
+    actor: Actor,
+    memories: Sequence[Memory],
+    embedded: Embedded,
+    note: UUID | None = None,
+    **data: Any,
+) -> None:
+    """Make them active, findable and spared, from whatever state. Call it under the lock.
+
+    One that was deleted from quarantine returns there, and needs a second restore to leave it.
+    """
+    _check_restorable(memories)
+    dormant = [memory for memory in memories if memory.state in DORMANT]
+    suspects = deleted_from_quarantine(memories)
+    away = [m.pk for m in memories if m.state not in SEARCHED or m.reason == Reason.SUPERSEDED]
+    # Their conversation is over, and would only push them out again.
+    homeless = [memory for memory in dormant if memory.ttl_class == TtlClass.EPHEMERAL]
+    for memory in homeless:
+        change_class(memory, TtlClass.GENERAL, current_policy(), timezone.now())
+        refresh_lookups(memory)
+    save_fields(homeless, ["ttl_class", "fingerprint"])
+    reactivate(actor=actor, memories=memories, spare=True, note=note, **data)
+    if dormant:
+        Backup.objects.filter(memory__in=dormant).delete()
+        indexing.replace(dormant, embedded.for_memories(dormant))
+    move(actor=actor, ids=suspects, to=State.QUARANTINED, reason=Reason.MANUAL, note=note)
+    check_restored(actor=actor, ids=[pk for pk in away if pk not in suspects])
+
+
+def restore_memories(*, actor: Actor, ids: Sequence[UUID], note: str = "") -> list[Memory]:
+    """All or none. Restoring what is active already changes nothing."""
+    with tenant_scope(actor.tenant):
+        embedded = embed_dormant(get_changeable(actor, ids, backups=True))
+        with locked(actor.tenant):
+            now, memories = timezone.now(), get_changeable(actor, ids, backups=True)
+            if inactive := [m for m in memories if m.standing(now)[0] != State.ACTIVE]:
+                bring_back(actor=actor, memories=inactive, embedded=embedded, note=keep_note(note))
+            return get_memories(actor, ids)

@@ -1,0 +1,1 @@
+"""Analyses text: importance, claims, facts and secrets. It has no database models."""

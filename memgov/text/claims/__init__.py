@@ -1,0 +1,1 @@
+"""Parses short English and Chinese statements into claims that can be compared."""

@@ -1,0 +1,131 @@
+"""Cutting messages into atomic facts, without a language model."""
+
+import re
+from collections.abc import Iterator
+
+from memgov.text.analysis import Analysis
+from memgov.text.claims.parser import LONGEST, clauses_of, is_assertion, read
+from memgov.text.claims.vocabulary import ARTICLES, THIRD_PERSON
+from memgov.text.other_languages import is_in_another_language
+from memgov.text.secrets import MASK
+from memgov.text.sentences import HAN, Sentence, sentences, tidy
+
+# A sentence that the reader cannot take apart is kept whole from this importance up.
+WORTH_KEEPING = 0.4
+LONGEST_ITEM = 4
+MOST_PLAIN_WORDS = 2
+LONGEST_CHINESE_ITEM = 5
+
+_LISTING = re.compile(
+    r"(.*?\b(?:uses?|using|likes?|loves?|enjoys?|hates?|speaks?|allergic to|depends? on|supports?)"
+    r" |.*?(?:使用|喜欢|讨厌|会说|依赖|用(?!户)) ?)(.+)"
+)
+_AND = re.compile(r" and |、| ?(?:以及|(?<![温暖柔缓饱共])和(?![平谐服牛])) ?")
+_ONE_THING = re.compile(r"\b(?:rock and roll|fish and chips|mac and cheese|black and white)\b")
+_HAN = re.compile(f"[{HAN}]")
+_LEADING = re.compile(
+    r"^(?:(?:and|but|so|also|well|btw|by the way|hi|hello|hey|oh|ok|okay|actually|fyi)\b[,:]? ?"
+    r"|(?:(?:big|good) news|(?:quick )?update): )",
+    re.IGNORECASE,
+)
+_TRAILING = re.compile(r" and (?=(?:am|is|are|live|work|have|like|love|hate|prefer|use|speak)s? )")
+_NOT_IN_AN_ITEM = re.compile(
+    r"\b(?:not|no|never|but|except|or|only|when|for|in|on|at|with|which|though|too"
+    r"|I|me|my|we|us|you|it|them|is|are|was|thanks|sucks|hurts|helps|works|makes|gives)\b"
+    r"|[不但除的是让很太我你了]"
+)
+_QUESTION = re.compile("[?؟]")
+_ORDINAL_OR_INITIAL = re.compile(r"\b(?:\d\d?|\w)\.$")
+_ABOUT_THE_USER = re.compile(r"^(?:so,? )?you(r|'re| are)?\b", re.IGNORECASE)
+
+
+def _is_item(part: str) -> bool:
+    """A name or a short noun phrase. Anything longer may be a clause of its own."""
+    words = [word for word in part.split() if word not in ARTICLES]
+    plain = [word for word in words if word.islower()]
+    short = len(_HAN.findall(part)) <= LONGEST_CHINESE_ITEM and len(plain) <= MOST_PLAIN_WORDS
+    is_clause = _NOT_IN_AN_ITEM.search(part) or any(word in THIRD_PERSON for word in words[1:-1])
+    return 0 < len(words) <= LONGEST_ITEM and short and not is_clause
+
+
+def _items(text: str) -> list[str] | None:
+    parts = _AND.split(text)
+    return parts if all(map(_is_item, parts)) and not _ONE_THING.search(text) else None
+
+
+def _clauses(sentence: Sentence) -> Iterator[str]:
+    for clause in clauses_of(sentence):
+        first, *others = _TRAILING.split(_LEADING.sub("", clause.strip()))
+        subject = re.match(r"(?:I|[Ww]e)\b", first)
+        if subject:
+            yield from (first, *(f"{subject[0]} {other}" for other in others))
+        elif first:
+            yield _LEADING.sub("", clause.strip())
+
+
+def _atoms(sentence: Sentence) -> list[str] | None:
+    """None if a part of it was not understood, since that part may qualify the others."""
+    atoms, lead, unclosed = [], "", False
+    for clause in _clauses(sentence):
+        listing = _LISTING.fullmatch(clause)
+        if read(clause).whole or (listing and read(listing[1] + _AND.split(listing[2])[0]).whole):
+            if unclosed:
+                return None
+            items = _items(listing[2]) if listing else None
+            lead = listing[1] if listing and items else ""
+            atoms += [lead + item for item in items] if items else [clause]
+        elif lead and (items := _items(clause)):
+            # Only a final "and" shows that commas made a list: "I like tea, thanks" is none.
+            unclosed = len(items) == 1 and f", and {clause}" not in sentence.written
+            atoms += [lead + item for item in items]
+        else:
+            return None
+    if unclosed:
+        return None
+    return [atom[0].upper() + atom[1:] if atom.split()[0].islower() else atom for atom in atoms]
+
+
+def _whole_sentences(message: str) -> list[Sentence]:
+    """In other languages a full stop may end none: "am 3. März"."""
+    whole: list[Sentence] = []
+    for sentence in sentences(tidy(message)):
+        before = whole[-1].written if whole else ""
+        joined = f"{before} {sentence.written}"
+        may_go_on = len(joined) <= LONGEST and _ORDINAL_OR_INITIAL.search(before)
+        if may_go_on and not _QUESTION.search(joined) and is_in_another_language(joined):
+            whole[-1] = Sentence(joined, joined.lower(), sentence.is_chinese)
+        else:
+            whole.append(sentence)
+    return whole
+
+
+def _is_worth_keeping(text: str) -> bool:
+    """The rules cannot tell what matters in a language that they do not read."""
+    if MASK in text or is_in_another_language(text) or read(text).claims:
+        return True
+    return Analysis(text).rating().importance >= WORTH_KEEPING
+
+
+def facts_in(message: str) -> list[str]:
+    """What a user's message states. Questions, suppositions and chatter give nothing."""
+    found: list[str] = []
+    for sentence in _whole_sentences(message):
+        plain = is_assertion(sentence) and len(sentence.written) <= LONGEST
+        if plain and (atoms := _atoms(sentence)):
+            found += atoms
+        elif not _QUESTION.search(sentence.written) and _is_worth_keeping(sentence.written):
+            found.append(sentence.written)
+    return found
+
+
+def inferences_in(message: str) -> list[str]:
+    """What an assistant's message says of the user: "You live in Porto"."""
+    found: list[str] = []
+    for sentence in sentences(tidy(message)):
+        said, addressed = re.subn("^[你您]", "我", sentence.written)
+        if you := _ABOUT_THE_USER.match(said):
+            said = {None: "I", "r": "My"}.get(you[1], "I am") + said[you.end() :]
+        # Only what has a known attribute: "You are welcome" is no fact.
+        if (you or addressed) and any(c.holds or c.target for c in read(said).claims):
+            found += facts_in(said)
+    return found

@@ -1,1 +1,0 @@
-"""What a tenant holds now, and how its usage has grown."""

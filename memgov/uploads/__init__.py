@@ -1,1 +1,0 @@
-"""Importing a file that was uploaded, as a job."""

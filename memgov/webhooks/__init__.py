@@ -1,1 +1,0 @@
-"""Telling a tenant's own programs what happened, in the Standard Webhooks format."""

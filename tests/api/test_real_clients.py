@@ -1,0 +1,245 @@
+"""The real mem0ai, mcp and langgraph packages, and the examples, against one `memgov up`."""
+
+import asyncio
+import itertools
+import json
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from pathlib import Path
+
+import mcp
+import pytest
+from langgraph.store.memory import InMemoryStore
+from mcp.client.oauth import BearerAuth
+
+from memgov.client import Client, MemgovError, api, types
+from memgov.client.langgraph import MemgovStore
+from tests.instances import Instance, mem0_python, run_example
+
+pytestmark = pytest.mark.slow
+
+ROOT = Path(__file__).parents[2]
+NUMBERS = itertools.count()
+
+
+@pytest.fixture(scope="module")
+def running():
+    with Instance() as instance:
+        yield instance
+
+
+def new_tenant(running):
+    return running.run_json("create_tenant", f"t{next(NUMBERS)}", "--max-memories", "100")[
+        "api_key"
+    ]
+
+
+@pytest.fixture(scope="module")
+def key(running):
+    """Of a tenant that the tests share, each with subjects of its own."""
+    return new_tenant(running)
+
+
+@pytest.fixture
+def client(running, key):
+    with Client(running.url, key) as made:
+        yield made
+
+
+@pytest.fixture
+def run(running, key):
+    return partial(run_example, running, MEMGOV_API_KEY=key)
+
+
+def test_both_of_mem0s_clients_work_with_only_host_and_key_changed(running, run):
+    keys = json.dumps([new_tenant(running), new_tenant(running)])
+    said = run(mem0_python(), "tests/api/mem0_journey.py", running.url, KEYS=keys)
+    assert said == "MemoryClient passed\nAsyncMemoryClient passed\n"
+
+
+def test_each_example_runs(running, key, run):
+    printed = {
+        "python_client.py": "Recalled: I prefer aisle seats\nErasure: erased\n",
+        "mcp_client.py": "Recalled: I speak Portuguese\n",
+        "langgraph_store.py": "Recalled: Drinks green tea every morning\n",
+        "mem0_client.py": "Recalled: I am allergic to peanuts\n",
+        "mem0_compare.py": "peanuts\n  mem0    (nothing)\n  memgov  I am allergic to peanuts",
+    }
+    assert {path.name for path in (ROOT / "examples").glob("*.py")} == set(printed)
+    # An empty tenant stands in for mem0's service.
+    other = {"MEM0_HOST": f"{running.url}/mem0", "MEM0_API_KEY": new_tenant(running)}
+    for name, expected in printed.items():
+        python = mem0_python() if name.startswith("mem0") else sys.executable
+        arguments = ["example-ben", "peanuts"] if name == "mem0_compare.py" else []
+        assert run(python, f"examples/{name}", *arguments, **other).startswith(expected)
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+@pytest.mark.parametrize("transport", ["http", "stdio"])
+def test_a_model_uses_each_tool_through_the_mcp_sdk(running, client, transport, mode):
+    subject = f"{transport}-{mode}"
+    client.remember("My locker code is zq-4471", subject="somebody else")
+    wanted = {"name": "model", "scopes": ["read", "write", "erase"], "subject": subject}
+    key = client.request("POST", "/api/v1/keys", wanted)["api_key"]
+    command = mcp.StdioServerParameters(
+        command=sys.executable,
+        args=["-m", "memgov", "mcp"],
+        env={"MEMGOV_HOME": str(running.home), "MEMGOV_API_KEY": key},
+    )
+    over_http = {"server": f"{running.url}/mcp", "auth": BearerAuth(key)}
+
+    async def journey():
+        way = over_http if transport == "http" else {"server": command}
+        async with mcp.Client(**way, mode=mode) as model:
+
+            async def call(name, **arguments):
+                result = await model.call_tool(name, arguments)
+                assert not result.is_error, result
+                return result.structured_content
+
+            assert len((await model.list_tools()).tools) == 5
+            kept = await call("remember", content="My locker code is kx-9000 🔑")
+            recalls = await asyncio.gather(*(call("recall", query="locker code") for _ in range(8)))
+            assert {hit["id"] for each in recalls for hit in each["results"]} == {kept["id"]}
+            counted = await call("feedback", recall_id=recalls[0]["recall_id"], used=[kept["id"]])
+            assert counted["used"] == [kept["id"]]
+            assert "kx-9000 🔑" in (await call("context", query="locker"))["text"]
+            prying = await model.call_tool("recall", {"query": "x", "subject": "somebody else"})
+            assert (prying.is_error, "another subject" in prying.content[0].text) == (True, True)
+            await call("forget", memory_id=kept["id"])
+            assert (await call("recall", query="locker code"))["results"] == []
+            return kept["id"]
+
+    assert client.restore(asyncio.run(journey()))["subject"] == subject
+
+
+@pytest.mark.parametrize(("secret", "cause"), [("", "MEMGOV_API_KEY"), ("mg_no", "key is unknown")])
+def test_memgov_mcp_says_in_one_line_what_is_wrong_with_its_key(running, secret, cause):
+    done = subprocess.run(
+        [sys.executable, "-m", "memgov", "mcp"],
+        env=running.environment | {"MEMGOV_API_KEY": secret},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (1, "", 1)
+    assert cause in done.stderr
+
+
+def test_the_python_client_covers_a_memorys_life_and_its_types_are_true(client, monkeypatch):
+    monkeypatch.setattr(api, "PAGE", 2)
+    day = datetime(2026, 3, 1, tzinfo=UTC)
+    notes = [{"content": f"Parcel {n}", "subject": "py", "created_at": day} for n in range(5)]
+    first, *_ = client.remember_many(notes, idempotency_key="parcels")
+    assert client.remember_many(notes, idempotency_key="parcels")[0] == first
+    assert set(first) == types.Memory.__required_keys__
+    (fact,) = client.extract([{"role": "user", "content": "I live in Porto"}], subject="py")
+    assert len(list(client.memories(subject="py", created_before=day + timedelta(1)))) == 5
+
+    assert client.edit(first["id"], tags=["late"])["tags"] == client.get(first["id"])["tags"] != []
+    with ThreadPoolExecutor(4) as pool:
+        recalls = pool.map(lambda n: client.search(f"Parcel {n}", subject="py"), range(4))
+    assert [each["results"][0]["content"] for each in recalls] == [n["content"] for n in notes[:4]]
+    context = client.context("Where do I live?", subject="py")
+    assert set(context) == types.Context.__required_keys__
+    assert client.feedback(context["recall_id"], used=[fact["id"]])["used"] == [fact["id"]]
+    assert client.discard(first["id"])["state"] == "deleted"
+    assert client.restore(first["id"])["state"] == "active"
+    with pytest.raises(MemgovError) as raised:
+        client.remember("Too much", importance=2)
+    assert (raised.value.status, list(raised.value.errors)) == (400, ["importance"])
+
+    erasure = client.wait_for(client.erase(subject="py"))
+    assert set(erasure) >= types.Erasure.__required_keys__
+    assert client.receipt(erasure)["jws"].count(".") == 2
+    assert list(client.memories(subject="py")) == []
+
+
+ITEMS = [
+    (("docs", "ann", "food"), "a", {"text": "Loves sushi", "stars": 5, "at": {"city": "Oslo"}}),
+    (("docs", "ann", "food"), "b.c/d", {"text": "Loves sushi", "stars": 2, "tags": ["x", "y"]}),
+    (("docs", "ann"), "a", {"text": "Plays the cello", "stars": 3}),
+    (("docs", "anna", "food"), "a", {"text": "Hates sushi", "stars": 1, "tags": ["x"]}),
+    (("docs",), "rules", {"stars": 0}),
+    (("documents", "ann"), "长" * 300, {"text": "我每周三去游泳", "stars": 4}),
+]
+
+
+def seen_in(store):
+    def searched(prefix, **options):
+        return sorted((i.namespace, i.key, str(i.value)) for i in store.search(prefix, **options))
+
+    filters = [
+        {"stars": 5},
+        {"stars": {"$gte": 2, "$lt": 5}},
+        {"stars": {"$ne": 2}, "text": "Loves sushi"},
+        {"tags": ["x"]},
+        {"at": {"city": "Oslo"}},
+    ]
+    return [
+        *(getattr(store.get(namespace, key), "value", None) for namespace, key, _ in ITEMS),
+        *(searched(prefix) for prefix in [("docs",), ("docs", "ann"), ("doc",), ("documents",)]),
+        *(searched(("docs",), filter=each) for each in filters),
+        len(store.search(("docs",), limit=2, offset=3)),
+        store.list_namespaces(prefix=("docs",)),
+        store.list_namespaces(prefix=("docs", "*", "food")),
+        store.list_namespaces(suffix=("ann",)),
+        store.list_namespaces(prefix=("docs",), max_depth=2, offset=1, limit=1),
+    ]
+
+
+def test_the_store_answers_as_langgraphs_own_and_erasure_reaches_it(client):
+    ours, theirs = MemgovStore(client, subject=1), InMemoryStore()
+    for store in (ours, theirs):
+        for item in ITEMS:
+            store.put(*item)
+    assert seen_in(ours) == seen_in(theirs)
+
+    (best,) = ours.search(("docs", "ann"), query="musical instrument", limit=1)
+    assert (best.value["text"], 0 < best.score <= 1) == ("Plays the cello", True)
+    (low,) = ours.search(("docs", "ann"), query="sushi", filter={"stars": {"$lt": 3}}, limit=1)
+    assert low.key == "b.c/d"
+    wide = ours.search(("docs",), query="sushi", filter={"stars": 1})
+    assert [item.namespace for item in wide] == [("docs", "anna", "food")]
+
+    for store in (ours, theirs):
+        store.put(("docs", "ann"), "a", {"stars": 4})
+        store.delete(("docs", "ann", "food"), "a")
+        store.delete(("docs", "ann", "food"), "never there")
+    assert seen_in(ours) == seen_in(theirs)
+
+    client.erase(subject="ann")
+    assert ours.list_namespaces(prefix=("docs",)) == [("docs",), ("docs", "anna", "food")]
+
+
+def test_the_store_works_asynchronously_with_fields_and_a_time_to_live(client):
+    store, place = MemgovStore(client, subject=-1, fields=["note.text"]), ("async", "eve")
+
+    def expiry():
+        return next(client.memories(subject="eve"))["expires_at"]
+
+    async def journey():
+        await store.aput(place, "k", {"note": {"text": "Rows on Sundays"}, "id": "zq-4471"}, ttl=60)
+        assert next(client.memories(subject="eve"))["content"] == "Rows on Sundays"
+        before = expiry()
+        await store.aget(place, "k", refresh_ttl=False)
+        assert expiry() == before
+        assert [item.key for item in await store.asearch(("async",), query="rowing")] == ["k"]
+        assert expiry() > before
+
+        await store.aput(place, "k", {"note": {"text": "Rows on Sundays"}}, index=False)
+        assert (expiry(), await store.asearch(place, query="rowing")) == (None, [])
+        await store.adelete(place, "k")
+        assert await store.alist_namespaces(prefix=("async",)) == []
+
+        await store.aput(place, "k", {}, ttl=0.001)
+        time.sleep(0.1)
+        assert (await store.aget(place, "k"), await store.asearch(place)) == (None, [])
+        await store.aput(place, "k", {})
+        assert (await store.aget(place, "k")).value == {}
+
+    asyncio.run(journey())
