@@ -39,15 +39,13 @@ def prepare(layout, memories):
 
     from benchmarks.seeding import seed_tenant
     from memgov.accounts.members import ensure_user
-    from memgov.accounts.operators import set_operator
+    from memgov.accounts.tenants import set_operator
     from memgov.console.demo.content import TRAVEL
-    from memgov.console.demo.founding import set_stage
-    from memgov.console.demo.lab import start_an_experiment
-    from memgov.console.demo.loading import EPISODES
+    from memgov.console.demo.history import set_stage, start_an_experiment
+    from memgov.console.demo.load import EPISODES
     from memgov.insights.trends.value_order import note_frequencies
     from memgov.retention.policies import change_policy
-    from memgov.retention.queue import open_items
-    from memgov.retention.review import decide
+    from memgov.retention.review import decide, open_items
     from memgov.retention.sweep.schedule import start_sweep
     from tenants.scope import tenant_scope
 

@@ -22,12 +22,11 @@ from memgov.ingest.feedback import give_feedback
 from memgov.ingest.write import write_memories
 from memgov.insights.tuning import get_tuning, start_tuning
 from memgov.memories.guards import SCORED_MEMORIES, guard_params
-from memgov.memories.policy.current import current_policy
+from memgov.memories.policy.models import current_policy
 from memgov.retention.disposal import discard_memories
 from memgov.retention.models import Decision
 from memgov.retention.policies import change_policy
-from memgov.retention.queue import open_items
-from memgov.retention.review import decide
+from memgov.retention.review import decide, open_items
 from memgov.retention.sweep.schedule import start_sweep
 from memgov.search import embedding
 from memgov.search.pipeline import search

@@ -7,7 +7,7 @@ import time
 from benchmarks.importance_fit import cross_validated_errors
 from benchmarks.importance_sets import read_set
 from memgov.text.analysis import Analysis
-from memgov.text.rating.importance import LASTING
+from memgov.text.rating.rater import LASTING
 
 LONGEST_TEXT = 32_000
 AWKWARD_SHAPES = {

@@ -7,8 +7,7 @@ import numpy as np
 
 from benchmarks.importance_sets import read_set
 from memgov.text import rating
-from memgov.text.rating.importance import MODEL_CEILING
-from memgov.text.rating.rater import extract
+from memgov.text.rating.rater import MODEL_CEILING, extract
 
 RIDGE = 0.15
 FOLDS = 10

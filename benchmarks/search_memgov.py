@@ -25,7 +25,7 @@ from memgov.core.binary_sql import fetch
 from memgov.ingest import create
 from memgov.ingest.classify import analyze, classify
 from memgov.memories.lookups import find_subject
-from memgov.retention.embedded_texts import Embedded
+from memgov.retention.restore import Embedded
 from memgov.search.candidates import IndexScan
 from memgov.search.embedding import embedder, ensure_model
 from memgov.search.embedding.vectors import serving_model

@@ -149,7 +149,7 @@ MIDDLEWARE = [
     "memgov.api.middleware.check_host",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
-    "memgov.insights.latency.timed_requests",
+    "memgov.insights.metrics.timed_requests",
     "memgov.api.middleware.optional_closing_slash",
     "memgov.api.middleware.content_length",
     "csp.middleware.CSPMiddleware",

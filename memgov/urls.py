@@ -2,7 +2,7 @@ from django.urls import URLPattern, URLResolver, include, path
 from django.views.generic import RedirectView
 from django.views.i18n import set_language
 
-from memgov.core.jobs.kinds import load_kinds
+from memgov.core.jobs.runner import load_kinds
 
 # Now, so that no request waits for these imports when it starts a job.
 load_kinds()

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from memgov.home import OWNER_URL, read_record, write_record
-from memgov.operations.local import broker, roles, servers
+from memgov.operations.local import roles, servers
 from memgov.operations.local.folders import Layout, claim
 from memgov.operations.local.processes import START_SECONDS, Children, spawn_options
 from tests.operations.local.support import eventually
@@ -60,7 +60,7 @@ def _configure(home: Path) -> None:
         {
             "DATABASE_URL": urls.application,
             OWNER_URL: urls.owner,
-            "REDIS_URL": broker.redis_url(layout),
+            "REDIS_URL": servers.redis_url(layout),
         }
     )
 
@@ -110,7 +110,7 @@ def running_servers(home: Path, *, durable: bool) -> Iterator[Layout]:
     """PostgreSQL and Redis, with the roles but no tables."""
     with claim(home) as layout, Children(layout) as children:
         servers.start_postgres(layout, children, durable=durable)
-        broker.start_redis(layout, children)
+        servers.start_redis(layout, children)
         yield layout
 
 

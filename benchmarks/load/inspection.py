@@ -7,7 +7,7 @@ import psutil
 from django.apps import apps
 
 from benchmarks.load.population import LEAVER, Customer
-from memgov.audit.checking import check_chain
+from memgov.audit.checkpoints import check_chain
 from memgov.home import read_record
 from tenants.isolation import TenantModel
 from tenants.keyring import subject_digest

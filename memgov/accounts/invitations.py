@@ -14,8 +14,13 @@ from memgov.accounts.keys import hash_secret
 from memgov.accounts.members import check_may_appoint_owners, create_user, grant_role
 from memgov.accounts.models import Invitation
 from memgov.audit.trail import record
-from memgov.core.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError
-from memgov.core.validation import as_invalid_input
+from memgov.core.errors import (
+    ConflictError,
+    ForbiddenError,
+    InvalidError,
+    NotFoundError,
+    as_invalid_input,
+)
 from tenants.actors import Actor
 from tenants.models import Tenant, User
 from tenants.roles import Role

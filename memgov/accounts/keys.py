@@ -12,8 +12,7 @@ from django.utils.translation import gettext as _
 
 from memgov.audit.trail import record
 from memgov.core import binary_sql
-from memgov.core.errors import ForbiddenError, InvalidError, NotFoundError
-from memgov.core.validation import as_invalid_input
+from memgov.core.errors import ForbiddenError, InvalidError, NotFoundError, as_invalid_input
 from memgov.memories.lookups import ensure_agents, ensure_subjects
 from tenants.actors import Actor
 from tenants.models import ApiKey, Plan, Tenant

@@ -8,8 +8,13 @@ from guardian.shortcuts import assign_perm
 from memgov.accounts.keys import keys_of, revoke_key, take_over_key
 from memgov.accounts.models import Invitation
 from memgov.audit.trail import record
-from memgov.core.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError
-from memgov.core.validation import as_invalid_input
+from memgov.core.errors import (
+    ConflictError,
+    ForbiddenError,
+    InvalidError,
+    NotFoundError,
+    as_invalid_input,
+)
 from tenants.actors import Actor
 from tenants.models import Membership, TenantUserPermission, User
 from tenants.roles import ROLE_PERMISSIONS, Permission, Role

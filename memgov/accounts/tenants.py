@@ -1,16 +1,69 @@
-"""What an operator does to tenants. `operator` is an actor's id."""
+"""What an operator manages: tenants, plans and other operators."""
 
 from django.db import transaction
 from django.utils.translation import gettext as _
 
 from memgov.audit.trail import record
-from memgov.core.errors import ConflictError
-from memgov.core.validation import as_invalid_input
+from memgov.core.errors import ConflictError, as_invalid_input
 from memgov.memories.policy.models import Policy
 from tenants.actors import Actor
 from tenants.keyring import new_wrapped_key
-from tenants.models import Plan, Tenant
+from tenants.models import Plan, Tenant, User
 from tenants.scope import locked
+
+# Who runs the installation. That grants nothing inside a tenant.
+
+
+def set_operator(*, user: User, operator: bool) -> None:
+    user.is_operator = operator
+    user.save(update_fields=["is_operator"])
+
+
+def operator_id(user: User) -> str:
+    return f"operator:{user.pk}"
+
+
+def as_operator(user: User, tenant: Tenant) -> Actor:
+    """So that a tenant's audit trail tells an operator from its own members."""
+    return Actor(tenant, operator_id(user), operator_id(user))
+
+
+# Plans: the limits that a tenant has unless it was given its own.
+
+
+def save_plan(
+    *,
+    operator: str,
+    plan: Plan | None = None,
+    name: str,
+    max_memories: int,
+    requests_per_minute: int | None,
+) -> Plan:
+    """Make or change a plan. Each of its tenants finds the change in its own audit trail."""
+    plan = plan or Plan()
+    plan.name, plan.max_memories, plan.requests_per_minute = name, max_memories, requests_per_minute
+    with as_invalid_input():
+        plan.full_clean()
+    with transaction.atomic():
+        plan.save()
+        for tenant in plan.tenants.exclude(status=Tenant.Status.CLOSED).order_by("pk"):
+            record(
+                Actor(tenant, operator, operator),
+                "tenant.plan_changed",
+                plan=name,
+                max_memories=tenant.max_memories,
+                requests_per_minute=requests_per_minute,
+            )
+    return plan
+
+
+def delete_plan(*, plan: Plan) -> None:
+    if plan.tenants.exists():
+        raise ConflictError(_("Tenants are on this plan, so it cannot be deleted."), code="in_use")
+    plan.delete()
+
+
+# What an operator does to tenants. `operator` is an actor's id.
 
 DEFAULT_PLAN = "unmetered"
 DEFAULT_QUOTA = 100_000

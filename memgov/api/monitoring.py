@@ -1,12 +1,19 @@
+"""The health check and the Prometheus endpoint."""
+
 from functools import cache
 
 from django.conf import settings
 from django.db import Error, connection
-from django.http import HttpRequest, JsonResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.utils.crypto import constant_time_compare
 from django.views.decorators.http import require_safe
 from redis import Redis, RedisError
 from redis.backoff import NoBackoff
 from redis.retry import Retry
+from rest_framework.exceptions import NotAuthenticated
+
+from memgov.api.errors import problem_for
+from memgov.insights.metrics import exposition
 
 
 def database_answers() -> bool:
@@ -39,3 +46,18 @@ def healthz(request: HttpRequest) -> JsonResponse:
     status = "down" if not database else "ok" if broker else "degraded"
     report = {"status": status, "database": database, "broker": broker}
     return JsonResponse(report, status=200 if database else 503)
+
+
+TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
+
+
+@require_safe
+def metrics(request: HttpRequest) -> HttpResponse:
+    """Serve the metrics to the operator's token. They name every tenant, so no API key will do."""
+    scheme, _, sent = request.headers.get("Authorization", "").partition(" ")
+    token = settings.MEMGOV_METRICS_TOKEN
+    if not (token and scheme.lower() == "bearer" and constant_time_compare(sent.strip(), token)):
+        return problem_for(
+            NotAuthenticated("Send the operator's MEMGOV_METRICS_TOKEN as a Bearer token.")
+        )
+    return HttpResponse(exposition(broker_is_up=broker_answers()), content_type=TEXT_FORMAT)

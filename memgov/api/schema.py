@@ -11,8 +11,7 @@ from drf_spectacular.utils import OpenApiParameter, extend_schema_serializer, in
 from rest_framework import serializers
 
 from memgov.api.errors import MEDIA_TYPE, ProblemSerializer
-from memgov.core.filtering import FlagFilter, TimeFilter
-from memgov.core.inputs import StrictSerializer
+from memgov.core.inputs import FlagFilter, StrictSerializer, TimeFilter
 
 DEFAULT_LIMIT, MAX_LIMIT = 100, 500
 
@@ -34,7 +33,7 @@ _IDEMPOTENCY_KEY = OpenApiParameter(
 
 
 class BearerScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]
-    target_class = "memgov.api.access.KeyAuthentication"
+    target_class = "memgov.api.views.KeyAuthentication"
     name = "apiKey"
 
     def get_security_definition(self, auto_schema: Any) -> dict[str, str]:

@@ -6,8 +6,7 @@ from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitVie
 from memgov.api.errors import no_such_route
 from memgov.api.mcp.view import Mcp
 from memgov.api.mem0.urls import Ping, wrong_host
-from memgov.api.metrics import metrics
-from memgov.api.monitoring import healthz
+from memgov.api.monitoring import healthz, metrics
 from memgov.api.v1.audit import jwks
 
 schema = SpectacularAPIView.as_view(renderer_classes=[OpenApiJsonRenderer, OpenApiYamlRenderer])

@@ -1,33 +1,127 @@
-"""What every route shares: its key, one transaction in the tenant's scope, and retries."""
+"""The base views of every route: authentication, rate limits, one transaction, and paging."""
 
 import hashlib
+import threading
+import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache, partial
 from typing import Any, ClassVar, cast
 
+from django.conf import settings
+from django.core import signing
+from django.db.models import Q, QuerySet
 from django.http import HttpResponseBase
 from django.utils import timezone
+from django_filters import FilterSet
+from limits import RateLimitItemPerMinute
+from limits.errors import StorageError
+from limits.storage import MemoryStorage, RedisStorage
+from limits.strategies import MovingWindowRateLimiter, RateLimiter
 from pydantic_core import to_json
+from redis.backoff import NoBackoff
+from redis.retry import Retry
 from rest_framework import serializers
+from rest_framework.authentication import BaseAuthentication
+from rest_framework.exceptions import AuthenticationFailed, NotAuthenticated, Throttled
 from rest_framework.negotiation import BaseContentNegotiation
 from rest_framework.parsers import BaseParser
 from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
 from rest_framework.response import Response
+from rest_framework.utils.urls import replace_query_param
 from rest_framework.views import APIView
 
-from memgov.api.access import KeyAuthentication, check_rate
-from memgov.api.bodies import parse_body
+from memgov.accounts.keys import find_key
 from memgov.api.errors import problem_for
-from memgov.api.schema import RouteSchema
+from memgov.api.middleware import parse_body
+from memgov.api.schema import DEFAULT_LIMIT, MAX_LIMIT, RouteSchema
 from memgov.core.errors import ForbiddenError, InvalidError
 from memgov.core.inputs import NAME_LENGTH, check_storable
 from memgov.ingest.idempotency import Answer, once
-from memgov.memories.policy.current import current_policy
+from memgov.memories.policy.models import current_policy
 from tenants.actors import Actor
 from tenants.models import ApiKey, Tenant
 from tenants.roles import Scope
 from tenants.scope import tenant_scope
+
+# Who may call: the key, its tenant's standing, and the rates of both.
+
+REDIS_TIMEOUT_SECONDS = 0.25
+# How long Redis is left alone after it failed.
+REDIS_PAUSE_SECONDS = 5.0
+
+
+class KeyAuthentication(BaseAuthentication):
+    def authenticate(self, request: Request) -> tuple[None, ApiKey]:
+        scheme, _, secret = request.META.get("HTTP_AUTHORIZATION", "").partition(" ")
+        if scheme.lower() != "bearer" or not secret.strip():
+            raise NotAuthenticated("Send the header `Authorization: Bearer KEY`.")
+        key = find_key(secret.strip())
+        if key is None:
+            raise AuthenticationFailed("This key is unknown, expired or revoked.")
+        return None, key
+
+    def authenticate_header(self, request: Request) -> str:
+        return "Bearer"
+
+
+class _Limiter:
+    """Counts in Redis. While that is down, each process counts by itself."""
+
+    def __init__(self, url: str) -> None:
+        storage = RedisStorage(
+            f"redis+{url}" if url.startswith("unix:") else url,
+            wrap_exceptions=True,
+            socket_timeout=REDIS_TIMEOUT_SECONDS,
+            socket_connect_timeout=REDIS_TIMEOUT_SECONDS,
+            retry=Retry(NoBackoff(), 0),  # type: ignore[arg-type]
+        )
+        self._shared = MovingWindowRateLimiter(storage)
+        self._own = MovingWindowRateLimiter(MemoryStorage())
+        # MemoryStorage's clean-up discards its locks, so they alone do not keep a count exact.
+        self._own_lock = threading.Lock()
+        # Zero while Redis answers.
+        self._next_try = 0.0
+
+    def wait(self, per_minute: int, name: str) -> float:
+        """Count a request, or else say how many seconds it has to wait."""
+        if (now := time.monotonic()) >= self._next_try:
+            if self._next_try:  # the other threads do not wait for this try
+                self._next_try = now + REDIS_PAUSE_SECONDS
+            try:
+                wait = _wait(self._shared, per_minute, name)
+            except StorageError:
+                self._next_try = time.monotonic() + REDIS_PAUSE_SECONDS
+            else:
+                self._next_try = 0.0
+                return wait
+        with self._own_lock:
+            return _wait(self._own, per_minute, name)
+
+
+@cache
+def _shared() -> _Limiter:
+    return _Limiter(settings.REDIS_URL)
+
+
+def _wait(limiter: RateLimiter, per_minute: int, name: str) -> float:
+    limit = RateLimitItemPerMinute(per_minute)
+    if limiter.hit(limit, name):
+        return 0
+    return max(1, limiter.get_window_stats(limit, name).reset_time - time.time())
+
+
+def check_rate(key: ApiKey) -> None:
+    """The key's own limit comes first, so that what it refuses uses none of the plan's."""
+    for holder, per_minute, name in (
+        ("This key", key.requests_per_minute, key.pk),
+        ("The plan", key.tenant.plan.requests_per_minute, key.tenant.uid),
+    ):
+        if per_minute is not None and (wait := _shared().wait(per_minute, str(name))):
+            raise Throttled(wait, f"{holder} allows {per_minute:,} requests a minute.")
+
+
+# What every route shares: its key, one transaction in the tenant's scope, and retries.
 
 Handler = Callable[..., HttpResponseBase]
 
@@ -149,3 +243,69 @@ class ApiView(APIView):
 def _instance(serializer: type[serializers.Serializer[Any]]) -> serializers.Serializer[Any]:
     """Building a serializer's fields takes longer than using them, and they keep no state."""
     return serializer()
+
+
+# Lists: strict filters, and pages by a signed cursor that holds the last row's sort key.
+
+_LIMIT = serializers.IntegerField(min_value=1, max_value=MAX_LIMIT)
+
+
+def _signer(view: "ListView") -> signing.Signer:
+    return signing.Signer(salt=f"cursor of {type(view).__name__}")
+
+
+def _after(rows: QuerySet[Any], ordering: Sequence[str], values: Sequence[str]) -> QuerySet[Any]:
+    later, equal = Q(), Q()
+    for key, value in zip(ordering, values, strict=True):
+        name, sign = key.lstrip("-"), "lt" if key.startswith("-") else "gt"
+        later |= equal & Q(**{f"{name}__{sign}": value})
+        if not equal:
+            # Redundant, but it lets an index scan start at the cursor.
+            rows = rows.filter(**{f"{name}__{sign}e": value})
+        equal &= Q(**{name: value})
+    return rows.filter(later)
+
+
+def filtered(filterset: type[FilterSet], data: Any, rows: QuerySet[Any]) -> QuerySet[Any]:
+    filters = filterset(data, rows)
+    if not filters.is_valid():
+        raise serializers.ValidationError({name: list(e) for name, e in filters.errors.items()})
+    narrowed: QuerySet[Any] = filters.qs
+    return narrowed
+
+
+class ListView(ApiView):
+    # Ends with a unique column, so that no row is skipped or shown twice.
+    ordering: ClassVar[Sequence[str]]
+    item_serializer: ClassVar[type[serializers.Serializer[Any]]]
+    filterset_class: ClassVar[type[FilterSet] | None] = None
+
+    def rows(self) -> QuerySet[Any]:
+        raise NotImplementedError
+
+    def show(self, page: list[Any]) -> Any:
+        return self.item_serializer(page, many=True).data
+
+    def query_names(self) -> Collection[str]:
+        filters = self.filterset_class.base_filters if self.filterset_class else ()
+        return ("limit", "cursor", *filters) if self.request.method == "GET" else ()
+
+    def get(self, request: Request, **path_values: Any) -> Response:
+        query, rows = request.query_params, self.rows()
+        try:
+            limit = _LIMIT.run_validation(query.get("limit", DEFAULT_LIMIT))
+        except serializers.ValidationError as error:
+            raise serializers.ValidationError({"limit": error.detail}) from None
+        if self.filterset_class:
+            rows = filtered(self.filterset_class, query, rows)
+        if "cursor" in query:
+            try:
+                rows = _after(rows, self.ordering, _signer(self).unsign_object(query["cursor"]))
+            except signing.BadSignature:
+                raise InvalidError.of("cursor", "Use the page before's `next` address.") from None
+        page, following = list(rows.order_by(*self.ordering)[: limit + 1]), None
+        if len(page) > limit:
+            last = [str(getattr(page[limit - 1], key.lstrip("-"))) for key in self.ordering]
+            cursor = _signer(self).sign_object(last)
+            following = replace_query_param(request.build_absolute_uri(), "cursor", cursor)
+        return Response({"results": self.show(page[:limit]), "next": following})

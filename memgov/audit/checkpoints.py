@@ -1,18 +1,27 @@
-"""Signed heads of the chain, kept where a change to the database cannot reach them."""
+"""Writes signed checkpoints outside the database, and checks the stored chain against them."""
 
+import time
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.utils import timezone
 
-from memgov.audit.chain import CHECKPOINT, timestamp
+from memgov.audit import verify
+from memgov.audit.chain import CHECKPOINT, EXPIRED, RESTORED, timestamp
+from memgov.audit.export import in_chunks
+from memgov.audit.models import Event
 from memgov.audit.signing import public_keys, sign
-from memgov.audit.verifying import VerificationError, verify_jws
+from memgov.audit.verify import ChainError, Document, VerificationError, verify_jws
 from memgov.core.storage import reaching_store, stored_names
 from tenants.models import Tenant
+from tenants.scope import tenant_scope
+
+# Signed heads of the chain, kept where a change to the database cannot reach them.
 
 
 @dataclass(frozen=True)
@@ -64,3 +73,98 @@ def _names(checkpoint: Checkpoint, head: str) -> bool:
         return bool(checkpoint.verified()["head"] == head)
     except VerificationError:
         return False
+
+
+# Checking the chain where it lies, against itself and against the stored checkpoints.
+
+SECONDS = 5.0
+
+
+@dataclass
+class ChainCheck:
+    # The events that were found sound.
+    first: int | None = None
+    last: int | None = None
+    count: int = 0
+    checkpoints: int = 0
+    # False if time ran out: go on with `after=last`.
+    complete: bool = False
+    # edited, removed, cut_off, rewritten or bad_signature.
+    fault: str | None = None
+    fault_at: int | None = None
+    detail: str = ""
+
+    @property
+    def ok(self) -> bool:
+        return self.fault is None
+
+
+class _Checker:
+    def __init__(self, tenant: Tenant) -> None:
+        self.tenant, self.result, self.keys = tenant, ChainCheck(), public_keys()
+        # Listed before the head is read, so that none can be ahead of it.
+        self.checkpoints: dict[int, list[Checkpoint]] = defaultdict(list)
+        for checkpoint in checkpoints_of(tenant):
+            self.checkpoints[checkpoint.sequence].append(checkpoint)
+        heads = Tenant.objects.values_list("audit_sequence", "audit_head")
+        self.end, self.head = heads.get(pk=tenant.pk)
+
+    @cached_property
+    def accounts(self) -> list[Document]:
+        return [e.document() for e in Event.objects.filter(action__in=(EXPIRED, RESTORED))]
+
+    def compare(self, sequence: int, head: str | None) -> None:
+        for checkpoint in self.checkpoints.pop(sequence, ()):
+            try:
+                signed = verify_jws(checkpoint.jws, self.keys, kind=CHECKPOINT)
+                if signed["head"] == head:
+                    self.result.checkpoints += 1
+                    continue
+                restore = verify.abandoning_restore(signed, self.accounts, self.keys)
+            except VerificationError as error:
+                detail = f"{checkpoint.path} cannot be compared. {error.detail}"
+                raise ChainError("bad_signature", sequence, detail) from None
+            if not restore:
+                raise verify.rewritten(signed)
+
+    def take(self, before: Document | None, event: Document, after: int) -> None:
+        sequence = event["sequence"]
+        verify.check_hash(event)
+        if before and sequence != before["sequence"] + 1:
+            raise verify.missing(before["sequence"] + 1, sequence - 1)
+        if not before and sequence > max(after, 1):
+            verify.check_start(event, self.accounts)
+        verify.check_link(before, event)
+        self.compare(sequence, event["hash"])
+        self.result.first, self.result.last = self.result.first or sequence, sequence
+        self.result.count += 1
+
+    def run(self, after: int, deadline: float) -> None:
+        before: Document | None = None
+        events = Event.objects.filter(sequence__lte=self.end)
+        # From `after` itself, for the link to the event that follows it.
+        for chunk in in_chunks(self.tenant, events, after - 1):
+            for event in map(Event.document, chunk):
+                self.take(before, event, after)
+                before = event
+            if chunk[-1].sequence < self.end and time.monotonic() > deadline:
+                return
+        if (reached := self.result.last or max(after - 1, 0)) < self.end:
+            raise verify.missing(reached + 1, self.end, "cut_off")
+        if before and before["hash"] != self.head:
+            raise ChainError("edited", self.end, f"Event {self.end} is not the chain's head.")
+        for sequence in sorted(s for s in self.checkpoints if s > self.end):
+            self.compare(sequence, None)
+        self.result.complete = True
+
+
+def check_chain(tenant: Tenant, *, after: int = 0, seconds: float = SECONDS) -> ChainCheck:
+    """Check from event `after` to the head, to the first fault, or for about `seconds`."""
+    with tenant_scope(tenant):
+        checker = _Checker(tenant)
+        result = checker.result
+        try:
+            checker.run(after, time.monotonic() + seconds)
+        except ChainError as error:
+            result.fault, result.fault_at, result.detail = error.code, error.sequence, error.detail
+        return result

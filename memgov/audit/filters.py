@@ -3,7 +3,7 @@ from django.utils.translation import gettext_lazy as _
 from django_filters import CharFilter, FilterSet, UUIDFilter
 
 from memgov.audit.models import Event
-from memgov.core.filtering import TimeFilter
+from memgov.core.inputs import TimeFilter
 from tenants.keyring import subject_digest
 from tenants.scope import current_tenant
 

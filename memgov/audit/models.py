@@ -1,12 +1,42 @@
+"""The audit trail's tables, and the constraint that makes them append-only."""
+
 from typing import Any
 
 from django.db import models
 
 from memgov.audit.chain import event_body, timestamp
-from memgov.audit.immutability import AppendOnly
 from tenants.fields import EncryptedTextField
 from tenants.ids import new_id
-from tenants.isolation import TenantModel
+from tenants.isolation import TableRule, TenantModel
+
+# What makes the trail append-only in the database itself.
+
+LEAST_DAYS_KEPT = 180
+
+# Not django-pgtrigger's: any session can switch those off with a setting.
+_CREATE = """
+CREATE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$ BEGIN
+    IF TG_OP = 'DELETE' THEN
+        IF OLD.at < now() - {days} * interval '24 hours'
+            AND pg_has_role((SELECT relowner FROM pg_class WHERE oid = TG_RELID), 'USAGE')
+        THEN RETURN OLD; END IF;
+    END IF;
+    RAISE insufficient_privilege USING MESSAGE = 'The audit trail is append-only.';
+END $$;
+CREATE TRIGGER no_change BEFORE UPDATE OR DELETE ON {table} FOR EACH ROW EXECUTE FUNCTION {name}();
+CREATE TRIGGER no_truncate BEFORE TRUNCATE ON {table} EXECUTE FUNCTION {name}()
+"""
+
+
+class AppendOnly(TableRule):
+    """Nobody updates or truncates. Only the table's owner deletes, and only what is old enough."""
+
+    def create_sql(self, model: Any, schema_editor: Any) -> Any:
+        return _CREATE.format(name=self.name, table=model._meta.db_table, days=LEAST_DAYS_KEPT)
+
+    def remove_sql(self, model: Any, schema_editor: Any) -> Any:
+        return f"DROP FUNCTION {self.name} CASCADE"
 
 
 class Event(TenantModel):

@@ -18,7 +18,7 @@ from jwt.algorithms import OKPAlgorithm
 from jwt.utils import base64url_encode
 
 from memgov.audit.chain import canonical
-from memgov.audit.verifying import ALGORITHM, media_type
+from memgov.audit.verify import ALGORITHM, media_type
 from memgov.core.storage import stored_names
 from tenants.keyring import (
     KEY_BYTES,

@@ -2,7 +2,7 @@ from celery.schedules import crontab
 
 from memgov.audit import journal
 from memgov.audit.checkpoints import write_checkpoint
-from memgov.core.jobs.periodic import for_each_tenant, repeat
+from memgov.core.jobs.runner import for_each_tenant, repeat
 from tenants.models import Tenant
 
 

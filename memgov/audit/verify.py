@@ -1,18 +1,131 @@
-"""Verifying an export with nothing but the public keys. The file is never held in memory."""
+"""Verifies signatures, hash links and exports with only the public keys. It needs no database."""
 
 import hashlib
 import json
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from memgov.audit import walking
-from memgov.audit.chain import CHECKPOINT, EXPIRED, EXPORT, RESTORED
-from memgov.audit.verifying import VerificationError, verify_jws
-from memgov.audit.walking import ChainError, Document
+import jwt
+
+from memgov.audit.chain import CHECKPOINT, EXPIRED, EXPORT, GENESIS, RESTORE, RESTORED, event_hash
+from memgov.core.errors import InvalidError
+
+# Checking a signature. It needs no database, and no key but the public one.
+
+ALGORITHM = "EdDSA"
+
+
+class VerificationError(InvalidError):
+    code = "not_verified"
+
+
+def media_type(kind: str) -> str:
+    return f"memgov-{kind}+jwt"
+
+
+def read_keys(path: Path) -> Any:
+    """A saved copy of /.well-known/jwks.json."""
+    try:
+        return json.loads(path.read_bytes())
+    except (ValueError, RecursionError):
+        raise VerificationError(f"{path} is not JSON: save /.well-known/jwks.json.") from None
+
+
+def verify_jws(token: str, jwks: Mapping[str, Any], *, kind: str) -> dict[str, Any]:
+    """The payload of a statement of this kind that one of the keys signed, or VerificationError."""
+    try:
+        keys = jwt.PyJWKSet.from_dict(dict(jwks))
+    except (jwt.PyJWTError, AttributeError, TypeError, ValueError):
+        raise VerificationError("The keys are not a JSON Web Key Set.") from None
+    try:
+        header = jwt.get_unverified_header(token)
+        payload = jwt.decode(token, keys[header["kid"]], [ALGORITHM], {"verify_iat": False})
+    except KeyError:
+        raise VerificationError("It was not signed by any of these keys.") from None
+    except jwt.InvalidSignatureError:
+        raise VerificationError("The signature does not match: it was altered.") from None
+    except (jwt.PyJWTError, UnicodeError):
+        raise VerificationError("It is not a compact JWS signed with EdDSA.") from None
+    if header.get("typ") != media_type(kind):
+        raise VerificationError(f"It is signed, but it is no {kind}.")
+    return payload
+
+
+# Following a chain event by event, for the offline verifier and the console's check alike.
+
+Document = Mapping[str, Any]
+
+
+class ChainError(VerificationError):
+    """`code` is edited, removed, reordered, cut_off or rewritten; `sequence` is the place."""
+
+    def __init__(self, code: str, sequence: int, detail: str) -> None:
+        super().__init__(detail, code=code)
+        self.sequence = sequence
+
+
+def missing(first: int, last: int, code: str = "removed") -> ChainError:
+    events = f"Event {first} was" if first == last else f"Events {first} to {last} were"
+    return ChainError(code, first, f"{events} {code.replace('_', ' ')}.")
+
+
+def check_hash(event: Document) -> None:
+    if event_hash(event) != event["hash"]:
+        sequence = event["sequence"]
+        raise ChainError("edited", sequence, f"Event {sequence} was edited: its hash is wrong.")
+
+
+def check_link(before: Document | None, event: Document) -> None:
+    sequence = event["sequence"]
+    if sequence == 1 and event["previous"] != GENESIS:
+        raise ChainError("edited", 1, "Event 1 was edited: it does not begin a chain.")
+    if before and before["sequence"] == sequence - 1 and before["hash"] != event["previous"]:
+        raise ChainError(
+            "edited",
+            sequence - 1,
+            f"Event {sequence - 1} or {sequence} was edited and hashed again: they do not link.",
+        )
+
+
+def check_start(first: Document, accounts: Collection[Document]) -> None:
+    """A whole trail starts at 1, or where one of its own events says that expiry ended."""
+    ends = {e["data"]["through"]: e["data"]["head"] for e in accounts if e["action"] == EXPIRED}
+    gone = first["sequence"] - 1
+    if gone and ends.get(gone) != first["previous"]:
+        raise missing(max((end for end in ends if end < gone), default=0) + 1, gone)
+
+
+def abandoning_restore(
+    checkpoint: Document, accounts: Collection[Document], jwks: Mapping[str, Any]
+) -> Document | None:
+    """The event of a signed restore that took the chain back to before this checkpoint."""
+    for event in accounts:
+        if event["action"] == RESTORED:
+            signed = verify_jws(event["data"]["jws"], jwks, kind=RESTORE)
+            if (
+                signed["tenant"] == checkpoint["tenant"]
+                and signed["resumed"]["head"] == event["previous"]
+                and signed["resumed"]["sequence"] < checkpoint["sequence"]
+                and signed["issued_at"] >= checkpoint["issued_at"]
+            ):
+                return event
+    return None
+
+
+def rewritten(checkpoint: Document) -> ChainError:
+    return ChainError(
+        "rewritten",
+        checkpoint["sequence"],
+        f"The chain was rewritten at or before event {checkpoint['sequence']}: it lacks the head "
+        f"that was signed at {checkpoint['issued_at']}.",
+    )
+
+
+# Verifying an export with nothing but the public keys. The file is never held in memory.
 
 _FIELDS = {"sequence": int, "action": str, "data": dict, "previous": str, "hash": str}
 
@@ -83,7 +196,7 @@ def _out_of_place(path: Path, found: int, expected: int) -> ChainError:
             return ChainError(
                 "reordered", expected, f"Event {expected} was reordered: it is on line {number}."
             )
-    return walking.missing(expected, expected)
+    return missing(expected, expected)
 
 
 def _take(seen: _Seen, event: Document, wanted: int | None) -> None:
@@ -106,18 +219,18 @@ def _walk(path: Path, end: int, statement: Document, wanted: int | None) -> _See
         try:
             if number == end:
                 if expected:
-                    raise walking.missing(expected, statement["last"], "cut_off")
+                    raise missing(expected, statement["last"], "cut_off")
                 break
             if not all(isinstance(event.get(name), kind) for name, kind in _FIELDS.items()):
                 raise VerificationError("This is not an event: it was edited or added.")
-            walking.check_hash(event)
+            check_hash(event)
             sequence = event["sequence"]
             if runs is not None and expected is None:
                 raise ChainError("edited", sequence, f"Event {sequence} was added after the end.")
             after = seen.last["sequence"] + 1 if seen.last else 1
             if sequence < after or (expected and sequence != expected):
                 raise _out_of_place(path, sequence, expected or after)
-            walking.check_link(seen.last, event)
+            check_link(seen.last, event)
         except VerificationError as error:
             raise VerificationError(f"Line {number}: {error.detail}", code=error.code) from None
         _take(seen, event, wanted)
@@ -137,7 +250,7 @@ def _check_totals(seen: _Seen, statement: Document) -> None:
         return
     if not seen.first or not seen.last or seen.last["hash"] != statement["head"]:
         raise VerificationError(f"Event {statement['sequence']} is not the chain's head.")
-    walking.check_start(seen.first, seen.accounts)
+    check_start(seen.first, seen.accounts)
 
 
 def _compare(checkpoint: Document, seen: _Seen, statement: Document, jwks: Document) -> str:
@@ -148,7 +261,7 @@ def _compare(checkpoint: Document, seen: _Seen, statement: Document, jwks: Docum
         raise VerificationError("A checkpoint can be compared only with an unfiltered export.")
     if seen.head_then == checkpoint["head"]:
         return f"The checkpoint confirms that events up to {sequence} were not rewritten."
-    if restore := walking.abandoning_restore(checkpoint, seen.accounts, jwks):
+    if restore := abandoning_restore(checkpoint, seen.accounts, jwks):
         return (
             f"The checkpoint confirms nothing: the signed restore in event {restore['sequence']} "
             "abandoned the events that it covered. Use one from before the backup or after it."
@@ -157,7 +270,7 @@ def _compare(checkpoint: Document, seen: _Seen, statement: Document, jwks: Docum
         raise VerificationError("The checkpoint is newer than the export. Use an earlier one.")
     if sequence < statement["first"] - 1:
         raise VerificationError("The checkpoint's events have expired. Use a later one.")
-    raise walking.rewritten(checkpoint)
+    raise rewritten(checkpoint)
 
 
 def read_checkpoint(path: Path, jwks: Mapping[str, Any]) -> dict[str, Any]:

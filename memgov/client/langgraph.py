@@ -24,9 +24,8 @@ from langgraph.store.base import (
     validate_op_namespace,
 )
 
-from memgov.client.api import Client
-from memgov.client.items import INDEXED, MARK, external_id, memory_of, namespace_tag
-from memgov.client.transport import MemgovError
+from memgov.client.api import Client, MemgovError
+from memgov.client.field_mapping import INDEXED, MARK, external_id, memory_of, namespace_tag
 from memgov.client.types import Filters, Hit, Memory
 
 MOST_HITS = 500

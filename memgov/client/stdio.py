@@ -12,7 +12,7 @@ from mcp import MCPError
 from mcp.server import Server
 from mcp.server.stdio import stdio_server
 
-from memgov.client.transport import MemgovError, Transport
+from memgov.client.api import MemgovError, Transport
 
 # One that memgov answers with no handshake and no envelope. The host may speak any other.
 PROTOCOL = "2025-11-25"

@@ -12,10 +12,9 @@ from django.utils.translation import gettext_lazy as _
 from memgov.audit.models import Event, Note
 from memgov.audit.trail import record
 from memgov.compliance import erasure_scope, text_matches
-from memgov.compliance.belongings import Belongings, belongings_of
-from memgov.compliance.identity import Identity, identify, require_unbound
+from memgov.compliance.erasure_scope import Belongings, belongings_of
+from memgov.compliance.identity import Identity, NameFinder, identify, names_within, require_unbound
 from memgov.compliance.models import Alias, ExportRelease
-from memgov.compliance.names import NameFinder, names_within
 from memgov.core.errors import ConflictError, NotFoundError
 from memgov.core.personal_data import among
 from memgov.memories.lookups import find_subject

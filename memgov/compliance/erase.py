@@ -1,21 +1,35 @@
-"""Carrying an erasure out: hide at once, then remove in steps that each stand after a crash."""
+"""Carries out an erasure: hides at once, then removes in steps that each survive a crash."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Model, Q, QuerySet
 from django.utils import timezone
 
+from memgov.audit.models import Event, Note
 from memgov.audit.trail import Entry
 from memgov.compliance import erasure_scope, ledger
-from memgov.compliance.belongings import belongings_of
-from memgov.compliance.former_links import hidden_links, hide_linked_versions, linked_versions
-from memgov.compliance.hold_flags import refresh_restrictions
-from memgov.compliance.models import Erasure, FormerLink, Level, Outcome, Stage, TextMatch, Verdict
-from memgov.compliance.names import NameFinder
-from memgov.compliance.notes import TYPED, count_held_notes, mask_other_notes, mask_row
+from memgov.compliance.erasure_scope import (
+    belongings_of,
+    hidden_links,
+    hide_linked_versions,
+    linked_versions,
+)
+from memgov.compliance.hold_flags import holds_in_force, refresh_restrictions
+from memgov.compliance.identity import NameFinder
+from memgov.compliance.models import (
+    Erasure,
+    ExportRelease,
+    FormerLink,
+    Hold,
+    Level,
+    Outcome,
+    Stage,
+    TextMatch,
+    Verdict,
+)
 from memgov.compliance.receipts import issue_receipt
 from memgov.compliance.scrub import request_scrub
 from memgov.core.jobs.models import Job
@@ -27,6 +41,55 @@ from memgov.notifications.webhooks.outbox import record_and_publish
 from tenants.actors import Actor
 from tenants.models import Tenant
 from tenants.scope import locked, locked_tenant
+
+# Masking an erased person's names in what people typed about somebody else.
+
+TYPED = ("reference", "extension_reason", "refusal_reason")
+
+
+def _held_notes() -> QuerySet[Note]:
+    if not holds_in_force().exists():
+        return Note.objects.none()
+    held = Q(subject_digest__in=Subject.objects.filter(held=True).values("digest"))
+    held |= Q(memory__in=Memory.objects.filter(held=True).values("pk"))
+    return Note.objects.filter(pk__in=Event.objects.filter(held, note__isnull=False).values("note"))
+
+
+def count_held_notes(erasure: Erasure) -> int:
+    """Count the notes that have one of the names, and that a hold keeps as they are."""
+    if not erasure.names:
+        return 0
+    texts = _held_notes().values_list("text", flat=True)
+    return sum(map(NameFinder(erasure.names).occurs_in, texts))
+
+
+def mask_row(row: Model, fields: tuple[str, ...], finder: NameFinder) -> bool:
+    """Mask the names in these fields and save them. Say whether there were any."""
+    named = [field for field in fields if finder.occurs_in(getattr(row, field))]
+    for field in named:
+        setattr(row, field, finder.masked(getattr(row, field)))
+    row.save(update_fields=named)
+    return bool(named)
+
+
+def mask_other_notes(erasure: Erasure) -> int:
+    """Mask the names in notes, holds' reasons, edited exports and other people's requests.
+
+    Returns how many were changed.
+    """
+    finder = NameFinder(erasure.names)
+    requests = Erasure.objects.exclude(subject_digest__in=erasure.digests)
+    typed = Q(*((f"{field}__isnull", False) for field in TYPED), _connector=Q.OR)
+    places = (
+        (Note.objects.exclude(pk__in=_held_notes()), ("text",)),
+        (Hold.objects.all(), ("reason",)),
+        (ExportRelease.objects.all(), ("text",)),
+        (requests.filter(typed), TYPED),
+    )
+    return sum(mask_row(row, fields, finder) for rows, fields in places for row in rows.iterator())
+
+
+# Carrying an erasure out: hide at once, then remove in steps that each stand after a crash.
 
 ERASURE_JOB, SCAN_JOB = "erasure", "alias_scan"
 CHUNK = 4000

@@ -1,12 +1,23 @@
-"""Which memories an erasure reaches, and hiding them."""
+"""Finds all that belongs to a person, for erasures, holds and exports, and hides it for erasure."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 from uuid import UUID
 
-from memgov.compliance.models import Erasure
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from memgov.audit.models import Event, Note
+from memgov.compliance.models import Erasure, FormerLink, Place, TextMatch
+from memgov.core.personal_data import among
 from memgov.core.sql import fetch
+from memgov.memories.models import Derivation, Memory, State, Subject, Version
 from memgov.memories.quota import adjust_counts
+from memgov.memories.visibility import unconcealed
+
+# Which memories an erasure reaches, and hiding them.
 
 # The subjects' own memories are nearly all of it, so they stay out of the recursion.
 _REACHED = """
@@ -112,3 +123,147 @@ def removable_memory_ids(erasure: Erasure, limit: int) -> list[UUID]:
         WHERE m.id = claimed.memory_id AND (m.held OR s.held)
     ) LIMIT {limit}"""
     return [memory_id for (memory_id,) in fetch(query, {"erasure": erasure.pk})]
+
+
+# What belongs to a person. Holds, restrictions, erasures, previews and exports all ask here.
+
+
+class Reached(NamedTuple):
+    id: UUID
+    state: str
+    # It is written under one of the person's names.
+    own: bool
+    held: bool
+
+
+@dataclass(frozen=True)
+class Belongings:
+    digests: Sequence[str]
+    # The person's `Subject` rows, also those that await erasure.
+    subjects: Sequence[int]
+    # Their own memories, those that mention them, and all that derive from these.
+    reached: Sequence[Reached]
+
+    @property
+    def ids(self) -> list[UUID]:
+        return [memory.id for memory in self.reached]
+
+    @property
+    def linked(self) -> list[UUID]:
+        return [memory.id for memory in self.reached if not memory.own]
+
+    def memories(self) -> QuerySet[Memory]:
+        """Query the reached memories. It includes those that await erasure."""
+        # A list: with a subquery beside OR, PostgreSQL would scan every memory.
+        return Memory.objects.filter(Q(subject__in=self.subjects) | Q(pk__in=self.linked))
+
+    @cached_property
+    def former_links(self) -> list[FormerLink]:
+        """The links to the person that edits removed from memories that are not reached."""
+        theirs = Q(subject__in=self.subjects) | Q(source__in=among(self.ids))
+        return list(FormerLink.objects.filter(theirs).exclude(memory__in=among(self.ids)))
+
+    @cached_property
+    def derived_before_edit(self) -> set[UUID]:
+        """The memories that were derived from another while it still had a link to the person."""
+        ended = {
+            link.memory_id: link.ended_at
+            for link in sorted(self.former_links, key=lambda f: f.ended_at)
+        }
+        links = Derivation.objects.filter(source__in=ended)
+        children = [
+            child
+            for child, source, at in links.values_list("memory", "source", "memory__written_at")
+            if at <= ended[source]
+        ]
+        return (
+            {row[0] for row in memories_in_scope([], children)} - set(self.ids)
+            if children
+            else set()
+        )
+
+    @property
+    def formerly_linked(self) -> set[UUID]:
+        """The memories that may have the person's data, in their text or in an earlier version."""
+        return {link.memory_id for link in self.former_links} | self.derived_before_edit
+
+    def notes(self) -> QuerySet[Note]:
+        return notes_about(self.ids, self.digests)
+
+
+def notes_about(memories: Sequence[UUID], digests: Sequence[str]) -> QuerySet[Note]:
+    """Query what people typed when they acted on these memories or subjects."""
+    noted = Event.objects.filter(note__isnull=False)
+    ids = {
+        *noted.filter(memory__in=among(memories)).values_list("note", flat=True),
+        *noted.filter(subject_digest__in=digests).values_list("note", flat=True),
+    }
+    return Note.objects.filter(pk__in=ids).order_by("pk")
+
+
+def belongings_of(digests: Sequence[str], memories: Sequence[UUID] = ()) -> Belongings:
+    """Find what belongs to the person with these digests, from `identify`, or to these memories."""
+    subjects = list(Subject.objects.filter(digest__in=digests).values_list("pk", flat=True))
+    return Belongings(
+        digests,
+        subjects,
+        [Reached(*row) for row in memories_in_scope(subjects, memories)],
+    )
+
+
+# Erasing the earlier versions of a memory that an edit has since unlinked from a person.
+
+
+def readable_versions() -> QuerySet[Version]:
+    """Query the earlier versions that no erasure has hidden."""
+    hiding = FormerLink.objects.filter(
+        memory=OuterRef("memory"), version__gte=OuterRef("number"), erasure__isnull=False
+    )
+    return Version.objects.filter(~Exists(hiding))
+
+
+def _linked_texts(link: FormerLink) -> set[str]:
+    versions = Version.objects.filter(memory=link.memory_id, number__lte=link.version)
+    return {fields["content"] for fields in versions.values_list("fields", flat=True)}
+
+
+def linked_versions(links: Iterable[FormerLink]) -> QuerySet[Version]:
+    """Query the versions that had these links, and later ones with the same text (a rollback)."""
+    ids: list[int] = []
+    for link in links:
+        texts = _linked_texts(link)
+        versions = Version.objects.filter(memory=link.memory_id).values_list("pk", "fields")
+        ids += [pk for pk, fields in versions if fields["content"] in texts]
+    return Version.objects.filter(pk__in=ids)
+
+
+def _still_has_linked_text(link: FormerLink) -> bool:
+    return link.memory.version <= link.version or link.memory.content in _linked_texts(link)
+
+
+def hide_linked_versions(erasure: Erasure, belongings: Belongings) -> None:
+    """Hide the versions that had a link to the person.
+
+    A memory whose current text may be from that time is offered to an officer as a match.
+    """
+    links = [link for link in belongings.former_links if link.erasure is None]
+    doubtful = {link.memory_id for link in links if _still_has_linked_text(link)}
+    offered = TextMatch.objects.filter(erasure=erasure).values("memory")
+    memories = unconcealed().filter(pk__in=doubtful | belongings.derived_before_edit)
+    TextMatch.objects.bulk_create(
+        TextMatch(
+            erasure=erasure,
+            memory_id=pk,
+            place=Place.BACKUP if state == State.DELETED else Place.MEMORY,
+        )
+        for pk, state in memories.exclude(pk__in=offered).values_list("pk", "state")
+    )
+    claimed = FormerLink.objects.filter(pk__in=[link.pk for link in links])
+    claimed.update(erasure=erasure.pk, subject=None)
+
+
+def hidden_links(erasure: Erasure, *, held: bool) -> QuerySet[FormerLink]:
+    """Query the links whose versions this erasure has hidden, with a hold on them or without."""
+    links = FormerLink.objects.filter(erasure=erasure.pk)
+    on_hold = Q(memory__held=True) | Q(memory__subject__held=True)
+    return links.filter(on_hold) if held else links.exclude(on_hold)

@@ -13,8 +13,7 @@ from django.utils.translation import gettext as _
 
 from memgov.audit.trail import record
 from memgov.compliance.access_requests import AccessRequest, Item, access_request
-from memgov.compliance.belongings import notes_about
-from memgov.compliance.former_links import readable_versions
+from memgov.compliance.erasure_scope import notes_about, readable_versions
 from memgov.compliance.holds import get_hold, held_memories
 from memgov.compliance.identity import aliases_of, is_bound, require_unbound
 from memgov.compliance.models import Alias
@@ -23,8 +22,7 @@ from memgov.core.errors import ConflictError
 from memgov.core.formats import iso
 from memgov.core.personal_data import among, subject_stores
 from memgov.memories.models import Memory, Subject, Version
-from memgov.memories.output import require_unredacted
-from memgov.memories.serialize import Document, describe_for
+from memgov.memories.serialize import Document, describe_for, require_unredacted
 from memgov.memories.sharing.consents import all_consents, consents_of
 from memgov.memories.visibility import owned_by, reachable_by, unconcealed, with_names
 from tenants.actors import Actor

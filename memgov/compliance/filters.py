@@ -5,7 +5,7 @@ from django.utils.translation import gettext_lazy as _
 from django_filters import CharFilter, ChoiceFilter, FilterSet
 
 from memgov.compliance.models import Outcome, Regime, Stage
-from memgov.core.filtering import FlagFilter, TimeFilter
+from memgov.core.inputs import FlagFilter, TimeFilter
 from tenants.keyring import subject_digest
 from tenants.scope import current_tenant
 

@@ -12,7 +12,7 @@ from django.db.models import Q, QuerySet
 
 from memgov.audit.trail import record
 from memgov.compliance import erasure_scope
-from memgov.compliance.belongings import belongings_of
+from memgov.compliance.erasure_scope import belongings_of
 from memgov.compliance.identity import Identity, identify
 from memgov.compliance.models import HeldMemory, Hold
 from memgov.core.personal_data import among

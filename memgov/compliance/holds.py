@@ -11,9 +11,8 @@ from django.utils.translation import gettext as _
 from memgov.audit.trail import Entry, keep_note, record_all
 from memgov.compliance.erase import resume_waiting
 from memgov.compliance.hold_flags import extend_holds, holds_in_force, refresh_hold
-from memgov.compliance.identity import identify, require_unbound
+from memgov.compliance.identity import folded, identify, require_unbound
 from memgov.compliance.models import Alias, HeldMemory, Hold
-from memgov.compliance.names import folded
 from memgov.core.errors import InvalidError, NotFoundError
 from memgov.core.personal_data import among
 from memgov.memories.lookups import ensure_subject_of, ensure_subjects

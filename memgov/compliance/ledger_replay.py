@@ -11,11 +11,11 @@ from django.db.models import Q
 from django.utils import timezone
 
 from memgov.compliance import ledger
-from memgov.compliance.belongings import belongings_of
-from memgov.compliance.deadlines import deadline
 from memgov.compliance.erase import advance, conceal, hand_to_worker, record_for
+from memgov.compliance.erasure_scope import belongings_of
 from memgov.compliance.holds import place_hold
 from memgov.compliance.models import Erasure, Stage
+from memgov.compliance.requests import deadline
 from memgov.memories.models import Memory, Mention, Subject
 from tenants.actors import Actor
 from tenants.models import Tenant

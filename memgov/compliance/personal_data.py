@@ -1,9 +1,12 @@
+"""Registers the personal data in holds, aliases and requests, and the tables that hold none."""
+
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from memgov.audit.models import Event, Note
 from memgov.audit.trail import record
-from memgov.compliance.identity import aliases_of
+from memgov.compliance.closing.models import Closure
+from memgov.compliance.identity import MASK, aliases_of
 from memgov.compliance.models import (
     Alias,
     Erasure,
@@ -18,7 +21,6 @@ from memgov.compliance.models import (
     TextMatch,
     Tombstone,
 )
-from memgov.compliance.names import MASK
 from memgov.core.jobs.models import Job, Pulse
 from memgov.core.personal_data import (
     Ids,
@@ -113,3 +115,6 @@ declare_impersonal(
     tenants.TenantUserPermission,
     tenants.User,
 )
+
+
+declare_impersonal(Closure)

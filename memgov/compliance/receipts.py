@@ -12,11 +12,11 @@ from django.utils.translation import gettext_noop
 
 from memgov.audit.signing import public_keys, sign
 from memgov.audit.trail import record
-from memgov.audit.verifying import verify_jws
+from memgov.audit.verify import verify_jws
 from memgov.compliance.models import Erasure, Level, Outcome, Receipt, TextMatch
 from memgov.core.errors import ConflictError
 from memgov.core.formats import iso
-from memgov.memories.policy.current import current_policy
+from memgov.memories.policy.models import current_policy
 from tenants.actors import Actor
 from tenants.models import Tenant
 from tenants.scope import locked, locked_tenant

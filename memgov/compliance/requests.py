@@ -1,18 +1,18 @@
-"""The register of requests: recording one, then carrying it out, extending or refusing it."""
+"""Records erasure requests, tracks their deadlines, and starts, defers, extends or refuses them."""
 
+from calendar import SATURDAY, monthrange
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import date, datetime, time, timedelta
 from uuid import UUID
 
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from memgov.compliance.belongings import belongings_of
-from memgov.compliance.deadlines import EXTENDABLE, confirmation_deadline, deadline
+from memgov.audit.trail import record
 from memgov.compliance.erase import advance, hand_to_worker, hide, record_for
-from memgov.compliance.former_links import linked_versions
+from memgov.compliance.erasure_scope import belongings_of, linked_versions
 from memgov.compliance.hold_flags import cover_names, extend_holds
 from memgov.compliance.identity import identify, is_bound, require_unbound
 from memgov.compliance.models import Erasure, Outcome, Regime, Stage
@@ -22,10 +22,89 @@ from memgov.core.errors import ConflictError, ForbiddenError, InvalidError, NotF
 from memgov.core.formats import iso
 from memgov.core.personal_data import Person, among, stores, subject_stores
 from memgov.memories.models import Derivation, Memory
+from memgov.memories.policy.models import current_policy
 from memgov.memories.visibility import check_subject, owned_by, reachable_by, unconcealed
+from memgov.notifications.notices.notify import notify
+from memgov.retention.disposal import discard_memories, due
+from memgov.retention.models import Backup
 from tenants.actors import Actor
 from tenants.keyring import subject_digest
+from tenants.models import Tenant
 from tenants.scope import locked, tenant_scope
+
+# When a request must be answered, and reminding the officers of it.
+
+EXTENDABLE = (Regime.GDPR, Regime.CCPA)
+CCPA_DAYS = 45
+CCPA_CONFIRMATION_DAYS = 10
+PIPL_WORKING_DAYS = 15
+# Days before the deadline, the nearest first.
+REMINDERS = (1, 7)
+
+
+def _months_later(start: date, months: int) -> date:
+    """The same day of the month, or the last day of a shorter one."""
+    year, month = divmod(start.year * 12 + start.month - 1 + months, 12)
+    day = min(start.day, monthrange(year, month + 1)[1])
+    return start.replace(year=year, month=month + 1, day=day)
+
+
+def _working_days_later(day: date, days: int) -> date:
+    """Count Monday to Friday. Public holidays count too, so the result is never too late."""
+    while days:
+        day += timedelta(1)
+        days -= day.weekday() < SATURDAY
+    return day
+
+
+def _local_day(at: datetime) -> date:
+    return at.astimezone(current_policy().zone).date()
+
+
+def _end_of(day: date) -> datetime:
+    return datetime.combine(day, time.max, current_policy().zone)
+
+
+def deadline(regime: str, received_at: datetime, *, extended: bool = False) -> datetime:
+    """Return the end of the last day to answer a request, in the tenant's time zone."""
+    start = _local_day(received_at)
+    if regime == Regime.GDPR:
+        return _end_of(_months_later(start, 3 if extended else 1))
+    if regime == Regime.CCPA:
+        return _end_of(start + timedelta(CCPA_DAYS * (2 if extended else 1)))
+    last = start + timedelta(current_policy().erasure_deadline_days)
+    if regime == Regime.PIPL:
+        last = min(last, _working_days_later(start, PIPL_WORKING_DAYS))
+    return _end_of(last)
+
+
+def confirmation_deadline(regime: str, received_at: datetime) -> datetime | None:
+    """Return when the subject must have been told that the request arrived. Only CCPA asks."""
+    if regime != Regime.CCPA:
+        return None
+    return _end_of(_working_days_later(_local_day(received_at), CCPA_CONFIRMATION_DAYS))
+
+
+def _remind(requests: QuerySet[Erasure], field: str, due: str, overdue: str) -> None:
+    now = timezone.now()
+    today = _local_day(now)
+    near = requests.filter(**{f"{field}__lte": _end_of(today + timedelta(max(REMINDERS)))})
+    for erasure_id, due_at in near.values_list("pk", field):
+        ahead = (days for days in REMINDERS if _local_day(due_at) <= today + timedelta(days))
+        day, left = _local_day(due_at).isoformat(), 0 if due_at < now else next(ahead)
+        kind = due if left else overdue
+        notify(kind, f"{erasure_id} {day} {left}", erasure=str(erasure_id), due=day)
+
+
+def remind_of_deadlines(tenant: Tenant) -> None:
+    with locked(tenant):
+        requests = Erasure.objects.filter(closed_at=None)
+        _remind(requests, "due_at", "erasure_due", "erasure_overdue")
+        unconfirmed = requests.filter(confirmed_at=None)
+        _remind(unconfirmed, "confirm_by", "confirmation_due", "confirmation_overdue")
+
+
+# The register of requests: recording one, then carrying it out, extending or refusing it.
 
 
 @dataclass(frozen=True)
@@ -280,3 +359,36 @@ def extend_deadline(*, actor: Actor, erasure_id: UUID, reason: str) -> Erasure:
         erasure.save()
         record_for(actor, "erasure.extended", erasure, due_at=iso(erasure.due_at))
         return erasure
+
+
+# A deletion that can be undone while its backup lasts, and then becomes an erasure.
+#
+# For a request to forget that may be a slip, such as a client's "delete all".
+
+CHUNK = 1000
+MOST_IN_AN_ERASURE = 10_000
+
+
+def discard_then_erase(*, actor: Actor, memories: QuerySet[Memory]) -> int:
+    """All or none; says how many. A restore removes the backup, which calls the erasure off."""
+    with locked(actor.tenant):
+        ids = list(memories.values_list("pk", flat=True))
+        for start in range(0, len(ids), CHUNK):
+            chunk = ids[start : start + CHUNK]
+            discard_memories(actor=actor, ids=chunk)
+            Backup.objects.filter(memory__in=chunk).update(to_erase=True)
+        if ids:
+            record(actor, "erasure.deferred", count=len(ids))
+        return len(ids)
+
+
+def erase_expired_backups(tenant: Tenant) -> None:
+    with tenant_scope(tenant):
+        expired = due(current_policy(), timezone.now(), to_erase=True)
+        waiting = expired.exists()
+    while waiting:
+        with locked(tenant):
+            ids = list(expired.values_list("memory", flat=True)[:MOST_IN_AN_ERASURE])
+            if ids:
+                request_erasure(actor=Actor.system(tenant, "backups"), memories=ids)
+            waiting = len(ids) == MOST_IN_AN_ERASURE

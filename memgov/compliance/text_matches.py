@@ -8,9 +8,8 @@ from django.utils import timezone
 
 from memgov.audit.trail import Entry, keep_note, record_all
 from memgov.compliance.erase import hand_to_worker, hide, open_matches, record_for
-from memgov.compliance.identity import require_unbound
+from memgov.compliance.identity import NameFinder, require_unbound
 from memgov.compliance.models import Erasure, Place, Stage, TextMatch, Verdict
-from memgov.compliance.names import NameFinder
 from memgov.compliance.requests import get_erasure
 from memgov.core.errors import NotFoundError
 from memgov.core.jobs.models import Job

@@ -2,7 +2,7 @@ from datetime import timedelta
 
 from django.contrib.sessions.backends.db import SessionStore
 
-from memgov.core.jobs.periodic import repeat
+from memgov.core.jobs.runner import repeat
 
 
 def forget_expired_sessions() -> None:

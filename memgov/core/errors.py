@@ -1,7 +1,12 @@
-"""What a service raises when it refuses. Messages never quote memory content."""
+"""The errors that services raise. Their messages never quote memory content."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
+
+from django.core.exceptions import ValidationError
+
+# What a service raises when it refuses. Messages never quote memory content.
 
 
 class ServiceError(Exception):
@@ -58,3 +63,14 @@ class TooLargeError(ServiceError):
 class UnavailableError(ServiceError):
     status = 503
     code = "unavailable"
+
+
+@contextmanager
+def as_invalid_input() -> Iterator[None]:
+    """Turn a model's validation errors into a service's refusal."""
+    try:
+        yield
+    except ValidationError as error:
+        errors = error.message_dict
+        causes = "; ".join(f"{name}: {' '.join(messages)}" for name, messages in errors.items())
+        raise InvalidError(causes, errors=errors) from None

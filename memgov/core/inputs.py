@@ -1,4 +1,4 @@
-"""Reading outside input, strictly and in the same way at every door."""
+"""Parses outside input strictly, with the same fields and filters at every entry point."""
 
 import json
 import math
@@ -8,10 +8,15 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
+from django import forms
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+from django_filters import Filter
 from rest_framework import serializers
 
 from memgov.core.errors import InvalidError, ServiceError, TooLargeError
+
+# Reading outside input, strictly and in the same way at every door.
 
 TOO_LARGE = "too_large"
 NAME_LENGTH = 200
@@ -192,3 +197,34 @@ class Items(serializers.ListField):
         if errors:
             raise serializers.ValidationError(errors)  # type: ignore[arg-type]
         return items
+
+
+# Filters that refuse a value which they do not understand, where django-filter's ignore it.
+
+
+class FlagField(forms.TypedChoiceField):
+    def __init__(self, **options: Any) -> None:
+        choices = [("", _("Any")), ("true", _("Yes")), ("false", _("No"))]
+        super().__init__(choices=choices, coerce="true".__eq__, empty_value=None, **options)
+
+    def to_python(self, value: Any) -> str:
+        text = str("" if value is None else value).lower()
+        return {"1": "true", "0": "false"}.get(text, text)
+
+
+class TimeField(forms.DateTimeField):
+    def to_python(self, value: Any) -> datetime | None:
+        if value in self.empty_values:
+            return None
+        try:
+            return Time().to_internal_value(value)
+        except serializers.ValidationError as error:
+            raise forms.ValidationError(list(map(str, error.detail))) from None
+
+
+class FlagFilter(Filter):
+    field_class = FlagField
+
+
+class TimeFilter(Filter):
+    field_class = TimeField

@@ -12,7 +12,7 @@ from memgov.memories.models import Memory, TtlClass
 from memgov.memories.visibility import reachable_by
 from memgov.text.analysis import Analysis
 from memgov.text.claims.parser import Reading
-from memgov.text.rating.importance import Rating
+from memgov.text.rating.rater import Rating
 from tenants.actors import Actor
 from tenants.keyring import subject_digest
 

@@ -27,12 +27,11 @@ from memgov.memories.models import (
     Task,
     Version,
 )
-from memgov.memories.policy.current import current_policy
-from memgov.memories.policy.models import Policy
+from memgov.memories.policy.models import Policy, current_policy
 from memgov.memories.quota import adjust_counts
 from memgov.memories.value import ACCESSES_COUNTED, scores
 from memgov.retention.disposal import back_up
-from memgov.retention.queue import add_items
+from memgov.retention.review import add_items
 from tenants.actors import Actor
 from tenants.ids import new_id
 

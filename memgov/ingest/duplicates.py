@@ -19,11 +19,11 @@ from memgov.ingest.edit import VERSIONED, apply_changes, keep_wording
 from memgov.knowledge.facts import about_the_same, gist_of, memories_by_gist
 from memgov.memories.expiry import give_grace, renew
 from memgov.memories.models import COUNTED, Memory, Reason, State, TtlClass
-from memgov.memories.policy.current import current_policy
-from memgov.memories.rescue import reactivate
+from memgov.memories.policy.models import current_policy
+from memgov.memories.transitions import reactivate
 from memgov.memories.visibility import check_changeable, owns, unconcealed, with_names
-from memgov.retention.embedded_texts import Embedded
-from memgov.text.claims.synonyms import is_rewording
+from memgov.retention.restore import Embedded
+from memgov.text.claims.parser import is_rewording
 from tenants.actors import Actor
 from tenants.scope import current_tenant
 

@@ -9,25 +9,24 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from memgov.audit.trail import record
-from memgov.compliance.former_links import readable_versions
+from memgov.compliance.erasure_scope import readable_versions
 from memgov.compliance.subjects import refuse_restricted
 from memgov.compliance.tombstones import refuse_erased_mentions
 from memgov.core.errors import InvalidError, NotFoundError
 from memgov.ingest import links
 from memgov.ingest.checks import unknown_source
-from memgov.knowledge.detection import reread
+from memgov.knowledge.conflicts import reread
 from memgov.memories.bulk import save_fields
 from memgov.memories.expiry import EXPIRY_FIELDS, change_class, derive_expiry, give_grace
 from memgov.memories.lookups import refresh_lookups
 from memgov.memories.models import Memory, Reason, State, TtlClass, Version
-from memgov.memories.policy.current import current_policy
-from memgov.memories.rescue import rescue
-from memgov.memories.transitions import move
+from memgov.memories.policy.models import current_policy
+from memgov.memories.transitions import move, rescue
 from memgov.memories.visibility import get_changeable, get_memory, reachable_by
-from memgov.retention.embedded_texts import Embedded
+from memgov.retention.restore import Embedded
 from memgov.search.index import indexing
 from memgov.text.analysis import Analysis
-from memgov.text.rating.importance import Rating
+from memgov.text.rating.rater import Rating
 from tenants.actors import Actor
 from tenants.scope import locked, tenant_scope
 

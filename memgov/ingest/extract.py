@@ -8,12 +8,11 @@ from memgov.core.errors import TooLargeError
 from memgov.ingest.drafts import MAX_BATCH, Draft, Written
 from memgov.ingest.write import write_memories
 from memgov.memories.models import STATED_CONFIDENCE
-from memgov.memories.policy.current import is_on
+from memgov.memories.policy.models import is_on
 from memgov.memories.visibility import check_subject
-from memgov.text import client, llm
-from memgov.text.extraction import facts_in, inferences_in
+from memgov.text import llm
+from memgov.text.extraction import facts_in, inferences_in, without_withheld
 from memgov.text.secrets import mask_credentials
-from memgov.text.withholding import without_withheld
 from tenants.actors import Actor
 from tenants.scope import tenant_scope
 
@@ -24,7 +23,7 @@ Message = Mapping[str, str]
 
 
 def _facts(spoken: Mapping[int, Message]) -> tuple[str, list[tuple[int, str, bool]]]:
-    with suppress(client.ModelUnavailableError):
+    with suppress(llm.ModelUnavailableError):
         if spoken and is_on() and (found := llm.extract_facts(spoken)) is not None:
             return "language_model", found
     return "rules", [

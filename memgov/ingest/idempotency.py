@@ -16,8 +16,8 @@ from memgov.core.errors import ConflictError, ForbiddenError, GoneError
 from memgov.core.sql import execute
 from memgov.ingest.models import ResponseReference, StoredResponse
 from memgov.memories.models import Memory
-from memgov.memories.output import masked_answer
-from memgov.memories.policy.current import policy_of
+from memgov.memories.policy.models import policy_of
+from memgov.memories.serialize import masked_answer
 from memgov.memories.visibility import reachable_by
 from tenants.actors import Actor
 from tenants.keyring import subject_digest

@@ -1,3 +1,5 @@
+"""Registers the personal data in stored responses, repair flags and uploads."""
+
 from django.db.models import Q, QuerySet
 
 from memgov.core.personal_data import (
@@ -8,9 +10,13 @@ from memgov.core.personal_data import (
     among,
     register,
     register_companions,
+    register_rows,
 )
 from memgov.ingest.idempotency import blank
 from memgov.ingest.models import ImportedRow, ResponseReference, StoredResponse
+from memgov.ingest.repair.models import Flag
+from memgov.ingest.uploads.models import Upload, UploadLine
+from memgov.knowledge.personal_data import register_export
 from memgov.memories.models import Recall
 
 
@@ -41,3 +47,31 @@ register(
         lambda person: ImportedRow.objects.filter(subject_digest__in=person.digests),
     )
 )
+
+
+register_rows("flags", Flag)
+register_export("flags", Flag, "memory", "memory", "sign", "raised_at", "closed_at")
+
+
+def _lines(person: Person) -> QuerySet[UploadLine]:
+    return UploadLine.objects.filter(
+        subjects__overlap=list(person.digests), upload__created_at__lte=person.erased_at
+    )
+
+
+def _originals(erased: object) -> QuerySet[UploadLine]:
+    """Nobody can tell whom a malformed row is about, so any erasure takes all of these copies."""
+    return UploadLine.objects.filter(original__isnull=False)
+
+
+def _forget_originals(erased: object) -> int:
+    """Not counted, since they are not known to be this person's."""
+    _originals(erased).update(original=[])
+    Upload.objects.filter(layout__isnull=False).update(layout={})
+    return 0
+
+
+register(SubjectStore("uploaded_lines", UploadLine, _lines))
+register(SubjectStore("uploaded_rows", UploadLine, _originals, _forget_originals, order=1))
+register(Store("uploaded_rows", UploadLine, _originals, _forget_originals, purged=False))
+register_companions(Upload)

@@ -20,10 +20,9 @@ from memgov.core.personal_data import among
 from memgov.ingest.drafts import Draft
 from memgov.memories.bulk import save_fields
 from memgov.memories.models import DORMANT, Memory, Reason, State, TtlClass
-from memgov.memories.policy.current import current_policy
+from memgov.memories.policy.models import current_policy
 from memgov.memories.visibility import unconcealed, with_names
-from memgov.retention.embedded_texts import Embedded
-from memgov.retention.restore import bring_back, embed_dormant
+from memgov.retention.restore import Embedded, bring_back, embed_dormant
 from memgov.text.analysis import Analysis
 from memgov.text.languages import rater_can_read
 from tenants.actors import Actor

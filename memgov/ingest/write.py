@@ -13,12 +13,12 @@ from memgov.ingest.create import build_memories, created_event, insert_memories
 from memgov.ingest.drafts import Draft, Written
 from memgov.ingest.duplicates import find_duplicates, merge, repeat_times
 from memgov.ingest.links import add_sources
-from memgov.knowledge.detection import check_conflicts
+from memgov.knowledge.conflicts import check_conflicts
 from memgov.knowledge.facts import add_facts, restate
 from memgov.knowledge.llm_review import consult_later
 from memgov.notifications.webhooks.outbox import record_and_publish
 from memgov.retention.conversations import tend_buffers
-from memgov.retention.embedded_texts import Embedded
+from memgov.retention.restore import Embedded
 from memgov.retention.sweep.schedule import watch_quota
 from memgov.search.index import indexing
 from memgov.text.analysis import Analysis

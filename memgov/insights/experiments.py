@@ -1,24 +1,74 @@
-"""Two policies side by side: sweeps treat a random share of the subjects by the second."""
+"""Compares two policies on random shares of the subjects, with confidence intervals."""
 
-from collections.abc import Mapping
-from typing import Any
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 from uuid import UUID
 
+import numpy as np
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from memgov.audit.trail import record
 from memgov.core.errors import ConflictError, InvalidError, NotFoundError
 from memgov.core.sql import fetch
-from memgov.insights.candidates import differences
 from memgov.insights.health import IS_HIT, IS_REGRETTED
-from memgov.insights.intervals import Estimate, difference, ratio
-from memgov.memories.policy.current import current_policy
+from memgov.insights.simulations import differences
+from memgov.memories.policy.models import current_policy
 from memgov.retention.models import Experiment, Sweep
 from memgov.retention.policies import change_policy
-from memgov.retention.sweep.trials import current_trial, trial_of
+from memgov.retention.sweep.planner import current_trial, trial_of
 from tenants.actors import Actor
 from tenants.scope import locked
+
+# 95% intervals with the subject as the unit: one subject's searches are not independent.
+
+Z = 1.96
+LEAST_SUBJECTS = 10
+
+
+class Estimate(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+
+def _wilson(share: float, count: float) -> tuple[float, float]:
+    centre = share + Z**2 / (2 * count)
+    spread = Z * math.sqrt(share * (1 - share) / count + (Z / (2 * count)) ** 2)
+    return (centre - spread) / (1 + Z**2 / count), (centre + spread) / (1 + Z**2 / count)
+
+
+def ratio(pairs: Sequence[tuple[int, int]], *, is_share: bool) -> Estimate | None:
+    """Of the sums of each subject's two counts. None with too few subjects to tell.
+
+    A share's interval is at least Wilson's, so that a thing which never happened is not ruled out.
+    """
+    counted = [pair for pair in pairs if pair[1]]
+    if (size := len(counted)) < LEAST_SUBJECTS:
+        return None
+    above, below = np.array(counted, float).T
+    value, total = float(above.sum() / below.sum()), float(below.sum())
+    error = math.sqrt(size / (size - 1) * ((above - value * below) ** 2).sum()) / total
+    # Student's t, to within 2% from ten subjects on.
+    margin = (Z + (Z**3 + Z) / (4 * (size - 1))) * error
+    if not is_share:
+        return Estimate(value, max(0, value - margin), value + margin)
+    low, high = _wilson(value, total)
+    return Estimate(value, max(0, min(low, value - margin)), min(1, max(high, value + margin)))
+
+
+def difference(first: Estimate, second: Estimate) -> Estimate:
+    """The second less the first, by Newcombe's way of joining two intervals."""
+    value = second.value - first.value
+    return Estimate(
+        value,
+        value - math.hypot(second.value - second.low, first.high - first.value),
+        value + math.hypot(second.high - second.value, first.value - first.low),
+    )
+
+
+# Two policies side by side: sweeps treat a random share of the subjects by the second.
 
 LEAST_SHARE = 0.01
 # What only a sweep acts on. The fields of a group are kept together, so that they stay consistent

@@ -9,11 +9,11 @@ from django.utils import timezone
 from memgov.core.jobs.models import UNFINISHED, Job
 from memgov.core.sql import fetch
 from memgov.insights.models import HealthReading
-from memgov.memories.policy.current import current_policy
+from memgov.memories.policy.models import current_policy
 from memgov.memories.usage import usage_of
 from memgov.retention.models import Regret, Stage, Sweep
-from memgov.retention.queue import open_items
-from memgov.retention.sweep.calendar import next_sweep_after
+from memgov.retention.review import open_items
+from memgov.retention.sweep.schedule import next_sweep_after
 from tenants.models import Tenant
 from tenants.scope import tenant_scope
 

@@ -1,19 +1,27 @@
-"""What was written and what was asked for, as arrays here and as temporary tables in PostgreSQL."""
+"""Replays a tenant's history under a policy and under the usual eviction rules."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from django.db import models
+from django.db.models import IntegerField, Sum
+from django.db.models.fields.json import KT
+from django.db.models.functions import Cast
 from django.utils.translation import gettext_lazy as _
 from numpy.typing import NDArray
 
 from memgov.core.sql import execute, fetch
-from memgov.memories.models import IMPORTANCE_STEP
-from memgov.memories.policy.current import current_policy
+from memgov.memories.models import DORMANT, IMPORTANCE_STEP, Memory
+from memgov.memories.policy.models import SETTINGS, Policy, current_policy
+from memgov.retention.models import Sweep
+from memgov.retention.sweep.planner import Room, decide
+
+# What was written and what was asked for, as arrays here and as temporary tables in PostgreSQL.
 
 DAY = 86_400
 LONGEST = timedelta(days=365)
@@ -179,3 +187,217 @@ def recorded_history(
     execute("CREATE INDEX ON recorded_feedback (sweep); ANALYZE recorded_feedback (sweep)")
     yield history
     execute("DROP TABLE recorded, recorded_feedback")
+
+
+# A policy's sweeps over the history. The rules are the planner's; this only shows it the past.
+
+_BEGIN = """
+CREATE TEMPORARY TABLE replayed ON COMMIT DROP AS
+SELECT place, id, subject_id, created_at, ttl_class, importance,
+    given_expiry IS NOT NULL AS expiry_given, expires_at,
+    coalesce(lifetime, expires_at - created_at) AS lifetime,
+    CASE WHEN importance >= %(protect_at)s AND expires_at IS NULL AND NOT unprotected
+        THEN created_at ELSE protected_at END AS protected_at,
+    'active' AS state, '' AS reason, created_at AS state_changed_at,
+    0 AS reference_count, 0 AS ignored_streak
+FROM recorded
+CROSS JOIN LATERAL (
+    SELECT CASE WHEN ttl_class = 'task' AND NOT ends_with_task THEN %(task)s
+        WHEN ttl_class = 'environment' THEN %(environment)s END
+) class (lifetime)
+CROSS JOIN LATERAL (SELECT coalesce(given_expiry, created_at + lifetime)) first (expires_at)
+"""
+
+# What `ingest.feedback` does: a use rescues, and being ignored too often demotes. Writing the table
+# anew is quicker than updating it, leaves no dead rows, and keeps the order that the planner reads.
+_HEAR_FEEDBACK = """
+CREATE TEMPORARY TABLE heard ON COMMIT DROP AS
+SELECT place, id, subject_id, created_at, ttl_class, importance, expiry_given, lifetime,
+    protected_at, streak AS ignored_streak,
+    CASE WHEN unwanted THEN 'ignored' WHEN rescued THEN '' ELSE reason END AS reason,
+    reference_count + coalesce(uses, 0) AS reference_count,
+    CASE WHEN unwanted THEN 'demoted' WHEN rescued THEN 'active' ELSE state END AS state,
+    CASE WHEN unwanted THEN last_at WHEN rescued THEN used_at ELSE state_changed_at END
+        AS state_changed_at,
+    CASE WHEN rescued AND NOT (expiry_given AND expires_at > used_at)
+        THEN used_at + lifetime ELSE expires_at END AS expires_at
+FROM replayed
+LEFT JOIN recorded_feedback ON sweep = %(sweep)s AND memory_id = id AND state <> 'archived'
+CROSS JOIN LATERAL (
+    SELECT coalesce(ignored, 0) + CASE WHEN uses > 0 THEN 0 ELSE ignored_streak END AS streak,
+        uses > 0 AND (state <> 'active' OR expires_at <= used_at) AS rescued
+) counted
+CROSS JOIN LATERAL (
+    SELECT last_at IS NOT NULL AND streak >= %(limit)s AND (state = 'active' OR uses > 0)
+        AND (protected_at <= last_at) IS NOT TRUE AS unwanted
+) judged
+ORDER BY id;
+DROP TABLE replayed;
+ALTER TABLE heard RENAME TO replayed
+"""
+
+# The tables that the planner reads, as they would have been at its `now`. A task's use has no time
+# of its own, so it counts from the task's completion, and never beyond the uses until then.
+_THE_PAST = """
+WITH memories_memory AS (
+    SELECT replayed.*, %(tenant)s::bigint AS tenant_id, 0 AS revision, NULL::bigint AS task_id,
+        false AS held, false AS restricted,
+        NULL::timestamptz AS spared_until, protected_at <= %(now)s AS protected,
+        -- What no rule may delete goes to the reviewers, who are taken to approve it.
+        true AS importance_trusted,
+        least(coalesce(served, 0), reference_count) AS tasks_served
+    FROM replayed LEFT JOIN (
+        SELECT memory_id AS id, count(*) AS served
+        FROM memories_taskuse use JOIN memories_task task ON task.id = use.task_id
+        WHERE use.tenant_id = %(tenant)s AND completed_at <= %(now)s GROUP BY 1
+    ) tasks USING (id)
+    WHERE created_at <= %(now)s
+), memories_access AS (
+    SELECT * FROM memories_access WHERE at <= %(now)s
+), memories_subject AS (
+    SELECT * FROM memories_subject WHERE false
+)
+"""
+
+_CARRY_OUT = """
+WITH deleted AS (
+    DELETE FROM replayed r USING plan WHERE plan.id = r.id AND next = 'deleted'
+    RETURNING place, next
+), moved AS (
+    UPDATE replayed r SET state = next, reason = plan.reason, state_changed_at = since
+    FROM plan WHERE plan.id = r.id AND next <> 'deleted'
+        AND (next, plan.reason) <> (plan.state, r.reason)
+    RETURNING place, next
+)
+SELECT ARRAY(SELECT place FROM deleted UNION ALL SELECT place FROM moved WHERE next = 'archived')
+"""
+
+
+def replay(history: History, policy: Policy, room: Room) -> Times:
+    """When each memory would have been deleted or archived: infinity for one that stays.
+
+    Reviewers are taken to approve all that they are asked, at once unless the policy has a timeout.
+    """
+    policy = copy(policy)
+    policy.review_timeout_days = policy.review_timeout_days or 0
+    lifetimes = {name: policy.time_to_live(name) for name in ("task", "environment")}
+    execute(_BEGIN, {"protect_at": policy.protect_at, **lifetimes})
+    gone_at, month = np.full(len(history.memories), np.inf), ""
+    for sweep, seconds in enumerate(history.sweeps):
+        now = moment(seconds)
+        month, month_before = f"{now.astimezone(policy.zone):%Y-%m}", month
+        execute(_HEAR_FEEDBACK, {"sweep": sweep, "limit": policy.ignored_limit})
+        decide(room, policy, now, audit_use=month != month_before, world=_THE_PAST)
+        [(places,)] = fetch(_CARRY_OUT)
+        gone_at[places] = np.minimum(gone_at[places], seconds)
+        execute("DROP TABLE plan")
+    execute("DROP TABLE replayed")
+    return gone_at
+
+
+# The usual ways to evict. Each has the policy's grace, and keeps as many at every sweep.
+
+
+class Known(NamedTuple):
+    """Of each memory, at one sweep."""
+
+    created: Times
+    importance: Times
+    accesses: Times
+    touched: Times
+    recency: Times
+
+
+# The lowest goes first; of equals, the oldest.
+WORTH: dict[str, Callable[[Known], Times]] = {
+    "fifo": lambda known: known.created,
+    "lru": lambda known: known.touched,
+    "lfu": lambda known: known.accesses,
+    "importance": lambda known: known.importance,
+    "frequency_recency_utility": lambda k: (1 + k.accesses) * k.recency * k.importance,
+}
+
+
+def replay_baselines(history: History, policy: Policy, kept: Sequence[int]) -> dict[str, Times]:
+    """For each baseline, when each memory would have gone."""
+    created, importance = history.memories["created"], history.memories["importance"]
+    gone_at = {name: np.full(len(created), np.inf) for name in WORTH}
+    counts, touched, oldest_first = np.zeros(len(created)), created.copy(), np.argsort(created)
+    periods = np.split(history.accesses, np.searchsorted(history.accesses["at"], history.sweeps))
+    for now, room, accesses in zip(history.sweeps, kept, periods, strict=False):
+        counts += np.bincount(accesses["place"], minlength=len(created))
+        np.maximum.at(touched, accesses["place"], accesses["at"])
+        recency = np.exp(-policy.decay_lambda * np.maximum(0, now - touched) / DAY)
+        known = Known(created, importance, counts, touched, recency)
+        past_grace = created <= now - policy.grace_days * DAY
+        for name, worth in WORTH.items():
+            present = (created <= now) & (gone_at[name] > now)
+            movable = oldest_first[(present & past_grace)[oldest_first]]
+            lowest = movable[np.argsort(worth(known)[movable], kind="stable")]
+            gone_at[name][lowest[: max(0, present.sum() - room)]] = now
+    return gone_at
+
+
+# What a replay saved and what it cost.
+
+MOST_SWEEPS = 60
+
+
+def kept_counts(history: History, gone_at: Times) -> list[int]:
+    gone = np.searchsorted(np.sort(gone_at), history.sweeps, "right")
+    return [written - int(count) for written, count in zip(history.written, gone, strict=True)]
+
+
+def unmet(needs: Rows, gone_at: Times) -> Rows:
+    """The needs that came after their memory had gone."""
+    return np.compress(needs["at"] > gone_at[needs["place"]], needs)
+
+
+def _outcome(name: str, history: History, gone_at: Times, needed: int) -> dict[str, Any]:
+    missed, sizes = unmet(history.needs, gone_at), history.memories["bytes"]
+    first_missed_at = missed["at"][np.unique(missed["place"], return_index=True)[1]]
+    freed, kept = int(sizes[gone_at < np.inf].sum()), kept_counts(history, gone_at)
+    return {
+        "name": name,
+        "kept": kept[-1],
+        "bytes_saved": freed,
+        "storage_saved": round(1 - kept[-1] / len(sizes), 4),
+        "lost": len(first_missed_at),
+        "regret": round(len(first_missed_at) / needed, 4),
+        "missed_accesses": len(missed),
+        "kept_by_sweep": kept,
+        "lost_by_sweep": np.searchsorted(
+            np.sort(first_missed_at), history.sweeps, "right"
+        ).tolist(),
+    }
+
+
+def _unseen() -> dict[str, int]:
+    purged = Sweep.objects.filter(dry_run=False).aggregate(
+        count=Sum(Cast(KT("counts__purged"), IntegerField()), default=0)
+    )
+    return {"purged": purged["count"], "removed": Memory.objects.filter(state__in=DORMANT).count()}
+
+
+def compare(candidate: Policy, current: Policy, room: Room, until: datetime) -> dict[str, Any]:
+    """The candidate beside the current policy and the baselines, or why there is no telling."""
+    try:
+        with recorded_history(until, most_sweeps=MOST_SWEEPS) as history:
+            fates = {"candidate": replay(history, candidate, room)}
+            same = all(getattr(candidate, name) == getattr(current, name) for name in SETTINGS)
+            fates["current"] = fates["candidate"] if same else replay(history, current, room)
+    except TooLittleHistoryError as error:
+        return error.report
+    fates["keep_everything"] = np.full(len(history.memories), np.inf)
+    fates |= replay_baselines(history, candidate, kept_counts(history, fates["candidate"]))
+    needed = len(np.unique(history.needs["place"]))
+    return {
+        "enough_history": True,
+        "basis": history.basis.value,
+        "memories": len(history.memories),
+        "needed": needed,
+        "max_memories": room.max_memories,
+        "sweeps": [moment(at).isoformat(timespec="seconds") for at in history.sweeps],
+        "policies": [_outcome(name, history, fate, needed) for name, fate in fates.items()],
+        "unseen": _unseen(),
+    }

@@ -1,4 +1,4 @@
-"""What a policy would do now, and what it would have done. A simulation changes no memory."""
+"""Shows what a candidate policy would do and would have done. It changes no memory."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,13 +8,33 @@ from memgov.audit.trail import record
 from memgov.core.errors import ConflictError, NotFoundError
 from memgov.core.jobs.models import UNFINISHED, Job
 from memgov.core.jobs.runner import start_job
-from memgov.insights.candidates import changed, differences, room_of
 from memgov.insights.models import Simulation
-from memgov.insights.outcomes import compare
-from memgov.memories.policy.current import current_policy
+from memgov.insights.replay import compare
+from memgov.memories.policy.models import Policy, current_policy
+from memgov.retention.policies import candidate_policy, settings_of
+from memgov.retention.sweep.planner import Room
 from memgov.retention.sweep.runner import preview
 from tenants.actors import Actor
-from tenants.scope import locked
+from tenants.scope import current_tenant, locked
+
+# Policies that are only being thought about.
+
+
+def differences(changes: Mapping[str, Any], preset: str | None) -> dict[str, Any]:
+    """Where these differ from the policy in force. Refused unless they make a valid policy."""
+    wanted, current = settings_of(candidate_policy(changes, preset)), current_policy()
+    return {name: value for name, value in wanted.items() if value != getattr(current, name)}
+
+
+def changed(policy: Policy, changes: Mapping[str, Any]) -> Policy:
+    return Policy(**{**settings_of(policy), **changes})
+
+
+def room_of(max_memories: int) -> Room:
+    return Room(max_memories, current_tenant().max_archived)
+
+
+# What a policy would do now, and what it would have done. A simulation changes no memory.
 
 SIMULATION_JOB = "simulation"
 MOST_AT_ONCE = 10

@@ -1,7 +1,12 @@
-from memgov.core.jobs.kinds import JobKind, register
-from memgov.core.jobs.periodic import for_each_tenant, repeat
+"""Background work for simulations, tuning, health readings and trends."""
+
+from datetime import timedelta
+
+from memgov.core.jobs.runner import JobKind, for_each_tenant, register, repeat
 from memgov.insights.health import READ_EVERY, note_health
 from memgov.insights.simulations import SIMULATION_JOB, simulation_step
+from memgov.insights.trends.usage import note_usage
+from memgov.insights.trends.value_order import note_frequencies
 from memgov.insights.tuning import TUNING_JOB, tuning_step
 
 
@@ -9,6 +14,16 @@ def note_all_health() -> None:
     for_each_tenant(note_health)
 
 
+def note_all_usage() -> None:
+    for_each_tenant(note_usage)
+
+
+def note_all_frequencies() -> None:
+    for_each_tenant(note_frequencies)
+
+
 register(JobKind(SIMULATION_JOB, simulation_step))
 register(JobKind(TUNING_JOB, tuning_step))
 repeat(note_all_health, READ_EVERY)
+repeat(note_all_usage, timedelta(minutes=15))
+repeat(note_all_frequencies, timedelta(hours=1))

@@ -11,12 +11,19 @@ from memgov.audit.trail import record
 from memgov.core.errors import ConflictError, NotFoundError
 from memgov.core.jobs.models import UNFINISHED, Job
 from memgov.core.jobs.runner import start_job
-from memgov.insights.candidates import changed, room_of
 from memgov.insights.models import Tuning
-from memgov.insights.outcomes import kept_counts, unmet
-from memgov.insights.replay import Basis, History, TooLittleHistoryError, moment, recorded_history
-from memgov.insights.sweeping import replay
-from memgov.memories.policy.current import current_policy
+from memgov.insights.replay import (
+    Basis,
+    History,
+    TooLittleHistoryError,
+    kept_counts,
+    moment,
+    recorded_history,
+    replay,
+    unmet,
+)
+from memgov.insights.simulations import changed, room_of
+from memgov.memories.policy.models import current_policy
 from memgov.retention.policies import change_policy
 from tenants.actors import Actor
 from tenants.scope import locked

@@ -15,15 +15,14 @@ from memgov.knowledge.facts import entity_id, memories_in_force
 from memgov.knowledge.graph import facts_about
 from memgov.knowledge.models import Conflict, Fact
 from memgov.memories.models import Memory, State, TtlClass
-from memgov.memories.policy.current import current_policy
-from memgov.memories.recalls import record_recall
+from memgov.memories.policy.models import current_policy
+from memgov.memories.usage import record_recall
 from memgov.memories.visibility import check_subject, in_state, with_names
 from memgov.search.filters import Owners
 from memgov.search.pipeline import search
 from memgov.search.query import SearchQuery
 from memgov.text import tokens
-from memgov.text.secrets import PASSWORD_LABEL, credential_spans, password_spans
-from memgov.text.spans import Span, covered
+from memgov.text.secrets import PASSWORD_LABEL, Span, covered, credential_spans, password_spans
 from tenants.actors import Actor
 from tenants.scope import tenant_scope
 

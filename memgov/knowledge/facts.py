@@ -11,8 +11,7 @@ from memgov.core.sql import fetch
 from memgov.knowledge.models import Fact
 from memgov.memories.models import SEARCHED, Memory, Reason, TtlClass
 from memgov.memories.visibility import visible_to
-from memgov.text.claims.attributes import holds_of, usual_name
-from memgov.text.claims.claim import SPEAKER, Claim, Holds
+from memgov.text.claims.claim import SPEAKER, Claim, Holds, holds_of, usual_name
 from memgov.text.claims.parser import Reading
 from tenants.actors import Actor
 from tenants.scope import current_keyring

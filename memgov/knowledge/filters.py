@@ -8,7 +8,7 @@ from memgov.core.personal_data import among
 from memgov.knowledge.facts import in_force, name_label
 from memgov.knowledge.models import Cause, Conflict, Fact
 from memgov.memories.filters import Memories, MemoryFilter, SubjectFilter
-from memgov.memories.policy.current import current_policy
+from memgov.memories.policy.models import current_policy
 from memgov.memories.visibility import uncertain
 
 

@@ -8,17 +8,17 @@ from django.db.models import Q
 from memgov.audit.trail import record
 from memgov.core.jobs.models import Job
 from memgov.core.jobs.runner import start_job
+from memgov.knowledge.conflicts import carry_out
 from memgov.knowledge.facts import memories_in_force
 from memgov.knowledge.models import Cause, Conflict, Consultation, Outcome
-from memgov.knowledge.settling import carry_out
 from memgov.memories.bulk import save_fields
 from memgov.memories.guards import frozen
 from memgov.memories.models import Memory, TtlClass
-from memgov.memories.policy.current import current_policy, is_on
+from memgov.memories.policy.models import current_policy, is_on
 from memgov.memories.visibility import with_names
 from memgov.search.pipeline import search
 from memgov.search.query import SearchQuery
-from memgov.text import client, llm
+from memgov.text import llm
 from tenants.actors import Actor
 from tenants.scope import current_tenant, locked
 
@@ -113,7 +113,7 @@ def consultation_step(job: Job) -> bool:
             _consult(Actor.system(job.tenant, "language_model"), wanted)
             waiting.filter(pk=wanted.pk).delete()
             return False
-    except client.ModelUnavailableError:
+    except llm.ModelUnavailableError:
         # The built-in judgement stands for the rest too, which spares the worker their time-outs.
         pass
     waiting.delete()

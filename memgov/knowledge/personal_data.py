@@ -1,8 +1,39 @@
+"""Registers the personal data in facts, conflicts and promotions, for erasure and export."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from django.core.serializers.json import DjangoJSONEncoder
 from django.db.models import Q, QuerySet
 
-from memgov.core.personal_data import Ids, Store, among, declare_impersonal, register, register_rows
-from memgov.knowledge.exports import register_export
+from memgov.core.personal_data import (
+    Ids,
+    Store,
+    SubjectStore,
+    among,
+    declare_impersonal,
+    register,
+    register_rows,
+)
 from memgov.knowledge.models import Conflict, Consolidation, Consultation, Fact, Promotion
+from memgov.memories.models import Subject
+from tenants.isolation import TenantModel
+
+
+def register_export(name: str, model: type[TenantModel], memory: str, *fields: str) -> None:
+    """Show a table's rows in the export of their memory's subject."""
+
+    def rows(subjects: Sequence[int]) -> QuerySet[Any]:
+        return model.objects.filter(**{f"{memory}__subject__in": subjects})
+
+    def export(subject: Subject) -> Any:
+        shown = rows([subject.pk]).filter(**{f"{memory}__concealment": None}).order_by("pk")
+        return json.loads(json.dumps(list(shown.values(*fields)), cls=DjangoJSONEncoder))
+
+    register(
+        SubjectStore(name, model, lambda p: rows(p.ids), kept_with_memories=True, export=export)
+    )
 
 
 def _conflicts_of(ids: Ids) -> QuerySet[Conflict]:

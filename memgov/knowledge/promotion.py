@@ -12,7 +12,7 @@ from memgov.knowledge.facts import memories_in_force
 from memgov.knowledge.models import Promotion
 from memgov.memories.bulk import save_fields
 from memgov.memories.models import Memory, State, TtlClass
-from memgov.memories.policy.current import current_policy
+from memgov.memories.policy.models import current_policy
 from memgov.memories.visibility import get_changeable, in_state
 from tenants.actors import Actor
 from tenants.scope import locked

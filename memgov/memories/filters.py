@@ -6,10 +6,10 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from django_filters import CharFilter, ChoiceFilter, FilterSet
 
-from memgov.core.filtering import FlagFilter, TimeFilter
+from memgov.core.inputs import FlagFilter, TimeFilter
 from memgov.memories import lookups
 from memgov.memories.models import Memory, Reason, State, TtlClass
-from memgov.memories.policy.current import current_policy
+from memgov.memories.policy.models import current_policy
 from memgov.memories.visibility import in_state, uncertain
 
 Memories = QuerySet[Memory]

@@ -1,3 +1,5 @@
+"""Registers the personal data that memories, subjects and consents hold."""
+
 from typing import Any
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -29,6 +31,8 @@ from memgov.memories.models import (
     TaskUse,
     Version,
 )
+from memgov.memories.sharing.consents import consents_of
+from memgov.memories.sharing.models import Consent
 
 
 def _memories(ids: Ids) -> QuerySet[Memory]:
@@ -101,3 +105,13 @@ register(
     )
 )
 declare_impersonal(Agent, Event, JournalFile)
+
+
+register(
+    SubjectStore(
+        "consents",
+        Consent,
+        lambda person: Consent.unfiltered.filter(content_object__in=person.ids),
+        export=consents_of,
+    )
+)

@@ -1,21 +1,31 @@
-"""The one way in which a memory changes state."""
+"""Changes a memory's state: the table of legal moves, and rescue, quarantine and completion."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
+from django.db.models import F
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from memgov.audit.trail import Entry
+from memgov.audit.trail import Entry, keep_note, record
 from memgov.core.binary_sql import fetch
 from memgov.core.errors import ConflictError
-from memgov.memories.models import State
+from memgov.memories.bulk import save_fields
+from memgov.memories.expiry import EXPIRY_FIELDS, give_grace, renew
+from memgov.memories.guards import frozen
+from memgov.memories.lookups import ensure_named, find_named
+from memgov.memories.models import STATED_CONFIDENCE, Memory, Reason, State, Task, TaskUse, TtlClass
+from memgov.memories.policy.models import current_policy
 from memgov.memories.quota import adjust_counts
+from memgov.memories.visibility import get_changeable, get_memory, owned_by, unconcealed
 from memgov.notifications.webhooks.outbox import record_and_publish
 from tenants.actors import Actor
-from tenants.scope import locked_tenant
+from tenants.scope import locked, locked_tenant
+
+# The one way in which a memory changes state.
 
 _SET_ASIDE = {State.ARCHIVED: "archived", State.QUARANTINED: "quarantined"}
 _DELETE = {State.DELETED: "deleted"}
@@ -95,3 +105,122 @@ def move(
         )
     adjust_counts(changes)
     record_and_publish(actor, entries)
+
+
+# The way back from demotion and from the queue.
+
+FADING = (State.DEMOTED, State.QUEUED)
+
+
+def reactivate(
+    *,
+    actor: Actor,
+    memories: Sequence[Memory],
+    spare: bool = False,
+    note: UUID | None = None,
+    **data: Any,
+) -> None:
+    """Make them active with a fresh time to live; `spare` keeps sweeps off for `observe_days`."""
+    policy, now = current_policy(), timezone.now()
+    for memory in memories:
+        renew(memory, policy, now)
+        memory.ignored_streak = 0
+        if spare:
+            memory.spared_until = now + timedelta(policy.observe_days)
+    save_fields(memories, [*EXPIRY_FIELDS, "ignored_streak", "spared_until"])
+    inactive = [memory.pk for memory in memories if memory.state != State.ACTIVE]
+    move(actor=actor, ids=inactive, to=State.ACTIVE, note=note, **data)
+    for memory in memories:
+        memory.state, memory.reason = State.ACTIVE, ""
+
+
+def rescue(*, actor: Actor, memories: Sequence[Memory], cause: str) -> None:
+    """Something showed that these still matter: those that were on their way out come back.
+
+    One that is superseded, or whose task is complete, only starts its observation again.
+    """
+    now = timezone.now()
+    fading = [memory for memory in memories if memory.standing(now)[0] in FADING]
+    obsolete = {
+        memory.pk: memory
+        for memory in fading
+        if not memory.protected
+        and (memory.reason in (Reason.SUPERSEDED, Reason.TASK_COMPLETED) or memory.task_is_done)
+    }
+    for memory in obsolete.values():
+        superseded = memory.reason == Reason.SUPERSEDED
+        memory.state = State.DEMOTED
+        memory.reason = Reason.SUPERSEDED if superseded else Reason.TASK_COMPLETED
+        move(actor=actor, ids=[memory.pk], to=State.DEMOTED, reason=memory.reason, cause=cause)
+    reactivate(actor=actor, memories=[m for m in fading if m.pk not in obsolete], cause=cause)
+
+
+# Saying that a memory is true, or setting it aside as suspect.
+
+
+def confirm_memory(*, actor: Actor, memory_id: UUID, note: str = "") -> Memory:
+    """It still holds: its errors are forgiven, and its confidence and time to live start afresh."""
+    with locked(actor.tenant):
+        (memory,) = get_changeable(actor, [memory_id])
+        now = timezone.now()
+        record(
+            actor,
+            "memory.confirmed",
+            memory=memory.pk,
+            subject_digest=memory.subject_digest,
+            note=keep_note(note),
+        )
+        memory.forgive_errors()
+        memory.confidence, memory.confirmed_at = max(memory.confidence, STATED_CONFIDENCE), now
+        give_grace(memory, current_policy(), now)
+        if not memory.task_is_done:
+            renew(memory, current_policy(), now)
+        save_fields(
+            [memory], ["confidence", "errors", "confirmed_at", "spared_until", *EXPIRY_FIELDS]
+        )
+        rescue(actor=actor, memories=[memory], cause="confirmed")
+        return get_memory(actor, memory_id)
+
+
+def quarantine_memories(*, actor: Actor, ids: list[UUID], note: str = "") -> None:
+    """No search finds them until they are restored."""
+    with locked(actor.tenant):
+        suspects = [m.pk for m in get_changeable(actor, ids) if m.state != State.QUARANTINED]
+        move(
+            actor=actor,
+            ids=suspects,
+            to=State.QUARANTINED,
+            reason=Reason.MANUAL,
+            note=keep_note(note if suspects else ""),
+        )
+
+
+# Completing a task.
+
+
+def complete_task(*, actor: Actor, name: str, subject: str | None = None) -> int:
+    """Expire its memories of class `task`, and credit those that served it. Count the demoted.
+
+    A bound key, or a `subject`, completes only that part. The task stays open, because others may
+    use the same name, now or later.
+    """
+    with locked(actor.tenant):
+        now, part = timezone.now(), unconcealed().filter(owned_by(actor, subject))
+        is_whole = not (actor.is_bound or subject)
+        task = ensure_named(Task, [name])[name] if is_whole else find_named(Task, name)
+        if task is None or task.completed_at:
+            return 0
+        part.filter(task_uses__task=task).update(tasks_served=F("tasks_served") + 1)
+        if is_whole:
+            task.completed_at = now
+            task.save(update_fields=["completed_at"])
+        else:
+            # These uses have had their credit, and must not get it again.
+            TaskUse.objects.filter(task=task, memory__in=part).delete()
+        own = part.filter(task=task, ttl_class=TtlClass.TASK)
+        own.exclude(expires_at__lte=now).update(expires_at=now, expiry_given=True)
+        unguarded = own.filter(protected=False).exclude(frozen())
+        ids = list(unguarded.filter(state=State.ACTIVE).values_list("pk", flat=True))
+        record(actor, "task.completed", task=task.pk, demoted=len(ids))
+        move(actor=actor, ids=ids, to=State.DEMOTED, reason=Reason.TASK_COMPLETED)
+        return len(ids)

@@ -1,12 +1,19 @@
-"""The value of a memory, V = α·S + β·D + γ·F. It is computed as it is read and never stored."""
+"""A memory's value, V = α·S + β·D + γ·F, and its decay. It is computed when read, never stored."""
 
 from collections.abc import Collection
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 from uuid import UUID
 
+from django.db.models import FloatField
+from django.db.models.expressions import RawSQL
+
 from memgov.core.binary_sql import MAX_PREPARED_IDS, fetch
+from memgov.memories.models import Memory
 from memgov.memories.policy.models import Policy
+from tenants.scope import current_tenant
+
+# The value of a memory, V = α·S + β·D + γ·F. It is computed as it is read and never stored.
 
 ACCESSES_COUNTED = 100
 SATURATING_ACCESSES = 30
@@ -73,3 +80,36 @@ def scores(ids: Collection[UUID], policy: Policy, now: datetime) -> dict[UUID, S
         prepare=len(ids) <= MAX_PREPARED_IDS,
     )
     return {memory_id: Score(*parts) for memory_id, *parts in rows}
+
+
+# The value as lists sort by it, and as it will be if nobody uses a memory again.
+
+DAYS_AHEAD = range(0, 181, 15)
+
+_VALUE = f"""
+SELECT score.value FROM (
+    SELECT memories_memory.id, memories_memory.importance, memories_memory.tasks_served,
+        memories_memory.reference_count
+) m {JOIN_SCORE}
+"""
+
+
+def value_expression(policy: Policy, now: datetime) -> RawSQL:
+    """For a query of `Memory`. RawSQL takes no named parameters; these are all numbers."""
+    numbers = {"tenant": current_tenant().pk, **score_params(policy, now)}
+    return RawSQL(_VALUE % numbers, [], FloatField())
+
+
+class Point(NamedTuple):
+    at: datetime
+    value: float
+    confidence: float
+
+
+def decay_curve(memory: Memory, policy: Policy, now: datetime) -> list[Point]:
+    times = [now + timedelta(days) for days in DAYS_AHEAD]
+    return [
+        Point(at, score.value, memory.current_confidence(policy, at))
+        for at in times
+        for score in scores([memory.pk], policy, at).values()
+    ]

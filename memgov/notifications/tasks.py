@@ -1,7 +1,10 @@
+"""Background work that mails notices and delivers webhooks."""
+
 from datetime import timedelta
 
 from memgov.celery import app
-from memgov.core.jobs.periodic import for_each_tenant, repeat
+from memgov.core.jobs.runner import JobKind, for_each_tenant, register, repeat
+from memgov.notifications.notices.notify import MAIL_JOB, mail_notice
 from memgov.notifications.webhooks.delivery import deliver, trim_log, wake_if_due
 from memgov.notifications.webhooks.outbox import DELIVER_TASK
 from tenants.models import Tenant
@@ -24,5 +27,6 @@ def trim_webhook_logs() -> None:
     for_each_tenant(trim_log, _OPEN)
 
 
+register(JobKind(MAIL_JOB, mail_notice, max_attempts=20))
 repeat(retry_webhooks, timedelta(minutes=1))
 repeat(trim_webhook_logs, timedelta(hours=1))

@@ -52,7 +52,7 @@ def post_worker_init(_worker: object) -> None:
 
     from memgov.core.errors import ServiceError
     from memgov.search.embedding import warm_up
-    from memgov.text.reading import chinese
+    from memgov.text.languages import chinese
 
     get_resolver().check()
     chinese()

@@ -1,8 +1,7 @@
 from celery.schedules import crontab
 
 from memgov.compliance.tasks import UNCLOSED
-from memgov.core.jobs.kinds import JobKind, register
-from memgov.core.jobs.periodic import for_each_tenant, repeat
+from memgov.core.jobs.runner import JobKind, for_each_tenant, register, repeat
 from memgov.operations.bounds import prune_tenant
 from memgov.operations.key_rotation import REKEY_JOB, rekey_step
 

@@ -13,7 +13,7 @@ from memgov.audit.models import Event
 from memgov.audit.trail import record
 from memgov.core.errors import UnavailableError
 from memgov.core.sql import fetch
-from memgov.memories.policy.current import policy_of
+from memgov.memories.policy.models import policy_of
 from tenants.actors import Actor
 from tenants.models import Tenant
 from tenants.scope import SETTING, tenant_scope

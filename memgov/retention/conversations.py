@@ -23,9 +23,8 @@ from memgov.memories.models import (
     State,
     TtlClass,
 )
-from memgov.memories.policy.current import current_policy
-from memgov.memories.rescue import rescue
-from memgov.memories.transitions import move
+from memgov.memories.policy.models import current_policy
+from memgov.memories.transitions import move, rescue
 from memgov.memories.visibility import owned_by, unconcealed, with_names
 from memgov.retention.disposal import dispose
 from memgov.retention.models import Rule

@@ -11,13 +11,12 @@ from django.utils.translation import gettext_lazy as _
 from memgov.audit.models import Event, Note
 from memgov.memories.guards import FREEZING, Assessment, Guard, assess
 from memgov.memories.models import COUNTED, SEARCHED, Memory, Reason, State, TtlClass
-from memgov.memories.policy.current import current_policy
-from memgov.memories.policy.models import Disposal, Policy, allowance, threshold
+from memgov.memories.policy.models import Disposal, Policy, allowance, current_policy, threshold
 from memgov.memories.visibility import get_memory, unconcealed
-from memgov.retention.backups import purge_at
 from memgov.retention.conversations import outlives_conversation
+from memgov.retention.disposal import purge_at
 from memgov.retention.models import Backup
-from memgov.retention.sweep.calendar import next_audit_of_use, next_sweep_after
+from memgov.retention.sweep.schedule import next_audit_of_use, next_sweep_after
 from tenants.actors import Actor
 from tenants.scope import current_tenant, tenant_scope
 

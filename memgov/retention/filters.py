@@ -2,7 +2,7 @@
 
 from django_filters import CharFilter, ChoiceFilter, FilterSet, NumberFilter, UUIDFilter
 
-from memgov.core.filtering import FlagFilter, TimeFilter
+from memgov.core.inputs import FlagFilter, TimeFilter
 from memgov.memories.filters import SubjectFilter
 from memgov.memories.models import Reason, TtlClass
 

@@ -160,7 +160,7 @@ class Backup(Scored, TenantModel):
     policy_version = models.PositiveIntegerField()
     approved_by = models.CharField(max_length=50)
     sweep = models.UUIDField(null=True)
-    # It ends in an erasure instead of a purge: see `compliance.deferred`.
+    # It ends in an erasure instead of a purge: see `compliance.requests`.
     to_erase = models.BooleanField(db_default=False, default=False)
 
     class Meta:

@@ -7,13 +7,10 @@ from django.db.models import F
 from django.utils.translation import gettext as _
 
 from memgov.audit.trail import record
-from memgov.core.errors import ConflictError, InvalidError, NotFoundError
-from memgov.core.validation import as_invalid_input
+from memgov.core.errors import ConflictError, InvalidError, NotFoundError, as_invalid_input
 from memgov.memories.models import Memory, TtlClass
-from memgov.memories.policy.current import current_policy, policy_of
-from memgov.memories.policy.models import SETTINGS, Policy
-from memgov.memories.policy.presets import PRESETS
-from memgov.retention.sweep.alerts import warn_of_age
+from memgov.memories.policy.models import PRESETS, SETTINGS, Policy, current_policy, policy_of
+from memgov.retention.sweep.schedule import warn_of_age
 from tenants.actors import Actor
 from tenants.scope import locked
 

@@ -1,36 +1,75 @@
-"""What reviewers decide. A decision that events have overtaken is reported, not applied."""
+"""The review queue: adds memories to it, and applies, assigns and undoes reviewers' decisions."""
 
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.db import models
+from django.db.models import F, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from memgov.audit.trail import Entry, keep_note
+from memgov.audit.models import Event
+from memgov.audit.trail import Entry, keep_note, record_all
+from memgov.core.binary_sql import execute
 from memgov.core.errors import InvalidError
 from memgov.core.personal_data import among
 from memgov.memories.bulk import save_fields
-from memgov.memories.expiry import change_class
+from memgov.memories.expiry import EXPIRY_FIELDS, change_class
 from memgov.memories.guards import Assessment, Guard, assess
 from memgov.memories.lookups import refresh_lookups
-from memgov.memories.models import Memory, State, TtlClass
-from memgov.memories.policy.current import current_policy
-from memgov.memories.policy.models import Disposal
+from memgov.memories.models import DORMANT, Memory, State, TtlClass
+from memgov.memories.policy.models import Disposal, current_policy
 from memgov.memories.quota import archive_room
-from memgov.memories.rescue import reactivate
+from memgov.memories.transitions import move, reactivate
+from memgov.memories.value import Score, scores
+from memgov.memories.visibility import get_memories
 from memgov.notifications.notices.notify import withdraw
 from memgov.notifications.webhooks.outbox import record_and_publish
-from memgov.retention.disposal import dispose
+from memgov.retention.disposal import GIVEN_SCORES, dispose, score_arrays
 from memgov.retention.models import Decision, QueueItem
-from memgov.retention.queue import open_items
+from memgov.retention.restore import bring_back, embed_dormant
 from tenants.actors import Actor
+from tenants.ids import new_id
 from tenants.models import User
 from tenants.roles import Permission
-from tenants.scope import current_tenant, locked
+from tenants.scope import current_tenant, locked, tenant_scope
+
+# The review queue: putting memories on it, and reading it. `review` decides.
+
+_OPEN = f"""
+INSERT INTO retention_queueitem (
+    id, tenant_id, memory_id, value, importance, dynamic, frequency, revision, reason, queued_at,
+    first_approver, decision, decided_by
+)
+SELECT item.id, m.tenant_id, score.*, m.revision, m.reason, m.state_changed_at, '', '', ''
+FROM {GIVEN_SCORES}
+JOIN unnest(%(items)b::uuid[], %(ids)b::uuid[]) item (id, memory) ON item.memory = m.id
+"""
+
+
+def open_items() -> QuerySet[QueueItem]:
+    return QueueItem.objects.filter(
+        memory__state=State.QUEUED, memory__revision=F("revision"), memory__concealment=None
+    )
+
+
+def add_items(scored: Mapping[UUID, Score]) -> None:
+    """Put memories that are in state `queued` before the reviewers."""
+    if scored:
+        execute(_OPEN, {**score_arrays(scored), "items": [new_id() for _ in scored]})
+
+
+def enqueue(*, actor: Actor, scored: Mapping[UUID, Score], reason: str | None, **data: Any) -> None:
+    details = {memory_id: {"score": score.rounded()} for memory_id, score in scored.items()}
+    move(actor=actor, ids=scored, to=State.QUEUED, reason=reason, details=details, **data)
+    add_items(scored)
+
+
+# What reviewers decide. A decision that events have overtaken is reported, not applied.
 
 MAX_ITEMS = 10_000
 
@@ -172,3 +211,89 @@ def assign(*, actor: Actor, item_ids: Sequence[UUID], email: str | None) -> Outc
         _record(actor, "review.assigned", items, None, user=reviewer and reviewer.pk)
         outcome.applied = [item.pk for item in items]
     return outcome
+
+
+# Taking a review decision back: the memory waits in the queue again.
+
+# What was deleted or archived has to be embedded again.
+MAX_UNDONE = 1000
+
+
+def decided_items() -> QuerySet[QueueItem]:
+    return QueueItem.objects.filter(decided_at__isnull=False, memory__concealment=None)
+
+
+def _untouched(items: Sequence[QueueItem]) -> list[QueueItem]:
+    """Those whose memory has seen nothing since the decision but the move that carried it out."""
+    events = Event.objects.filter(memory__in=[item.memory_id for item in items])
+    last_decided, moves_since = {}, Counter[UUID | None]()
+    for memory, action, item in events.order_by("sequence").values_list(
+        "memory", "action", "data__item"
+    ):
+        if action == "review.decided":
+            last_decided[memory], moves_since[memory] = item, 0
+        moves_since[memory] += action.startswith("memory.")
+    return [
+        item
+        for item in items
+        if last_decided.get(item.memory_id) == str(item.pk)
+        and moves_since[item.memory_id] == 1
+        and not (item.decided_at and item.memory.confirmed_at > item.decided_at)
+        and not item.memory.frozen
+    ]
+
+
+def _restore_classes(memories: Sequence[Memory]) -> None:
+    decisions = Event.objects.filter(memory__in=[m.pk for m in memories], action="review.decided")
+    before = dict(decisions.order_by("sequence").values_list("memory", "data__class_before"))
+    for memory in memories:
+        change_class(memory, before[memory.pk], current_policy(), timezone.now())
+        refresh_lookups(memory)
+    save_fields(memories, ["ttl_class", "fingerprint", *EXPIRY_FIELDS])
+
+
+def _requeue(actor: Actor, items: Sequence[QueueItem]) -> None:
+    for item in items:
+        item.memory.protected, item.memory.spared_until = False, None
+    save_fields([item.memory for item in items], ["protected", "spared_until"])
+    _restore_classes([item.memory for item in items if item.decision == Decision.RECLASSIFY])
+    scored = scores([item.memory_id for item in items], current_policy(), timezone.now())
+    by_reason: dict[str, dict[UUID, Score]] = defaultdict(dict)
+    for item in items:
+        by_reason[item.reason][item.memory_id] = scored[item.memory_id]
+    QueueItem.objects.filter(pk__in=[item.pk for item in items]).delete()
+    for reason, group in by_reason.items():
+        enqueue(actor=actor, scored=group, reason=reason, cause="undone")
+
+
+def undo_decisions(*, actor: Actor, item_ids: Sequence[UUID]) -> Outcome:
+    """Also withdraws the actor's own first approval. What has moved on since is reported."""
+    if len(item_ids) > MAX_UNDONE:
+        raise InvalidError.of("items", f"Undo at most {MAX_UNDONE:,} at a time.")
+    decided = decided_items().filter(pk__in=item_ids).select_related("memory__subject")
+    with tenant_scope(actor.tenant):
+        embedded = embed_dormant([item.memory for item in decided.all()])
+        with locked(actor.tenant):
+            items = _untouched(list(decided))
+            if dormant := [item.memory_id for item in items if item.memory.state in DORMANT]:
+                memories = get_memories(actor, dormant, backups=True)
+                bring_back(actor=actor, memories=memories, embedded=embedded, cause="undone")
+
+            approved_once = open_items().filter(pk__in=item_ids, first_approver=actor.principal)
+            undone = [*items, *approved_once.select_related("memory__subject")]
+            approved_once.update(first_approver="")
+            record_all(
+                actor,
+                (
+                    Entry(
+                        "review.undone",
+                        i.memory_id,
+                        i.memory.subject_digest,
+                        data={"item": str(i.pk)},
+                    )
+                    for i in undone
+                ),
+            )
+            _requeue(actor, items)
+    applied = [item.pk for item in undone]
+    return Outcome(applied, stale=dict.fromkeys(set(item_ids) - set(applied), Obstacle.CLOSED))

@@ -2,8 +2,7 @@ from datetime import timedelta
 
 from celery.schedules import crontab
 
-from memgov.core.jobs.kinds import JobKind, register
-from memgov.core.jobs.periodic import for_each_tenant, repeat
+from memgov.core.jobs.runner import JobKind, for_each_tenant, register, repeat
 from memgov.retention.audit_expiry import expire_events
 from memgov.retention.conversations import end_idle_conversations
 from memgov.retention.sweep.runner import sweep_failed, sweep_step

@@ -11,7 +11,7 @@ from django.db.models import Q, QuerySet
 from memgov.core import binary_sql
 from memgov.memories import lookups
 from memgov.memories.models import TENANT_WIDE, Memory, Reason, State, faded_confidence
-from memgov.memories.policy.current import current_policy
+from memgov.memories.policy.models import current_policy
 from memgov.memories.visibility import reachable_among, reachable_by
 from memgov.search.candidates import Pool
 from memgov.search.models import Key

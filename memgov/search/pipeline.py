@@ -7,8 +7,8 @@ from django.utils import timezone
 
 from memgov.core import binary_sql
 from memgov.memories.models import SEARCHED, Agent, Conversation, Memory, State, Subject, Task
-from memgov.memories.policy.current import current_policy
-from memgov.memories.recalls import record_recall
+from memgov.memories.policy.models import current_policy
+from memgov.memories.usage import record_recall
 from memgov.memories.visibility import check_subject
 from memgov.search import ranking
 from memgov.search.candidates import CandidateFinder, pool_sizes

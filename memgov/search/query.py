@@ -12,7 +12,7 @@ from uuid import UUID
 from django.db.models import Q
 
 from memgov.memories.models import Memory
-from memgov.memories.policy.current import current_policy
+from memgov.memories.policy.models import current_policy
 from memgov.memories.serialize import Document
 from memgov.search.embedding import Vectors
 from memgov.search.embedding.vectors import encode

@@ -7,8 +7,7 @@ from uuid import UUID
 
 import numpy as np
 
-from memgov.memories.policy.current import current_policy
-from memgov.memories.policy.models import Policy
+from memgov.memories.policy.models import Policy, current_policy
 from memgov.memories.value import SATURATING_USES
 from memgov.search.candidates import NEIGHBOUR_OFFSETS, Candidates, Pool
 from memgov.search.filters import RankInputs

@@ -3,11 +3,8 @@
 from functools import cached_property
 
 from memgov.text.claims.parser import Reading, read
-from memgov.text.languages import rater_can_read
-from memgov.text.rating.classes import infer_ttl_class
-from memgov.text.rating.importance import Rating, rate
-from memgov.text.rating.lasting import lasting_reasons
-from memgov.text.reading import labelled_sentences
+from memgov.text.languages import labelled_sentences, rater_can_read
+from memgov.text.rating.rater import Rating, infer_ttl_class, lasting_reasons, rate
 from memgov.text.sentences import Sentence
 
 

@@ -1,10 +1,51 @@
-"""Whether the rater can read a text. If it cannot, a low rating says nothing about the text."""
+"""Detects which language a text is in, and whether the built-in rules can read it."""
 
 import re
+from functools import cache
 
-from memgov.text.rating.english_english import ENGLISH
+from memgov.text.rating.english import ENGLISH
 from memgov.text.rating.english_features import EMPTY_WORDS
-from memgov.text.sentences import HAN, split_label, tidy
+from memgov.text.rating.patterns import Language
+from memgov.text.sentences import HAN, Sentence, clause_starts, sentences, split_label, tidy
+
+# Reads a memory into sentences, each with the languages whose patterns apply to it.
+
+
+@cache
+def chinese() -> Language:
+    """Its patterns take a quarter of a second to compile, which most commands can do without."""
+    from memgov.text.rating.chinese import CHINESE
+
+    return CHINESE
+
+
+def languages_of(sentence: Sentence) -> tuple[Language, ...]:
+    return (chinese(), ENGLISH) if sentence.is_chinese else (ENGLISH,)
+
+
+def spoken_sentences(text: str) -> list[Sentence]:
+    """The sentences without the speaker's label."""
+    return sentences(split_label(tidy(text))[1])
+
+
+def labelled_sentences(text: str) -> list[Sentence]:
+    """As `spoken_sentences`, and the first once more with its label.
+
+    What looks like a speaker may be a heading that matters: "Allergies: latex".
+    """
+    label, body = split_label(tidy(text))
+    found = sentences(body)
+    return [*sentences(label + found[0].written), *found] if label and found else found
+
+
+def is_question(sentence: Sentence) -> bool:
+    last_clause = sentence.lower[clause_starts(sentence.lower)[-1] :]
+    return "?" in last_clause[-3:] or any(
+        language.question.search(last_clause) for language in languages_of(sentence)
+    )
+
+
+# Whether the rater can read a text. If it cannot, a low rating says nothing about the text.
 
 # English words that other languages have too, so that they do not show a text to be English.
 SHARED_WORDS = frozenset(
@@ -69,3 +110,27 @@ def rater_can_read(text: str) -> bool:
     if not (_HAN.search(body) or _is_english(body, words_per_hint=3)):
         return False
     return all(map(_may_be_english, _CLAUSE_END.split(body)))
+
+
+# Telling text that the rules cannot read from English or Chinese that says nothing.
+
+_ANY_WORD = re.compile(r"[^\W\d_]+(?:'[a-z]+)?")
+
+_KANA_OR_HANGUL = re.compile("[\u3041-\u3096\u30a1-\u30fa\uac00-\ud7a3]")
+_CODE = re.compile(r"[{}=\\]|\w\(|</|://")
+
+
+def is_in_another_language(text: str) -> bool:
+    """In doubt it says yes: to keep some chatter is better than to lose an allergy."""
+    if _HAN.search(text):
+        return bool(_KANA_OR_HANGUL.search(text))
+    words = _ANY_WORD.findall(text.lower())
+    known = [word for word in words if word in EMPTY_WORDS]
+    # A lone "Hmm" shows no language. Some scripts have no spaces, though.
+    is_too_short = len(words) < 2 and all(map(str.isascii, words))
+    if is_too_short or len(known) == len(words) or _CODE.search(text):
+        return False
+    # "I miei figli" is Italian.
+    is_first_person = text.startswith("I ") and len(known) > 1
+    sure = sum(word not in SHARED_WORDS for word in known) + is_first_person
+    return not sure or 2 * (len(known) + sure) < len(words)

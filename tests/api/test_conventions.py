@@ -9,7 +9,7 @@ from django.db import connection, connections
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
-from memgov.api import access, monitoring
+from memgov.api import monitoring, views
 from memgov.api.v1.urls import urlpatterns
 from tenants.models import Plan
 from tenants.roles import Scope
@@ -174,10 +174,10 @@ def test_a_refused_request_does_not_use_up_its_idempotency_key(acme):
 def broker(request, settings, tmp_path, acme):
     if request.param == "down":
         settings.REDIS_URL = f"unix://{tmp_path}/nothing.sock"
-    for connect in (access._shared, monitoring._broker):
+    for connect in (views._shared, monitoring._broker):
         connect.cache_clear()
     yield request.param
-    for connect in (access._shared, monitoring._broker):
+    for connect in (views._shared, monitoring._broker):
         connect.cache_clear()
 
 

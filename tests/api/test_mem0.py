@@ -207,7 +207,7 @@ def test_a_host_without_its_path_is_told_what_to_add(client):
 
 
 def test_the_first_page_of_entities_has_all_of_them(acme, monkeypatch):
-    monkeypatch.setattr("memgov.api.mem0.entities.MAX_PAGE_SIZE", 2)
+    monkeypatch.setattr("memgov.api.mem0.memories.MAX_PAGE_SIZE", 2)
     for name in "abc":
         acme.remember("Likes tea", subject=name)
     assert [each["name"] for each in Mem0(acme).call("GET", "/v1/entities")["results"]] == [*"abc"]

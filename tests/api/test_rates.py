@@ -7,7 +7,7 @@ import pytest
 from rest_framework.exceptions import Throttled
 
 from memgov.accounts.keys import find_key
-from memgov.api import access
+from memgov.api import views
 from tenants.models import Plan
 from tests.customer import Customer
 
@@ -22,9 +22,9 @@ def silent_redis(settings):
     with socket.create_server(("127.0.0.1", 0)) as server:
         settings.REDIS_URL = f"redis://127.0.0.1:{server.getsockname()[1]}"
         server.setblocking(False)
-        access._shared.cache_clear()
+        views._shared.cache_clear()
         yield server
-    access._shared.cache_clear()
+    views._shared.cache_clear()
 
 
 def connections_to(server):
@@ -58,15 +58,15 @@ def test_the_count_is_exact_under_concurrency(acme, redis_is_up, request, monkey
     Plan.objects.update(requests_per_minute=150)
     keys = [find_key(acme.with_key(requests_per_minute=rate).secret) for rate in (20, None)]
     if redis_is_up:
-        monkeypatch.setattr(access, "REDIS_TIMEOUT_SECONDS", 30)  # however busy the machine is
-        access._shared.cache_clear()
+        monkeypatch.setattr(views, "REDIS_TIMEOUT_SECONDS", 30)  # however busy the machine is
+        views._shared.cache_clear()
     else:
         request.getfixturevalue("silent_redis")
-    access._shared()
+    views._shared()
 
     def admitted(key):
         with suppress(Throttled):
-            access.check_rate(key)
+            views.check_rate(key)
             return key.requests_per_minute
         return "refused"
 
@@ -78,10 +78,10 @@ def test_the_count_is_exact_under_concurrency(acme, redis_is_up, request, monkey
 def test_a_silent_redis_is_asked_once_and_again_only_after_a_pause(acme, silent_redis, monkeypatch):
     key = find_key(acme.with_key(requests_per_minute=100).secret)
     for _ in range(20):
-        access.check_rate(key)
+        views.check_rate(key)
     assert connections_to(silent_redis) == 1
-    later = access.time.monotonic() + access.REDIS_PAUSE_SECONDS
-    monkeypatch.setattr(access.time, "monotonic", lambda: later)
+    later = views.time.monotonic() + views.REDIS_PAUSE_SECONDS
+    monkeypatch.setattr(views.time, "monotonic", lambda: later)
     for _ in range(20):
-        access.check_rate(key)
+        views.check_rate(key)
     assert connections_to(silent_redis) == 1

@@ -6,8 +6,7 @@ from django.db import ProgrammingError, connections
 from django.utils import timezone
 
 from memgov.audit import export
-from memgov.audit.checking import check_chain
-from memgov.audit.checkpoints import checkpoints_of
+from memgov.audit.checkpoints import check_chain, checkpoints_of
 from memgov.audit.models import Note
 from memgov.audit.tasks import write_checkpoints
 from memgov.audit.trail import keep_note, record

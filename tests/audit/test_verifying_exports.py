@@ -8,7 +8,7 @@ from memgov.audit import export
 from memgov.audit.chain import event_hash
 from memgov.audit.signing import public_keys, sign
 from memgov.audit.trail import record
-from memgov.audit.verifying import VerificationError, verify_jws
+from memgov.audit.verify import VerificationError, verify_jws
 from tests.audit.support import exported, fill, rewrite
 
 

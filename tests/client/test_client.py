@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from memgov.client import Client, MemgovError, transport
+from memgov.client import Client, MemgovError, api
 
 HANG_UP = None
 
@@ -16,7 +16,7 @@ HANG_UP = None
 @pytest.fixture
 def pauses(monkeypatch):
     taken = []
-    monkeypatch.setattr(transport, "sleep", taken.append)
+    monkeypatch.setattr(api, "sleep", taken.append)
     return taken
 
 

@@ -4,8 +4,8 @@ from importlib import import_module
 import pytest
 from django.db import connection
 
-from memgov.compliance.deadlines import remind_of_deadlines
 from memgov.compliance.models import Erasure
+from memgov.compliance.requests import remind_of_deadlines
 from memgov.notifications.notices.models import Notice
 
 

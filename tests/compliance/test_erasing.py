@@ -2,8 +2,8 @@ import pytest
 from django.core.files.storage import FileSystemStorage
 
 from memgov.compliance import erase as compliance_erase
+from memgov.compliance.identity import NameFinder
 from memgov.compliance.models import Erasure
-from memgov.compliance.names import NameFinder
 from memgov.core.jobs.models import Job
 from memgov.core.jobs.runner import run_job
 from memgov.memories.models import Conversation, Memory, Subject

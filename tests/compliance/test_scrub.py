@@ -10,13 +10,13 @@ import redis
 from django.conf import settings
 from django.utils import timezone
 
-from memgov.compliance import vacuuming
+from memgov.compliance import scrub as compliance_scrub
 from memgov.compliance.scrub import scrub
 from memgov.ingest.repair.models import Flag
 from memgov.ingest.uploads.job import start_import
 from memgov.knowledge.models import Promotion
 from memgov.memories.models import Access, Recall, Subject
-from memgov.memories.recalls import record_recall
+from memgov.memories.usage import record_recall
 from memgov.operations.local import servers as local_servers
 from tests.compliance.support import contents, erase, receipt
 from tests.customer import ago, run_jobs
@@ -162,7 +162,7 @@ def test_an_older_snapshot_keeps_the_level_down_until_the_next_scrub(acme, serve
         psycopg.connect(local_servers.superuser_url(servers)) as reader,
         monkeypatch.context() as patch,
     ):
-        patch.setattr(vacuuming, "SNAPSHOT_WAIT_SECONDS", 0.2)
+        patch.setattr(compliance_scrub, "SNAPSHOT_WAIT_SECONDS", 0.2)
         reader.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
         reader.execute("SELECT 1")
         erasure = erase(acme, subject="ines")
@@ -182,6 +182,8 @@ def test_an_older_snapshot_keeps_the_level_down_until_the_next_scrub(acme, serve
 def test_a_role_without_the_rights_says_what_it_could_not_do(acme, monkeypatch):
     acme.remember("Likes tea", subject="ines")
     erasure = erase(acme, subject="ines")
-    monkeypatch.setattr(vacuuming, "connections", {"default": vacuuming.connections["default"]})
+    monkeypatch.setattr(
+        compliance_scrub, "connections", {"default": compliance_scrub.connections["default"]}
+    )
     assert scrub().tables == 0
     assert gaps(acme, erasure) == ("deleted", ["log_not_cleared", "not_owner"])

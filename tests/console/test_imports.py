@@ -5,8 +5,8 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import translation
 
 from memgov.core.jobs.runner import run_job
+from memgov.ingest.uploads.job import forget_old_errors
 from memgov.ingest.uploads.models import UploadLine
-from memgov.ingest.uploads.running import forget_old_errors
 from tests.console.support import Member
 from tests.customer import ago, run_jobs
 

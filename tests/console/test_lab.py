@@ -1,6 +1,5 @@
-from memgov.console.pages.experiments import ExperimentForm
-from memgov.console.pages.lab import SimulationForm
-from memgov.memories.policy.current import policy_of
+from memgov.console.pages.lab import ExperimentForm, SimulationForm
+from memgov.memories.policy.models import policy_of
 from tests.console.support import Member
 from tests.customer import run_jobs
 from tests.insights.support import popular_but_unimportant

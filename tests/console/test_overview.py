@@ -2,7 +2,7 @@ from datetime import date, timedelta
 
 import pytest
 
-from memgov.insights.trends.history import note_usage, trend_of
+from memgov.insights.trends.usage import note_usage, trend_of
 from tests.console.support import Member
 from tests.customer import ago
 

@@ -7,10 +7,10 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
 from memgov.accounts.members import ensure_user, set_role
-from memgov.accounts.operators import set_operator
+from memgov.accounts.tenants import set_operator
 from memgov.console import urls
 from memgov.console.demo.content import SUBJECTS, SUPPORT, TRAVEL
-from memgov.console.demo.loading import load_demo
+from memgov.console.demo.load import load_demo
 from memgov.memories.models import Memory
 from tenants.actors import Actor
 from tenants.models import Tenant

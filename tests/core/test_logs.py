@@ -5,7 +5,7 @@ import uuid
 import pytest
 from django.test import Client
 
-from memgov.api.v1 import lifecycle
+from memgov.api.v1 import memories
 from memgov.core.logs import ContentFreeFormatter
 
 # Put together, since a trace shows the lines of this file.
@@ -31,7 +31,7 @@ def test_a_request_is_logged_by_its_route_under_the_id_that_it_answers_with(acme
 
 
 def test_a_failure_shares_its_requests_id_and_leaves_out_its_message(acme, lines, monkeypatch):
-    monkeypatch.setattr(lifecycle, "complete_task", lambda name, **_: int(name))
+    monkeypatch.setattr(memories, "complete_task", lambda name, **_: int(name))
     response = acme.request("POST", f"/tasks/{NAME}/complete")
     assert response.status_code == 500
     assert {line["request_id"] for line in lines} == {response["X-Request-ID"]}

@@ -8,8 +8,7 @@ from celery import Celery
 
 from memgov.core.jobs.runner import RUN_TASK
 from memgov.home import celery_broker_url
-from memgov.operations.local.processes import spawn_options
-from memgov.operations.local.services import CELERY
+from memgov.operations.local.processes import CELERY, spawn_options
 from tests.faults.gates import Point, closed
 from tests.faults.support import Writer, drafts, frozen
 from tests.operations.local.support import child, eventually

@@ -4,7 +4,7 @@ import httpx
 import pytest
 
 from memgov.compliance import erase
-from memgov.ingest.uploads import running
+from memgov.ingest.uploads import job
 from tests.faults.gates import Point, closed
 from tests.faults.support import Writer, drafts
 
@@ -14,7 +14,7 @@ pytestmark = pytest.mark.slow
 def test_workers_killed_in_mid_sweep_import_and_erasure_are_replaced_and_finish(site, tmp_path):
     swept, erased, imported = site.new_tenant().crowd(), site.new_tenant(), site.new_tenant()
     erased.remember(drafts(erase.CHUNK + 100, subject="leaver") + drafts(5, "kept"))
-    lines = drafts(running.CHUNK + 100)
+    lines = drafts(job.CHUNK + 100)
     file = tmp_path / "memories.jsonl"
     file.write_text("\n".join(map(json.dumps, lines)))
 
@@ -34,7 +34,7 @@ def test_workers_killed_in_mid_sweep_import_and_erasure_are_replaced_and_finish(
         assert swept.count("retention_backup") == 1000
         assert erased.count("memories_memory") == 105
         assert erased.get("memories?subject=leaver")["results"] == []
-        assert imported.count("memories_memory") == running.CHUNK
+        assert imported.count("memories_memory") == job.CHUNK
 
     assert writer.refusals == []
     swept.check_swept_once()

@@ -290,5 +290,5 @@ def test_the_command_starts_without_loading_an_http_client():
         "import memgov.operations.management.commands.import_memories; print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert "memgov.text.client" in loaded
+    assert "memgov.text.llm" in loaded
     assert "httpx" not in loaded

@@ -5,9 +5,9 @@ import pytest
 from django.db.models.expressions import RawSQL
 
 from memgov.accounts.tenants import set_quota
-from memgov.insights.intervals import difference, ratio
+from memgov.insights.experiments import difference, ratio
 from memgov.memories.models import Subject
-from memgov.retention.sweep.trials import current_trial
+from memgov.retention.sweep.planner import current_trial
 from tenants.scope import tenant_scope
 from tests.customer import ago
 

@@ -1,7 +1,6 @@
 import pytest
 
-from memgov.text.extraction import facts_in
-from memgov.text.withholding import without_withheld
+from memgov.text.extraction import facts_in, without_withheld
 
 STACK = "We use Go 1.22, PostgreSQL 16 and GORM, deployed on ACK"
 

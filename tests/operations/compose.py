@@ -22,9 +22,9 @@ import psycopg
 import rattler
 
 from memgov.home import cache_path
-from memgov.operations.local.accounts import hand_to_servers
+from memgov.operations.local.folders import hand_to_servers
 from memgov.operations.local.processes import spawn_options
-from memgov.operations.local.programs import CHANNEL, program
+from memgov.operations.local.servers import CHANNEL, program
 from tests import instances
 from tests.operations.local.support import eventually
 

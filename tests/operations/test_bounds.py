@@ -5,10 +5,10 @@ from django.db import connection
 from django.utils import timezone
 
 from memgov.accounts.invitations import invite
-from memgov.insights.trends.history import note_usage
+from memgov.insights.trends.usage import note_usage
 from memgov.memories.models import Access, Memory, Recall, Subject, Task, TaskUse
 from memgov.notifications.notices.notify import notify
-from memgov.operations import bounds, pruning
+from memgov.operations import bounds
 from memgov.operations.bounds import BOUNDS, prune_tenant
 from memgov.operations.key_rotation import rotate_tenant_key
 from tenants.scope import locked
@@ -63,7 +63,7 @@ def leave_traces(customer):
 
 
 def test_what_has_outlived_its_bound_goes_and_nothing_sooner(clock, acme, outsider, monkeypatch):
-    monkeypatch.setattr(pruning, "FOUND_AT_ONCE", 2)
+    monkeypatch.setattr(bounds, "FOUND_AT_ONCE", 2)
     kept = leave_traces(acme)
     outsider.sweep()
     clock.shift(timedelta(days=29))

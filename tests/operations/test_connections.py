@@ -20,7 +20,7 @@ from django.test import Client
 from kombu import Connection
 
 from memgov.home import SetupError, celery_broker_url
-from memgov.operations.local.programs import program
+from memgov.operations.local.servers import program
 from tests.operations.local.support import eventually
 
 ROOT = Path(__file__).parents[2]

@@ -8,7 +8,7 @@ import httpx
 import psutil
 import pytest
 
-from memgov.audit.verifying import verify_jws
+from memgov.audit.verify import verify_jws
 from memgov.compliance.receipts import KIND
 from memgov.home import OWNER_URL, new_master_key
 from tests.operations.compose import PROCESSES, Stack

@@ -6,13 +6,13 @@ from django.db import connection
 from django.test import Client
 
 from memgov.audit import signing
-from memgov.audit.verifying import verify_jws
+from memgov.audit.verify import verify_jws
 from memgov.compliance.receipts import KIND
 from memgov.core.errors import UnavailableError
 from memgov.core.jobs.models import Job
 from memgov.home import new_master_key, write_record
 from memgov.memories.models import Memory
-from memgov.operations import key_rotation, rotation
+from memgov.operations import key_rotation
 from tenants.keyring import LEDGER, check_master_key, subject_digest, unwrap
 from tenants.models import InstanceKey
 from tenants.scope import tenant_scope
@@ -118,12 +118,12 @@ def test_a_new_master_key_opens_everything_and_the_ledgers_key_is_unchanged(
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(rotation, "record", die_at_acme)
+        patch.setattr(key_rotation, "record", die_at_acme)
         with pytest.raises(KeyboardInterrupt):
-            rotation.rotate_master_key(operator="system:test")
-    assert rotation.keys_under_fallbacks() == 3
+            key_rotation.rotate_master_key(operator="system:test")
+    assert key_rotation.keys_under_fallbacks() == 3
     assert_all_is_found(acme, memory)
-    assert rotation.rotate_master_key(operator="system:test") == 3
+    assert key_rotation.rotate_master_key(operator="system:test") == 3
     settings.MEMGOV_FALLBACK_MASTER_KEYS = []
 
     assert_all_is_found(acme, memory)

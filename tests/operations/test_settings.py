@@ -3,7 +3,7 @@ from pathlib import Path
 
 import yaml
 
-from memgov.operations.local import servers, services
+from memgov.operations.local import processes, servers
 
 ROOT = Path(__file__).parents[2]
 COMPOSE = yaml.safe_load((ROOT / "docker-compose.yml").read_text())
@@ -20,7 +20,7 @@ def test_every_setting_is_documented_and_reaches_the_containers():
 
 
 def test_compose_runs_every_process_that_memgov_up_does():
-    for child in services.background(ROOT, {}):
+    for child in processes.background(ROOT, {}):
         assert COMPOSE["services"][child.name]["command"] == ["memgov", "serve", child.name]
 
 

@@ -20,7 +20,7 @@ from memgov.accounts.tenants import set_quota
 from memgov.memories.models import COUNTED, Memory
 from memgov.retention.conversations import end_idle_conversations
 from memgov.retention.models import Backup
-from memgov.retention.queue import open_items
+from memgov.retention.review import open_items
 from tests.customer import Customer, ago, run_jobs
 
 TOPICS = ["ferry", "garden", "invoice"]

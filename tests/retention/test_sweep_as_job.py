@@ -13,7 +13,7 @@ from memgov.core.jobs import runner
 from memgov.core.jobs.models import Job
 from memgov.memories.models import Memory
 from memgov.retention.models import Sweep
-from memgov.retention.sweep import applying
+from memgov.retention.sweep import runner as sweep_runner
 from tests.customer import Customer, ago, run_jobs
 
 
@@ -21,7 +21,7 @@ from tests.customer import Customer, ago, run_jobs
 def stepwise(monkeypatch):
     """Each run of a job is one step, and each step applies five changes."""
     monkeypatch.setattr(runner, "SLICE_SECONDS", 0)
-    monkeypatch.setattr(applying, "CHUNK", 5)
+    monkeypatch.setattr(sweep_runner, "CHUNK", 5)
 
 
 def crowded(customer):

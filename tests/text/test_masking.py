@@ -2,8 +2,7 @@ import pytest
 import regex
 
 from memgov.text import masking
-from memgov.text.masking import UNCHECKED, Masker
-from memgov.text.patterns import compile_pattern
+from memgov.text.masking import UNCHECKED, Masker, compile_pattern
 
 SLOW, BAIT = r"(a|aa)+$", "a" * 60 + "!"
 

@@ -22,7 +22,7 @@ from mcp.server.transport_security import TransportSecuritySettings
 from rest_framework.serializers import ValidationError
 
 from memgov.api.mcp import tools
-from memgov.api.mcp.catalogue import INSTRUCTIONS, TOOLS
+from memgov.api.mcp.tools import INSTRUCTIONS, TOOLS
 from memgov.core.errors import ServiceError
 from memgov.core.inputs import refusal
 from tenants.actors import Actor

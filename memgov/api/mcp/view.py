@@ -3,7 +3,7 @@ from contextlib import suppress
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memgov.api.mcp.catalogue import TOOLS
+from memgov.api.mcp.tools import TOOLS
 from memgov.api.views import ApiView
 from memgov.core.errors import InvalidError, ServiceError
 from memgov.core.inputs import parse_json

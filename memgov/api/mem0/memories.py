@@ -1,31 +1,164 @@
-"""Reading, changing, judging and deleting memories by their ids."""
+"""mem0's routes that add, read, update, rate and delete memories, and list their owners."""
 
-from collections.abc import Collection, Mapping
-from typing import Any
+import ast
+import json
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, cast
 from uuid import UUID, uuid5
 
+from django.db.models import Q
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memgov.api.mem0.base import LackingError, Mem0View, Options
-from memgov.api.mem0.shapes import Day, documents
+from memgov.api.mem0.base import PAGING, Day, LackingError, Mem0View, Options, documents, page_of
+from memgov.api.mem0.filters import ANY, condition_of, named, present, refused, unix_time
 from memgov.api.v1.erasures import ERASE
+from memgov.api.v1.search import MAX_MESSAGES, ExtractionSerializer, MessageSerializer
 from memgov.api.v1.serializers import MAX_NOTE, READ, WRITE
-from memgov.client.field_mapping import IMMUTABLE, end_of
-from memgov.compliance.requests import erase_memory, request_erasure
-from memgov.core.errors import ConflictError, InvalidError
+from memgov.client.field_mapping import APP_LENGTH, IMMUTABLE, app_of, end_of, fields_of
+from memgov.compliance.requests import discard_then_erase, erase_memory, request_erasure
+from memgov.core.errors import ConflictError, GoneError, InvalidError, NotFoundError
 from memgov.core.formats import iso
-from memgov.core.inputs import Choice, Id, Items, Text
-from memgov.ingest.drafts import MAX_BATCH, MAX_CONTENT, OPTIONAL, Metadata
+from memgov.core.inputs import Choice, Id, Items, Name, Text, parse_json
+from memgov.ingest.drafts import (
+    MAX_BATCH,
+    MAX_CONTENT,
+    OPTIONAL,
+    Draft,
+    Effect,
+    Metadata,
+    PastTime,
+    Written,
+)
 from memgov.ingest.edit import edit_memory, versions_of
+from memgov.ingest.extract import extract_memories
 from memgov.ingest.feedback import give_feedback
+from memgov.ingest.idempotency import Answer, once
+from memgov.ingest.write import write_memories
 from memgov.knowledge.models import Conflict, Outcome
-from memgov.memories.models import Access, Memory, Reason
-from memgov.memories.output import redacted
-from memgov.memories.recalls import record_recall_by_name
-from memgov.memories.visibility import get_memory, owned_by, visible_to
+from memgov.memories.models import Access, Agent, Conversation, Memory, Reason, Subject
+from memgov.memories.serialize import Document, masked, redacted
+from memgov.memories.usage import record_recall_by_name
+from memgov.memories.visibility import get_memory, owned_by, visible_to, with_names
 from tenants.actors import Actor
+from tenants.ids import new_id
+
+# `add`, which is done when it answers, and its event for clients that poll anyway.
+
+ENTITIES = ("user_id", "agent_id", "run_id", "app_id")
+SUCCEEDED = "SUCCEEDED"
+_EVENTS = {Effect.CREATED: "ADD", Effect.UPDATED: "UPDATE"}
+
+
+class ChatMessage(MessageSerializer):
+    """As chat APIs write them: with further fields, and content that is null or in parts."""
+
+    def to_internal_value(self, data: Any) -> Any:
+        if isinstance(data, Mapping) and "content" in data:
+            content = "" if data["content"] is None else data["content"]
+            if isinstance(content, list | dict):
+                parts = content if isinstance(content, list) else [content]
+                texts = [part.get("text") if isinstance(part, dict) else None for part in parts]
+                if not all(isinstance(text, str) for text in texts):
+                    raise LackingError("memgov remembers text, and no images or documents.")
+                content = "\n".join(map(str, texts))
+            data = {"role": data.get("role", "user"), "content": content}
+        return super().to_internal_value(data)
+
+
+class UnixTime(PastTime):
+    def to_internal_value(self, value: Any) -> Any:
+        return super().to_internal_value(unix_time(value) if type(value) in (int, float) else value)
+
+
+class Entities(Options):
+    user_id = Name(required=False)
+    agent_id = Name(required=False)
+    run_id = Name(required=False)
+    app_id = Name(required=False, max_length=APP_LENGTH)
+
+
+class Addition(Entities):
+    lacking = frozenset(
+        {"agent_custom_instructions", "custom_categories", "custom_instructions", "enable_graph"}
+        | {"excludes", "includes", "structured_data_schema"}
+    )
+
+    messages = Items(child=ChatMessage(), max_length=MAX_MESSAGES, allow_empty=False)
+    filters = Entities(required=False)
+    infer = serializers.BooleanField(default=True)
+    metadata = Metadata(required=False)
+    timestamp = UnixTime(required=False)
+    expiration_date = Day(required=False)
+    immutable = serializers.BooleanField(required=False)
+
+    validate_messages = ExtractionSerializer.validate_messages
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        for name, value in attrs.pop("filters", {}).items():
+            if attrs.setdefault(name, value) != value:
+                raise InvalidError.of(name, "It differs from the one in filters.")
+        if stars := [name for name in ENTITIES if attrs.get(name) == ANY]:
+            raise InvalidError.of(stars[0], "In a filter, * means any. It cannot be a name.")
+        return attrs
+
+
+def _write(actor: Actor, asked: Mapping[str, Any]) -> list[Written]:
+    if not (actor.subject_digest or actor.agent or asked.keys() & set(ENTITIES)):
+        raise InvalidError(f"Give at least one of {', '.join(ENTITIES)}.")
+    shared = fields_of(asked) | ({"created_at": asked["timestamp"]} if "timestamp" in asked else {})
+    if asked["infer"]:
+        return extract_memories(actor=actor, messages=asked["messages"], shared=shared)
+    said = [m["content"] for m in asked["messages"] if m["role"] not in ("system", "developer")]
+    drafts = [cast(Draft, {**shared, "content": text}) for text in said if text.strip()]
+    return write_memories(actor=actor, drafts=drafts) if drafts else []
+
+
+def _results(actor: Actor, events: Sequence[Sequence[str]]) -> list[Document]:
+    memories = with_names(visible_to(actor)).filter(pk__in=[pk for pk, _ in events])
+    texts = {each["id"]: each["memory"] for each in documents(actor, list(memories))}
+    return [
+        {"id": pk, "memory": texts[pk], "data": {"memory": texts[pk]}, "event": event}
+        for pk, event in events
+        if pk in texts
+    ]
+
+
+def _event(actor: Actor, event_id: UUID, otherwise: Callable[[], Answer]) -> list[list[str]]:
+    """Kept as a stored response, of ids alone, so it expires and is erased as those are."""
+    key = f"mem0 event {event_id}"
+    return cast(list[list[str]], once(actor=actor, key=key, request=key, work=otherwise).body)
+
+
+class Add(Mem0View):
+    scopes = {"POST": WRITE}
+
+    def post(self, request: Request) -> Response:
+        written, event_id = _write(self.actor, self.body(Addition)), new_id()
+        events = [[str(each.memory_id), _EVENTS.get(each.effect, "NONE")] for each in written]
+        _event(self.actor, event_id, lambda: Answer(200, events))
+        results = _results(self.actor, events)
+        return Response({"status": SUCCEEDED, "event_id": str(event_id), "results": results})
+
+
+class Event(Mem0View):
+    scopes = {"GET": (*READ, *WRITE)}
+
+    def get(self, request: Request, id: UUID) -> Response:
+        def unknown() -> Answer:
+            raise NotFoundError(f"There is no event {id}. Events are kept for a week.")
+
+        try:
+            events = _event(self.actor, id, unknown)
+        except GoneError:
+            raise GoneError("What this event added has since been erased.") from None
+        results = _results(self.actor, events)
+        return Response({"id": str(id), "status": SUCCEEDED, "results": results})
+
+
+# Reading, changing, judging and deleting memories by their ids.
 
 
 class Update(Options):
@@ -178,3 +311,94 @@ class Feedback(Mem0View):
                 "feedback_reason": said.get("feedback_reason"),
             }
         )
+
+
+# Users, agents, runs and apps, and deleting all of their memories.
+#
+# The client's `reset()` deletes every one of them in turn, and no server can tell that from
+# intent. So these deletions can be undone for as long as their backups last.
+
+MAX_PAGE_SIZE = 10_000
+
+
+def _entities(actor: Actor) -> Iterator[tuple[str, str]]:
+    own = visible_to(actor).filter(owned_by(actor))
+    holders: dict[str, Iterable[Subject | Agent | Conversation]] = {
+        "user": Subject.objects.filter(pk__in=own.values("subject")),
+        "agent": Agent.objects.filter(pk__in=own.values("agent")),
+        "run": Conversation.objects.filter(pk__in=own.values("conversation")),
+    }
+    for kind, rows in holders.items():
+        yield from sorted((kind, row.name) for row in rows)
+    # An app is part of its memories' task, so one memory of each task names them all.
+    in_apps = own.filter(present("app_id")).order_by("task").distinct("task")
+    apps = filter(None, (app_of(tags or ()) for tags in in_apps.values_list("tags", flat=True)))
+    yield from (("app", name) for name in dict.fromkeys(apps))
+
+
+def _delete(actor: Actor, condition: Q) -> Response:
+    memories = visible_to(actor).filter(owned_by(actor), condition)
+    count = discard_then_erase(actor=actor, memories=memories)
+    message = (
+        f"Memories deleted: {count:,}. They are hidden now, can be restored until their backups "
+        "expire, and are then erased. To erase a person at once, POST /api/v1/erasures."
+    )
+    return Response({"message": message, "count": count})
+
+
+def _object(text: str) -> Any:
+    """The Python client puts a dict into the query as its repr()."""
+    with suppress(InvalidError):
+        return parse_json(text)
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return parse_json(json.dumps(ast.literal_eval(text)))
+    raise refused('Give an object, such as {"user_id": "alice"}.')
+
+
+class EntityList(Mem0View):
+    scopes = {"GET": READ}
+
+    def query_names(self) -> Collection[str]:
+        return PAGING
+
+    def get(self, request: Request) -> Response:
+        actor, entities = self.actor, list(_entities(self.actor))
+
+        def show(part: slice) -> Any:
+            return [
+                {"id": str(uuid5(actor.tenant.uid, f"{kind}/{name}")), "name": name, "type": kind}
+                for kind, name in masked(actor, [list(each) for each in entities[part]])
+            ]
+
+        # The client reads only the first page, also to decide what `reset()` deletes.
+        count = len(entities)
+        return Response(page_of(request, count, show, size=count or 1, largest=MAX_PAGE_SIZE))
+
+
+class OneEntity(Mem0View):
+    scopes = {"DELETE": ERASE}
+
+    def delete(self, request: Request, kind: str, name: str) -> Response:
+        """One with nothing left is no error: `reset()` comes to an agent after its users."""
+        if f"{kind}_id" not in ENTITIES:
+            raise InvalidError.of("type", "Choose one of user, agent, run, app.")
+        return _delete(self.actor, named(self.actor, f"{kind}_id", [name]))
+
+
+class DeleteAll(Mem0View):
+    scopes = {"DELETE": ERASE}
+
+    def query_names(self) -> Collection[str]:
+        return (*ENTITIES, "filters", "metadata")
+
+    def delete(self, request: Request) -> Response:
+        parts: list[Any] = []
+        for name, values in request.query_params.lists():
+            if name in ENTITIES:
+                parts.append({name: values if len(values) > 1 else values[0]})
+            else:
+                objects = map(_object, values)
+                parts += objects if name == "filters" else ({name: each} for each in objects)
+        if not parts:
+            raise refused(f"Give at least one of {', '.join(ENTITIES)}.")
+        return _delete(self.actor, condition_of(self.actor, {"AND": parts}))

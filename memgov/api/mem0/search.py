@@ -11,16 +11,14 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memgov.api.mem0.base import Mem0View, Options
-from memgov.api.mem0.conditions import refused
-from memgov.api.mem0.filters import condition_of, only_user
-from memgov.api.mem0.shapes import PAGING, documents, only, page_of
+from memgov.api.mem0.base import PAGING, Mem0View, Options, documents, only, page_of
+from memgov.api.mem0.filters import condition_of, only_user, refused
 from memgov.api.v1.serializers import READ
 from memgov.core.inputs import Items, Name, Share, Text
 from memgov.ingest.drafts import Metadata
 from memgov.knowledge.expansion import expand_hits
 from memgov.memories.models import Conversation, Memory, Reason, State, Subject
-from memgov.memories.recalls import record_recall_by_name
+from memgov.memories.usage import record_recall_by_name
 from memgov.memories.visibility import visible_to, with_names
 from memgov.search.pipeline import search
 from memgov.search.query import MAX_LIMIT, MAX_QUERY_CHARACTERS, Hit, SearchQuery

@@ -6,7 +6,7 @@ from django.views.decorators.csrf import csrf_exempt
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memgov.api.mem0 import adding, entities, memories, search
+from memgov.api.mem0 import memories, search
 from memgov.api.mem0.base import Mem0View, as_mem0_reads, lacking_route
 from memgov.core.errors import NotFoundError
 from tenants.roles import Scope
@@ -38,18 +38,18 @@ def wrong_host(request: HttpRequest) -> Any:
 
 urlpatterns = [
     path("v1/ping", Ping.as_view()),
-    path("v3/memories/add", adding.Add.as_view()),
-    path("v1/event/<uuid:id>", adding.Event.as_view()),
+    path("v3/memories/add", memories.Add.as_view()),
+    path("v1/event/<uuid:id>", memories.Event.as_view()),
     path("v3/memories/search", search.Search.as_view()),
     path("v3/memories", search.GetAll.as_view()),
     path("v1/memories/<uuid:id>", memories.OneMemory.as_view()),
     path("v1/memories/<uuid:id>/history", memories.History.as_view()),
     path("v1/batch", memories.Batch.as_view()),
     path("v1/feedback", memories.Feedback.as_view()),
-    path("v1/memories", entities.DeleteAll.as_view()),
-    path("v1/entities", entities.EntityList.as_view()),
+    path("v1/memories", memories.DeleteAll.as_view()),
+    path("v1/entities", memories.EntityList.as_view()),
     # A name may have slashes and line breaks in it.
-    re_path(r"^v2/entities/(?P<kind>\w+)/(?P<name>[\s\S]+)\Z", entities.OneEntity.as_view()),
+    re_path(r"^v2/entities/(?P<kind>\w+)/(?P<name>[\s\S]+)\Z", memories.OneEntity.as_view()),
     re_path(r"^v1/(?:event|memories)/(?!search$)[^/]+(?:/history)?$", no_such_id),
     re_path(r"", lacking),
 ]

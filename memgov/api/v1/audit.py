@@ -11,11 +11,9 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memgov.api.lists import ListView
 from memgov.api.v1.serializers import Shape
-from memgov.api.views import ApiView
-from memgov.audit.checking import check_chain
-from memgov.audit.checkpoints import write_checkpoint
+from memgov.api.views import ApiView, ListView
+from memgov.audit.checkpoints import check_chain, write_checkpoint
 from memgov.audit.export import export_events
 from memgov.audit.filters import EventFilter
 from memgov.audit.models import Event

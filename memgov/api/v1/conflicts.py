@@ -8,9 +8,8 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memgov.api.lists import ListView
 from memgov.api.v1.serializers import READ_OR_ADMIN, WRITE_OR_ADMIN, NoteSerializer, Shape
-from memgov.api.views import ApiView
+from memgov.api.views import ApiView, ListView
 from memgov.core.formats import iso
 from memgov.core.inputs import Id, Items, Time
 from memgov.knowledge.conflicts import (
@@ -22,8 +21,7 @@ from memgov.knowledge.conflicts import (
 )
 from memgov.knowledge.filters import ConflictFilter
 from memgov.knowledge.models import Cause, Conflict, Outcome
-from memgov.memories.output import masker_for
-from memgov.memories.serialize import Document
+from memgov.memories.serialize import Document, masker_for
 from memgov.text.secrets import mask_secrets
 from tenants.actors import Actor
 

@@ -1,21 +1,27 @@
+"""Routes for erasure requests, their receipts, and legal holds."""
+
 from dataclasses import asdict
 from typing import Any
 from uuid import UUID
 
 from django.db.models import QuerySet
+from django.http import StreamingHttpResponse
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memgov.api.lists import ListView
-from memgov.api.v1.serializers import MAX_NOTE, NoteSerializer, Shape
-from memgov.api.views import ApiView
+from memgov.api.v1.serializers import MAX_NOTE, MemorySerializer, NoteSerializer, Shape
+from memgov.api.views import ApiView, ListView
 from memgov.compliance import requests
-from memgov.compliance.filters import ErasureFilter
+from memgov.compliance.erase import TYPED
+from memgov.compliance.export import MEDIA_TYPE, export_hold
+from memgov.compliance.filters import ErasureFilter, HoldFilter
+from memgov.compliance.holds import get_hold, hold_warnings, place_hold, release_hold
 from memgov.compliance.identity import require_unbound
 from memgov.compliance.models import (
     Erasure,
+    Hold,
     Level,
     Outcome,
     Place,
@@ -24,13 +30,13 @@ from memgov.compliance.models import (
     TextMatch,
     Verdict,
 )
-from memgov.compliance.notes import TYPED
 from memgov.compliance.receipts import receipt_document, receipt_of
 from memgov.compliance.text_matches import decide_matches, matches_of
 from memgov.compliance.tombstones import lift_external_id
 from memgov.core.inputs import Choice, Id, Items, Name, StrictSerializer, Text, Time
 from memgov.core.jobs.models import JobState
 from memgov.ingest.drafts import OPTIONAL, PastTime
+from memgov.memories.serialize import masked
 from tenants.models import Tenant
 from tenants.roles import Scope
 
@@ -295,3 +301,87 @@ class LiftExternalId(ComplianceView):
     def post(self, request: Request) -> Response:
         lift_external_id(actor=self.actor, **self.body(LiftSerializer))
         return Response({"lifted": True})
+
+
+class PlaceHoldSerializer(TargetSerializer, ReasonSerializer):
+    """Either `subject` or `memories`."""
+
+
+class HoldSerializer(Shape):
+    id = serializers.UUIDField()
+    subject = serializers.CharField(source="subject.name", allow_null=True)
+    memory_count = serializers.IntegerField(help_text="For a hold on a list of memories.")
+    reason = serializers.CharField(allow_blank=True)
+    placed_by = serializers.CharField()
+    placed_at = Time()
+    released_by = serializers.CharField(allow_blank=True)
+    released_at = Time(allow_null=True)
+
+
+class PlacedHoldSerializer(HoldSerializer):
+    warnings = serializers.SerializerMethodField(
+        help_text="Says so if it covers nothing, and names similar subjects."
+    )
+
+    def get_warnings(self, hold: Hold) -> list[str]:
+        return list(masked(self.context["actor"], hold_warnings(hold)))
+
+
+@extend_schema_view(get=extend_schema(summary="List legal holds, newest first"))
+class Holds(ComplianceView, ListView):
+    scopes = {"GET": ERASE, "POST": ERASE}
+    item_serializer = HoldSerializer
+    filterset_class = HoldFilter
+    ordering = ("-placed_at", "-id")
+
+    def rows(self) -> QuerySet[Hold]:
+        require_unbound(self.actor)
+        return Hold.objects.select_related("subject")
+
+    @extend_schema(
+        summary="Place a legal hold",
+        request=PlaceHoldSerializer,
+        responses={201: PlacedHoldSerializer},
+    )
+    def post(self, request: Request) -> Response:
+        hold = place_hold(actor=self.actor, **self.body(PlaceHoldSerializer))
+        return Response(PlacedHoldSerializer(hold, context={"actor": self.actor}).data, 201)
+
+    def remembered(self, body: Any) -> Any:
+        """Leave out the similar names, which belong to other people."""
+        return {**body, "warnings": body["warnings"][:1]}
+
+
+class OneHold(ComplianceView):
+    scopes = {"GET": ERASE}
+
+    @extend_schema(summary="Read a legal hold", responses=HoldSerializer)
+    def get(self, request: Request, id: UUID) -> Response:
+        require_unbound(self.actor)
+        return Response(HoldSerializer(get_hold(id)).data)
+
+
+class HoldExport(ComplianceView):
+    scopes = {"GET": ERASE}
+
+    @extend_schema(
+        summary="Export all that a legal hold preserves",
+        responses={(200, MEDIA_TYPE): MemorySerializer},
+    )
+    def get(self, request: Request, id: UUID) -> StreamingHttpResponse:
+        """One memory on each line, in every state, also while an erasure waits for the hold."""
+        return StreamingHttpResponse(
+            export_hold(actor=self.actor, hold_id=id),
+            content_type=MEDIA_TYPE,
+            headers={"Content-Disposition": 'attachment; filename="hold.jsonl"'},
+        )
+
+
+class ReleaseHold(ComplianceView):
+    scopes = {"POST": ERASE}
+
+    @extend_schema(summary="Release a legal hold", request=NoteSerializer, responses=HoldSerializer)
+    def post(self, request: Request, id: UUID) -> Response:
+        """An erasure that waited for it then finishes by itself."""
+        hold = release_hold(actor=self.actor, hold_id=id, **self.body(NoteSerializer))
+        return Response(HoldSerializer(hold).data)

@@ -1,5 +1,7 @@
-"""Promotion to knowledge, and consolidation."""
+"""Routes for entities, promotion to knowledge, consolidation and repair."""
 
+from collections.abc import Callable, Collection, Iterable
+from typing import Any
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -8,19 +10,170 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memgov.api.v1.deciding import DecidedSerializer, DecisionsView
+from memgov.api.v1.conflicts import mask_for
 from memgov.api.v1.memories import MemoryListView
-from memgov.api.v1.serializers import ADMIN, READ_OR_ADMIN, NoteSerializer, Shape
-from memgov.api.views import ApiView
+from memgov.api.v1.serializers import (
+    ADMIN,
+    READ,
+    READ_OR_ADMIN,
+    DecidedSerializer,
+    DecisionsView,
+    NoteSerializer,
+    Shape,
+)
+from memgov.api.views import ApiView, ListView
 from memgov.core.errors import NotFoundError
-from memgov.core.inputs import Choice, Id, Items, StrictSerializer
+from memgov.core.formats import iso
+from memgov.core.inputs import Choice, Id, Items, Name, StrictSerializer, Time
 from memgov.core.jobs.models import JobState
 from memgov.ingest.consolidate import start_consolidation
-from memgov.ingest.drafts import MAX_BATCH
-from memgov.knowledge.models import Consolidation
+from memgov.ingest.drafts import MAX_BATCH, OPTIONAL
+from memgov.ingest.repair.flags import decide_flags, open_flags
+from memgov.ingest.repair.models import Flag, Sign
+from memgov.ingest.repair.undo import Suspect, plan_undo, undo_writes
+from memgov.knowledge.filters import EntityFilter
+from memgov.knowledge.graph import MOST_HOPS, card_of, facts_seen_by
+from memgov.knowledge.models import Consolidation, Fact
 from memgov.knowledge.promotion import decide_proposals, knowledge, proposals
 from memgov.memories.models import Memory
+from memgov.memories.serialize import masker_for
 from memgov.memories.visibility import with_names
+from tenants.actors import Actor
+
+HIDDEN = "[redacted]"
+
+
+class EntitySerializer(Shape):
+    id = serializers.UUIDField()
+    name = serializers.CharField(help_text="`user` stands for the subject.")
+    subject = serializers.CharField(allow_null=True)
+
+
+class FactSerializer(Shape):
+    memory = serializers.UUIDField()
+    attribute = serializers.CharField(allow_null=True)
+    content = serializers.CharField()
+    confidence = serializers.FloatField()
+    created_at = Time()
+
+
+class NeighbourSerializer(Shape):
+    id = serializers.UUIDField()
+    name = serializers.CharField()
+    hops = serializers.IntegerField()
+
+
+class EdgeSerializer(Shape):
+    source = serializers.UUIDField()  # type: ignore[assignment]
+    type = serializers.CharField()
+    target = serializers.UUIDField()
+    memory = serializers.UUIDField()
+
+
+class CardSerializer(EntitySerializer):
+    facts = FactSerializer(many=True, help_text="The latest first.")
+    neighbours = NeighbourSerializer(many=True)
+    relations = EdgeSerializer(many=True)
+    truncated = serializers.BooleanField(help_text="There are more facts or relations than these.")
+
+
+class CardQuerySerializer(Shape):
+    hops = serializers.IntegerField(min_value=1, max_value=MOST_HOPS, default=1)
+    subject = Name(required=False, help_text="Answer 404 unless the card is this subject's.")
+
+
+def _mask_within(actor: Actor, memories: Iterable[UUID]) -> Callable[[str, UUID], str]:
+    """Masks a piece of a memory, which only the words around it may show to be a secret."""
+    masker = masker_for(actor)
+    if masker is None:
+        return lambda piece, memory_id: piece
+    texts = dict(Memory.objects.filter(pk__in=memories).values_list("pk", "content"))
+
+    def mask(piece: str, memory_id: UUID) -> str:
+        text = texts.get(memory_id, piece)
+        before, after = text.casefold(), masker.text(text).casefold()
+        lost = any(word in before and word not in after for word in piece.casefold().split())
+        return HIDDEN if lost else masker.text(piece)
+
+    return mask
+
+
+@extend_schema_view(get=extend_schema(summary="List entities"))
+class Entities(ListView):
+    scopes = {"GET": READ}
+    item_serializer = EntitySerializer
+    filterset_class = EntityFilter
+    ordering = ("entity",)
+
+    def rows(self) -> QuerySet[Fact]:
+        return facts_seen_by(self.actor).select_related("memory__subject").distinct("entity")
+
+    def show(self, page: list[Any]) -> Any:
+        mask = _mask_within(self.actor, [fact.memory_id for fact in page])
+        return [
+            {
+                "id": str(fact.entity),
+                "name": mask(fact.name, fact.memory_id),
+                "subject": fact.memory.subject and mask(fact.memory.subject.name, fact.memory_id),
+            }
+            for fact in page
+        ]
+
+
+class OneEntity(ApiView):
+    scopes = {"GET": READ}
+
+    def query_names(self) -> Collection[str]:
+        return ("hops", "subject")
+
+    @extend_schema(
+        summary="Read an entity's card and its neighbours",
+        parameters=[CardQuerySerializer],
+        responses=CardSerializer,
+    )
+    def get(self, request: Request, id: UUID) -> Response:
+        """Reading a card is no access."""
+        asked = CardQuerySerializer().run_validation(request.query_params.dict())
+        card = card_of(self.actor, id, hops=asked["hops"])
+        latest = card.facts[0][1]
+        subject = latest.subject.name if latest.subject else None
+        if subject and asked.get("subject", subject) != subject:
+            raise NotFoundError(f"There is no entity {id}.")
+        sources = [*(m.pk for _, m in card.facts), *(each.memory_id for each in card.edges)]
+        mask = _mask_within(self.actor, [*sources, *(n.memory_id for n in card.neighbours)])
+        whole = mask_for(self.actor)
+        facts = [
+            {
+                "memory": str(memory.pk),
+                "attribute": mask(attribute, memory.pk) or None,
+                "content": whole(memory.content),
+                "confidence": round(memory.confidence, 6),
+                "created_at": iso(memory.created_at),
+            }
+            for attribute, memory in card.facts
+        ]
+        neighbours = [
+            {"id": str(each.id), "name": mask(each.name, each.memory_id), "hops": each.hops}
+            for each in card.neighbours
+        ]
+        relations = [
+            {"source": str(a), "type": mask(kind, pk), "target": str(b), "memory": str(pk)}
+            for a, kind, b, pk in card.edges
+        ]
+        return Response(
+            {
+                "id": str(id),
+                "name": mask(card.name, latest.pk),
+                "subject": subject and whole(subject),
+                "facts": facts,
+                "neighbours": neighbours,
+                "relations": relations,
+                "truncated": card.truncated,
+            }
+        )
+
+
+# Promotion to knowledge, and consolidation.
 
 
 @extend_schema_view(get=extend_schema(summary="List the memories that were approved as knowledge"))
@@ -85,3 +238,95 @@ class OneConsolidation(ApiView):
         if run is None:
             raise NotFoundError(f"There is no consolidation {id}.")
         return Response(ConsolidationSerializer(run).data)
+
+
+class FlagSerializer(Shape):
+    id = serializers.UUIDField()
+    memory = serializers.UUIDField(source="memory_id")
+    sign = serializers.ChoiceField(Sign.choices)
+    count = serializers.IntegerField(help_text="Accesses, complaints, or memories of the writer.")
+    raised_at = Time()
+
+
+@extend_schema_view(get=extend_schema(summary="List memories that look polluted, newest first"))
+class Flags(ListView):
+    scopes = {"GET": ADMIN}
+    item_serializer = FlagSerializer
+    ordering = ("-id",)
+
+    def rows(self) -> QuerySet[Flag]:
+        return open_flags(self.actor)
+
+
+class FlagDecisionSerializer(NoteSerializer):
+    flags = Items(child=Id(), max_length=MAX_BATCH, allow_empty=False, source="ids")
+    decision = Choice(["quarantine", "dismiss"])
+
+
+@extend_schema_view(
+    post=extend_schema(
+        summary="Quarantine flagged memories, or dismiss their flags",
+        request=FlagDecisionSerializer,
+        responses=DecidedSerializer,
+    )
+)
+class FlagDecisions(DecisionsView):
+    decision_serializer = FlagDecisionSerializer
+
+    def decide(self, ids: set[UUID], decision: str, note: str) -> int:
+        return decide_flags(
+            actor=self.actor, ids=ids, quarantine=decision == "quarantine", note=note
+        )
+
+
+class SuspectSerializer(StrictSerializer):
+    key = Id(help_text="The id of a key. Give this or `agent`.", **OPTIONAL)
+    agent = Name(**OPTIONAL)
+    since = Time(help_text="Inclusive, by the time of arrival.")
+    until = Time(help_text="Exclusive.")
+
+
+class UndoSerializer(SuspectSerializer, NoteSerializer):
+    preview = Name(help_text="From the preview. If the plan has changed since, nothing is done.")
+
+
+def _ids(help_text: str) -> Any:
+    return serializers.ListField(child=serializers.UUIDField(), help_text=help_text)
+
+
+class PlanSerializer(Shape):
+    preview = serializers.CharField(source="digest")
+    quarantine = _ids("What it wrote.")
+    roll_back = serializers.DictField(
+        child=serializers.IntegerField(), help_text="What it edited, with the version to return to."
+    )
+    reinstate = _ids("What its memories had superseded.")
+    skipped = _ids("Archived, edited by others since, or without the earlier version.")
+
+
+class UndoPreview(ApiView):
+    scopes = {"POST": ADMIN}
+
+    @extend_schema(
+        summary="Preview the undoing of what a key or agent wrote",
+        request=SuspectSerializer,
+        responses=PlanSerializer,
+    )
+    def post(self, request: Request) -> Response:
+        suspect = Suspect(**self.body(SuspectSerializer))
+        return Response(PlanSerializer(plan_undo(actor=self.actor, suspect=suspect)).data)
+
+
+class Undo(ApiView):
+    scopes = {"POST": ADMIN}
+
+    @extend_schema(
+        summary="Undo what a key or agent wrote", request=UndoSerializer, responses=PlanSerializer
+    )
+    def post(self, request: Request) -> Response:
+        given = self.body(UndoSerializer)
+        previewed, note = given.pop("preview"), given.pop("note")
+        done = undo_writes(
+            actor=self.actor, suspect=Suspect(**given), previewed=previewed, note=note
+        )
+        return Response(PlanSerializer(done).data)

@@ -1,19 +1,24 @@
-"""What several routes answer with."""
+"""The serializers, scopes and base view that several routes share."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
+from uuid import UUID
 
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
 
+from memgov.api.views import ApiView
 from memgov.core.inputs import StrictSerializer, Text, Time
 from memgov.ingest.drafts import CarriedUsageSerializer, Metadata, RelationSerializer
 from memgov.memories.models import Memory, Reason, State, TtlClass
-from memgov.memories.output import redacted
-from memgov.memories.serialize import Document, describe_for
+from memgov.memories.serialize import Document, describe_for, redacted
 from memgov.memories.value import Score
 from tenants.actors import Actor
 from tenants.roles import Scope
+
+# What several routes answer with.
 
 READ = (Scope.READ,)
 WRITE = (Scope.WRITE,)
@@ -86,3 +91,27 @@ class NoteSerializer(StrictSerializer):
 def shown(actor: Actor, memories: Sequence[Memory], **options: Any) -> list[Document]:
     """Every memory that leaves through the API passes here."""
     return redacted(actor, describe_for(actor, memories, **options))
+
+
+# One decision on many things that wait in an inbox.
+
+
+class DecidedSerializer(Shape):
+    applied = serializers.IntegerField()
+    stale = serializers.IntegerField(help_text="Those that no longer awaited this decision.")
+
+
+class DecisionsView(ApiView):
+    scopes = {"POST": ADMIN}
+    # It has a `decision`, and a list whose `source` is "ids".
+    decision_serializer: ClassVar[type[NoteSerializer]]
+
+    def decide(self, ids: set[UUID], decision: str, note: str) -> int:
+        """Count those to which it was applied."""
+        raise NotImplementedError
+
+    def post(self, request: Request) -> Response:
+        given = self.body(self.decision_serializer)
+        ids = set(given["ids"])
+        applied = self.decide(ids, given["decision"], given["note"])
+        return Response({"applied": applied, "stale": len(ids) - applied})

@@ -1,22 +1,43 @@
+"""Routes for a subject's aliases, restriction, consents and access export."""
+
+from uuid import UUID
+
 from django.http import StreamingHttpResponse
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memgov.api.v1.erasures import MAX_ALIASES, ComplianceView
-from memgov.api.v1.serializers import MemorySerializer, NoteSerializer, Shape
-from memgov.api.v1.sharing import ConsentSerializer
+from memgov.api.v1.erasures import ERASE, MAX_ALIASES, ComplianceView
+from memgov.api.v1.serializers import MAX_NOTE, MemorySerializer, NoteSerializer, Shape
+from memgov.compliance.access_requests import Cause, release_item, withheld_items
 from memgov.compliance.export import MEDIA_TYPE, export_subject
 from memgov.compliance.identity import aliases_of
 from memgov.compliance.subjects import ensure_subject, get_subject, set_aliases, set_restriction
-from memgov.core.inputs import Items, Name, Time
+from memgov.core.inputs import Items, Name, StrictSerializer, Text, Time
+from memgov.ingest.drafts import MAX_CONTENT
 from memgov.memories.models import Subject
-from memgov.memories.output import masked
+from memgov.memories.serialize import masked, require_unredacted
 from memgov.memories.sharing.consents import MAX_CONSENTS, consents_of, set_consents
 from memgov.memories.visibility import visible_to
 from tenants.actors import Actor
 from tenants.roles import Scope
+
+
+class ConsentSerializer(StrictSerializer):
+    from_agent = Name(help_text="Whose memories of the subject are shared.")
+    to_agent = Name(help_text="Who may read them.")
+    note = Text(
+        max_length=MAX_NOTE,
+        allow_blank=True,
+        required=False,
+        write_only=True,
+        help_text="How the consent was obtained, for the audit trail.",
+    )
+    # Accepted, so that a list that was read can be changed and sent back.
+    given_at = Time(required=False, help_text="Set by memgov.")
+    given_by = Name(required=False, help_text="Set by memgov.")
+
 
 GOVERN = (Scope.ERASE, Scope.ADMIN)
 
@@ -103,3 +124,62 @@ class SubjectExport(ComplianceView):
 
 
 # A name may have slashes in it.
+
+
+# Reviewing what a subject's access export withholds.
+
+
+class WithheldItemSerializer(Shape):
+    id = serializers.UUIDField()
+    kind = serializers.CharField(help_text="`memory` or `note`.")
+    cause = serializers.CharField(help_text=f"One of {', '.join(Cause.values)}.")
+    status = serializers.CharField(help_text="`withheld`, `edited` or `released`.")
+    content = serializers.CharField()
+    version = serializers.IntegerField(allow_null=True)
+
+
+class WithheldItemsSerializer(Shape):
+    results = WithheldItemSerializer(many=True)
+
+
+class ExportReleaseSerializer(StrictSerializer):
+    content = Text(
+        max_length=MAX_CONTENT,
+        required=False,
+        help_text="Exported in place of the original. Leave it out to release the original whole.",
+    )
+    version = serializers.IntegerField(
+        required=False, help_text="The version that you read. 409 if the memory has changed since."
+    )
+
+
+class ExportReleasedSerializer(Shape):
+    released = serializers.BooleanField()
+
+
+class WithheldItems(ComplianceView):
+    scopes = {"GET": (*ERASE, Scope.ADMIN)}
+
+    @extend_schema(
+        summary="List what a subject's export withholds", responses=WithheldItemsSerializer
+    )
+    def get(self, request: Request, name: str) -> Response:
+        require_unredacted(self.actor)
+        items = withheld_items(actor=self.actor, name=name)
+        return Response(WithheldItemsSerializer({"results": items}).data)
+
+
+class ReleaseWithheldItem(ComplianceView):
+    scopes = {"POST": (*ERASE, Scope.ADMIN)}
+
+    @extend_schema(
+        summary="Release a withheld item into a subject's export",
+        request=ExportReleaseSerializer,
+        responses=ExportReleasedSerializer,
+    )
+    def post(self, request: Request, name: str, id: UUID) -> Response:
+        release_item(actor=self.actor, name=name, item_id=id, **self.body(ExportReleaseSerializer))
+        return Response({"released": True})
+
+
+# They come before the routes of `subjects`, whose names may have slashes in them.

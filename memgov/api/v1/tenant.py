@@ -1,21 +1,31 @@
-"""A tenant's keys and members."""
+"""Routes for a tenant's keys, members, usage, notices and closing."""
 
 from typing import Any
 from uuid import UUID
 
 from django.db.models import QuerySet
+from django.http import StreamingHttpResponse
+from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from memgov.accounts.keys import HIGHEST_RATE, create_key, revoke_key
-from memgov.api.lists import ListView
-from memgov.api.v1.serializers import ADMIN, Shape
-from memgov.api.views import ApiView
+from memgov.api.v1.audit import JSON_LINES, download
+from memgov.api.v1.serializers import ADMIN, READ_OR_ADMIN, Shape
+from memgov.api.views import ApiView, ListView
+from memgov.compliance.closing import close
+from memgov.compliance.export import export_tenant
+from memgov.core.errors import ForbiddenError, InvalidError, NotFoundError
 from memgov.core.inputs import Choice, Items, Name, StrictSerializer, Time
-from tenants.models import ApiKey, Membership
+from memgov.memories.usage import usage_seen_by
+from memgov.notifications.notices.models import Notice
+from memgov.notifications.notices.notify import dismiss_notices
+from tenants.models import ApiKey, Membership, Tenant
 from tenants.roles import Role, Scope
+
+# A tenant's keys and members.
 
 
 class NewKeySerializer(StrictSerializer):
@@ -100,3 +110,114 @@ class Members(ListView):
 
     def rows(self) -> QuerySet[Membership]:
         return self.actor.tenant.memberships.select_related("user")
+
+
+class UsageSerializer(Shape):
+    memories = serializers.IntegerField(help_text="Those that count toward the quota.")
+    max_memories = serializers.IntegerField()
+    max_archived = serializers.IntegerField()
+    by_state = serializers.DictField(child=serializers.IntegerField())
+    backups = serializers.IntegerField()
+    bytes = serializers.IntegerField(help_text="Content and metadata, backups and indexes aside.")
+
+
+class Usage(ApiView):
+    scopes = {"GET": READ_OR_ADMIN}
+
+    @extend_schema(summary="See usage against the quota", responses=UsageSerializer)
+    def get(self, request: Request) -> Response:
+        return Response(UsageSerializer(usage_seen_by(self.actor)).data)
+
+
+class NoticeSerializer(Shape):
+    id = serializers.UUIDField()
+    kind = serializers.CharField()
+    level = serializers.CharField()
+    title = serializers.CharField()
+    message = serializers.CharField()
+    data = serializers.DictField()  # type: ignore[assignment]
+    created_at = Time()
+    dismissed_at = Time(allow_null=True)
+
+
+@extend_schema_view(get=extend_schema(summary="List the notices that stand, newest first"))
+class Notices(ListView):
+    scopes = {"GET": ADMIN}
+    item_serializer = NoticeSerializer
+    ordering = ("-created_at", "-id")
+
+    def rows(self) -> QuerySet[Notice]:
+        return Notice.objects.filter(dismissed_at=None)
+
+
+class Dismiss(ApiView):
+    scopes = {"POST": ADMIN}
+
+    @extend_schema(summary="Dismiss a notice", request=None, responses=NoticeSerializer)
+    def post(self, request: Request, id: UUID) -> Response:
+        self.body(StrictSerializer)
+        dismiss_notices(actor=self.actor, ids=[id])
+        if notice := Notice.objects.filter(pk=id).first():
+            return Response(NoticeSerializer(notice).data)
+        raise NotFoundError(f"There is no notice {id}.")
+
+
+OPEN_OR_CLOSING = (Tenant.Status.ACTIVE, Tenant.Status.CLOSING)
+
+
+class BeginClosingSerializer(StrictSerializer):
+    confirm = Name(help_text="The tenant's slug.")
+    days = serializers.IntegerField(
+        min_value=close.LEAST_DAYS, max_value=close.MOST_DAYS, default=close.WAITING_DAYS
+    )
+
+
+class ClosingSerializer(Shape):
+    status = serializers.ChoiceField(Tenant.Status.choices)
+    destroy_at = Time(allow_null=True)
+    held = serializers.BooleanField(help_text="A legal hold keeps the tenant from closing.")
+
+
+class Closing(ApiView):
+    scopes = {"GET": ADMIN, "POST": ADMIN, "DELETE": ADMIN}
+    tenant_statuses = OPEN_OR_CLOSING
+
+    @extend_schema(summary="Is the tenant closing?", responses=ClosingSerializer)
+    def get(self, request: Request) -> Response:
+        return self._standing()
+
+    @extend_schema(
+        summary="Begin to close the tenant",
+        request=BeginClosingSerializer,
+        responses=ClosingSerializer,
+    )
+    def post(self, request: Request) -> Response:
+        """After `days`, its data and its key are destroyed. Its audit trail and receipts stay."""
+        body = self.body(BeginClosingSerializer)
+        if body["confirm"] != self.actor.tenant.slug:
+            raise InvalidError.of("confirm", "Give this tenant's slug.")
+        close.begin_closing(actor=self.actor, days=body["days"])
+        return self._standing()
+
+    @extend_schema(summary="Cancel the closing", responses={200: ClosingSerializer})
+    def delete(self, request: Request) -> Response:
+        close.cancel_closing(actor=self.actor)
+        return self._standing()
+
+    def _standing(self) -> Response:
+        tenant = self.actor.tenant
+        closure = close.closure_of(tenant)
+        answer = {"status": tenant.status, "destroy_at": closure and closure.destroy_at}
+        return Response(ClosingSerializer({**answer, "held": close.is_held(tenant)}).data)
+
+
+class TenantExport(ApiView):
+    scopes = {"GET": ADMIN}
+    tenant_statuses = OPEN_OR_CLOSING
+
+    @extend_schema(summary="Export every memory", responses={(200, JSON_LINES): OpenApiTypes.STR})
+    def get(self, request: Request) -> StreamingHttpResponse:
+        """JSON Lines that import again, never redacted. The key needs the scope `read` too."""
+        if self.actor.key and Scope.READ not in self.actor.key.scopes:
+            raise ForbiddenError("This also needs the scope read.", code="missing_scope")
+        return download(export_tenant(actor=self.actor), f"{self.actor.tenant.slug}.jsonl")

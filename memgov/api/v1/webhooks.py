@@ -7,13 +7,12 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memgov.api.lists import ListView
 from memgov.api.v1.serializers import ADMIN, Shape
-from memgov.api.views import ApiView
+from memgov.api.views import ApiView, ListView
 from memgov.core.inputs import Choice, Items, StrictSerializer, Text, Time
 from memgov.notifications.webhooks import endpoints
 from memgov.notifications.webhooks.addresses import MAX_URL
-from memgov.notifications.webhooks.filters import DeliveryFilter
+from memgov.notifications.webhooks.endpoints import DeliveryFilter
 from memgov.notifications.webhooks.models import (
     Delivery,
     DeliveryState,

@@ -2,7 +2,7 @@ import django.db.models.deletion
 import django.db.models.manager
 from django.db import migrations, models
 
-import memgov.audit.immutability
+import memgov.audit.models
 import tenants.fields
 import tenants.ids
 import tenants.isolation
@@ -68,7 +68,7 @@ class Migration(migrations.Migration):
                     ),
                 ],
                 "constraints": [
-                    memgov.audit.immutability.AppendOnly(name="audit_event_append_only"),
+                    memgov.audit.models.AppendOnly(name="audit_event_append_only"),
                     tenants.isolation.RowSecurity(name="audit_event_own_rows"),
                 ],
             },

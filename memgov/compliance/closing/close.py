@@ -1,20 +1,40 @@
-"""Beginning and cancelling the waiting period. Nothing is deleted here."""
+"""Closes a tenant: the waiting period, the destruction of its data, and the evidence that stays."""
 
+import json
 from datetime import timedelta
+from pathlib import Path
 
+from django.apps import apps
+from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
+from django.db import connection
+from django.db.models import Model
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from memgov.audit.chain import timestamp
+from memgov.audit.checkpoints import checkpoints_of, write_checkpoint
+from memgov.audit.export import export_events
+from memgov.audit.signing import public_keys
 from memgov.audit.trail import record
 from memgov.compliance.closing.models import Closure
+from memgov.compliance.models import Receipt
+from memgov.compliance.receipts import receipt_document
+from memgov.compliance.scrub import request_scrub
 from memgov.core.errors import ConflictError, ForbiddenError, InvalidError
+from memgov.core.sql import execute
+from memgov.core.storage import stored_names
 from memgov.memories.models import Memory, Subject
+from memgov.memories.policy.models import Policy, policy_of
+from memgov.memories.sharing.consents import groups_of
 from memgov.notifications.notices.notify import notify, withdraw
+from memgov.retention.audit_expiry import kept_since
 from tenants.actors import Actor
-from tenants.models import Tenant
+from tenants.models import Tenant, TenantGroupPermission, TenantUserPermission
 from tenants.roles import Role
 from tenants.scope import locked, tenant_scope
+
+# Beginning and cancelling the waiting period. Nothing is deleted here.
 
 WAITING_DAYS, LEAST_DAYS, MOST_DAYS = 30, 1, 365
 
@@ -88,3 +108,88 @@ def restart_waiting(*, actor: Actor) -> None:
             closure.save(update_fields=["destroy_at"])
             record(actor, "tenant.closing", destroy_at=timestamp(closure.destroy_at))
             announce(closure)
+
+
+# The end of the waiting period, and the record that repeats it after a restore.
+
+# Holds a file for each closed tenant, named by its uid.
+CLOSED = "closed"
+
+
+def destroyed_models() -> list[type[Model]]:
+    """Every table with a tenant, so that a new one is covered unless it says `outlives_tenant`."""
+    return [
+        model
+        for model in apps.get_models()
+        if hasattr(model, "tenant_id") and not getattr(model, "outlives_tenant", False)
+    ]
+
+
+def _destroy(actor: Actor, *, replayed: bool) -> None:
+    tenant, now = actor.tenant, timezone.now()
+    audit_days = policy_of(tenant).audit_days
+    # Foreign keys are checked at the commit, so the order does not matter.
+    tables = [connection.ops.quote_name(model._meta.db_table) for model in destroyed_models()]
+    rows = sum(execute(f"DELETE FROM {table} WHERE tenant_id = %(tenant)s") for table in tables)
+    for model in (TenantUserPermission, TenantGroupPermission):
+        model.objects.filter(content_object=tenant).delete()
+    groups_of(tenant).delete()
+    if not Closure.objects.update(closed_at=now):
+        Closure.objects.create(requested_by=actor.id, waiting_days=0, destroy_at=now, closed_at=now)
+    record(actor, "tenant.closed", rows=rows, memories=tenant.memory_count, replayed=replayed)
+    tenant.policy_id = Policy.objects.create(created_by=actor.id, audit_days=audit_days).pk
+    tenant.status, tenant.wrapped_key = Tenant.Status.CLOSED, b""
+    tenant.memory_count = tenant.archived_count = 0
+    tenant.save()
+    request_scrub(tenant)
+
+
+def close_if_due(tenant: Tenant) -> None:
+    """A hold that was placed during the waiting period defers this until it is released."""
+    with locked(tenant):
+        if not Closure.objects.filter(destroy_at__lte=timezone.now(), closed_at=None).exists():
+            return
+        if is_held(tenant):
+            notify("closing_held", Closure.objects.get().destroy_at)
+            return
+        _destroy(Actor.system(tenant, "closing"), replayed=False)
+        # Before the commit, so that no tenant is ever closed without it.
+        if not default_storage.exists(path := f"{CLOSED}/{tenant.uid}"):
+            default_storage.save(path, ContentFile(timestamp(timezone.now()).encode()))
+    write_checkpoint(tenant)
+
+
+def replay_closings() -> None:
+    """Close again what a restore brought back. A hold found now had been released by then."""
+    closed = set(stored_names(CLOSED))
+    for tenant in Tenant.objects.exclude(status=Tenant.Status.CLOSED):
+        if str(tenant.uid) in closed:
+            with locked(tenant):
+                _destroy(Actor.system(tenant, "closing"), replayed=True)
+
+
+# What outlives a tenant, as files that verify with no memgov running.
+
+
+def expire_closed_receipts(tenant: Tenant) -> None:
+    """An open tenant's go with their requests, which a closed one no longer has."""
+    with tenant_scope(tenant):
+        if count := Receipt.objects.filter(issued_at__lt=kept_since(tenant)).delete()[0]:
+            record(Actor.system(tenant, "expiry"), "receipts.expired", receipts=count)
+
+
+def write_evidence(*, actor: Actor, folder: Path) -> dict[str, int]:
+    """Fill a new folder, and count its receipts and checkpoints."""
+    receipts, checkpoints = folder / "receipts", folder / "checkpoints"
+    for new in (folder, receipts, checkpoints):
+        new.mkdir(mode=0o700)
+    (folder / "jwks.json").write_text(json.dumps(public_keys()))
+    for checkpoint in checkpoints_of(actor.tenant):
+        (checkpoints / Path(checkpoint.path).name).write_text(checkpoint.jws)
+    with (folder / "audit.jsonl").open("w") as file:
+        file.writelines(export_events(actor=actor))
+    with tenant_scope(actor.tenant):
+        for receipt in Receipt.objects.iterator():
+            name = f"{receipt.erasure_id}-{receipt.number}.json"
+            (receipts / name).write_text(json.dumps(receipt_document(receipt)))
+    return {part.name: len(list(part.iterdir())) for part in (receipts, checkpoints)}

@@ -1,30 +1,125 @@
-"""The months in which agents write and recall, sweeps run and a reviewer works the queue."""
+"""Creates a demo tenant, and plays its months of writes, recalls, sweeps and reviews."""
 
 import random
-from datetime import date, timedelta
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import date, datetime, timedelta
 from string import Formatter
 
+import time_machine
+from django.contrib.auth.hashers import make_password
 from django.utils import timezone
 
-from memgov.console.demo.content import SUBJECTS, WORDS
-from memgov.console.demo.lab import start_an_experiment
-from memgov.console.demo.stage import Stage, at
+from memgov.accounts.keys import create_key
+from memgov.accounts.members import set_role
+from memgov.accounts.tenants import create_tenant
+from memgov.console.demo.content import SUBJECTS, WORDS, Script
+from memgov.core.jobs.models import UNFINISHED
+from memgov.core.jobs.runner import run_job
 from memgov.ingest.drafts import Draft
 from memgov.ingest.feedback import give_feedback
 from memgov.ingest.write import write_memories
-from memgov.insights.trends.history import note_usage
+from memgov.insights.experiments import start_experiment
+from memgov.insights.simulations import start_simulation
+from memgov.insights.trends.usage import note_usage
+from memgov.insights.tuning import start_tuning
 from memgov.knowledge.expansion import expand_hits
-from memgov.memories.completion import complete_task
-from memgov.memories.policy.current import policy_of
+from memgov.memories.policy.models import policy_of
+from memgov.memories.transitions import complete_task
 from memgov.retention.models import Decision
 from memgov.retention.policies import change_policy
-from memgov.retention.queue import open_items
-from memgov.retention.review import decide
-from memgov.retention.sweep.calendar import latest_day, sweep_time
-from memgov.retention.sweep.schedule import start_scheduled_sweep
+from memgov.retention.review import decide, open_items
+from memgov.retention.sweep.schedule import latest_day, start_scheduled_sweep, sweep_time
 from memgov.search.pipeline import search
 from memgov.search.query import SearchQuery
+from tenants.actors import Actor
+from tenants.models import Plan, Tenant, User
+from tenants.roles import Role, Scope
 from tenants.scope import tenant_scope
+
+# One demo tenant while its story is played: its people, its dice and its clock.
+
+
+@contextmanager
+def at(moment: datetime) -> Iterator[None]:
+    """The services read the clock themselves, so the past is made by setting this process's."""
+    with time_machine.travel(moment.timestamp()):
+        yield
+
+
+@dataclass
+class Stage:
+    script: Script
+    tenant: Tenant
+    owner: Actor
+    reviewer: Actor
+    officer: Actor
+    agent: Actor
+    api_key: str
+    chance: random.Random = field(default_factory=lambda: random.Random(7))
+
+    def ago(self, days: float) -> datetime:
+        return timezone.now() - timedelta(days)
+
+    def run_jobs(self) -> None:
+        """Do what a worker would: `memgov up` loads the demo before it starts one."""
+        while waiting := list(self.tenant.jobs.filter(state__in=UNFINISHED).order_by("created_at")):
+            for job in waiting:
+                run_job(job.pk)
+                job.refresh_from_db()
+                if job.error:
+                    raise RuntimeError(f"The demo's {job.kind} job failed with {job.error}.")
+        self.tenant.refresh_from_db()
+
+
+# A demo tenant's first day: its plan, members and keys.
+
+
+def _colleague(tenant: Tenant, name: str, role: Role) -> Actor:
+    """Nobody can sign in as them."""
+    unusable = {"password": make_password(None)}
+    user, _ = User.objects.get_or_create(email=f"{name}@example.com", defaults=unusable)
+    set_role(actor=Actor.system(tenant, "demo"), user=user, role=role)
+    return Actor.of_user(tenant, user)
+
+
+def found(script: Script) -> Tenant:
+    plan, _ = Plan.objects.get_or_create(name=script.plan, defaults={"max_memories": script.quota})
+    return create_tenant(slug=script.slug, name=script.name, plan=plan, operator="system:demo")
+
+
+def set_stage(script: Script, tenant: Tenant, user: User) -> Stage:
+    set_role(actor=Actor.system(tenant, "demo"), user=user, role=Role.OWNER)
+    owner = Actor.of_user(tenant, user)
+    reviewer = _colleague(tenant, "demo.reviewer", Role.REVIEWER)
+    officer = _colleague(tenant, "demo.officer", Role.OFFICER)
+    _colleague(tenant, "demo.auditor", Role.AUDITOR)
+    change_policy(actor=owner, changes=script.policies[0])
+    _, secret = create_key(actor=owner, name="Demo key", scopes=Scope.values)
+    key, _ = create_key(actor=owner, name="Production", scopes=[Scope.READ, Scope.WRITE])
+    write_memories(
+        actor=owner,
+        drafts=[
+            {"content": text, "ttl_class": "general", "importance": 0.8, "tags": ["handbook"]}
+            for text in script.shared
+        ],
+    )
+    return Stage(script, tenant, owner, reviewer, officer, Actor.of_key(key), secret)
+
+
+def try_other_policies(stage: Stage) -> None:
+    """The replay and the tuning are left to the worker, which keeps the loading short."""
+    stricter = {"trigger_at": 0.5, "target_at": 0.4}
+    start_simulation(actor=stage.owner, changes=stricter)
+    start_tuning(actor=stage.owner)
+
+
+def start_an_experiment(stage: Stage) -> None:
+    start_experiment(actor=stage.owner, changes={"observe_days": 14})
+
+
+# The months in which agents write and recall, sweeps run and a reviewer works the queue.
 
 # Before these last days a sweep is played only on every tenth, to keep the loading short.
 DAYS_SWEPT = 3

@@ -1,25 +1,49 @@
-"""Single events of the last days, each of which gives a page something to show."""
+"""Loads the demo tenants, with recent events that give each page something to show."""
 
 import json
+from collections.abc import Callable
+from datetime import timedelta
 from io import BytesIO
+from typing import Any
+
+from django.conf import settings
+from django.db import transaction
+from django.test.utils import override_settings
+from django.utils import timezone
 
 from memgov.accounts.invitations import invite
-from memgov.console.demo.content import SUBJECTS
-from memgov.console.demo.stage import Stage
+from memgov.accounts.members import ensure_user
+from memgov.accounts.tenants import set_operator
+from memgov.compliance.holds import place_hold
+from memgov.compliance.models import Regime
+from memgov.compliance.requests import refuse_erasure, request_erasure
+from memgov.compliance.subjects import ensure_subject, set_aliases, set_restriction
+from memgov.console.demo import history
+from memgov.console.demo.content import SUBJECTS, SUPPORT, TRAVEL, Script
+from memgov.console.demo.history import Stage, at, found, play_months, set_stage
+from memgov.core.errors import ConflictError
+from memgov.home import DEMO_SIGN_IN, read_record, write_record
+from memgov.ingest.drafts import Draft
 from memgov.ingest.edit import edit_memory
+from memgov.ingest.extract import extract_memories
 from memgov.ingest.feedback import give_feedback
+from memgov.ingest.repair.flags import CLUSTER, raise_flags
 from memgov.ingest.uploads.job import start_import
 from memgov.ingest.write import write_memories
 from memgov.knowledge.expansion import expand_hits
-from memgov.memories.trust import quarantine_memories
+from memgov.knowledge.promotion import decide_proposals
+from memgov.memories.sharing.consents import give_consent
+from memgov.memories.transitions import quarantine_memories
 from memgov.notifications.webhooks.endpoints import create_endpoint
-from memgov.retention.queue import open_items
-from memgov.retention.review import assign
+from memgov.retention.review import assign, open_items
 from memgov.retention.sweep.schedule import start_sweep
 from memgov.search.pipeline import search
 from memgov.search.query import SearchQuery
+from tenants.models import Tenant, User
 from tenants.roles import Role
 from tenants.scope import tenant_scope
+
+# Single events of the last days, each of which gives a page something to show.
 
 
 def correct_and_doubt(stage: Stage) -> None:
@@ -83,3 +107,139 @@ def add_a_webhook(stage: Stage) -> None:
 def try_a_sweep(stage: Stage) -> None:
     start_sweep(actor=stage.owner, dry_run=True)
     stage.run_jobs()
+
+
+# Facts that contradict each other, a small graph, knowledge, and a memory that went bad.
+
+SUBJECT = "noor.example"
+TEAM = (
+    "We use Go 1.22, PostgreSQL 16 and GORM. The checkout service depends on PostgreSQL."
+    " The checkout service had bug 342. Dana owns the checkout service. Dana reports to Oskar."
+)
+# What the subject said, and how many days ago.
+STATEMENTS = {
+    "I work at Alder": 90,
+    "I work at Birch": 3,
+    "I live in Lisbon": 0.4,
+    "I live in Porto": 0.1,
+    "The weekly call is on Monday": 20,
+    "The weekly call is on Thursday": 2,
+}
+PROVEN = ("Invoices go out as PDF, never on paper", "Wants a summary before the details")
+RUMOUR = "Refunds need no approval on weekends"
+
+
+def build_knowledge(stage: Stage) -> None:
+    actor = stage.owner
+    extract_memories(actor=actor, messages=[{"role": "user", "content": TEAM}], shared={})
+    *_, approved, _proposed, rumour = write_memories(
+        actor=actor,
+        drafts=[
+            *(
+                Draft(content=said, subject=SUBJECT, created_at=stage.ago(days))
+                for said, days in STATEMENTS.items()
+            ),
+            *(Draft(content=s, subject=SUBJECT, usage={"references": 8}) for s in PROVEN),
+            {"content": RUMOUR, "subject": SUBJECT},
+        ],
+    )
+    decide_proposals(actor=stage.reviewer, ids=[approved.memory_id], approve=True)
+    for _time in range(CLUSTER):
+        query = SearchQuery(text=RUMOUR, subject=SUBJECT, limit=1)
+        recall_id = search(actor=actor, query=query, expand=expand_hits).recall_id
+        give_feedback(actor=actor, recall_id=recall_id, wrong=[rumour.memory_id])
+    raise_flags(stage.tenant)
+
+
+# The compliance officer's last weeks: requests, a hold, a restriction and consents.
+
+ERASED, HELD, WAITING, DUE_SOON, REFUSED, RESTRICTED = SUBJECTS[-6:]
+
+
+def look_after_subjects(stage: Stage) -> None:
+    officer, (writer, reader) = stage.officer, stage.script.agents
+    for name in SUBJECTS[:3]:
+        subject = ensure_subject(actor=officer, name=name)
+        give_consent(actor=officer, subject=subject, from_agent=writer, to_agent=reader)
+    set_aliases(actor=officer, name=SUBJECTS[0], aliases=["customer-1001"])
+    ensure_subject(actor=officer, name=RESTRICTED)
+    set_restriction(actor=officer, name=RESTRICTED, restricted=True, note="Disputes its accuracy.")
+
+
+def answer_requests(stage: Stage) -> None:
+    officer = stage.officer
+    write_memories(
+        actor=stage.agent,
+        drafts=[
+            {"content": "Wants to close the account", "subject": ERASED},
+            {"content": "Disputes the charge on invoice EX-2207", "subject": HELD},
+            {"content": f"Was referred by {HELD}", "subject": SUBJECTS[2]},
+        ],
+    )
+    place_hold(actor=officer, subject=HELD, reason="Chargeback dispute, case EX-2207.")
+    received = [
+        (ERASED, Regime.GDPR, 6),
+        (HELD, Regime.GDPR, 12),
+        (WAITING, Regime.CCPA, 2),
+        (DUE_SOON, Regime.GDPR, 25),
+        (REFUSED, Regime.CCPA, 9),
+    ]
+    for number, (subject, regime, days_ago) in enumerate(received, 101):
+        request = request_erasure(
+            actor=officer,
+            subject=subject,
+            regime=regime,
+            received_at=stage.ago(days_ago),
+            reference=f"DSR-{number}",
+            start=subject in (ERASED, HELD),
+        )
+        if subject == REFUSED:
+            reason = "The sender's identity could not be verified."
+            refuse_erasure(actor=officer, erasure_id=request.pk, reason=reason)
+    stage.run_jobs()
+
+
+EMAIL = "demo@example.com"
+
+# Played in each tenant once its months are committed, in this order and outside any transaction.
+EPISODES: list[Callable[[Stage], None]] = [
+    correct_and_doubt,
+    import_a_file,
+    share_out_the_queue,
+    invite_a_colleague,
+    add_a_webhook,
+    look_after_subjects,
+    answer_requests,
+    build_knowledge,
+    try_a_sweep,
+    history.try_other_policies,
+]
+
+
+def _with_a_past(script: Script, user: User) -> Stage:
+    with at(timezone.now() - timedelta(script.days + 1)):
+        stage = set_stage(script, found(script), user)
+    play_months(stage)
+    return stage
+
+
+# The demo's addresses are made up, so nothing is mailed to them.
+@override_settings(EMAIL_HOST="")
+def load_demo() -> dict[str, Any]:
+    """The sign-in and a key. Only their hashes are in the database, so the home keeps them."""
+    kept = settings.MEMGOV_HOME / DEMO_SIGN_IN
+    if Tenant.objects.filter(slug=TRAVEL.slug).exists():
+        return {"email": EMAIL, "password": None, "api_key": None, **read_record(kept)}
+    # One transaction, so that a scheduler that is running never meets a tenant in its past.
+    with transaction.atomic():
+        user, password = ensure_user(EMAIL)
+        if password is None:
+            raise ConflictError(f"{EMAIL} has an account, which the demo would make an operator's.")
+        set_operator(user=user, operator=True)
+        stages = [_with_a_past(script, user) for script in (TRAVEL, SUPPORT)]
+    sign_in = {"email": EMAIL, "password": password, "api_key": stages[0].api_key}
+    write_record(kept, sign_in)
+    for stage in stages:
+        for episode in EPISODES:
+            episode(stage)
+    return sign_in

@@ -1,18 +1,72 @@
-"""Tables and the columns that they share. A column's `value` is what a CSV export gets."""
+"""The parts that pages share: badges, tables, columns, form widgets and charts."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
+from importlib.resources import files
 from inspect import signature
 from typing import Any
 
 import django_tables2 as tables
+from django import forms
+from django.http import StreamingHttpResponse
 from django.utils import timezone
-from django.utils.html import conditional_escape, format_html
-from django.utils.safestring import mark_safe
+from django.utils.html import conditional_escape, format_html, format_html_join
+from django.utils.http import content_disposition_header
+from django.utils.safestring import SafeString, mark_safe
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
 
-from memgov.console.frame import markup
 from memgov.memories.models import Memory, Subject
+from memgov.memories.policy.models import Policy
+
+# Small pieces of HTML that templates and table columns both need.
+
+# By a memory's state or a job's.
+TONES = {
+    "active": "green",
+    "demoted": "yellow",
+    "queued": "orange",
+    "archived": "blue",
+    "quarantined": "purple",
+    "deleted": "red",
+    "running": "blue",
+    "done": "green",
+    "failed": "red",
+}
+
+
+@cache
+def icon(name: str) -> SafeString:
+    svg = files("memgov.console").joinpath("icons", f"{name}.svg").read_text()
+    return mark_safe(" ".join(svg.split()).replace("<svg", '<svg aria-hidden="true"', 1))
+
+
+def badge(label: StrOrPromise, tone: str = "") -> SafeString:
+    """`tone` is a colour (green, yellow, orange, red, blue, purple) or a state that has one."""
+    return format_html('<span class="pill pill-{}">{}</span>', TONES.get(tone, tone), label)
+
+
+def moment(at: datetime) -> SafeString:
+    local = timezone.localtime(at)
+    return format_html(
+        '<time datetime="{}" title="{}">{}</time>',
+        local.isoformat(timespec="seconds"),
+        f"{local:%Y-%m-%d %H:%M:%S %Z}",
+        f"{local:%Y-%m-%d %H:%M}",
+    )
+
+
+def meter(share: float) -> SafeString:
+    return format_html(
+        '<span class="gauge"><progress aria-hidden="true" value="{0}"></progress>{0}</span>',
+        f"{share:.2f}",
+    )
+
+
+# Tables and the columns that they share. A column's `value` is what a CSV export gets.
 
 EXCERPT = 160
 NUMERIC = {"cell": {"class": "numeric"}}
@@ -53,7 +107,7 @@ class Table(tables.Table):
 
 class TimeColumn(tables.Column):
     def render(self, value: datetime) -> str:
-        return markup.moment(value)
+        return moment(value)
 
     def value(self, value: datetime) -> str:
         return timezone.localtime(value).isoformat(timespec="seconds")
@@ -72,7 +126,7 @@ class NumberColumn(tables.Column):
 
 class ValueColumn(NumberColumn):
     def render(self, value: float) -> str:
-        return markup.meter(value)
+        return meter(value)
 
 
 class ActorColumn(tables.Column):
@@ -104,3 +158,131 @@ class SubjectColumn(tables.Column):
 
     def render(self, value: Subject | None, table: Table) -> str:
         return str(table.view.disclosure.subject(value))
+
+
+# Fields, columns and downloads for pages that are about records rather than memories.
+
+
+def download(
+    filename: str, chunks: Iterable[str | bytes], content_type: str = "application/x-ndjson"
+) -> StreamingHttpResponse:
+    headers = {"Content-Disposition": content_disposition_header(True, filename)}
+    return StreamingHttpResponse(chunks, content_type=content_type, headers=headers)
+
+
+def explained(label: StrOrPromise, explanation: StrOrPromise) -> SafeString:
+    """The label of a radio button or checkbox, with a line below it."""
+    return format_html('<span>{}<span class="form-hint">{}</span></span>', label, explanation)
+
+
+class Suggesting(forms.TextInput):
+    """A text field that offers known values as one types."""
+
+    def __init__(self, suggestions: Callable[[], Iterable[str]]) -> None:
+        super().__init__({"autocomplete": "off"})
+        self._suggestions = suggestions
+
+    def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
+        list_id = f"{name}-suggestions"
+        field = super().render(name, value, {**(attrs or {}), "list": list_id}, renderer)
+        options = format_html_join("", '<option value="{}">', zip(self._suggestions()))
+        return format_html('{}<datalist id="{}">{}</datalist>', field, list_id, options)
+
+
+class DateInput(forms.DateInput):
+    input_type = "date"
+
+    def __init__(self) -> None:
+        super().__init__(format="%Y-%m-%d")
+
+
+class TypedConfirmation(forms.CharField):
+    """For what cannot be undone."""
+
+    def __init__(self, expected: str) -> None:
+        super().__init__(
+            label=gettext("Type %(word)s to confirm") % {"word": expected},
+            widget=forms.TextInput({"autocomplete": "off", "autocapitalize": "none"}),
+        )
+        self._expected = expected
+
+    def validate(self, value: str) -> None:
+        if value != self._expected:
+            raise forms.ValidationError(gettext("That does not match. Nothing was changed."))
+
+
+class LinkColumn(tables.Column):
+    """The row's name, which leads to its page."""
+
+    def __init__(self, verbose_name: StrOrPromise, route: str, **options: Any) -> None:
+        super().__init__(verbose_name, attrs={"td": {"class": "headline"}}, **options)
+        self._route = route
+
+    def render(self, value: str, record: Any, table: Table) -> str:
+        return format_html('<a href="{}">{}</a>', table.view.url(self._route, record.pk), value)
+
+    def value(self, value: str) -> str:
+        return value
+
+
+class StatusColumn(tables.Column):
+    """`status` gives a row's label and its tone."""
+
+    def __init__(self, verbose_name: StrOrPromise, status: Any, **options: Any) -> None:
+        super().__init__(verbose_name, empty_values=(), **{"orderable": False, **options})
+        self._status = status
+
+    def render(self, record: Any) -> str:
+        return badge(*self._status(record))
+
+    def value(self, record: Any) -> str:
+        return str(self._status(record)[0])
+
+
+# What a chart shows. `charts.js` draws it.
+
+
+@dataclass(frozen=True)
+class Series:
+    label: str
+    values: Sequence[float | None]
+    tone: str = "blue"
+    dashed: bool = False
+
+
+@dataclass(frozen=True)
+class Threshold:
+    label: str
+    # On a line chart a height; on a bar chart a share of its width.
+    at: float
+    tone: str
+
+
+@dataclass(frozen=True)
+class Chart:
+    kind: str
+    # For those who cannot see it.
+    description: str
+    labels: Sequence[str]
+    series: Sequence[Series]
+    thresholds: Sequence[Threshold] = ()
+    top: float | None = None
+
+
+def value_thresholds(policy: Policy) -> list[Threshold]:
+    named = [
+        (gettext("Archived below %(value).2f"), policy.archive_below, "purple"),
+        (gettext("No review below %(value).2f"), policy.auto_approve_below, "orange"),
+        (gettext("Always kept from %(value).2f"), policy.keep_above, "green"),
+    ]
+    return [Threshold(label % {"value": at}, at, tone) for label, at, tone in named if at]
+
+
+def spread_chart(counts: Sequence[int], policy: Policy) -> Chart:
+    return Chart(
+        "bar",
+        gettext("How many memories have each value, from 0 to 1"),
+        [f"{n / len(counts):.2f}–{(n + 1) / len(counts):.2f}" for n in range(len(counts))],
+        [Series(gettext("Memories"), counts)],
+        value_thresholds(policy),
+    )

@@ -1,17 +1,60 @@
-"""Pages with a form, whose service's refusals show beside the fields."""
+"""Pages with a form, and filters shown as forms."""
 
-from collections.abc import Iterator
+from collections import OrderedDict
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
+from uuid import UUID
 
 from django import forms
 from django.db import transaction
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.utils.translation import gettext_lazy as _
+from django_filters import CharFilter, ChoiceFilter, FilterSet
 from django_stubs_ext import StrOrPromise
 
 from memgov.console.frame.views import Page, TenantPage
 from memgov.core.errors import ServiceError
+from memgov.core.inputs import TimeFilter
+from memgov.search.index.keywords import containing_words
+
+# Dressing the API's filters for a form.
+
+
+class WordsFilter(CharFilter):
+    """`field_name` leads to the memory's id, which may be typed instead of words."""
+
+    def __init__(self, field_name: str) -> None:
+        widget = forms.SearchInput({"placeholder": _("Words, or a memory's id")})
+        super().__init__(field_name, label=_("Search"), max_length=500, widget=widget)
+
+    def filter(self, rows: QuerySet[Any], text: str) -> QuerySet[Any]:
+        if not text:
+            return rows
+        try:
+            return rows.filter(**{str(self.field_name): UUID(text)})
+        except ValueError:
+            return rows.filter(containing_words(text, str(self.field_name)))
+
+
+class Labelled(FilterSet):
+    """Offers the filters that `labels` names, in that order."""
+
+    labels: Mapping[str, StrOrPromise]
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.filters = OrderedDict((name, self.filters[name]) for name in self.labels)
+        for name, offered in self.filters.items():
+            offered.label = self.labels[name]
+            if isinstance(offered, ChoiceFilter):
+                offered.extra["empty_label"] = _("Any")
+            elif isinstance(offered, TimeFilter):
+                offered.extra["widget"] = forms.TextInput({"type": "date"})
+
+
+# Pages with a form, whose service's refusals show beside the fields.
 
 
 @contextmanager

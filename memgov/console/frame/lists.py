@@ -1,14 +1,15 @@
-"""The one layout of every list: filters, sorting, bulk actions and export."""
+"""The layout of every list: filters, sorting, bulk actions and CSV export."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponseBase, HttpResponseRedirect
+from django.http import HttpRequest, HttpResponseBase, HttpResponseRedirect, StreamingHttpResponse
 from django.utils import timezone
+from django.utils.http import content_disposition_header
 from django.utils.translation import gettext_lazy as _
 from django_filters import FilterSet
 from django_stubs_ext import StrOrPromise
@@ -16,10 +17,29 @@ from django_stubs_ext import StrOrPromise
 from memgov.audit.trail import record
 from memgov.console.frame.components import Table
 from memgov.console.frame.disclosure import Disclosure
-from memgov.console.frame.spreadsheets import csv_response
 from memgov.console.frame.views import Page, TenantPage
 from memgov.core.errors import ConflictError, InvalidError
+from memgov.core.formats import BYTE_ORDER_MARK, csv_text
 from tenants.roles import Permission
+
+# CSV that a spreadsheet opens as the text that it is.
+
+
+def csv_response(
+    filename: str, chunks: Iterable[Iterable[Iterable[object]]]
+) -> StreamingHttpResponse:
+    """`chunks` gives lists of rows, and is read after the view's transaction has ended."""
+
+    def stream() -> Iterator[str]:
+        yield BYTE_ORDER_MARK
+        yield from map(csv_text, chunks)
+
+    response = StreamingHttpResponse(stream(), content_type="text/csv; charset=utf-8")
+    response["Content-Disposition"] = str(content_disposition_header(True, filename))
+    return response
+
+
+# The one layout of every list: filters, sorting, bulk actions and export.
 
 PAGE_SIZES = (25, 50, 100, 250)
 EXPORT_CHUNK = 1000

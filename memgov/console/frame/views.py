@@ -22,10 +22,9 @@ from django_stubs_ext import StrOrPromise
 from guardian.shortcuts import get_user_perms
 
 from memgov.console.frame import navigation
-from memgov.console.frame.disclosure import Disclosure
-from memgov.console.frame.people import People
+from memgov.console.frame.disclosure import Disclosure, People
 from memgov.core.errors import ConflictError, ServiceError
-from memgov.memories.policy.current import policy_of
+from memgov.memories.policy.models import policy_of
 from tenants.actors import Actor
 from tenants.models import Membership, Tenant, User
 from tenants.roles import Permission

@@ -14,10 +14,9 @@ from django_stubs_ext import StrOrPromise
 from memgov.compliance.export import export_hold
 from memgov.compliance.holds import get_hold, held_memories, hold_warnings, place_hold, release_hold
 from memgov.compliance.models import Hold
-from memgov.console.frame.components import ActorColumn, Table, TimeColumn
+from memgov.console.frame.components import ActorColumn, StatusColumn, Table, TimeColumn, download
 from memgov.console.frame.forms import Editing
 from memgov.console.frame.lists import Action, Empty, ListPage, NoteForm
-from memgov.console.frame.pieces import StatusColumn, download
 from memgov.console.pages.compliance_base import (
     CompliancePage,
     NamesField,
@@ -25,9 +24,8 @@ from memgov.console.pages.compliance_base import (
     SubjectFilter,
     chosen_target,
 )
-from memgov.console.pages.subject import HeldTable
-from memgov.core.filtering import FlagFilter
-from memgov.core.inputs import NAME_LENGTH
+from memgov.console.pages.subjects import HeldTable
+from memgov.core.inputs import NAME_LENGTH, FlagFilter
 from memgov.memories.models import Memory
 from tenants.roles import Permission
 

@@ -13,13 +13,12 @@ from django.utils.translation import gettext_lazy as _
 from memgov.audit.trail import record
 from memgov.console.frame.components import Table
 from memgov.console.frame.forms import FormPage
-from memgov.console.frame.lists import EXPORT_CHUNK, Empty, ListPage
-from memgov.console.frame.spreadsheets import csv_response
+from memgov.console.frame.lists import EXPORT_CHUNK, Empty, ListPage, csv_response
 from memgov.core.errors import ServiceError
 from memgov.core.inputs import NAME_LENGTH
-from memgov.ingest.imports.columns import EXTRA, IGNORE, REFUSAL_HEADER, TARGETS
-from memgov.ingest.imports.previews import Preview
+from memgov.ingest.imports.importer import Preview
 from memgov.ingest.imports.records import FORMAT_NAMES, Format, Options
+from memgov.ingest.imports.tables import EXTRA, IGNORE, REFUSAL_HEADER, TARGETS
 from memgov.ingest.uploads.job import preview_upload, start_import
 from memgov.ingest.uploads.models import Upload, UploadLine
 from tenants.roles import Permission

@@ -14,13 +14,18 @@ from django_filters import CharFilter, FilterSet
 from django_stubs_ext import StrOrPromise
 
 from memgov.accounts.keys import HIGHEST_RATE, create_key, in_force, revoke_key
-from memgov.console.frame.components import ActorColumn, Table, TimeColumn
+from memgov.console.frame.components import (
+    ActorColumn,
+    StatusColumn,
+    Suggesting,
+    Table,
+    TimeColumn,
+    explained,
+)
 from memgov.console.frame.forms import FormPage
 from memgov.console.frame.lists import Action, Empty, ListPage
-from memgov.console.frame.pieces import StatusColumn, Suggesting, explained
-from memgov.console.pages.consents import agent_names
-from memgov.core.filtering import FlagFilter
-from memgov.core.inputs import NAME_LENGTH
+from memgov.console.pages.subjects import agent_names
+from memgov.core.inputs import NAME_LENGTH, FlagFilter
 from memgov.memories.models import Subject
 from tenants.models import ApiKey
 from tenants.roles import Permission, Scope

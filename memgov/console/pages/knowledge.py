@@ -1,3 +1,6 @@
+"""The inboxes of conflicts, proposed knowledge and repair flags."""
+
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 from uuid import UUID
@@ -7,8 +10,12 @@ from django import forms
 from django.db.models import QuerySet
 from django.http import HttpResponseBase
 from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
+from django_filters import FilterSet
 
+from memgov.console.frame import components
 from memgov.console.frame.components import (
     ActorColumn,
     MemoryColumn,
@@ -16,16 +23,158 @@ from memgov.console.frame.components import (
     SubjectColumn,
     Table,
     TimeColumn,
+    ValueColumn,
 )
-from memgov.console.frame.forms import FormPage
-from memgov.console.frame.lists import Action, Empty
-from memgov.console.pages.deciding import Inbox
+from memgov.console.frame.forms import FormPage, Labelled
+from memgov.console.frame.lists import Action, Empty, ListPage, NoteForm
 from memgov.ingest.repair.flags import decide_flags, open_flags
 from memgov.ingest.repair.models import Flag
 from memgov.ingest.repair.undo import Suspect, plan_undo, undo_writes
-from memgov.memories.models import Agent
+from memgov.knowledge.conflicts import conflicts_of, open_conflicts, resolve_conflict, with_sides
+from memgov.knowledge.filters import ConflictFilter
+from memgov.knowledge.models import Conflict
+from memgov.knowledge.promotion import decide_proposals, knowledge, proposals
+from memgov.memories.filters import SubjectFilter
+from memgov.memories.models import Agent, Memory
 from memgov.memories.visibility import visible_to
 from tenants.roles import Permission
+
+
+class Inbox(ListPage):
+    """A list of what awaits a decision, which is made with a note."""
+
+    action_form_class = NoteForm
+
+    def decide(self, action: str, ids: list[Any], note: str) -> int:
+        """Count those that still awaited it."""
+        raise NotImplementedError
+
+    def act(self, action: str, ids: list[Any], fields: dict[str, Any]) -> None:
+        if count := self.decide(action, ids, fields["note"]):
+            self.success(gettext("Decisions made: %(count)s.") % {"count": count})
+        if stale := len(ids) - count:
+            self.warn(gettext("No longer awaiting a decision: %(count)s.") % {"count": stale})
+
+
+SIDE_LENGTH = 400
+
+
+class SideColumn(tables.Column):
+    def __init__(self, verbose_name: Any) -> None:
+        super().__init__(verbose_name, orderable=False, attrs={"td": {"class": "excerpt side"}})
+
+    def render(self, value: Memory, table: Table) -> str:
+        return format_html(
+            '<a href="{}">{}</a><div class="text-secondary small">{} {}</div>',
+            table.view.url("memory", value.pk),
+            table.view.disclosure.content(value, SIDE_LENGTH),
+            components.moment(value.created_at),
+            components.badge(_("Protected"), "blue") if value.protected else "",
+        )
+
+    def value(self, value: Memory, table: Table) -> str:
+        return str(table.view.disclosure.content(value))
+
+
+class ConflictTable(Table):
+    id = tables.Column(_("Id"), visible=False, orderable=False)
+    older = SideColumn(_("Earlier statement"))
+    newer = SideColumn(_("Later statement"))
+    subject = SubjectColumn(accessor="newer__subject")
+    cause = tables.Column(_("Why it waits"))
+    created_at = TimeColumn(_("Found"))
+
+
+class ConflictFilters(Labelled, ConflictFilter):
+    labels = {"subject": _("Subject"), "cause": _("Why it waits"), "memory": _("Memory's id")}
+
+
+class Conflicts(Inbox):
+    title = _("Conflicts")
+    subtitle = _("Statements that may not both hold. The one that you do not keep is superseded.")
+    table_class = ConflictTable
+    filterset_class = ConflictFilters
+    ordering = "-created_at"
+    actions = (
+        Action("older", _("Keep the earlier"), icon="arrow-left", permission=Permission.REVIEW),
+        Action("newer", _("Keep the later"), icon="arrow-right", permission=Permission.REVIEW),
+        Action("both", _("Keep both"), icon="checks", permission=Permission.REVIEW),
+    )
+    empty = Empty(
+        _("No conflict is waiting"),
+        _("Statements that contradict each other show here, unless the policy settles them."),
+        icon="circle-check",
+    )
+
+    def rows(self) -> QuerySet[Conflict]:
+        return with_sides(open_conflicts(self.actor))
+
+    def decide(self, action: str, ids: list[Any], note: str) -> int:
+        decided = 0
+        for conflict in conflicts_of(self.actor).filter(pk__in=ids).order_by("id"):
+            sides = {"older": conflict.older_id, "newer": conflict.newer_id}
+            keep = [side for name, side in sides.items() if action in (name, "both")]
+            # One decision can close another conflict, by superseding a side of it.
+            if open_conflicts(self.actor).filter(pk=conflict.pk).exists():
+                resolve_conflict(actor=self.actor, conflict_id=conflict.pk, keep=keep, note=note)
+                decided += 1
+        return decided
+
+
+class ProposalTable(Table):
+    id = tables.Column(_("Id"), visible=False, orderable=False)
+    memory = MemoryColumn()
+    subject = SubjectColumn()
+    confidence = ValueColumn(_("Confidence"))
+    reference_count = NumberColumn(_("References"))
+
+
+class KnowledgeTable(ProposalTable):
+    decided_by = ActorColumn(_("Approved by"), accessor="promotion__decided_by")
+    decided_at = TimeColumn(_("Approved"), accessor="promotion__decided_at")
+
+
+class ProposalFilters(FilterSet):
+    subject = SubjectFilter(label=_("Subject"), strip=False)
+
+
+class Proposals(Inbox):
+    template_name = "console/knowledge/proposals.html"
+    title = _("Knowledge")
+    subtitle = _(
+        "Facts that proved themselves. Once approved, one is in every context of its subject."
+    )
+    table_class: type[Table] = ProposalTable
+    filterset_class = ProposalFilters
+    ordering = "-reference_count"
+    actions: Sequence[Action] = (
+        Action("approve", _("Approve"), icon="check", permission=Permission.REVIEW),
+        Action("reject", _("Reject"), icon="x", permission=Permission.REVIEW),
+    )
+    empty = Empty(
+        _("Nothing is proposed"),
+        _("A memory is proposed when its confidence and references meet the policy."),
+        icon="bulb",
+    )
+
+    def rows(self) -> QuerySet[Memory]:
+        return proposals(self.actor).select_related("subject")
+
+    def decide(self, action: str, ids: list[Any], note: str) -> int:
+        return decide_proposals(actor=self.actor, ids=ids, approve=action == "approve", note=note)
+
+
+class Approved(Proposals):
+    nav = "proposals"
+    title = _("Approved knowledge")
+    subtitle = _("Protected, and in every context of its subject. An edit needs another approval.")
+    table_class = KnowledgeTable
+    actions = (Action("reject", _("Withdraw"), icon="x", permission=Permission.REVIEW),)
+    empty = Empty(_("Nothing is approved yet"), icon="bulb")
+
+    def rows(self) -> QuerySet[Memory]:
+        return knowledge(self.actor).select_related("subject", "promotion")
+
 
 SHOWN = 20
 EDITORS = Permission.EDIT_MEMORIES

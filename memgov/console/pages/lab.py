@@ -1,21 +1,88 @@
+"""The policy lab: simulations, tuning and experiments."""
+
+from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, ClassVar
 
 from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
+from django.utils.text import capfirst
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from memgov.console.frame.charts import Chart, Series
+from memgov.console.frame.components import Chart, Series
+from memgov.console.frame.forms import FormPage
 from memgov.console.frame.views import TenantPage
-from memgov.console.pages.candidate import CandidateForm, CandidatePage, in_brief
 from memgov.console.pages.policy import differences
 from memgov.ingest.drafts import MAX_COUNT
-from memgov.insights.candidates import changed
-from memgov.insights.experiments import VARIABLE
-from memgov.insights.simulations import get_simulation, start_simulation
-from memgov.retention.policies import change_policy
+from memgov.insights.experiments import (
+    LEAST_SHARE,
+    VARIABLE,
+    get_experiment,
+    results_of,
+    start_experiment,
+    stop_experiment,
+)
+from memgov.insights.models import Simulation, Tuning
+from memgov.insights.simulations import changed, get_simulation, start_simulation
+from memgov.insights.tuning import adopt_tuning, get_tuning, start_tuning
+from memgov.memories.policy.models import Policy, current_policy
+from memgov.retention.models import Experiment
+from memgov.retention.policies import change_policy, settings_of
 from tenants.roles import Permission
+
+# Entering and showing a policy that is only being tried.
+
+
+class CandidateForm(forms.Form):
+    names: ClassVar[Sequence[str]]
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.fields = forms.fields_for_model(Policy, list(self.names)) | self.fields
+
+    def changes(self) -> dict[str, Any]:
+        return {name: self.cleaned_data[name] for name in self.names}
+
+
+class CandidatePage(FormPage):
+    template_name = "console/lab/candidate.html"
+    permission = Permission.MANAGE_POLICY
+    nav = "lab"
+
+    def form_options(self) -> dict[str, Any]:
+        return {"initial": settings_of(current_policy())}
+
+
+def in_brief(changes: Mapping[str, Any]) -> str:
+    """Lists are left out: the patterns to redact may name people."""
+    said = [
+        f"{field.verbose_name} {gettext('None') if value is None else value}"
+        for field in Policy._meta.concrete_fields
+        if not isinstance(value := changes.get(field.name, []), list)
+    ]
+    return str(capfirst(", ".join(said) or gettext("The policy in force")))
+
+
+SHOWN = 8
+
+
+class Bench(TenantPage):
+    template_name = "console/lab/bench.html"
+    title = _("Policy lab")
+    subtitle = _("Know what a policy would cost before it deletes anything.")
+
+    def get_context_data(self, **context: Any) -> dict[str, Any]:
+        simulations = Simulation.objects.select_related("job").order_by("-created_at")[:SHOWN]
+        experiments = Experiment.objects.order_by("-created_at")[:SHOWN]
+        return super().get_context_data(
+            simulations=[(each, in_brief(each.changes)) for each in simulations],
+            tunings=Tuning.objects.select_related("job").order_by("-created_at")[:SHOWN],
+            experiments=[(each, in_brief(each.changes)) for each in experiments],
+            **context,
+        )
+
 
 # Each policy's name, and the tone and dashes of its line.
 LINES = {
@@ -110,3 +177,104 @@ class SimulationReport(TenantPage):
         change_policy(actor=self.actor, changes=study.changes, based_on=study.policy_version)
         self.success(_("These settings are now the policy."))
         return self.redirect("policy")
+
+
+class Tune(TenantPage):
+    http_method_names = ["post"]
+    permission = Permission.MANAGE_POLICY
+
+    def post(self, request: HttpRequest) -> HttpResponse:
+        return self.redirect("tuning", start_tuning(actor=self.actor).pk)
+
+
+class TuningReport(TenantPage):
+    template_name = "console/lab/tuning.html"
+    title = _("Tuning")
+    nav = "lab"
+    change_permission = Permission.MANAGE_POLICY
+
+    def get_context_data(self, **context: Any) -> dict[str, Any]:
+        study = get_tuning(self.kwargs["pk"])
+        finding = study.result or {}
+        labels = {"current": _("The policy in force"), "best": _("The best found")}
+        return super().get_context_data(
+            study=study,
+            finding=finding,
+            checked=[
+                {**finding[name], "label": labels[name]} for name in labels if name in finding
+            ],
+            tried=sorted(study.tried, key=lambda trial: trial["lost"]),
+            **context,
+        )
+
+    def post(self, request: HttpRequest) -> HttpResponse:
+        tuning = adopt_tuning(actor=self.actor, tuning_id=self.kwargs["pk"])
+        self.success(_("These settings are now the policy."))
+        return self.redirect("tuning", tuning.pk)
+
+
+MEASURES = {
+    "hit_rate": (_("Hit rate"), ".1%"),
+    "regret": (_("Regret"), ".1%"),
+    "storage": (_("Memories for each subject"), ",.1f"),
+}
+
+
+class ExperimentForm(CandidateForm):
+    names = VARIABLE
+    share = forms.FloatField(
+        label=_("Share of subjects"),
+        help_text=_("These get the changed policy. 0.5 is half."),
+        initial=0.5,
+        min_value=LEAST_SHARE,
+        max_value=1 - LEAST_SHARE,
+    )
+
+
+class StartExperiment(CandidatePage):
+    title = _("Start an experiment")
+    subtitle = _("Sweeps will really apply these settings, to a random share of your subjects.")
+    form_class = ExperimentForm
+    submit_label = _("Start an experiment")
+
+    def save(self, form: ExperimentForm) -> HttpResponse:
+        experiment = start_experiment(
+            actor=self.actor, changes=form.changes(), share=form.cleaned_data["share"]
+        )
+        return self.redirect("experiment", experiment.pk)
+
+
+def _cells(measure: dict[str, Any], style: str) -> list[dict[str, str]]:
+    return [
+        {part: format(value, f"{sign}z{style}") for part, value in (measure[side] or {}).items()}
+        for side, sign in (("control", ""), ("trial", ""), ("difference", "+"))
+    ]
+
+
+class ExperimentReport(TenantPage):
+    template_name = "console/lab/experiment.html"
+    title = _("Experiment")
+    nav = "lab"
+    change_permission = Permission.MANAGE_POLICY
+
+    def get_context_data(self, **context: Any) -> dict[str, Any]:
+        experiment = get_experiment(self.kwargs["pk"])
+        results = results_of(experiment)
+        measures = [
+            (label, _cells(results[name], style), results[name]["clear"])
+            for name, (label, style) in MEASURES.items()
+        ]
+        return super().get_context_data(
+            experiment=experiment,
+            brief=in_brief(experiment.changes),
+            results=results,
+            measures=measures,
+            **context,
+        )
+
+    def post(self, request: HttpRequest) -> HttpResponse:
+        adopt = request.POST.get("action") == "adopt"
+        stop_experiment(actor=self.actor, experiment_id=self.kwargs["pk"], adopt=adopt)
+        if adopt:
+            self.success(_("These settings are now the policy."))
+        return self.redirect("experiment", self.kwargs["pk"])

@@ -1,27 +1,110 @@
+"""Pages that list, invite, admit and remove a tenant's members."""
+
 from functools import cached_property
 from typing import Any
 
 import django_tables2 as tables
+from allauth.account.utils import perform_login
 from allauth.mfa.models import Authenticator
 from django import forms
+from django.conf import settings
+from django.contrib.auth.forms import SetPasswordMixin
 from django.db.models import Exists, OuterRef, QuerySet
-from django.http import HttpResponse
-from django.shortcuts import get_object_or_404, redirect
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect, render
+from django.template.response import TemplateResponse
+from django.urls import reverse
+from django.utils.decorators import method_decorator
 from django.utils.html import format_html
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
+from django.views import View
+from django.views.decorators.cache import never_cache
 from django_filters import CharFilter, ChoiceFilter, FilterSet
 
+from memgov.accounts.invitations import (
+    accept_invitation,
+    find_invitation,
+    invite,
+    mail_invitation,
+    withdraw_invitation,
+)
 from memgov.accounts.keys import keys_of
 from memgov.accounts.members import remove_member, set_role
 from memgov.accounts.models import Invitation
-from memgov.console.frame import markup
-from memgov.console.frame.components import Table, TimeColumn
-from memgov.console.frame.forms import FormPage
+from memgov.console.frame import components
+from memgov.console.frame.components import Table, TimeColumn, explained
+from memgov.console.frame.forms import Editing, FormPage, refusals_on
 from memgov.console.frame.lists import ListPage
-from memgov.console.frame.pieces import explained
+from memgov.console.frame.views import TenantPage
+from memgov.core.errors import NotFoundError
 from tenants.actors import Actor
-from tenants.models import Membership
+from tenants.models import Membership, Tenant, User
 from tenants.roles import ROLE_PERMISSIONS, Permission, Role
+from tenants.scope import tenant_scope
+
+# Where an invitation's link leads: the one page of a tenant that needs no membership.
+
+TEMPLATE = "console/administration/join.html"
+
+
+class PasswordForm(SetPasswordMixin, forms.Form):  # type: ignore[type-arg]
+    password1, password2 = SetPasswordMixin.create_password_fields()
+
+    def __init__(self, data: Any, *, email: str) -> None:
+        super().__init__(data)
+        self._email = email
+        self.fields["password1"].help_text = gettext("At least 12 characters.")
+        self.fields["password2"].help_text = ""
+
+    def clean(self) -> None:
+        self.validate_passwords()
+        self.validate_password_for_user(User(email=self._email))
+
+
+@method_decorator(never_cache, "dispatch")
+class Join(View):
+    def _find(self) -> tuple[Tenant, Invitation] | None:
+        tenant = Tenant.objects.filter(slug=self.kwargs["slug"]).first()
+        if tenant is None or tenant.status == Tenant.Status.CLOSED:
+            return None
+        try:
+            with tenant_scope(tenant):
+                return tenant, find_invitation(self.request.GET.get("token", ""))
+        except NotFoundError:
+            return None
+
+    def get(self, request: HttpRequest, slug: str) -> HttpResponse:
+        return self._respond(None)
+
+    def post(self, request: HttpRequest, slug: str) -> HttpResponse:
+        return self._respond(request.POST)
+
+    def _respond(self, data: Any) -> HttpResponse:
+        if not (found := self._find()):
+            return render(self.request, TEMPLATE, status=404)
+        tenant, invitation = found
+        user = self.request.user if isinstance(self.request.user, User) else None
+        form: forms.Form | None = None
+        if user and user.email == invitation.email:
+            form = forms.Form(data)
+        elif not user and not User.objects.filter(email=invitation.email).exists():
+            form = PasswordForm(data, email=invitation.email)
+        if form is not None and form.is_valid():
+            with refusals_on(form):
+                return self._join(tenant, user, form.cleaned_data.get("password1", ""))
+        context = {"tenant": tenant, "invitation": invitation, "form": form}
+        return render(self.request, TEMPLATE, {**context, "can_join": form is not None})
+
+    def _join(self, tenant: Tenant, user: User | None, password: str) -> HttpResponse:
+        token = self.request.GET["token"]
+        member = accept_invitation(tenant=tenant, token=token, user=user, password=password)
+        overview = reverse("console:overview", args=[tenant.slug])
+        if user:
+            return redirect(overview)
+        signed_in: HttpResponse = perform_login(self.request, member, redirect_url=overview)
+        return signed_in
+
 
 ROLE_SUMMARIES = {
     Role.OWNER: _("Everything, including appointing owners and closing the tenant."),
@@ -91,7 +174,7 @@ class MemberTable(Table):
         return value
 
     def render_second_factor(self, value: bool) -> str:
-        return markup.badge(_("On"), "green") if value else markup.badge(_("Off"))
+        return components.badge(_("On"), "green") if value else components.badge(_("Off"))
 
     def value_second_factor(self, value: bool) -> bool:
         return value
@@ -180,3 +263,57 @@ class RemoveMember(MemberPage):
         remove_member(actor=self.actor, user=self.member.user, keep_keys=keep_keys)
         self.success(_("%(email)s is no longer a member.") % {"email": self.member.user.email})
         return self.leave()
+
+
+class Inviting(Editing):
+    """Mails the link or, if that cannot be done, shows it this once."""
+
+    _unsent: tuple[Tenant, Invitation, str] | None = None
+
+    def deliver(self, tenant: Tenant, invitation: Invitation, token: str) -> HttpResponse:
+        path = reverse("console:join", args=[tenant.slug], query={"token": token})
+        link = f"{settings.MEMGOV_URL}{path}"
+        self._unsent = tenant, invitation, link
+        context = self.get_context_data(invitation=invitation, link=link)
+        return TemplateResponse(self.request, "console/administration/invited.html", context)
+
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        response = super().dispatch(request, *args, **kwargs)
+        # After the commit, so that a slow mail server does not keep the tenant locked.
+        if self._unsent and mail_invitation(*self._unsent):
+            email = self._unsent[1].email
+            self.success(_("The invitation was mailed to %(email)s.") % {"email": email})
+            return self.redirect(self.nav)
+        return response
+
+
+class InviteForm(RoleForm):
+    email = forms.EmailField(label=_("E-mail address"), max_length=254)
+
+    field_order = ("email", "role")
+
+
+class Invite(Inviting, TenantPage):
+    title = _("Invite a member")
+    subtitle = _("They get a link that works once, within seven days.")
+    submit_label = _("Invite")
+    permission = Permission.MANAGE_ACCESS
+    nav = "members"
+    form_class = InviteForm
+
+    def form_options(self) -> dict[str, Any]:
+        return {"permissions": self.permissions, "initial": {"role": Role.REVIEWER}}
+
+    def save(self, form: InviteForm) -> HttpResponse:
+        return self.deliver(self.tenant, *invite(actor=self.actor, **form.cleaned_data))
+
+
+class Withdraw(TenantPage):
+    http_method_names = ["post"]
+    permission = Permission.MANAGE_ACCESS
+    changes_while_inactive = True
+
+    def post(self, request: HttpRequest) -> HttpResponse:
+        withdraw_invitation(actor=self.actor, invitation_id=self.kwargs["pk"])
+        self.success(_("The invitation was withdrawn."))
+        return self.redirect("members")

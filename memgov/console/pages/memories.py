@@ -1,12 +1,19 @@
+"""Pages that list, search and export memories, with their bulk actions."""
+
 from typing import Any
+from uuid import UUID
 
 import django_tables2 as tables
+from django import forms
 from django.db.models import QuerySet
+from django.http import HttpRequest, StreamingHttpResponse
 from django.utils import timezone
 from django.utils.html import format_html_join
+from django.utils.http import content_disposition_header
 from django.utils.translation import gettext_lazy as _
 
-from memgov.console.frame import markup
+from memgov.compliance.export import MEDIA_TYPE, export_memories
+from memgov.console.frame import components
 from memgov.console.frame.components import (
     MemoryColumn,
     NumberColumn,
@@ -15,31 +22,89 @@ from memgov.console.frame.components import (
     TimeColumn,
     ValueColumn,
 )
-from memgov.console.frame.filters import Labelled, WordsFilter
-from memgov.console.frame.lists import Empty, ListPage
-from memgov.console.pages import actions as do
+from memgov.console.frame.forms import Labelled, WordsFilter, refusals_on
+from memgov.console.frame.lists import Action, Empty, ListPage, NoteForm
+from memgov.console.frame.views import TenantPage
+from memgov.ingest.edit import edit_memories
 from memgov.insights.trends.value_order import by_value
 from memgov.knowledge.conflicts import disputed_among
+from memgov.knowledge.expansion import expand_hits
 from memgov.knowledge.filters import DisputeAwareFilter
 from memgov.memories.models import Memory, State
-from memgov.memories.policy.current import current_policy
+from memgov.memories.policy.models import current_policy
+from memgov.memories.transitions import confirm_memory, quarantine_memories
 from memgov.memories.value import scores
-from memgov.memories.visibility import visible_to
+from memgov.memories.visibility import uncertain, visible_to
+from memgov.retention.disposal import archive_memories, discard_memories
+from memgov.retention.restore import restore_memories
+from memgov.search.pipeline import search
+from memgov.search.query import DEFAULT_LIMIT, Hit, SearchQuery
+from tenants.actors import Actor
+from tenants.models import ApiKey
+from tenants.roles import Permission
+
+# What can be done to memories, from their list or from one's page.
+
+_EDIT = Permission.EDIT_MEMORIES
+CONFIRM = Action("confirm", _("Still true"), icon="check", permission=_EDIT)
+PROTECT = Action("protect", _("Protect"), icon="shield-check", permission=_EDIT)
+UNPROTECT = Action("unprotect", _("Unprotect"), icon="shield-off", permission=_EDIT)
+ARCHIVE = Action("archive", _("Archive"), icon="archive", permission=_EDIT)
+QUARANTINE = Action("quarantine", _("Quarantine"), icon="eye-off", permission=_EDIT)
+RESTORE = Action("restore", _("Restore"), icon="restore", permission=_EDIT)
+DELETE = Action(
+    "delete",
+    _("Delete"),
+    icon="trash",
+    permission=_EDIT,
+    confirm=_("Delete? It can be undone from the backups until they are purged."),
+    destructive=True,
+)
+
+_SERVICES = {
+    "archive": archive_memories,
+    "quarantine": quarantine_memories,
+    "restore": restore_memories,
+    "delete": discard_memories,
+}
+_DONE = {
+    "confirm": _("Memories confirmed: %(count)s."),
+    "protect": _("Memories protected: %(count)s."),
+    "unprotect": _("Memories no longer protected: %(count)s."),
+    "archive": _("Memories archived: %(count)s."),
+    "quarantine": _("Memories quarantined: %(count)s."),
+    "restore": _("Memories restored: %(count)s."),
+    "delete": _("Memories deleted: %(count)s. They can be restored from the backups."),
+}
+
+
+NAMES = frozenset(_DONE)
+
+
+def carry_out(page: TenantPage, action: str, ids: list[UUID], note: str = "") -> None:
+    if action in _SERVICES:
+        _SERVICES[action](actor=page.actor, ids=ids, note=note)
+    elif action == CONFIRM.name:
+        for memory_id in ids:
+            confirm_memory(actor=page.actor, memory_id=memory_id, note=note)
+    else:
+        edit_memories(actor=page.actor, ids=ids, changes={"protected": action == PROTECT.name})
+    page.success(_DONE[action] % {"count": len(ids)})
 
 
 def standing_badges(memory: Memory, *, disputed: bool) -> str:
     now = timezone.now()
     state = State(memory.standing(now)[0])
-    badges = [markup.badge(state.label, state)]
+    badges = [components.badge(state.label, state)]
     if memory.protected:
-        badges.append(markup.badge(_("Protected"), "blue"))
+        badges.append(components.badge(_("Protected"), "blue"))
     if memory.frozen:
         restricted = memory.is_restricted
-        badges.append(markup.badge(_("Restricted") if restricted else _("On hold"), "purple"))
+        badges.append(components.badge(_("Restricted") if restricted else _("On hold"), "purple"))
     if disputed:
-        badges.append(markup.badge(_("Disputed"), "yellow"))
+        badges.append(components.badge(_("Disputed"), "yellow"))
     elif memory.is_uncertain(current_policy(), now):
-        badges.append(markup.badge(_("Uncertain")))
+        badges.append(components.badge(_("Uncertain")))
     return format_html_join(" ", "{}", zip(badges))
 
 
@@ -94,12 +159,12 @@ class Memories(ListPage):
     ordering = "-created_at"
     sorts_keys_only = True
     actions = (
-        do.PROTECT,
-        do.UNPROTECT,
-        do.ARCHIVE,
-        do.QUARANTINE,
-        do.RESTORE,
-        do.DELETE,
+        PROTECT,
+        UNPROTECT,
+        ARCHIVE,
+        QUARANTINE,
+        RESTORE,
+        DELETE,
     )
     empty = Empty(
         _("No memories yet"),
@@ -118,4 +183,121 @@ class Memories(ListPage):
             memory.value = scored[memory.pk].value if memory.pk in scored else None
 
     def act(self, action: str, ids: list[Any], fields: dict[str, Any]) -> None:
-        do.carry_out(self, action, ids)
+        carry_out(self, action, ids)
+
+
+class ExportMemories(Memories):
+    """What the list's filters match, whole, as JSON Lines that import again."""
+
+    http_method_names = ["get"]
+    permission = Permission.MANAGE_COMPLIANCE
+
+    def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        self.require(Permission.VIEW_CONTENT)
+        lines = export_memories(actor=self.actor, memories=self.filtered()[0])
+        name = f"{self.tenant.slug}-memories-{timezone.localdate()}.jsonl"
+        headers = {"Content-Disposition": str(content_disposition_header(True, name))}
+        return StreamingHttpResponse(lines, content_type=MEDIA_TYPE, headers=headers)
+
+
+class DoubtFilters(Filters):
+    labels = {name: Filters.labels[name] for name in ("q", "subject", "ttl_class")}
+
+
+class DoubtTable(Table):
+    id = tables.Column(_("Id"), visible=False, orderable=False)
+    memory = MemoryColumn()
+    subject = SubjectColumn()
+    doubt = tables.Column(_("Why"), empty_values=(), orderable=False)
+    confidence = ValueColumn(_("Confidence"))
+    confirmed_at = TimeColumn(_("Last confirmed"))
+
+    def render_doubt(self, record: Memory) -> str:
+        if record.confidence >= current_policy().verify_below:
+            return str(_("Not confirmed in time"))
+        return str(_("Called wrong") if record.errors else _("Written with low confidence"))
+
+
+class Verification(ListPage):
+    title = _("Verification")
+    subtitle = _("Agents are told that these are uncertain. Confirm, correct or delete them.")
+    table_class = DoubtTable
+    filterset_class = DoubtFilters
+    content_filters = ("q", "subject")
+    ordering = "confidence"
+    actions = (CONFIRM, QUARANTINE, DELETE)
+    action_form_class = NoteForm
+    empty = Empty(
+        _("Nothing is in doubt"),
+        _("Memories show here when agents call them wrong, or an environment fact goes stale."),
+        icon="circle-check",
+    )
+
+    def rows(self) -> QuerySet[Memory]:
+        doubtful = visible_to(self.actor).filter(uncertain(current_policy(), timezone.now()))
+        return doubtful.prefetch_related("subject")
+
+    def act(self, action: str, ids: list[Any], fields: dict[str, Any]) -> None:
+        carry_out(self, action, ids, fields["note"])
+
+
+FACTORS = {
+    "value": _("value"),
+    "confidence": _("confidence"),
+    "speaker": _("named speaker"),
+    "date": _("named date"),
+    "state": _("demoted"),
+    "relation": _("related entity"),
+    "newer": _("newer statement"),
+    "repeat": _("repeats a better result"),
+}
+
+
+class RecallForm(forms.Form):
+    query = forms.CharField(label=_("Question"), max_length=1000, widget=forms.SearchInput)
+    subject = forms.CharField(label=_("Subject"), max_length=200, required=False)
+    agent = forms.CharField(label=_("As agent"), max_length=200, required=False)
+    limit = forms.IntegerField(
+        label=_("Results"),
+        min_value=1,
+        max_value=50,
+        required=False,
+        widget=forms.NumberInput({"placeholder": DEFAULT_LIMIT}),
+    )
+    include_archived = forms.BooleanField(label=_("Include the archive"), required=False)
+    include_superseded = forms.BooleanField(label=_("Include what is superseded"), required=False)
+
+
+class Playground(TenantPage):
+    template_name = "console/memories/playground.html"
+    title = _("Playground")
+    subtitle = _("What an agent would recall, and why. Nothing here counts as use.")
+    permission = Permission.VIEW_CONTENT
+
+    def recall(self, asked: dict[str, Any]) -> list[Hit]:
+        # A key that is never saved, so that the search sees just what an agent's would.
+        agent = Actor.of_key(ApiKey(tenant=self.tenant, agent=asked["agent"]))
+        query = SearchQuery(
+            text=asked["query"],
+            subject=asked["subject"] or None,
+            limit=asked["limit"] or DEFAULT_LIMIT,
+            include_archived=asked["include_archived"],
+            include_superseded=asked["include_superseded"],
+        )
+        return list(search(actor=agent, query=query, expand=expand_hits, record=False).hits)
+
+    def get_context_data(self, **context: Any) -> dict[str, Any]:
+        form, hits = RecallForm(self.request.GET or None), []
+        if form.is_valid():
+            with refusals_on(form):
+                hits = self.recall(form.cleaned_data)
+        disputed = disputed_among(self.actor, [hit.memory.pk for hit in hits])
+        results = [
+            {
+                "hit": hit,
+                "badges": standing_badges(hit.memory, disputed=hit.memory.pk in disputed),
+                "factors": [(FACTORS.get(n, n), f) for n, f in hit.explanation.factors.items()],
+            }
+            for hit in hits
+        ]
+        return super().get_context_data(form=form, results=results, **context)

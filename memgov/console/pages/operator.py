@@ -1,30 +1,115 @@
+"""The operator's pages: tenants, plans, health and jobs. None shows content."""
+
+from datetime import timedelta
 from functools import cached_property
 from typing import Any
 
 import django_tables2 as tables
 from django import forms
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, Min, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
+from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 from django_filters import CharFilter, ChoiceFilter, FilterSet, ModelChoiceFilter
 from django_stubs_ext import StrOrPromise
 
 from memgov.accounts.invitations import invite_first_owner, is_unclaimed
-from memgov.accounts.operators import as_operator, operator_id
-from memgov.accounts.tenants import create_tenant, default_plan, set_quota, set_suspended
-from memgov.console.frame.components import NumberColumn, Table, TimeColumn
+from memgov.accounts.tenants import (
+    as_operator,
+    create_tenant,
+    default_plan,
+    delete_plan,
+    operator_id,
+    save_plan,
+    set_quota,
+    set_suspended,
+)
+from memgov.console.frame.components import (
+    LinkColumn,
+    NumberColumn,
+    StatusColumn,
+    Table,
+    TimeColumn,
+)
 from memgov.console.frame.forms import Editing
-from memgov.console.frame.lists import Empty, Listing
-from memgov.console.frame.pieces import LinkColumn, StatusColumn
+from memgov.console.frame.lists import Action, Empty, Listing
 from memgov.console.frame.views import OperatorPage
-from memgov.console.pages.closing import Closing
-from memgov.console.pages.inviting import Inviting
-from memgov.console.pages.plans import Limit
+from memgov.console.pages.members import Inviting
+from memgov.console.pages.settings import Closing
+from memgov.core.jobs import status
+from memgov.core.jobs.models import UNFINISHED, Job, JobState
 from tenants.actors import Actor
 from tenants.models import Plan, Tenant
 from tenants.roles import Role
+
+
+class Limit(forms.IntegerField):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**{"min_value": 1, "max_value": 2_000_000_000, **options})
+
+
+class PlanTable(Table):
+    name = LinkColumn(_("Plan"), "operator-plan")
+    max_memories = NumberColumn(_("Memories"))
+    requests_per_minute = NumberColumn(_("Requests a minute"), default=_("No limit"))
+    tenant_count = NumberColumn(_("Tenants"))
+
+
+class Plans(Listing, OperatorPage):
+    template_name = "console/operator/plans.html"
+    title = _("Plans")
+    subtitle = _("The limits that a tenant has, unless you give it its own.")
+    table_class = PlanTable
+    ordering = "max_memories"
+    empty = Empty(_("No plans yet"), icon="stack-2")
+    actions = (
+        Action(
+            "delete", _("Delete"), icon="trash", confirm=_("Delete these plans?"), destructive=True
+        ),
+    )
+
+    def rows(self) -> QuerySet[Plan]:
+        return Plan.objects.annotate(tenant_count=Count("tenants"))
+
+    def act(self, action: str, ids: list[Any], fields: dict[str, Any]) -> None:
+        for plan in Plan.objects.filter(pk__in=ids):
+            delete_plan(plan=plan)
+        self.success(_("The plans were deleted."))
+
+
+class PlanForm(forms.Form):
+    name = forms.SlugField(label=_("Name"), max_length=50, help_text=_("Letters, digits, - and _."))
+    max_memories = Limit(label=_("Quota of memories"))
+    requests_per_minute = Limit(
+        label=_("Requests a minute"), required=False, help_text=_("Empty for no limit.")
+    )
+
+
+class EditPlan(Editing, OperatorPage):
+    title = _("Create a plan")
+    nav = "operator-plans"
+    form_class = PlanForm
+
+    @cached_property
+    def plan(self) -> Plan | None:
+        return get_object_or_404(Plan, pk=self.kwargs["pk"]) if "pk" in self.kwargs else None
+
+    def form_options(self) -> dict[str, Any]:
+        return {"initial": forms.model_to_dict(self.plan)} if self.plan else {}
+
+    def get_context_data(self, **context: Any) -> dict[str, Any]:
+        if self.plan:
+            context["title"] = self.plan.name
+            context["subtitle"] = _("A change applies at once to every tenant on this plan.")
+        return super().get_context_data(**context)
+
+    def save(self, form: PlanForm) -> HttpResponse:
+        save_plan(operator=operator_id(self.user), plan=self.plan, **form.cleaned_data)
+        self.success(_("The plan was saved."))
+        return self.redirect("operator-plans")
+
 
 _TONES = {"active": "green", "suspended": "yellow", "closing": "orange"}
 
@@ -199,3 +284,59 @@ class Suspend(AboutTenant):
             _("The tenant is suspended.") if self.suspended else _("The tenant is active.")
         )
         return self.to_tenant()
+
+
+class Health(OperatorPage):
+    template_name = "console/operator/health.html"
+    title = _("Health")
+    subtitle = _("Workers, queues and schedules. Times are in UTC.")
+
+    def get_context_data(self, **context: Any) -> dict[str, Any]:
+        lengths, now = status.queue_lengths(), timezone.now()
+        workers = context.get("workers", {})
+        failed = Job.objects.filter(state=JobState.FAILED, finished_at__gt=now - timedelta(days=1))
+        return super().get_context_data(
+            broker_is_up=lengths is not None,
+            scheduler_is_alive=status.scheduler_is_alive(),
+            queues=[(name, (lengths or {}).get(name), workers.get(name)) for name in status.QUEUES],
+            schedules=status.schedules(),
+            jobs=Job.objects.filter(state__in=UNFINISHED).aggregate(
+                unfinished=Count("pk"),
+                retrying=Count("pk", filter=~Q(error="")),
+                oldest=Min("created_at"),
+            ),
+            failed=failed.count(),
+            **context,
+        )
+
+    def post(self, request: HttpRequest) -> HttpResponse:
+        workers = status.workers_by_queue() if status.queue_lengths() else {}
+        return self.render_to_response(self.get_context_data(workers=workers, asked=True))
+
+
+class JobFilters(FilterSet):
+    tenant = CharFilter("tenant__slug", label=_("Tenant"))
+    kind = CharFilter(label=_("Kind"))
+    state = ChoiceFilter(choices=JobState.choices, label=_("State"), empty_label=_("Any"))
+
+
+class JobTable(Table):
+    kind = tables.Column(_("Kind"), attrs={"td": {"class": "headline"}})
+    tenant = tables.Column(_("Tenant"), accessor="tenant__slug")
+    state = StatusColumn(_("State"), lambda job: (job.get_state_display(), job.state))
+    error = tables.Column(_("Error"))
+    attempts = NumberColumn(_("Attempts"))
+    created_at = TimeColumn(_("Started"))
+    finished_at = TimeColumn(_("Finished"))
+
+
+class Jobs(Listing, OperatorPage):
+    title = _("Jobs")
+    subtitle = _("Background work of every tenant. Times are in UTC.")
+    table_class = JobTable
+    filterset_class = JobFilters
+    ordering = "-created_at"
+    empty = Empty(_("No jobs yet"), _("Sweeps, imports and erasures show here."), icon="checklist")
+
+    def rows(self) -> QuerySet[Job]:
+        return Job.objects.select_related("tenant")

@@ -1,32 +1,53 @@
+"""The home page, a tenant's overview, and the health of its memory."""
+
 from collections.abc import Mapping
-from datetime import timedelta
-from typing import Any
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.conf import settings
 from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
+from django.template.defaultfilters import filesizeformat
 from django.utils import timezone
 from django.utils.formats import date_format
-from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
+from django.utils.timesince import timesince
+from django.utils.translation import gettext, gettext_lazy
+from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
 
-from memgov.console.frame.charts import Chart, Series, Threshold, spread_chart
-from memgov.console.frame.views import TenantPage
+from memgov.console.frame import navigation
+from memgov.console.frame.components import Chart, Series, Threshold, spread_chart
+from memgov.console.frame.views import LAST_TENANT, Page, TenantPage
 from memgov.ingest.repair.flags import open_flags
-from memgov.insights.trends.history import Trend, trend_of
-from memgov.insights.trends.usage import take_census, value_spread
+from memgov.insights.health import TARGETS, health_of
+from memgov.insights.metrics import latency_of
+from memgov.insights.trends.usage import Trend, take_census, trend_of, value_spread
 from memgov.knowledge.conflicts import open_conflicts
 from memgov.memories.models import State, TtlClass
-from memgov.memories.policy.current import current_policy
-from memgov.memories.policy.models import Policy, allowance, threshold
-from memgov.notifications.notices.kinds import KINDS
-from memgov.notifications.notices.models import Notice
+from memgov.memories.policy.models import Policy, allowance, current_policy, threshold
+from memgov.notifications.notices.models import KINDS, Notice
 from memgov.notifications.notices.notify import dismiss_notices
 from memgov.retention.models import Sweep
-from memgov.retention.queue import open_items
-from memgov.retention.sweep.calendar import next_sweep_after
+from memgov.retention.review import open_items
+from memgov.retention.sweep.schedule import next_sweep_after
 from tenants.roles import Permission
+
+
+class Home(Page):
+    """Leads to the tenant that the user was last in."""
+
+    template_name = "console/home.html"
+    title = _("Welcome")
+
+    def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        if slugs := [membership.tenant.slug for membership in self.memberships]:
+            last = request.session.get(LAST_TENANT)
+            return self.redirect("overview", last if last in slugs else slugs[0])
+        if sections := navigation.sections_for((), operator=self.user.is_operator):
+            return self.redirect(sections[0].entries[0].route)
+        return super().get(request)
+
 
 SWEEPS_SHOWN = 5
 MOST_DAYS_PROJECTED = 30
@@ -50,21 +71,21 @@ def usage_chart(trend: Trend, policy: Policy, quota: int) -> Chart:
     first = min(trend.readings[0][0], today - timedelta(weeks=1))
     ahead = min((trend.full_on - today).days, MOST_DAYS_PROJECTED) if trend.full_on else 0
     days = [first + timedelta(day) for day in range((today - first).days + ahead + 1)]
-    series = [Series(_("In use"), [readings.get(day) for day in days])]
+    series = [Series(gettext("In use"), [readings.get(day) for day in days])]
     if ahead:
         projected = [
             round(now + trend.growth * (d - today).days) if d >= today else None for d in days
         ]
-        series.append(Series(_("Projected"), projected, dashed=True))
+        series.append(Series(gettext("Projected"), projected, dashed=True))
     return Chart(
         "line",
-        _("Memories in use from day to day, against the quota"),
+        gettext("Memories in use from day to day, against the quota"),
         [date_format(day, "MONTH_DAY_FORMAT") for day in days],
         series,
         [
-            Threshold(_("Quota"), quota, "red"),
-            Threshold(_("Relief starts"), threshold(policy.trigger_at, quota), "orange"),
-            Threshold(_("Target"), allowance(policy.target_at, quota), "green"),
+            Threshold(gettext("Quota"), quota, "red"),
+            Threshold(gettext("Relief starts"), threshold(policy.trigger_at, quota), "orange"),
+            Threshold(gettext("Target"), allowance(policy.target_at, quota), "green"),
         ],
         top=quota,
     )
@@ -142,3 +163,84 @@ class DismissNotice(TenantPage):
             ids = list(alike.values_list("pk", flat=True))
         dismiss_notices(actor=self.actor, ids=ids)
         return self.redirect("overview")
+
+
+class Figure(NamedTuple):
+    label: StrOrPromise
+    shown: str | None
+    meaning: StrOrPromise
+    target: str = ""
+    is_met: bool = False
+
+
+def _span(seconds: int) -> str:
+    now = timezone.now()
+    return timesince(now - timedelta(seconds=seconds), now, depth=1)
+
+
+class Health(TenantPage):
+    template_name = "console/lab/health.html"
+    title = _("Memory health")
+
+    def get_context_data(self, **context: Any) -> dict[str, Any]:
+        read, latency = health_of(self.tenant), latency_of(self.tenant)
+
+        def share(name: str, label: StrOrPromise, meaning: StrOrPromise, style: str) -> Figure:
+            value, target = read[name], TARGETS.get(name)
+            if value is None:
+                return Figure(label, None, meaning)
+            aim = format(target, style) if target else ""
+            return Figure(label, format(value, style), meaning, aim, value >= (target or 0))
+
+        figures = [
+            share(
+                "hit_rate",
+                _("Hit rate"),
+                _("Searches in 30 days that found something of use."),
+                ".0%",
+            ),
+            share(
+                "freshness",
+                _("Freshness"),
+                _("How much of their time to live is left, for memories that expire."),
+                ".2f",
+            ),
+            share("contribution", _("Contribution"), _("Memories that an answer has used."), ".0%"),
+            share(
+                "regret_rate",
+                _("Regret"),
+                _("Memories reported missing in 30 days, for each search."),
+                ".1%",
+            ),
+            Figure(
+                _("Size of 10,000 memories"),
+                read["bytes_per_10k"] and filesizeformat(read["bytes_per_10k"]),
+                _("Content and metadata, without the index."),
+            ),
+            Figure(
+                _("Request latency"),
+                f"≤ {1000 * latency['p95_seconds']:,.0f} ms" if latency else None,
+                _("19 in 20 requests of your keys, since this server started."),
+            ),
+            Figure(
+                _("Age of the queue"),
+                _span(read["queue_age_seconds"]),
+                _("The longest wait for a review."),
+            ),
+            Figure(
+                _("Sweep lag"),
+                _span(read["sweep_lag_seconds"]),
+                _("How long the daily sweep is overdue."),
+            ),
+            Figure(
+                _("Erasure lag"),
+                _span(read["erasure_lag_seconds"]),
+                _("The oldest erasure that is still at work."),
+            ),
+        ]
+        return super().get_context_data(
+            figures=figures,
+            measured_at=datetime.fromisoformat(read["measured_at"]),
+            lacks_feedback=read["recalls"] and not read["recalls_with_feedback"],
+            **context,
+        )

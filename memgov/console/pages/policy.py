@@ -1,13 +1,31 @@
-"""The policy's fields as people see them. Labels and explanations come from the model."""
+"""Pages that edit the policy, preview a change, and show its history."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+import django_tables2 as tables
 from django import forms
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+from django.template.loader import render_to_string
+from django.template.response import TemplateResponse
+from django.utils.html import format_html_join
 from django.utils.text import capfirst
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from memgov.memories.policy.models import SETTINGS, Policy
+from memgov.console.frame.components import ActorColumn, Table, TimeColumn, spread_chart
+from memgov.console.frame.forms import FormPage
+from memgov.console.frame.lists import ListPage
+from memgov.console.frame.views import TenantPage
+from memgov.console.pages.retention import held_back
+from memgov.memories.policy.models import PRESETS, SETTINGS, Policy, current_policy, timezone_names
+from memgov.retention.policies import candidate_policy, change_policy, roll_back_policy, settings_of
+from memgov.retention.sweep.runner import preview
+from tenants.roles import Permission
+
+# The policy's fields as people see them. Labels and explanations come from the model.
 
 GROUPS: list[tuple[Any, Any, tuple[str, ...]]] = [
     (
@@ -133,3 +151,114 @@ def differences(before: Policy, after: Policy) -> list[Difference]:
         for field in Policy._meta.concrete_fields
         if field.name in SETTINGS and getattr(before, field.name) != getattr(after, field.name)
     ]
+
+
+def preview_page(page: TenantPage, candidate: Policy, **context: Any) -> HttpResponse:
+    """What changes, and a sweep's plan now beside the one that the candidate would make."""
+    current = current_policy()
+    now, then = preview(current), preview(candidate)
+    counted = {
+        "demoted": gettext("Demoted"),
+        "queued": gettext("Queued"),
+        "deleted": gettext("Deleted"),
+        "archived": gettext("Archived"),
+        "purged": gettext("Purged"),
+    }
+    effects = [(label, now.counts[name], then.counts[name]) for name, label in counted.items()]
+    limit, limit_before = candidate.max_age_days, current.max_age_days
+    shown = {
+        **page.frame(),
+        "title": gettext("Preview the change"),
+        "differences": differences(current, candidate),
+        "effects": [*effects, (gettext("Usage after"), now.usage_after, then.usage_after)],
+        "held_back": held_back(then.shortfall_reasons),
+        "spread": spread_chart(then.value_spread, candidate),
+        "new_age_limit": limit if limit != limit_before else None,
+    }
+    return TemplateResponse(page.request, "console/policy/preview.html", shown | context)
+
+
+class EditPolicy(FormPage):
+    """The form leads to a preview, which sends the same fields back to be saved or edited."""
+
+    template_name = "console/policy/edit.html"
+    title = _("Policy")
+    change_permission = Permission.MANAGE_POLICY
+    form_class = PolicyForm
+
+    def form_options(self) -> dict[str, Any]:
+        policy, preset = current_policy(), PRESETS.get(self.request.GET.get("preset", ""), {})
+        return {"initial": {**settings_of(policy), **preset, "based_on": policy.version}}
+
+    def show(self, form: forms.BaseForm, **context: Any) -> HttpResponse:
+        if not self.disclosure.allowed:
+            del form.fields[TYPED]
+        in_form = form.initial.items()
+        presets = [
+            (name, *PRESET_TEXTS.get(name, (name, "")), fields.items() <= in_form)
+            for name, fields in PRESETS.items()
+        ]
+        zones = sorted(timezone_names())
+        return super().show(form, policy=current_policy(), presets=presets, zones=zones)
+
+    def save(self, form: PolicyForm) -> HttpResponse:
+        step = self.request.POST.get("step")
+        if step == "edit":
+            return self.show(form)
+        if step != "save":
+            return preview_page(self, candidate_policy(form.settings()), form=form)
+        based_on = form.cleaned_data["based_on"]
+        policy = change_policy(actor=self.actor, changes=form.settings(), based_on=based_on)
+        self.success(_("Version %(version)s is in force.") % {"version": policy.version})
+        return self.redirect("policy")
+
+
+class VersionTable(Table):
+    version = tables.Column(_("Version"))
+    changes = tables.Column(_("Changes"), orderable=False, attrs={"td": {"class": "excerpt"}})
+    created_by = ActorColumn(_("By"))
+    created_at = TimeColumn(_("When"))
+    standing = tables.Column(
+        _("Standing"), empty_values=(), orderable=False, exclude_from_export=True
+    )
+
+    def render_changes(self, value: list[Any]) -> str:
+        return format_html_join("", "<div>{}: {} → <strong>{}</strong></div>", value)
+
+    def value_changes(self, value: list[Any]) -> str:
+        return "; ".join("{}: {} → {}".format(*change) for change in value)
+
+    def render_standing(self, record: Policy) -> str:
+        context = {**self.view.frame(), "policy": record}
+        return render_to_string("console/policy/standing.html", context, self.view.request)
+
+
+class History(ListPage):
+    title = _("History of the policy")
+    subtitle = _("Each change saves a version. Rolling back saves an earlier one as the next.")
+    nav = "policy"
+    table_class = VersionTable
+    ordering = "-version"
+
+    def rows(self) -> QuerySet[Policy]:
+        return Policy.objects.all()
+
+    def decorate(self, rows: list[Any]) -> None:
+        earlier = Policy.objects.filter(version__in=[policy.version - 1 for policy in rows])
+        before = {policy.version + 1: policy for policy in earlier}
+        for policy in rows:
+            policy.changes = differences(before.get(policy.version, policy), policy)
+
+
+class RollBack(TenantPage):
+    http_method_names = ["post"]
+    nav = "policy"
+    permission = Permission.MANAGE_POLICY
+
+    def post(self, request: HttpRequest) -> HttpResponse:
+        earlier = get_object_or_404(Policy.objects.all(), version=self.kwargs["version"])
+        if request.POST.get("step") != "save":
+            return preview_page(self, earlier)
+        policy = roll_back_policy(actor=self.actor, version=earlier.version)
+        self.success(_("Version %(version)s is in force.") % {"version": policy.version})
+        return self.redirect("policy-history")

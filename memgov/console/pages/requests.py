@@ -1,6 +1,7 @@
-"""The register of requests, by deadline."""
+"""Pages that list, record, extend and refuse erasure requests."""
 
 from datetime import date, datetime, time, timedelta
+from functools import cached_property
 from typing import Any
 
 import django_tables2 as tables
@@ -13,15 +14,32 @@ from django.utils.translation import gettext_lazy as _
 from django_filters import ChoiceFilter, FilterSet
 from django_stubs_ext import StrOrPromise
 
-from memgov.compliance.models import Erasure, Outcome, Regime, Stage
-from memgov.compliance.requests import request_erasure
+from memgov.compliance.models import Erasure, Outcome, Regime, Stage, TextMatch, Verdict
+from memgov.compliance.receipts import latest_receipt
+from memgov.compliance.requests import (
+    confirm_request,
+    deadline,
+    extend_deadline,
+    get_erasure,
+    refuse_erasure,
+    request_erasure,
+    why_not_extendable,
+)
+from memgov.compliance.text_matches import decide_matches, matches_of
 from memgov.compliance.tombstones import lift_external_id
-from memgov.console.frame import markup
-from memgov.console.frame.components import NumberColumn, Table, TimeColumn
+from memgov.console.frame import components
+from memgov.console.frame.components import (
+    DateInput,
+    MemoryColumn,
+    NumberColumn,
+    StatusColumn,
+    SubjectColumn,
+    Table,
+    TimeColumn,
+)
 from memgov.console.frame.disclosure import Disclosure
 from memgov.console.frame.forms import Editing
-from memgov.console.frame.lists import Empty, ListPage
-from memgov.console.frame.pieces import DateInput, StatusColumn
+from memgov.console.frame.lists import Action, Empty, ListPage, NoteForm
 from memgov.console.pages.compliance_base import (
     AliasesField,
     CompliancePage,
@@ -30,6 +48,8 @@ from memgov.console.pages.compliance_base import (
 )
 from memgov.core.inputs import EARLIEST, NAME_LENGTH
 from tenants.roles import Permission
+
+# The register of requests, by deadline.
 
 SOON = timedelta(days=7)
 
@@ -46,14 +66,16 @@ def request_status(erasure: Erasure) -> tuple[StrOrPromise, str]:
 
 def urgency(erasure: Erasure) -> str:
     if erasure.closed_at:
-        return markup.badge(_("Closed late"), "red") if erasure.closed_at > erasure.due_at else ""
+        return (
+            components.badge(_("Closed late"), "red") if erasure.closed_at > erasure.due_at else ""
+        )
     if erasure.overdue:
-        return markup.badge(_("Overdue"), "red")
+        return components.badge(_("Overdue"), "red")
     if erasure.confirmation_overdue:
-        return markup.badge(_("Confirmation overdue"), "red")
+        return components.badge(_("Confirmation overdue"), "red")
     left = erasure.due_at - timezone.now()
     label = _("Days left: %(count)s") % {"count": left.days}
-    return markup.badge(label, "orange" if left <= SOON else "")
+    return components.badge(label, "orange" if left <= SOON else "")
 
 
 def whom(erasure: Erasure, disclosure: Disclosure) -> str:
@@ -127,7 +149,7 @@ class RequestTable(Table):
         return timezone.localtime(value).isoformat(timespec="seconds")
 
     def render_due_at(self, record: Erasure) -> str:
-        return format_html("{} {}", markup.moment(record.due_at), urgency(record))
+        return format_html("{} {}", components.moment(record.due_at), urgency(record))
 
 
 class Requests(ListPage):
@@ -219,3 +241,119 @@ class AllowExternalId(Editing, CompliancePage):
         lift_external_id(actor=self.actor, **form.cleaned_data)
         self.success(_("That external id can be written again. What was erased stays gone."))
         return self.redirect("requests")
+
+
+# One request: where it stands, its text matches, and extending or refusing it.
+
+
+class AboutRequest(CompliancePage):
+    nav = "requests"
+
+    @cached_property
+    def erasure(self) -> Erasure:
+        return get_erasure(self.actor, self.kwargs["pk"])
+
+
+def _verdict(match: TextMatch) -> tuple[StrOrPromise, str]:
+    return (_("Kept"), "") if match.decision else (_("To be decided"), "yellow")
+
+
+class MatchTable(Table):
+    memory = MemoryColumn("memory")
+    subject = SubjectColumn(accessor="memory__subject")
+    place = tables.Column(_("Found in"), orderable=False)
+    decision = StatusColumn(_("Decision"), _verdict)
+
+
+class RequestDetail(AboutRequest, ListPage):
+    template_name = "console/compliance/request.html"
+    title = _("Request")
+    table_class = MatchTable
+    exportable = False
+    action_form_class = NoteForm
+    actions = (
+        Action(
+            Verdict.ERASE,
+            _("Erase"),
+            icon="eraser",
+            permission=Permission.MANAGE_COMPLIANCE,
+            confirm=_("Erase these memories? There is no backup, and no way back."),
+            destructive=True,
+        ),
+        Action(Verdict.KEEP, _("Keep"), icon="check", permission=Permission.MANAGE_COMPLIANCE),
+    )
+
+    def rows(self) -> QuerySet[TextMatch]:
+        return matches_of(self.erasure).select_related("memory__subject").order_by("decision")
+
+    def act(self, action: str, ids: list[Any], fields: dict[str, Any]) -> None:
+        count = decide_matches(
+            actor=self.actor, erasure_id=self.erasure.pk, matches=ids, decision=action, **fields
+        )
+        self.success(_("Decisions recorded: %(count)s.") % {"count": count})
+
+    def get_context_data(self, **context: Any) -> dict[str, Any]:
+        erasure = self.erasure
+        running = erasure.stage in (Stage.ERASING, Stage.SCANNING)
+        return super().get_context_data(
+            erasure=erasure,
+            running=running,
+            # A running request's page is polled, and each showing of a name is audited.
+            whom=_("Request") if running else whom(erasure, self.disclosure),
+            status=request_status(erasure),
+            urgency=urgency(erasure),
+            extendable=not why_not_extendable(erasure),
+            receipt=latest_receipt(erasure),
+            **context,
+        )
+
+
+class ReasonForm(forms.Form):
+    reason = NoteField(
+        label=_("Reason"),
+        required=True,
+        help_text=_("It stays in the register. memgov does not tell the subject: you have to."),
+    )
+
+
+class RequestFormPage(Editing, AboutRequest):
+    permission = Permission.MANAGE_COMPLIANCE
+
+    def cancel_url(self) -> str:
+        return self.url("request", self.erasure.pk)
+
+
+class Extend(RequestFormPage):
+    title = submit_label = _("Extend the deadline")
+    form_class = ReasonForm
+
+    def get_context_data(self, **context: Any) -> dict[str, Any]:
+        later = deadline(self.erasure.regime, self.erasure.received_at, extended=True)
+        subtitle = _("To %(day)s. A deadline can be extended once.") % {"day": later.date()}
+        return super().get_context_data(subtitle=subtitle, **context)
+
+    def save(self, form: ReasonForm) -> HttpResponse:
+        extend_deadline(actor=self.actor, erasure_id=self.erasure.pk, **form.cleaned_data)
+        self.success(_("The deadline was extended."))
+        return self.redirect("request", self.erasure.pk)
+
+
+class Confirm(RequestFormPage):
+    title = submit_label = _("Record the confirmation")
+    subtitle = _("First tell the subject that you received the request. memgov does not tell them.")
+    form_class = forms.Form
+
+    def save(self, form: forms.Form) -> HttpResponse:
+        confirm_request(actor=self.actor, erasure_id=self.erasure.pk)
+        return self.redirect("request", self.erasure.pk)
+
+
+class Refuse(RequestFormPage):
+    title = submit_label = _("Refuse the request")
+    subtitle = _("Nothing is erased. The request is closed, with a signed receipt that says so.")
+    destructive = True
+    form_class = ReasonForm
+
+    def save(self, form: ReasonForm) -> HttpResponse:
+        refuse_erasure(actor=self.actor, erasure_id=self.erasure.pk, **form.cleaned_data)
+        return self.redirect("request", self.erasure.pk)

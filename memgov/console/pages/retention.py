@@ -1,29 +1,164 @@
+"""Pages that list sweeps and backups, and report on a sweep."""
+
+from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import django_tables2 as tables
 from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+from django.template.loader import render_to_string
 from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.timesince import timeuntil
 from django.utils.translation import gettext_lazy as _
+from django_filters import ChoiceFilter
 
-from memgov.console.frame import markup
+from memgov.console.frame import components
 from memgov.console.frame.components import (
     ActorColumn,
     MemoryColumn,
+    NumberColumn,
     SubjectColumn,
     Table,
     TimeColumn,
     ValueColumn,
+    spread_chart,
 )
-from memgov.console.frame.filters import Labelled, WordsFilter
+from memgov.console.frame.forms import Labelled, WordsFilter
 from memgov.console.frame.lists import Empty, ListPage, NoteForm
-from memgov.console.pages import actions as do
-from memgov.memories.models import Reason
-from memgov.memories.policy.current import current_policy
-from memgov.retention.backups import purge_at
+from memgov.console.pages import memories as do
+from memgov.core.inputs import FlagFilter
+from memgov.core.jobs.models import JobState
+from memgov.memories.guards import Guard
+from memgov.memories.models import Reason, State
+from memgov.memories.policy.models import Policy, current_policy
+from memgov.memories.visibility import unconcealed
+from memgov.retention.disposal import purge_at
 from memgov.retention.filters import BackupFilter
-from memgov.retention.models import Backup
+from memgov.retention.models import Backup, PlannedChange, Sweep, Trigger
+from memgov.retention.sweep.schedule import next_sweep_after, start_sweep
+from tenants.roles import Permission
+
+
+class SweepFilters(Labelled):
+    trigger = ChoiceFilter(choices=Trigger.choices)
+    state = ChoiceFilter("job__state", choices=JobState.choices)
+    dry_run = FlagFilter()
+    labels = {"trigger": _("Cause"), "state": _("State"), "dry_run": _("Dry run")}
+
+
+def _counted(name: str, label: Any) -> NumberColumn:
+    return NumberColumn(label, accessor=f"counts__{name}")
+
+
+class SweepTable(Table):
+    created_at = TimeColumn(_("Started"))
+    state = tables.Column(_("State"), accessor="job__state")
+    dry_run = tables.Column(_("Dry run"), visible=False)
+    trigger = tables.Column(_("Cause"))
+    demoted = _counted("demoted", _("Demoted"))
+    queued = _counted("queued", _("Queued"))
+    deleted = _counted("deleted", _("Deleted"))
+    archived = _counted("archived", _("Archived"))
+    purged = _counted("purged", _("Purged"))
+    usage_after = NumberColumn(_("Usage after"))
+
+    def render_created_at(self, record: Sweep) -> str:
+        address = self.view.url("sweep", record.pk)
+        return format_html('<a href="{}">{}</a>', address, components.moment(record.created_at))
+
+    def value_created_at(self, record: Sweep) -> str:
+        return timezone.localtime(record.created_at).isoformat(timespec="seconds")
+
+    def render_state(self, record: Sweep) -> str:
+        return render_to_string("console/retention/sweep_state.html", {"sweep": record})
+
+    def value_state(self, record: Sweep) -> str:
+        return record.job.state
+
+
+class Sweeps(ListPage):
+    template_name = "console/retention/sweeps.html"
+    title = _("Sweeps")
+    change_permission = Permission.MANAGE_POLICY
+    table_class = SweepTable
+    filterset_class = SweepFilters
+    ordering = "-created_at"
+    empty = Empty(
+        _("No sweep has run yet"),
+        _("A dry run shows what one would do, and changes nothing."),
+        icon="wind",
+    )
+
+    def rows(self) -> QuerySet[Sweep]:
+        return Sweep.objects.select_related("job")
+
+    def get_context_data(self, **context: Any) -> dict[str, Any]:
+        upcoming = next_sweep_after(current_policy(), timezone.now())
+        return super().get_context_data(next_sweep=upcoming, **context)
+
+    def post(self, request: HttpRequest) -> HttpResponse:
+        sweep = start_sweep(actor=self.actor, dry_run=request.POST.get("run") != "real")
+        return self.redirect("sweep", sweep.pk)
+
+
+_HELD_BACK = {
+    **dict(Guard.choices),
+    "awaiting_review": _("Waiting for review"),
+    "archive_full": _("The archive is full"),
+    "quarantined": _("Quarantined"),
+}
+
+
+def held_back(reasons: Mapping[str, int]) -> list[tuple[Any, int]]:
+    """Why a target was missed, the largest cause first."""
+    ordered = sorted(reasons.items(), key=lambda item: -item[1])
+    return [(_HELD_BACK.get(cause, cause), count) for cause, count in ordered]
+
+
+class ChangeTable(Table):
+    id = tables.Column(_("Id"), accessor="memory_id", visible=False, orderable=False)
+    memory = MemoryColumn("memory")
+    subject = SubjectColumn(accessor="memory__subject")
+    outcome = tables.Column(_("Outcome"), order_by=("dispose", "queue"))
+    reason = tables.Column(_("Reason"))
+    rule = tables.Column(_("Rule"))
+    value = ValueColumn(_("Value"))
+
+    def render_outcome(self, value: str) -> str:
+        return components.badge(State(value).label, value)
+
+    def value_outcome(self, value: str) -> str:
+        return value
+
+
+class SweepReport(ListPage):
+    template_name = "console/retention/sweep.html"
+    title = _("Sweep")
+    nav = "sweeps"
+    table_class = ChangeTable
+    ordering = "-value"
+
+    @cached_property
+    def sweep(self) -> Sweep:
+        return get_object_or_404(Sweep.objects.select_related("job"), pk=self.kwargs["pk"])
+
+    def rows(self) -> QuerySet[PlannedChange]:
+        changes = PlannedChange.objects.filter(sweep=self.sweep, memory__in=unconcealed())
+        shown = changes if self.sweep.job.finished_at else changes.none()
+        return shown.prefetch_related("memory__subject")
+
+    def get_context_data(self, **context: Any) -> dict[str, Any]:
+        sweep = self.sweep
+        policy = Policy.objects.filter(version=sweep.policy_version or 0).first()
+        return super().get_context_data(
+            sweep=sweep,
+            held_back=held_back(sweep.shortfall_reasons),
+            spread=policy and spread_chart(sweep.value_spread, policy),
+            **context,
+        )
 
 
 class BackupFilters(Labelled, BackupFilter):
@@ -50,13 +185,13 @@ class BackupTable(Table):
 
     def render_left(self, record: Backup) -> str:
         if record.memory.frozen:
-            return markup.badge(_("Kept while on hold"), "purple")
+            return components.badge(_("Kept while on hold"), "purple")
         if record.memory.reason == Reason.MAX_AGE:
-            return markup.badge(_("Cannot be restored"), "red")
+            return components.badge(_("Cannot be restored"), "red")
         until = purge_at(record, current_policy())
         if until <= timezone.now():
-            return markup.badge(_("Until the next sweep"), "red")
-        left = markup.badge(timeuntil(until, depth=1), "" if record.important else "yellow")
+            return components.badge(_("Until the next sweep"), "red")
+        left = components.badge(timeuntil(until, depth=1), "" if record.important else "yellow")
         return format_html('<span title="{}">{}</span>', self.value_left(record), left)
 
     def value_left(self, record: Backup) -> str:

@@ -1,16 +1,21 @@
+"""The review queue, and the decisions that can be undone."""
+
 from collections import Counter
 from typing import Any
 
 import django_tables2 as tables
 from django import forms
+from django.contrib.postgres.forms import SimpleArrayField
 from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 from django_filters import ChoiceFilter
 from guardian.shortcuts import get_users_with_perms
 
-from memgov.console.frame import markup
+from memgov.console.frame import components
 from memgov.console.frame.components import (
+    ActorColumn,
     MemoryColumn,
     NumberColumn,
     SubjectColumn,
@@ -18,17 +23,25 @@ from memgov.console.frame.components import (
     TimeColumn,
     ValueColumn,
 )
-from memgov.console.frame.filters import Labelled, WordsFilter
+from memgov.console.frame.forms import Labelled, WordsFilter
 from memgov.console.frame.lists import Action, Empty, ListPage, NoteForm
 from memgov.console.frame.views import TenantPage
 from memgov.memories.guards import Guard
 from memgov.memories.models import TtlClass
-from memgov.memories.policy.current import current_policy
+from memgov.memories.policy.models import current_policy
 from memgov.retention.filters import QueueFilter
 from memgov.retention.models import Decision, QueueItem
-from memgov.retention.queue import open_items
-from memgov.retention.review import MAX_ITEMS, Obstacle, Outcome, assign, decide
-from memgov.retention.undoing import MAX_UNDONE
+from memgov.retention.review import (
+    MAX_ITEMS,
+    MAX_UNDONE,
+    Obstacle,
+    Outcome,
+    assign,
+    decide,
+    decided_items,
+    open_items,
+    undo_decisions,
+)
 from tenants.roles import Permission
 
 # In the session: the items of the decision that was just made, for the button that undoes it.
@@ -97,7 +110,7 @@ class QueueTable(Table):
     def render_value(self, record: QueueItem) -> str:
         parts = _("importance %(importance).2f, use %(dynamic).2f, frequency %(frequency).2f")
         said = parts % record.score._asdict()
-        return format_html('<span title="{}">{}</span>', said, markup.meter(record.value))
+        return format_html('<span title="{}">{}</span>', said, components.meter(record.value))
 
     def value_value(self, record: QueueItem) -> float:
         return round(record.value, 4)
@@ -106,7 +119,7 @@ class QueueTable(Table):
         if not record.first_approver:
             return self.value_assignee(record) or "—"
         first = _("Approved by %(name)s") % {"name": self.view.people.name(record.first_approver)}
-        badge = markup.badge(_("1 of 2 approvals"), "blue")
+        badge = components.badge(_("1 of 2 approvals"), "blue")
         return format_html('{}<div title="{}">{}</div>', self.value_assignee(record), first, badge)
 
     def value_assignee(self, record: QueueItem) -> str:
@@ -191,3 +204,49 @@ class Review(ListPage):
         if action != "assign" and len(decided) <= MAX_UNDONE:
             self.request.session[JUST_DECIDED] = list(map(str, decided))
         report(self, action, outcome)
+
+
+class DecisionTable(Table):
+    id = tables.Column(_("Id"), accessor="memory_id", visible=False, orderable=False)
+    memory = MemoryColumn("memory")
+    subject = SubjectColumn(accessor="memory__subject")
+    decision = tables.Column(_("Decision"))
+    value = ValueColumn(_("Value"))
+    decided_by = ActorColumn(_("By"), attrs={"td": {"class": "name"}})
+    decided_at = TimeColumn(_("When"))
+
+
+class Decided(ListPage):
+    template_name = "console/retention/decided.html"
+    title = _("Review")
+    subtitle = _("A decision can be undone until its memory is used, changed or purged.")
+    nav = "review"
+    change_permission = Permission.REVIEW
+    table_class = DecisionTable
+    ordering = "-decided_at"
+    actions = (Action("undo", _("Undo"), icon="arrow-back-up", permission=Permission.REVIEW),)
+    empty = Empty(_("No decisions yet"), _("What reviewers decide shows here."), icon="checklist")
+
+    def rows(self) -> QuerySet[QueueItem]:
+        return decided_items().prefetch_related("memory__subject")
+
+    def act(self, action: str, ids: list[Any], fields: dict[str, Any]) -> None:
+        report(self, action, undo_decisions(actor=self.actor, item_ids=ids))
+
+
+class UndoForm(forms.Form):
+    items = SimpleArrayField(forms.UUIDField(), max_length=MAX_UNDONE)
+
+
+class Undo(TenantPage):
+    """The button that the queue offers after each decision."""
+
+    http_method_names = ["post"]
+    permission = Permission.REVIEW
+
+    def post(self, request: HttpRequest) -> HttpResponse:
+        form = UndoForm(request.POST)
+        if form.is_valid():
+            outcome = undo_decisions(actor=self.actor, item_ids=form.cleaned_data["items"])
+            report(self, "undo", outcome)
+        return self.back()

@@ -1,23 +1,135 @@
+"""Pages for a tenant's time zone, agents and closing."""
+
 from collections import defaultdict
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
+from zoneinfo import available_timezones
 
 import django_tables2 as tables
+from django import forms
 from django.db.models import Count, Q, QuerySet
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
 from django.shortcuts import get_object_or_404
+from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 from django_filters import CharFilter, FilterSet
 
 from memgov.accounts.keys import in_force
-from memgov.console.frame.components import NumberColumn, Table, TimeColumn
+from memgov.compliance.closing import close
+from memgov.compliance.export import export_tenant
+from memgov.console.frame.components import (
+    LinkColumn,
+    NumberColumn,
+    Suggesting,
+    Table,
+    TimeColumn,
+    TypedConfirmation,
+    download,
+)
+from memgov.console.frame.forms import Editing, FormPage
 from memgov.console.frame.lists import Empty, ListPage
-from memgov.console.frame.pieces import LinkColumn
-from memgov.console.pages.consents import Consents
+from memgov.console.frame.views import TenantPage
+from memgov.console.pages.subjects import Consents
 from memgov.memories.models import Agent
+from memgov.memories.policy.models import current_policy
 from memgov.memories.sharing.consents import all_consents
 from memgov.memories.sharing.models import Consent
 from memgov.memories.visibility import visible_to
+from memgov.retention.policies import change_policy
+from tenants.actors import Actor
 from tenants.roles import Permission
+
+
+class ClosingForm(forms.Form):
+    days = forms.IntegerField(
+        label=_("Days to wait"),
+        initial=close.WAITING_DAYS,
+        min_value=close.LEAST_DAYS,
+        max_value=close.MOST_DAYS,
+        help_text=_("Until then an owner can export everything, or cancel the closing."),
+    )
+
+    def __init__(self, *args: Any, slug: str) -> None:
+        super().__init__(*args)
+        self.fields["confirmation"] = TypedConfirmation(slug)
+
+
+class Closing(Editing):
+    """Begins the waiting period or, during it, cancels it. For an owner or an operator."""
+
+    template_name = "console/administration/closing.html"
+    title = submit_label = _("Close the tenant")
+    destructive = True
+    form_class = ClosingForm
+    actor: Actor
+
+    def form_options(self) -> dict[str, Any]:
+        return {"slug": self.actor.tenant.slug}
+
+    def get_context_data(self, **context: Any) -> dict[str, Any]:
+        tenant = self.actor.tenant
+        return super().get_context_data(
+            subtitle=tenant.name,
+            closure=close.closure_of(tenant),
+            is_held=close.is_held(tenant),
+            **context,
+        )
+
+    def post(self, request: HttpRequest) -> HttpResponseBase:
+        if "cancel" not in request.POST:
+            return super().post(request)
+        close.cancel_closing(actor=self.actor)
+        self.success(_("The closing was cancelled."))
+        return HttpResponseRedirect(self.cancel_url())
+
+    def save(self, form: ClosingForm) -> HttpResponse:
+        close.begin_closing(actor=self.actor, days=form.cleaned_data["days"])
+        return HttpResponseRedirect(self.request.path)
+
+
+class CloseTenant(Closing, TenantPage):
+    permission = Permission.CLOSE_TENANT
+    changes_while_inactive = True
+    nav = "settings"
+
+
+class ExportTenant(TenantPage):
+    permission = Permission.CLOSE_TENANT
+
+    def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        name = f"{self.tenant.slug}-{timezone.localdate()}.jsonl"
+        return download(name, export_tenant(actor=self.actor))
+
+
+@cache
+def _zones() -> list[str]:
+    return ["UTC", *sorted(zone for zone in available_timezones() if "/" in zone)]
+
+
+class ZoneForm(forms.Form):
+    timezone = forms.CharField(
+        label=_("Time zone"),
+        widget=Suggesting(_zones),
+        help_text=_(
+            "Such as Europe/Berlin. The console shows times in it, and the daily sweep "
+            "and the deadlines of requests follow it."
+        ),
+    )
+
+
+class General(FormPage):
+    template_name = "console/administration/general.html"
+    title = _("General")
+    permission = Permission.MANAGE_ACCESS
+    form_class = ZoneForm
+
+    def form_options(self) -> dict[str, Any]:
+        return {"initial": {"timezone": current_policy().timezone}}
+
+    def save(self, form: ZoneForm) -> HttpResponse:
+        change_policy(actor=self.actor, changes=form.cleaned_data)
+        self.success(_("The time zone was saved."))
+        return self.redirect("settings")
 
 
 class AgentFilters(FilterSet):

@@ -10,16 +10,21 @@ from django.template.response import TemplateResponse
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
-from memgov.console.frame.components import NumberColumn, Table, TimeColumn
-from memgov.console.frame.filters import Labelled
-from memgov.console.frame.forms import FormPage
+from memgov.console.frame.components import (
+    LinkColumn,
+    NumberColumn,
+    StatusColumn,
+    Table,
+    TimeColumn,
+    explained,
+    moment,
+)
+from memgov.console.frame.forms import FormPage, Labelled
 from memgov.console.frame.lists import Action, Empty, ListPage
-from memgov.console.frame.markup import moment
-from memgov.console.frame.pieces import LinkColumn, StatusColumn, explained
 from memgov.console.frame.views import TenantPage
 from memgov.notifications.webhooks import endpoints
 from memgov.notifications.webhooks.addresses import MAX_URL
-from memgov.notifications.webhooks.filters import DeliveryFilter
+from memgov.notifications.webhooks.endpoints import DeliveryFilter
 from memgov.notifications.webhooks.models import Delivery, DeliveryState, Endpoint, EventType
 from tenants.roles import Permission
 

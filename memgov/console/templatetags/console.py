@@ -6,20 +6,20 @@ from django import forms, template
 from django.conf import settings
 from django.urls import reverse
 
-from memgov.console.frame import markup
-from memgov.console.frame.charts import Chart
+from memgov.console.frame import components
+from memgov.console.frame.components import Chart
 from memgov.memories.models import Memory, Subject
 
 register = template.Library()
 
-register.simple_tag(markup.icon, name="icon")
-register.simple_tag(markup.badge, name="badge")
-register.filter("meter", markup.meter)
+register.simple_tag(components.icon, name="icon")
+register.simple_tag(components.badge, name="badge")
+register.filter("meter", components.meter)
 
 
 @register.filter
 def moment(at: datetime | None) -> str:
-    return markup.moment(at) if at else "—"
+    return components.moment(at) if at else "—"
 
 
 @register.filter

@@ -1,22 +1,65 @@
-"""Starting, running and rescuing jobs. Any message may be lost or delivered twice."""
+"""Runs jobs and periodic work. Any message may be lost or delivered twice, and any run skipped."""
 
 import logging
 import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from uuid import UUID
 
+from celery.beat import BeatLazyFunc
+from celery.schedules import crontab
 from django.db import transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
+from django.utils.module_loading import autodiscover_modules
 from kombu.exceptions import OperationalError as BrokerError
 from psycopg.errors import DiskFull
 from redis import RedisError
 
 from memgov.celery import app
-from memgov.core.jobs.kinds import JobKind, kind_of, kinds_in
-from memgov.core.jobs.models import UNFINISHED, Job, JobState
+from memgov.core.jobs.models import UNFINISHED, Job, JobState, Pulse
 from tenants.models import Tenant
 from tenants.scope import tenant_scope
+
+# The kinds of job. An app registers its own in its `tasks.py`.
+
+
+@dataclass(frozen=True)
+class JobKind:
+    name: str
+    # Does a short piece of the work and says whether that was the last. Each call is one
+    # transaction in the tenant's scope, so after a crash the job goes on from its last step.
+    step: Callable[[Job], bool]
+    on_failure: Callable[[Job], None] | None = None
+    queue: str = "default"
+    # None for work that must never be given up.
+    max_attempts: int | None = 3
+
+
+_kinds: dict[str, JobKind] = {}
+
+
+def register(kind: JobKind) -> None:
+    _kinds[kind.name] = kind
+
+
+def load_kinds() -> None:
+    autodiscover_modules("tasks")
+
+
+def kinds_in(queue: str) -> list[str]:
+    load_kinds()
+    return [kind.name for kind in _kinds.values() if kind.queue == queue]
+
+
+def kind_of(job: Job) -> JobKind:
+    if job.kind not in _kinds:
+        load_kinds()
+    return _kinds[job.kind]
+
+
+# Starting, running and rescuing jobs. Any message may be lost or delivered twice.
 
 logger = logging.getLogger(__name__)
 
@@ -112,3 +155,43 @@ def rescue_stalled_jobs(as_of: datetime | None = None, queue: str = "default") -
     for job in stalled:
         _send(job)
     return len(stalled)
+
+
+# Work that beat repeats. Each run must be safe to repeat, to skip and to overlap.
+
+
+def repeat(work: Callable[[], object], every: timedelta | crontab, queue: str = "default") -> None:
+    repeat_as_of(work.__name__, lambda _sent_at: work(), every, queue)
+
+
+def repeat_as_of(
+    name: str, work: Callable[[datetime], object], every: timedelta | crontab, queue: str
+) -> None:
+    """For work that needs to know when beat asked for it, which can be long before its turn."""
+    name = f"memgov.{name}"
+
+    def run(sent_at: datetime | None = None) -> None:
+        # Requests pile up behind a long queue. One run answers all that were sent before it.
+        if sent_at and Pulse.objects.filter(name=name, at__gt=sent_at).exists():
+            return
+        work(sent_at or timezone.now())
+        Pulse.objects.update_or_create(name=name, defaults={"at": timezone.now()})
+
+    app.task(name=name)(run)
+    app.conf.beat_schedule[name] = {
+        "task": name,
+        "schedule": every,
+        "args": [BeatLazyFunc(timezone.now)],
+        "options": {"queue": queue},
+    }
+
+
+def for_each_tenant(
+    work: Callable[[Tenant], object], statuses: Iterable[str] = (Tenant.Status.ACTIVE,)
+) -> None:
+    """One tenant's failure does not keep the others from their turn."""
+    for tenant in Tenant.objects.filter(status__in=statuses).select_related("plan").order_by("pk"):
+        try:
+            work(tenant)
+        except Exception:
+            logger.exception("%s failed for %s.", work.__name__, tenant.slug)

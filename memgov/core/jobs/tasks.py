@@ -3,8 +3,7 @@ from functools import partial
 from uuid import UUID
 
 from memgov.celery import app
-from memgov.core.jobs.periodic import repeat_as_of
-from memgov.core.jobs.runner import RUN_TASK, rescue_stalled_jobs, run_job
+from memgov.core.jobs.runner import RUN_TASK, repeat_as_of, rescue_stalled_jobs, run_job
 
 
 @app.task(name=RUN_TASK)

@@ -1,11 +1,138 @@
-"""The text of a cell as a field's value. What cannot be read is left for the draft's checks."""
+"""Converts the text of a spreadsheet's cell, such as a date, to a field's value."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from datetime import UTC, date, datetime, tzinfo
 from typing import Any
 from unicodedata import normalize
 
+from dateutil import parser, tz
+from django.utils import dateformat
+from django.utils.text import get_text_list
+from django.utils.translation import gettext
+
+from memgov.core.errors import InvalidError
 from memgov.core.inputs import parse_json
+from memgov.ingest.imports.records import quoted
+
+# Dates as people write them. The order of day and month is settled for the whole file.
+
+ORDERS = ("dmy", "mdy", "ymd")
+LONGEST = 60
+
+_NUMERIC = re.compile(r"(\d{1,2})([./-]) ?(\d{1,2})\2 ?(\d{4}|\d{2})(?!\d)")
+_HAN = re.compile(r"(\d{4}) ?[年.] ?(\d{1,2}) ?[月.] ?(\d{1,2}) ?日?")
+_UNIX = re.compile(r"(\d{9,10}(\.\d+)?)|(\d{12,13})")
+# dateutil reads GMT+2 as POSIX does: two hours behind.
+_ZONE_BEFORE_OFFSET = re.compile(r"(GMT|UTC) ?(?=[+-]\d)", re.IGNORECASE)
+_SHOWS_ORDER = re.compile(
+    r"^\d{4}\D|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", re.IGNORECASE
+)
+_DEFAULTS = [datetime(2000, 1, 1), datetime(2004, 3, 3)]  # noqa: DTZ001
+
+
+def _readings(text: str) -> dict[str, date]:
+    """The day that a date such as 03/04/2026 is in each order that fits it."""
+    readings = {}
+    if match := _NUMERIC.match(text):
+        for order in ORDERS[:2] if len(match[4]) == 4 else ORDERS:
+            part = dict(zip(order, map(int, match.group(1, 3, 4)), strict=True))
+            # As spreadsheets read a year of two digits.
+            century = 0 if part["y"] > 99 else 2000 if part["y"] < 50 else 1900
+            with suppress(ValueError):
+                readings[order] = date(century + part["y"], part["m"], part["d"])
+    return readings
+
+
+def _spelt_out(day: date) -> str:
+    # Translators: a date in the format of Django's `date` filter.
+    return dateformat.format(day, gettext("j F Y"))
+
+
+def _on_line(text: str, line: int) -> str:
+    return gettext("%(text)s on line %(line)s") % {"text": quoted(text), "line": line}
+
+
+def settle_order(dates: Iterable[tuple[int, str]], chosen: str) -> str:
+    """The one order that fits every date, given with its line. It reads them all."""
+    orders, settled_by, all_dotted = set(ORDERS), "", True
+    examples: dict[frozenset[str], tuple[int, str]] = {}
+    for line, text in dates:
+        if chosen or not (readings := _readings(text)):
+            continue
+        all_dotted &= "." in text[:3]
+        if not orders & readings.keys():
+            raise InvalidError.of(
+                "date_order",
+                gettext(
+                    "%(one)s and %(other)s put day and month in different orders. Write them "
+                    "alike, as 2026-04-03."
+                )
+                % {"one": settled_by, "other": _on_line(text, line)},
+            )
+        if orders - readings.keys():
+            orders, settled_by = orders & readings.keys(), _on_line(text, line)
+        for one in readings:
+            for other in (other for other in readings if readings[other] != readings[one]):
+                examples.setdefault(frozenset((one, other)), (line, text))
+    # Those who write 03.04.2026 put the day first.
+    if not chosen and all_dotted and "dmy" in orders:
+        return "dmy"
+    if unsettled := [example for pair, example in examples.items() if pair <= orders]:
+        line, text = min(unsettled)
+        days = [f"{o} ({_spelt_out(day)})" for o, day in _readings(text).items() if o in orders]
+        raise InvalidError.of(
+            "date_order",
+            gettext("The date %(text)s on line %(line)s is ambiguous. Choose %(orders)s.")
+            % {"text": quoted(text), "line": line, "orders": get_text_list(days)},
+        )
+    return chosen or min(orders)
+
+
+def _zone(name: str | None, offset: int | None) -> tzinfo | None:
+    if name and offset is None:
+        raise InvalidError(
+            gettext("%(name)s may be several time zones: write its offset.")
+            % {"name": quoted(name)}
+        )
+    return None if offset is None else tz.tzoffset(None, offset)
+
+
+def _parse(text: str, order: str) -> datetime:
+    if unix := _UNIX.fullmatch(text):
+        return datetime.fromtimestamp(float(text) / (1000 if unix[3] else 1), UTC)
+    if numeric := _NUMERIC.match(text):
+        text = f"{_readings(text)[order]}{text[numeric.end() :]}"
+    with suppress(ValueError):
+        return datetime.fromisoformat(text)
+    text = _ZONE_BEFORE_OFFSET.sub("", _HAN.sub(r"\1-\2-\3 ", text))
+    # Without a month's name or the year first, dateutil would guess the order.
+    if len(text) > LONGEST or not _SHOWS_ORDER.search(text):
+        raise ValueError
+    # It also fills in what is missing, which shows as a difference between two defaults.
+    (at,) = {parser.parse(text, default=default, tzinfos=_zone) for default in _DEFAULTS}
+    return at
+
+
+def read_time(text: str, order: str) -> str:
+    """As ISO 8601."""
+    try:
+        return _parse(text, order).isoformat()
+    except (ValueError, KeyError, ArithmeticError):
+        if re.fullmatch(r"\d{5}([.,]\d+)?", text):
+            raise InvalidError(
+                gettext("This is a day's serial number. Format it as a date.")
+            ) from None
+        if _NUMERIC.match(text):
+            raise InvalidError(
+                gettext("This is no date in the order %(order)s. Write it as 2026-04-03 09:30.")
+                % {"order": order}
+            ) from None
+        raise InvalidError(gettext("This is no date. Write it as 2026-04-03 09:30.")) from None
+
+
+# The text of a cell as a field's value. What cannot be read is left for the draft's checks.
 
 TIMES = ("created_at", "expires_at")
 

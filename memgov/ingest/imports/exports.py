@@ -1,35 +1,44 @@
-"""Restores the rows of a memgov export, which keep their ids, states and history.
-
-Unlike a write, this merges no duplicates and supersedes nothing: two exported memories stay two.
-"""
+"""Restores the memories and subjects of a memgov export, with their ids, states and history."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import cast
+from typing import Any, cast
 from uuid import UUID
 
 from django.db.models import Q
+from rest_framework import serializers
 
+from memgov.audit.models import Event
 from memgov.compliance.hold_flags import cover_memories
 from memgov.compliance.holds import extend_holds_to
+from memgov.compliance.identity import aliases_of
+from memgov.compliance.subjects import ensure_subject, set_aliases, set_restriction
+from memgov.compliance.tombstones import erased_subjects
+from memgov.core.errors import GoneError
+from memgov.core.inputs import Items, Name, Time, refusal
 from memgov.ingest.checks import bind, check_allowed, check_quota, imported_id, people_in
 from memgov.ingest.classify import Item, classify
 from memgov.ingest.create import build_memories, created_event, insert_memories
 from memgov.ingest.drafts import Draft, Effect, Written
 from memgov.ingest.duplicates import check_owners, merge
 from memgov.ingest.links import add_sources
-from memgov.knowledge.detection import check_conflicts
+from memgov.knowledge.conflicts import check_conflicts
 from memgov.knowledge.facts import add_facts
 from memgov.memories.models import Memory, State, TtlClass
+from memgov.memories.sharing.consents import MAX_CONSENTS, give_consent
 from memgov.memories.visibility import unconcealed, with_names
 from memgov.notifications.webhooks.outbox import record_and_publish
 from memgov.retention.conversations import tend_buffers
-from memgov.retention.embedded_texts import Embedded
+from memgov.retention.restore import Embedded
 from memgov.retention.sweep.schedule import watch_quota
 from memgov.search.index import indexing
 from memgov.text.analysis import Analysis
 from tenants.actors import Actor
 from tenants.scope import locked, tenant_scope
+
+# Restores the rows of a memgov export, which keep their ids, states and history.
+#
+# Unlike a write, this merges no duplicates and supersedes nothing: two exported memories stay two.
 
 
 def restore_exported(
@@ -120,3 +129,52 @@ def _merge(actor: Actor, item: Item, embedded: Embedded) -> Written:
     # The exported sources' ids mean nothing to a memory that only shares the external id.
     item.draft = cast(Draft, {k: v for k, v in item.draft.items() if k != "derived_from"})
     return merge(actor, item, embedded)
+
+
+# What an export says of a subject apart from memories: aliases, a restriction and consents.
+
+MAX_ALIASES = 100
+NOTE = "Imported."
+
+
+class _Consent(serializers.Serializer[Any]):
+    from_agent = Name()
+    to_agent = Name()
+
+
+class _Record(serializers.Serializer[Any]):
+    """Not strict: the rest of it, such as facts and recalls, is derived or is history."""
+
+    name = Name()
+    created_at = Time()
+    aliases = Items(child=Name(), max_length=MAX_ALIASES, default=list)
+    restricted = serializers.BooleanField(default=False)
+    consents = Items(child=_Consent(), max_length=MAX_CONSENTS, default=list)
+
+
+class _Line(serializers.Serializer[Any]):
+    subject_record = _Record()
+
+
+def restore_subject(*, actor: Actor, exported: Any) -> None:
+    """An old export lifts no restriction, and gives no consent for one who has revoked any."""
+    try:
+        said = _Line().run_validation({"subject_record": exported})["subject_record"]
+    except serializers.ValidationError as error:
+        raise refusal(error) from None
+    name = said["name"]
+    with locked(actor.tenant):
+        erased = erased_subjects([name, *said["aliases"]])
+        barred = {each for each, at in erased.items() if said["created_at"] < at}
+        if name in barred:
+            raise GoneError("This is from before the erasure of a subject that it names.")
+        aliases = [alias for alias in said["aliases"] if alias not in barred]
+        if not (aliases or said["restricted"] or said["consents"]):
+            return
+        subject = ensure_subject(actor=actor, name=name)
+        set_aliases(actor=actor, name=name, aliases=[*aliases_of(subject), *aliases])
+        if said["restricted"] and not subject.restricted:
+            set_restriction(actor=actor, name=name, restricted=True, note=NOTE, imported=True)
+        revoked = Event.objects.filter(subject_digest=subject.digest, action="consent.revoked")
+        for consent in () if revoked.exists() else said["consents"]:
+            give_consent(actor=actor, subject=subject, note=NOTE, **consent)

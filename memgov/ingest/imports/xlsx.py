@@ -16,9 +16,15 @@ from openpyxl.utils import column_index_from_string
 from openpyxl.utils.escape import unescape
 
 from memgov.core.errors import InvalidError, ServiceError, TooLargeError
-from memgov.ingest.imports.columns import familiarity
 from memgov.ingest.imports.records import MEGABYTE, Format, Options, Source, quoted
-from memgov.ingest.imports.tables import HEADER_WITHIN, MAX_COLUMNS, Row, read_table, tidy_row
+from memgov.ingest.imports.tables import (
+    HEADER_WITHIN,
+    MAX_COLUMNS,
+    Row,
+    familiarity,
+    read_table,
+    tidy_row,
+)
 
 MAX_PARTS = 2000
 MAX_SHEETS = 50

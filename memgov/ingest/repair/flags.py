@@ -12,7 +12,7 @@ from memgov.core.errors import NotFoundError
 from memgov.core.sql import fetch
 from memgov.ingest.repair.models import Flag, Sign
 from memgov.memories.models import SEARCHED
-from memgov.memories.trust import quarantine_memories
+from memgov.memories.transitions import quarantine_memories
 from memgov.memories.visibility import reachable_by, visible_to
 from memgov.notifications.notices.notify import notify, withdraw
 from tenants.actors import Actor

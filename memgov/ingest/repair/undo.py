@@ -15,13 +15,12 @@ from memgov.audit.models import Event
 from memgov.audit.trail import keep_note, record
 from memgov.core.errors import ConflictError, InvalidError, NotFoundError
 from memgov.ingest.edit import VERSIONED, apply_changes
-from memgov.knowledge.detection import check_conflicts
+from memgov.knowledge.conflicts import check_conflicts
 from memgov.knowledge.models import Conflict, Outcome
 from memgov.memories.models import SEARCHED, Memory, Reason, State, Version
-from memgov.memories.rescue import reactivate
-from memgov.memories.transitions import move
+from memgov.memories.transitions import move, reactivate
 from memgov.memories.visibility import owned_by, visible_to, with_names
-from memgov.retention.embedded_texts import Embedded
+from memgov.retention.restore import Embedded
 from tenants.actors import Actor
 from tenants.models import ApiKey
 from tenants.scope import locked, tenant_scope

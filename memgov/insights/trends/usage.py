@@ -1,19 +1,27 @@
-"""The tenant's memories now, by state, class and value. Call these in its scope."""
+"""Counts a tenant's memories now and day by day, and projects when its quota fills."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field
+from datetime import date, timedelta
+from itertools import pairwise
 
 from django.db.models import BooleanField, Count, ExpressionWrapper
 from django.utils import timezone
 
 from memgov.core.sql import fetch
+from memgov.insights.trends.models import DailyUsage
 from memgov.memories.guards import SCORED_MEMORIES
 from memgov.memories.models import State
-from memgov.memories.policy.current import current_policy
+from memgov.memories.policy.models import current_policy
 from memgov.memories.value import score_params
 from memgov.memories.visibility import lapsed, uncertain, unconcealed
 from memgov.retention.sweep.planner import SPREAD_BUCKETS
-from tenants.scope import current_tenant
+from memgov.retention.sweep.schedule import local_today
+from tenants.models import Tenant
+from tenants.scope import current_tenant, tenant_scope
+
+# The tenant's memories now, by state, class and value. Call these in its scope.
 
 SAMPLE = 2000
 
@@ -72,3 +80,45 @@ def value_spread() -> Spread:
     scale = size / (sum(found.values()) or 1) if size > SAMPLE else 1
     counts = [round(found.get(bucket, 0) * scale) for bucket in range(SPREAD_BUCKETS)]
     return Spread(counts, is_estimate=size > SAMPLE)
+
+
+# Usage from day to day, and the day on which the quota would fill.
+
+DAYS_SHOWN = 90
+DAYS_OF_RATE = 14
+HORIZON_DAYS = 3650
+
+
+def note_usage(tenant: Tenant) -> None:
+    with tenant_scope(tenant):
+        count = Tenant.objects.values_list("memory_count", flat=True).get(pk=tenant.pk)
+        DailyUsage.objects.update_or_create(day=local_today(), defaults={"memories": count})
+
+
+@dataclass(frozen=True)
+class Trend:
+    # Oldest first, ending with now.
+    readings: list[tuple[date, int]]
+    # Memories a day. Days on which usage fell are left out: a sweep hides what was written.
+    growth: float
+    # If nothing were removed. None when usage is not growing.
+    full_on: date | None
+
+
+def trend_of(tenant: Tenant) -> Trend:
+    with tenant_scope(tenant):
+        today = local_today()
+        past = DailyUsage.objects.filter(day__gt=today - timedelta(DAYS_SHOWN), day__lt=today)
+        readings = [*past.order_by("day").values_list("day", "memories")]
+    readings.append((today, tenant.memory_count))
+    rises = [
+        ((day - day_before).days, count - count_before)
+        for (day_before, count_before), (day, count) in pairwise(readings)
+        if count >= count_before and (today - day).days < DAYS_OF_RATE
+    ]
+    growth = sum(rise for _, rise in rises) / sum(days for days, _ in rises) if rises else 0.0
+    room = tenant.max_memories - tenant.memory_count
+    if room <= 0:
+        return Trend(readings, growth, today)
+    fills = room <= growth * HORIZON_DAYS
+    return Trend(readings, growth, today + timedelta(math.ceil(room / growth)) if fills else None)

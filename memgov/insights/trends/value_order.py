@@ -17,14 +17,13 @@ from memgov.core.personal_data import among
 from memgov.core.sql import fetch
 from memgov.insights.trends.models import Frequency, FrequencyReading
 from memgov.memories.models import Access, Memory
-from memgov.memories.outlook import value_expression
-from memgov.memories.policy.current import current_policy
-from memgov.memories.policy.models import Policy
+from memgov.memories.policy.models import Policy, current_policy
 from memgov.memories.value import (
     ACCESSES_COUNTED,
     SATURATING_ACCESSES,
     SATURATING_USES,
     score_params,
+    value_expression,
 )
 from memgov.memories.visibility import unconcealed
 from tenants.models import Tenant

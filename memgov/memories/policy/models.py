@@ -1,18 +1,76 @@
+"""A tenant's policy: its fields, validators, presets and current version."""
+
 import math
 from datetime import timedelta
 from decimal import Decimal
+from functools import cache, lru_cache
 from typing import Any
-from zoneinfo import ZoneInfo
+from uuid import UUID
+from zoneinfo import ZoneInfo, available_timezones
 
+import regex
+from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.utils.timezone import now
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from memgov.memories.policy.validators import validate_finite, validate_patterns, validate_timezone
+from memgov.text.masking import compile_pattern
 from tenants.ids import new_id
 from tenants.isolation import TenantModel
+from tenants.models import Tenant
+from tenants.scope import current_tenant, tenant_scope
+
+MAX_PATTERNS = 20
+MAX_PATTERN_LENGTH = 200
+
+
+@cache
+def timezone_names() -> frozenset[str]:
+    return frozenset(available_timezones() - {"localtime", "Factory"})
+
+
+def validate_finite(value: float) -> None:
+    if not math.isfinite(value):
+        raise ValidationError(gettext("Give a finite number."))
+
+
+def validate_timezone(name: str) -> None:
+    if name not in timezone_names():
+        raise ValidationError(gettext("Give the name of a time zone, such as Europe/Berlin."))
+
+
+def validate_patterns(patterns: object) -> None:
+    if not isinstance(patterns, list) or len(patterns) > MAX_PATTERNS:
+        raise ValidationError(gettext("Give a list of at most %d patterns.") % MAX_PATTERNS)
+    for number, pattern in enumerate(patterns, 1):
+        if not isinstance(pattern, str) or not 0 < len(pattern) <= MAX_PATTERN_LENGTH:
+            raise ValidationError(
+                gettext("Pattern %(number)d must be a text of 1 to %(most)d characters.")
+                % {"number": number, "most": MAX_PATTERN_LENGTH}
+            )
+        try:
+            compile_pattern(pattern)
+        except regex.error as error:
+            raise ValidationError(
+                gettext("Pattern %(number)d is no regular expression: %(cause)s.")
+                % {"number": number, "cause": error}
+            ) from None
+
+
+# A preset sets the fields that it names and leaves the others as they are.
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "default": {"alpha": 0.4, "beta": 0.3, "gamma": 0.3},
+    "assistant": {"alpha": 0.5, "beta": 0.2, "gamma": 0.3},
+    "support": {"alpha": 0.3, "beta": 0.5, "gamma": 0.2},
+    "knowledge_base": {"alpha": 0.2, "beta": 0.3, "gamma": 0.5},
+    "never_delete": {"disposal": "archive", "archive_below": 0.3, "archive_fallback": True},
+    "gdpr_strict": {"max_age_days": 180},
+}
+
 
 CENTURY_DAYS = 36_500
 
@@ -256,3 +314,24 @@ def allowance(share: float, quota: int) -> int:
 
 
 SETTINGS = tuple(field.name for field in Policy._meta.concrete_fields if field.editable)
+
+
+@lru_cache(maxsize=4096)
+def _version(tenant: Tenant, policy_id: UUID) -> Policy:
+    with tenant_scope(tenant):
+        return Policy.objects.get(pk=policy_id)
+
+
+def policy_of(tenant: Tenant) -> Policy:
+    """The version in force. Versions never change, so each is read once. Do not modify it."""
+    return _version(tenant, tenant.policy_id)
+
+
+def current_policy() -> Policy:
+    return policy_of(current_tenant())
+
+
+def is_on() -> bool:
+    """The operator configured a model, and the tenant lets its text go there."""
+    configured = settings.MEMGOV_LLM_URL and settings.MEMGOV_LLM_MODEL
+    return bool(configured) and current_policy().use_language_model

@@ -9,8 +9,7 @@ from django.utils import timezone
 from memgov.audit.trail import record
 from memgov.core.jobs.models import Job
 from memgov.core.jobs.runner import start_job
-from memgov.notifications.notices.kinds import KINDS
-from memgov.notifications.notices.models import Notice
+from memgov.notifications.notices.models import KINDS, Notice
 from memgov.notifications.webhooks.outbox import publish_notice
 from tenants.actors import Actor
 from tenants.roles import ROLE_PERMISSIONS

@@ -1,4 +1,4 @@
-"""What admins do with webhooks."""
+"""Creates, changes and tests webhook endpoints, and filters their deliveries."""
 
 import base64
 import secrets
@@ -8,15 +8,19 @@ from uuid import UUID
 
 from django.conf import settings
 from django.utils import timezone
-from django.utils.translation import gettext as _
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+from django_filters import ChoiceFilter, FilterSet
 
 from memgov.audit.trail import record
 from memgov.core.errors import ConflictError, NotFoundError
 from memgov.notifications.webhooks.addresses import check_url
-from memgov.notifications.webhooks.models import Delivery, DeliveryState, Endpoint
+from memgov.notifications.webhooks.models import Delivery, DeliveryState, Endpoint, EventType
 from memgov.notifications.webhooks.outbox import new_delivery, wake_sender
 from tenants.actors import Actor
 from tenants.scope import locked
+
+# What admins do with webhooks.
 
 MAX_ENDPOINTS = 10
 TEST_EVENT = "webhook.test"
@@ -25,13 +29,13 @@ TEST_EVENT = "webhook.test"
 def get_endpoint(endpoint_id: UUID) -> Endpoint:
     if endpoint := Endpoint.objects.filter(pk=endpoint_id).first():
         return endpoint
-    raise NotFoundError(_("There is no such webhook."))
+    raise NotFoundError(gettext("There is no such webhook."))
 
 
 def _switched_on(endpoint_id: UUID) -> Endpoint:
     endpoint = get_endpoint(endpoint_id)
     if not endpoint.enabled:
-        raise ConflictError(_("This webhook is switched off."), code="wrong_state")
+        raise ConflictError(gettext("This webhook is switched off."), code="wrong_state")
     return endpoint
 
 
@@ -50,7 +54,7 @@ def create_endpoint(
     check_url(url, allowed=settings.MEMGOV_WEBHOOK_NETWORKS)
     with locked(actor.tenant):
         if Endpoint.objects.count() >= MAX_ENDPOINTS:
-            raise ConflictError(_("A tenant can have at most %d webhooks.") % MAX_ENDPOINTS)
+            raise ConflictError(gettext("A tenant can have at most %d webhooks.") % MAX_ENDPOINTS)
         endpoint = Endpoint.objects.create(
             url=url, events=sorted(set(events)), enabled=enabled, secret=_new_secret()
         )
@@ -117,7 +121,12 @@ def send_again(*, actor: Actor, endpoint_id: UUID, delivery_ids: Collection[UUID
             state=DeliveryState.PENDING, attempts=0, queued_at=now, next_attempt_at=now
         )
         if not count:
-            raise NotFoundError(_("There is no such delivery."))
+            raise NotFoundError(gettext("There is no such delivery."))
         record(actor, "webhook.resent", webhook=str(endpoint_id), count=count)
         wake_sender(tenant)
         return count
+
+
+class DeliveryFilter(FilterSet):
+    state = ChoiceFilter(choices=DeliveryState.choices, label=_("State"))
+    type = ChoiceFilter(choices=[(name, name) for name in EventType.values], label=_("Event"))

@@ -17,7 +17,7 @@ from memgov.home import OWNER_URL, configuration, home_path, read_record
 from memgov.operations.local import roles, servers
 from memgov.operations.local.folders import claim
 from memgov.operations.local.processes import Children
-from memgov.operations.local.programs import program
+from memgov.operations.local.servers import program
 
 # Partitions and sequences depend on their table, and have grants of their own.
 _REVOKE_OTHER_ROLES = sql.SQL("""

@@ -1,22 +1,25 @@
-"""Starts, watches and stops child processes, and leaves none behind."""
+"""Starts, watches and stops child processes: the web server, the workers and the scheduler."""
 
 import ctypes
+import http.client
 import os
 import signal
+import socket
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 import psutil
 
-from memgov.home import SetupError, read_record, write_record
-from memgov.operations.local.accounts import server_account
-from memgov.operations.local.folders import Layout
+from memgov.home import OWNER_URL, SetupError, read_record, write_record
+from memgov.operations.local.folders import Layout, server_account
+
+# Starts, watches and stops child processes, and leaves none behind.
 
 START_SECONDS = 300  # PostgreSQL may have WAL to replay
 STOP_SECONDS = 20
@@ -178,3 +181,56 @@ def _wait(processes: list[psutil.Process]) -> None:
     deadline = time.monotonic() + STOP_SECONDS
     while any(map(is_running, processes)) and time.monotonic() < deadline:
         time.sleep(0.02)
+
+
+# memgov's own processes: the web server, the two workers and the scheduler.
+
+PYTHON = (sys.executable, "-P", "-m")  # -P: nothing in the current folder shadows a package
+CELERY = (*PYTHON, "celery", "--app=memgov.celery", "--quiet")
+# When the cores are busy, requests come before sweeps.
+WORKER_NICENESS = 7
+
+
+def web(listener: socket.socket, environment: Mapping[str, str]) -> Child:
+    options = ["--config=python:memgov.operations.gunicorn", f"--bind=fd://{listener.fileno()}"]
+    return Child(
+        "web",
+        [*PYTHON, "gunicorn", *options],
+        {name: value for name, value in environment.items() if name != OWNER_URL},
+        descriptors=[listener.fileno()],
+    )
+
+
+def background(home: Path, environment: Mapping[str, str]) -> list[Child]:
+    beat = [*CELERY, "beat", f"--schedule={home / 'beat-schedule'}", "--loglevel=WARNING"]
+    return [
+        Child("worker", _worker("default", concurrency=2), environment, niceness=WORKER_NICENESS),
+        # A worker of its own, so that no sweep delays an erasure.
+        Child("erasure-worker", _worker("erasure", concurrency=1), environment),
+        Child("beat", beat, environment),
+    ]
+
+
+def is_healthy(listener: socket.socket) -> bool:
+    host, port = listener.getsockname()
+    try:
+        with closing(http.client.HTTPConnection(host, port, timeout=10)) as client:
+            client.request("GET", "/healthz")
+            # Any answer short of a failure will do: MEMGOV_ALLOWED_HOSTS may not name loopback.
+            return client.getresponse().status < 500
+    except (OSError, http.client.HTTPException):
+        return False
+
+
+def _worker(queue: str, *, concurrency: int) -> list[str]:
+    return [
+        *CELERY,
+        "worker",
+        f"--queues={queue}",
+        f"--hostname={queue}@%h",
+        f"--concurrency={concurrency}",
+        "--loglevel=WARNING",
+        "--without-gossip",
+        "--without-mingle",
+        "--without-heartbeat",
+    ]

@@ -1,20 +1,107 @@
-"""The embedded PostgreSQL server. It listens on a Unix socket only."""
+"""Installs and starts the local PostgreSQL and Redis servers, which listen on Unix sockets only."""
 
+import asyncio
+import fcntl
+import os
 import shutil
 import signal
 import subprocess
+import sys
+from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from urllib.parse import quote
 
 import psutil
 import psycopg
+import redis
 
-from memgov.home import SetupError
+from memgov.home import SetupError, cache_path
 from memgov.operations.local import roles
-from memgov.operations.local.accounts import hand_to_servers, write_for_servers
-from memgov.operations.local.folders import Layout
+from memgov.operations.local.folders import (
+    Layout,
+    hand_to_servers,
+    servers_can_reach,
+    write_for_servers,
+)
 from memgov.operations.local.processes import Child, Children, is_running, spawn_options
-from memgov.operations.local.programs import program
+
+# Installs PostgreSQL, pgvector and Redis once, into a cache that all homes share.
+
+CHANNEL = "conda-forge"
+VERSIONS = {"postgresql": "18.6", "pgvector": "0.8.1", "redis-server": "8.8.0"}
+SYSTEM_CACHE = Path("/var/cache/memgov")
+
+
+def program(name: str) -> Path:
+    """The path of `postgres`, `pg_dump`, `redis-server` or the like, downloaded if need be."""
+    return installed(VERSIONS) / "bin" / name
+
+
+def installed(versions: Mapping[str, str]) -> Path:
+    """Return the folder that has these versions of these packages, and download them if need be."""
+    cache = cache_path() if servers_can_reach(cache_path()) else SYSTEM_CACHE
+    prefix = cache / ("servers-" + "-".join(versions.values()))
+    try:
+        if not (prefix / "complete").exists():
+            _install_once(prefix, versions)
+    except OSError as error:
+        raise SetupError(
+            f"Cannot install the servers in {cache}: {error.strerror}. "
+            "Set MEMGOV_CACHE to a folder that you can write."
+        ) from error
+    return prefix
+
+
+def _install_once(prefix: Path, versions: Mapping[str, str]) -> None:
+    previous = os.umask(0o022)  # the servers' account must be able to run what root installs
+    try:
+        prefix.parent.mkdir(parents=True, exist_ok=True)
+        with (prefix.parent / "servers.lock").open("w") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                _report("Waiting for another memgov to download PostgreSQL and Redis ...")
+                fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (prefix / "complete").exists():
+                # A prefix cannot be moved, so an interrupted install is redone in place.
+                shutil.rmtree(prefix, ignore_errors=True)
+                with TemporaryDirectory(dir=prefix.parent) as downloads:
+                    asyncio.run(_download(prefix, versions, Path(downloads)))
+                (prefix / "complete").touch()
+    finally:
+        os.umask(previous)
+
+
+async def _download(prefix: Path, versions: Mapping[str, str], downloads: Path) -> None:
+    import rattler  # slow to load, and needed only on the first start
+
+    wanted = ", ".join(f"{name} {version}" for name, version in versions.items())
+    _report(f"Downloading {wanted} (first start only) ...")
+    try:
+        packages = await rattler.solve(
+            [CHANNEL],
+            [f"{name}=={version}" for name, version in versions.items()],
+            gateway=rattler.Gateway(cache_dir=downloads / "index"),
+            virtual_packages=rattler.VirtualPackage.detect(),
+        )
+        megabytes = sum(package.size or 0 for package in packages) / 1e6
+        _report(f"Installing {len(packages)} packages ({megabytes:.0f} MB) in {prefix} ...")
+        await rattler.install(packages, prefix, cache_dir=downloads / "packages")
+    except Exception as error:  # rattler's errors have no common base
+        cause = str(error).partition("\n")[0]
+        raise SetupError(
+            f"Cannot download PostgreSQL and Redis from the {CHANNEL} channel ({cause}). "
+            "Check the network, or set DATABASE_URL and REDIS_URL to servers of your own."
+        ) from error
+
+
+def _report(progress: str) -> None:
+    sys.stderr.write(progress + "\n")
+
+
+# The embedded PostgreSQL server. It listens on a Unix socket only.
 
 DATABASE = "memgov"
 ENVIRONMENT = {"LC_ALL": "C", "TZ": "UTC", "PATH": "/usr/bin:/bin"}
@@ -126,3 +213,54 @@ def _remove_stale_locks(layout: Layout) -> None:
 def _answers(layout: Layout) -> bool:
     address = f"host={layout.sockets} port=5432 user=postgres connect_timeout=2"
     return psycopg.pq.PGconn.ping(address.encode()) == psycopg.pq.Ping.OK
+
+
+# The embedded Redis server. It listens on a Unix socket only, and keeps nothing on disk.
+
+CONFIGURATION = """\
+port 0
+unixsocket {folder}/redis.sock
+unixsocketperm 700
+requirepass {password}
+dir {folder}
+save ""
+appendonly no
+"""
+
+
+def redis_url(layout: Layout) -> str:
+    return f"unix://:{layout.password('redis')}@{layout.sockets}/redis.sock"
+
+
+def start_redis(layout: Layout, children: Children) -> str:
+    layout.make_socket_folder()
+    # In a file, because any user can read a command line.
+    configuration = layout.sockets / "redis.conf"
+    write_for_servers(
+        configuration,
+        CONFIGURATION.format(folder=layout.sockets, password=layout.password("redis")),
+    )
+    server = Child(
+        "redis", [program("redis-server"), configuration], {"LC_ALL": "C"}, is_server=True
+    )
+    children.start(server)
+    children.wait_until(server, lambda: _fault(redis_url(layout)) is None)
+    return redis_url(layout)
+
+
+def adopt_redis(given_url: str) -> str:
+    """Check an operator's own server."""
+    if not given_url.startswith(("redis://", "rediss://", "unix://")):
+        raise SetupError("REDIS_URL must start with redis://, rediss:// or unix://.")
+    if fault := _fault(given_url):
+        raise SetupError(f"Cannot reach Redis ({fault}). Check REDIS_URL.")
+    return given_url
+
+
+def _fault(redis_url: str) -> Exception | None:
+    try:
+        with redis.Redis.from_url(redis_url, socket_timeout=5, socket_connect_timeout=5) as client:
+            client.ping()
+    except (redis.RedisError, ValueError) as error:
+        return error
+    return None

@@ -19,7 +19,7 @@ from memgov.home import (
     home_path,
     read_record,
 )
-from memgov.operations.local import broker, roles, servers, services
+from memgov.operations.local import processes, roles, servers
 from memgov.operations.local.folders import Layout, claim
 from memgov.operations.local.processes import Children, spawn_options
 
@@ -73,14 +73,14 @@ def _start(layout: Layout, children: Children, listener: socket.socket, *, demo:
     environment["DJANGO_SETTINGS_MODULE"] = "memgov.settings"
 
     _say("Preparing the database" + (" and the demo ..." if demo else " ..."))
-    prepare = [*services.PYTHON, "memgov", "prepare", *(["--demo"] if demo else [])]
+    prepare = [*processes.PYTHON, "memgov", "prepare", *(["--demo"] if demo else [])]
     if subprocess.run(prepare, env=environment, **spawn_options(signal.SIGTERM)).returncode:
         sys.exit(1)  # it has said why
 
-    web = services.web(listener, environment)
-    for child in (web, *services.background(layout.home, environment)):
+    web = processes.web(listener, environment)
+    for child in (web, *processes.background(layout.home, environment)):
         children.start(child)
-    children.wait_until(web, lambda: services.is_healthy(listener))
+    children.wait_until(web, lambda: processes.is_healthy(listener))
     _announce(layout, address, demo=demo)
 
 
@@ -98,7 +98,9 @@ def _start_servers(layout: Layout, children: Children) -> dict[str, str]:
     else:
         database = servers.start_postgres(layout, children)
     redis_url = os.environ.get("REDIS_URL")
-    redis_url = broker.adopt_redis(redis_url) if redis_url else broker.start_redis(layout, children)
+    redis_url = (
+        servers.adopt_redis(redis_url) if redis_url else servers.start_redis(layout, children)
+    )
     layout.note(last_used="outside" if given else "embedded")
     return {
         "DATABASE_URL": database.application,

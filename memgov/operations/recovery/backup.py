@@ -1,20 +1,107 @@
-"""Driving pg_dump, pg_restore and psql as the owner's role."""
+"""Dumps the database to a backup file, which is a tar with a manifest, and loads one."""
 
+import hashlib
+import hmac
+import io
+import json
 import os
 import shutil
 import subprocess
+import tarfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import asdict, dataclass
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
-from typing import IO
+from typing import IO, Any
 
+from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
+from django.db import connection
+from django.db.migrations.recorder import MigrationRecorder
+from django.utils import timezone
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
-from memgov.core.errors import UnavailableError
-from memgov.operations.local.offline_database import client_program
-from memgov.operations.local.programs import program
+from memgov.audit.chain import canonical, timestamp
+from memgov.audit.checkpoints import write_checkpoint
+from memgov.core.errors import ConflictError, InvalidError, UnavailableError
+from memgov.home import OWNER_URL, configuration, home_path
+from memgov.operations.local.folders import HomeInUseError
+from memgov.operations.local.offline_database import client_program, database_only
+from memgov.operations.local.servers import program
+from tenants.ids import new_id
+from tenants.keyring import LEDGER, check_master_key, unwrap
+from tenants.models import InstanceKey, Tenant
+
+# A backup's file: a plain tar of `manifest.json` and pg_dump's `database.dump`.
+
+MANIFEST, DUMP = "manifest.json", "database.dump"
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Manifest:
+    id: str
+    made_at: str
+    # The ledger's key, wrapped and in hex. It tells the installation and tests the master key.
+    installation: str
+    migrations: list[str]
+    sha256: str
+    format: int = FORMAT
+
+    @property
+    def seal(self) -> str:
+        """Only the master key's holder can make it. A restore runs the dump's SQL."""
+        key = hmac.digest(unwrap(bytes.fromhex(self.installation)), b"backup", "sha256")
+        return hmac.digest(key, canonical(asdict(self)).encode(), "sha256").hex()
+
+
+def digest_of(file: Any) -> str:
+    file.seek(0)
+    return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def pack(target: IO[bytes], manifest: Manifest, dump: IO[bytes]) -> None:
+    sealed = io.BytesIO(json.dumps({**asdict(manifest), "seal": manifest.seal}, indent=2).encode())
+    with tarfile.open(fileobj=target, mode="w") as tar:
+        for name, content in ((MANIFEST, sealed), (DUMP, dump)):
+            member = tarfile.TarInfo(name)
+            member.size, member.mode = content.seek(0, io.SEEK_END), 0o600
+            content.seek(0)
+            tar.addfile(member, content)
+
+
+def _member(tar: tarfile.TarFile, name: str) -> IO[bytes]:
+    if (file := tar.extractfile(name)) is None:
+        raise KeyError(name)
+    return file
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[tuple[Manifest, IO[bytes]]]:
+    """The manifest and the dump, once both are known to be whole and this master key's."""
+    damaged = InvalidError(f"{path} is damaged, or is no backup of memgov's. Nothing was changed.")
+    with path.open("rb") as file:
+        try:
+            tar = tarfile.TarFile(fileobj=file)
+            fields = dict(json.load(_member(tar, MANIFEST)))
+            seal, dump = fields.pop("seal"), _member(tar, DUMP)
+            manifest = Manifest(**fields)
+            whole = hmac.compare_digest(seal, manifest.seal) and digest_of(dump) == manifest.sha256
+        except (tarfile.TarError, KeyError, TypeError, ValueError):
+            raise damaged from None
+        except UnavailableError:
+            raise InvalidError(
+                "MEMGOV_MASTER_KEY is not the key that this backup was made under. "
+                "Add that one to MEMGOV_FALLBACK_MASTER_KEYS. Nothing was changed."
+            ) from None
+        if not whole:
+            raise damaged
+        yield manifest, dump
+
+
+# Driving pg_dump, pg_restore and psql as the owner's role.
 
 HEADER_LINES = 30
 
@@ -119,3 +206,64 @@ def replace_database(url: str, source: IO[bytes], *, then: bytes) -> None:
         if psql.wait() or not loaded:
             errors.seek(0)
             raise _failure("Loading the backup", errors.read())
+
+
+MARKERS = "backups"
+
+
+def marker_of(manifest: Manifest) -> str:
+    """Stored beside the ledger. Where it is missing, the ledger is older than the backup."""
+    return f"{MARKERS}/{manifest.id}"
+
+
+def require_home() -> None:
+    if not configuration().get("DATABASE_URL"):
+        raise InvalidError(
+            f"{home_path()} has never been up. Run `memgov up` there once, or set DATABASE_URL."
+        )
+
+
+@contextmanager
+def running_database() -> Iterator[str]:
+    """The owner's URL, of a running instance or of a stopped home's database, run meanwhile."""
+    with ExitStack() as stack:
+        try:
+            url = stack.enter_context(database_only()).owner
+        except HomeInUseError:
+            url = configuration().get(OWNER_URL) or configuration()["DATABASE_URL"]
+        yield url
+
+
+def back_up(path: Path) -> Manifest:
+    """The file appears whole or not at all, and only its owner can read it."""
+    require_home()
+    if path.exists():
+        raise ConflictError(f"{path} exists already. Name a new file.")
+    if not path.parent.is_dir():
+        raise InvalidError(f"There is no folder {path.parent}.")
+    with (
+        running_database() as url,
+        TemporaryDirectory(dir=path.parent) as folder,
+        Path(folder, "dump").open("w+b") as dump,
+        Path(folder, "draft").open("wb") as draft,
+    ):
+        check_master_key()
+        for tenant in Tenant.objects.all():
+            write_checkpoint(tenant)
+        made_at = timestamp(timezone.now())
+        dump_database(url, dump)
+        applied = MigrationRecorder(connection).applied_migrations()
+        manifest = Manifest(
+            id=str(new_id()),
+            made_at=made_at,
+            installation=bytes(InstanceKey.objects.get(purpose=LEDGER).wrapped_key).hex(),
+            migrations=sorted(map(".".join, applied)),
+            sha256=digest_of(dump),
+        )
+        pack(draft, manifest, dump)
+        draft.flush()
+        os.fsync(draft.fileno())
+        default_storage.save(marker_of(manifest), ContentFile(made_at.encode()))
+        os.fchmod(draft.fileno(), 0o600)
+        Path(draft.name).rename(path)
+    return manifest

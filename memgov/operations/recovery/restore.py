@@ -1,4 +1,4 @@
-"""Replacing the database. The stored files, which hold the ledger, stay as they are."""
+"""Restores the database from a backup, and records that at the next start."""
 
 import json
 from contextlib import suppress
@@ -7,27 +7,37 @@ from pathlib import Path
 from typing import Any
 
 import psycopg
+from django.contrib.sessions.models import Session
 from django.core.files.storage import default_storage
 from django.core.management import call_command
 from django.db import ProgrammingError, connections
 from django.db.migrations.loader import MigrationLoader
 from django.db.models import Q
+from django.utils import timezone
 from psycopg import sql
 
 from memgov.audit import journal
-from memgov.audit.chain import RESTORED
+from memgov.audit.chain import RESTORE, RESTORED, timestamp
+from memgov.audit.checkpoints import checkpoints_of, write_checkpoint
 from memgov.audit.models import Event
+from memgov.audit.signing import sign
+from memgov.audit.trail import Entry, record_all
+from memgov.audit.verify import VerificationError
+from memgov.compliance.closing.close import restart_waiting
 from memgov.core.errors import ConflictError, InvalidError, UnavailableError
 from memgov.core.storage import file_store
 from memgov.operations.local.offline_database import database_only, revoke_other_roles_sql
 from memgov.operations.local.roles import Urls
-from memgov.operations.recovery import archive, backup, journal_replay
-from memgov.operations.recovery.backing_up import marker_of, require_home
+from memgov.operations.recovery import backup, journal_replay
+from memgov.operations.recovery.backup import marker_of, require_home
+from memgov.operations.recovery.models import PendingRestore
 from tenants.actors import Actor
 from tenants.keyring import LEDGER, unwrap
 from tenants.models import Tenant
 from tenants.roles import Role
-from tenants.scope import tenant_scope
+from tenants.scope import locked, tenant_scope
+
+# Replacing the database. The stored files, which hold the ledger, stay as they are.
 
 _MARK_PENDING = sql.SQL(
     "INSERT INTO public.recovery_pendingrestore (backup, backup_made_at, heads) VALUES ({}, {}, {})"
@@ -48,7 +58,7 @@ _KEEP_FACTOR = sql.SQL(
 
 @dataclass(frozen=True)
 class Restored:
-    manifest: archive.Manifest
+    manifest: backup.Manifest
     tenants: int
     # The slugs of tenants that were made after the backup.
     lost: list[str]
@@ -57,9 +67,9 @@ class Restored:
     without_owner: list[str]
 
 
-def _check_fits(manifest: archive.Manifest, *, without_ledger: bool) -> None:
+def _check_fits(manifest: backup.Manifest, *, without_ledger: bool) -> None:
     known = set(map(".".join, MigrationLoader(None).disk_migrations))
-    if manifest.format != archive.FORMAT or not known.issuperset(manifest.migrations):
+    if manifest.format != backup.FORMAT or not known.issuperset(manifest.migrations):
         raise InvalidError("A newer memgov made this backup. Upgrade first. Nothing was changed.")
     if not without_ledger and not default_storage.exists(marker_of(manifest)):
         raise InvalidError(
@@ -77,7 +87,7 @@ def _is_same_key(wrapped: bytes, other: bytes) -> bool:
         return False
 
 
-def _present_tenants(urls: Urls, manifest: archive.Manifest) -> dict[str, dict[str, Any]]:
+def _present_tenants(urls: Urls, manifest: backup.Manifest) -> dict[str, dict[str, Any]]:
     """What is about to be replaced, after checking that it may be."""
     # An operator's own superuser or monitor may stay connected; memgov's processes may not.
     with psycopg.connect(urls.application) as database:
@@ -137,7 +147,7 @@ def _applied_again(tenant: Tenant) -> list[dict[str, Any]]:
 
 def restore(path: Path, *, without_ledger: bool = False) -> Restored:
     require_home()
-    with archive.opened(path) as (manifest, dump):
+    with backup.opened(path) as (manifest, dump):
         _check_fits(manifest, without_ledger=without_ledger)
         with database_only() as urls:
             connections.close_all()
@@ -169,3 +179,42 @@ def restore(path: Path, *, without_ledger: bool = False) -> Restored:
                 applied=applied,
                 without_owner=[tenant.slug for tenant in ownerless],
             )
+
+
+# What each start does about a restore, before anything is served.
+
+
+def _abandoned_head(tenant: Tenant, restore: PendingRestore) -> dict[str, Any]:
+    """The furthest that the chain is known to have reached. The old database may be lost."""
+    known = [{"sequence": tenant.audit_sequence, "head": tenant.audit_head}]
+    if replaced := restore.heads.get(str(tenant.uid)):
+        known.insert(0, replaced)
+    for latest in checkpoints_of(tenant)[-1:]:
+        with suppress(VerificationError):
+            known.append(latest.verified())
+    furthest = max(known, key=lambda head: int(str(head["sequence"])))
+    return {"sequence": furthest["sequence"], "head": furthest["head"]}
+
+
+def _record_restore(tenant: Tenant, restore: PendingRestore) -> None:
+    actor = Actor.system(tenant, "restore")
+    with locked(tenant):
+        facts = {
+            "backup": restore.backup,
+            "backup_made_at": restore.backup_made_at,
+            "resumed": {"sequence": tenant.audit_sequence, "head": tenant.audit_head},
+            "abandoned": _abandoned_head(tenant, restore),
+        }
+        statement = {**facts, "tenant": str(tenant.uid), "issued_at": timestamp(timezone.now())}
+        record_all(actor, [Entry(RESTORED, data={**facts, "jws": sign(statement, kind=RESTORE)})])
+        restart_waiting(actor=actor)
+    write_checkpoint(tenant)
+
+
+def record_restores() -> None:
+    for restore in PendingRestore.objects.order_by("pk"):
+        for tenant in Tenant.objects.order_by("pk"):
+            _record_restore(tenant, restore)
+        # Whoever signed out after the backup would be signed in again.
+        Session.objects.all().delete()
+        restore.delete()

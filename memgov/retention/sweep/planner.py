@@ -1,11 +1,6 @@
-"""The sweep's rules. They run inside PostgreSQL, so a worker's memory does not grow with a tenant.
+"""Picks the memories that a sweep demotes, queues or deletes. The rules run in PostgreSQL."""
 
-Every memory is scored once into a temporary table. Each rule is then one statement that moves
-`next`, the state for which a memory is heading. Planning changes no memory and takes no lock, which
-is why a dry run, a preview, a replay and a real sweep can all share it.
-"""
-
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -13,12 +8,66 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from memgov.core.sql import execute, fetch
-from memgov.memories.guards import DELETABLE_BY_RULE, SCORED_MEMORIES, STRONGEST_GUARD, guard_params
-from memgov.memories.policy.models import Disposal, Policy, allowance, threshold
-from memgov.retention import backups
-from memgov.retention.models import Rule
-from memgov.retention.sweep.trials import Trial, current_trial
+from memgov.memories.guards import (
+    DELETABLE_BY_RULE,
+    SCORED_MEMORIES,
+    STRONGEST_GUARD,
+    Assessment,
+    assess,
+    guard_params,
+)
+from memgov.memories.policy.models import SETTINGS, Disposal, Policy, allowance, threshold
+from memgov.retention import disposal
+from memgov.retention.models import Experiment, Rule
 from tenants.models import Tenant
+
+# A second policy for a share of the subjects. `insights` runs the experiments that ask for one.
+
+
+@dataclass(frozen=True)
+class Trial:
+    id: UUID
+    share: float
+    changes: Mapping[str, Any]
+
+    def policy(self, control: Policy) -> Policy:
+        return Policy(**{**{name: getattr(control, name) for name in SETTINGS}, **self.changes})
+
+    def covers(self, subject_column: str) -> str:
+        """SQL. A subject keeps its side for the whole trial; what has no subject is never in it."""
+        drawn = f"substring(sha256('\\x{self.id.hex}'::bytea || int8send({subject_column})) FOR 2)"
+        return f"({drawn} < '\\x{round(self.share * 0xFFFF):04x}'::bytea) IS TRUE"
+
+
+def trial_of(experiment: Experiment) -> Trial:
+    return Trial(experiment.pk, experiment.share, experiment.changes)
+
+
+def current_trial() -> Trial | None:
+    experiment = Experiment.objects.filter(ended_at=None).first()
+    return trial_of(experiment) if experiment else None
+
+
+def assess_by_side(
+    ids: Collection[UUID], policy: Policy, now: datetime
+) -> tuple[dict[UUID, Assessment], dict[UUID, Policy]]:
+    """Each memory's assessment under the policy of its subject's side, and that policy."""
+    policies = dict.fromkeys(ids, policy)
+    if not (trial := current_trial()):
+        return assess(ids, policy, now), policies
+    chosen = (
+        f"SELECT id FROM memories_memory WHERE id = ANY(%(ids)s) AND {trial.covers('subject_id')}"
+    )
+    tried, other = {row[0] for row in fetch(chosen, {"ids": list(ids)})}, trial.policy(policy)
+    assessed = assess(policies.keys() - tried, policy, now) | assess(tried, other, now)
+    return assessed, policies | dict.fromkeys(tried, other)
+
+
+# The sweep's rules. They run inside PostgreSQL, so a worker's memory does not grow with a tenant.
+#
+# Every memory is scored once into a temporary table. Each rule is then one statement that moves
+# `next`, the state for which a memory is heading. Planning changes no memory and takes no lock,
+# which is why a dry run, a preview, a replay and a real sweep can all share it.
 
 SPREAD_BUCKETS = 20
 
@@ -251,7 +300,7 @@ class Planner:
                     reasons[cause] = reasons.get(cause, 0) + count
         missed = self.target is not None and usage > self.target
         return Plan(
-            counts={**counts, "purged": backups.due(self.policy, self.now).count()},
+            counts={**counts, "purged": disposal.due(self.policy, self.now).count()},
             usage_before=_count("state <> 'archived'"),
             usage_after=usage,
             target=self.target,

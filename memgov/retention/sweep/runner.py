@@ -1,25 +1,135 @@
-"""A sweep as a job: it plans, applies and purges in steps, and survives a crash between any two."""
+"""Runs a sweep as a resumable job: it plans, applies the plan in chunks, and purges."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from datetime import timedelta
+from typing import Any, NamedTuple, TypeVar
+from uuid import UUID
 
 from django.utils import timezone
 
 from memgov.audit.trail import record
 from memgov.core.jobs.models import UNFINISHED, Job
-from memgov.memories.models import Reason
-from memgov.memories.policy.current import current_policy
-from memgov.memories.policy.models import Policy, threshold
+from memgov.memories.guards import FREEZING, Assessment
+from memgov.memories.models import Reason, State
+from memgov.memories.policy.models import Policy, current_policy, threshold
+from memgov.memories.quota import archive_room
+from memgov.memories.transitions import move
+from memgov.memories.value import Score
 from memgov.notifications.notices.notify import notify, withdraw
-from memgov.retention import backups
-from memgov.retention.models import Backup, PlannedChange, Stage, Sweep
-from memgov.retention.queue import open_items
-from memgov.retention.sweep.alerts import local_today, warn_of_age
-from memgov.retention.sweep.applying import CHUNK, apply_chunk
-from memgov.retention.sweep.calendar import audits_use
-from memgov.retention.sweep.planner import Plan, planned, save_changes
+from memgov.retention import disposal
+from memgov.retention.disposal import dispose
+from memgov.retention.models import Backup, PlannedChange, Rule, Stage, Sweep
+from memgov.retention.review import enqueue, open_items
+from memgov.retention.sweep.planner import Plan, assess_by_side, planned, save_changes
+from memgov.retention.sweep.schedule import audits_use, local_today, warn_of_age
 from tenants.actors import Actor
-from tenants.scope import current_tenant, locked
+from tenants.scope import current_tenant, locked, locked_tenant
+
+# Carrying out a plan, a chunk at a time. Under the lock, each change must still be right.
+
+CHUNK = 1000
+
+Key = TypeVar("Key", bound=Hashable)
+
+
+class Change(NamedTuple):
+    """The columns of a `PlannedChange` that say what to do."""
+
+    memory_id: UUID
+    revision: int
+    settle: str
+    settle_reason: str
+    queue: bool
+    dispose: str
+    reason: str
+    rule: str
+
+
+def _still_right(change: Change, now: Assessment | None, policy: Policy) -> Change | None:
+    """As much of the change as the memory's present state allows."""
+    if now is None or now.state == State.DELETED or now.has(FREEZING):
+        return None
+    if change.rule == Rule.MAX_AGE:
+        return change
+    if now.revision != change.revision:
+        return None
+    if now.guards:
+        return change._replace(queue=False, dispose="")
+    if change.dispose == State.DELETED and not now.deletable_by_rule:
+        return change._replace(dispose="")
+    limits = {
+        Rule.AUTO_APPROVE: policy.auto_approve_below,
+        Rule.ARCHIVE_BELOW: policy.archive_below,
+    }
+    if change.rule in limits and now.score.value >= limits[Rule(change.rule)]:
+        return change._replace(dispose="")
+    return change
+
+
+def _within_archive(changes: Iterable[Change]) -> list[Change]:
+    room, fitting = archive_room(locked_tenant()), []
+    for change in changes:
+        room -= change.dispose == State.ARCHIVED
+        full = room < 0 and change.dispose == State.ARCHIVED
+        fitting.append(change._replace(dispose="") if full else change)
+    return fitting
+
+
+def _grouped(
+    changes: Iterable[Change], assessed: Mapping[UUID, Assessment], key: Callable[[Change], Key]
+) -> Iterable[tuple[Key, dict[UUID, Score]]]:
+    groups: dict[Key, dict[UUID, Score]] = defaultdict(dict)
+    for change in changes:
+        groups[key(change)][change.memory_id] = assessed[change.memory_id].score
+    return groups.items()
+
+
+def apply_chunk(*, actor: Actor, sweep: Sweep) -> Counter[str]:
+    """Apply the next chunk of the sweep's plan, and count what was done."""
+    planned = PlannedChange.objects.filter(
+        sweep=sweep, position__range=(sweep.changes_applied + 1, sweep.changes_applied + CHUNK)
+    )
+    wanted = [Change(*row) for row in planned.values_list(*Change._fields)]
+    ids = [change.memory_id for change in wanted]
+    assessed, policies = assess_by_side(ids, current_policy(), timezone.now())
+    checked = (_still_right(c, assessed.get(c.memory_id), policies[c.memory_id]) for c in wanted)
+    changes = _within_archive(filter(None, checked))
+    origin: dict[str, Any] = {"sweep": str(sweep.pk), "policy_version": sweep.policy_version}
+
+    settling = [change for change in changes if change.settle]
+    for (state, reason), group in _grouped(
+        settling, assessed, lambda c: (c.settle, c.settle_reason)
+    ):
+        move(actor=actor, ids=group, to=State(state), reason=reason, **origin)
+
+    # What a rule approves as it is queued leaves in one move, below.
+    queueing = [change for change in changes if change.queue and not change.dispose]
+    for reason, group in _grouped(queueing, assessed, lambda c: c.reason):
+        enqueue(actor=actor, scored=group, reason=reason, **origin)
+
+    leaving = [change for change in changes if change.dispose]
+    for (state, reason, rule), group in _grouped(
+        leaving, assessed, lambda c: (c.dispose, c.reason, c.rule)
+    ):
+        approver = Rule(rule).approver
+        dispose(
+            actor=actor,
+            scored=group,
+            to=State(state),
+            reason=reason,
+            approved_by=approver,
+            sweep=sweep.pk,
+        )
+
+    sweep.changes_applied = min(sweep.changes_planned, sweep.changes_applied + CHUNK)
+    done = Counter(change.dispose for change in leaving)
+    done["queued"] = sum(change.queue for change in changes)
+    done["demoted"] = sum(assessed[c.memory_id].state == State.ACTIVE for c in settling)
+    return done
+
+
+# A sweep as a job: it plans, applies and purges in steps, and survives a crash between any two.
 
 # A sweep that resumes after an outage or a restore plans again.
 PLAN_LIFETIME = timedelta(hours=1)
@@ -70,8 +180,8 @@ def _apply(actor: Actor, sweep: Sweep) -> None:
 
 def _purge(actor: Actor, sweep: Sweep) -> None:
     # As of the sweep's start, so that it never purges what it deleted itself.
-    due = backups.due(current_policy(), sweep.created_at).exclude(sweep=sweep.pk)
-    purged = backups.purge(actor=actor, backups=due, limit=CHUNK, sweep=sweep.pk)
+    due = disposal.due(current_policy(), sweep.created_at).exclude(sweep=sweep.pk)
+    purged = disposal.purge(actor=actor, backups=due, limit=CHUNK, sweep=sweep.pk)
     _add(sweep, Counter(purged=purged))
     if purged < CHUNK:
         sweep.stage, sweep.usage_after = Stage.FINISHED, current_tenant().memory_count
@@ -87,7 +197,7 @@ def _tell_of_deletions(sweep: Sweep) -> None:
         notify("deleted_by_age", sweep.pk, count=count, days=policy.max_age_days)
     restorable = deleted.exclude(memory__reason=Reason.MAX_AGE)
     if first := restorable.order_by("important", "memory__created_at").first():
-        until = f"{backups.purge_at(first, policy).astimezone(policy.zone):%Y-%m-%d %H:%M %Z}"
+        until = f"{disposal.purge_at(first, policy).astimezone(policy.zone):%Y-%m-%d %H:%M %Z}"
         notify("deleted", sweep.pk, count=restorable.count(), until=until)
     if count := sweep.counts.get("archived"):
         notify("archived", sweep.pk, count=count)

@@ -1,23 +1,87 @@
-"""When a sweep starts: on request, each day, and early when the quota is nearly full."""
+"""Starts sweeps on request, daily, or when the quota is nearly full, and warns admins ahead."""
 
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from uuid import UUID
 
+from dateutil.relativedelta import relativedelta
 from django.db.models import Max
 from django.utils import timezone
 
 from memgov.audit.trail import record
 from memgov.core.jobs.models import UNFINISHED
 from memgov.core.jobs.runner import start_job
-from memgov.memories.policy.current import current_policy, policy_of
-from memgov.memories.policy.models import threshold
-from memgov.notifications.notices.notify import notify
-from memgov.retention.models import Sweep, Trigger
-from memgov.retention.sweep.alerts import local_today
-from memgov.retention.sweep.calendar import latest_day, sweep_time
+from memgov.memories.guards import frozen
+from memgov.memories.models import State
+from memgov.memories.policy.models import Policy, current_policy, policy_of, threshold
+from memgov.memories.visibility import unconcealed
+from memgov.notifications.notices.notify import notify, withdraw
+from memgov.retention.models import Stage, Sweep, Trigger
 from tenants.actors import Actor
 from tenants.models import Tenant
 from tenants.scope import locked, locked_tenant, tenant_scope
+
+# The times of a tenant's daily sweep and of its monthly audit of use, in its own time zone.
+
+
+def sweep_time(policy: Policy, day: date) -> datetime:
+    """An hour that a clock change skips counts as the next; one that it repeats, as the first."""
+    return datetime.combine(day, time(policy.sweep_hour), policy.zone).astimezone(UTC)
+
+
+def latest_day(policy: Policy, now: datetime) -> date:
+    today = now.astimezone(policy.zone).date()
+    return today if sweep_time(policy, today) <= now else today - timedelta(days=1)
+
+
+def next_sweep_after(policy: Policy, at: datetime) -> datetime:
+    return sweep_time(policy, latest_day(policy, at) + timedelta(days=1))
+
+
+def _month_of(policy: Policy, at: datetime) -> datetime:
+    return datetime.combine(at.astimezone(policy.zone).date().replace(day=1), time(), policy.zone)
+
+
+def audits_use(policy: Policy, now: datetime) -> bool:
+    """The first sweep of each month looks for what nobody uses."""
+    if policy.archive_unused_days is None:
+        return False
+    audits = Sweep.objects.filter(dry_run=False, audited_use=True, stage=Stage.FINISHED)
+    return not audits.filter(planned_at__gte=_month_of(policy, now)).exists()
+
+
+def next_audit_of_use(policy: Policy, sweep_at: datetime, now: datetime) -> datetime:
+    """The first sweep, from the one at `sweep_at` on, that is such an audit."""
+    month = _month_of(policy, sweep_at)
+    is_next = sweep_at == next_sweep_after(policy, now)
+    if sweep_at == sweep_time(policy, month.date()) or (is_next and audits_use(policy, sweep_at)):
+        return sweep_at
+    return sweep_time(policy, month.date() + relativedelta(months=1))
+
+
+# Telling admins what is about to happen.
+
+AGE_WARNING = timedelta(weeks=2)
+
+
+def local_today() -> date:
+    return timezone.localdate(timezone=current_policy().zone)
+
+
+def warn_of_age(occasion: object) -> None:
+    limit, count = current_policy().max_age_days, 0
+    if limit is not None:
+        # A day more, because the next warning comes with tomorrow's sweep.
+        horizon = timezone.now() + AGE_WARNING + timedelta(days=1)
+        ageing = unconcealed().filter(created_at__lt=horizon - timedelta(limit))
+        count = ageing.exclude(state=State.DELETED).exclude(frozen()).count()
+    if count:
+        by = timezone.localdate(horizon, current_policy().zone) + timedelta(days=1)
+        notify("max_age_ahead", occasion, count=count, by=by.isoformat())
+    else:
+        withdraw("max_age_ahead")
+
+
+# When a sweep starts: on request, each day, and early when the quota is nearly full.
 
 SWEEP_JOB = "sweep"
 HOUR = timedelta(hours=1)

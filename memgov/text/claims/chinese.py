@@ -3,10 +3,19 @@
 import re
 from dataclasses import replace
 
-from memgov.text.claims.attributes import MANAGER, holds_of, holds_of_version, usual_name
-from memgov.text.claims.claim import EMPLOYER, HOME, SPEAKER, TEAM, Claim, Holds
-from memgov.text.claims.employers import is_firm
-from memgov.text.claims.places import level_of
+from memgov.text.claims.claim import (
+    EMPLOYER,
+    HOME,
+    MANAGER,
+    SPEAKER,
+    TEAM,
+    Claim,
+    Holds,
+    holds_of,
+    holds_of_version,
+    usual_name,
+)
+from memgov.text.claims.vocabulary import is_firm, level_of
 from memgov.text.sentences import HAN
 
 HEDGE = re.compile("可能|也许|或许|如果|假如|打算|以前|曾经|之前|过去|听说|好像|有时|[吗呢吧]$")

@@ -5,10 +5,20 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from memgov.text.claims import vocabulary as words
-from memgov.text.claims.attributes import JOB, MANAGER, holds_of, holds_of_version, usual_name
-from memgov.text.claims.claim import EMPLOYER, HOME, SPEAKER, TEAM, Claim, Holds
-from memgov.text.claims.employers import is_firm, is_person
-from memgov.text.claims.places import level_of
+from memgov.text.claims.claim import (
+    EMPLOYER,
+    HOME,
+    JOB,
+    MANAGER,
+    SPEAKER,
+    TEAM,
+    Claim,
+    Holds,
+    holds_of,
+    holds_of_version,
+    usual_name,
+)
+from memgov.text.claims.vocabulary import is_firm, is_person, level_of
 
 LONGEST_SUBJECT = 5
 

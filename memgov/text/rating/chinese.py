@@ -1,16 +1,52 @@
-"""The Chinese ways to state a fact that must not be forgotten."""
+"""The Chinese word lists, rules and features by which a text is rated."""
 
-from memgov.text.rating.chinese_words import (
-    ACT,
-    ALLERGEN,
-    CONDITION,
-    COUNT,
-    DATE,
-    GAP,
-    MEDICINE,
-    PERSON,
+from memgov.text.rating.english_features import SOFTWARE
+from memgov.text.rating.patterns import Language, Rule, any_of, pattern, terms
+
+# Word lists and fragments that the Chinese patterns share.
+
+GAP = r"[^,。!?;]"
+COUNT = r"[\d一二两三四五六七八九十几半]"
+RELATIVE = terms("""
+    爸 妈 父亲 母亲 儿子 女儿 闺女 孩子 宝宝 娃 老公 老婆 媳妇 丈夫 妻子 太太 先生 爱人 老伴 爷爷
+    奶奶 外公 外婆 姥姥 姥爷 哥 姐 弟 妹 婆婆 公公 岳父 岳母 男朋友 女朋友 孙子 孙女
+""")
+PERSON = any_of(terms("我 他 她 本人 用户 客户 客人 顾客 该患者 病人 老人 女士"), RELATIVE)
+DATE = any_of(
+    r"\d{2,4}年|\d\d?月\d\d?|\d{4}[-/.]\d\d?",
+    r"[正腊一二三四五六七八九十]{1,2}月[初廿一二三四五六七八九十]",
 )
-from memgov.text.rating.patterns import Rule, pattern, terms
+ALLERGEN = terms("""
+    花生 坚果 核桃 杏仁 腰果 海鲜 虾 蟹 贝类 鱼 鸡蛋 牛奶 乳制品 奶制品 麸质 小麦 大豆 芝麻 芒果
+    菠萝 猕猴桃 桃 蚕豆 酒精 花粉 尘螨 [猫狗]毛 乳胶 蜂 青霉素 头孢 磺胺 西林 阿司匹林 布洛芬 碘
+    造影剂 麻药
+""")
+CONDITION = terms("""
+    糖尿病 [高低]血[压糖] 高血脂 血[压糖]偏?高 心脏病 心脏不好 冠心病 心衰 房颤 心律[失不][常齐]
+    心绞痛 哮喘 癫痫 (?<!懒)癌 肿瘤 白血病 淋巴瘤 [乙丙]肝 艾滋 肝硬化 肾病 肾衰 尿毒症 痛风 甲亢
+    甲减 红斑狼疮 风湿 关节炎 强直 血友病 贫血 蚕豆病 帕金森 阿尔茨海默 痴呆 抑郁症 [重中]度抑郁
+    焦虑症 双相 躁郁症 精神分裂 自闭症 孤独症 多动症 青光眼 白内障 骨质疏松 慢阻肺 乳糜泻 克罗恩
+    溃疡性 胃溃疡 脑梗 心梗 中风 血栓 偏瘫 偏头痛 银屑病 [腰颈]椎间盘 功能不全 残疾
+    慢性\\w{1,4}[炎病] 先天性 (?:听力|视力|阅读|凝血|睡眠|认知|惊恐)障碍
+    (?<!假期)(?<!节后)(?<!周一)综合[征症]
+""")
+MEDICINE = terms("""
+    胰岛素 华法林 二甲双胍 优甲乐 甲状腺素 阿司匹林 他汀 碳酸锂 舍曲林 西汀 氯吡格雷 地平(?!线) 沙坦
+    沙班 普利 洛尔 丙戊酸 激素 泼尼松 硝酸甘油 降[压糖脂]药 抗\\w{1,2}药 靶向药 免疫抑制剂 透析
+    [化放]疗
+""")
+# What an assistant or staff are told to do.
+ACT = terms("""
+    回答 回复 称呼 叫我 喊我 电话 (?<!常)(?<!多)(?<!保持)联系 打扰 发送 发给 邮件 消息 短信 抄送
+    告诉 告知 透露 泄露 分享 公开 提(?![高升前供醒交]) 提供 问我 确认 核实 核对 验证 检查 通知 提醒
+    审核 审批 批准 同意 授权 使用 (?<![不没有作费信])用(?![得不心功户]) 翻译 附 注明 标注 订 下单
+    付款 支付 转账 退款 扣款 报价 安排 推荐 推送 删 改(?![变天]) 保存 保密 存储 记录 部署 上线 发布
+    提交 合并 备份 加密 上传 外传 导出 给我 帮我 替我 寄 签字 发票 输出 讨论 谈论 转发 购买 取消
+    显示 执行 操作 放(?![弃松心下假])
+""")
+
+
+# The Chinese ways to state a fact that must not be forgotten.
 
 JOKING = pattern(terms("开玩笑 笑死 [气吓看急][得出]我? 都要?犯了 快要?得"))
 AS_A_TOPIC = (
@@ -157,3 +193,96 @@ UNREAL = pattern(
     """)
 )
 DOUBT = pattern(terms("好像 不确定 不知道 排除 预防 (?:没有?|不是|并非|无|不再?|未|不会)$"))
+
+
+# Chinese: the signs that the model weighs, and the wording of each time-to-live class.
+
+TASTE = pattern(
+    r"(?:喜欢|讨厌|热爱)(?![你这那])", terms("偏好 偏爱 最爱 爱好 爱吃 爱喝 爱看 不吃 不喝 习惯用")
+)
+BIOGRAPHY = pattern(
+    terms("住在 老家 家乡 毕业于 母语 职业是 素食 吃素 清真 已婚 单身 左撇子 任职"),
+    rf"{PERSON}(?:来自|在{GAP}{{2,10}}(?:工作|上班|长大)|今年{COUNT}{{1,3}}岁)",
+    rf"{PERSON}是{GAP}{{0,6}}"
+    + terms("老师 教师 医生 护士 工程师 程序员 律师 学生 设计师 会计 经理 厨师"),
+    rf"[有养]了?{COUNT}[个只条](?:孩子|儿子|女儿|猫|狗|哥哥|姐姐|弟弟|妹妹)",
+)
+
+SIGNS = {
+    "greeting": pattern(
+        terms("""
+            你好 您好 早上好 早安 晚安 再见 拜拜 谢谢 多谢 感谢 不客气 没关系 辛苦了 回头聊 抱歉
+        """)
+    ),
+    "reaction": pattern(
+        terms("""
+            哈哈 嗯 哦 哇 好的 好吧 好啊 收到 明白 知道了 太棒 真棒 不错 厉害 恭喜 是啊 没错 加油
+        """)
+    ),
+    "addresses_listener": pattern("[你您]"),
+    "first_person": pattern(terms("我 本人 用户 客户")),
+    "date": pattern(DATE, rf"{COUNT}{{1,2}}月[份底初中]"),
+    "relative_date": pattern(
+        terms("""
+            昨天 昨晚 前天 明天 后天 [上下本]个?(?:周|月|星期) 去年 明年 最近 周[一二三四五六日末]
+            [天周月年]前
+        """)
+    ),
+    "duration": pattern(rf"(?<!\d){COUNT}{{1,2}}(?:年|个月|周)|从小|小时候"),
+    "momentary": pattern(terms("现在 今天 今晚 马上 稍等 一会 刚才 暂时")),
+    "deadline": pattern(
+        terms("截止 到期 续约 续费 预约 期限 合同 之前[交完提必] 生日(?!快乐) 纪念日")
+    ),
+    "contact": pattern(
+        r"(?<!\d)1\d{10}(?!\d)", r"(?:电话|手机号|邮箱|地址|微信号?)[是为:]", r"[路街]\d{1,4}号"
+    ),
+    "taste": TASTE,
+    "biography": BIOGRAPHY,
+    "habit": pattern(terms("每天 每周 每个?月 每年 每晚 通常 经常 平时 习惯")),
+    "relationship": pattern(RELATIVE, terms("老板 同事 邻居 朋友 猫 狗")),
+    "life_event": pattern(
+        terms("""
+            结婚 订婚 婚礼 离婚 搬家 搬到 毕业 升职 入职 辞职 退休 领养 去世 新工作 买了 报名 创业
+            开了 考上 获得
+        """)
+    ),
+    "event": pattern(terms("[去看做到见学写跑拍]了 去过 参加 完成了 开始")),
+    "plan": pattern(terms("计划 打算 准备 决定 目标 想要 想去")),
+    "wellbeing": pattern(terms("过敏 医生 手术 住院 受伤 治疗 吃药 体检 康复 疼")),
+    "instruction": pattern(terms("必须 务必 记得 记住 别忘 需要 审批")),
+}
+
+PREFERENCE = pattern(TASTE.pattern, BIOGRAPHY.pattern)
+
+WORK_ITEM = terms("工单 任务 迁移 部署 测试 接口 重构 发布 导入 导出 联调 需求 构建 脚本 bug")
+TASK = pattern(
+    r"^(?:待办|待办事项|进度|当前进度|下一步|阻塞|阻塞项|状态):",
+    rf"第{COUNT}{{1,2}}步已?(?:完成|失败)|(?:已完成|完成了|进度) ?\d{{1,3}}%",
+    rf"{WORK_ITEM}{GAP}{{0,10}}(?:进行中|卡在|被阻塞|还没完成|尚未完成|待审核|还没通过|处理中)",
+    rf"正在(?:调试|排查|修复|重构|迁移|部署){GAP}{{0,10}}(?:{WORK_ITEM}|问题|故障|服务|数据|模块)",
+)
+SYSTEM = terms("服务 数据库 集群 环境 接口 系统 固件 网关 缓存 客户端")
+ENVIRONMENT = pattern(
+    rf"(?:用|运行|升级到|安装|装|跑)[了的]?是? ?{SOFTWARE} ?v?\d",
+    rf"(?:{SYSTEM}|{SOFTWARE}){GAP}{{0,8}}(?:版本号?|端口号?)[是为:]? ?v?\d",
+    rf"{SYSTEM}{GAP}{{0,8}}[是为:在] ?(?:https?://|\d{{1,3}}(?:\.\d{{1,3}}){{3}})",
+    r"(?:超时时间|日志级别|连接池大小|最大连接数)(?:设置|配置|设)?[为成是]",
+)
+
+# Characters that tell nothing of what a text is about.
+EMPTY_CHARACTERS = frozenset(
+    "的了是我你您他她它们这那在有和就都也很太真好啊吧呢吗呀哦嗯哈哇啦么个一不没还要会说谢"
+)
+
+
+CHINESE = Language(
+    rules=RULES,
+    question=QUESTION,
+    unreal=UNREAL,
+    doubt=DOUBT,
+    signs=SIGNS,
+    preference=PREFERENCE,
+    task=TASK,
+    environment=ENVIRONMENT,
+    empty_words=EMPTY_CHARACTERS,
+)

@@ -1,7 +1,20 @@
-"""The English ways to state a fact that must not be forgotten."""
+"""The English rules for facts that must not be forgotten."""
 
-from memgov.text.rating.patterns import Pattern, Rule, any_of, pattern, terms, words
-from memgov.text.rating.words import ACT, AID, ALLERGEN, CONDITION, DATE, GAP, IS, MEDICINE, WEEKDAY
+from memgov.text.rating import english_features
+from memgov.text.rating.english_features import (
+    ACT,
+    AID,
+    ALLERGEN,
+    CONDITION,
+    DATE,
+    GAP,
+    IS,
+    MEDICINE,
+    WEEKDAY,
+)
+from memgov.text.rating.patterns import Language, Pattern, Rule, any_of, pattern, terms, words
+
+# The English ways to state a fact that must not be forgotten.
 
 JOKING = words(terms(r"just_kidding jk only_joking"))
 NOT_A_PERSON = terms("""
@@ -303,4 +316,17 @@ DOUBT = words(
     """),
     r"(?:not|no|never|(?:do|does|did|is|are|was|has|have)n't|nobody|neither|denies)"
     r"(?=(?: (?!and)\w{1,12}){0,2} ?$)",
+)
+
+
+ENGLISH = Language(
+    rules=RULES,
+    question=QUESTION,
+    unreal=UNREAL,
+    doubt=DOUBT,
+    signs=english_features.SIGNS,
+    preference=english_features.PREFERENCE,
+    task=english_features.TASK,
+    environment=english_features.ENVIRONMENT,
+    empty_words=english_features.EMPTY_WORDS,
 )

@@ -6,10 +6,10 @@ import pytest
 from django.core.management import call_command
 
 from memgov.accounts.keys import create_key
-from memgov.audit.checking import check_chain
-from memgov.compliance.closing.tasks import close_due_tenants, expire_closed_tenants_receipts
+from memgov.audit.checkpoints import check_chain
 from memgov.compliance.models import Receipt
 from memgov.compliance.scrub import scrub
+from memgov.compliance.tasks import close_due_tenants, expire_closed_tenants_receipts
 from memgov.memories.lookups import find_subject
 from memgov.memories.sharing.consents import give_consent, groups_of
 from memgov.retention.tasks import expire_audit_events

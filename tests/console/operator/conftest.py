@@ -3,7 +3,7 @@ from django.test import Client
 from django.urls import reverse
 
 from memgov.accounts.members import ensure_user
-from memgov.accounts.operators import set_operator
+from memgov.accounts.tenants import set_operator
 from tests.console.support import Member
 
 

@@ -6,7 +6,7 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.test import Client
 
-from memgov.compliance.closing.destroying import close_if_due
+from memgov.compliance.closing.close import close_if_due
 from tenants.models import Plan, Tenant, User
 from tests.console.administration.test_invitations import PASSWORD, link_in
 

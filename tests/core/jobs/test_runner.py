@@ -6,7 +6,7 @@ import pytest
 from django.utils import timezone
 
 from memgov.celery import app
-from memgov.core.jobs import kinds, runner
+from memgov.core.jobs import runner
 from memgov.core.jobs.models import Job, Pulse
 from memgov.core.sql import execute
 
@@ -27,7 +27,7 @@ def test_each_queue_rescues_its_own_jobs(clock, acme):
 
 
 def test_one_run_answers_all_of_beats_requests_that_piled_up_before_it(clock, acme):
-    kinds.load_kinds()
+    runner.load_kinds()
     task, sent_at = app.tasks["memgov.rescue_stalled_jobs"], timezone.now()
     clock.shift(timedelta(minutes=1))
     task(sent_at)
@@ -49,7 +49,7 @@ def test_a_job_is_given_up_for_its_own_faults_but_not_for_a_full_disk(
     def step(job):
         execute(f"DO $$ BEGIN RAISE {cause}; END $$", {})
 
-    monkeypatch.setitem(kinds._kinds, "failing", kinds.JobKind("failing", step))
+    monkeypatch.setitem(runner._kinds, "failing", runner.JobKind("failing", step))
     job = Job.objects.create(tenant=acme.tenant, kind="failing")
     for _ in range(5):
         runner.run_job(job.pk)

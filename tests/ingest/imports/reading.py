@@ -3,7 +3,7 @@ from io import BytesIO
 import openpyxl
 
 from memgov.core.errors import ServiceError
-from memgov.ingest.imports.opening import open_source
+from memgov.ingest.imports.formats import open_source
 from memgov.ingest.imports.records import Options
 
 

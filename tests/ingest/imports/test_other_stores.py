@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from memgov.client.items import memory_of
+from memgov.client.field_mapping import memory_of
 from memgov.core.errors import InvalidError
 from tests.ingest.imports.reading import opened, read
 

@@ -7,7 +7,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from standardwebhooks import WebhookVerificationError
 
-from memgov.notifications.webhooks import delivery, sending
+from memgov.notifications.webhooks import delivery
 from memgov.notifications.webhooks.delivery import PAUSES, deliver, trim_log
 from tests.instances import Instance
 from tests.notifications.webhooks.receiver import Receiver
@@ -58,7 +58,7 @@ def test_a_receiver_that_is_gone_switches_its_webhook_off(acme, hook, receiver):
 
 
 def test_a_trickling_answer_times_out_and_its_webhook_rests(acme, hook, receiver, monkeypatch):
-    monkeypatch.setattr(sending, "TIMEOUT_SECONDS", 0.3)
+    monkeypatch.setattr(delivery, "TIMEOUT_SECONDS", 0.3)
     receiver.trickles = True
     assert tried(acme, hook)["failure"] == "timeout"
     assert tried(acme, hook)["attempts"] == 0
@@ -91,7 +91,7 @@ def test_a_certificate_is_checked_against_the_name_in_the_address(
     acme, receiver, tmp_path, monkeypatch
 ):
     path = certificate_for_localhost(tmp_path / "localhost.pem")
-    monkeypatch.setattr(sending, "_trust", lambda: ssl.create_default_context(cafile=path))
+    monkeypatch.setattr(delivery, "_trust", lambda: ssl.create_default_context(cafile=path))
     context, secure = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), Receiver()
     context.load_cert_chain(path)
     secure.socket = context.wrap_socket(secure.socket, server_side=True)

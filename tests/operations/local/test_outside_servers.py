@@ -6,7 +6,7 @@ import psycopg
 import pytest
 
 from memgov.home import SetupError, read_record
-from memgov.operations.local import broker, roles, servers
+from memgov.operations.local import roles, servers
 from memgov.operations.local.folders import Layout
 from tests import instances
 from tests.operations.local.support import call, child, contents, new_key, sweep_through_the_worker
@@ -86,12 +86,12 @@ def test_of_two_given_roles_the_application_may_use_what_the_owner_makes(databas
 
 def test_a_redis_that_refuses_is_named(outside):
     with pytest.raises(SetupError, match="Check REDIS_URL"):
-        broker.adopt_redis(f"unix://:wrong@{outside.sockets}/redis.sock")
+        servers.adopt_redis(f"unix://:wrong@{outside.sockets}/redis.sock")
 
 
 def serve_from(make_instance, outside, database_url):
     instance = make_instance(
-        environment={"DATABASE_URL": database_url, "REDIS_URL": broker.redis_url(outside)}
+        environment={"DATABASE_URL": database_url, "REDIS_URL": servers.redis_url(outside)}
     ).start()
     key = new_key(instance)
     call(instance, key, "memories", {"content": "Kept outside"})

@@ -12,7 +12,7 @@ from zipfile import ZipFile
 import httpx
 import pytest
 
-from memgov.operations.local.accounts import servers_can_reach
+from memgov.operations.local.folders import servers_can_reach
 from tests.operations.local.support import call
 
 pytestmark = pytest.mark.slow

@@ -19,7 +19,7 @@ from tests.operations.local.support import call, contents, eventually, new_key, 
 CLOSE_NOW = """
 from django.utils import timezone
 from memgov.compliance.closing.models import Closure
-from memgov.compliance.closing.tasks import close_due_tenants
+from memgov.compliance.tasks import close_due_tenants
 Closure.unfiltered.using("owner").update(destroy_at=timezone.now())
 close_due_tenants()
 """

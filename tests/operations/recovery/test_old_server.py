@@ -9,9 +9,9 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from memgov.operations.local.accounts import hand_to_servers
+from memgov.operations.local.folders import hand_to_servers
 from memgov.operations.local.processes import spawn_options
-from memgov.operations.local.programs import installed
+from memgov.operations.local.servers import installed
 from tests import instances
 from tests.operations.local.support import call, contents, eventually, new_key
 

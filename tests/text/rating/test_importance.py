@@ -8,10 +8,9 @@ from hypothesis import strategies as st
 from benchmarks.importance_fit import fitted_weights
 from benchmarks.importance_sets import read_set
 from memgov.text.analysis import Analysis
-from memgov.text.rating.chinese_chinese import CHINESE
-from memgov.text.rating.english_english import ENGLISH
-from memgov.text.rating.importance import LASTING, MODEL_CEILING, REASONS
-from memgov.text.rating.rater import content_words
+from memgov.text.rating.chinese import CHINESE
+from memgov.text.rating.english import ENGLISH
+from memgov.text.rating.rater import LASTING, MODEL_CEILING, REASONS, content_words
 
 WEIGHTS = json.loads(files("memgov.text.rating").joinpath("weights.json").read_text())
 

@@ -4,7 +4,7 @@ import django.db.models.manager
 import django.utils.timezone
 from django.db import migrations, models
 
-import memgov.memories.policy.validators
+import memgov.memories.policy.models
 import tenants.ids
 import tenants.isolation
 import tenants.scope
@@ -42,7 +42,7 @@ class Migration(migrations.Migration):
                         default=0.4,
                         help_text="How much it matters what a memory says.",
                         validators=[
-                            memgov.memories.policy.validators.validate_finite,
+                            memgov.memories.policy.models.validate_finite,
                             django.core.validators.MinValueValidator(0.0),
                             django.core.validators.MaxValueValidator(1.0),
                         ],
@@ -55,7 +55,7 @@ class Migration(migrations.Migration):
                         default=0.3,
                         help_text="How much it matters that answers and tasks used it.",
                         validators=[
-                            memgov.memories.policy.validators.validate_finite,
+                            memgov.memories.policy.models.validate_finite,
                             django.core.validators.MinValueValidator(0.0),
                             django.core.validators.MaxValueValidator(1.0),
                         ],
@@ -68,7 +68,7 @@ class Migration(migrations.Migration):
                         default=0.3,
                         help_text="How much it matters that searches find it.",
                         validators=[
-                            memgov.memories.policy.validators.validate_finite,
+                            memgov.memories.policy.models.validate_finite,
                             django.core.validators.MinValueValidator(0.0),
                             django.core.validators.MaxValueValidator(1.0),
                         ],
@@ -81,7 +81,7 @@ class Migration(migrations.Migration):
                         default=0.01,
                         help_text="How fast an access stops counting. 0.01 halves it in 69 days.",
                         validators=[
-                            memgov.memories.policy.validators.validate_finite,
+                            memgov.memories.policy.models.validate_finite,
                             django.core.validators.MinValueValidator(0.0),
                             django.core.validators.MaxValueValidator(1.0),
                         ],
@@ -94,7 +94,7 @@ class Migration(migrations.Migration):
                         default=0.9,
                         help_text="A lasting memory of this importance is protected when written.",
                         validators=[
-                            memgov.memories.policy.validators.validate_finite,
+                            memgov.memories.policy.models.validate_finite,
                             django.core.validators.MinValueValidator(0.0),
                             django.core.validators.MaxValueValidator(1.0),
                         ],
@@ -179,7 +179,7 @@ class Migration(migrations.Migration):
                         default=0.7,
                         help_text="A sweep spares memories of this value or more.",
                         validators=[
-                            memgov.memories.policy.validators.validate_finite,
+                            memgov.memories.policy.models.validate_finite,
                             django.core.validators.MinValueValidator(0.0),
                             django.core.validators.MaxValueValidator(1.0),
                         ],
@@ -192,7 +192,7 @@ class Migration(migrations.Migration):
                         default="UTC",
                         help_text="For the daily sweep, and for times that name no offset.",
                         max_length=64,
-                        validators=[memgov.memories.policy.validators.validate_timezone],
+                        validators=[memgov.memories.policy.models.validate_timezone],
                         verbose_name="time zone",
                     ),
                 ),
@@ -214,7 +214,7 @@ class Migration(migrations.Migration):
                         default=0.8,
                         help_text="This full, a sweep starts to relieve the quota.",
                         validators=[
-                            memgov.memories.policy.validators.validate_finite,
+                            memgov.memories.policy.models.validate_finite,
                             django.core.validators.MinValueValidator(0.0),
                             django.core.validators.MaxValueValidator(1.0),
                         ],
@@ -227,7 +227,7 @@ class Migration(migrations.Migration):
                         default=0.6,
                         help_text="The share of the quota that a sweep leaves.",
                         validators=[
-                            memgov.memories.policy.validators.validate_finite,
+                            memgov.memories.policy.models.validate_finite,
                             django.core.validators.MinValueValidator(0.0),
                             django.core.validators.MaxValueValidator(1.0),
                         ],
@@ -242,7 +242,7 @@ class Migration(migrations.Migration):
                         help_text="This full, a sweep starts early and archives what awaits review. Empty for never.",
                         null=True,
                         validators=[
-                            memgov.memories.policy.validators.validate_finite,
+                            memgov.memories.policy.models.validate_finite,
                             django.core.validators.MinValueValidator(0.0),
                             django.core.validators.MaxValueValidator(1.0),
                         ],
@@ -269,7 +269,7 @@ class Migration(migrations.Migration):
                         default=0.3,
                         help_text="Queued memories below this value go without review.",
                         validators=[
-                            memgov.memories.policy.validators.validate_finite,
+                            memgov.memories.policy.models.validate_finite,
                             django.core.validators.MinValueValidator(0.0),
                             django.core.validators.MaxValueValidator(1.0),
                         ],
@@ -338,7 +338,7 @@ class Migration(migrations.Migration):
                         default=0.0,
                         help_text="A sweep archives memories below this value. 0 for none.",
                         validators=[
-                            memgov.memories.policy.validators.validate_finite,
+                            memgov.memories.policy.models.validate_finite,
                             django.core.validators.MinValueValidator(0.0),
                             django.core.validators.MaxValueValidator(1.0),
                         ],
@@ -387,7 +387,7 @@ class Migration(migrations.Migration):
                         default=0.3,
                         help_text="Below this confidence a memory is marked uncertain.",
                         validators=[
-                            memgov.memories.policy.validators.validate_finite,
+                            memgov.memories.policy.models.validate_finite,
                             django.core.validators.MinValueValidator(0.0),
                             django.core.validators.MaxValueValidator(1.0),
                         ],
@@ -400,7 +400,7 @@ class Migration(migrations.Migration):
                         default=0.05,
                         help_text="Search leaves out memories below this confidence.",
                         validators=[
-                            memgov.memories.policy.validators.validate_finite,
+                            memgov.memories.policy.models.validate_finite,
                             django.core.validators.MinValueValidator(0.0),
                             django.core.validators.MaxValueValidator(1.0),
                         ],
@@ -451,7 +451,7 @@ class Migration(migrations.Migration):
                         default=0.8,
                         help_text="A proposal needs at least this confidence.",
                         validators=[
-                            memgov.memories.policy.validators.validate_finite,
+                            memgov.memories.policy.models.validate_finite,
                             django.core.validators.MinValueValidator(0.0),
                             django.core.validators.MaxValueValidator(1.0),
                         ],
@@ -524,7 +524,7 @@ class Migration(migrations.Migration):
                         blank=True,
                         default=list,
                         help_text="Regular expressions of your own.",
-                        validators=[memgov.memories.policy.validators.validate_patterns],
+                        validators=[memgov.memories.policy.models.validate_patterns],
                         verbose_name="patterns to redact",
                     ),
                 ),

@@ -3,7 +3,7 @@ from typing import Any
 from django.conf import settings
 
 from memgov.core.storage import file_store
-from memgov.operations.recovery.backing_up import back_up
+from memgov.operations.recovery.backup import back_up
 from memgov.operations.recovery.commands import RecoveryCommand
 
 

@@ -4,7 +4,7 @@ from django.core.management.base import BaseCommand
 
 from memgov.core.errors import ServiceError
 from memgov.home import SetupError
-from memgov.operations.local.programs import program
+from memgov.operations.local.servers import program
 from memgov.search.embedding import ensure_model
 
 

@@ -3,7 +3,7 @@ from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
 
-from memgov.compliance.closing.evidence import write_evidence
+from memgov.compliance.closing.close import write_evidence
 from memgov.core.commands import ServiceCommand
 from tenants.actors import Actor
 from tenants.models import Tenant

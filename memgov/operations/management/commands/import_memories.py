@@ -16,13 +16,12 @@ from django.utils import timezone
 from memgov.core.commands import ServiceCommand, tenant_called
 from memgov.core.errors import ServiceError
 from memgov.core.formats import BYTE_ORDER_MARK, csv_text
-from memgov.ingest.imports.columns import REFUSAL_HEADER, TARGETS
-from memgov.ingest.imports.dates import ORDERS
-from memgov.ingest.imports.importer import Result, import_memories
-from memgov.ingest.imports.opening import open_source
-from memgov.ingest.imports.previews import preview_file
+from memgov.ingest.imports.cells import ORDERS
+from memgov.ingest.imports.formats import open_source
+from memgov.ingest.imports.importer import Result, import_memories, preview_file
 from memgov.ingest.imports.records import FORMAT_NAMES, Format, Options, Record, Source, quoted
-from memgov.memories.policy.current import policy_of
+from memgov.ingest.imports.tables import REFUSAL_HEADER, TARGETS
+from memgov.memories.policy.models import policy_of
 from tenants.actors import Actor
 
 ERRORS_SHOWN = 50

@@ -1,6 +1,6 @@
 from typing import Any
 
-from memgov.console.demo.loading import load_demo
+from memgov.console.demo.load import load_demo
 from memgov.core.commands import ServiceCommand
 
 

@@ -3,7 +3,7 @@ from typing import Any
 from django.core.management.base import CommandError, CommandParser
 
 from memgov.accounts.members import ensure_user
-from memgov.accounts.operators import set_operator
+from memgov.accounts.tenants import set_operator
 from memgov.core.commands import ServiceCommand
 from tenants.models import User
 

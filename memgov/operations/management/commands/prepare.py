@@ -8,7 +8,7 @@ from django.core.management.base import BaseCommand, CommandParser
 from django.db import connection
 
 from memgov.audit.signing import prepare_signing_key
-from memgov.compliance.closing.destroying import replay_closings
+from memgov.compliance.closing.close import replay_closings
 from memgov.compliance.hold_flags import cover_everyone
 from memgov.compliance.ledger_replay import replay_ledger
 from memgov.core.errors import ServiceError
@@ -25,7 +25,7 @@ from memgov.home import (
 from memgov.ingest.upgrade import upgrade_all_memories
 from memgov.operations.local import roles
 from memgov.operations.recovery.journal_replay import replay_journal
-from memgov.operations.recovery.resuming import record_restores
+from memgov.operations.recovery.restore import record_restores
 from memgov.operations.startup_checks import mark_file_store
 from memgov.search.embedding import ensure_model
 from tenants.keyring import check_master_key

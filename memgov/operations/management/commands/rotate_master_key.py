@@ -4,10 +4,10 @@ from typing import Any
 from django.conf import settings
 from django.core.management.base import CommandError, CommandParser
 
+from memgov.operations.key_rotation import replace_homes_master_key, rotate_master_key
 from memgov.operations.local.offline_database import database_only
-from memgov.operations.recovery.backing_up import require_home, running_database
+from memgov.operations.recovery.backup import require_home, running_database
 from memgov.operations.recovery.commands import OfflineCommand
-from memgov.operations.rotation import replace_homes_master_key, rotate_master_key
 from tenants.keyring import check_master_key
 
 OPERATOR = "system:command"

@@ -1,7 +1,7 @@
 from typing import Any
 
 from memgov.core.commands import ServiceCommand
-from memgov.operations.rotation import rotate_signing_key
+from memgov.operations.key_rotation import rotate_signing_key
 from memgov.operations.startup_checks import require_file_store
 
 

@@ -8,19 +8,19 @@ from django.db import OperationalError, connections
 from memgov.core.errors import ServiceError
 from memgov.home import OWNER_URL, SUPERUSER_URL, SetupError, configuration
 from memgov.operations import startup_checks
-from memgov.operations.local import services
+from memgov.operations.local import processes
 from tenants.keyring import check_master_key
 
 
 def _commands() -> dict[str, list[str]]:
     bind = configuration().get("MEMGOV_BIND") or "127.0.0.1:8000"
     web = [
-        *services.PYTHON,
+        *processes.PYTHON,
         "gunicorn",
         "--config=python:memgov.operations.gunicorn",
         f"--bind={bind}",
     ]
-    background = services.background(settings.MEMGOV_HOME, {})
+    background = processes.background(settings.MEMGOV_HOME, {})
     return {"web": web} | {child.name: list(map(str, child.command)) for child in background}
 
 

@@ -3,8 +3,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
-from memgov.audit.verify import read_checkpoint, verify_export
-from memgov.audit.verifying import VerificationError, read_keys
+from memgov.audit.verify import VerificationError, read_checkpoint, read_keys, verify_export
 
 
 class Command(BaseCommand):

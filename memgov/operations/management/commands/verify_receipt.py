@@ -3,7 +3,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
-from memgov.audit.verifying import VerificationError, read_keys, verify_jws
+from memgov.audit.verify import VerificationError, read_keys, verify_jws
 from memgov.compliance.receipts import KIND
 from memgov.core.errors import InvalidError
 from memgov.core.inputs import parse_json
