@@ -41,9 +41,9 @@ def prepare(layout, memories):
     from memgov.accounts.members import ensure_user
     from memgov.accounts.tenants import set_operator
     from memgov.console.demo.content import TRAVEL
-    from memgov.console.demo.history import set_stage, start_an_experiment
+    from memgov.console.demo.history import set_up_demo_tenant, start_an_experiment
     from memgov.console.demo.load import EPISODES
-    from memgov.insights.trends.value_order import note_frequencies
+    from memgov.insights.trends.value_order import record_frequencies
     from memgov.retention.policies import change_policy
     from memgov.retention.review import decide, open_items
     from memgov.retention.sweep.schedule import start_sweep
@@ -55,7 +55,7 @@ def prepare(layout, memories):
     )
     user, _ = ensure_user("owner@example.com")
     set_operator(user=user, operator=True)
-    stage = set_stage(TRAVEL, tenant, user)
+    stage = set_up_demo_tenant(TRAVEL, tenant, user)
     change_policy(actor=stage.owner, changes={"auto_approve_below": 0.07})
     start_sweep(actor=stage.owner)
     stage.run_jobs()
@@ -65,7 +65,7 @@ def prepare(layout, memories):
         items = list(open_items().values_list("pk", flat=True)[:500])
     decide(actor=stage.reviewer, item_ids=items, decision="keep")
     # The hourly task. The episodes then add accesses that it has not seen.
-    note_frequencies(tenant)
+    record_frequencies(tenant)
     for episode in (*EPISODES, start_an_experiment):
         episode(stage)
     connections["owner"].cursor().execute("VACUUM ANALYZE")

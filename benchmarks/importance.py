@@ -7,9 +7,9 @@ import time
 from benchmarks.importance_fit import cross_validated_errors
 from benchmarks.importance_sets import read_set
 from memgov.text.analysis import Analysis
-from memgov.text.rating.rater import LASTING
+from memgov.text.rating.rater import PERMANENT
 
-LONGEST_TEXT = 32_000
+MAX_TEXT = 32_000
 AWKWARD_SHAPES = {
     "prose": lambda n: f"Last week I took train {n} to Ghent with my sister. ",
     "Chinese prose": lambda n: f"上周我和姐姐坐{n}次列车去了苏州。",
@@ -28,7 +28,7 @@ def report_protection(name: str, *, show_mistakes: bool) -> None:
     rows = read_set(f"protection_{name}")
     for label in ("core", "near_miss"):
         texts = [row["text"] for row in rows if row["label"] == label]
-        protected = {text for text in texts if Analysis(text).rating().importance >= LASTING}
+        protected = {text for text in texts if Analysis(text).rating().importance >= PERMANENT}
         share = len(protected) / len(texts)
         print(f"{name}, {label}: {len(protected)} of {len(texts)} protected ({share:.0%})")
         if show_mistakes:
@@ -65,8 +65,8 @@ def report_speed() -> None:
     slow = statistics.quantiles(times, n=100)[-1]
     print(f"one memory: median {statistics.median(times):.2f} ms, 99th percentile {slow:.2f} ms")
     for name, piece in AWKWARD_SHAPES.items():
-        text = "".join(map(piece, range(LONGEST_TEXT)))[:LONGEST_TEXT]
-        quarter, whole = milliseconds(text[: LONGEST_TEXT // 4]), milliseconds(text)
+        text = "".join(map(piece, range(MAX_TEXT)))[:MAX_TEXT]
+        quarter, whole = milliseconds(text[: MAX_TEXT // 4]), milliseconds(text)
         print(f"{name}: {quarter:.0f} ms for 8,000 characters, {whole:.0f} ms for 32,000")
 
 

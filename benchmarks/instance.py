@@ -16,7 +16,7 @@ import django
 from django.core.management import call_command
 from django.db import connections
 
-from memgov.operations.local.folders import Layout
+from memgov.operations.local.folders import HomeFolders
 from tests import instances
 from tests.instances import Instance
 
@@ -24,7 +24,7 @@ __all__ = ["Instance", "django_on_fresh_servers"]
 
 
 @contextmanager
-def django_on_fresh_servers() -> Iterator[Layout]:
+def django_on_fresh_servers() -> Iterator[HomeFolders]:
     """Set Django up on an empty database with production's durability. Once for each process."""
     home = instances.enter_new_home()
     os.environ["DJANGO_SETTINGS_MODULE"] = "memgov.settings"

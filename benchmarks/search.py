@@ -27,7 +27,7 @@ from benchmarks.instance import Instance
 from benchmarks.locomo_data import Dataset, Record
 from benchmarks.search_mem0 import VERSION, Mem0, peer_python, running_mem0
 from memgov.operations.local import servers
-from memgov.operations.local.folders import Layout
+from memgov.operations.local.folders import HomeFolders
 from tests import instances
 
 if TYPE_CHECKING:
@@ -199,7 +199,7 @@ class Comparison:
 def administer(
     instance: Instance, statement: str, database: str = servers.DATABASE
 ) -> list[object]:
-    url = servers.superuser_url(Layout.of(instance.home), database)
+    url = servers.superuser_url(HomeFolders.of(instance.home), database)
     with psycopg.connect(url, autocommit=True) as connection:
         cursor = connection.execute(statement)
         return list(cursor) if cursor.description else []
@@ -229,7 +229,7 @@ def main() -> None:
     with running_memgov(options.home) as instance:
         if not administer(instance, "SELECT 1 FROM pg_database WHERE datname = 'mem0'"):
             administer(instance, "CREATE DATABASE mem0")
-        with running_mem0(servers.superuser_url(Layout.of(instance.home), "mem0")) as mem0:
+        with running_mem0(servers.superuser_url(HomeFolders.of(instance.home), "mem0")) as mem0:
             comparison = Comparison(dataset, instance, mem0)
             steps = {
                 "locomo": [comparison.imports, comparison.recall],

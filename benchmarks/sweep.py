@@ -23,7 +23,7 @@ PLANS = 3
 
 def work(slug: str, chunks: int) -> dict:
     django.setup()
-    from memgov.core.commands import tenant_called
+    from memgov.core.commands import get_tenant
     from memgov.core.jobs import runner
     from memgov.retention.models import Backup
     from memgov.retention.sweep.schedule import start_sweep
@@ -31,7 +31,7 @@ def work(slug: str, chunks: int) -> dict:
     from tenants.scope import tenant_scope
 
     runner.SLICE_SECONDS = 0
-    actor = Actor.system(tenant_called(slug), "benchmark")
+    actor = Actor.system(get_tenant(slug), "benchmark")
 
     def step(sweep) -> float:
         started = time.perf_counter()

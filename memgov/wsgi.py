@@ -12,6 +12,6 @@ os.environ[OWNER_URL] = ""  # the environment overrides the home's config.json
 require_settings()
 _django = get_wsgi_application()
 
-from memgov.api.middleware import reading_chunks  # noqa: E402 (it needs the settings)
+from memgov.api.middleware import accept_chunked_bodies  # noqa: E402 (it needs the settings)
 
-application = reading_chunks(_django)
+application = accept_chunked_bodies(_django)

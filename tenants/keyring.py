@@ -144,11 +144,11 @@ def check_master_key() -> None:
     unwrap(bytes(InstanceKey.objects.get(purpose=LEDGER).wrapped_key))
 
 
-def lasting_digest(tenant: Tenant, purpose: str, text: str) -> str:
+def permanent_digest(tenant: Tenant, purpose: str, text: str) -> str:
     """A keyed hash that outlives the tenant's own key, for the audit trail and the ledger."""
     message = f"{tenant.uid}\0{purpose}\0{text}".encode()
     return hmac.digest(instance_key(LEDGER), message, "sha256").hex()
 
 
 def subject_digest(tenant: Tenant, name: str) -> str:
-    return lasting_digest(tenant, "subject", name)
+    return permanent_digest(tenant, "subject", name)

@@ -19,7 +19,7 @@ from typing import Any, Self
 
 from memgov.home import OWNER_URL, read_record, write_record
 from memgov.operations.local import roles, servers
-from memgov.operations.local.folders import Layout, claim
+from memgov.operations.local.folders import HomeFolders, lock_home
 from memgov.operations.local.processes import START_SECONDS, Children, spawn_options
 from tests.operations.local.support import eventually
 
@@ -54,7 +54,7 @@ def remove_home(home: Path) -> None:
 
 
 def _configure(home: Path) -> None:
-    layout = Layout.of(home)
+    layout = HomeFolders.of(home)
     urls = roles.urls_beside(servers.superuser_url(layout), layout, servers.DATABASE)
     layout.configure(
         {
@@ -76,7 +76,7 @@ def _template() -> Path:
 
 
 def _share_passwords(home: Path) -> None:
-    record = Layout.of(_template()).record
+    record = HomeFolders.of(_template()).record
     write_record(home / "servers.json", {k: v for k, v in record.items() if "password" in k})
 
 
@@ -92,7 +92,9 @@ def copy_migrated_database(home: Path) -> None:
                 migrator.remove_output()
             done.touch()
     # Unlike shutil, cp keeps the owner, which is another account when root runs the tests.
-    subprocess.run(["cp", "-a", Layout.of(template).database, Layout.of(home).database], check=True)
+    subprocess.run(
+        ["cp", "-a", HomeFolders.of(template).database, HomeFolders.of(home).database], check=True
+    )
 
 
 def enter_new_home() -> Path:
@@ -106,9 +108,9 @@ def enter_new_home() -> Path:
 
 
 @contextmanager
-def running_servers(home: Path, *, durable: bool) -> Iterator[Layout]:
+def running_servers(home: Path, *, durable: bool) -> Iterator[HomeFolders]:
     """PostgreSQL and Redis, with the roles but no tables."""
-    with claim(home) as layout, Children(layout) as children:
+    with lock_home(home) as layout, Children(layout) as children:
         servers.start_postgres(layout, children, durable=durable)
         servers.start_redis(layout, children)
         yield layout

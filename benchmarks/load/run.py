@@ -10,7 +10,7 @@ from benchmarks.load import inspection
 from benchmarks.load.clients import Traffic
 from benchmarks.load.population import begin_night, populate
 from memgov.operations.local import servers
-from memgov.operations.local.folders import Layout
+from memgov.operations.local.folders import HomeFolders
 
 QUIET_SHARE = 0.25
 PROGRESS_SECONDS = 15
@@ -82,7 +82,7 @@ def _faults(instance, database, traffic: Traffic, processes: set) -> dict[str, i
 
 
 def run(instance, *, tenants: int, memories: int, clients: int, seconds: int, say) -> Run:
-    url = servers.superuser_url(Layout.of(instance.home))
+    url = servers.superuser_url(HomeFolders.of(instance.home))
     traffic = Traffic(instance.url, populate(url, tenants=tenants, memories=memories, say=say))
     with psycopg.connect(url, autocommit=True) as database, ThreadPoolExecutor(clients + 1) as pool:
         size = inspection.one(database, "SELECT pg_database_size(current_database())")

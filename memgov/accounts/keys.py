@@ -21,7 +21,7 @@ from tenants.scope import locked
 
 # These see or change the whole tenant, so a key that is bound to one part cannot have them.
 TENANT_WIDE_SCOPES = frozenset({Scope.ADMIN, Scope.AUDIT})
-HIGHEST_RATE = 1_000_000
+MAX_RATE = 1_000_000
 USE_NOTED_EVERY = timedelta(minutes=1)
 
 _BY_HASH = f"""
@@ -87,13 +87,15 @@ def create_key(
     return key, secret
 
 
-def in_force() -> Q:
+def active_keys_filter() -> Q:
     return Q(revoked_at=None) & (Q(expires_at=None) | Q(expires_at__gt=timezone.now()))
 
 
 def keys_of(actor: Actor) -> QuerySet[ApiKey]:
     """The keys in force that the actor answers for, also those that such a key made."""
-    return actor.tenant.api_keys.filter(in_force(), principal=actor.principal).order_by("name")
+    return actor.tenant.api_keys.filter(active_keys_filter(), principal=actor.principal).order_by(
+        "name"
+    )
 
 
 def _get_key(actor: Actor, key_id: UUID) -> ApiKey:

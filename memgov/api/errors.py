@@ -18,7 +18,7 @@ from memgov.core.errors import (
     TooLargeError,
     UnavailableError,
 )
-from memgov.core.inputs import refusal
+from memgov.core.inputs import to_service_error
 
 logger = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ def problem(status: int, code: str, detail: str, errors: Any = None) -> JsonResp
 
 def _as_refusal(error: Exception) -> ServiceError | None:
     if isinstance(error, serializers.ValidationError):
-        return refusal(error)
+        return to_service_error(error)
     if isinstance(error, RequestDataTooBig):
         return TooLargeError("A request's body is limited to 20 MB.")
     if isinstance(error, TooManyFieldsSent):

@@ -38,7 +38,7 @@ def parse_body(sent: bytes) -> Any:
     return parse_json(sent)
 
 
-def reading_chunks(application: WSGIApplication) -> WSGIApplication:
+def accept_chunked_bodies(application: WSGIApplication) -> WSGIApplication:
     """Django takes a body without a Content-Length for an empty one, so this gives it one."""
 
     def serve(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:

@@ -37,7 +37,7 @@ from memgov.api.middleware import parse_body
 from memgov.api.schema import DEFAULT_LIMIT, MAX_LIMIT, RouteSchema
 from memgov.core.errors import ForbiddenError, InvalidError
 from memgov.core.inputs import NAME_LENGTH, check_storable
-from memgov.ingest.idempotency import Answer, once
+from memgov.ingest.idempotency import Result, run_once
 from memgov.memories.policy.models import current_policy
 from tenants.actors import Actor
 from tenants.models import ApiKey, Tenant
@@ -224,12 +224,12 @@ class ApiView(APIView):
                 raise InvalidError.of("Idempotency-Key", f"At most {NAME_LENGTH} characters.")
             fresh: list[Response] = []
 
-            def work() -> Answer:
+            def work() -> Result:
                 fresh.append(cast(Response, handler(request, **kwargs)))
-                return Answer(fresh[0].status_code, self.remembered(fresh[0].data))
+                return Result(fresh[0].status_code, self.remembered(fresh[0].data))
 
             asked = f"{request.path_info} {hashlib.sha256(sent).hexdigest()}"
-            answer = once(
+            answer = run_once(
                 actor=self.actor, key=key, request=asked, work=work, is_read=self.is_read()
             )
             replay = Response(answer.body, answer.status, headers={"Idempotent-Replayed": "true"})

@@ -17,7 +17,7 @@ from memgov.audit.export import in_chunks
 from memgov.audit.models import Event
 from memgov.audit.signing import public_keys, sign
 from memgov.audit.verify import ChainError, Document, VerificationError, verify_jws
-from memgov.core.storage import reaching_store, stored_names
+from memgov.core.storage import store_errors_as_unavailable, stored_names
 from tenants.models import Tenant
 from tenants.scope import tenant_scope
 
@@ -39,7 +39,7 @@ class Checkpoint:
 
     @property
     def jws(self) -> str:
-        with reaching_store(), default_storage.open(self.path) as file:
+        with store_errors_as_unavailable(), default_storage.open(self.path) as file:
             return bytes(file.read()).decode(errors="replace")
 
     def verified(self) -> dict[str, Any]:
@@ -64,7 +64,7 @@ def write_checkpoint(tenant: Tenant) -> Checkpoint:
     statement = {"tenant": str(tenant.uid), "sequence": sequence, "head": head}
     jws = sign({**statement, "issued_at": timestamp(now)}, kind=CHECKPOINT)
     path = f"checkpoints/{tenant.uid}/{now:%Y%m%dT%H%M%S.%fZ}_{sequence}.jws"
-    with reaching_store():
+    with store_errors_as_unavailable():
         return Checkpoint.at(default_storage.save(path, ContentFile(jws.encode())))
 
 
@@ -120,18 +120,18 @@ class _Checker:
                 if signed["head"] == head:
                     self.result.checkpoints += 1
                     continue
-                restore = verify.abandoning_restore(signed, self.accounts, self.keys)
+                restore = verify.find_restore_past_checkpoint(signed, self.accounts, self.keys)
             except VerificationError as error:
                 detail = f"{checkpoint.path} cannot be compared. {error.detail}"
                 raise ChainError("bad_signature", sequence, detail) from None
             if not restore:
-                raise verify.rewritten(signed)
+                raise verify.rewritten_error(signed)
 
     def take(self, before: Document | None, event: Document, after: int) -> None:
         sequence = event["sequence"]
         verify.check_hash(event)
         if before and sequence != before["sequence"] + 1:
-            raise verify.missing(before["sequence"] + 1, sequence - 1)
+            raise verify.missing_events_error(before["sequence"] + 1, sequence - 1)
         if not before and sequence > max(after, 1):
             verify.check_start(event, self.accounts)
         verify.check_link(before, event)
@@ -150,7 +150,7 @@ class _Checker:
             if chunk[-1].sequence < self.end and time.monotonic() > deadline:
                 return
         if (reached := self.result.last or max(after - 1, 0)) < self.end:
-            raise verify.missing(reached + 1, self.end, "cut_off")
+            raise verify.missing_events_error(reached + 1, self.end, "cut_off")
         if before and before["hash"] != self.head:
             raise ChainError("edited", self.end, f"Event {self.end} is not the chain's head.")
         for sequence in sorted(s for s in self.checkpoints if s > self.end):

@@ -11,7 +11,7 @@ from tenants.isolation import TableRule, TenantModel
 
 # What makes the trail append-only in the database itself.
 
-LEAST_DAYS_KEPT = 180
+MIN_DAYS_KEPT = 180
 
 # Not django-pgtrigger's: any session can switch those off with a setting.
 _CREATE = """
@@ -33,7 +33,7 @@ class AppendOnly(TableRule):
     """Nobody updates or truncates. Only the table's owner deletes, and only what is old enough."""
 
     def create_sql(self, model: Any, schema_editor: Any) -> Any:
-        return _CREATE.format(name=self.name, table=model._meta.db_table, days=LEAST_DAYS_KEPT)
+        return _CREATE.format(name=self.name, table=model._meta.db_table, days=MIN_DAYS_KEPT)
 
     def remove_sql(self, model: Any, schema_editor: Any) -> Any:
         return f"DROP FUNCTION {self.name} CASCADE"

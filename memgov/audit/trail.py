@@ -70,5 +70,5 @@ def record(
     record_all(actor, [Entry(action, memory, subject_digest, note, data)])
 
 
-def keep_note(text: str) -> UUID | None:
+def save_note(text: str) -> UUID | None:
     return Note.objects.create(text=text).pk if text else None

@@ -68,7 +68,7 @@ class ChainError(VerificationError):
         self.sequence = sequence
 
 
-def missing(first: int, last: int, code: str = "removed") -> ChainError:
+def missing_events_error(first: int, last: int, code: str = "removed") -> ChainError:
     events = f"Event {first} was" if first == last else f"Events {first} to {last} were"
     return ChainError(code, first, f"{events} {code.replace('_', ' ')}.")
 
@@ -96,10 +96,10 @@ def check_start(first: Document, accounts: Collection[Document]) -> None:
     ends = {e["data"]["through"]: e["data"]["head"] for e in accounts if e["action"] == EXPIRED}
     gone = first["sequence"] - 1
     if gone and ends.get(gone) != first["previous"]:
-        raise missing(max((end for end in ends if end < gone), default=0) + 1, gone)
+        raise missing_events_error(max((end for end in ends if end < gone), default=0) + 1, gone)
 
 
-def abandoning_restore(
+def find_restore_past_checkpoint(
     checkpoint: Document, accounts: Collection[Document], jwks: Mapping[str, Any]
 ) -> Document | None:
     """The event of a signed restore that took the chain back to before this checkpoint."""
@@ -116,7 +116,7 @@ def abandoning_restore(
     return None
 
 
-def rewritten(checkpoint: Document) -> ChainError:
+def rewritten_error(checkpoint: Document) -> ChainError:
     return ChainError(
         "rewritten",
         checkpoint["sequence"],
@@ -196,7 +196,7 @@ def _out_of_place(path: Path, found: int, expected: int) -> ChainError:
             return ChainError(
                 "reordered", expected, f"Event {expected} was reordered: it is on line {number}."
             )
-    return missing(expected, expected)
+    return missing_events_error(expected, expected)
 
 
 def _take(seen: _Seen, event: Document, wanted: int | None) -> None:
@@ -219,7 +219,7 @@ def _walk(path: Path, end: int, statement: Document, wanted: int | None) -> _See
         try:
             if number == end:
                 if expected:
-                    raise missing(expected, statement["last"], "cut_off")
+                    raise missing_events_error(expected, statement["last"], "cut_off")
                 break
             if not all(isinstance(event.get(name), kind) for name, kind in _FIELDS.items()):
                 raise VerificationError("This is not an event: it was edited or added.")
@@ -261,7 +261,7 @@ def _compare(checkpoint: Document, seen: _Seen, statement: Document, jwks: Docum
         raise VerificationError("A checkpoint can be compared only with an unfiltered export.")
     if seen.head_then == checkpoint["head"]:
         return f"The checkpoint confirms that events up to {sequence} were not rewritten."
-    if restore := abandoning_restore(checkpoint, seen.accounts, jwks):
+    if restore := find_restore_past_checkpoint(checkpoint, seen.accounts, jwks):
         return (
             f"The checkpoint confirms nothing: the signed restore in event {restore['sequence']} "
             "abandoned the events that it covered. Use one from before the backup or after it."
@@ -270,7 +270,7 @@ def _compare(checkpoint: Document, seen: _Seen, statement: Document, jwks: Docum
         raise VerificationError("The checkpoint is newer than the export. Use an earlier one.")
     if sequence < statement["first"] - 1:
         raise VerificationError("The checkpoint's events have expired. Use a later one.")
-    raise rewritten(checkpoint)
+    raise rewritten_error(checkpoint)
 
 
 def read_checkpoint(path: Path, jwks: Mapping[str, Any]) -> dict[str, Any]:

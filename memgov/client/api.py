@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 DEFAULT_URL = "http://127.0.0.1:8000"
 RETRIED = {429, 502, 503, 504}
 FIRST_PAUSE_SECONDS = 0.25
-LONGEST_PAUSE_SECONDS = 60.0
+MAX_PAUSE_SECONDS = 60.0
 
 
 class MemgovError(Exception):
@@ -63,7 +63,7 @@ def _pause(attempt: int, response: "httpx.Response | None") -> float:
     asked = response.headers.get("Retry-After", "") if response else ""
     least = int(asked) if asked.isdecimal() else FIRST_PAUSE_SECONDS * 2**attempt
     # Spread out, so that clients that were refused together do not return together.
-    return float(min(least, LONGEST_PAUSE_SECONDS) * random.uniform(1, 1.25))
+    return float(min(least, MAX_PAUSE_SECONDS) * random.uniform(1, 1.25))
 
 
 class Transport:

@@ -13,18 +13,18 @@ INDEXED = "langgraph-indexed"
 NAME_LENGTH = 200
 
 
-def fitted(name: str) -> str:
+def shorten_name(name: str) -> str:
     """A name that is too long for memgov is known by its hash."""
     return name if len(name) <= NAME_LENGTH else hashlib.sha256(name.encode()).hexdigest()
 
 
 def namespace_tag(prefix: Sequence[str]) -> str:
     # LangGraph allows no full stop in a label.
-    return fitted(".".join([MARK, *prefix]))
+    return shorten_name(".".join([MARK, *prefix]))
 
 
 def external_id(namespace: Sequence[str], key: str) -> str:
-    return fitted(MARK + json.dumps([*namespace, key], ensure_ascii=False))
+    return shorten_name(MARK + json.dumps([*namespace, key], ensure_ascii=False))
 
 
 def _texts(value: Any) -> Iterator[str]:
@@ -99,7 +99,7 @@ def fields_of(given: Mapping[str, Any]) -> dict[str, Any]:
         "agent": given.get("agent_id"),
         "conversation": run,
         # Repeats merge only within a task. Without one, deleting a run could take another's memory.
-        "task": fitted(f"{app}/{run or ''}") if app else run,
+        "task": shorten_name(f"{app}/{run or ''}") if app else run,
         "tags": [
             *(given.get("categories") or ()),
             *([ANY_APP, f"{APP}{app}"] if app else ()),

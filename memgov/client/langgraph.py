@@ -28,8 +28,8 @@ from memgov.client.api import Client, MemgovError
 from memgov.client.field_mapping import INDEXED, MARK, external_id, memory_of, namespace_tag
 from memgov.client.types import Filters, Hit, Memory
 
-MOST_HITS = 500
-MOST_SUBJECTS = 50
+MAX_HITS = 500
+MAX_SUBJECTS = 50
 
 _ORDERINGS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
 
@@ -205,8 +205,8 @@ class MemgovStore(BaseStore):
         subjects: set[str | None] = {named} if named else set()
         for memory in () if named else self._under(prefix):
             subjects.add(memory["subject"])
-            if len(subjects) > MOST_SUBJECTS:
-                raise ValueError(f"A query covers at most {MOST_SUBJECTS} subjects: narrow it.")
+            if len(subjects) > MAX_SUBJECTS:
+                raise ValueError(f"A query covers at most {MAX_SUBJECTS} subjects: narrow it.")
         hits = {hit["id"]: hit for subject in subjects for hit in self._hits(op, query, subject)}
         return sorted(hits.values(), key=lambda hit: -hit["relevance"])
 
@@ -214,7 +214,7 @@ class MemgovStore(BaseStore):
         equal = {k: v for k, v in (op.filter or {}).items() if isinstance(v, str | int | float)}
         wanted = op.offset + op.limit
         # Each hit counts as an access, so more are asked for only if the filter leaves too few.
-        for limit in sorted({min(wanted, MOST_HITS), MOST_HITS}):
+        for limit in sorted({min(wanted, MAX_HITS), MAX_HITS}):
             hits = self._client.search(
                 query,
                 subject=subject,

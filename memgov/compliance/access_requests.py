@@ -12,14 +12,14 @@ from django.utils.translation import gettext_lazy as _
 from memgov.audit.models import Event, Note
 from memgov.audit.trail import record
 from memgov.compliance import erasure_scope, text_matches
-from memgov.compliance.erasure_scope import Belongings, belongings_of
+from memgov.compliance.erasure_scope import ErasureScope, erasure_scope_of
 from memgov.compliance.identity import Identity, NameFinder, identify, names_within, require_unbound
 from memgov.compliance.models import Alias, ExportRelease
 from memgov.core.errors import ConflictError, NotFoundError
 from memgov.core.personal_data import among
 from memgov.memories.lookups import find_subject
 from memgov.memories.models import Memory, Subject, Version
-from memgov.memories.visibility import unconcealed
+from memgov.memories.visibility import not_hidden
 from tenants.actors import Actor
 from tenants.scope import locked
 
@@ -56,7 +56,7 @@ class AccessRequest:
     """All that a subject's access export is made from."""
 
     subjects: Sequence[Subject]
-    belongings: Belongings
+    in_scope: ErasureScope
     to_review: Sequence[Item]
 
 
@@ -79,14 +79,14 @@ def _naming(texts: dict[UUID, Any], names: Sequence[str]) -> list[UUID]:
     return [pk for pk, text in texts.items() if finder.occurs_in(text)]
 
 
-def _memories_about_others(belongings: Belongings, names: Sequence[str]) -> Iterator[UUID]:
-    every_id = belongings.ids
+def _memories_about_others(in_scope: ErasureScope, names: Sequence[str]) -> Iterator[UUID]:
+    every_id = in_scope.ids
     for start in range(0, len(every_id), text_matches.CHUNK):
         ids = every_id[start : start + text_matches.CHUNK]
         yield from (
             pk
             for pk, who in erasure_scope.subjects_of_memories(ids)
-            if who not in belongings.subjects
+            if who not in in_scope.subjects
         )
         texts: dict[UUID, list[Any]] = defaultdict(list)
         for pk, *fields in Memory.objects.filter(pk__in=among(ids)).values_list("pk", *_TEXTS):
@@ -107,23 +107,21 @@ def _memories_with_names(identity: Identity) -> Iterator[UUID]:
 
 
 def _memories_to_review(
-    identity: Identity, belongings: Belongings, others: Sequence[str]
+    identity: Identity, in_scope: ErasureScope, others: Sequence[str]
 ) -> dict[UUID, Cause]:
-    named = set(_memories_with_names(identity)).difference(belongings.ids)
+    named = set(_memories_with_names(identity)).difference(in_scope.ids)
     return {
         **dict.fromkeys(named, Cause.NAME_IN_TEXT),
-        **dict.fromkeys(belongings.formerly_linked, Cause.FORMER_LINK),
-        **dict.fromkeys(_memories_about_others(belongings, others), Cause.OTHER_PERSON),
+        **dict.fromkeys(in_scope.formerly_linked, Cause.FORMER_LINK),
+        **dict.fromkeys(_memories_about_others(in_scope, others), Cause.OTHER_PERSON),
     }
 
 
 def _notes_to_review(
-    identity: Identity, belongings: Belongings, others: Sequence[str], memories: dict[UUID, Cause]
+    identity: Identity, in_scope: ErasureScope, others: Sequence[str], memories: dict[UUID, Cause]
 ) -> dict[UUID, Cause]:
     texts = dict(Note.objects.values_list("pk", "text"))
-    theirs = {
-        pk: texts[pk] for pk in belongings.notes().values_list("pk", flat=True) if pk in texts
-    }
+    theirs = {pk: texts[pk] for pk in in_scope.notes().values_list("pk", flat=True) if pk in texts}
     # One note can cover a batch of several people's memories.
     events = Event.objects.filter(note__in=theirs).values_list("note", "memory", "subject_digest")
     shared = [
@@ -142,14 +140,14 @@ def access_request(*, actor: Actor, name: str) -> AccessRequest:
     require_unbound(actor)
     identity = identify(name)
     subjects, others = _subjects_of(identity), _other_names(identity)
-    belongings = belongings_of(identity.digests)
-    memories = _memories_to_review(identity, belongings, others)
-    notes = _notes_to_review(identity, belongings, others, memories)
+    in_scope = erasure_scope_of(identity.digests)
+    memories = _memories_to_review(identity, in_scope, others)
+    notes = _notes_to_review(identity, in_scope, others, memories)
     releases = {
         (release.memory_id or release.note, release.version): release
         for release in ExportRelease.objects.filter(subject__in=subjects)
     }
-    found = unconcealed().filter(pk__in=among(list(memories))).order_by("pk")
+    found = not_hidden().filter(pk__in=among(list(memories))).order_by("pk")
     items = [
         Item(pk, "memory", memories[pk], content, version, releases.get((pk, version)))
         for pk, content, version in found.values_list("pk", "content", "version")
@@ -158,7 +156,7 @@ def access_request(*, actor: Actor, name: str) -> AccessRequest:
         Item(note.pk, "note", notes[note.pk], note.text, None, releases.get((note.pk, None)))
         for note in Note.objects.filter(pk__in=notes).order_by("pk")
     ]
-    return AccessRequest(subjects, belongings, items)
+    return AccessRequest(subjects, in_scope, items)
 
 
 def withheld_items(*, actor: Actor, name: str) -> Sequence[Item]:
@@ -179,7 +177,7 @@ def release_item(
     require_unbound(actor)
     with locked(actor.tenant):
         subjects = _subjects_of(identify(name))
-        memory = unconcealed().filter(pk=item_id).first()
+        memory = not_hidden().filter(pk=item_id).first()
         if memory is None and not Note.objects.filter(pk=item_id).exists():
             raise NotFoundError(f"There is no memory or note {item_id}.")
         if memory and version not in (None, memory.version):

@@ -12,7 +12,7 @@ from memgov.audit.models import Event, Note
 from memgov.audit.trail import Entry
 from memgov.compliance import erasure_scope, ledger
 from memgov.compliance.erasure_scope import (
-    belongings_of,
+    erasure_scope_of,
     hidden_links,
     hide_linked_versions,
     linked_versions,
@@ -117,7 +117,9 @@ def retire_subjects(digests: Sequence[str], at: datetime) -> list[int]:
     return list(subjects.values_list("pk", flat=True))
 
 
-def conceal(erasure: Erasure, digests: Sequence[str], ids: Sequence[UUID], at: datetime) -> None:
+def hide_targets(
+    erasure: Erasure, digests: Sequence[str], ids: Sequence[UUID], at: datetime
+) -> None:
     """Take out of every read what belongs to these names and to these memories."""
     subjects = retire_subjects(digests, at)
     erasure_scope.hide_memories(erasure, subjects, ids)
@@ -125,15 +127,17 @@ def conceal(erasure: Erasure, digests: Sequence[str], ids: Sequence[UUID], at: d
     # Listing the person's memories again is slow, and most tenants have no former links.
     if FormerLink.objects.exists():
         theirs = list(retired.values_list("digest", flat=True))
-        hide_linked_versions(erasure, belongings_of(theirs, ids))
+        hide_linked_versions(erasure, erasure_scope_of(theirs, ids))
     if retired.filter(restricted=True).exists():
         refresh_restrictions()
 
 
-def hide(erasure: Erasure, *, digests: Sequence[str] = (), ids: Sequence[UUID] = ()) -> None:
+def hide_erasure(
+    erasure: Erasure, *, digests: Sequence[str] = (), ids: Sequence[UUID] = ()
+) -> None:
     now = timezone.now()
     erasure.hidden_at = erasure.hidden_at or now
-    conceal(erasure, digests, ids, now)
+    hide_targets(erasure, digests, ids, now)
     _write_ledger(
         erasure,
         now,
@@ -143,7 +147,7 @@ def hide(erasure: Erasure, *, digests: Sequence[str] = (), ids: Sequence[UUID] =
     )
 
 
-def hand_to_worker(erasure: Erasure, stage: Stage = Stage.ERASING) -> None:
+def start_erasure_job(erasure: Erasure, stage: Stage = Stage.ERASING) -> None:
     erasure.stage = stage
     erasure.job = start_job(locked_tenant(), SCAN_JOB if stage == Stage.SCANNING else ERASURE_JOB)
     erasure.save()
@@ -275,7 +279,7 @@ def advance(erasure: Erasure) -> bool:
     _remove_linked_versions(erasure)
     _remove_person(erasure)
     if erasure.names and not erasure.scanned_at:
-        hand_to_worker(erasure, Stage.SCANNING)
+        start_erasure_job(erasure, Stage.SCANNING)
     else:
         _settle(Actor.system(actor.tenant, "erasure"), erasure)
     return True
@@ -298,4 +302,4 @@ def resume_waiting(tenant: Tenant) -> None:
                 or retained != erasure.retained
                 or erasure_scope.removable_memory_ids(erasure, 1)
             ):
-                hand_to_worker(erasure)
+                start_erasure_job(erasure)

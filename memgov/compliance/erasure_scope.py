@@ -15,7 +15,7 @@ from memgov.core.personal_data import among
 from memgov.core.sql import fetch
 from memgov.memories.models import Derivation, Memory, State, Subject, Version
 from memgov.memories.quota import adjust_counts
-from memgov.memories.visibility import unconcealed
+from memgov.memories.visibility import not_hidden
 
 # Which memories an erasure reaches, and hiding them.
 
@@ -128,7 +128,7 @@ def removable_memory_ids(erasure: Erasure, limit: int) -> list[UUID]:
 # What belongs to a person. Holds, restrictions, erasures, previews and exports all ask here.
 
 
-class Reached(NamedTuple):
+class MemoryInScope(NamedTuple):
     id: UUID
     state: str
     # It is written under one of the person's names.
@@ -137,20 +137,20 @@ class Reached(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Belongings:
+class ErasureScope:
     digests: Sequence[str]
     # The person's `Subject` rows, also those that await erasure.
     subjects: Sequence[int]
     # Their own memories, those that mention them, and all that derive from these.
-    reached: Sequence[Reached]
+    found: Sequence[MemoryInScope]
 
     @property
     def ids(self) -> list[UUID]:
-        return [memory.id for memory in self.reached]
+        return [memory.id for memory in self.found]
 
     @property
     def linked(self) -> list[UUID]:
-        return [memory.id for memory in self.reached if not memory.own]
+        return [memory.id for memory in self.found if not memory.own]
 
     def memories(self) -> QuerySet[Memory]:
         """Query the reached memories. It includes those that await erasure."""
@@ -201,13 +201,13 @@ def notes_about(memories: Sequence[UUID], digests: Sequence[str]) -> QuerySet[No
     return Note.objects.filter(pk__in=ids).order_by("pk")
 
 
-def belongings_of(digests: Sequence[str], memories: Sequence[UUID] = ()) -> Belongings:
+def erasure_scope_of(digests: Sequence[str], memories: Sequence[UUID] = ()) -> ErasureScope:
     """Find what belongs to the person with these digests, from `identify`, or to these memories."""
     subjects = list(Subject.objects.filter(digest__in=digests).values_list("pk", flat=True))
-    return Belongings(
+    return ErasureScope(
         digests,
         subjects,
-        [Reached(*row) for row in memories_in_scope(subjects, memories)],
+        [MemoryInScope(*row) for row in memories_in_scope(subjects, memories)],
     )
 
 
@@ -241,15 +241,15 @@ def _still_has_linked_text(link: FormerLink) -> bool:
     return link.memory.version <= link.version or link.memory.content in _linked_texts(link)
 
 
-def hide_linked_versions(erasure: Erasure, belongings: Belongings) -> None:
+def hide_linked_versions(erasure: Erasure, in_scope: ErasureScope) -> None:
     """Hide the versions that had a link to the person.
 
     A memory whose current text may be from that time is offered to an officer as a match.
     """
-    links = [link for link in belongings.former_links if link.erasure is None]
+    links = [link for link in in_scope.former_links if link.erasure is None]
     doubtful = {link.memory_id for link in links if _still_has_linked_text(link)}
     offered = TextMatch.objects.filter(erasure=erasure).values("memory")
-    memories = unconcealed().filter(pk__in=doubtful | belongings.derived_before_edit)
+    memories = not_hidden().filter(pk__in=doubtful | in_scope.derived_before_edit)
     TextMatch.objects.bulk_create(
         TextMatch(
             erasure=erasure,

@@ -22,9 +22,9 @@ from memgov.core.errors import ConflictError
 from memgov.core.formats import iso
 from memgov.core.personal_data import among, subject_stores
 from memgov.memories.models import Memory, Subject, Version
-from memgov.memories.serialize import Document, describe_for, require_unredacted
+from memgov.memories.serialize import Document, require_unredacted, serialize_for
 from memgov.memories.sharing.consents import all_consents, consents_of
-from memgov.memories.visibility import owned_by, reachable_by, unconcealed, with_names
+from memgov.memories.visibility import accessible_to, not_hidden, owned_by, with_names
 from tenants.actors import Actor
 from tenants.scope import tenant_scope
 
@@ -42,7 +42,7 @@ def export_documents(
     for version in versions.order_by("number"):
         said = {"version": version.number, "created_at": iso(version.created_at), **version.fields}
         earlier[str(version.memory_id)].append(said)
-    documents = describe_for(actor, memories)
+    documents = serialize_for(actor, memories)
     for document in documents:
         if document["id"] in earlier:
             document["earlier_versions"] = earlier[document["id"]]
@@ -101,7 +101,7 @@ def _chunks(
     while True:
         with tenant_scope(actor.tenant):
             ids = list(rest.order_by("pk").values_list("pk", flat=True)[:CHUNK])
-            readable = Memory.objects.all() if evidence else unconcealed()
+            readable = Memory.objects.all() if evidence else not_hidden()
             chunk = list(with_names(readable).filter(pk__in=among(ids)).order_by("pk"))
             documents = export_documents(actor, chunk, evidence=evidence)
             _attach_subjects(documents, chunk, subjects)
@@ -119,7 +119,7 @@ def _subjects_without_memories(actor: Actor) -> Iterator[str]:
     after = 0
     while True:
         with tenant_scope(actor.tenant):
-            bare = Subject.objects.exclude(Exists(unconcealed().filter(subject=OuterRef("pk"))))
+            bare = Subject.objects.exclude(Exists(not_hidden().filter(subject=OuterRef("pk"))))
             ids = list(
                 bare.filter(pk__gt=after).order_by("pk").values_list("pk", flat=True)[:CHUNK]
             )
@@ -148,8 +148,8 @@ def export_tenant(*, actor: Actor) -> Iterator[str]:
     """Every memory in every state, backups and restricted subjects' included."""
     with tenant_scope(actor.tenant):
         if is_bound(actor):
-            return _export(actor, reachable_by(actor), "tenant.exported")
-        memories = _export(actor, unconcealed(), "tenant.exported")
+            return _export(actor, accessible_to(actor), "tenant.exported")
+        memories = _export(actor, not_hidden(), "tenant.exported")
         return chain(memories, _subjects_without_memories(actor))
 
 
@@ -174,7 +174,7 @@ def _access_record(request: AccessRequest) -> Document:
     first, *others = records = [subject_record(subject) for subject in request.subjects]
     for each in records:
         each["facts"] = [fact for fact in each["facts"] if fact["memory"] not in hidden]
-    notes = {note.pk: note.text for note in request.belongings.notes() if note.pk not in kept_out}
+    notes = {note.pk: note.text for note in request.in_scope.notes() if note.pk not in kept_out}
     for item in request.to_review:
         if item.kind == "note" and item.release:
             notes[item.id] = item.release.text or item.content
@@ -196,7 +196,7 @@ def _access_export(actor: Actor, name: str) -> Iterator[str]:
     request = access_request(actor=actor, name=name)
     items = [item for item in request.to_review if item.kind == "memory"]
     released = Memory.objects.filter(pk__in=[i.id for i in items if i.status == "released"])
-    theirs = request.belongings.memories().exclude(pk__in=among([item.id for item in items]))
+    theirs = request.in_scope.memories().exclude(pk__in=among([item.id for item in items]))
     memories = (theirs | released).filter(concealment=None)
     edited = [
         _edited_line(item, item.release.text, request)
@@ -211,7 +211,7 @@ def _access_export(actor: Actor, name: str) -> Iterator[str]:
         count=memories.count() + len(edited),
         withheld=len(first["subject_record"]["withheld"]),
     )
-    subjects = Subject.objects.filter(pk__in=request.belongings.subjects)
+    subjects = Subject.objects.filter(pk__in=request.in_scope.subjects)
     return chain(_chunks(actor, memories, first, subjects), [_lines(edited)] if edited else [])
 
 
@@ -225,7 +225,7 @@ def export_subject(*, actor: Actor, name: str) -> Iterator[str]:
         if not is_bound(actor):
             return _access_export(actor, name)
         subject = get_subject(actor, name)
-        memories = reachable_by(actor).filter(owned_by(actor), subject=subject)
+        memories = accessible_to(actor).filter(owned_by(actor), subject=subject)
         return _export(actor, memories, "subject.exported", subject_digest=subject.digest)
 
 

@@ -12,7 +12,7 @@ from django.db.models import Q, QuerySet
 
 from memgov.audit.trail import record
 from memgov.compliance import erasure_scope
-from memgov.compliance.erasure_scope import belongings_of
+from memgov.compliance.erasure_scope import erasure_scope_of
 from memgov.compliance.identity import Identity, identify
 from memgov.compliance.models import HeldMemory, Hold
 from memgov.core.personal_data import among
@@ -33,8 +33,8 @@ def _restricted_subjects() -> QuerySet[Subject]:
 
 def _linked_to(digests: Sequence[str]) -> set[UUID]:
     """Find the memories that need a flag of their own, as their subject's does not apply."""
-    belongings = belongings_of(digests)
-    return {*belongings.linked, *belongings.formerly_linked}
+    in_scope = erasure_scope_of(digests)
+    return {*in_scope.linked, *in_scope.formerly_linked}
 
 
 def refresh_hold(hold: Hold) -> None:
@@ -77,7 +77,7 @@ def extend_holds(actor: Actor, digests: Sequence[str]) -> None:
         refresh_hold(hold)
 
 
-def cover_names(actor: Actor, name: str) -> None:
+def refresh_flags_for_names(actor: Actor, name: str) -> None:
     """Extend a person's holds and restriction to every name that they now have."""
     identity = identify(name)
     extend_holds(actor, identity.digests)
@@ -87,7 +87,7 @@ def cover_names(actor: Actor, name: str) -> None:
         record(actor, "subject.restriction_extended", subject_digest=digests[0], digests=digests)
 
 
-def cover_memories(ids: Collection[UUID]) -> None:
+def refresh_flags_for_memories(ids: Collection[UUID]) -> None:
     """Put memories whose links have just changed under the holds and restrictions that apply."""
     if not ids:
         return
@@ -100,12 +100,12 @@ def cover_memories(ids: Collection[UUID]) -> None:
         refresh_restrictions()
 
 
-def cover_everyone() -> None:
+def refresh_all_flags() -> None:
     """Refresh every hold and restriction. It runs at each start, as an upgrade may widen them."""
     for tenant in Tenant.objects.exclude(status=Tenant.Status.CLOSED).select_related("plan"):
         with locked(tenant):
             guarded = Subject.objects.filter(Q(held=True) | Q(restricted=True, erased_at=None))
             for name in set(guarded.values_list("name", flat=True)):
-                cover_names(Actor.system(tenant, "start"), name)
+                refresh_flags_for_names(Actor.system(tenant, "start"), name)
             if _restricted_subjects().exists():
                 refresh_restrictions()

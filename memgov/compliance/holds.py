@@ -8,10 +8,10 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from memgov.audit.trail import Entry, keep_note, record_all
+from memgov.audit.trail import Entry, record_all, save_note
 from memgov.compliance.erase import resume_waiting
 from memgov.compliance.hold_flags import extend_holds, holds_in_force, refresh_hold
-from memgov.compliance.identity import folded, identify, require_unbound
+from memgov.compliance.identity import identify, normalize_name, require_unbound
 from memgov.compliance.models import Alias, HeldMemory, Hold
 from memgov.core.errors import InvalidError, NotFoundError
 from memgov.core.personal_data import among
@@ -46,8 +46,10 @@ def _similar_names(hold: Hold, name: str) -> list[str]:
     subjects = Subject.objects.filter(erased_at=None).exclude(digest__in=hold.digests)
     aliases = Alias.objects.filter(subject__in=subjects)
     names = [*subjects.values_list("name", flat=True), *aliases.values_list("name", flat=True)]
-    close = get_close_matches(folded(name), set(map(folded, names)), cutoff=0.75)
-    return [each for match in close for each in dict.fromkeys(names) if folded(each) == match]
+    close = get_close_matches(normalize_name(name), set(map(normalize_name, names)), cutoff=0.75)
+    return [
+        each for match in close for each in dict.fromkeys(names) if normalize_name(each) == match
+    ]
 
 
 def hold_warnings(hold: Hold) -> list[str]:
@@ -136,7 +138,7 @@ def release_hold(*, actor: Actor, hold_id: UUID, note: str = "") -> Hold:
             hold.released_at, hold.released_by = timezone.now(), actor.id
             hold.save()
             _set_flags(hold)
-            _record(actor, "hold.released", hold, keep_note(note))
+            _record(actor, "hold.released", hold, save_note(note))
             resume_waiting(tenant)
         return hold
 

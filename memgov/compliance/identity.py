@@ -18,7 +18,7 @@ from tenants.scope import current_tenant
 
 MASK = "[erased]"
 # One letter would match half of all texts.
-SHORTEST = 2
+MIN_NAME_LENGTH = 2
 
 # A letter or digit of a script that puts spaces between words. Thai, Chinese and Japanese do
 # not, and Korean joins particles to a name.
@@ -34,7 +34,7 @@ def _plain(text: str) -> str:
     return unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text)))
 
 
-def folded(text: str) -> str:
+def normalize_name(text: str) -> str:
     """Drop the case, the accents and the surrounding space of a text, to compare it."""
     return _plain(text).strip().casefold()
 
@@ -57,8 +57,8 @@ def _texts(value: Any) -> Iterator[str]:
 
 def names_within(value: Any, names: Iterable[str]) -> list[str]:
     """Keep the names whose every word is in the value, so that a finder need not try thousands."""
-    words = set(_WORD.findall(folded("\0".join(_texts(value)))))
-    return [name for name in names if words.issuperset(_WORD.findall(folded(name)))]
+    words = set(_WORD.findall(normalize_name("\0".join(_texts(value)))))
+    return [name for name in names if words.issuperset(_WORD.findall(normalize_name(name)))]
 
 
 class NameFinder:
@@ -66,7 +66,7 @@ class NameFinder:
 
     def __init__(self, names: Iterable[str]) -> None:
         sought = sorted({_plain(name).strip() for name in names}, key=len, reverse=True)
-        choices = [_whole(name) for name in sought if len(name) >= SHORTEST]
+        choices = [_whole(name) for name in sought if len(name) >= MIN_NAME_LENGTH]
         self._pattern = re.compile("|".join(choices) or "(?!)", re.IGNORECASE)
 
     def occurs_in(self, value: Any) -> bool:

@@ -16,7 +16,7 @@ from memgov.core.errors import UnavailableError
 from memgov.core.sql import execute
 from memgov.core.storage import stored_names
 from tenants.ids import new_id
-from tenants.keyring import lasting_digest
+from tenants.keyring import permanent_digest
 from tenants.models import Tenant
 from tenants.scope import current_tenant, locked_tenant
 
@@ -47,11 +47,11 @@ class Entry:
 
 def memory_digests(ids: Iterable[UUID]) -> list[str]:
     tenant = current_tenant()
-    return [lasting_digest(tenant, "memory", str(memory_id)) for memory_id in ids]
+    return [permanent_digest(tenant, "memory", str(memory_id)) for memory_id in ids]
 
 
 def external_id_digest(external_id: str) -> str:
-    return lasting_digest(current_tenant(), "external_id", external_id)
+    return permanent_digest(current_tenant(), "external_id", external_id)
 
 
 def erasure_times(digests: Collection[str]) -> dict[str, datetime]:

@@ -11,8 +11,8 @@ from django.db.models import Q
 from django.utils import timezone
 
 from memgov.compliance import ledger
-from memgov.compliance.erase import advance, conceal, hand_to_worker, record_for
-from memgov.compliance.erasure_scope import belongings_of
+from memgov.compliance.erase import advance, hide_targets, record_for, start_erasure_job
+from memgov.compliance.erasure_scope import erasure_scope_of
 from memgov.compliance.holds import place_hold
 from memgov.compliance.models import Erasure, Stage
 from memgov.compliance.requests import deadline
@@ -57,7 +57,7 @@ def _written_until(digests: Sequence[str], at: datetime) -> tuple[list[str], lis
     mentions = Mention.objects.filter(memory__in=later)
     in_use = Q(pk__in=later.values("subject")) | Q(pk__in=mentions.values("subject"))
     kept = list(subjects.filter(in_use).values_list("digest", flat=True))
-    earlier = belongings_of(kept).memories().filter(written_at__lte=at)
+    earlier = erasure_scope_of(kept).memories().filter(written_at__lte=at)
     return [d for d in digests if d not in kept], list(earlier.values_list("pk", flat=True))
 
 
@@ -73,11 +73,11 @@ def _hide_again(actor: Actor, entries: Sequence[ledger.Entry], behind: dict[str,
     digests = {
         digest for entry in entries for digest in (*entry.named, *entry.held, *entry.removed)
     }
-    conceal(erasure, names, [*ids, *(behind[d] for d in digests if d in behind)], at)
+    hide_targets(erasure, names, [*ids, *(behind[d] for d in digests if d in behind)], at)
     if is_new or erasure.found > found:
         erasure.replayed_at, erasure.memory_ids = timezone.now(), []
         record_for(actor, "erasure.replayed", erasure, found=erasure.found)
-        hand_to_worker(erasure)
+        start_erasure_job(erasure)
 
 
 def _replay(tenant: Tenant) -> list[str]:

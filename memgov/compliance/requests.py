@@ -11,9 +11,9 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from memgov.audit.trail import record
-from memgov.compliance.erase import advance, hand_to_worker, hide, record_for
-from memgov.compliance.erasure_scope import belongings_of, linked_versions
-from memgov.compliance.hold_flags import cover_names, extend_holds
+from memgov.compliance.erase import advance, hide_erasure, record_for, start_erasure_job
+from memgov.compliance.erasure_scope import erasure_scope_of, linked_versions
+from memgov.compliance.hold_flags import extend_holds, refresh_flags_for_names
 from memgov.compliance.identity import identify, is_bound, require_unbound
 from memgov.compliance.models import Erasure, Outcome, Regime, Stage
 from memgov.compliance.receipts import issue_receipt
@@ -23,7 +23,7 @@ from memgov.core.formats import iso
 from memgov.core.personal_data import Person, among, stores, subject_stores
 from memgov.memories.models import Derivation, Memory
 from memgov.memories.policy.models import current_policy
-from memgov.memories.visibility import check_subject, owned_by, reachable_by, unconcealed
+from memgov.memories.visibility import accessible_to, check_subject, not_hidden, owned_by
 from memgov.notifications.notices.notify import notify
 from memgov.retention.disposal import discard_memories, due
 from memgov.retention.models import Backup
@@ -148,8 +148,8 @@ def _present(memories: QuerySet[Memory], ids: Sequence[UUID]) -> set[UUID]:
 
 def _check_memories(actor: Actor, ids: Sequence[UUID]) -> None:
     if is_bound(actor):
-        known = _present(reachable_by(actor), ids)
-        if known - _present(unconcealed().filter(owned_by(actor)), ids):
+        known = _present(accessible_to(actor), ids)
+        if known - _present(not_hidden().filter(owned_by(actor)), ids):
             raise ForbiddenError("This key may erase only the memories of its subject and agent.")
     else:
         # One that was purged may have left derivatives, and asking twice is no mistake.
@@ -174,7 +174,7 @@ def _target(actor: Actor, subject: str, aliases: Sequence[str], ids: Sequence[UU
     if aliases:
         raise ForbiddenError("A bound key may not give aliases.")
     digest = subject_digest(actor.tenant, subject)
-    own = reachable_by(actor).filter(owned_by(actor), subject__digest=digest)
+    own = accessible_to(actor).filter(owned_by(actor), subject__digest=digest)
     return _Target(memory_ids=list(own.values_list("pk", flat=True)), subject_digest=digest)
 
 
@@ -183,9 +183,9 @@ def preview_erasure(
 ) -> Preview:
     with tenant_scope(actor.tenant):
         target = _target(actor, subject, aliases, memories)
-        belongings = belongings_of(target.digests, target.memory_ids)
-        person = Person(belongings.subjects, target.digests, timezone.now())
-        reached, named = belongings.reached, set(target.memory_ids)
+        in_scope = erasure_scope_of(target.digests, target.memory_ids)
+        person = Person(in_scope.subjects, target.digests, timezone.now())
+        reached, named = in_scope.found, set(target.memory_ids)
         going = [memory.id for memory in reached if not memory.held]
         counts: Counter[str] = Counter()
         for store in stores():
@@ -195,13 +195,13 @@ def preview_erasure(
             # A row that is found both ways goes once.
             counts[subject_store.name] = max(counts[subject_store.name], of_person)
         del counts["concealments"]
-        counts["versions"] += linked_versions(belongings.former_links).count()
+        counts["versions"] += linked_versions(in_scope.former_links).count()
         return Preview(
             names=target.names,
             memories=len(reached),
             linked=sum(not own and pk not in named for pk, _, own, _ in reached),
             held=len(reached) - len(going),
-            formerly_linked=len(belongings.formerly_linked),
+            formerly_linked=len(in_scope.formerly_linked),
             by_state=dict(Counter(state for _, state, _, _ in reached)),
             stores=dict(+counts),
         )
@@ -210,7 +210,7 @@ def preview_erasure(
 def _hide(actor: Actor, erasure: Erasure) -> None:
     erasure.started_by = actor.id
     extend_holds(actor, erasure.digests)
-    hide(erasure, digests=erasure.digests, ids=erasure.memory_ids)
+    hide_erasure(erasure, digests=erasure.digests, ids=erasure.memory_ids)
     erasure.memory_ids = []
     record_for(actor, "erasure.started", erasure, found=erasure.found)
 
@@ -244,7 +244,7 @@ def _start(actor: Actor, erasure: Erasure, aliases: Sequence[str] = ()) -> None:
         identity = identify(erasure.names[0], [*erasure.names[1:], *aliases])
         erasure.names, erasure.digests = identity.names, identity.digests
     _hide(actor, erasure)
-    hand_to_worker(erasure)
+    start_erasure_job(erasure)
 
 
 def request_erasure(
@@ -268,7 +268,7 @@ def request_erasure(
         if not start:
             erasure = _receive(actor, target, regime, received_at, reference)
             if target.names:
-                cover_names(actor, subject)
+                refresh_flags_for_names(actor, subject)
             return erasure
         requests = list(undecided_requests(target.digests)) if target.digests else []
         same = [request for request in requests if regime in (Regime.USER, request.regime)]
@@ -286,7 +286,7 @@ def request_erasure(
 def erase_memory(*, actor: Actor, memory_id: UUID) -> Erasure:
     """Done when it returns, with no worker, unless thousands of memories derive from this one."""
     with locked(actor.tenant):
-        if not _present(unconcealed(), [memory_id]):
+        if not _present(not_hidden(), [memory_id]):
             raise NotFoundError(f"There is no memory {memory_id}.")
         _check_memories(actor, [memory_id])
         digest = Memory.objects.values_list("subject__digest", flat=True).get(pk=memory_id)
@@ -294,7 +294,7 @@ def erase_memory(*, actor: Actor, memory_id: UUID) -> Erasure:
         erasure = _receive(actor, target, Regime.USER, None, "")
         _hide(actor, erasure)
         if not advance(erasure):
-            hand_to_worker(erasure)
+            start_erasure_job(erasure)
         return erasure
 
 
@@ -366,7 +366,7 @@ def extend_deadline(*, actor: Actor, erasure_id: UUID, reason: str) -> Erasure:
 # For a request to forget that may be a slip, such as a client's "delete all".
 
 CHUNK = 1000
-MOST_IN_AN_ERASURE = 10_000
+MAX_IN_AN_ERASURE = 10_000
 
 
 def discard_then_erase(*, actor: Actor, memories: QuerySet[Memory]) -> int:
@@ -388,7 +388,7 @@ def erase_expired_backups(tenant: Tenant) -> None:
         waiting = expired.exists()
     while waiting:
         with locked(tenant):
-            ids = list(expired.values_list("memory", flat=True)[:MOST_IN_AN_ERASURE])
+            ids = list(expired.values_list("memory", flat=True)[:MAX_IN_AN_ERASURE])
             if ids:
                 request_erasure(actor=Actor.system(tenant, "backups"), memories=ids)
-            waiting = len(ids) == MOST_IN_AN_ERASURE
+            waiting = len(ids) == MAX_IN_AN_ERASURE

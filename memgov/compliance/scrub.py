@@ -65,7 +65,7 @@ def _run(sql: str, params: Any = None) -> list[tuple[Any, ...]]:
         return list(cursor.fetchall()) if cursor.description else []
 
 
-def outwait_older_transactions() -> bool:
+def wait_for_older_transactions() -> bool:
     """A rewrite copies any deleted row that an open snapshot might still want."""
     [(xid, at)] = _run("SELECT pg_current_xact_id()::xid::text, now()")
     give_up = time.monotonic() + SNAPSHOT_WAIT_SECONDS
@@ -168,11 +168,11 @@ def _tables(tenants: Collection[Tenant]) -> set[str]:
 
 
 def _clear_files(tenants: Collection[Tenant]) -> Report:
-    if not outwait_older_transactions():
+    if not wait_for_older_transactions():
         return Report(not_done=["old_transaction"])
     for tenant in tenants:
         _remove_late_recalls(tenant)
-    if not outwait_older_transactions():
+    if not wait_for_older_transactions():
         return Report(not_done=["old_transaction"])
     relations = list_relations(_tables(tenants), [tenant.pk for tenant in tenants])
     gaps = [rewrite_table(relation) for relation in relations]

@@ -7,8 +7,12 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from memgov.audit.models import Event
-from memgov.audit.trail import keep_note, record
-from memgov.compliance.hold_flags import cover_names, refresh_restrictions, restrict_names
+from memgov.audit.trail import record, save_note
+from memgov.compliance.hold_flags import (
+    refresh_flags_for_names,
+    refresh_restrictions,
+    restrict_names,
+)
 from memgov.compliance.identity import aliases_of, identify, require_unbound
 from memgov.compliance.models import Alias
 from memgov.core.errors import ConflictError, NotFoundError
@@ -48,7 +52,7 @@ def set_aliases(*, actor: Actor, name: str, aliases: Sequence[str]) -> Subject:
                 for alias in wanted
             )
             record(actor, "subject.aliases_set", subject_digest=subject.digest, count=len(wanted))
-            cover_names(actor, name)
+            refresh_flags_for_names(actor, name)
             subject.refresh_from_db(fields=["held", "restricted"])
         return subject
 
@@ -66,7 +70,7 @@ def set_restriction(
             action = "subject.restricted" if restricted else "subject.unrestricted"
             facts: dict[str, Any] = {"imported": True} if imported else {}
             facts["digests"] = identity.digests
-            record(actor, action, subject_digest=subject.digest, note=keep_note(note), **facts)
+            record(actor, action, subject_digest=subject.digest, note=save_note(note), **facts)
         return subject
 
 
@@ -76,7 +80,7 @@ def restore_restrictions(*, actor: Actor, digests: Collection[str]) -> None:
         for subject in map(ensure_subject_of, digests):
             if Subject.objects.filter(pk=subject.pk, restricted=False).update(restricted=True):
                 record(actor, "subject.restricted", subject_digest=subject.digest)
-                cover_names(actor, subject.name)
+                refresh_flags_for_names(actor, subject.name)
         refresh_restrictions()
 
 
@@ -87,7 +91,7 @@ def restricted_names(names: Collection[str]) -> set[str]:
     return {named[digest] for digest in subjects.values_list("digest", flat=True)}
 
 
-def refuse_restricted(names: Collection[str]) -> None:
+def check_not_restricted(names: Collection[str]) -> None:
     """Raise ConflictError if one of these names is under a restriction."""
     if restricted_names(names):
         raise ConflictError(_("This subject is restricted."), code="restricted")

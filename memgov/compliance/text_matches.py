@@ -6,8 +6,8 @@ from uuid import UUID
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from memgov.audit.trail import Entry, keep_note, record_all
-from memgov.compliance.erase import hand_to_worker, hide, open_matches, record_for
+from memgov.audit.trail import Entry, record_all, save_note
+from memgov.compliance.erase import hide_erasure, open_matches, record_for, start_erasure_job
 from memgov.compliance.identity import NameFinder, require_unbound
 from memgov.compliance.models import Erasure, Place, Stage, TextMatch, Verdict
 from memgov.compliance.requests import get_erasure
@@ -15,7 +15,7 @@ from memgov.core.errors import NotFoundError
 from memgov.core.jobs.models import Job
 from memgov.core.personal_data import among
 from memgov.memories.models import State, Version
-from memgov.memories.visibility import unconcealed
+from memgov.memories.visibility import not_hidden
 from tenants.actors import Actor
 from tenants.scope import locked
 
@@ -32,7 +32,7 @@ def scan_for_names(
     """Read the next CHUNK of other subjects' memories. Return their ids, and the matches."""
     finder = NameFinder(names)
     # What a subject says after returning is theirs to keep.
-    others = unconcealed().exclude(subject__digest__in=digests).order_by("pk")
+    others = not_hidden().exclude(subject__digest__in=digests).order_by("pk")
     if after:
         others = others.filter(pk__gt=after)
     rows = list(others.values_list("pk", "state", "subject__name", *_TEXTS)[:CHUNK])
@@ -54,7 +54,7 @@ def scan_step(job: Job) -> bool:
     ids, found = scan_for_names(erasure.names, erasure.digests, erasure.scanned_to)
     with locked(job.tenant):
         erasure.refresh_from_db()
-        new = unconcealed().exclude(pk__in=erasure.matches.values("memory"))
+        new = not_hidden().exclude(pk__in=erasure.matches.values("memory"))
         TextMatch.objects.bulk_create(
             TextMatch(erasure=erasure, memory_id=pk, place=found[pk])
             for pk in new.filter(pk__in=found).values_list("pk", flat=True)
@@ -65,7 +65,7 @@ def scan_step(job: Job) -> bool:
         erasure.scanned_at, erasure.scanned_to = timezone.now(), None
         actor = Actor.system(job.tenant, "erasure")
         record_for(actor, "erasure.scanned", erasure, matches=matches_of(erasure).count())
-        hand_to_worker(erasure)
+        start_erasure_job(erasure)
         return True
 
 
@@ -86,11 +86,11 @@ def decide_matches(
         if not rows:
             raise NotFoundError("None of these is an undecided match of this erasure.")
         undecided.update(decision=decision, decided_by=actor.id, decided_at=timezone.now())
-        data, kept = {"erasure": str(erasure.pk), "decision": decision}, keep_note(note)
+        data, kept = {"erasure": str(erasure.pk), "decision": decision}, save_note(note)
         record_all(actor, (Entry("erasure.match_decided", *row, kept, data) for row in rows))
         if decision == Verdict.ERASE:
-            hide(erasure, ids=[memory_id for memory_id, _ in rows])
+            hide_erasure(erasure, ids=[memory_id for memory_id, _ in rows])
         erasure.save()
         if erasure.stage == Stage.WAITING:
-            hand_to_worker(erasure)
+            start_erasure_job(erasure)
         return len(rows)

@@ -6,7 +6,7 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from memgov.audit.trail import keep_note, record
+from memgov.audit.trail import record, save_note
 from memgov.compliance import ledger
 from memgov.compliance.identity import require_unbound
 from memgov.core.errors import ConflictError, GoneError, NotFoundError
@@ -47,7 +47,7 @@ def erased_external_ids(external_ids: Collection[str]) -> set[str]:
     return _hidden_external_ids(external_ids) | {digests[d] for d in ledger.erasure_times(digests)}
 
 
-def refuse_erased_mentions(memory: Memory, names: Collection[str]) -> None:
+def check_no_erased_mentions(memory: Memory, names: Collection[str]) -> None:
     """A memory from before a subject's erasure cannot be made to name them afterwards."""
     if any(memory.created_at < at for at in erased_subjects(names).values()):
         raise GoneError("mentions: One of these subjects was erased after this memory was stated.")
@@ -63,4 +63,4 @@ def lift_external_id(*, actor: Actor, external_id: str, note: str = "") -> None:
         if not ledger.erasure_times([digest]):
             raise NotFoundError("No erasure bars this external_id.")
         ledger.append(ledger.Entry(at=timezone.now().isoformat(), lifted=[digest]))
-        record(actor, "external_id.lifted", note=keep_note(note), external_id=digest)
+        record(actor, "external_id.lifted", note=save_note(note), external_id=digest)

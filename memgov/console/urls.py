@@ -71,7 +71,7 @@ retention_pages = [
 ]
 
 lab_pages = [
-    path("lab/", lab.Bench.as_view(), name="lab"),
+    path("lab/", lab.Lab.as_view(), name="lab"),
     path("lab/simulate/", lab.Simulate.as_view(), name="simulate"),
     path("lab/simulations/<uuid:pk>/", lab.SimulationReport.as_view(), name="simulation"),
     path("lab/tune/", lab.Tune.as_view(), name="tune"),

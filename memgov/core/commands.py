@@ -10,7 +10,7 @@ from tenants.keyring import check_master_key
 from tenants.models import Tenant
 
 
-def tenant_called(slug: str) -> Tenant:
+def get_tenant(slug: str) -> Tenant:
     tenant = Tenant.objects.select_related("plan").filter(slug=slug).first()
     if tenant is None or tenant.status == Tenant.Status.CLOSED:
         raise CommandError(f"There is no open tenant called {slug}. `create_tenant` makes one.")

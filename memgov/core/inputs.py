@@ -65,7 +65,7 @@ def flat_errors(detail: Any, path: str = "") -> Iterator[tuple[str, Any]]:
         yield from flat_errors(inner, f"{path}.{shown}".lstrip(".") if named else path)
 
 
-def refusal(error: serializers.ValidationError) -> ServiceError:
+def to_service_error(error: serializers.ValidationError) -> ServiceError:
     found = list(flat_errors(error.detail))[:100]
     errors: dict[str, list[str]] = {}
     for path, message in found:

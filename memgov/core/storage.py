@@ -24,14 +24,14 @@ def file_store() -> str:
 
 
 @contextmanager
-def reaching_store() -> Iterator[None]:
+def store_errors_as_unavailable() -> Iterator[None]:
     try:
         yield
     except OSError as error:
         raise UnavailableError(f"The file store cannot be used ({error.strerror}).") from error
 
 
-@reaching_store()
+@store_errors_as_unavailable()
 def stored_names(folder: str) -> list[str]:
     try:
         return sorted(default_storage.listdir(folder)[1])

@@ -12,8 +12,8 @@ from memgov.core.errors import ConflictError, ForbiddenError, GoneError, Invalid
 from memgov.ingest.classify import Item
 from memgov.ingest.drafts import Draft
 from memgov.memories.models import COUNTED, State, Subject
-from memgov.memories.quota import archive_full_error, archive_room, full_error
-from memgov.memories.visibility import check_subject, reachable_by
+from memgov.memories.quota import archive_capacity_left, archive_full_error, full_error
+from memgov.memories.visibility import accessible_to, check_subject
 from tenants.actors import Actor
 from tenants.scope import current_keyring, locked_tenant
 
@@ -34,7 +34,7 @@ def imported_id(exported: UUID) -> UUID:
     return UUID(bytes=exported.bytes[:10] + current_keyring().digest("import", str(exported), 6))
 
 
-def bind(actor: Actor, drafts: Sequence[Draft]) -> list[Draft]:
+def apply_key_defaults(actor: Actor, drafts: Sequence[Draft]) -> list[Draft]:
     """Fill in the agent and the subject of a bound key where a draft leaves them out."""
     defaults: dict[str, str] = {"agent": actor.agent} if actor.agent else {}
     if actor.subject_digest:
@@ -85,7 +85,7 @@ class _Erased:
             raise GoneError("This memory, or one that it derives from, was erased.")
 
 
-def refused_as_erased(drafts: Mapping[int, Draft], arrived_at: datetime) -> dict[int, GoneError]:
+def rejected_as_erased(drafts: Mapping[int, Draft], arrived_at: datetime) -> dict[int, GoneError]:
     """Return the error for each draft that an erasure bars."""
     erased, refusals = _Erased(list(drafts.values())), {}
     for place, draft in drafts.items():
@@ -125,7 +125,7 @@ def check_allowed(
         # Its sources may come later in the file, or have been purged long ago.
         restricted = {n for n in restricted if not restricted_by_import(actor, n, arrived_at)}
     elif sources := {source for draft in drafts for source in draft.get("derived_from", ())}:
-        known = reachable_by(actor).filter(pk__in=sources).values_list("pk", flat=True)
+        known = accessible_to(actor).filter(pk__in=sources).values_list("pk", flat=True)
         unknown = sources.difference(known)
 
     erased, errors = _Erased(drafts), {}
@@ -145,7 +145,7 @@ def check_allowed(
 def check_quota(items: Sequence[Item]) -> None:
     """Refuse the new memories that do not fit the tenant's quota or its archive."""
     tenant = locked_tenant()
-    room, room_in_archive = tenant.max_memories - tenant.memory_count, archive_room(tenant)
+    room, room_in_archive = tenant.max_memories - tenant.memory_count, archive_capacity_left(tenant)
     refused: dict[UUID, ServiceError] = {}
     for memory in (item.memory for item in items if not item.existing):
         if memory.state in COUNTED and (room := room - 1) < 0:

@@ -9,9 +9,9 @@ from memgov.client.field_mapping import is_run_or_app
 from memgov.ingest.drafts import Draft
 from memgov.memories.lookups import name_digest
 from memgov.memories.models import Memory, TtlClass
-from memgov.memories.visibility import reachable_by
+from memgov.memories.visibility import accessible_to
 from memgov.text.analysis import Analysis
-from memgov.text.claims.parser import Reading
+from memgov.text.claims.parser import Claims
 from memgov.text.rating.rater import Rating
 from tenants.actors import Actor
 from tenants.keyring import subject_digest
@@ -23,7 +23,7 @@ class Item:
 
     draft: Draft
     analysis: Analysis
-    claims: Reading
+    claims: Claims
     rating: Rating
     importance_trusted: bool
     ttl_class: str
@@ -45,7 +45,7 @@ def _last_turns(actor: Actor, drafts: Sequence[Draft]) -> dict[tuple[str | None,
     if not unrated:
         return {}
     subjects = {subject_digest(actor.tenant, d["subject"]) for d in unrated if "subject" in d}
-    memories = reachable_by(actor).filter(
+    memories = accessible_to(actor).filter(
         Q(subject=None) | Q(subject__digest__in=subjects),
         conversation__digest__in={name_digest(draft["conversation"]) for draft in unrated},
     )

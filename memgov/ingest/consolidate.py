@@ -21,12 +21,12 @@ from memgov.knowledge.models import Consolidation
 from memgov.memories.expiry import CONVERSATION_IDLE
 from memgov.memories.guards import frozen
 from memgov.memories.models import Access, Memory, Reason, State, Subject, TtlClass
-from memgov.memories.policy.models import current_policy, is_on, policy_of
+from memgov.memories.policy.models import current_policy, llm_enabled, policy_of
 from memgov.memories.value import scores
 from memgov.memories.visibility import visible_to, with_names
 from memgov.retention.disposal import dispose
 from memgov.text import llm, tokens
-from memgov.text.claims.parser import read
+from memgov.text.claims.parser import parse_claims
 from memgov.text.sentences import HAN
 from tenants.actors import Actor
 from tenants.models import Tenant
@@ -37,9 +37,9 @@ from tenants.scope import locked, tenant_scope
 RARELY_USED = 1
 UNREAD_FOR = timedelta(days=30)
 ALIKE = 0.7
-SHORTEST_CONVERSATION = 3
+MIN_CONVERSATION = 3
 # Characters of the sources of one summary. A longer text is poorly found.
-MOST_SUMMED = 1500
+MAX_SUMMED = 1500
 
 # Numbers with their units, names, and negations.
 _TELLING = re.compile(
@@ -73,7 +73,7 @@ def dispensable(actor: Actor) -> QuerySet[Memory]:
 def _runs(memories: Sequence[Memory]) -> Iterator[list[Memory]]:
     run: list[Memory] = []
     for memory in memories:
-        if sum(len(each.content) for each in (*run, memory)) > MOST_SUMMED:
+        if sum(len(each.content) for each in (*run, memory)) > MAX_SUMMED:
             yield run
             run = []
         run.append(memory)
@@ -100,7 +100,7 @@ def groups_among(memories: Sequence[Memory]) -> list[list[Memory]]:
     conversations, alike = defaultdict(list), defaultdict(list)
     for memory in memories:
         # A summary is on no card, and no later statement could supersede a part of it.
-        if any(claim.holds or claim.target for claim in read(memory.content).claims):
+        if any(claim.holds or claim.target for claim in parse_claims(memory.content).claims):
             continue
         place, talk = (memory.owner, memory.agent_id), memory.conversation
         if talk is None:
@@ -109,7 +109,7 @@ def groups_among(memories: Sequence[Memory]) -> list[list[Memory]]:
             conversations[place, talk.pk].append(memory)
     runs = (run for turns in conversations.values() for run in _runs(turns))
     return [
-        *(run for run in runs if len(run) >= SHORTEST_CONVERSATION),
+        *(run for run in runs if len(run) >= MIN_CONVERSATION),
         *(group for each in alike.values() for group in _near_duplicates(each)),
     ]
 
@@ -118,7 +118,7 @@ def summary_of(memories: Sequence[Memory]) -> str:
     """Without a model it is the texts themselves, each once, so that nothing is lost."""
     texts, written = list(dict.fromkeys(memory.content.strip() for memory in memories)), None
     with suppress(llm.ModelUnavailableError):
-        written = llm.summarise(texts) if is_on() else None
+        written = llm.summarise(texts) if llm_enabled() else None
     label = "摘要：" if _CHINESE.search(texts[0]) else "Summary: "
     return label + (written or "\n".join(texts))
 
@@ -127,9 +127,9 @@ def summary_of(memories: Sequence[Memory]) -> str:
 
 CONSOLIDATION_JOB = "consolidation"
 EVERY = timedelta(days=7)
-MOST_OF_A_SUBJECT = 2000
+MAX_OF_A_SUBJECT = 2000
 GROUPS_IN_A_STEP = 5
-MOST_TAGS = 100
+MAX_TAGS = 100
 
 
 def start_consolidation(*, actor: Actor) -> Consolidation:
@@ -161,7 +161,7 @@ def _draft(group: Sequence[Memory]) -> Draft:
         "protected": False,
         # The oldest source's, so that a summary is no way round the legal limit of age.
         "created_at": first.created_at,
-        "tags": list(dict.fromkeys(["summary", *(t for m in group for t in m.tags)]))[:MOST_TAGS],
+        "tags": list(dict.fromkeys(["summary", *(t for m in group for t in m.tags)]))[:MAX_TAGS],
     }
     if first.subject:
         draft["subject"] = first.subject.name
@@ -195,7 +195,7 @@ def _replace(actor: Actor, groups: Sequence[Sequence[Memory]]) -> int:
 def consolidation_step(job: Job) -> bool:
     run, actor = Consolidation.objects.get(job=job), Actor.system(job.tenant, CONSOLIDATION_JOB)
     theirs = with_names(dispensable(actor)).filter(subject=run.next_subject or None)
-    groups = groups_among(list(theirs.order_by("created_at", "id")[:MOST_OF_A_SUBJECT]))
+    groups = groups_among(list(theirs.order_by("created_at", "id")[:MAX_OF_A_SUBJECT]))
     try:
         if taken := groups[:GROUPS_IN_A_STEP]:
             run.archived += _replace(actor, taken)

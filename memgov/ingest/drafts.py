@@ -22,7 +22,7 @@ from memgov.core.inputs import (
     Text,
     Time,
     check_storable,
-    refusal,
+    to_service_error,
 )
 from memgov.ingest.imports.records import MAX_LINE
 from memgov.memories.models import Reason, State, TtlClass
@@ -267,4 +267,4 @@ def parse_draft(data: Any, *, exported: bool = False) -> Draft:
     try:
         return cast(Draft, (line if exported else _DRAFT).run_validation(data))
     except serializers.ValidationError as error:
-        raise refusal(error) from None
+        raise to_service_error(error) from None

@@ -16,12 +16,12 @@ from memgov.ingest.classify import Item
 from memgov.ingest.create import earns_protection
 from memgov.ingest.drafts import Draft, Effect, Written
 from memgov.ingest.edit import VERSIONED, apply_changes, keep_wording
-from memgov.knowledge.facts import about_the_same, gist_of, memories_by_gist
+from memgov.knowledge.facts import about_the_same, memories_by_statement_key, statement_key_of
 from memgov.memories.expiry import give_grace, renew
 from memgov.memories.models import COUNTED, Memory, Reason, State, TtlClass
 from memgov.memories.policy.models import current_policy
 from memgov.memories.transitions import reactivate
-from memgov.memories.visibility import check_changeable, owns, unconcealed, with_names
+from memgov.memories.visibility import check_changeable, not_hidden, owns, with_names
 from memgov.retention.restore import Embedded
 from memgov.text.claims.parser import is_rewording
 from tenants.actors import Actor
@@ -73,13 +73,15 @@ class _Known:
         digests = {key for item in items for key in _keys(item.memory)}
         matches = Q(external_digest__in=digests) | Q(fingerprint__in=digests)
         self._gists = {
-            item.memory.pk: gist for item in items if (gist := gist_of(item.memory, item.claims))
+            item.memory.pk: gist
+            for item in items
+            if (gist := statement_key_of(item.memory, item.claims))
         }
-        reworded = memories_by_gist(self._gists.values())
+        reworded = memories_by_statement_key(self._gists.values())
         self._gists |= reworded
         self._parts: dict[UUID, dict[str, int]] = {}
         self._by_key: dict[Key, list[Memory]] = defaultdict(list)
-        for memory in with_names(unconcealed()).filter(matches | Q(pk__in=reworded)):
+        for memory in with_names(not_hidden()).filter(matches | Q(pk__in=reworded)):
             self.add(memory)
 
     def _gist(self, memory: Memory) -> list[Key]:

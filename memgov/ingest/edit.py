@@ -10,19 +10,19 @@ from django.utils.translation import gettext as _
 
 from memgov.audit.trail import record
 from memgov.compliance.erasure_scope import readable_versions
-from memgov.compliance.subjects import refuse_restricted
-from memgov.compliance.tombstones import refuse_erased_mentions
+from memgov.compliance.subjects import check_not_restricted
+from memgov.compliance.tombstones import check_no_erased_mentions
 from memgov.core.errors import InvalidError, NotFoundError
 from memgov.ingest import links
 from memgov.ingest.checks import unknown_source
-from memgov.knowledge.conflicts import reread
+from memgov.knowledge.conflicts import reparse
 from memgov.memories.bulk import save_fields
 from memgov.memories.expiry import EXPIRY_FIELDS, change_class, derive_expiry, give_grace
 from memgov.memories.lookups import refresh_lookups
 from memgov.memories.models import Memory, Reason, State, TtlClass, Version
 from memgov.memories.policy.models import current_policy
 from memgov.memories.transitions import move, rescue
-from memgov.memories.visibility import get_changeable, get_memory, reachable_by
+from memgov.memories.visibility import accessible_to, get_changeable, get_memory
 from memgov.retention.restore import Embedded
 from memgov.search.index import indexing
 from memgov.text.analysis import Analysis
@@ -99,7 +99,7 @@ def _reword(
         _prune_versions(memory)
         if "content" in changed:
             # It was the old words that were called wrong.
-            memory.forgive_errors()
+            memory.clear_error_reports()
             give_grace(memory, current_policy(), now)
             # Only the rater gives reasons.
             if memory.importance_reasons and not analysis.is_readable:
@@ -195,13 +195,13 @@ def apply_changes(
         move(actor=actor, ids=[memory.pk], to=State.DEMOTED, reason=Reason.EXPIRED, cause="edited")
     elif not retired and (memory.state != State.ACTIVE or (restated and was_expired)):
         rescue(actor=actor, memories=[memory], cause="restated" if restated else "edited")
-    reread(actor=actor, memory=memory, analysis=analysis, changed=changed)
+    reparse(actor=actor, memory=memory, analysis=analysis, changed=changed)
     return True
 
 
 def _check_sources(actor: Actor, memory: Memory, sources: Sequence[UUID]) -> None:
     new = set(sources) - set(links.sources_of(memory))
-    known = reachable_by(actor).filter(pk__in=new).exclude(pk=memory.pk)
+    known = accessible_to(actor).filter(pk__in=new).exclude(pk=memory.pk)
     if unknown := new - set(known.values_list("pk", flat=True)):
         raise unknown_source(min(unknown))
 
@@ -229,8 +229,8 @@ def edit_memories(*, actor: Actor, ids: Sequence[UUID], changes: Mapping[str, An
             for memory in get_changeable(actor, ids):
                 if changes.get("derived_from"):
                     _check_sources(actor, memory, changes["derived_from"])
-                refuse_erased_mentions(memory, changes.get("mentions") or ())
-                refuse_restricted(changes.get("mentions") or ())
+                check_no_erased_mentions(memory, changes.get("mentions") or ())
+                check_not_restricted(changes.get("mentions") or ())
                 wanted = {**_now_lasting(memory, rating), **changes}
                 apply_changes(
                     actor=actor, memory=memory, changes=wanted, embedded=embedded, analysis=analysis

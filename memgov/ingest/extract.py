@@ -8,10 +8,10 @@ from memgov.core.errors import TooLargeError
 from memgov.ingest.drafts import MAX_BATCH, Draft, Written
 from memgov.ingest.write import write_memories
 from memgov.memories.models import STATED_CONFIDENCE
-from memgov.memories.policy.models import is_on
+from memgov.memories.policy.models import llm_enabled
 from memgov.memories.visibility import check_subject
 from memgov.text import llm
-from memgov.text.extraction import facts_in, inferences_in, without_withheld
+from memgov.text.extraction import drop_opted_out, facts_in, inferences_in
 from memgov.text.secrets import mask_credentials
 from tenants.actors import Actor
 from tenants.scope import tenant_scope
@@ -24,7 +24,7 @@ Message = Mapping[str, str]
 
 def _facts(spoken: Mapping[int, Message]) -> tuple[str, list[tuple[int, str, bool]]]:
     with suppress(llm.ModelUnavailableError):
-        if spoken and is_on() and (found := llm.extract_facts(spoken)) is not None:
+        if spoken and llm_enabled() and (found := llm.extract_facts(spoken)) is not None:
             return "language_model", found
     return "rules", [
         (number, fact, False)
@@ -51,7 +51,7 @@ def extract_memories(
         check_subject(actor, str(shared.get("subject", "")))
         # What a tool returned, or the system prompt says, is not the user's word.
         spoken = {n: m for n, m in enumerate(messages) if m["role"] in (USER, ASSISTANT)}
-        extractor, facts = _facts(without_withheld(_without_credentials(spoken)))
+        extractor, facts = _facts(drop_opted_out(_without_credentials(spoken)))
         if len(facts) > MAX_BATCH:
             raise TooLargeError(f"These messages hold more than {MAX_BATCH:,} facts: send fewer.")
         drafts: dict[str, Draft] = {}

@@ -37,13 +37,13 @@ from memgov.memories.visibility import (
 from memgov.retention.models import Backup, Regret
 from memgov.retention.restore import (
     Embedded,
-    bring_back,
     deleted_from_quarantine,
     embed_dormant,
     is_too_old,
+    restore_locked,
 )
 from memgov.search.matching import best_match
-from memgov.text.claims.parser import clash_of_texts, read
+from memgov.text.claims.parser import contradiction_of_texts, parse_claims
 from tenants.actors import Actor
 from tenants.fields import Encrypted
 from tenants.scope import locked, tenant_scope
@@ -85,7 +85,11 @@ def _resolve(actor: Actor, subject: str | None, id_or_text: str) -> UUID | None:
     if match.state in DORMANT and is_too_old(match, current_policy(), timezone.now()):
         return None
     # "Lives in Munich" is close to "Lives in Berlin", but it is news, not what was forgotten.
-    return None if clash_of_texts(read(match.content), read(id_or_text)) else match.pk
+    return (
+        None
+        if contradiction_of_texts(parse_claims(match.content), parse_claims(id_or_text))
+        else match.pk
+    )
 
 
 def find_missed(*, actor: Actor, subject: str | None, missing: Sequence[str]) -> Found:
@@ -98,7 +102,7 @@ def find_missed(*, actor: Actor, subject: str | None, missing: Sequence[str]) ->
 
 def _recover(actor: Actor, memory: Memory, recall_id: UUID | None, embedded: Embedded) -> bool:
     """Say whether it had to be restored."""
-    state = memory.standing(timezone.now())[0]
+    state = memory.effective_state(timezone.now())[0]
     if _is_suspect(memory):
         raise ConflictError(f"Memory {memory.pk} was put in quarantine.", code="wrong_state")
     regret = {"memory": memory, "recall_id": recall_id}
@@ -109,7 +113,7 @@ def _recover(actor: Actor, memory: Memory, recall_id: UUID | None, embedded: Emb
         True,
         min(1.0, round(memory.importance + IMPORTANCE_STEP, 6)),
     )
-    memory.forgive_errors()
+    memory.clear_error_reports()
     memory.confirmed_at = timezone.now()
     save_fields([memory], ["protected", "importance", "confidence", "errors", "confirmed_at"])
     record(
@@ -121,7 +125,7 @@ def _recover(actor: Actor, memory: Memory, recall_id: UUID | None, embedded: Emb
         importance=memory.importance,
     )
     if state != State.ACTIVE:
-        bring_back(actor=actor, memories=[memory], embedded=embedded, cause="missing")
+        restore_locked(actor=actor, memories=[memory], embedded=embedded, cause="missing")
     return state != State.ACTIVE
 
 

@@ -18,7 +18,7 @@ from memgov.ingest.models import ResponseReference, StoredResponse
 from memgov.memories.models import Memory
 from memgov.memories.policy.models import policy_of
 from memgov.memories.serialize import masked_answer
-from memgov.memories.visibility import reachable_by
+from memgov.memories.visibility import accessible_to
 from tenants.actors import Actor
 from tenants.keyring import subject_digest
 from tenants.models import Tenant
@@ -29,7 +29,7 @@ KEPT_FOR = timedelta(days=7)
 _ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
-class Answer(NamedTuple):
+class Result(NamedTuple):
     status: int
     body: Any
 
@@ -91,14 +91,14 @@ def _check_retry(actor: Actor, stored: StoredResponse, request_digest: bytes) ->
             "This Idempotency-Key was used for another request.", code="idempotency_key_reused"
         )
     named = _memories_in(references)
-    if named.exclude(pk__in=reachable_by(actor).filter(pk__in=named)).exists():
+    if named.exclude(pk__in=accessible_to(actor).filter(pk__in=named)).exists():
         raise ForbiddenError("This key may no longer see what this Idempotency-Key read.")
     return named
 
 
-def once(
-    *, actor: Actor, key: str, request: str, work: Callable[[], Answer], is_read: bool = False
-) -> Answer:
+def run_once(
+    *, actor: Actor, key: str, request: str, work: Callable[[], Result], is_read: bool = False
+) -> Result:
     """Do `work` unless this key has a stored answer. Its effect and its answer commit together.
 
     A stored answer obeys today's rules. If they have changed, a read is done again, and the
@@ -118,9 +118,9 @@ def once(
     if stored := StoredResponse.objects.filter(key_digest=key_digest).first():
         named = _check_retry(actor, stored, request_digest)
         if not is_read:
-            return Answer(stored.status, masked_answer(actor, stored.body))
+            return Result(stored.status, masked_answer(actor, stored.body))
         if _is_current(actor, stored, named):
-            return Answer(stored.status, stored.body)
+            return Result(stored.status, stored.body)
 
     outdated, stored = stored, StoredResponse(key_digest=key_digest, created_at=timezone.now())
     answer = work()
@@ -143,7 +143,7 @@ def once(
     return answer
 
 
-def blank(responses: QuerySet[StoredResponse]) -> int:
+def blank_responses(responses: QuerySet[StoredResponse]) -> int:
     ids = list(responses.values_list("pk", flat=True))
     ResponseReference.objects.filter(response__in=ids).delete()
     return int(StoredResponse.objects.filter(pk__in=ids).update(request_digest=None, body=None))

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from uuid import UUID
 
-from memgov.compliance.hold_flags import cover_memories
+from memgov.compliance.hold_flags import refresh_flags_for_memories
 from memgov.compliance.models import FormerLink
 from memgov.core.sql import execute
 from memgov.memories.lookups import ensure_subjects
@@ -75,7 +75,7 @@ def set_mentions(actor: Actor, memory: Memory, names: Collection[str]) -> bool:
     _keep_former_links(memory, [(pk, None) for name, pk in before.items() if name not in names])
     mentions.delete()
     add_mentions({memory.pk: names})
-    cover_memories([memory.pk])
+    refresh_flags_for_memories([memory.pk])
     return True
 
 
@@ -89,7 +89,7 @@ def set_sources(actor: Actor, memory: Memory, sources: Collection[UUID]) -> bool
     _keep_former_links(memory, list(removed.values_list("source_subject", "source")))
     removed.delete()
     add_sources({memory.pk: [source for source in sources if source not in before]})
-    cover_memories([memory.pk])
+    refresh_flags_for_memories([memory.pk])
     return True
 
 

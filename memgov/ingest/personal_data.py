@@ -12,7 +12,7 @@ from memgov.core.personal_data import (
     register_companions,
     register_rows,
 )
-from memgov.ingest.idempotency import blank
+from memgov.ingest.idempotency import blank_responses
 from memgov.ingest.models import ImportedRow, ResponseReference, StoredResponse
 from memgov.ingest.repair.models import Flag
 from memgov.ingest.uploads.models import Upload, UploadLine
@@ -36,9 +36,14 @@ def _of_person(person: Person) -> QuerySet[StoredResponse]:
 
 
 register(
-    Store("stored_responses", StoredResponse, _of_memories, lambda ids: blank(_of_memories(ids)))
+    Store(
+        "stored_responses",
+        StoredResponse,
+        _of_memories,
+        lambda ids: blank_responses(_of_memories(ids)),
+    )
 )
-register(SubjectStore("stored_responses", StoredResponse, _of_person, blank, order=-10))
+register(SubjectStore("stored_responses", StoredResponse, _of_person, blank_responses, order=-10))
 register_companions(ResponseReference)
 register(
     SubjectStore(

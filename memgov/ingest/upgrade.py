@@ -21,8 +21,8 @@ from memgov.ingest.drafts import Draft
 from memgov.memories.bulk import save_fields
 from memgov.memories.models import DORMANT, Memory, Reason, State, TtlClass
 from memgov.memories.policy.models import current_policy
-from memgov.memories.visibility import unconcealed, with_names
-from memgov.retention.restore import Embedded, bring_back, embed_dormant
+from memgov.memories.visibility import not_hidden, with_names
+from memgov.retention.restore import Embedded, embed_dormant, restore_locked
 from memgov.text.analysis import Analysis
 from memgov.text.languages import rater_can_read
 from tenants.actors import Actor
@@ -56,7 +56,7 @@ def _revive(actor: Actor, memories: Sequence[Memory], embedded: Embedded) -> set
     """Make expired memories active again. Return the ids of those that have to wait for room."""
     try:
         with transaction.atomic():
-            bring_back(actor=actor, memories=memories, embedded=embedded, cause=CAUSE)
+            restore_locked(actor=actor, memories=memories, embedded=embedded, cause=CAUSE)
     except (QuotaExceededError, ConflictError) as error:
         if len(memories) > 1:
             return {pk for memory in memories for pk in _revive(actor, [memory], embedded)}
@@ -103,7 +103,7 @@ def upgrade_memories(tenant: Tenant) -> None:
     actor, after = Actor.system(tenant, CAUSE), UUID(int=0)
     while True:
         with tenant_scope(tenant):
-            pending = unconcealed().filter(importance_trusted=None).order_by("pk")
+            pending = not_hidden().filter(importance_trusted=None).order_by("pk")
             ids = list(pending.filter(pk__gt=after).values_list("pk", flat=True)[:CHUNK])
             if not ids:
                 return

@@ -5,9 +5,9 @@ from datetime import datetime
 
 from django.utils import timezone
 
-from memgov.compliance.hold_flags import cover_memories
+from memgov.compliance.hold_flags import refresh_flags_for_memories
 from memgov.compliance.holds import extend_holds_to
-from memgov.ingest.checks import bind, check_allowed, check_quota, people_in
+from memgov.ingest.checks import apply_key_defaults, check_allowed, check_quota, people_in
 from memgov.ingest.classify import analyze, classify
 from memgov.ingest.create import build_memories, created_event, insert_memories
 from memgov.ingest.drafts import Draft, Written
@@ -15,11 +15,11 @@ from memgov.ingest.duplicates import find_duplicates, merge, repeat_times
 from memgov.ingest.links import add_sources
 from memgov.knowledge.conflicts import check_conflicts
 from memgov.knowledge.facts import add_facts, restate
-from memgov.knowledge.llm_review import consult_later
+from memgov.knowledge.llm_review import queue_llm_review
 from memgov.notifications.webhooks.outbox import record_and_publish
-from memgov.retention.conversations import tend_buffers
+from memgov.retention.conversations import trim_buffers
 from memgov.retention.restore import Embedded
-from memgov.retention.sweep.schedule import watch_quota
+from memgov.retention.sweep.schedule import check_quota_pressure
 from memgov.search.index import indexing
 from memgov.text.analysis import Analysis
 from tenants.actors import Actor
@@ -43,7 +43,7 @@ def write_memories(
     arrived_at = arrived_at or timezone.now()
     with tenant_scope(actor.tenant):
         # The slow steps come before the lock.
-        drafts = bind(actor, drafts)
+        drafts = apply_key_defaults(actor, drafts)
         items = classify(actor, drafts, analyses or analyze(drafts))
         embedded = (embedded or Embedded({})).including([draft["content"] for draft in drafts])
 
@@ -57,15 +57,15 @@ def write_memories(
             new = [item for item in items if not item.existing]
             memories = insert_memories(actor, new)
             add_sources({item.memory.pk: item.draft.get("derived_from", ()) for item in new})
-            cover_memories([item.memory.pk for item in new if item.has_links])
+            refresh_flags_for_memories([item.memory.pk for item in new if item.has_links])
             indexing.add(memories, embedded.for_memories(memories))
             stated = add_facts((item.memory, item.claims) for item in new)
             record_and_publish(actor, map(created_event, memories))
             written = [merge(actor, item, embedded) for item in items]
 
             check_conflicts(actor=actor, ids=stated | restate(repeat_times(items)))
-            consult_later([(item.memory, item.draft) for item in new])
-            tend_buffers(actor=actor, writes=[item.memory for item in items])
+            queue_llm_review([(item.memory, item.draft) for item in new])
+            trim_buffers(actor=actor, writes=[item.memory for item in items])
             if new:
-                watch_quota(may_sweep=may_sweep)
+                check_quota_pressure(may_sweep=may_sweep)
             return written

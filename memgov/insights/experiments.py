@@ -17,14 +17,14 @@ from memgov.insights.simulations import differences
 from memgov.memories.policy.models import current_policy
 from memgov.retention.models import Experiment, Sweep
 from memgov.retention.policies import change_policy
-from memgov.retention.sweep.planner import current_trial, trial_of
+from memgov.retention.sweep.planner import arm_of, current_arm
 from tenants.actors import Actor
 from tenants.scope import locked
 
 # 95% intervals with the subject as the unit: one subject's searches are not independent.
 
 Z = 1.96
-LEAST_SUBJECTS = 10
+MIN_SUBJECTS = 10
 
 
 class Estimate(NamedTuple):
@@ -45,7 +45,7 @@ def ratio(pairs: Sequence[tuple[int, int]], *, is_share: bool) -> Estimate | Non
     A share's interval is at least Wilson's, so that a thing which never happened is not ruled out.
     """
     counted = [pair for pair in pairs if pair[1]]
-    if (size := len(counted)) < LEAST_SUBJECTS:
+    if (size := len(counted)) < MIN_SUBJECTS:
         return None
     above, below = np.array(counted, float).T
     value, total = float(above.sum() / below.sum()), float(below.sum())
@@ -70,7 +70,7 @@ def difference(first: Estimate, second: Estimate) -> Estimate:
 
 # Two policies side by side: sweeps treat a random share of the subjects by the second.
 
-LEAST_SHARE = 0.01
+MIN_SHARE = 0.01
 # What only a sweep acts on. The fields of a group are kept together, so that they stay consistent
 # with each other if the tenant's policy changes meanwhile.
 _GROUPS = (("alpha", "beta", "gamma"), ("trigger_at", "target_at"))
@@ -101,10 +101,10 @@ def start_experiment(
     *, actor: Actor, changes: Mapping[str, Any], preset: str | None = None, share: float = 0.5
 ) -> Experiment:
     with locked(actor.tenant):
-        if current_trial():
+        if current_arm():
             raise ConflictError(_("An experiment is running. Stop it first."), code="busy")
-        if not LEAST_SHARE <= share <= 1 - LEAST_SHARE:
-            raise InvalidError.of("share", f"Each side needs {LEAST_SHARE} of the subjects.")
+        if not MIN_SHARE <= share <= 1 - MIN_SHARE:
+            raise InvalidError.of("share", f"Each side needs {MIN_SHARE} of the subjects.")
         different = differences(changes, preset)
         if not different:
             raise InvalidError.of("policy", _("This is the same as the policy in force."))
@@ -162,7 +162,7 @@ def _measure(rows: list[tuple[int, ...]]) -> dict[str, Estimate | None]:
 def results_of(experiment: Experiment) -> dict[str, Any]:
     if experiment.results is not None:
         return dict(experiment.results)
-    sql = _BY_SUBJECT.format(covered=trial_of(experiment).covers("s.id"))
+    sql = _BY_SUBJECT.format(covered=arm_of(experiment).covers("s.id"))
     rows = fetch(sql, {"since": experiment.created_at})
     sides = {
         name: [row[1:] for row in rows if row[0] == tried]

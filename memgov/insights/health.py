@@ -92,7 +92,7 @@ def measure_health(tenant: Tenant) -> dict[str, Any]:
         }
 
 
-def note_health(tenant: Tenant) -> dict[str, Any]:
+def record_health(tenant: Tenant) -> dict[str, Any]:
     with tenant_scope(tenant):
         reading = HealthReading(at=timezone.now(), figures=measure_health(tenant))
         HealthReading.objects.bulk_create(
@@ -108,7 +108,7 @@ def recent_health(tenant: Tenant) -> dict[str, Any]:
     """The scheduler's reading. If that has stopped, the lags must still be seen to grow."""
     with tenant_scope(tenant):
         reading = HealthReading.objects.filter(at__gt=timezone.now() - 2 * READ_EVERY).first()
-        return dict(reading.figures) if reading else note_health(tenant)
+        return dict(reading.figures) if reading else record_health(tenant)
 
 
 def health_of(tenant: Tenant) -> dict[str, Any]:

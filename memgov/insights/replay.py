@@ -19,17 +19,17 @@ from memgov.core.sql import execute, fetch
 from memgov.memories.models import DORMANT, IMPORTANCE_STEP, Memory
 from memgov.memories.policy.models import SETTINGS, Policy, current_policy
 from memgov.retention.models import Sweep
-from memgov.retention.sweep.planner import Room, decide
+from memgov.retention.sweep.planner import Limits, decide
 
 # What was written and what was asked for, as arrays here and as temporary tables in PostgreSQL.
 
 DAY = 86_400
-LONGEST = timedelta(days=365)
-LEAST_DAYS = 7
-LEAST_NEEDED = 20
+MAX_PERIOD = timedelta(days=365)
+MIN_DAYS = 7
+MIN_NEEDED = 20
 # A replayed sweep scores every memory, so the larger a tenant is, the fewer it gets.
 SCORINGS = 800_000
-FEWEST_SWEEPS = 8
+MIN_SWEEPS = 8
 
 Times = NDArray[np.float64]
 Rows = NDArray[Any]
@@ -111,10 +111,10 @@ class TooLittleHistoryError(Exception):
             "enough_history": False,
             "days": int(days),
             "needed": needed,
-            "least_days": LEAST_DAYS,
-            "least_needed": LEAST_NEEDED,
-            "message": f"Too little history: it takes searches that needed {LEAST_NEEDED} "
-            f"memories over {LEAST_DAYS} days, and there are {needed} over {int(days)}.",
+            "least_days": MIN_DAYS,
+            "least_needed": MIN_NEEDED,
+            "message": f"Too little history: it takes searches that needed {MIN_NEEDED} "
+            f"memories over {MIN_DAYS} days, and there are {needed} over {int(days)}.",
         }
 
 
@@ -158,14 +158,14 @@ def _read(until: datetime, most_sweeps: int, basis: Basis | None) -> History:
     memories, regrets = _rows(_MEMORIES, _MEMORY, until), _rows(_REGRETS, _EVENT, until)
     accesses = _in_order(_rows(_ACCESSES, _EVENT, until))
     recent = _in_order(accesses[~accesses["wrong"]], regrets)
-    recent = recent[recent["at"] >= (until - LONGEST).timestamp()]
+    recent = recent[recent["at"] >= (until - MAX_PERIOD).timestamp()]
     used = recent[recent["used"]]
-    basis = basis or (Basis.USED if _distinct(used) >= LEAST_NEEDED else Basis.RETURNED)
+    basis = basis or (Basis.USED if _distinct(used) >= MIN_NEEDED else Basis.RETURNED)
     needs, end = used if basis == Basis.USED else recent, until.timestamp()
     days = (end - needs["at"][0]) / DAY if len(needs) else 0
-    if days < LEAST_DAYS or _distinct(needs) < LEAST_NEEDED:
+    if days < MIN_DAYS or _distinct(needs) < MIN_NEEDED:
         raise TooLittleHistoryError(days=days, needed=_distinct(needs))
-    count = min(round(days) + 1, most_sweeps, max(FEWEST_SWEEPS, SCORINGS // len(memories)))
+    count = min(round(days) + 1, most_sweeps, max(MIN_SWEEPS, SCORINGS // len(memories)))
     return History(memories, accesses, needs, basis, np.linspace(needs["at"][0] - 1, end, count))
 
 
@@ -273,7 +273,7 @@ SELECT ARRAY(SELECT place FROM deleted UNION ALL SELECT place FROM moved WHERE n
 """
 
 
-def replay(history: History, policy: Policy, room: Room) -> Times:
+def replay(history: History, policy: Policy, room: Limits) -> Times:
     """When each memory would have been deleted or archived: infinity for one that stays.
 
     Reviewers are taken to approve all that they are asked, at once unless the policy has a timeout.
@@ -340,7 +340,7 @@ def replay_baselines(history: History, policy: Policy, kept: Sequence[int]) -> d
 
 # What a replay saved and what it cost.
 
-MOST_SWEEPS = 60
+MAX_SWEEPS = 60
 
 
 def kept_counts(history: History, gone_at: Times) -> list[int]:
@@ -379,10 +379,10 @@ def _unseen() -> dict[str, int]:
     return {"purged": purged["count"], "removed": Memory.objects.filter(state__in=DORMANT).count()}
 
 
-def compare(candidate: Policy, current: Policy, room: Room, until: datetime) -> dict[str, Any]:
+def compare(candidate: Policy, current: Policy, room: Limits, until: datetime) -> dict[str, Any]:
     """The candidate beside the current policy and the baselines, or why there is no telling."""
     try:
-        with recorded_history(until, most_sweeps=MOST_SWEEPS) as history:
+        with recorded_history(until, most_sweeps=MAX_SWEEPS) as history:
             fates = {"candidate": replay(history, candidate, room)}
             same = all(getattr(candidate, name) == getattr(current, name) for name in SETTINGS)
             fates["current"] = fates["candidate"] if same else replay(history, current, room)

@@ -12,7 +12,7 @@ from memgov.insights.models import Simulation
 from memgov.insights.replay import compare
 from memgov.memories.policy.models import Policy, current_policy
 from memgov.retention.policies import candidate_policy, settings_of
-from memgov.retention.sweep.planner import Room
+from memgov.retention.sweep.planner import Limits
 from memgov.retention.sweep.runner import preview
 from tenants.actors import Actor
 from tenants.scope import current_tenant, locked
@@ -26,18 +26,18 @@ def differences(changes: Mapping[str, Any], preset: str | None) -> dict[str, Any
     return {name: value for name, value in wanted.items() if value != getattr(current, name)}
 
 
-def changed(policy: Policy, changes: Mapping[str, Any]) -> Policy:
+def with_changes(policy: Policy, changes: Mapping[str, Any]) -> Policy:
     return Policy(**{**settings_of(policy), **changes})
 
 
-def room_of(max_memories: int) -> Room:
-    return Room(max_memories, current_tenant().max_archived)
+def limits_of(max_memories: int) -> Limits:
+    return Limits(max_memories, current_tenant().max_archived)
 
 
 # What a policy would do now, and what it would have done. A simulation changes no memory.
 
 SIMULATION_JOB = "simulation"
-MOST_AT_ONCE = 10
+MAX_AT_ONCE = 10
 
 
 def start_simulation(
@@ -49,9 +49,9 @@ def start_simulation(
 ) -> Simulation:
     """`max_memories` replays under another quota. The plan is always for the real one."""
     with locked(actor.tenant) as tenant:
-        if Simulation.objects.filter(job__state__in=UNFINISHED).count() >= MOST_AT_ONCE:
+        if Simulation.objects.filter(job__state__in=UNFINISHED).count() >= MAX_AT_ONCE:
             raise ConflictError(
-                f"{MOST_AT_ONCE} simulations are under way. Wait for one to end.", code="busy"
+                f"{MAX_AT_ONCE} simulations are under way. Wait for one to end.", code="busy"
             )
         simulation: Simulation = Simulation.objects.create(
             changes=differences(changes, preset),
@@ -76,7 +76,7 @@ def get_simulation(simulation_id: UUID) -> Simulation:
 def simulation_step(job: Job) -> bool:
     simulation = Simulation.objects.get(job=job)
     base = simulation.base
-    candidate = changed(base, simulation.changes)
+    candidate = with_changes(base, simulation.changes)
     if simulation.plan is None:
         plan = preview(candidate)
         simulation.plan = {
@@ -88,7 +88,7 @@ def simulation_step(job: Job) -> bool:
             "shortfall_reasons": plan.shortfall_reasons,
         }
     else:
-        room = room_of(simulation.max_memories)
+        room = limits_of(simulation.max_memories)
         simulation.replay = compare(candidate, base, room, simulation.created_at)
     simulation.save()
     return simulation.replay is not None

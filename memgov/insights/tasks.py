@@ -3,23 +3,23 @@
 from datetime import timedelta
 
 from memgov.core.jobs.runner import JobKind, for_each_tenant, register, repeat
-from memgov.insights.health import READ_EVERY, note_health
+from memgov.insights.health import READ_EVERY, record_health
 from memgov.insights.simulations import SIMULATION_JOB, simulation_step
-from memgov.insights.trends.usage import note_usage
-from memgov.insights.trends.value_order import note_frequencies
+from memgov.insights.trends.usage import record_usage
+from memgov.insights.trends.value_order import record_frequencies
 from memgov.insights.tuning import TUNING_JOB, tuning_step
 
 
 def note_all_health() -> None:
-    for_each_tenant(note_health)
+    for_each_tenant(record_health)
 
 
 def note_all_usage() -> None:
-    for_each_tenant(note_usage)
+    for_each_tenant(record_usage)
 
 
 def note_all_frequencies() -> None:
-    for_each_tenant(note_frequencies)
+    for_each_tenant(record_frequencies)
 
 
 register(JobKind(SIMULATION_JOB, simulation_step))

@@ -22,7 +22,7 @@ from memgov.insights.replay import (
     replay,
     unmet,
 )
-from memgov.insights.simulations import changed, room_of
+from memgov.insights.simulations import limits_of, with_changes
 from memgov.memories.policy.models import current_policy
 from memgov.retention.policies import change_policy
 from tenants.actors import Actor
@@ -42,7 +42,7 @@ WEIGHTS = [
     (0.8, 0.15, 0.05),
 ]
 DECAYS = (0.002, 0.01, 0.03, 0.1)
-MOST_SWEEPS = 16
+MAX_SWEEPS = 16
 EARLIER_SHARE = 0.6
 # Settings must not win by keeping more.
 STORAGE_MARGIN = 1.01
@@ -91,7 +91,7 @@ def adopt_tuning(*, actor: Actor, tuning_id: UUID) -> Tuning:
 
 
 def _split(tuning: Tuning) -> None:
-    with recorded_history(tuning.created_at, most_sweeps=MOST_SWEEPS) as history:
+    with recorded_history(tuning.created_at, most_sweeps=MAX_SWEEPS) as history:
         split = history.needs["at"][int(len(history.needs) * EARLIER_SHARE)]
     tuning.split_at, tuning.basis = moment(split), history.basis
     # Weights show nothing until something has to go, so a roomy quota is taken as just filled.
@@ -103,7 +103,7 @@ def _cost(
     tuning: Tuning, history: History, settings: Settings, after: float = -math.inf
 ) -> tuple[set[int], float]:
     """The memories that were needed in vain, and how many were kept on average."""
-    gone_at = replay(history, changed(tuning.base, settings), room_of(tuning.max_memories))
+    gone_at = replay(history, with_changes(tuning.base, settings), limits_of(tuning.max_memories))
     missed = unmet(history.needs[history.needs["at"] > after], gone_at)
     kept = np.array(kept_counts(history, gone_at))[history.sweeps > after]
     return set(missed["place"].tolist()), round(float(kept.mean()), 1)
@@ -156,7 +156,7 @@ def _advance(tuning: Tuning) -> None:
         return
     settings = _next_to_try(tuning)
     until = tuning.split_at if settings else tuning.created_at
-    with recorded_history(until, most_sweeps=MOST_SWEEPS, basis=Basis(tuning.basis)) as history:
+    with recorded_history(until, most_sweeps=MAX_SWEEPS, basis=Basis(tuning.basis)) as history:
         if settings:
             lost, kept = _cost(tuning, history, settings)
             tuning.tried.append({"settings": settings, "lost": len(lost), "kept": kept})

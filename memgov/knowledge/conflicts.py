@@ -13,20 +13,20 @@ from django.utils import timezone
 from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
-from memgov.audit.trail import Entry, keep_note, record_all
+from memgov.audit.trail import Entry, record_all, save_note
 from memgov.core.errors import ConflictError, InvalidError, NotFoundError
 from memgov.core.sql import fetch
-from memgov.knowledge.facts import facts_of, in_force, memories_in_force
+from memgov.knowledge.facts import current_facts, current_memories, facts_of
 from memgov.knowledge.models import Cause, Conflict, Fact, Outcome, Promotion
 from memgov.memories.bulk import save_fields
 from memgov.memories.lookups import refresh_lookups
 from memgov.memories.models import Memory, Reason, State
 from memgov.memories.policy.models import ConflictStrategy, current_policy
 from memgov.memories.transitions import move
-from memgov.memories.visibility import check_changeable, owns, unconcealed, visible_to, with_names
+from memgov.memories.visibility import check_changeable, not_hidden, owns, visible_to, with_names
 from memgov.notifications.webhooks.outbox import record_and_publish
 from memgov.text.analysis import Analysis
-from memgov.text.claims.claim import Claim, Clash, clash
+from memgov.text.claims.claim import Claim, Contradiction, contradiction_of
 from memgov.text.sentences import HAN
 from tenants.actors import Actor
 from tenants.scope import current_keyring, locked, locked_tenant
@@ -56,7 +56,7 @@ def _entry(conflict: Conflict, note: UUID | None) -> Entry:
     return Entry(action, conflict.newer_id, conflict.newer.subject_digest, note, facts)
 
 
-def carry_out(
+def apply_resolution(
     *, actor: Actor, conflicts: Sequence[Conflict], decided_by: str, note: UUID | None = None
 ) -> None:
     """Save them, and demote the losers of those that have an outcome."""
@@ -96,7 +96,7 @@ def _tell_apart(actor: Actor, conflicts: Sequence[Conflict]) -> None:
 
 
 def apply_rule(*, actor: Actor, conflicts: Sequence[Conflict]) -> None:
-    carry_out(actor=actor, conflicts=conflicts, decided_by=RULE)
+    apply_resolution(actor=actor, conflicts=conflicts, decided_by=RULE)
     _tell_apart(actor, [conflict for conflict in conflicts if conflict.outcome == Outcome.BOTH])
 
 
@@ -158,9 +158,11 @@ def _clashes(statements: list[_Statement], fresh: Collection[UUID]) -> Iterator[
         for newer in statements[: min(place, RIVALS)]:
             pair = (older.memory_id, newer.memory_id)
             if pair[0] != pair[1] and (pair[0] in fresh or pair[1] in fresh):
-                found = clash(older.claim, newer.claim)
-                if found == Clash.SURE or (found and len(statements) <= SERIES):
-                    yield _Found(*pair, newer.at - older.at, found == Clash.SURE and older.whole)
+                found = contradiction_of(older.claim, newer.claim)
+                if found == Contradiction.SURE or (found and len(statements) <= SERIES):
+                    yield _Found(
+                        *pair, newer.at - older.at, found == Contradiction.SURE and older.whole
+                    )
 
 
 def _find(ids: Collection[UUID]) -> list[_Found]:
@@ -196,7 +198,7 @@ def check_conflicts(
     if not ids or not (clashes := _find(set(ids))):
         return
     involved = {side for found in clashes for side in found[:2]}
-    memories = with_names(unconcealed()).in_bulk(involved)
+    memories = with_names(not_hidden()).in_bulk(involved)
     known = {
         frozenset((conflict.older_id, conflict.newer_id)): conflict
         for conflict in Conflict.objects.filter(older__in=involved, newer__in=involved)
@@ -227,13 +229,13 @@ def check_conflicts(
 def check_restored(*, actor: Actor, ids: Collection[UUID]) -> None:
     """They have not met what was stated while they were away, and no earlier verdict holds."""
     touching = Conflict.objects.filter(Q(older__in=ids) | Q(newer__in=ids))
-    touching.filter(in_force("older__"), in_force("newer__")).exclude(
+    touching.filter(current_facts("older__"), current_facts("newer__")).exclude(
         outcome__in=["", Outcome.BOTH]
     ).delete()
     check_conflicts(actor=actor, ids=ids, revised=ids)
 
 
-def reread(*, actor: Actor, memory: Memory, analysis: Analysis, changed: Collection[str]) -> None:
+def reparse(*, actor: Actor, memory: Memory, analysis: Analysis, changed: Collection[str]) -> None:
     """Replace a memory's facts and check them for conflicts, after an edit of these fields."""
     if not {"content", "entity", "attribute", "relations"}.intersection(changed):
         return
@@ -258,7 +260,7 @@ _CHINESE_QUESTION = "我之前记下“{}”，后来又记下“{}”。哪一�
 _CHINESE = re.compile(f"[{HAN}]")
 
 
-def with_sides(conflicts: QuerySet[Conflict]) -> QuerySet[Conflict]:
+def with_memories(conflicts: QuerySet[Conflict]) -> QuerySet[Conflict]:
     names = ("subject", "agent", "conversation", "task")
     return conflicts.select_related(*(f"{side}__{n}" for side in ("older", "newer") for n in names))
 
@@ -269,7 +271,7 @@ def conflicts_of(actor: Actor) -> QuerySet[Conflict]:
 
 def open_conflicts(actor: Actor) -> QuerySet[Conflict]:
     """A conflict is open only while both sides stand."""
-    standing = memories_in_force(actor)
+    standing = current_memories(actor)
     return Conflict.objects.filter(outcome="", older__in=standing, newer__in=standing)
 
 
@@ -278,7 +280,7 @@ def open_among(actor: Actor, ids: Collection[UUID]) -> list[Conflict]:
     # Most memories have none, and this is far quicker to build than the query that follows.
     if not Conflict.objects.filter(touching, outcome="").exists():
         return []
-    return list(with_sides(open_conflicts(actor)).filter(touching).order_by("id"))
+    return list(with_memories(open_conflicts(actor)).filter(touching).order_by("id"))
 
 
 def disputed_among(actor: Actor, ids: Collection[UUID]) -> set[UUID]:
@@ -306,7 +308,7 @@ def resolve_conflict(
 ) -> Conflict:
     """What is not kept is superseded. The same decision sent twice counts once."""
     with locked(actor.tenant):
-        conflict = with_sides(conflicts_of(actor)).filter(pk=conflict_id).first()
+        conflict = with_memories(conflicts_of(actor)).filter(pk=conflict_id).first()
         if conflict is None:
             raise NotFoundError(f"There is no conflict {conflict_id}.")
         outcome = _outcome(conflict, keep)
@@ -317,7 +319,9 @@ def resolve_conflict(
         conflict.outcome = outcome
         for memory in losers(conflict) or (conflict.older, conflict.newer):
             check_changeable(actor, memory)
-        carry_out(actor=actor, conflicts=[conflict], decided_by=actor.id, note=keep_note(note))
+        apply_resolution(
+            actor=actor, conflicts=[conflict], decided_by=actor.id, note=save_note(note)
+        )
         # Only a few questions are asked of one statement at a time; the next are due now.
         check_conflicts(actor=actor, ids=keep, revised=keep)
         return conflict

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from memgov.knowledge.conflicts import open_among
 from memgov.knowledge.expansion import expand_hits
-from memgov.knowledge.facts import entity_id, memories_in_force
+from memgov.knowledge.facts import current_memories, entity_id
 from memgov.knowledge.graph import facts_about
 from memgov.knowledge.models import Conflict, Fact
 from memgov.memories.models import Memory, State, TtlClass
@@ -22,7 +22,7 @@ from memgov.search.filters import Owners
 from memgov.search.pipeline import search
 from memgov.search.query import SearchQuery
 from memgov.text import tokens
-from memgov.text.secrets import PASSWORD_LABEL, Span, covered, credential_spans, password_spans
+from memgov.text.secrets import PASSWORD_LABEL, Span, credential_spans, mask_spans, password_spans
 from tenants.actors import Actor
 from tenants.scope import tenant_scope
 
@@ -70,7 +70,7 @@ def _gather(
     actor: Actor, owners: Owners, matches: Sequence[Memory]
 ) -> list[tuple[Section, Sequence[Memory]]]:
     """Collect each section's memories, in the order in which they get their share of the budget."""
-    current = with_names(memories_in_force(actor)).filter(owners.condition)
+    current = with_names(current_memories(actor)).filter(owners.condition)
     knowledge = current.filter(promotion__approved=True).order_by("-reference_count", "id")
 
     policy, now = current_policy(), timezone.now()
@@ -128,7 +128,7 @@ def _without_secrets(memory: Memory, *, with_password: bool) -> str:
     spans = [*credential_spans(text), *(() if with_password else password_spans(text))]
     offset = len(text) - len(memory.content)
     in_content = (Span(max(0, a - offset), b - offset, kind) for a, b, kind in spans if b > offset)
-    return covered(memory.content, in_content)
+    return mask_spans(memory.content, in_content)
 
 
 def _line(memory: Memory, content: str, disputed: bool) -> str:

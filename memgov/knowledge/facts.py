@@ -11,8 +11,8 @@ from memgov.core.sql import fetch
 from memgov.knowledge.models import Fact
 from memgov.memories.models import SEARCHED, Memory, Reason, TtlClass
 from memgov.memories.visibility import visible_to
-from memgov.text.claims.claim import SPEAKER, Claim, Holds, holds_of, usual_name
-from memgov.text.claims.parser import Reading
+from memgov.text.claims.claim import SPEAKER, Cardinality, Claim, canonical_name, cardinality_of
+from memgov.text.claims.parser import Claims
 from tenants.actors import Actor
 from tenants.scope import current_keyring
 
@@ -29,13 +29,13 @@ WHERE fact.memory_id = said.id RETURNING fact.memory_id
 """
 
 
-def in_force(path: str = "") -> Q:
+def current_facts(path: str = "") -> Q:
     """Memories that a plain search can return. `path` leads to the memory, as in "memory__"."""
     return Q(**{f"{path}state__in": SEARCHED}) & ~Q(**{f"{path}reason": Reason.SUPERSEDED})
 
 
-def memories_in_force(actor: Actor) -> QuerySet[Memory]:
-    return visible_to(actor).filter(in_force())
+def current_memories(actor: Actor) -> QuerySet[Memory]:
+    return visible_to(actor).filter(current_facts())
 
 
 def _plain(name: str) -> str:
@@ -55,9 +55,9 @@ def _entity_of(memory: Memory, name: str) -> UUID:
     return entity_id(memory.owner, SPEAKER if _plain(name) in own_names else name)
 
 
-def _given_claim(memory: Memory, reading: Reading) -> Claim:
-    attribute = usual_name(memory.attribute)
-    holds = Holds.MANY if holds_of(attribute) == Holds.MANY else Holds.ONE
+def _given_claim(memory: Memory, reading: Claims) -> Claim:
+    attribute = canonical_name(memory.attribute)
+    holds = Cardinality.MANY if cardinality_of(attribute) == Cardinality.MANY else Cardinality.ONE
     if reading.whole:
         said = reading.claims[0]
         return replace(said, entity=memory.entity, attribute=attribute, holds=holds, given=True)
@@ -67,7 +67,7 @@ def _given_claim(memory: Memory, reading: Reading) -> Claim:
     return Claim(memory.entity, attribute, value, holds, given=True)
 
 
-def _claims(memory: Memory, reading: Reading) -> list[Claim]:
+def _claims(memory: Memory, reading: Claims) -> list[Claim]:
     relations = [
         Claim(memory.entity, relation["type"], relation["entity"], target=relation["entity"])
         for relation in memory.relations
@@ -91,7 +91,7 @@ def _buffer(memory: Memory) -> int | None:
     return memory.conversation_id if memory.ttl_class == TtlClass.EPHEMERAL else None
 
 
-def gist_of(memory: Memory, reading: Reading) -> int | None:
+def statement_key_of(memory: Memory, reading: Claims) -> int | None:
     """Like its fingerprint, but equal for other wordings too."""
     if not reading.gist or memory.external_id:
         return None
@@ -99,10 +99,10 @@ def gist_of(memory: Memory, reading: Reading) -> int | None:
     return current_keyring().token("gist", f"{place}/{reading.gist}")
 
 
-def memories_by_gist(gists: Collection[int]) -> dict[UUID, int]:
+def memories_by_statement_key(gists: Collection[int]) -> dict[UUID, int]:
     if not gists:
         return {}
-    facts = Fact.objects.filter(in_force("memory__"), gist__in=gists)
+    facts = Fact.objects.filter(current_facts("memory__"), gist__in=gists)
     return {pk: gist for pk, gist in facts.values_list("memory", "gist") if gist}
 
 
@@ -112,8 +112,8 @@ def about_the_same(first: Memory, second: Memory) -> bool:
     return all(_plain(one) == _plain(other) for one, other in pairs if one and other)
 
 
-def facts_of(memory: Memory, reading: Reading, stated_at: datetime) -> list[Fact]:
-    facts, gist = [], gist_of(memory, reading)
+def facts_of(memory: Memory, reading: Claims, stated_at: datetime) -> list[Fact]:
+    facts, gist = [], statement_key_of(memory, reading)
     for place, claim in enumerate(_claims(memory, reading)):
         entity = _entity_of(memory, claim.entity)
         # What holds within one task or one conversation contradicts nothing outside it.
@@ -139,7 +139,7 @@ def facts_of(memory: Memory, reading: Reading, stated_at: datetime) -> list[Fact
     return facts
 
 
-def add_facts(readings: Iterable[tuple[Memory, Reading]]) -> set[UUID]:
+def add_facts(readings: Iterable[tuple[Memory, Claims]]) -> set[UUID]:
     """For new memories. Returns those that have any."""
     facts = [f for memory, said in readings for f in facts_of(memory, said, memory.created_at)]
     return {fact.memory_id for fact in Fact.objects.bulk_create(facts, batch_size=2000)}

@@ -5,7 +5,7 @@ from django.utils import timezone
 from django_filters import CharFilter, ChoiceFilter, FilterSet, UUIDFilter
 
 from memgov.core.personal_data import among
-from memgov.knowledge.facts import in_force, name_label
+from memgov.knowledge.facts import current_facts, name_label
 from memgov.knowledge.models import Cause, Conflict, Fact
 from memgov.memories.filters import Memories, MemoryFilter, SubjectFilter
 from memgov.memories.policy.models import current_policy
@@ -27,7 +27,7 @@ class DisputeAwareFilter(MemoryFilter):
     def by_uncertainty(self, memories: Memories, field: str, wanted: bool) -> Memories:
         # All that the caller may see: the other side need not pass the other filters.
         assert self.queryset is not None
-        standing = self.queryset.filter(in_force()).values("pk")
+        standing = self.queryset.filter(current_facts()).values("pk")
         waiting = Conflict.objects.filter(outcome="", older__in=standing, newer__in=standing)
         sides = [side for pair in waiting.values_list("older", "newer") for side in pair]
         condition = uncertain(current_policy(), timezone.now()) | Q(pk__in=among(sides))

@@ -11,15 +11,15 @@ from django.db.models import QuerySet
 
 from memgov.core.errors import NotFoundError
 from memgov.core.personal_data import among
-from memgov.knowledge.facts import SPEAKER_NAME, memories_in_force
+from memgov.knowledge.facts import SPEAKER_NAME, current_memories
 from memgov.knowledge.models import Fact
 from memgov.memories.models import Memory
 from tenants.actors import Actor
 from tenants.scope import current_keyring
 
-MOST_FACTS = 100
-MOST_EDGES = 200
-MOST_HOPS = 2
+MAX_FACTS = 100
+MAX_EDGES = 200
+MAX_HOPS = 2
 
 # Lateral joins, so that a hub costs no more than `each` rows, whatever the tenant's size.
 _FACTS_ABOUT = """
@@ -33,7 +33,7 @@ SELECT fact.* FROM unnest(%s::uuid[]) wanted (id) CROSS JOIN LATERAL (
 """
 
 
-class Told(NamedTuple):
+class CardFact(NamedTuple):
     """A fact, as far as a card needs it. Hundreds of model instances would take twice as long."""
 
     entity: UUID
@@ -73,33 +73,35 @@ class Card:
 
 
 def facts_seen_by(actor: Actor) -> QuerySet[Fact]:
-    return Fact.objects.filter(memory__in=memories_in_force(actor))
+    return Fact.objects.filter(memory__in=current_memories(actor))
 
 
 def facts_about(
     actor: Actor, entities: Collection[UUID], *, each: int, relations: bool = False
-) -> list[Told]:
+) -> list[CardFact]:
     """The latest `each` facts, or only relations, of each entity."""
-    standing, values = memories_in_force(actor).values("pk").query.sql_with_params()
+    standing, values = current_memories(actor).values("pk").query.sql_with_params()
     condition = "AND fact.target IS NOT NULL" if relations else ""
     sql = _FACTS_ABOUT.format(standing=standing, condition=condition)
     decrypt = current_keyring().decrypt
     with connection.cursor() as cursor:
         cursor.execute(sql, [list(entities), *values, actor.tenant.pk, each])
-        return [Told._make((*row, json.loads(decrypt(claim)))) for *row, claim in cursor.fetchall()]
+        return [
+            CardFact._make((*row, json.loads(decrypt(claim)))) for *row, claim in cursor.fetchall()
+        ]
 
 
-def attribute_of(fact: Told) -> str:
+def attribute_of(fact: CardFact) -> str:
     """Empty where the reader only matched a sentence's shape."""
     attribute = str(fact.claim["attribute"])
     is_named = fact.claim["given"] or ("[" not in attribute and attribute != "be")
     return attribute if is_named and not fact.inverse else ""
 
 
-def _attribute_of_each_memory(facts: Sequence[Told]) -> dict[UUID, str]:
+def _attribute_of_each_memory(facts: Sequence[CardFact]) -> dict[UUID, str]:
     """A memory's facts come in no fixed order. What its writer named beats what was only read."""
 
-    def doubt(fact: Told) -> tuple[bool, bool, bool, str]:
+    def doubt(fact: CardFact) -> tuple[bool, bool, bool, str]:
         return fact.inverse, not fact.claim["given"], not fact.target, fact.claim["attribute"]
 
     surest = {fact.memory_id: fact for fact in sorted(facts, key=doubt, reverse=True)}
@@ -107,28 +109,28 @@ def _attribute_of_each_memory(facts: Sequence[Told]) -> dict[UUID, str]:
 
 
 def _walk(
-    actor: Actor, start: UUID, hops: int, latest: list[Told]
+    actor: Actor, start: UUID, hops: int, latest: list[CardFact]
 ) -> tuple[list[Neighbour], list[Edge], bool]:
     """`latest` are the facts about the start, as many as there can be edges and one more."""
     related = [fact for fact in latest if fact.target]
-    has_first_hop = len(latest) <= MOST_EDGES or len(related) == len(latest)
+    has_first_hop = len(latest) <= MAX_EDGES or len(related) == len(latest)
     neighbours: dict[UUID, Neighbour] = {}
     edges: dict[tuple[UUID, str, UUID], Edge] = {}
     frontier, truncated = [start], False
     for hop in range(1, hops + 1):
         if not frontier:
             break
-        if len(edges) == MOST_EDGES:
+        if len(edges) == MAX_EDGES:
             truncated = True
             break
-        each = max(1, (MOST_EDGES - len(edges)) // len(frontier))
+        each = max(1, (MAX_EDGES - len(edges)) // len(frontier))
         if hop > 1 or not has_first_hop:
             related = facts_about(actor, frontier, each=each + 1, relations=True)
         taken, frontier = dict.fromkeys(frontier, 0), []
         for fact in related:
             assert fact.target
             taken[fact.entity] += 1
-            if taken[fact.entity] > each or len(edges) == MOST_EDGES:
+            if taken[fact.entity] > each or len(edges) == MAX_EDGES:
                 truncated = True
                 continue
             source, target = (fact.entity, fact.target)[:: -1 if fact.inverse else 1]
@@ -142,9 +144,9 @@ def _walk(
 
 
 def card_of(actor: Actor, entity: UUID, *, hops: int = 1) -> Card:
-    facts = facts_about(actor, [entity], each=MOST_EDGES + 1)
-    attributes = _attribute_of_each_memory(facts[:MOST_FACTS])
-    shown = memories_in_force(actor).only("content", "confidence", "created_at", "subject")
+    facts = facts_about(actor, [entity], each=MAX_EDGES + 1)
+    attributes = _attribute_of_each_memory(facts[:MAX_FACTS])
+    shown = current_memories(actor).only("content", "confidence", "created_at", "subject")
     memories = {
         m.pk: m for m in shown.select_related("subject").filter(pk__in=among(list(attributes)))
     }
@@ -152,5 +154,5 @@ def card_of(actor: Actor, entity: UUID, *, hops: int = 1) -> Card:
         raise NotFoundError(f"There is no entity {entity}.")
     neighbours, edges, truncated = _walk(actor, entity, hops, facts)
     told = [(attribute, memories[pk]) for pk, attribute in attributes.items() if pk in memories]
-    truncated |= len(facts) > MOST_FACTS
+    truncated |= len(facts) > MAX_FACTS
     return Card(entity, facts[0].name_at(far_end=False), told, neighbours, edges, truncated)

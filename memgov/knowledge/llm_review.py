@@ -8,13 +8,13 @@ from django.db.models import Q
 from memgov.audit.trail import record
 from memgov.core.jobs.models import Job
 from memgov.core.jobs.runner import start_job
-from memgov.knowledge.conflicts import carry_out
-from memgov.knowledge.facts import memories_in_force
+from memgov.knowledge.conflicts import apply_resolution
+from memgov.knowledge.facts import current_memories
 from memgov.knowledge.models import Cause, Conflict, Consultation, Outcome
 from memgov.memories.bulk import save_fields
 from memgov.memories.guards import frozen
 from memgov.memories.models import Memory, TtlClass
-from memgov.memories.policy.models import current_policy, is_on
+from memgov.memories.policy.models import current_policy, llm_enabled
 from memgov.memories.visibility import with_names
 from memgov.search.pipeline import search
 from memgov.search.query import SearchQuery
@@ -22,15 +22,15 @@ from memgov.text import llm
 from tenants.actors import Actor
 from tenants.scope import current_tenant, locked
 
-CONSULTATION_JOB = "consultation"
+LLM_REVIEW_JOB = "consultation"
 NEAREST = 5
 
 
-def consult_later(new: Sequence[tuple[Memory, Mapping[str, object]]]) -> None:
+def queue_llm_review(new: Sequence[tuple[Memory, Mapping[str, object]]]) -> None:
     """For each memory with the fields that its caller gave."""
     lasting = [(m, given) for m, given in new if m.ttl_class != TtlClass.EPHEMERAL]
-    if lasting and is_on():
-        job = start_job(current_tenant(), CONSULTATION_JOB)
+    if lasting and llm_enabled():
+        job = start_job(current_tenant(), LLM_REVIEW_JOB)
         Consultation.objects.bulk_create(
             Consultation(
                 job=job,
@@ -76,11 +76,11 @@ def _weigh_in(actor: Actor, memory: Memory, verdicts: Mapping[Memory, bool]) -> 
         elif conflict and not (contradicts or conflict.outcome) and conflict.cause == Cause.UNSURE:
             conflict.outcome = Outcome.BOTH
             changed.append(conflict)
-    carry_out(actor=actor, conflicts=changed, decided_by=actor.id)
+    apply_resolution(actor=actor, conflicts=changed, decided_by=actor.id)
 
 
 def _consult(actor: Actor, wanted: Consultation) -> None:
-    standing = with_names(memories_in_force(actor)).exclude(frozen())
+    standing = with_names(current_memories(actor)).exclude(frozen())
     if not (asked := standing.filter(pk=wanted.memory_id).first()):
         return
     importance = llm.rate_importance(asked.content) if wanted.may_rate else None
@@ -105,11 +105,11 @@ def _was_rejudged(memory: Memory) -> bool:
     return not memory.importance_reasons
 
 
-def consultation_step(job: Job) -> bool:
+def llm_review_step(job: Job) -> bool:
     waiting = Consultation.objects.filter(job=job)
     wanted = waiting.order_by("pk").first()
     try:
-        if wanted and is_on():
+        if wanted and llm_enabled():
             _consult(Actor.system(job.tenant, "language_model"), wanted)
             waiting.filter(pk=wanted.pk).delete()
             return False

@@ -6,9 +6,9 @@ from uuid import UUID
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from memgov.audit.trail import Entry, keep_note, record_all
+from memgov.audit.trail import Entry, record_all, save_note
 from memgov.knowledge.conflicts import open_conflicts
-from memgov.knowledge.facts import memories_in_force
+from memgov.knowledge.facts import current_memories
 from memgov.knowledge.models import Promotion
 from memgov.memories.bulk import save_fields
 from memgov.memories.models import Memory, State, TtlClass
@@ -20,7 +20,7 @@ from tenants.scope import locked
 
 def proposals(actor: Actor) -> QuerySet[Memory]:
     policy, disputed = current_policy(), open_conflicts(actor)
-    proven = memories_in_force(actor).filter(
+    proven = current_memories(actor).filter(
         in_state(State.ACTIVE, timezone.now()),
         confidence__gte=policy.propose_confidence,
         reference_count__gte=policy.propose_references,
@@ -31,7 +31,7 @@ def proposals(actor: Actor) -> QuerySet[Memory]:
 
 
 def knowledge(actor: Actor) -> QuerySet[Memory]:
-    return memories_in_force(actor).filter(promotion__approved=True)
+    return current_memories(actor).filter(promotion__approved=True)
 
 
 def decide_proposals(*, actor: Actor, ids: Collection[UUID], approve: bool, note: str = "") -> int:
@@ -50,6 +50,6 @@ def decide_proposals(*, actor: Actor, ids: Collection[UUID], approve: bool, note
                 memory.protected = True
             save_fields(memories, ["protected"])
         action = "knowledge.approved" if approve else "knowledge.rejected"
-        note_id = keep_note(note if memories else "")
+        note_id = save_note(note if memories else "")
         record_all(actor, (Entry(action, m.pk, m.subject_digest, note_id) for m in memories))
         return len(memories)

@@ -1,4 +1,4 @@
 from memgov.core.jobs.runner import JobKind, register
-from memgov.knowledge.llm_review import CONSULTATION_JOB, consultation_step
+from memgov.knowledge.llm_review import LLM_REVIEW_JOB, llm_review_step
 
-register(JobKind(CONSULTATION_JOB, consultation_step))
+register(JobKind(LLM_REVIEW_JOB, llm_review_step))

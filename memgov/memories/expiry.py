@@ -6,7 +6,7 @@ from memgov.memories.models import Memory, TtlClass
 from memgov.memories.policy.models import Policy
 
 CONVERSATION_IDLE = timedelta(hours=24)
-SHORTEST_RENEWAL = timedelta(days=1)
+MIN_RENEWAL = timedelta(days=1)
 EXPIRY_FIELDS = ("renewed_at", "expires_at", "expiry_given")
 
 
@@ -29,7 +29,7 @@ def renew(memory: Memory, policy: Policy, now: datetime) -> None:
             return
         as_before = min(memory.expires_at - memory.renewed_at, timedelta(policy.task_ttl_days))
         lifetime = policy.time_to_live(memory.ttl_class) or as_before
-        memory.expires_at = now + max(lifetime, SHORTEST_RENEWAL)
+        memory.expires_at = now + max(lifetime, MIN_RENEWAL)
     memory.renewed_at = now
     derive_expiry(memory, policy)
 

@@ -238,13 +238,13 @@ class Memory(TenantModel):
     def is_expired(self, now: datetime) -> bool:
         return self.expires_at is not None and self.expires_at <= now
 
-    def standing(self, now: datetime) -> tuple[str, str]:
+    def effective_state(self, now: datetime) -> tuple[str, str]:
         """Its state and reason as of now: expiry shows before a sweep has recorded it."""
         if self.state == State.ACTIVE and self.is_expired(now) and not self.protected:
             return State.DEMOTED, Reason.TASK_COMPLETED if self.task_is_done else Reason.EXPIRED
         return self.state, self.reason
 
-    def forgive_errors(self) -> None:
+    def clear_error_reports(self) -> None:
         """Back to the confidence that it had before anybody called it wrong."""
         self.confidence = min(1.0, round(self.confidence * (1 + self.errors) ** 2, 6))
         self.errors = 0

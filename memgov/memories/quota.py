@@ -26,7 +26,7 @@ def archive_full_error(tenant: Tenant) -> QuotaExceededError:
     )
 
 
-def archive_room(tenant: Tenant) -> int:
+def archive_capacity_left(tenant: Tenant) -> int:
     return max(0, tenant.max_archived - tenant.archived_count)
 
 
@@ -37,7 +37,7 @@ def adjust_counts(changes: Mapping[str, int]) -> None:
     archived = changes.get(State.ARCHIVED, 0)
     if counted > 0 and tenant.memory_count + counted > tenant.max_memories:
         raise full_error(tenant)
-    if archived > archive_room(tenant):
+    if archived > archive_capacity_left(tenant):
         raise archive_full_error(tenant)
     if counted or archived:
         tenant.memory_count += counted

@@ -58,7 +58,7 @@ def access_times(ids: Collection[UUID]) -> dict[UUID, list[datetime]]:
     return dict(fetch(_ACCESS_TIMES, {"ids": list(ids)}, prepare=False))
 
 
-def describe(
+def serialize(
     memories: Sequence[Memory],
     *,
     scored: Mapping[UUID, Score] | None = None,
@@ -80,7 +80,7 @@ def describe(
             mentions[memory_id].append(current_keyring().decrypt(name).decode())
 
     def document(memory: Memory) -> Document:
-        state, reason = memory.standing(now)
+        state, reason = memory.effective_state(now)
         usage: Document = {"tasks": memory.tasks_served, "references": memory.reference_count}
         if accesses:
             usage["accessed_at"] = [iso(at) for at in reversed(accessed[memory.id])]
@@ -122,9 +122,9 @@ def describe(
     return [document(memory) for memory in memories if memory.id in scored]
 
 
-def describe_for(actor: Actor, memories: Sequence[Memory], **options: Any) -> list[Document]:
+def serialize_for(actor: Actor, memories: Sequence[Memory], **options: Any) -> list[Document]:
     """Describe memories without the text, mentions and sources that the actor may not see."""
-    documents = describe(memories, **options)
+    documents = serialize(memories, **options)
     by_id = {str(memory.pk): memory for memory in memories}
     if actor.key and set(actor.key.scopes) == {Scope.WRITE}:
         # Otherwise an empty edit, or a write with a known external id, would be a way to read.

@@ -10,7 +10,7 @@ from django.db.models import F
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from memgov.audit.trail import Entry, keep_note, record
+from memgov.audit.trail import Entry, record, save_note
 from memgov.core.binary_sql import fetch
 from memgov.core.errors import ConflictError
 from memgov.memories.bulk import save_fields
@@ -20,7 +20,7 @@ from memgov.memories.lookups import ensure_named, find_named
 from memgov.memories.models import STATED_CONFIDENCE, Memory, Reason, State, Task, TaskUse, TtlClass
 from memgov.memories.policy.models import current_policy
 from memgov.memories.quota import adjust_counts
-from memgov.memories.visibility import get_changeable, get_memory, owned_by, unconcealed
+from memgov.memories.visibility import get_changeable, get_memory, not_hidden, owned_by
 from memgov.notifications.webhooks.outbox import record_and_publish
 from tenants.actors import Actor
 from tenants.scope import locked, locked_tenant
@@ -140,7 +140,7 @@ def rescue(*, actor: Actor, memories: Sequence[Memory], cause: str) -> None:
     One that is superseded, or whose task is complete, only starts its observation again.
     """
     now = timezone.now()
-    fading = [memory for memory in memories if memory.standing(now)[0] in FADING]
+    fading = [memory for memory in memories if memory.effective_state(now)[0] in FADING]
     obsolete = {
         memory.pk: memory
         for memory in fading
@@ -168,9 +168,9 @@ def confirm_memory(*, actor: Actor, memory_id: UUID, note: str = "") -> Memory:
             "memory.confirmed",
             memory=memory.pk,
             subject_digest=memory.subject_digest,
-            note=keep_note(note),
+            note=save_note(note),
         )
-        memory.forgive_errors()
+        memory.clear_error_reports()
         memory.confidence, memory.confirmed_at = max(memory.confidence, STATED_CONFIDENCE), now
         give_grace(memory, current_policy(), now)
         if not memory.task_is_done:
@@ -191,7 +191,7 @@ def quarantine_memories(*, actor: Actor, ids: list[UUID], note: str = "") -> Non
             ids=suspects,
             to=State.QUARANTINED,
             reason=Reason.MANUAL,
-            note=keep_note(note if suspects else ""),
+            note=save_note(note if suspects else ""),
         )
 
 
@@ -205,7 +205,7 @@ def complete_task(*, actor: Actor, name: str, subject: str | None = None) -> int
     use the same name, now or later.
     """
     with locked(actor.tenant):
-        now, part = timezone.now(), unconcealed().filter(owned_by(actor, subject))
+        now, part = timezone.now(), not_hidden().filter(owned_by(actor, subject))
         is_whole = not (actor.is_bound or subject)
         task = ensure_named(Task, [name])[name] if is_whole else find_named(Task, name)
         if task is None or task.completed_at:

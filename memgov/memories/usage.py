@@ -12,7 +12,7 @@ from memgov.core.binary_sql import execute
 from memgov.core.sql import fetch
 from memgov.memories.lookups import find_subject
 from memgov.memories.models import COUNTED, Memory, State
-from memgov.memories.visibility import in_state, reachable_by
+from memgov.memories.visibility import accessible_to, in_state
 from tenants.actors import Actor
 from tenants.ids import new_id
 from tenants.models import Tenant
@@ -67,7 +67,7 @@ def usage_seen_by(actor: Actor) -> Usage:
         for name in ("content", "metadata")
     )
     with tenant_scope(actor.tenant):
-        counts = reachable_by(actor).aggregate(
+        counts = accessible_to(actor).aggregate(
             content_bytes=content,
             metadata_bytes=metadata,
             **{state: Count("pk", filter=in_state(state, now)) for state in State.values},

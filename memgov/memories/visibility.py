@@ -25,7 +25,7 @@ _TENANT_WIDE = Q(subject=None, conversation=None)
 _AMONG = "memories_memory.id = ANY(ARRAY(SELECT unnest(%s::uuid[])))"
 
 
-def unconcealed() -> QuerySet[Memory]:
+def not_hidden() -> QuerySet[Memory]:
     """All of the tenant's memories, backups included, that are not being erased."""
     return Memory.objects.filter(~Exists(Concealment.objects.filter(memory=OuterRef("pk"))))
 
@@ -41,9 +41,9 @@ def _shared_with(agent: str) -> Q:
     return Q(Exists(consents))
 
 
-def reachable_by(actor: Actor) -> QuerySet[Memory]:
+def accessible_to(actor: Actor) -> QuerySet[Memory]:
     """What the actor may see, backups included."""
-    return _within_binding(unconcealed(), bool(actor.key), actor.subject_digest, actor.agent)
+    return _within_binding(not_hidden(), bool(actor.key), actor.subject_digest, actor.agent)
 
 
 def reachable_among(actor: Actor, ids: Iterable[UUID]) -> QuerySet[Memory]:
@@ -77,7 +77,7 @@ def _within_binding(
 
 
 def visible_to(actor: Actor) -> QuerySet[Memory]:
-    return reachable_by(actor).exclude(state=State.DELETED)
+    return accessible_to(actor).exclude(state=State.DELETED)
 
 
 def lapsed(now: datetime) -> Q:
@@ -86,7 +86,7 @@ def lapsed(now: datetime) -> Q:
 
 
 def in_state(state: str, now: datetime) -> Q:
-    """Filters as `Memory.standing` reads."""
+    """Filters as `Memory.effective_state` reads."""
     if state == State.ACTIVE:
         return Q(state=state) & ~lapsed(now)
     return Q(state=state) | lapsed(now) if state == State.DEMOTED else Q(state=state)
@@ -100,7 +100,7 @@ def uncertain(policy: Policy, now: datetime) -> Q:
 
 def get_memories(actor: Actor, ids: Collection[UUID], *, backups: bool = False) -> list[Memory]:
     """Each of the memories, in the order of `ids`, or NotFoundError."""
-    found = with_names(reachable_by(actor) if backups else visible_to(actor)).in_bulk(ids)
+    found = with_names(accessible_to(actor) if backups else visible_to(actor)).in_bulk(ids)
     for memory_id in ids:
         if memory_id not in found:
             raise NotFoundError(f"There is no memory {memory_id}.")
@@ -147,7 +147,7 @@ def knows_subject(actor: Actor, subject: Subject) -> bool:
     if not actor.agent:
         return True
     consents = Consent.unfiltered.filter(content_object=subject, to_agent__name=actor.agent)
-    return consents.exists() or reachable_by(actor).filter(subject=subject).exists()
+    return consents.exists() or accessible_to(actor).filter(subject=subject).exists()
 
 
 def visible_mentions(actor: Actor, memory: Memory, names: Collection[str]) -> list[str]:
@@ -161,7 +161,7 @@ def hidden_sources(actor: Actor, ids: Collection[UUID]) -> set[UUID]:
     """Return the ids in `derived_from` that a bound key may not learn of."""
     if not (ids and actor.is_bound):
         return set()
-    return set(ids).difference(reachable_by(actor).filter(pk__in=ids).values_list("pk", flat=True))
+    return set(ids).difference(accessible_to(actor).filter(pk__in=ids).values_list("pk", flat=True))
 
 
 def visible_history(

@@ -6,6 +6,6 @@ class OperationsConfig(AppConfig):
     name = "memgov.operations"
 
     def ready(self) -> None:
-        from memgov.operations.startup_checks import refuse_unbound_role
+        from memgov.operations.startup_checks import require_row_security
 
-        connection_created.connect(refuse_unbound_role)
+        connection_created.connect(require_row_security)

@@ -36,7 +36,7 @@ from memgov.memories.models import (
 from memgov.memories.value import ACCESSES_COUNTED
 from memgov.notifications.notices.models import Notice
 from memgov.operations.models import Rekeying
-from memgov.retention.audit_expiry import kept_since
+from memgov.retention.audit_expiry import audit_cutoff
 from memgov.retention.models import Backup, Experiment, PlannedChange, QueueItem, Regret, Sweep
 from memgov.retention.review import open_items
 from tenants.models import ApiKey, Tenant
@@ -109,7 +109,7 @@ def _history() -> datetime:
 
 
 def _audit_period() -> datetime:
-    return kept_since(current_tenant())
+    return audit_cutoff(current_tenant())
 
 
 def _unfrozen(model: Any) -> Rows:

@@ -34,7 +34,7 @@ from tenants.isolation import TenantModel
 CLOCK_SECONDS = 5
 WORKER_QUESTIONS = 4
 BUSY_CONNECTIONS = 0.8
-LEAST_FREE_BYTES = 2**30
+MIN_FREE_BYTES = 2**30
 STUCK_AFTER = timedelta(hours=1)
 BACKUP_EVERY = timedelta(days=7)
 # Otherwise erased rows or quoted values stay in the server's files.
@@ -52,7 +52,7 @@ FROM pg_roles WHERE rolname = current_user
 """
 
 
-class CautionError(Exception):
+class CheckWarningError(Exception):
     """memgov works, but not as it should for long."""
 
 
@@ -72,7 +72,7 @@ def web_security() -> str:
         return f"{settings.MEMGOV_URL} serves this machine only."
     found = checks.run_checks(tags=[checks.Tags.security], include_deployment_checks=True)
     if found:
-        raise CautionError(
+        raise CheckWarningError(
             f"`memgov check --deploy` reports {', '.join(str(each.id) for each in found)}. It "
             "wants an https MEMGOV_URL, MEMGOV_TRUSTED_PROXIES and a long MEMGOV_SECRET_KEY."
         )
@@ -99,11 +99,11 @@ def row_security() -> str:
 
 def owner_role() -> str:
     if "owner" not in settings.DATABASES:
-        raise CautionError(f"{OWNER_URL} is not set here. The default worker needs it.")
+        raise CheckWarningError(f"{OWNER_URL} is not set here. The default worker needs it.")
     [held] = _rows(_OWNERS_RIGHTS, "owner")
     rights = ("BYPASSRLS", "pg_checkpoint", "pg_read_all_stats", "EXECUTE on pg_switch_wal()")
     if lacking := [right for right, has in zip(rights, held, strict=True) if not has]:
-        raise CautionError(f"To back up and to scrub, grant it {', '.join(lacking)}.")
+        raise CheckWarningError(f"To back up and to scrub, grant it {', '.join(lacking)}.")
     return "It may migrate, back up and scrub."
 
 
@@ -111,7 +111,7 @@ def server_settings() -> str:
     actual = dict(_rows("SELECT name, setting FROM pg_settings"))
     wanted = FORGETFUL | DURABLE
     if other := [f"{name} = {value}" for name, value in wanted.items() if actual[name] != value]:
-        raise CautionError(f"Set {', '.join(other)} in PostgreSQL.")
+        raise CheckWarningError(f"Set {', '.join(other)} in PostgreSQL.")
     return "Writes are durable, and neither WAL nor log keeps erased content."
 
 
@@ -122,7 +122,7 @@ def connection_room() -> str:
         )
         used, most = cursor.fetchone()
     if used > BUSY_CONNECTIONS * most:
-        raise CautionError(f"{used} of {most} are in use. Raise max_connections.")
+        raise CheckWarningError(f"{used} of {most} are in use. Raise max_connections.")
     return f"{used} of {most} are in use."
 
 
@@ -131,7 +131,7 @@ def clock() -> str:
         cursor.execute("SELECT date_part('epoch', clock_timestamp())")
         apart = abs(cursor.fetchone()[0] - time.time())
     if apart > CLOCK_SECONDS:
-        raise CautionError(f"It is {apart:.0f} seconds from the database's. Synchronise them.")
+        raise CheckWarningError(f"It is {apart:.0f} seconds from the database's. Synchronise them.")
     return "It agrees with the database's."
 
 
@@ -140,7 +140,9 @@ def keys() -> str:
     published = public_keys()
     verify_jws(sign({}, kind="test"), published, kind="test")
     if waiting:
-        raise CautionError(f"{waiting:,} are under a fallback. Run `memgov rotate_master_key`.")
+        raise CheckWarningError(
+            f"{waiting:,} are under a fallback. Run `memgov rotate_master_key`."
+        )
     return f"The master key opens all. Signing keys published: {len(published['keys'])}."
 
 
@@ -155,20 +157,20 @@ def files() -> str:
         default_storage.delete(name)
     if not settings.MEMGOV_S3_BUCKET:
         free = shutil.disk_usage(default_storage.path("")).free
-        if free < LEAST_FREE_BYTES:
-            raise CautionError(f"{file_store()} has only {free / 1e6:,.0f} MB free.")
+        if free < MIN_FREE_BYTES:
+            raise CheckWarningError(f"{file_store()} has only {free / 1e6:,.0f} MB free.")
     return f"{file_store()} can be written and read."
 
 
 def backups() -> str:
     names = stored_names(MARKERS)
     if not names:
-        raise CautionError("`memgov backup` has never run.")
+        raise CheckWarningError("`memgov backup` has never run.")
     with default_storage.open(f"{MARKERS}/{names[-1]}") as marker:
         made_at = datetime.fromisoformat(marker.read().decode())
     last = f"`memgov backup` last ran at {made_at:%Y-%m-%d %H:%M} UTC."
     if timezone.now() - made_at > BACKUP_EVERY:
-        raise CautionError(last)
+        raise CheckWarningError(last)
     return last
 
 
@@ -200,7 +202,7 @@ def scheduler() -> str:
     if not status.scheduler_is_alive():
         raise SetupError("No scheduled task has finished in two minutes. Is beat running?")
     if late := [schedule.name for schedule in status.schedules() if schedule.is_late]:
-        raise CautionError(f"Late: {', '.join(late)}.")
+        raise CheckWarningError(f"Late: {', '.join(late)}.")
     return "Scheduled tasks run on time."
 
 
@@ -209,7 +211,7 @@ def jobs() -> str:
     stuck = unfinished.filter(created_at__lt=now - STUCK_AFTER).count()
     failed = Job.objects.filter(state=JobState.FAILED, finished_at__gt=now - timedelta(1)).count()
     if stuck or failed:
-        raise CautionError(
+        raise CheckWarningError(
             f"{stuck:,} are older than an hour, and {failed:,} failed in the last day. "
             "See the workers' logs."
         )
@@ -251,7 +253,7 @@ class Finding:
 def _run(check: Callable[[], str]) -> tuple[Verdict, str]:
     try:
         return "ok", check()
-    except CautionError as caution:
+    except CheckWarningError as caution:
         return "warning", str(caution)
     except (SetupError, ServiceError, DatabaseError, OSError) as error:
         return "failed", str(error).partition("\n")[0]

@@ -14,16 +14,21 @@ from memgov.operations.local.roles import UNBOUND
 from tenants.keyring import LEDGER, instance_key
 
 # What `check --deploy` asks of a secret key.
-SHORTEST_SECRET, FEWEST_SYMBOLS = 50, 5
+MIN_SECRET_LENGTH, MIN_SECRET_SYMBOLS = 50, 5
 
 
 def require_secrets() -> None:
     require_settings()
-    if len(settings.SECRET_KEY) < SHORTEST_SECRET or len(set(settings.SECRET_KEY)) < FEWEST_SYMBOLS:
-        raise SetupError(f"MEMGOV_SECRET_KEY must be {SHORTEST_SECRET} or more random characters.")
+    if (
+        len(settings.SECRET_KEY) < MIN_SECRET_LENGTH
+        or len(set(settings.SECRET_KEY)) < MIN_SECRET_SYMBOLS
+    ):
+        raise SetupError(
+            f"MEMGOV_SECRET_KEY must be {MIN_SECRET_LENGTH} or more random characters."
+        )
 
 
-def refuse_unbound_role(connection: Any, **_: Any) -> None:
+def require_row_security(connection: Any, **_: Any) -> None:
     """On each new connection, so that it holds however the process was started."""
     if connection.alias != DEFAULT_DB_ALIAS:
         return

@@ -38,14 +38,14 @@ SELECT min(sequence) FROM audit_event WHERE tenant_id = %(tenant)s AND (
 """
 
 
-def kept_since(tenant: Tenant) -> datetime:
+def audit_cutoff(tenant: Tenant) -> datetime:
     return timezone.now() - timedelta(policy_of(tenant).audit_days)
 
 
 def _last_expired(tenant: Tenant) -> Event | None:
     """The end of the chain's old start. Clocks can step back, so `at` alone does not give it."""
     events = Event.objects.order_by("sequence")
-    if kept := events.filter(at__gte=kept_since(tenant)).first():
+    if kept := events.filter(at__gte=audit_cutoff(tenant)).first():
         events = events.filter(sequence__lt=kept.sequence)
     # A chain can only lose its start, so a legal hold keeps all that follows its first event.
     [(first_held,)] = fetch(_FIRST_HELD)
@@ -69,5 +69,5 @@ def expire_events(tenant: Tenant) -> None:
         cursor.execute("SELECT set_config(%s, %s, true)", [SETTING, str(tenant.pk)])
         cursor.execute(_DROP, {"tenant": tenant.pk, "through": last.sequence})
     for checkpoint in checkpoints_of(tenant):
-        if checkpoint.sequence <= last.sequence and checkpoint.issued_at < kept_since(tenant):
+        if checkpoint.sequence <= last.sequence and checkpoint.issued_at < audit_cutoff(tenant):
             default_storage.delete(checkpoint.path)

@@ -25,7 +25,7 @@ from memgov.memories.models import (
 )
 from memgov.memories.policy.models import current_policy
 from memgov.memories.transitions import move, rescue
-from memgov.memories.visibility import owned_by, unconcealed, with_names
+from memgov.memories.visibility import not_hidden, owned_by, with_names
 from memgov.retention.disposal import dispose
 from memgov.retention.models import Rule
 from tenants.actors import Actor
@@ -43,7 +43,7 @@ class Emptied:
 
 def _buffered() -> QuerySet[Memory]:
     """What is frozen stays put, and leaves when the hold or the restriction ends."""
-    return unconcealed().filter(ttl_class=TtlClass.EPHEMERAL, state__in=SEARCHED).exclude(frozen())
+    return not_hidden().filter(ttl_class=TtlClass.EPHEMERAL, state__in=SEARCHED).exclude(frozen())
 
 
 def outlives_conversation(memory: Memory) -> bool:
@@ -93,7 +93,7 @@ def _last_write(writes: Sequence[Memory], part: QuerySet[Memory]) -> datetime:
     return max([*(memory.created_at for memory in writes), *filter(None, latest.values())])
 
 
-def tend_buffers(*, actor: Actor, writes: Sequence[Memory]) -> None:
+def trim_buffers(*, actor: Actor, writes: Sequence[Memory]) -> None:
     """After these writes, push out what no longer fits and put off the expiry of the rest.
 
     Each subject and agent has a buffer of its own, since strangers may give their conversations
@@ -128,7 +128,7 @@ def end_conversation(*, actor: Actor, name: str, subject: str | None = None) -> 
         own, conversation = owned_by(actor, subject), find_named(Conversation, name)
         if conversation is None:
             return Emptied()
-        memories = unconcealed().filter(conversation=conversation)
+        memories = not_hidden().filter(conversation=conversation)
         buffered = _buffered().filter(own, conversation=conversation)
         emptied = _let_go(actor, list(with_names(buffered)))
         if conversation.active_at and memories.filter(own).count() == memories.count():

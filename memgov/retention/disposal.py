@@ -9,7 +9,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from memgov.audit.trail import Entry, keep_note, record_all
+from memgov.audit.trail import Entry, record_all, save_note
 from memgov.core.binary_sql import execute
 from memgov.core.errors import ConflictError
 from memgov.core.personal_data import stores
@@ -18,7 +18,7 @@ from memgov.memories.models import IMPORTANT, Memory, Reason, State
 from memgov.memories.policy.models import Policy, current_policy
 from memgov.memories.transitions import move
 from memgov.memories.value import Score, scores
-from memgov.memories.visibility import get_changeable, reachable_by
+from memgov.memories.visibility import accessible_to, get_changeable
 from memgov.retention.models import Backup
 from memgov.search.index import indexing
 from tenants.actors import Actor
@@ -28,7 +28,7 @@ from tenants.scope import locked
 
 
 def backups_of(actor: Actor) -> QuerySet[Backup]:
-    return Backup.objects.filter(memory__in=reachable_by(actor)).select_related("memory__subject")
+    return Backup.objects.filter(memory__in=accessible_to(actor)).select_related("memory__subject")
 
 
 def purge_at(backup: Backup, policy: Policy) -> datetime:
@@ -133,7 +133,7 @@ def _dispose_by_hand(actor: Actor, memories: Sequence[Memory], to: State, note: 
         to=to,
         approved_by=actor.id,
         reason=Reason.MANUAL,
-        note=keep_note(note if ids else ""),
+        note=save_note(note if ids else ""),
     )
 
 

@@ -12,7 +12,7 @@ from memgov.audit.models import Event, Note
 from memgov.memories.guards import FREEZING, Assessment, Guard, assess
 from memgov.memories.models import COUNTED, SEARCHED, Memory, Reason, State, TtlClass
 from memgov.memories.policy.models import Disposal, Policy, allowance, current_policy, threshold
-from memgov.memories.visibility import get_memory, unconcealed
+from memgov.memories.visibility import get_memory, not_hidden
 from memgov.retention.conversations import outlives_conversation
 from memgov.retention.disposal import purge_at
 from memgov.retention.models import Backup
@@ -88,7 +88,7 @@ class _Forecast:
             return True
         if policy.max_per_subject is None or subject is None:
             return False
-        used = unconcealed().filter(subject=subject, state__in=COUNTED).count()
+        used = not_hidden().filter(subject=subject, state__in=COUNTED).count()
         return is_over(used, policy.max_per_subject)
 
     def is_groundless(self) -> bool:
@@ -118,7 +118,7 @@ class _Forecast:
 
     def decay(self) -> NextStep | None:
         memory = self.memory
-        state, reason = memory.standing(self.now)
+        state, reason = memory.effective_state(self.now)
         if state == State.ACTIVE:
             expiry = memory.expires_at
             return NextStep(Step.DEMOTE, expiry, Reason.EXPIRED) if expiry else None

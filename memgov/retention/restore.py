@@ -14,7 +14,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from memgov.audit.models import Event
-from memgov.audit.trail import keep_note
+from memgov.audit.trail import save_note
 from memgov.core.errors import ConflictError
 from memgov.knowledge.conflicts import check_restored
 from memgov.memories.bulk import save_fields
@@ -23,7 +23,7 @@ from memgov.memories.lookups import refresh_lookups
 from memgov.memories.models import DORMANT, SEARCHED, Memory, Reason, State, TtlClass
 from memgov.memories.policy.models import Policy, current_policy
 from memgov.memories.transitions import move, reactivate
-from memgov.memories.visibility import get_changeable, get_memories, unconcealed
+from memgov.memories.visibility import get_changeable, get_memories, not_hidden
 from memgov.retention.models import Backup
 from memgov.search.embedding import embedder
 from memgov.search.index import indexing
@@ -106,7 +106,7 @@ def _check_restorable(memories: Sequence[Memory]) -> None:
     policy, now = current_policy(), timezone.now()
     deleted = [memory for memory in memories if memory.state == State.DELETED]
     digests = [memory.external_digest for memory in deleted if memory.external_digest]
-    live = unconcealed().exclude(state=State.DELETED).filter(external_digest__in=digests)
+    live = not_hidden().exclude(state=State.DELETED).filter(external_digest__in=digests)
     taken = set(live.values_list("external_digest", flat=True))
     for memory in memories:
         if memory.state in DORMANT and is_too_old(memory, policy, now):
@@ -133,7 +133,7 @@ def deleted_from_quarantine(memories: Sequence[Memory]) -> set[UUID]:
     return {pk for pk in deleted if earlier_states.get(pk) == State.QUARANTINED}
 
 
-def bring_back(
+def restore_locked(
     *,
     actor: Actor,
     memories: Sequence[Memory],
@@ -169,6 +169,8 @@ def restore_memories(*, actor: Actor, ids: Sequence[UUID], note: str = "") -> li
         embedded = embed_dormant(get_changeable(actor, ids, backups=True))
         with locked(actor.tenant):
             now, memories = timezone.now(), get_changeable(actor, ids, backups=True)
-            if inactive := [m for m in memories if m.standing(now)[0] != State.ACTIVE]:
-                bring_back(actor=actor, memories=inactive, embedded=embedded, note=keep_note(note))
+            if inactive := [m for m in memories if m.effective_state(now)[0] != State.ACTIVE]:
+                restore_locked(
+                    actor=actor, memories=inactive, embedded=embedded, note=save_note(note)
+                )
             return get_memories(actor, ids)

@@ -13,7 +13,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from memgov.audit.models import Event
-from memgov.audit.trail import Entry, keep_note, record_all
+from memgov.audit.trail import Entry, record_all, save_note
 from memgov.core.binary_sql import execute
 from memgov.core.errors import InvalidError
 from memgov.core.personal_data import among
@@ -23,7 +23,7 @@ from memgov.memories.guards import Assessment, Guard, assess
 from memgov.memories.lookups import refresh_lookups
 from memgov.memories.models import DORMANT, Memory, State, TtlClass
 from memgov.memories.policy.models import Disposal, current_policy
-from memgov.memories.quota import archive_room
+from memgov.memories.quota import archive_capacity_left
 from memgov.memories.transitions import move, reactivate
 from memgov.memories.value import Score, scores
 from memgov.memories.visibility import get_memories
@@ -31,7 +31,7 @@ from memgov.notifications.notices.notify import withdraw
 from memgov.notifications.webhooks.outbox import record_and_publish
 from memgov.retention.disposal import GIVEN_SCORES, dispose, score_arrays
 from memgov.retention.models import Decision, QueueItem
-from memgov.retention.restore import bring_back, embed_dormant
+from memgov.retention.restore import embed_dormant, restore_locked
 from tenants.actors import Actor
 from tenants.ids import new_id
 from tenants.models import User
@@ -170,7 +170,7 @@ def decide(
             if obstacle := _obstacle(actor, item, assessed[item.memory_id], to, needs_two):
                 outcome.stale[item.pk] = obstacle
         items = [item for item in items if item.pk not in outcome.stale]
-        note_id = keep_note(note if items else "")
+        note_id = save_note(note if items else "")
 
         if needs_two:
             first = [item for item in items if not item.first_approver]
@@ -179,7 +179,7 @@ def decide(
             _record(actor, "review.first_approval", first, note_id)
             outcome.awaiting_second = [item.pk for item in first]
         if to == State.ARCHIVED:
-            room = archive_room(current_tenant())
+            room = archive_capacity_left(current_tenant())
             outcome.stale |= {item.pk: Obstacle.ARCHIVE_FULL for item in items[room:]}
             items = items[:room]
 
@@ -277,7 +277,7 @@ def undo_decisions(*, actor: Actor, item_ids: Sequence[UUID]) -> Outcome:
             items = _untouched(list(decided))
             if dormant := [item.memory_id for item in items if item.memory.state in DORMANT]:
                 memories = get_memories(actor, dormant, backups=True)
-                bring_back(actor=actor, memories=memories, embedded=embedded, cause="undone")
+                restore_locked(actor=actor, memories=memories, embedded=embedded, cause="undone")
 
             approved_once = open_items().filter(pk__in=item_ids, first_approver=actor.principal)
             undone = [*items, *approved_once.select_related("memory__subject")]

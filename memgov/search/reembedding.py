@@ -13,7 +13,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from memgov.audit.trail import record
 from memgov.core.errors import ConflictError
 from memgov.memories.models import SEARCHED, Concealment, Memory
-from memgov.memories.visibility import unconcealed, with_names
+from memgov.memories.visibility import not_hidden, with_names
 from memgov.search.embedding.vectors import describe_model, serving_model
 from memgov.search.index import indexing
 from memgov.search.models import CompactEntry, EmbeddingModel, Entry, Tier
@@ -60,7 +60,7 @@ def begin_move(*, actor: Actor, name: str) -> EmbeddingModel:
 
 def unembedded(model: EmbeddingModel) -> QuerySet[Memory]:
     """Return the memories that have no entry for this model."""
-    memories = unconcealed().order_by("pk")
+    memories = not_hidden().order_by("pk")
     for table in _TABLES.values():
         memories = memories.exclude(
             Exists(table.objects.filter(memory=OuterRef("pk"), space=model.pk))
@@ -80,7 +80,7 @@ def _unembedded_ids(tenant: Tenant, model: EmbeddingModel) -> list[UUID]:
 
 def _fill(tenant: Tenant, model: EmbeddingModel, ids: Sequence[UUID]) -> None:
     with tenant_scope(tenant):
-        texts = list(unconcealed().filter(pk__in=ids).values_list("content", flat=True))
+        texts = list(not_hidden().filter(pk__in=ids).values_list("content", flat=True))
     prepared = {item.text: item for item in indexing.prepare_for(model, texts)}
     with locked(tenant):
         _check_building(tenant, model)
@@ -148,7 +148,7 @@ class Comparison:
 def sample_queries(actor: Actor) -> list[SearchQuery]:
     """Use the beginnings of some memories as queries, since real queries are never stored."""
     with tenant_scope(actor.tenant):
-        shuffled = unconcealed().filter(state__in=SEARCHED).order_by("?")
+        shuffled = not_hidden().filter(state__in=SEARCHED).order_by("?")
         ids = list(shuffled.values_list("pk", flat=True)[:SAMPLE])
         return [
             SearchQuery(

@@ -2,9 +2,9 @@
 
 from functools import cached_property
 
-from memgov.text.claims.parser import Reading, read
+from memgov.text.claims.parser import Claims, parse_claims
 from memgov.text.languages import labelled_sentences, rater_can_read
-from memgov.text.rating.rater import Rating, infer_ttl_class, lasting_reasons, rate
+from memgov.text.rating.rater import Rating, infer_ttl_class, permanent_reasons, rate
 from memgov.text.sentences import Sentence
 
 
@@ -20,11 +20,11 @@ class Analysis:
 
     @cached_property
     def _permanent_reasons(self) -> tuple[str, ...]:
-        return lasting_reasons(self._sentences)
+        return permanent_reasons(self._sentences)
 
     @cached_property
-    def claims(self) -> Reading:
-        return read(self.text)
+    def claims(self) -> Claims:
+        return parse_claims(self.text)
 
     @cached_property
     def is_readable(self) -> bool:

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 from itertools import pairwise
 
 from memgov.text.analysis import Analysis
-from memgov.text.claims.parser import LONGEST, clauses_of, is_assertion, read
+from memgov.text.claims.parser import MAX_LENGTH, clauses_of, is_assertion, parse_claims
 from memgov.text.claims.vocabulary import ARTICLES, THIRD_PERSON
 from memgov.text.languages import is_in_another_language
 from memgov.text.secrets import MASK
-from memgov.text.sentences import HAN, Sentence, sentences, tidy
+from memgov.text.sentences import HAN, Sentence, normalize, sentences
 
 # Messages that the user asked not to have remembered.
 
@@ -38,7 +38,7 @@ def _looks_back(text: str) -> bool:
     return not _FILLER.sub("", _REQUEST.sub("", text)) or bool(_BACKWARDS.search(text))
 
 
-def without_withheld(messages: Mapping[int, Mapping[str, str]]) -> dict[int, Mapping[str, str]]:
+def drop_opted_out(messages: Mapping[int, Mapping[str, str]]) -> dict[int, Mapping[str, str]]:
     """Leaves out each turn that asks for it, and the turn before if that is what it points at.
 
     A turn is a user's message with the replies to it, which may repeat it.
@@ -50,7 +50,7 @@ def without_withheld(messages: Mapping[int, Mapping[str, str]]) -> dict[int, Map
         turns[-1].append(number)
     withheld: set[int] = set()
     for before, turn in pairwise(turns):
-        text = tidy(messages[turn[0]]["content"])
+        text = normalize(messages[turn[0]]["content"])
         if any(_REQUEST.search(sentence.written) for sentence in sentences(text)):
             withheld.update(turn, before if _looks_back(text) else ())
     return {number: message for number, message in messages.items() if number not in withheld}
@@ -60,9 +60,9 @@ def without_withheld(messages: Mapping[int, Mapping[str, str]]) -> dict[int, Map
 
 # A sentence that the reader cannot take apart is kept whole from this importance up.
 WORTH_KEEPING = 0.4
-LONGEST_ITEM = 4
-MOST_PLAIN_WORDS = 2
-LONGEST_CHINESE_ITEM = 5
+MAX_ITEM = 4
+MAX_PLAIN_WORDS = 2
+MAX_CHINESE_ITEM = 5
 
 _LISTING = re.compile(
     r"(.*?\b(?:uses?|using|likes?|loves?|enjoys?|hates?|speaks?|allergic to|depends? on|supports?)"
@@ -91,9 +91,9 @@ def _is_item(part: str) -> bool:
     """A name or a short noun phrase. Anything longer may be a clause of its own."""
     words = [word for word in part.split() if word not in ARTICLES]
     plain = [word for word in words if word.islower()]
-    short = len(_HAN.findall(part)) <= LONGEST_CHINESE_ITEM and len(plain) <= MOST_PLAIN_WORDS
+    short = len(_HAN.findall(part)) <= MAX_CHINESE_ITEM and len(plain) <= MAX_PLAIN_WORDS
     is_clause = _NOT_IN_AN_ITEM.search(part) or any(word in THIRD_PERSON for word in words[1:-1])
-    return 0 < len(words) <= LONGEST_ITEM and short and not is_clause
+    return 0 < len(words) <= MAX_ITEM and short and not is_clause
 
 
 def _items(text: str) -> list[str] | None:
@@ -116,7 +116,9 @@ def _atoms(sentence: Sentence) -> list[str] | None:
     atoms, lead, unclosed = [], "", False
     for clause in _clauses(sentence):
         listing = _LISTING.fullmatch(clause)
-        if read(clause).whole or (listing and read(listing[1] + _AND.split(listing[2])[0]).whole):
+        if parse_claims(clause).whole or (
+            listing and parse_claims(listing[1] + _AND.split(listing[2])[0]).whole
+        ):
             if unclosed:
                 return None
             items = _items(listing[2]) if listing else None
@@ -136,10 +138,10 @@ def _atoms(sentence: Sentence) -> list[str] | None:
 def _whole_sentences(message: str) -> list[Sentence]:
     """In other languages a full stop may end none: "am 3. März"."""
     whole: list[Sentence] = []
-    for sentence in sentences(tidy(message)):
+    for sentence in sentences(normalize(message)):
         before = whole[-1].written if whole else ""
         joined = f"{before} {sentence.written}"
-        may_go_on = len(joined) <= LONGEST and _ORDINAL_OR_INITIAL.search(before)
+        may_go_on = len(joined) <= MAX_LENGTH and _ORDINAL_OR_INITIAL.search(before)
         if may_go_on and not _QUESTION.search(joined) and is_in_another_language(joined):
             whole[-1] = Sentence(joined, joined.lower(), sentence.is_chinese)
         else:
@@ -149,7 +151,7 @@ def _whole_sentences(message: str) -> list[Sentence]:
 
 def _is_worth_keeping(text: str) -> bool:
     """The rules cannot tell what matters in a language that they do not read."""
-    if MASK in text or is_in_another_language(text) or read(text).claims:
+    if MASK in text or is_in_another_language(text) or parse_claims(text).claims:
         return True
     return Analysis(text).rating().importance >= WORTH_KEEPING
 
@@ -158,7 +160,7 @@ def facts_in(message: str) -> list[str]:
     """What a user's message states. Questions, suppositions and chatter give nothing."""
     found: list[str] = []
     for sentence in _whole_sentences(message):
-        plain = is_assertion(sentence) and len(sentence.written) <= LONGEST
+        plain = is_assertion(sentence) and len(sentence.written) <= MAX_LENGTH
         if plain and (atoms := _atoms(sentence)):
             found += atoms
         elif not _QUESTION.search(sentence.written) and _is_worth_keeping(sentence.written):
@@ -169,11 +171,11 @@ def facts_in(message: str) -> list[str]:
 def inferences_in(message: str) -> list[str]:
     """What an assistant's message says of the user: "You live in Porto"."""
     found: list[str] = []
-    for sentence in sentences(tidy(message)):
+    for sentence in sentences(normalize(message)):
         said, addressed = re.subn("^[你您]", "我", sentence.written)
         if you := _ABOUT_THE_USER.match(said):
             said = {None: "I", "r": "My"}.get(you[1], "I am") + said[you.end() :]
         # Only what has a known attribute: "You are welcome" is no fact.
-        if (you or addressed) and any(c.holds or c.target for c in read(said).claims):
+        if (you or addressed) and any(c.holds or c.target for c in parse_claims(said).claims):
             found += facts_in(said)
     return found

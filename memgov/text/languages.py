@@ -6,7 +6,7 @@ from functools import cache
 from memgov.text.rating.english import ENGLISH
 from memgov.text.rating.english_features import EMPTY_WORDS
 from memgov.text.rating.patterns import Language
-from memgov.text.sentences import HAN, Sentence, clause_starts, sentences, split_label, tidy
+from memgov.text.sentences import HAN, Sentence, clause_starts, normalize, sentences, split_label
 
 # Reads a memory into sentences, each with the languages whose patterns apply to it.
 
@@ -25,7 +25,7 @@ def languages_of(sentence: Sentence) -> tuple[Language, ...]:
 
 def spoken_sentences(text: str) -> list[Sentence]:
     """The sentences without the speaker's label."""
-    return sentences(split_label(tidy(text))[1])
+    return sentences(split_label(normalize(text))[1])
 
 
 def labelled_sentences(text: str) -> list[Sentence]:
@@ -33,7 +33,7 @@ def labelled_sentences(text: str) -> list[Sentence]:
 
     What looks like a speaker may be a heading that matters: "Allergies: latex".
     """
-    label, body = split_label(tidy(text))
+    label, body = split_label(normalize(text))
     found = sentences(body)
     return [*sentences(label + found[0].written), *found] if label and found else found
 
@@ -62,9 +62,9 @@ _WORD = re.compile(rf"[^\W\d_{HAN}]+(?:'[a-z]+)?")
 _CLAUSE_END = re.compile(rf"[{HAN}\n。、,;:!?()\"“”—]|\.(?!\w)")
 _PHRASE = re.compile(r"[a-z] [a-z]")
 _INFLECTED = re.compile(r"[a-z]{4}(?:ed|ing|ly)\b")
-_ENGLISH_PATTERNS = (*ENGLISH.signs.values(), ENGLISH.task, ENGLISH.environment)
+_ENGLISH_PATTERNS = (*ENGLISH.features.values(), ENGLISH.task, ENGLISH.environment)
 # Fewer words than this show no language: they may be a name, or an item of a list.
-_SHORTEST_CLAUSE = 3
+_MIN_CLAUSE = 3
 
 
 def _is_simplified_chinese(text: str) -> bool:
@@ -93,7 +93,7 @@ def _may_be_english(clause: str) -> bool:
     words = _WORD.findall(clause)
     known = sum(word.lower() in EMPTY_WORDS for word in words)
     is_name = all(word[0].isupper() for word in words)
-    if len(words) < _SHORTEST_CLAUSE or is_name or 2 * known >= len(words):
+    if len(words) < _MIN_CLAUSE or is_name or 2 * known >= len(words):
         return True
     is_inflected = bool(known and _INFLECTED.search(clause))
     return is_inflected or _is_english(clause, words_per_hint=len(words))
@@ -101,7 +101,7 @@ def _may_be_english(clause: str) -> bool:
 
 def rater_can_read(text: str) -> bool:
     """Say whether all of a text is English or simplified Chinese. In doubt, the answer is no."""
-    text = tidy(text)
+    text = normalize(text)
     if not all(map(str.isascii, _WORD.findall(text))) or not _is_simplified_chinese(text):
         return False
     # The speaker in "Ana: hello" shows no language, but "Insulina: +10" has no other word.

@@ -14,8 +14,8 @@ from stdnum.iso7064 import mod_11_2
 from memgov.text.secrets import (
     Span,
     card_spans,
-    covered,
     credential_spans,
+    mask_spans,
     password_spans,
     plain_forms,
 )
@@ -136,7 +136,9 @@ class Masker:
     def text(self, text: str) -> str:
         if text not in self._done:
             try:
-                self._done[text] = covered(text, [*self._own_spans(text), *sensitive_spans(text)])
+                self._done[text] = mask_spans(
+                    text, [*self._own_spans(text), *sensitive_spans(text)]
+                )
             except (TimeoutError, MemoryError, regex.error):
                 self._done[text] = UNCHECKED
         return self._done[text]

@@ -44,7 +44,7 @@ def card_spans(text: str) -> Iterator[Span]:
                 yield Span(*match.span(1), "card")
 
 
-def covered(text: str, spans: Iterable[Span]) -> str:
+def mask_spans(text: str, spans: Iterable[Span]) -> str:
     """Put a mask in the place of each span. Spans that overlap share one."""
     pieces, done = [], 0
     for start, end, kind in sorted(spans, key=lambda span: (span.start, -span.end)):
@@ -308,9 +308,9 @@ def password_spans(text: str) -> Iterator[Span]:
 
 
 def mask_credentials(text: str, question: str = "") -> str:
-    return covered(text, credential_spans(text, question))
+    return mask_spans(text, credential_spans(text, question))
 
 
 def mask_secrets(text: str) -> str:
     """Mask credentials and passwords."""
-    return covered(text, [*credential_spans(text), *password_spans(text)])
+    return mask_spans(text, [*credential_spans(text), *password_spans(text)])

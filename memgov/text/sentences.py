@@ -25,7 +25,7 @@ class Sentence:
     is_chinese: bool
 
 
-def tidy(text: str) -> str:
+def normalize(text: str) -> str:
     return _SPACES.sub(" ", text.translate(_PLAIN_FORMS)).strip()
 
 

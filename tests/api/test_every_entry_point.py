@@ -59,7 +59,7 @@ def write_everywhere(customer, text=TEXT, who="ann"):
     return {code_of(write(customer, text, who)) for write in WRITES.values()}
 
 
-def doors_that_show(customer, text, who="ann"):
+def entry_points_that_show(customer, text, who="ann"):
     return {name for name, read in READS.items() if text in read(customer, who).content.decode()}
 
 
@@ -71,8 +71,8 @@ def test_the_same_text_by_every_door_is_one_memory_in_one_quota_and_one_trail(ou
     assert len(repeats) == len(WRITES) - 1
     assert all(event.actor.startswith("key:") for event in repeats)
     assert write_everywhere(small, "I am allergic to shellfish") == {"quota_exceeded"}
-    assert doors_that_show(small, TEXT) == set(READS)
-    assert doors_that_show(outsider, TEXT) == set()
+    assert entry_points_that_show(small, TEXT) == set(READS)
+    assert entry_points_that_show(outsider, TEXT) == set()
 
 
 def test_scopes_and_bindings_hold_at_every_door(acme):
@@ -82,7 +82,7 @@ def test_scopes_and_bindings_hold_at_every_door(acme):
     every = ["read", "write", "erase"]
     strangers = [acme.with_key(every, subject="bob"), acme.with_key(every, agent="sales")]
     for customer in (acme.with_key(["write"]), *strangers):
-        assert doors_that_show(customer, TEXT) == set()
+        assert entry_points_that_show(customer, TEXT) == set()
     for customer in (acme.with_key(), *strangers):
         for route in (f"v1/memories/{memory['id']}/", "v1/memories/?user_id=*", "v1/batch/"):
             body = {"memories": [{"memory_id": memory["id"]}]}
@@ -95,8 +95,8 @@ def test_scopes_and_bindings_hold_at_every_door(acme):
 def test_every_door_masks_for_a_redacting_key(acme):
     memory = acme.remember(f"I pay for peanuts with {CARD}", subject="ann")
     masked = acme.with_key(redact=True)
-    assert doors_that_show(masked, "I pay for peanuts") == set(READS)
-    assert doors_that_show(masked, CARD) == set()
+    assert entry_points_that_show(masked, "I pay for peanuts") == set(READS)
+    assert entry_points_that_show(masked, CARD) == set()
     answers = [write(masked, memory["content"], "ann") for write in WRITES.values()]
     for route in ("", "history/"):
         answers.append(masked.request("GET", f"{HOST}/mem0/v1/memories/{memory['id']}/{route}"))
@@ -107,16 +107,16 @@ def test_every_door_masks_for_a_redacting_key(acme):
 def test_quarantine_restriction_and_erasure_hold_at_every_door(acme):
     memory = acme.remember(TEXT, subject="ann")
     acme.act(memory, "quarantine")
-    assert doors_that_show(acme, TEXT) == set()
+    assert entry_points_that_show(acme, TEXT) == set()
     acme.act(memory, "restore")
 
     acme.patch("/subjects/ann", restricted=True)
-    assert (doors_that_show(acme, TEXT), write_everywhere(acme)) == (set(), {"restricted"})
+    assert (entry_points_that_show(acme, TEXT), write_everywhere(acme)) == (set(), {"restricted"})
     acme.patch("/subjects/ann", restricted=False)
-    assert doors_that_show(acme, TEXT) == set(READS)
+    assert entry_points_that_show(acme, TEXT) == set(READS)
 
     acme.post("/erasures", subject="ann")
-    assert doors_that_show(acme, TEXT) == set()
+    assert entry_points_that_show(acme, TEXT) == set()
     run_jobs()
     for infer in (True, False):
         late = mem0(

@@ -112,7 +112,7 @@ def test_a_filter_that_is_not_understood_is_refused_rather_than_widened(mem0):
 
 
 def test_decrypting_is_bounded_by_what_the_rest_of_the_filter_leaves(mem0, monkeypatch):
-    monkeypatch.setattr(filtering, "MOST_DECRYPTED", 2)
+    monkeypatch.setattr(filtering, "MAX_DECRYPTED", 2)
     assert mem0.listed({"user_id": "ann", "keywords": "rows"}) == [A]
     refusal = mem0.call("POST", "/v3/memories", {"filters": {"keywords": "rows"}}, 400)
     assert "would decrypt more than 2" in refusal["detail"]

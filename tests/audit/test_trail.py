@@ -9,7 +9,7 @@ from memgov.audit import export
 from memgov.audit.checkpoints import check_chain, checkpoints_of
 from memgov.audit.models import Note
 from memgov.audit.tasks import write_checkpoints
-from memgov.audit.trail import keep_note, record
+from memgov.audit.trail import record, save_note
 from memgov.retention.tasks import expire_audit_events
 from tests.audit.support import exported, fill, rewrite
 from tests.customer import Customer, ahead
@@ -25,7 +25,7 @@ def veteran(outsider):
     with days_ago(800):
         customer = Customer.create("veteran")
         with customer.scope():
-            record(customer.actor, "test", note=keep_note("old words"))
+            record(customer.actor, "test", note=save_note("old words"))
         fill(customer, 6)
         write_checkpoints()
     with days_ago(200):

@@ -9,7 +9,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from memgov.audit.models import Note
-from memgov.compliance.hold_flags import cover_everyone
+from memgov.compliance.hold_flags import refresh_all_flags
 from memgov.compliance.identity import identify
 from memgov.compliance.ledger_replay import replay_ledger
 from memgov.compliance.models import Alias, HeldMemory
@@ -178,7 +178,7 @@ def test_a_start_widens_holds_and_restrictions_that_cover_too_little(acme):
         Memory.objects.update(held=False, restricted=False)
         digest = subject_digest(acme.tenant, "h2")
         Alias.objects.create(subject=find_subject("hank"), name="h2", digest=digest)
-    cover_everyone()
+    refresh_all_flags()
     acme.act(mention, "discard", 409)
     acme.act(under_alias, "discard", 409)
     acme.read(summary, 404)

@@ -2,7 +2,7 @@ from datetime import date, timedelta
 
 import pytest
 
-from memgov.insights.trends.usage import note_usage, trend_of
+from memgov.insights.trends.usage import record_usage, trend_of
 from tests.console.support import Member
 from tests.customer import ago
 
@@ -39,7 +39,7 @@ def test_the_day_it_fills_follows_what_is_written_whatever_was_deleted(
     memories = []
     for day in range(4):
         memories += acme.remember_many(10, f"day {day}")
-        note_usage(acme.tenant)
+        record_usage(acme.tenant)
         clock.shift(timedelta(days=day < 3))
     if deleted:
         for memory in memories[:deleted]:
@@ -50,7 +50,7 @@ def test_the_day_it_fills_follows_what_is_written_whatever_was_deleted(
 
 def test_a_tenant_that_does_not_grow_never_fills(clock, acme):
     acme.remember("Alone")
-    note_usage(acme.tenant)
+    record_usage(acme.tenant)
     clock.shift(timedelta(days=1))
     assert trend_of(acme.tenant).full_on is None
 

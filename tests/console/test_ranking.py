@@ -6,14 +6,14 @@ from datetime import timedelta
 import pytest
 
 from memgov.insights.trends.models import Frequency
-from memgov.insights.trends.value_order import note_frequencies
+from memgov.insights.trends.value_order import record_frequencies
 from tenants.scope import tenant_scope
 from tests.customer import ago, run_jobs
 
 
 @pytest.fixture
 def noted(clock, acme, monkeypatch):
-    monkeypatch.setattr("memgov.insights.trends.value_order.LEAST_MEMORIES", 10)
+    monkeypatch.setattr("memgov.insights.trends.value_order.MIN_MEMORIES", 10)
     chance = random.Random(1)
     drafts = [
         {
@@ -29,7 +29,7 @@ def noted(clock, acme, monkeypatch):
         for number in range(24)
     ]
     memories = acme.post("/memories/batch", 201, memories=drafts)["results"]
-    note_frequencies(acme.tenant)
+    record_frequencies(acme.tenant)
     return memories
 
 

@@ -12,7 +12,7 @@ import psycopg
 import redis
 
 from memgov.operations.local import servers
-from memgov.operations.local.folders import Layout
+from memgov.operations.local.folders import HomeFolders
 from memgov.operations.local.processes import is_running
 from tests.customer import ago
 from tests.faults import gates
@@ -50,7 +50,7 @@ with open({file!r}, "rb") as file:
 class Site:
     def __init__(self, instance):
         self.instance = instance
-        self.database_url = servers.superuser_url(Layout.of(instance.home))
+        self.database_url = servers.superuser_url(HomeFolders.of(instance.home))
         self.broker = redis.Redis.from_url(instance.configuration["REDIS_URL"])
         made = instance.run("shell", "--no-imports", "--command", _MAKE_TENANTS).stdout
         self._unused = [json.loads(line) for line in made.splitlines()]

@@ -7,7 +7,7 @@ from django.db.models.expressions import RawSQL
 from memgov.accounts.tenants import set_quota
 from memgov.insights.experiments import difference, ratio
 from memgov.memories.models import Subject
-from memgov.retention.sweep.planner import current_trial
+from memgov.retention.sweep.planner import current_arm
 from tenants.scope import tenant_scope
 from tests.customer import ago
 
@@ -66,7 +66,7 @@ def test_no_difference_is_clear_until_a_sweep_has_treated_the_sides(many):
     set_quota(actor=many.actor, plan=many.tenant.plan, max_memories=3 * SUBJECTS)
     path = f"/experiments/{many.post('/experiments', policy={'observe_days': 14})['id']}"
     with tenant_scope(many.tenant):
-        sql = f"SELECT id FROM memories_subject WHERE {current_trial().covers('id')}"
+        sql = f"SELECT id FROM memories_subject WHERE {current_arm().covers('id')}"
         tried = [subject.name for subject in Subject.objects.filter(pk__in=RawSQL(sql, []))]
     drafts = [{"content": "The ferry leaves at noon", "subject": name} for name in tried]
     many.post("/memories/batch", memories=drafts)

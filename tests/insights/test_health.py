@@ -44,7 +44,7 @@ def test_waiting_reviews_and_an_overdue_sweep_show_their_age(clock, acme):
 
 
 def test_a_reading_is_taken_again_once_the_scheduler_has_missed_it(clock, acme):
-    health.note_health(acme.tenant)
+    health.record_health(acme.tenant)
     acme.remember("The kettle is blue")
 
     assert health.recent_health(acme.tenant)["memories"] == 0

@@ -12,7 +12,7 @@ def say(customer, content, days=0, **fields):
     return customer.remember(content, **fields)
 
 
-def standing(customer, memory):
+def effective_state(customer, memory):
     read = customer.read(memory)
     return read["reason"] or read["state"]
 
@@ -61,7 +61,7 @@ def test_a_repeat_counts_from_its_own_time(acme):
     alder = say(acme, "I work at Alder", 300)
     say(acme, "I work at Alder", 100, status=200)
     birch = say(acme, "I work at Birch", 200)
-    assert (standing(acme, alder), birch["reason"]) == ("active", "superseded")
+    assert (effective_state(acme, alder), birch["reason"]) == ("active", "superseded")
 
 
 def test_statements_of_one_day_wait_and_the_newer_ranks_first(acme):
@@ -79,7 +79,7 @@ def test_statements_of_one_day_wait_and_the_newer_ranks_first(acme):
         assert acme.post(resolve, 200, keep=[older["id"]])["outcome"] == "older"
     assert acme.post(resolve, 409, keep=[newer["id"]])["code"] == "conflict_closed"
     assert acme.found("where do I live", subject="ada") == [older["id"]]
-    assert standing(acme, newer) == "superseded"
+    assert effective_state(acme, newer) == "superseded"
     assert len(acme.events(action="conflict.resolved")) == 1
 
 
@@ -100,13 +100,13 @@ def test_some_conflicts_wait_under_any_strategy(acme, older, newer, fields, caus
         first = say(acme, older, 9, subject=strategy, **own)
         say(acme, newer, subject=strategy)
         assert [c["cause"] for c in acme.all("/conflicts", subject=strategy)] == [cause]
-        assert standing(acme, first) == "active"
+        assert effective_state(acme, first) == "active"
 
 
 def test_a_person_can_supersede_a_protected_memory(acme):
     older, newer = say(acme, "I work at Alder", 9, protected=True), say(acme, "I work at Birch")
     acme.post(f"/conflicts/{acme.all('/conflicts')[0]['id']}/resolve", keep=[newer["id"]])
-    assert (standing(acme, older), acme.read(older)["protected"]) == ("superseded", False)
+    assert (effective_state(acme, older), acme.read(older)["protected"]) == ("superseded", False)
 
 
 def test_under_confirm_both_stay_and_keeping_both_is_final(acme):
@@ -160,7 +160,7 @@ def test_an_agent_neither_supersedes_nor_sees_what_is_another_agents(acme, outsi
     travel = acme.with_key(agent="travel")
     ours = say(travel, "I work at Birch")
     (conflict,) = acme.all("/conflicts")
-    assert standing(acme, theirs) == "active"
+    assert effective_state(acme, theirs) == "active"
     assert travel.all("/conflicts") == outsider.all("/conflicts") == []
     assert "Alder" not in str(travel.search("work", subject="ada"))
     for stranger in (travel, outsider):

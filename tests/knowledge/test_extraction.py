@@ -1,6 +1,6 @@
 import pytest
 
-from memgov.text.extraction import facts_in, without_withheld
+from memgov.text.extraction import drop_opted_out, facts_in
 
 STACK = "We use Go 1.22, PostgreSQL 16 and GORM, deployed on ACK"
 
@@ -67,7 +67,7 @@ def test_a_message_is_cut_only_where_no_meaning_is_lost(message, facts):
 )
 def test_what_the_user_asks_not_to_have_remembered_is_left_out(last, kept):
     said = [("user", "I live in Porto"), ("assistant", "You live in Porto"), ("user", last)]
-    left = without_withheld({n: {"role": r, "content": text} for n, (r, text) in enumerate(said)})
+    left = drop_opted_out({n: {"role": r, "content": text} for n, (r, text) in enumerate(said)})
     assert [m["content"] for m in left.values() if m["content"] != last][:1] == kept
     assert (2 in left) == last.startswith(("I don't", "Don't forget"))
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from memgov.text.claims.claim import Clash
-from memgov.text.claims.parser import clash_of_texts, read
+from memgov.text.claims.claim import Contradiction
+from memgov.text.claims.parser import contradiction_of_texts, parse_claims
 from tests.customer import ago, ahead
 
 DIFFERENT = [
@@ -73,7 +73,7 @@ def test_statements_that_differ_or_both_hold_stay_as_two_active_memories(acme):
     ],
 )
 def test_a_value_of_the_same_kind_still_takes_the_place_of_another(earlier, later):
-    assert clash_of_texts(read(earlier), read(later)) == Clash.SURE
+    assert contradiction_of_texts(parse_claims(earlier), parse_claims(later)) == Contradiction.SURE
 
 
 def test_a_duplicate_keeps_its_wording_as_a_version_whatever_is_edited_later(acme):

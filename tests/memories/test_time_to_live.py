@@ -5,7 +5,7 @@ import pytest
 from tests.customer import ago, ahead
 
 
-def standing(customer, memory):
+def effective_state(customer, memory):
     now = customer.read(memory)
     return now["state"], now["reason"]
 
@@ -59,7 +59,7 @@ def test_what_expires_is_demoted_observed_queued_and_only_then_deleted(clock, ac
     acme.search("plumber")
     clock.shift(timedelta(days=20))
     acme.sweep()
-    assert standing(acme, memory) == ("demoted", "expired")
+    assert effective_state(acme, memory) == ("demoted", "expired")
 
     clock.shift(timedelta(days=1))
     counts = acme.sweep()["counts"]
@@ -73,7 +73,7 @@ def test_a_protected_memory_outlives_its_expiry(clock, acme):
     for _ in range(3):
         clock.shift(timedelta(days=30))
         acme.sweep()
-    assert standing(acme, memory) == ("active", None)
+    assert effective_state(acme, memory) == ("active", None)
 
 
 def test_a_new_time_to_live_applies_to_existing_memories_but_not_to_given_dates(clock, acme):
@@ -92,8 +92,8 @@ def test_completing_a_task_demotes_its_task_memories_only(acme):
 
     assert acme.post("/tasks/move/house/complete") == {"demoted": 1}
 
-    assert standing(acme, progress) == ("demoted", "task_completed")
-    assert {standing(acme, m) for m in (guarded, lasting, other)} == {("active", None)}
+    assert effective_state(acme, progress) == ("demoted", "task_completed")
+    assert {effective_state(acme, m) for m in (guarded, lasting, other)} == {("active", None)}
     late = acme.remember("A late note", task="move/house", ttl_class="task")
     assert (late["state"], late["reason"]) == ("demoted", "task_completed")
     assert acme.post("/tasks/move/house/complete") == {"demoted": 0}
@@ -103,7 +103,10 @@ def test_a_bound_key_completes_only_its_own_part_of_a_shared_task(acme):
     mine = acme.remember("mine", subject="a", task="onboarding", ttl_class="task")
     theirs = acme.remember("theirs", subject="b", task="onboarding", ttl_class="task")
     acme.with_key(subject="a").post("/tasks/onboarding/complete")
-    assert (standing(acme, mine)[0], standing(acme, theirs)[0]) == ("demoted", "active")
+    assert (effective_state(acme, mine)[0], effective_state(acme, theirs)[0]) == (
+        "demoted",
+        "active",
+    )
 
 
 def test_an_environment_fact_is_uncertain_until_it_is_confirmed(clock, acme):

@@ -5,7 +5,7 @@ from django.db import connection
 from django.utils import timezone
 
 from memgov.accounts.invitations import invite
-from memgov.insights.trends.usage import note_usage
+from memgov.insights.trends.usage import record_usage
 from memgov.memories.models import Access, Memory, Recall, Subject, Task, TaskUse
 from memgov.notifications.notices.notify import notify
 from memgov.operations import bounds
@@ -55,7 +55,7 @@ def leave_traces(customer):
     customer.post("/policy/simulate", policy={"grace_days": 1})
     invite(actor=customer.actor, email="new@example.com", role="auditor")
     rotate_tenant_key(actor=customer.actor)
-    note_usage(customer.tenant)
+    record_usage(customer.tenant)
     with locked(customer.tenant):
         notify("quota_near", "once", memories=1, max_memories=2)
     run_jobs()

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memgov.text.claims.claim import Clash
-from memgov.text.claims.parser import clash_of_texts, read
+from memgov.text.claims.claim import Contradiction
+from memgov.text.claims.parser import contradiction_of_texts, parse_claims
 from memgov.text.extraction import facts_in, inferences_in
 
 PIECES = [
@@ -42,7 +42,7 @@ PIECES = [
     ],
 )
 def test_a_number_name_unit_or_negation_keeps_two_texts_apart(first, second):
-    assert read(first).gist not in (None, read(second).gist)
+    assert parse_claims(first).gist not in (None, parse_claims(second).gist)
 
 
 @pytest.mark.parametrize(
@@ -56,36 +56,36 @@ def test_a_number_name_unit_or_negation_keeps_two_texts_apart(first, second):
     ],
 )
 def test_it_is_never_sure_where_both_may_hold(first, second):
-    assert clash_of_texts(read(first), read(second)) < Clash.SURE
+    assert contradiction_of_texts(parse_claims(first), parse_claims(second)) < Contradiction.SURE
 
 
 @settings(derandomize=True, max_examples=500, deadline=None, database=None)
 @given(st.lists(st.sampled_from(PIECES), max_size=8), st.sampled_from([" ", ""]))
 def test_any_text_can_be_read_and_gives_no_empty_fact(pieces, between):
     text = between.join(pieces)
-    assert read(text).gist == read(f" {text} ").gist
+    assert parse_claims(text).gist == parse_claims(f" {text} ").gist
     assert all(fact.strip() for fact in [*facts_in(text), *inferences_in(text)])
 
 
 @pytest.mark.parametrize(
     ("earlier", "later", "found"),
     [
-        ("I work for Alder", "I work for Birch", Clash.SURE),
-        ("I work at Alder", "I work for Birch Labs", Clash.SURE),
-        ("我在阿里巴巴工作", "我现在在腾讯上班", Clash.SURE),
-        ("I work for Alder", "I work for Maria", Clash.UNSURE),
-        ("I work for Alder Labs", "I work for Thandiwe", Clash.UNSURE),
-        ("我在腾讯工作", "我在市场部工作", Clash.UNSURE),
-        ("我在腾讯工作", "我在一家互联网公司工作", Clash.UNSURE),
+        ("I work for Alder", "I work for Birch", Contradiction.SURE),
+        ("I work at Alder", "I work for Birch Labs", Contradiction.SURE),
+        ("我在阿里巴巴工作", "我现在在腾讯上班", Contradiction.SURE),
+        ("I work for Alder", "I work for Maria", Contradiction.UNSURE),
+        ("I work for Alder Labs", "I work for Thandiwe", Contradiction.UNSURE),
+        ("我在腾讯工作", "我在市场部工作", Contradiction.UNSURE),
+        ("我在腾讯工作", "我在一家互联网公司工作", Contradiction.UNSURE),
     ],
 )
 def test_only_another_employer_takes_the_place_of_one(earlier, later, found):
-    assert clash_of_texts(read(earlier), read(later)) == found
+    assert contradiction_of_texts(parse_claims(earlier), parse_claims(later)) == found
 
 
 def test_a_wish_is_no_fact():
-    assert read("我想住在杭州").claims == ()
+    assert parse_claims("我想住在杭州").claims == ()
 
 
 def test_a_reported_question_names_no_entity():
-    assert read("Asked whether Tallinn is good for cycling").claims == ()
+    assert parse_claims("Asked whether Tallinn is good for cycling").claims == ()

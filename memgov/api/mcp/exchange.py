@@ -24,10 +24,10 @@ from rest_framework.serializers import ValidationError
 from memgov.api.mcp import tools
 from memgov.api.mcp.tools import INSTRUCTIONS, TOOLS
 from memgov.core.errors import ServiceError
-from memgov.core.inputs import refusal
+from memgov.core.inputs import to_service_error
 from tenants.actors import Actor
 
-MOST_BYTES = 1024 * 1024
+MAX_BYTES = 1024 * 1024
 
 
 @cache
@@ -75,7 +75,7 @@ class Exchange:
             stateless=True,
             json_response=True,
             security_settings=security,
-            max_request_body_size=MOST_BYTES,
+            max_request_body_size=MAX_BYTES,
         )
         sent = [(name.encode(), value.encode("latin-1")) for name, value in headers.items()]
         request = httpx.Request("POST", "http://memgov/mcp", content=body, headers=sent)
@@ -87,7 +87,7 @@ class Exchange:
         return response
 
     async def _list_tools(self, context: Any, params: Any) -> types.ListToolsResult:
-        offered = await self._in_request(tools.offered)
+        offered = await self._in_request(tools.tools_for_key)
         return types.ListToolsResult(
             tools=[
                 types.Tool(
@@ -110,9 +110,11 @@ class Exchange:
         if params.name not in TOOLS:
             raise MCPError(types.INVALID_PARAMS, f"The tools are {', '.join(TOOLS)}.")
         try:
-            return _result(await self._in_request(tools.call, params.name, params.arguments or {}))
+            return _result(
+                await self._in_request(tools.call_tool, params.name, params.arguments or {})
+            )
         except ValidationError as error:
-            return _refused(refusal(error))
+            return _refused(to_service_error(error))
         except ServiceError as error:
             return _refused(error)
 

@@ -12,7 +12,7 @@ from rest_framework.utils.urls import replace_query_param
 
 from memgov.accounts.keys import find_key
 from memgov.api.errors import problem_for
-from memgov.api.v1.serializers import shown
+from memgov.api.v1.serializers import serialize_memories
 from memgov.api.views import ApiView, KeyAuthentication
 from memgov.client.field_mapping import IMMUTABLE, app_of, categories_of, last_day
 from memgov.core.errors import QuotaExceededError, ServiceError
@@ -25,13 +25,13 @@ from tenants.models import ApiKey
 # Where mem0's conventions differ from memgov's own: the header, the errors and the options.
 
 
-class LackingError(ServiceError):
+class UnsupportedError(ServiceError):
     status = 501
     code = "not_implemented"
 
 
-def lacking_route() -> LackingError:
-    return LackingError("memgov does not have this route of mem0's. /api/docs lists its own.")
+def unsupported_route_error() -> UnsupportedError:
+    return UnsupportedError("memgov does not have this route of mem0's. /api/docs lists its own.")
 
 
 class TokenAuthentication(KeyAuthentication):
@@ -52,13 +52,13 @@ class Options(StrictSerializer):
         {"async_mode", "keyword_search", "org_id", "output_format", "project_id", "rerank"}
         | {"api_version", "version"}
     )
-    lacking: ClassVar[frozenset[str]] = frozenset()
+    unsupported: ClassVar[frozenset[str]] = frozenset()
 
     def to_internal_value(self, data: Any) -> Any:
         if isinstance(data, Mapping):
-            if asked := [name for name in self.lacking if data.get(name)]:
-                raise LackingError(f"memgov does not have mem0's option {min(asked)}.")
-            dropped = self.IGNORED | self.lacking
+            if asked := [name for name in self.unsupported if data.get(name)]:
+                raise UnsupportedError(f"memgov does not have mem0's option {min(asked)}.")
+            dropped = self.IGNORED | self.unsupported
             data = {
                 name: value
                 for name, value in data.items()
@@ -70,7 +70,7 @@ class Options(StrictSerializer):
         return name in self.fields and self.fields[name].allow_null
 
 
-def as_mem0_reads(error: Exception) -> Any:
+def mem0_error_response(error: Exception) -> Any:
     """Its client takes 413 for a full quota, and finds `detail` only in `application/json`."""
     response = problem_for(error)
     response["Content-Type"] = "application/json"
@@ -87,10 +87,10 @@ class Mem0View(ApiView):
     schema = None  # type: ignore[assignment]
 
     def http_method_not_allowed(self, request: Any, *args: Any, **kwargs: Any) -> Any:
-        raise lacking_route()
+        raise unsupported_route_error()
 
     def handle_exception(self, exc: Exception) -> Any:
-        return as_mem0_reads(exc)
+        return mem0_error_response(exc)
 
 
 # Memories and pages as mem0 shows them.
@@ -126,12 +126,15 @@ def _document(memory: Memory, native: Document) -> Document:
     }
 
 
-def documents(actor: Actor, memories: Sequence[Memory]) -> list[Document]:
+def serialize_for_mem0(actor: Actor, memories: Sequence[Memory]) -> list[Document]:
     by_id = {str(memory.pk): memory for memory in memories}
-    return [_document(by_id[each["id"]], each) for each in shown(actor, memories, accesses=False)]
+    return [
+        _document(by_id[each["id"]], each)
+        for each in serialize_memories(actor, memories, accesses=False)
+    ]
 
 
-def only(fields: Collection[str] | None, document: Document) -> Document:
+def select_fields(fields: Collection[str] | None, document: Document) -> Document:
     kept = {*(fields or document), "id", "score"}
     return {name: value for name, value in document.items() if name in kept}
 

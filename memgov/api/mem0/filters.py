@@ -44,7 +44,7 @@ class Decrypted:
     test: Callable[[Any], bool]
 
 
-def refused(cause: str) -> InvalidError:
+def filter_error(cause: str) -> InvalidError:
     return InvalidError.of("filters", cause)
 
 
@@ -74,7 +74,7 @@ def _reader(field: str) -> Callable[[Memory], list[Any]]:
     return lambda memory: [v for at, v in lookups.metadata_pairs(memory.metadata) if at == path]
 
 
-def named(actor: Actor, field: str, values: Sequence[Any]) -> Q:
+def name_condition(actor: Actor, field: str, values: Sequence[Any]) -> Q:
     """Memories of one of these users, agents, runs, apps or categories. A star is just a name."""
     names = [_NAME.run_validation(value) for value in values]
     if field == "user_id":
@@ -89,7 +89,7 @@ def named(actor: Actor, field: str, values: Sequence[Any]) -> Q:
     return _labelled([lookups.tag_label(prefix + name) for name in names])
 
 
-def present(field: str) -> Q | Decrypted:
+def presence_condition(field: str) -> Q | Decrypted:
     columns = {"user_id": "subject", "agent_id": "agent", "run_id": "conversation"}
     if field in columns:
         return Q(**{f"{columns[field]}__isnull": False})
@@ -130,7 +130,7 @@ def _at(column: str, sign: str, value: Any) -> Q:
 
 def one_of(actor: Actor, field: str, values: Sequence[Any]) -> Q | Decrypted:
     if any(isinstance(value, Mapping | list) for value in values):
-        raise refused(f"Compare {field} with a text, a number or a truth value.")
+        raise filter_error(f"Compare {field} with a text, a number or a truth value.")
     if not values:
         return NOTHING
     if field in TIMES:
@@ -142,16 +142,16 @@ def one_of(actor: Actor, field: str, values: Sequence[Any]) -> Q | Decrypted:
     if field.startswith(METADATA):
         path = field.removeprefix(METADATA)
         return _labelled([lookups.metadata_label(path, value) for value in values])
-    return named(actor, field, values)
+    return name_condition(actor, field, values)
 
 
-def compared(field: str, sign: str, wanted: Any) -> Q | Decrypted:
+def comparison_condition(field: str, sign: str, wanted: Any) -> Q | Decrypted:
     """By order, or by what a text contains."""
     if field in TIMES and sign in ORDERINGS:
         return _at(TIMES[field], sign, wanted)
     kinds = (str,) if isinstance(wanted, str) else (int, float) if sign in ORDERINGS else ()
     if field in (*TIMES, *IDS) or type(wanted) not in kinds or wanted == "":
-        raise refused(f"{field} cannot be compared with that value by {sign}.")
+        raise filter_error(f"{field} cannot be compared with that value by {sign}.")
 
     def test(value: Any) -> bool:
         if type(value) not in kinds:
@@ -165,11 +165,11 @@ def compared(field: str, sign: str, wanted: Any) -> Q | Decrypted:
 
 # mem0's filters, a tree of AND, OR and NOT over comparisons, as a condition on memories.
 
-MOST_DECRYPTED = 10_000
-MOST_CHARACTERS = 64_000
-MOST_COMPARISONS = 100
-MOST_VALUES = 1000
-MOST_LEVELS = 12
+MAX_DECRYPTED = 10_000
+MAX_CHARACTERS = 64_000
+MAX_COMPARISONS = 100
+MAX_VALUES = 1000
+MAX_LEVELS = 12
 
 _SYNONYMS = {"session_id": "run_id"}
 
@@ -189,11 +189,11 @@ class _Parser:
         self.actor, self.comparisons = actor, 0
 
     def tree(self, given: Any, level: int = 0, prefix: str = "") -> _Node:
-        if level > MOST_LEVELS:
-            raise refused(f"At most {MOST_LEVELS} levels.")
+        if level > MAX_LEVELS:
+            raise filter_error(f"At most {MAX_LEVELS} levels.")
         # An unset variable in a client must not widen a filter to everybody.
         if not isinstance(given, Mapping) or not given:
-            raise refused('Each condition is an object, such as {"user_id": "alice"}.')
+            raise filter_error('Each condition is an object, such as {"user_id": "alice"}.')
         return _Branch("AND", [self._entry(prefix + k, v, level) for k, v in given.items()])
 
     def _entry(self, name: str, given: Any, level: int) -> _Node:
@@ -206,30 +206,30 @@ class _Parser:
         if field == "metadata" or is_nested:
             return self.tree(given, level + 1, f"{field}.")
         if field not in FIELDS and not field.startswith(METADATA):
-            raise refused(f"Unknown field {name[:50]}. Use {', '.join(FIELDS)}.")
+            raise filter_error(f"Unknown field {name[:50]}. Use {', '.join(FIELDS)}.")
         if not isinstance(given, Mapping):
             usual = "icontains" if field == "keywords" and given != ANY else "eq"
             given = {"in" if isinstance(given, list) else usual: given}
         if not given:
-            raise refused(f"{name} has no condition.")
+            raise filter_error(f"{name} has no condition.")
         return _Branch("AND", [self._comparison(field, *each) for each in given.items()])
 
     def _comparison(self, field: str, sign: str, value: Any) -> _Node:
         self.comparisons += 1
-        if self.comparisons > MOST_COMPARISONS:
-            raise refused(f"At most {MOST_COMPARISONS} comparisons: use `in` for a list.")
+        if self.comparisons > MAX_COMPARISONS:
+            raise filter_error(f"At most {MAX_COMPARISONS} comparisons: use `in` for a list.")
         if sign not in OPERATORS:
-            raise refused(f"Unknown operator {sign[:50]}. Use {', '.join(OPERATORS)}.")
-        if sign in ("in", "nin") and not (isinstance(value, list) and len(value) <= MOST_VALUES):
-            raise refused(f"{sign} takes a list of at most {MOST_VALUES:,} values.")
+            raise filter_error(f"Unknown operator {sign[:50]}. Use {', '.join(OPERATORS)}.")
+        if sign in ("in", "nin") and not (isinstance(value, list) and len(value) <= MAX_VALUES):
+            raise filter_error(f"{sign} takes a list of at most {MAX_VALUES:,} values.")
         try:
             if sign not in ("eq", "ne", "in", "nin"):
-                return compared(field, sign, value)
+                return comparison_condition(field, sign, value)
             values = value if sign in ("in", "nin") else [value]
             is_any = value == ANY
-            node = present(field) if is_any else one_of(self.actor, field, values)
+            node = presence_condition(field) if is_any else one_of(self.actor, field, values)
         except serializers.ValidationError as error:
-            raise refused(f"{field}: {next(flat_errors(error.detail))[1]}") from None
+            raise filter_error(f"{field}: {next(flat_errors(error.detail))[1]}") from None
         return _Branch("NOT", [node]) if sign in ("ne", "nin") else node
 
 
@@ -252,9 +252,9 @@ def _as_q(node: _Node, decide: Callable[[Decrypted, bool], Q], negated: bool = F
 
 def _decrypt(actor: Actor, checks: Sequence[Decrypted], widest: Q) -> dict[Decrypted, list[UUID]]:
     candidates = visible_to(actor).filter(widest)
-    if candidates[MOST_DECRYPTED:].exists():
-        raise refused(
-            f"This would decrypt more than {MOST_DECRYPTED:,} memories. "
+    if candidates[MAX_DECRYPTED:].exists():
+        raise filter_error(
+            f"This would decrypt more than {MAX_DECRYPTED:,} memories. "
             "Narrow it by an id, a date or an exact value."
         )
     # What is masked for a key cannot be guessed at, letter by letter, through a filter.
@@ -272,8 +272,8 @@ def _decrypt(actor: Actor, checks: Sequence[Decrypted], widest: Q) -> dict[Decry
 
 def condition_of(actor: Actor, filters: Any) -> Q:
     spelt = json.dumps(filters, ensure_ascii=False)
-    if len(spelt) > MOST_CHARACTERS:
-        raise refused(f"At most {MOST_CHARACTERS:,} characters.")
+    if len(spelt) > MAX_CHARACTERS:
+        raise filter_error(f"At most {MAX_CHARACTERS:,} characters.")
     check_storable(spelt)
     tree = _Parser(actor).tree(filters)
     # With every comparison that needs decrypting taken in the memory's favour.

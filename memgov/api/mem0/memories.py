@@ -12,8 +12,23 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memgov.api.mem0.base import PAGING, Day, LackingError, Mem0View, Options, documents, page_of
-from memgov.api.mem0.filters import ANY, condition_of, named, present, refused, unix_time
+from memgov.api.mem0.base import (
+    PAGING,
+    Day,
+    Mem0View,
+    Options,
+    UnsupportedError,
+    page_of,
+    serialize_for_mem0,
+)
+from memgov.api.mem0.filters import (
+    ANY,
+    condition_of,
+    filter_error,
+    name_condition,
+    presence_condition,
+    unix_time,
+)
 from memgov.api.v1.erasures import ERASE
 from memgov.api.v1.search import MAX_MESSAGES, ExtractionSerializer, MessageSerializer
 from memgov.api.v1.serializers import MAX_NOTE, READ, WRITE
@@ -35,7 +50,7 @@ from memgov.ingest.drafts import (
 from memgov.ingest.edit import edit_memory, versions_of
 from memgov.ingest.extract import extract_memories
 from memgov.ingest.feedback import give_feedback
-from memgov.ingest.idempotency import Answer, once
+from memgov.ingest.idempotency import Result, run_once
 from memgov.ingest.write import write_memories
 from memgov.knowledge.models import Conflict, Outcome
 from memgov.memories.models import Access, Agent, Conversation, Memory, Reason, Subject
@@ -62,7 +77,7 @@ class ChatMessage(MessageSerializer):
                 parts = content if isinstance(content, list) else [content]
                 texts = [part.get("text") if isinstance(part, dict) else None for part in parts]
                 if not all(isinstance(text, str) for text in texts):
-                    raise LackingError("memgov remembers text, and no images or documents.")
+                    raise UnsupportedError("memgov remembers text, and no images or documents.")
                 content = "\n".join(map(str, texts))
             data = {"role": data.get("role", "user"), "content": content}
         return super().to_internal_value(data)
@@ -81,7 +96,7 @@ class Entities(Options):
 
 
 class Addition(Entities):
-    lacking = frozenset(
+    unsupported = frozenset(
         {"agent_custom_instructions", "custom_categories", "custom_instructions", "enable_graph"}
         | {"excludes", "includes", "structured_data_schema"}
     )
@@ -118,7 +133,7 @@ def _write(actor: Actor, asked: Mapping[str, Any]) -> list[Written]:
 
 def _results(actor: Actor, events: Sequence[Sequence[str]]) -> list[Document]:
     memories = with_names(visible_to(actor)).filter(pk__in=[pk for pk, _ in events])
-    texts = {each["id"]: each["memory"] for each in documents(actor, list(memories))}
+    texts = {each["id"]: each["memory"] for each in serialize_for_mem0(actor, list(memories))}
     return [
         {"id": pk, "memory": texts[pk], "data": {"memory": texts[pk]}, "event": event}
         for pk, event in events
@@ -126,10 +141,10 @@ def _results(actor: Actor, events: Sequence[Sequence[str]]) -> list[Document]:
     ]
 
 
-def _event(actor: Actor, event_id: UUID, otherwise: Callable[[], Answer]) -> list[list[str]]:
+def _event(actor: Actor, event_id: UUID, otherwise: Callable[[], Result]) -> list[list[str]]:
     """Kept as a stored response, of ids alone, so it expires and is erased as those are."""
     key = f"mem0 event {event_id}"
-    return cast(list[list[str]], once(actor=actor, key=key, request=key, work=otherwise).body)
+    return cast(list[list[str]], run_once(actor=actor, key=key, request=key, work=otherwise).body)
 
 
 class Add(Mem0View):
@@ -138,7 +153,7 @@ class Add(Mem0View):
     def post(self, request: Request) -> Response:
         written, event_id = _write(self.actor, self.body(Addition)), new_id()
         events = [[str(each.memory_id), _EVENTS.get(each.effect, "NONE")] for each in written]
-        _event(self.actor, event_id, lambda: Answer(200, events))
+        _event(self.actor, event_id, lambda: Result(200, events))
         results = _results(self.actor, events)
         return Response({"status": SUCCEEDED, "event_id": str(event_id), "results": results})
 
@@ -147,7 +162,7 @@ class Event(Mem0View):
     scopes = {"GET": (*READ, *WRITE)}
 
     def get(self, request: Request, id: UUID) -> Response:
-        def unknown() -> Answer:
+        def unknown() -> Result:
             raise NotFoundError(f"There is no event {id}. Events are kept for a week.")
 
         try:
@@ -162,7 +177,7 @@ class Event(Mem0View):
 
 
 class Update(Options):
-    lacking = frozenset({"timestamp"})
+    unsupported = frozenset({"timestamp"})
 
     text = Text(max_length=MAX_CONTENT, required=False, source="content")
     metadata = Metadata(required=False)
@@ -224,10 +239,12 @@ class OneMemory(Mem0View):
         return ("delete_linked",) if self.request.method == "DELETE" else ()
 
     def get(self, request: Request, id: UUID) -> Response:
-        return Response(documents(self.actor, [get_memory(self.actor, id)])[0])
+        return Response(serialize_for_mem0(self.actor, [get_memory(self.actor, id)])[0])
 
     def put(self, request: Request, id: UUID) -> Response:
-        return Response(documents(self.actor, [_update(self.actor, id, self.body(Update))])[0])
+        return Response(
+            serialize_for_mem0(self.actor, [_update(self.actor, id, self.body(Update))])[0]
+        )
 
     def delete(self, request: Request, id: UUID) -> Response:
         asked = request.query_params.get("delete_linked", "false").lower()
@@ -298,7 +315,7 @@ class Feedback(Mem0View):
     def post(self, request: Request) -> Response:
         said = self.body(Verdict)
         if "feedback" not in said:
-            raise LackingError("memgov cannot take feedback back. Confirm the memory instead.")
+            raise UnsupportedError("memgov cannot take feedback back. Confirm the memory instead.")
         memory, praised = get_memory(self.actor, said["memory_id"]), said["feedback"] == "positive"
         recall_id, ids = _recall_of(self.actor, memory), [memory.pk]
         used, wrong = (ids, []) if praised else ([], ids)
@@ -331,7 +348,7 @@ def _entities(actor: Actor) -> Iterator[tuple[str, str]]:
     for kind, rows in holders.items():
         yield from sorted((kind, row.name) for row in rows)
     # An app is part of its memories' task, so one memory of each task names them all.
-    in_apps = own.filter(present("app_id")).order_by("task").distinct("task")
+    in_apps = own.filter(presence_condition("app_id")).order_by("task").distinct("task")
     apps = filter(None, (app_of(tags or ()) for tags in in_apps.values_list("tags", flat=True)))
     yield from (("app", name) for name in dict.fromkeys(apps))
 
@@ -352,7 +369,7 @@ def _object(text: str) -> Any:
         return parse_json(text)
     with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         return parse_json(json.dumps(ast.literal_eval(text)))
-    raise refused('Give an object, such as {"user_id": "alice"}.')
+    raise filter_error('Give an object, such as {"user_id": "alice"}.')
 
 
 class EntityList(Mem0View):
@@ -382,7 +399,7 @@ class OneEntity(Mem0View):
         """One with nothing left is no error: `reset()` comes to an agent after its users."""
         if f"{kind}_id" not in ENTITIES:
             raise InvalidError.of("type", "Choose one of user, agent, run, app.")
-        return _delete(self.actor, named(self.actor, f"{kind}_id", [name]))
+        return _delete(self.actor, name_condition(self.actor, f"{kind}_id", [name]))
 
 
 class DeleteAll(Mem0View):
@@ -400,5 +417,5 @@ class DeleteAll(Mem0View):
                 objects = map(_object, values)
                 parts += objects if name == "filters" else ({name: each} for each in objects)
         if not parts:
-            raise refused(f"Give at least one of {', '.join(ENTITIES)}.")
+            raise filter_error(f"Give at least one of {', '.join(ENTITIES)}.")
         return _delete(self.actor, condition_of(self.actor, {"AND": parts}))

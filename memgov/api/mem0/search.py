@@ -11,8 +11,15 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memgov.api.mem0.base import PAGING, Mem0View, Options, documents, only, page_of
-from memgov.api.mem0.filters import condition_of, only_user, refused
+from memgov.api.mem0.base import (
+    PAGING,
+    Mem0View,
+    Options,
+    page_of,
+    select_fields,
+    serialize_for_mem0,
+)
+from memgov.api.mem0.filters import condition_of, filter_error, only_user
 from memgov.api.v1.serializers import READ
 from memgov.core.inputs import Items, Name, Share, Text
 from memgov.ingest.drafts import Metadata
@@ -24,12 +31,12 @@ from memgov.search.pipeline import search
 from memgov.search.query import MAX_LIMIT, MAX_QUERY_CHARACTERS, Hit, SearchQuery
 from tenants.actors import Actor
 
-MOST_OWNERS = 50
-PAGE_SIZE, LARGEST_PAGE = 100, 1000
+MAX_OWNERS = 50
+PAGE_SIZE, MAX_PAGE = 100, 1000
 
 
 class Selection(Options):
-    lacking = frozenset({"enable_graph", "filter_memories", "reference_date"})
+    unsupported = frozenset({"enable_graph", "filter_memories", "reference_date"})
 
     filters = serializers.DictField(required=False)
     metadata = Metadata(required=False)
@@ -50,7 +57,7 @@ class Question(Selection):
 
 def _selected(actor: Actor, asked: Mapping[str, Any]) -> Q:
     if not (asked.get("filters") or actor.subject_digest):
-        raise refused('Say whose memories, as in {"user_id": "alice"}.')
+        raise filter_error('Say whose memories, as in {"user_id": "alice"}.')
     parts = [asked["filters"]] if asked.get("filters") else [{"user_id": "*"}]
     parts += [{name: asked[name]} for name in ("metadata", "categories") if asked.get(name)]
     dates = {"gte": asked.get("start_date"), "lte": asked.get("end_date")}
@@ -65,9 +72,9 @@ def _for_each_owner(actor: Actor, query: SearchQuery, where: Q) -> list[SearchQu
     """memgov searches one subject's index at a time, and a filter may span several."""
     alone = Case(When(subject=None, then=F("conversation")))
     matching = visible_to(actor).filter(where).annotate(alone=alone)
-    owners = list(matching.values_list("subject", "alone").distinct()[: MOST_OWNERS + 1])
-    if len(owners) > MOST_OWNERS:
-        raise refused(f"A search covers at most {MOST_OWNERS} users or runs. Add a user_id.")
+    owners = list(matching.values_list("subject", "alone").distinct()[: MAX_OWNERS + 1])
+    if len(owners) > MAX_OWNERS:
+        raise filter_error(f"A search covers at most {MAX_OWNERS} users or runs. Add a user_id.")
     subjects = Subject.objects.filter(pk__in=[subject for subject, _ in owners])
     runs = Conversation.objects.filter(pk__in=[run for _, run in owners])
     # Each of these also covers what is tenant-wide.
@@ -108,8 +115,10 @@ class Search(Mem0View):
         queries = [query] if query.subject else _for_each_owner(actor, query, where)
         hits = _search_all(actor, queries, query.limit)
         scores = {str(hit.memory.pk): round(hit.relevance, 4) for hit in hits}
-        found = documents(actor, [hit.memory for hit in hits])
-        results = [only(asked.get("fields"), d | {"score": scores[d["id"]]}) for d in found]
+        found = serialize_for_mem0(actor, [hit.memory for hit in hits])
+        results = [
+            select_fields(asked.get("fields"), d | {"score": scores[d["id"]]}) for d in found
+        ]
         return Response({"results": results})
 
 
@@ -128,6 +137,9 @@ class GetAll(Mem0View):
 
         def show(part: slice) -> Any:
             memories = list(with_names(rows).order_by("-created_at", "-id")[part])
-            return [only(asked.get("fields"), each) for each in documents(actor, memories)]
+            return [
+                select_fields(asked.get("fields"), each)
+                for each in serialize_for_mem0(actor, memories)
+            ]
 
-        return Response(page_of(request, rows.count(), show, size=PAGE_SIZE, largest=LARGEST_PAGE))
+        return Response(page_of(request, rows.count(), show, size=PAGE_SIZE, largest=MAX_PAGE))

@@ -7,7 +7,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from memgov.api.mem0 import memories, search
-from memgov.api.mem0.base import Mem0View, as_mem0_reads, lacking_route
+from memgov.api.mem0.base import Mem0View, mem0_error_response, unsupported_route_error
 from memgov.core.errors import NotFoundError
 from tenants.roles import Scope
 
@@ -23,17 +23,19 @@ class Ping(Mem0View):
 
 @csrf_exempt
 def no_such_id(request: HttpRequest) -> Any:
-    return as_mem0_reads(NotFoundError("There is nothing with this id."))
+    return mem0_error_response(NotFoundError("There is nothing with this id."))
 
 
 @csrf_exempt
-def lacking(request: HttpRequest) -> Any:
-    return as_mem0_reads(lacking_route())
+def unsupported_route(request: HttpRequest) -> Any:
+    return mem0_error_response(unsupported_route_error())
 
 
 @csrf_exempt
 def wrong_host(request: HttpRequest) -> Any:
-    return as_mem0_reads(NotFoundError("memgov answers mem0's client under /mem0: add it to host."))
+    return mem0_error_response(
+        NotFoundError("memgov answers mem0's client under /mem0: add it to host.")
+    )
 
 
 urlpatterns = [
@@ -51,5 +53,5 @@ urlpatterns = [
     # A name may have slashes and line breaks in it.
     re_path(r"^v2/entities/(?P<kind>\w+)/(?P<name>[\s\S]+)\Z", memories.OneEntity.as_view()),
     re_path(r"^v1/(?:event|memories)/(?!search$)[^/]+(?:/history)?$", no_such_id),
-    re_path(r"", lacking),
+    re_path(r"", unsupported_route),
 ]

@@ -11,7 +11,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memgov.api.v1.serializers import Shape
+from memgov.api.v1.serializers import ResponseSerializer
 from memgov.api.views import ApiView, ListView
 from memgov.audit.checkpoints import check_chain, write_checkpoint
 from memgov.audit.export import export_events
@@ -37,7 +37,7 @@ def jwks(request: HttpRequest) -> JsonResponse:
     return JsonResponse(public_keys())
 
 
-class EventSerializer(Shape):
+class EventSerializer(ResponseSerializer):
     sequence = serializers.IntegerField()
     at = Time()
     action = serializers.CharField()
@@ -83,7 +83,7 @@ class Export(ApiView):
         return download(lines, f"{self.actor.tenant.slug}-audit.jsonl")
 
 
-class CheckpointSerializer(Shape):
+class CheckpointSerializer(ResponseSerializer):
     checkpoint = serializers.DictField(help_text="`tenant`, `sequence`, `head` and `issued_at`.")
     jws = serializers.CharField()
 
@@ -103,7 +103,7 @@ class CheckFromSerializer(StrictSerializer):
     after = serializers.IntegerField(min_value=0, max_value=2**62, default=0)
 
 
-class ChainCheckSerializer(Shape):
+class ChainCheckSerializer(ResponseSerializer):
     ok = serializers.BooleanField()
     complete = serializers.BooleanField(help_text="If `ok` but not this, go on `after` `last`.")
     first = serializers.IntegerField(allow_null=True)

@@ -8,7 +8,12 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memgov.api.v1.serializers import READ_OR_ADMIN, WRITE_OR_ADMIN, NoteSerializer, Shape
+from memgov.api.v1.serializers import (
+    READ_OR_ADMIN,
+    WRITE_OR_ADMIN,
+    NoteSerializer,
+    ResponseSerializer,
+)
 from memgov.api.views import ApiView, ListView
 from memgov.core.formats import iso
 from memgov.core.inputs import Id, Items, Time
@@ -17,7 +22,7 @@ from memgov.knowledge.conflicts import (
     open_conflicts,
     question_for,
     resolve_conflict,
-    with_sides,
+    with_memories,
 )
 from memgov.knowledge.filters import ConflictFilter
 from memgov.knowledge.models import Cause, Conflict, Outcome
@@ -26,13 +31,13 @@ from memgov.text.secrets import mask_secrets
 from tenants.actors import Actor
 
 
-class SideSerializer(Shape):
+class SideSerializer(ResponseSerializer):
     id = serializers.UUIDField()
     content = serializers.CharField()
     created_at = Time()
 
 
-class ConflictSerializer(Shape):
+class ConflictSerializer(ResponseSerializer):
     id = serializers.UUIDField()
     memories = serializers.ListField(child=serializers.UUIDField(), help_text="Earlier, later.")
     subject = serializers.CharField(allow_null=True)
@@ -52,7 +57,7 @@ def mask_for(actor: Actor) -> Callable[[str], str]:
     return masker.text if masker else str
 
 
-def shown_conflicts(
+def serialize_conflicts(
     actor: Actor, conflicts: Sequence[Conflict], *, for_prompt: bool = False
 ) -> list[Document]:
     """`for_prompt` also masks secrets, as a context does."""
@@ -81,14 +86,14 @@ def shown_conflicts(
 
 def flag_conflicts(actor: Actor, documents: Sequence[Document]) -> list[Document]:
     """Mark the memories that are in an open conflict as uncertain, and return those conflicts."""
-    conflicts = shown_conflicts(actor, open_among(actor, [UUID(d["id"]) for d in documents]))
+    conflicts = serialize_conflicts(actor, open_among(actor, [UUID(d["id"]) for d in documents]))
     disputed = {side for conflict in conflicts for side in conflict["memories"]}
     for document in documents:
         document["uncertain"] |= document["id"] in disputed
     return conflicts
 
 
-def with_disputes(actor: Actor, documents: list[Document]) -> list[Document]:
+def with_conflict_flags(actor: Actor, documents: list[Document]) -> list[Document]:
     flag_conflicts(actor, documents)
     return documents
 
@@ -101,10 +106,10 @@ class Conflicts(ListView):
     ordering = ("-id",)
 
     def rows(self) -> QuerySet[Conflict]:
-        return with_sides(open_conflicts(self.actor))
+        return with_memories(open_conflicts(self.actor))
 
     def show(self, page: list[Any]) -> Any:
-        return shown_conflicts(self.actor, page)
+        return serialize_conflicts(self.actor, page)
 
 
 class Resolve(ApiView):
@@ -117,4 +122,4 @@ class Resolve(ApiView):
         """A side that is not kept is demoted as `superseded`, and loses its protection."""
         decision = self.body(ResolutionSerializer)
         conflict = resolve_conflict(actor=self.actor, conflict_id=id, **decision)
-        return Response(shown_conflicts(self.actor, [conflict])[0])
+        return Response(serialize_conflicts(self.actor, [conflict])[0])

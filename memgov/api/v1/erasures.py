@@ -11,7 +11,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memgov.api.v1.serializers import MAX_NOTE, MemorySerializer, NoteSerializer, Shape
+from memgov.api.v1.serializers import MAX_NOTE, MemorySerializer, NoteSerializer, ResponseSerializer
 from memgov.api.views import ApiView, ListView
 from memgov.compliance import requests
 from memgov.compliance.erase import TYPED
@@ -94,7 +94,7 @@ class Blankable(serializers.ChoiceField):
         return value or None
 
 
-class ErasureSerializer(Shape):
+class ErasureSerializer(ResponseSerializer):
     id = serializers.UUIDField()
     state = serializers.ChoiceField(JobState.choices)
     stage = serializers.ChoiceField(Stage.choices)
@@ -123,7 +123,7 @@ class ErasureSerializer(Shape):
     level = serializers.ChoiceField(Level.choices)
 
 
-class ErasurePreviewSerializer(Shape):
+class ErasurePreviewSerializer(ResponseSerializer):
     names = serializers.ListField(child=serializers.CharField())
     memories = serializers.IntegerField()
     linked = serializers.IntegerField(help_text="Of those, reached by a mention or a derivation.")
@@ -135,12 +135,12 @@ class ErasurePreviewSerializer(Shape):
     stores = Counts()
 
 
-class ReceiptSerializer(Shape):
+class ReceiptSerializer(ResponseSerializer):
     receipt = serializers.DictField(help_text="The payload of `jws`.")
     jws = serializers.CharField(help_text="Verify it with /.well-known/jwks.json.")
 
 
-class TextMatchSerializer(Shape):
+class TextMatchSerializer(ResponseSerializer):
     id = serializers.UUIDField()
     memory = serializers.UUIDField(source="memory_id")
     place = serializers.ChoiceField(Place.choices)
@@ -158,11 +158,11 @@ class LiftSerializer(NoteSerializer):
     external_id = Name()
 
 
-class LiftedSerializer(Shape):
+class LiftedSerializer(ResponseSerializer):
     lifted = serializers.BooleanField()
 
 
-def shown_erasure(erasure: Erasure, status: int = 200) -> Response:
+def erasure_response(erasure: Erasure, status: int = 200) -> Response:
     return Response(ErasureSerializer(erasure).data, status)
 
 
@@ -184,7 +184,7 @@ class Erasures(ComplianceView, ListView):
     def post(self, request: Request) -> Response:
         """They are gone from every read when this returns. Poll until `state` is `done`."""
         body = self.body(ErasureRequestSerializer)
-        return shown_erasure(requests.request_erasure(actor=self.actor, **body), 202)
+        return erasure_response(requests.request_erasure(actor=self.actor, **body), 202)
 
 
 class ErasurePreview(ComplianceView):
@@ -208,7 +208,7 @@ class OneErasure(ComplianceView):
 
     @extend_schema(summary="Follow an erasure", responses=ErasureSerializer)
     def get(self, request: Request, id: UUID) -> Response:
-        return shown_erasure(requests.get_erasure(self.actor, id))
+        return erasure_response(requests.get_erasure(self.actor, id))
 
 
 class StartErasure(ComplianceView):
@@ -219,7 +219,7 @@ class StartErasure(ComplianceView):
     )
     def post(self, request: Request, id: UUID) -> Response:
         self.body(StrictSerializer)
-        return shown_erasure(requests.start_erasure(actor=self.actor, erasure_id=id), 202)
+        return erasure_response(requests.start_erasure(actor=self.actor, erasure_id=id), 202)
 
 
 class ConfirmErasure(ComplianceView):
@@ -232,7 +232,7 @@ class ConfirmErasure(ComplianceView):
     )
     def post(self, request: Request, id: UUID) -> Response:
         self.body(StrictSerializer)
-        return shown_erasure(requests.confirm_request(actor=self.actor, erasure_id=id))
+        return erasure_response(requests.confirm_request(actor=self.actor, erasure_id=id))
 
 
 class RefuseErasure(ComplianceView):
@@ -243,7 +243,7 @@ class RefuseErasure(ComplianceView):
     )
     def post(self, request: Request, id: UUID) -> Response:
         body = self.body(ReasonSerializer)
-        return shown_erasure(requests.refuse_erasure(actor=self.actor, erasure_id=id, **body))
+        return erasure_response(requests.refuse_erasure(actor=self.actor, erasure_id=id, **body))
 
 
 class ExtendErasure(ComplianceView):
@@ -255,7 +255,7 @@ class ExtendErasure(ComplianceView):
     def post(self, request: Request, id: UUID) -> Response:
         """Once, before it has passed: by two months under GDPR, by 45 days under CCPA."""
         body = self.body(ReasonSerializer)
-        return shown_erasure(requests.extend_deadline(actor=self.actor, erasure_id=id, **body))
+        return erasure_response(requests.extend_deadline(actor=self.actor, erasure_id=id, **body))
 
 
 class ErasureReceipt(ComplianceView):
@@ -287,7 +287,7 @@ class MatchDecisions(ComplianceView):
     )
     def post(self, request: Request, id: UUID) -> Response:
         decide_matches(actor=self.actor, erasure_id=id, **self.body(MatchDecisionSerializer))
-        return shown_erasure(requests.get_erasure(self.actor, id))
+        return erasure_response(requests.get_erasure(self.actor, id))
 
 
 class LiftExternalId(ComplianceView):
@@ -307,7 +307,7 @@ class PlaceHoldSerializer(TargetSerializer, ReasonSerializer):
     """Either `subject` or `memories`."""
 
 
-class HoldSerializer(Shape):
+class HoldSerializer(ResponseSerializer):
     id = serializers.UUIDField()
     subject = serializers.CharField(source="subject.name", allow_null=True)
     memory_count = serializers.IntegerField(help_text="For a hold on a list of memories.")

@@ -10,7 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from memgov.api.v1.retention import PolicyChangesSerializer, SweepCountsSerializer
-from memgov.api.v1.serializers import ADMIN, Shape
+from memgov.api.v1.serializers import ADMIN, ResponseSerializer
 from memgov.api.views import ApiView, ListView
 from memgov.core.inputs import Share, StrictSerializer, Time
 from memgov.core.jobs.models import JobState
@@ -48,7 +48,7 @@ class SimulateSerializer(StrictSerializer):
     )
 
 
-class SimulatedPlanSerializer(Shape):
+class SimulatedPlanSerializer(ResponseSerializer):
     counts = SweepCountsSerializer()
     usage_before = serializers.IntegerField()
     usage_after = serializers.IntegerField()
@@ -57,7 +57,7 @@ class SimulatedPlanSerializer(Shape):
     shortfall_reasons = serializers.DictField(child=serializers.IntegerField())
 
 
-class ReplayedPolicySerializer(Shape):
+class ReplayedPolicySerializer(ResponseSerializer):
     name = serializers.CharField(help_text="`candidate`, `current`, or a baseline.")
     kept = serializers.IntegerField()
     storage_saved = serializers.FloatField(help_text="Share of memories deleted or archived.")
@@ -69,7 +69,7 @@ class ReplayedPolicySerializer(Shape):
     lost_by_sweep = serializers.ListField(child=serializers.IntegerField())
 
 
-class FindingSerializer(Shape):
+class FindingSerializer(ResponseSerializer):
     enough_history = serializers.BooleanField()
     needed = serializers.IntegerField(help_text="Memories that agents needed.")
     message = serializers.CharField(required=False, help_text="What history is lacking.")
@@ -87,7 +87,7 @@ class ReplaySerializer(FindingSerializer):
     )
 
 
-class StudySerializer(Shape):
+class StudySerializer(ResponseSerializer):
     id = serializers.UUIDField()
     state = serializers.ChoiceField(JobState.choices, source="job.state")
     error = serializers.CharField(source="job.error", allow_blank=True)
@@ -135,7 +135,7 @@ class OneSimulation(ApiView):
         return Response(SimulationSerializer(get_simulation(id)).data)
 
 
-class CostSerializer(Shape):
+class CostSerializer(ResponseSerializer):
     settings = serializers.DictField(child=serializers.FloatField())
     lost = serializers.IntegerField(help_text="Memories that were needed after they had gone.")
     kept = serializers.FloatField(help_text="Memories after a sweep, on average.")
@@ -201,7 +201,7 @@ class StopExperimentSerializer(StrictSerializer):
     adopt = serializers.BooleanField(default=False, help_text="Apply its changes to all.")
 
 
-class EstimateSerializer(Shape):
+class EstimateSerializer(ResponseSerializer):
     """With its 95% interval."""
 
     value = serializers.FloatField()
@@ -209,14 +209,14 @@ class EstimateSerializer(Shape):
     high = serializers.FloatField()
 
 
-class ComparisonSerializer(Shape):
+class ComparisonSerializer(ResponseSerializer):
     control = EstimateSerializer(allow_null=True, help_text="Null below ten subjects.")
     trial = EstimateSerializer(allow_null=True)
     difference = EstimateSerializer(allow_null=True, help_text="The trial less the control.")
     clear = serializers.BooleanField(help_text="The difference's interval leaves out 0.")
 
 
-class ExperimentResultsSerializer(Shape):
+class ExperimentResultsSerializer(ResponseSerializer):
     subjects = serializers.DictField(child=serializers.IntegerField())
     recalls = serializers.DictField(child=serializers.IntegerField())
     hit_rate = ComparisonSerializer()
@@ -224,7 +224,7 @@ class ExperimentResultsSerializer(Shape):
     storage = ComparisonSerializer(help_text="Memories for each subject.")
 
 
-class ExperimentSerializer(Shape):
+class ExperimentSerializer(ResponseSerializer):
     id = serializers.UUIDField()
     changes = serializers.DictField()
     share = serializers.FloatField()
@@ -281,13 +281,13 @@ class StopExperiment(ApiView):
         return Response(ExperimentSerializer(experiment).data)
 
 
-class LatencySerializer(Shape):
+class LatencySerializer(ResponseSerializer):
     requests = serializers.IntegerField()
     p50_seconds = serializers.FloatField()
     p95_seconds = serializers.FloatField()
 
 
-class HealthSerializer(Shape):
+class HealthSerializer(ResponseSerializer):
     """A figure is null when there is nothing to measure it on."""
 
     measured_at = serializers.CharField()

@@ -19,7 +19,7 @@ from memgov.api.v1.serializers import (
     DecidedSerializer,
     DecisionsView,
     NoteSerializer,
-    Shape,
+    ResponseSerializer,
 )
 from memgov.api.views import ApiView, ListView
 from memgov.core.errors import NotFoundError
@@ -29,10 +29,10 @@ from memgov.core.jobs.models import JobState
 from memgov.ingest.consolidate import start_consolidation
 from memgov.ingest.drafts import MAX_BATCH, OPTIONAL
 from memgov.ingest.repair.flags import decide_flags, open_flags
-from memgov.ingest.repair.models import Flag, Sign
+from memgov.ingest.repair.models import Flag, FlagReason
 from memgov.ingest.repair.undo import Suspect, plan_undo, undo_writes
 from memgov.knowledge.filters import EntityFilter
-from memgov.knowledge.graph import MOST_HOPS, card_of, facts_seen_by
+from memgov.knowledge.graph import MAX_HOPS, card_of, facts_seen_by
 from memgov.knowledge.models import Consolidation, Fact
 from memgov.knowledge.promotion import decide_proposals, knowledge, proposals
 from memgov.memories.models import Memory
@@ -43,13 +43,13 @@ from tenants.actors import Actor
 HIDDEN = "[redacted]"
 
 
-class EntitySerializer(Shape):
+class EntitySerializer(ResponseSerializer):
     id = serializers.UUIDField()
     name = serializers.CharField(help_text="`user` stands for the subject.")
     subject = serializers.CharField(allow_null=True)
 
 
-class FactSerializer(Shape):
+class FactSerializer(ResponseSerializer):
     memory = serializers.UUIDField()
     attribute = serializers.CharField(allow_null=True)
     content = serializers.CharField()
@@ -57,13 +57,13 @@ class FactSerializer(Shape):
     created_at = Time()
 
 
-class NeighbourSerializer(Shape):
+class NeighbourSerializer(ResponseSerializer):
     id = serializers.UUIDField()
     name = serializers.CharField()
     hops = serializers.IntegerField()
 
 
-class EdgeSerializer(Shape):
+class EdgeSerializer(ResponseSerializer):
     source = serializers.UUIDField()  # type: ignore[assignment]
     type = serializers.CharField()
     target = serializers.UUIDField()
@@ -77,8 +77,8 @@ class CardSerializer(EntitySerializer):
     truncated = serializers.BooleanField(help_text="There are more facts or relations than these.")
 
 
-class CardQuerySerializer(Shape):
-    hops = serializers.IntegerField(min_value=1, max_value=MOST_HOPS, default=1)
+class CardQuerySerializer(ResponseSerializer):
+    hops = serializers.IntegerField(min_value=1, max_value=MAX_HOPS, default=1)
     subject = Name(required=False, help_text="Answer 404 unless the card is this subject's.")
 
 
@@ -211,7 +211,7 @@ class ProposalDecisions(DecisionsView):
         return decide_proposals(actor=self.actor, ids=ids, approve=decision == "approve", note=note)
 
 
-class ConsolidationSerializer(Shape):
+class ConsolidationSerializer(ResponseSerializer):
     id = serializers.UUIDField(source="pk")
     state = serializers.ChoiceField(JobState.choices, source="job.state")
     summaries = serializers.IntegerField()
@@ -240,10 +240,10 @@ class OneConsolidation(ApiView):
         return Response(ConsolidationSerializer(run).data)
 
 
-class FlagSerializer(Shape):
+class FlagSerializer(ResponseSerializer):
     id = serializers.UUIDField()
     memory = serializers.UUIDField(source="memory_id")
-    sign = serializers.ChoiceField(Sign.choices)
+    sign = serializers.ChoiceField(FlagReason.choices)
     count = serializers.IntegerField(help_text="Accesses, complaints, or memories of the writer.")
     raised_at = Time()
 
@@ -294,7 +294,7 @@ def _ids(help_text: str) -> Any:
     return serializers.ListField(child=serializers.UUIDField(), help_text=help_text)
 
 
-class PlanSerializer(Shape):
+class PlanSerializer(ResponseSerializer):
     preview = serializers.CharField(source="digest")
     quarantine = _ids("What it wrote.")
     roll_back = serializers.DictField(

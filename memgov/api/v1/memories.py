@@ -11,8 +11,8 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memgov.api.v1.conflicts import with_disputes
-from memgov.api.v1.erasures import ERASE, ErasureSerializer, shown_erasure
+from memgov.api.v1.conflicts import with_conflict_flags
+from memgov.api.v1.erasures import ERASE, ErasureSerializer, erasure_response
 from memgov.api.v1.serializers import (
     READ,
     READ_OR_ADMIN,
@@ -20,9 +20,9 @@ from memgov.api.v1.serializers import (
     WRITE_OR_ADMIN,
     MemorySerializer,
     NoteSerializer,
+    ResponseSerializer,
     ScoreField,
-    Shape,
-    shown,
+    serialize_memories,
 )
 from memgov.api.views import ApiView, ListView
 from memgov.compliance.requests import erase_memory
@@ -63,11 +63,11 @@ class BatchSerializer(StrictSerializer):
     memories = Items(child=DraftSerializer(), max_length=MAX_BATCH, allow_empty=False)
 
 
-class MemoriesSerializer(Shape):
+class MemoriesSerializer(ResponseSerializer):
     results = MemorySerializer(many=True)
 
 
-class VersionSerializer(Shape):
+class VersionSerializer(ResponseSerializer):
     version = serializers.IntegerField()
     created_at = Time()
     content = serializers.CharField()
@@ -78,7 +78,7 @@ class VersionSerializer(Shape):
     relations = RelationSerializer(many=True)
 
 
-class VersionsSerializer(Shape):
+class VersionsSerializer(ResponseSerializer):
     results = VersionSerializer(many=True)
     next = serializers.URLField(allow_null=True)
 
@@ -91,12 +91,12 @@ def _documents(actor: Actor, written: Sequence[Written]) -> list[Document]:
     ids = [each.memory_id for each in written]
     # A batch can push its own first memories out of their conversation's buffer.
     memories = get_memories(actor, ids, backups=True)
-    by_id = {document["id"]: document for document in shown(actor, memories)}
+    by_id = {document["id"]: document for document in serialize_memories(actor, memories)}
     return [by_id[str(memory_id)] for memory_id in ids]
 
 
 def _document(actor: Actor, memory: Memory) -> Document:
-    return with_disputes(actor, shown(actor, [memory]))[0]
+    return with_conflict_flags(actor, serialize_memories(actor, [memory]))[0]
 
 
 class MemoryListView(ListView):
@@ -110,7 +110,7 @@ class MemoryListView(ListView):
         return with_names(visible_to(self.actor))
 
     def show(self, page: list[Any]) -> Any:
-        return with_disputes(self.actor, shown(self.actor, page))
+        return with_conflict_flags(self.actor, serialize_memories(self.actor, page))
 
 
 @extend_schema_view(get=extend_schema(summary="List memories, newest first"))
@@ -167,7 +167,7 @@ class OneMemory(ApiView):
     @extend_schema(summary="Erase a memory for good", responses={200: ErasureSerializer})
     def delete(self, request: Request, id: UUID) -> Response:
         """With all that derives from it, and no backup. `discard` is the one that can be undone."""
-        return shown_erasure(erase_memory(actor=self.actor, memory_id=id))
+        return erasure_response(erase_memory(actor=self.actor, memory_id=id))
 
 
 class Versions(ApiView):
@@ -206,7 +206,9 @@ class MemoryAction(ApiView):
 
     def post(self, request: Request, id: UUID) -> Response:
         self.act(id, self.body(NoteSerializer)["note"])
-        return Response(shown(self.actor, [get_memory(self.actor, id, backups=True)])[0])
+        return Response(
+            serialize_memories(self.actor, [get_memory(self.actor, id, backups=True)])[0]
+        )
 
 
 def _described(summary: str) -> Any:
@@ -244,14 +246,14 @@ class Confirm(MemoryAction):
         confirm_memory(actor=self.actor, memory_id=memory_id, note=note)
 
 
-class NextStepSerializer(Shape):
+class NextStepSerializer(ResponseSerializer):
     step = serializers.ChoiceField(Step.choices)
     at = Time(allow_null=True)
     reason = serializers.ChoiceField(Reason.choices, allow_null=True)
     detail = serializers.CharField(source="step.label")
 
 
-class HistorySerializer(Shape):
+class HistorySerializer(ResponseSerializer):
     at = Time()
     action = serializers.CharField()
     actor = serializers.CharField()
@@ -259,7 +261,7 @@ class HistorySerializer(Shape):
     note = serializers.CharField(allow_blank=True)
 
 
-class ForecastSerializer(Shape):
+class ForecastSerializer(ResponseSerializer):
     memory = serializers.UUIDField()
     state = serializers.ChoiceField(State.choices)
     reason = serializers.ChoiceField(Reason.choices, allow_null=True)
@@ -288,7 +290,7 @@ class Explain(ApiView):
         """It also answers for a deleted memory, for as long as its backup lasts."""
         told = explain(actor=self.actor, memory_id=id)
         memory, policy = told.memory, told.policy
-        state, reason = memory.standing(told.at)
+        state, reason = memory.effective_state(told.at)
         answer = {
             "memory": memory.pk,
             "state": state,
@@ -314,7 +316,7 @@ class WhosePartSerializer(StrictSerializer):
     subject = Name(allow_null=True, default=None, help_text="Only this subject's part of it.")
 
 
-class EndedSerializer(Shape):
+class EndedSerializer(ResponseSerializer):
     kept = serializers.IntegerField(help_text="Ephemeral memories that became general.")
     deleted = serializers.IntegerField(help_text="Those that were deleted, with a backup.")
 
@@ -330,7 +332,7 @@ class EndConversation(ApiView):
         return Response(asdict(end_conversation(actor=self.actor, name=name, **part)))
 
 
-class CompletedSerializer(Shape):
+class CompletedSerializer(ResponseSerializer):
     demoted = serializers.IntegerField()
 
 

@@ -18,9 +18,9 @@ from memgov.api.v1.serializers import (
     WRITE_OR_ADMIN,
     MemorySerializer,
     NoteSerializer,
+    ResponseSerializer,
     ScoreField,
-    Shape,
-    shown,
+    serialize_memories,
 )
 from memgov.api.views import ApiView, ListView, filtered
 from memgov.core.errors import NotFoundError
@@ -144,7 +144,7 @@ class StartSweepSerializer(StrictSerializer):
     dry_run = serializers.BooleanField(default=False, help_text="Plan, and change nothing.")
 
 
-class SweepCountsSerializer(Shape):
+class SweepCountsSerializer(ResponseSerializer):
     scored = serializers.IntegerField(default=0)
     demoted = serializers.IntegerField(default=0)
     queued = serializers.IntegerField(default=0)
@@ -153,7 +153,7 @@ class SweepCountsSerializer(Shape):
     purged = serializers.IntegerField(default=0)
 
 
-class SweepSerializer(Shape):
+class SweepSerializer(ResponseSerializer):
     id = serializers.UUIDField()
     state = serializers.ChoiceField(JobState.choices, source="job.state")
     stage = serializers.ChoiceField(Stage.choices)
@@ -176,7 +176,7 @@ class SweepSerializer(Shape):
     )
 
 
-class PlannedChangeSerializer(Shape):
+class PlannedChangeSerializer(ResponseSerializer):
     memory = serializers.UUIDField(source="memory_id")
     outcome = serializers.ChoiceField(State.choices)
     reason = serializers.CharField(allow_blank=True)
@@ -231,7 +231,7 @@ class SweepPlan(ListView):
         )
 
 
-class QueueItemSerializer(Shape):
+class QueueItemSerializer(ResponseSerializer):
     id = serializers.UUIDField()
     memory = serializers.UUIDField(source="memory_id")
     reason = serializers.ChoiceField(Reason.choices)
@@ -273,7 +273,7 @@ class AssignmentSerializer(SelectionSerializer):
     reviewer = serializers.EmailField(allow_null=True, help_text="A member's address, or null.")
 
 
-class OutcomeSerializer(Shape):
+class OutcomeSerializer(ResponseSerializer):
     applied = serializers.ListField(child=serializers.UUIDField())
     awaiting_second = serializers.ListField(child=serializers.UUIDField())
     stale = serializers.ListField(child=serializers.UUIDField(), help_text="Left as they are.")
@@ -328,7 +328,7 @@ class Assignments(ApiView):
         return _answer(assign(actor=self.actor, item_ids=_selected(body), email=body["reviewer"]))
 
 
-class BackupSerializer(Shape):
+class BackupSerializer(ResponseSerializer):
     memory = serializers.UUIDField(source="memory_id")
     deleted_at = Time()
     purge_at = serializers.SerializerMethodField(help_text="It can be restored until then.")
@@ -347,7 +347,7 @@ class RestoreSerializer(NoteSerializer):
     memories = Items(child=Id(), max_length=MAX_BATCH, allow_empty=False)
 
 
-class RestoredSerializer(Shape):
+class RestoredSerializer(ResponseSerializer):
     restored = serializers.ListField(child=serializers.UUIDField())
 
 
@@ -372,7 +372,7 @@ class OneBackup(ApiView):
         memory = get_memory(self.actor, id, backups=True)
         if memory.state != State.DELETED:
             raise NotFoundError(f"Memory {id} is not in backup.")
-        return Response(shown(self.actor, [memory])[0])
+        return Response(serialize_memories(self.actor, [memory])[0])
 
 
 class RestoreMany(ApiView):

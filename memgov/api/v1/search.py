@@ -9,9 +9,20 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memgov.api.v1.conflicts import ConflictSerializer, flag_conflicts, mask_for, shown_conflicts
+from memgov.api.v1.conflicts import (
+    ConflictSerializer,
+    flag_conflicts,
+    mask_for,
+    serialize_conflicts,
+)
 from memgov.api.v1.memories import MemoryListView
-from memgov.api.v1.serializers import READ, WRITE, MemorySerializer, Shape, shown
+from memgov.api.v1.serializers import (
+    READ,
+    WRITE,
+    MemorySerializer,
+    ResponseSerializer,
+    serialize_memories,
+)
 from memgov.api.views import ApiView, PlainJsonRenderer
 from memgov.core.inputs import (
     TOO_LARGE,
@@ -54,7 +65,7 @@ class SearchSerializer(StrictSerializer):
     explain = serializers.BooleanField(help_text="Adds each result's `explanation`.", **OPTIONAL)
 
 
-class ExplanationSerializer(Shape):
+class ExplanationSerializer(ResponseSerializer):
     """The score is (words + meaning + identifier + neighbours) times each of the factors."""
 
     words = serializers.FloatField()
@@ -70,7 +81,7 @@ class HitSerializer(MemorySerializer):
     explanation = ExplanationSerializer(required=False)
 
 
-class RecallSerializer(Shape):
+class RecallSerializer(ResponseSerializer):
     recall_id = serializers.UUIDField(help_text="For feedback.")
     results = HitSerializer(many=True)
     conflicts = ConflictSerializer(
@@ -91,7 +102,7 @@ class Search(ApiView):
         given = {name: v for name, v in self.body(SearchSerializer).items() if v is not None}
         explain = given.pop("explain", False)
         found = search(actor=self.actor, query=SearchQuery(**given), expand=expand_hits)
-        documents = shown(self.actor, found.memories, accesses=False)
+        documents = serialize_memories(self.actor, found.memories, accesses=False)
         results = found.with_relevance(documents, explain=explain)
         answer = {"recall_id": str(found.recall_id), "results": results}
         if found.disputed and (conflicts := flag_conflicts(self.actor, results)):
@@ -114,7 +125,7 @@ class ContextRequestSerializer(StrictSerializer):
     max_tokens = serializers.IntegerField(min_value=1, max_value=MAX_TOKENS, default=DEFAULT_TOKENS)
 
 
-class ContextSerializer(Shape):
+class ContextSerializer(ResponseSerializer):
     text = serializers.CharField(allow_blank=True)
     tokens = serializers.IntegerField(help_text="An estimate, on the high side.")
     recall_id = serializers.UUIDField(help_text="For feedback.")
@@ -142,7 +153,7 @@ class Context(ApiView):
                 "tokens": context.tokens,
                 "recall_id": str(context.recall_id),
                 "memory_ids": [str(memory.pk) for memory in context.memories],
-                "conflicts": shown_conflicts(self.actor, context.conflicts, for_prompt=True),
+                "conflicts": serialize_conflicts(self.actor, context.conflicts, for_prompt=True),
             }
         )
 
@@ -168,7 +179,7 @@ class ExtractionSerializer(StrictSerializer):
         return messages
 
 
-class ExtractedSerializer(Shape):
+class ExtractedSerializer(ResponseSerializer):
     results = MemorySerializer(many=True, help_text="`metadata.source` names each one's message.")
     conflicts = ConflictSerializer(many=True, help_text="Open ones that touch these memories.")
 
@@ -184,7 +195,9 @@ class Extract(ApiView):
     def post(self, request: Request) -> Response:
         given = {k: v for k, v in self.body(ExtractionSerializer).items() if v is not None}
         written = extract_memories(actor=self.actor, messages=given.pop("messages"), shared=given)
-        results = shown(self.actor, get_memories(self.actor, [w.memory_id for w in written]))
+        results = serialize_memories(
+            self.actor, get_memories(self.actor, [w.memory_id for w in written])
+        )
         return Response({"results": results, "conflicts": flag_conflicts(self.actor, results)})
 
 
@@ -202,12 +215,12 @@ class FeedbackSerializer(StrictSerializer):
     subject = Name(help_text="Whose memories `missing` means; by default the recall's.", **OPTIONAL)
 
 
-class MissedSerializer(Shape):
+class MissedSerializer(ResponseSerializer):
     memory = serializers.UUIDField(allow_null=True, help_text="Null if the text matched nothing.")
     restored = serializers.BooleanField()
 
 
-class CountedSerializer(Shape):
+class CountedSerializer(ResponseSerializer):
     """What this feedback changed."""
 
     used = serializers.ListField(child=serializers.UUIDField())

@@ -13,7 +13,7 @@ from memgov.api.views import ApiView
 from memgov.core.inputs import StrictSerializer, Text, Time
 from memgov.ingest.drafts import CarriedUsageSerializer, Metadata, RelationSerializer
 from memgov.memories.models import Memory, Reason, State, TtlClass
-from memgov.memories.serialize import Document, describe_for, redacted
+from memgov.memories.serialize import Document, redacted, serialize_for
 from memgov.memories.value import Score
 from tenants.actors import Actor
 from tenants.roles import Scope
@@ -29,11 +29,11 @@ WRITE_OR_ADMIN = (Scope.WRITE, Scope.ADMIN)
 MAX_NOTE = 2000
 
 
-class Shape(serializers.Serializer[Any]):
+class ResponseSerializer(serializers.Serializer[Any]):
     """An answer, as opposed to a request's body."""
 
 
-class ScoreSerializer(Shape):
+class ScoreSerializer(ResponseSerializer):
     value = serializers.FloatField(help_text="V = α·S + β·D + γ·F")
     importance = serializers.FloatField(help_text="S")
     dynamic = serializers.FloatField(help_text="D, from tasks served and references")
@@ -46,8 +46,8 @@ class ScoreField(serializers.Field[Any, Any, Any, Any]):
         return value.rounded()
 
 
-class MemorySerializer(Shape):
-    # For the schema only: `memories.serialize.describe` writes these, several times faster.
+class MemorySerializer(ResponseSerializer):
+    # For the schema only: `memories.serialize.serialize` writes these, several times faster.
 
     id = serializers.UUIDField()
     content = serializers.CharField()
@@ -88,15 +88,15 @@ class NoteSerializer(StrictSerializer):
     note = Text(max_length=MAX_NOTE, allow_blank=True, default="", help_text="For the audit trail.")
 
 
-def shown(actor: Actor, memories: Sequence[Memory], **options: Any) -> list[Document]:
+def serialize_memories(actor: Actor, memories: Sequence[Memory], **options: Any) -> list[Document]:
     """Every memory that leaves through the API passes here."""
-    return redacted(actor, describe_for(actor, memories, **options))
+    return redacted(actor, serialize_for(actor, memories, **options))
 
 
 # One decision on many things that wait in an inbox.
 
 
-class DecidedSerializer(Shape):
+class DecidedSerializer(ResponseSerializer):
     applied = serializers.IntegerField()
     stale = serializers.IntegerField(help_text="Those that no longer awaited this decision.")
 

@@ -9,7 +9,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from memgov.api.v1.erasures import ERASE, MAX_ALIASES, ComplianceView
-from memgov.api.v1.serializers import MAX_NOTE, MemorySerializer, NoteSerializer, Shape
+from memgov.api.v1.serializers import MAX_NOTE, MemorySerializer, NoteSerializer, ResponseSerializer
 from memgov.compliance.access_requests import Cause, release_item, withheld_items
 from memgov.compliance.export import MEDIA_TYPE, export_subject
 from memgov.compliance.identity import aliases_of
@@ -57,7 +57,7 @@ class SubjectChangesSerializer(NoteSerializer):
     consents = Items(child=ConsentSerializer(), max_length=MAX_CONSENTS, required=False)
 
 
-class SubjectSerializer(Shape):
+class SubjectSerializer(ResponseSerializer):
     name = serializers.CharField()
     aliases = serializers.ListField(child=serializers.CharField())
     restricted = serializers.BooleanField()
@@ -129,7 +129,7 @@ class SubjectExport(ComplianceView):
 # Reviewing what a subject's access export withholds.
 
 
-class WithheldItemSerializer(Shape):
+class WithheldItemSerializer(ResponseSerializer):
     id = serializers.UUIDField()
     kind = serializers.CharField(help_text="`memory` or `note`.")
     cause = serializers.CharField(help_text=f"One of {', '.join(Cause.values)}.")
@@ -138,7 +138,7 @@ class WithheldItemSerializer(Shape):
     version = serializers.IntegerField(allow_null=True)
 
 
-class WithheldItemsSerializer(Shape):
+class WithheldItemsSerializer(ResponseSerializer):
     results = WithheldItemSerializer(many=True)
 
 
@@ -153,7 +153,7 @@ class ExportReleaseSerializer(StrictSerializer):
     )
 
 
-class ExportReleasedSerializer(Shape):
+class ExportReleasedSerializer(ResponseSerializer):
     released = serializers.BooleanField()
 
 

@@ -11,9 +11,9 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memgov.accounts.keys import HIGHEST_RATE, create_key, revoke_key
+from memgov.accounts.keys import MAX_RATE, create_key, revoke_key
 from memgov.api.v1.audit import JSON_LINES, download
-from memgov.api.v1.serializers import ADMIN, READ_OR_ADMIN, Shape
+from memgov.api.v1.serializers import ADMIN, READ_OR_ADMIN, ResponseSerializer
 from memgov.api.views import ApiView, ListView
 from memgov.compliance.closing import close
 from memgov.compliance.export import export_tenant
@@ -39,12 +39,12 @@ class NewKeySerializer(StrictSerializer):
         required=False,
         allow_null=True,
         min_value=1,
-        max_value=HIGHEST_RATE,
+        max_value=MAX_RATE,
         help_text="Its own limit, beside the plan's. Never more than the calling key's.",
     )
 
 
-class KeySerializer(Shape):
+class KeySerializer(ResponseSerializer):
     id = serializers.UUIDField()
     name = serializers.CharField()
     prefix = serializers.CharField()
@@ -63,7 +63,7 @@ class CreatedKeySerializer(KeySerializer):
     api_key = serializers.CharField(allow_null=True, help_text="Shown once; null on a retry.")
 
 
-class MemberSerializer(Shape):
+class MemberSerializer(ResponseSerializer):
     id = serializers.IntegerField(source="user_id", help_text="The audit trail's `user:ID`.")
     email = serializers.EmailField(source="user.email")
     role = serializers.ChoiceField(Role.choices)
@@ -112,7 +112,7 @@ class Members(ListView):
         return self.actor.tenant.memberships.select_related("user")
 
 
-class UsageSerializer(Shape):
+class UsageSerializer(ResponseSerializer):
     memories = serializers.IntegerField(help_text="Those that count toward the quota.")
     max_memories = serializers.IntegerField()
     max_archived = serializers.IntegerField()
@@ -129,7 +129,7 @@ class Usage(ApiView):
         return Response(UsageSerializer(usage_seen_by(self.actor)).data)
 
 
-class NoticeSerializer(Shape):
+class NoticeSerializer(ResponseSerializer):
     id = serializers.UUIDField()
     kind = serializers.CharField()
     level = serializers.CharField()
@@ -168,11 +168,11 @@ OPEN_OR_CLOSING = (Tenant.Status.ACTIVE, Tenant.Status.CLOSING)
 class BeginClosingSerializer(StrictSerializer):
     confirm = Name(help_text="The tenant's slug.")
     days = serializers.IntegerField(
-        min_value=close.LEAST_DAYS, max_value=close.MOST_DAYS, default=close.WAITING_DAYS
+        min_value=close.MIN_DAYS, max_value=close.MAX_DAYS, default=close.WAITING_DAYS
     )
 
 
-class ClosingSerializer(Shape):
+class ClosingSerializer(ResponseSerializer):
     status = serializers.ChoiceField(Tenant.Status.choices)
     destroy_at = Time(allow_null=True)
     held = serializers.BooleanField(help_text="A legal hold keeps the tenant from closing.")

@@ -7,7 +7,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memgov.api.v1.serializers import ADMIN, Shape
+from memgov.api.v1.serializers import ADMIN, ResponseSerializer
 from memgov.api.views import ApiView, ListView
 from memgov.core.inputs import Choice, Items, StrictSerializer, Text, Time
 from memgov.notifications.webhooks import endpoints
@@ -34,7 +34,7 @@ class NewWebhookSerializer(WebhookChangesSerializer):
     url = Text(max_length=MAX_URL, help_text="Public and HTTPS, unless the operator allows it.")
 
 
-class WebhookSerializer(Shape):
+class WebhookSerializer(ResponseSerializer):
     id = serializers.UUIDField()
     url = serializers.CharField()
     events = serializers.ListField(child=serializers.ChoiceField(EventType.choices))
@@ -46,7 +46,7 @@ class WebhookWithSecretSerializer(WebhookSerializer):
     secret = serializers.CharField(allow_null=True, help_text="Shown once; null on a retry.")
 
 
-class DeliverySerializer(Shape):
+class DeliverySerializer(ResponseSerializer):
     id = serializers.UUIDField(help_text="The message's `webhook-id`.")
     type = serializers.CharField()
     data = serializers.DictField()  # type: ignore[assignment]

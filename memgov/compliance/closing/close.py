@@ -28,7 +28,7 @@ from memgov.memories.models import Memory, Subject
 from memgov.memories.policy.models import Policy, policy_of
 from memgov.memories.sharing.consents import groups_of
 from memgov.notifications.notices.notify import notify, withdraw
-from memgov.retention.audit_expiry import kept_since
+from memgov.retention.audit_expiry import audit_cutoff
 from tenants.actors import Actor
 from tenants.models import Tenant, TenantGroupPermission, TenantUserPermission
 from tenants.roles import Role
@@ -36,7 +36,7 @@ from tenants.scope import locked, tenant_scope
 
 # Beginning and cancelling the waiting period. Nothing is deleted here.
 
-WAITING_DAYS, LEAST_DAYS, MOST_DAYS = 30, 1, 365
+WAITING_DAYS, MIN_DAYS, MAX_DAYS = 30, 1, 365
 
 
 def closure_of(tenant: Tenant) -> Closure | None:
@@ -59,13 +59,13 @@ def _check_is_owner(actor: Actor) -> None:
         raise ForbiddenError(_("Only an owner, or an owner's key, can decide on closing."))
 
 
-def announce(closure: Closure) -> None:
+def notify_of_closing(closure: Closure) -> None:
     notify("closing", closure.destroy_at, on=f"{closure.destroy_at:%Y-%m-%d %H:%M} UTC")
 
 
 def begin_closing(*, actor: Actor, days: int = WAITING_DAYS) -> Closure:
     """From now on keys can only export, audit and cancel."""
-    if not LEAST_DAYS <= days <= MOST_DAYS:
+    if not MIN_DAYS <= days <= MAX_DAYS:
         raise InvalidError.of("days", _("Give from 1 to 365 days."))
     with locked(actor.tenant) as tenant:
         _check_is_owner(actor)
@@ -82,7 +82,7 @@ def begin_closing(*, actor: Actor, days: int = WAITING_DAYS) -> Closure:
         tenant.status = Tenant.Status.CLOSING
         tenant.save(update_fields=["status"])
         record(actor, "tenant.closing", destroy_at=timestamp(closure.destroy_at))
-        announce(closure)
+        notify_of_closing(closure)
         return closure
 
 
@@ -107,7 +107,7 @@ def restart_waiting(*, actor: Actor) -> None:
             closure.destroy_at = timezone.now() + timedelta(closure.waiting_days)
             closure.save(update_fields=["destroy_at"])
             record(actor, "tenant.closing", destroy_at=timestamp(closure.destroy_at))
-            announce(closure)
+            notify_of_closing(closure)
 
 
 # The end of the waiting period, and the record that repeats it after a restore.
@@ -174,7 +174,7 @@ def replay_closings() -> None:
 def expire_closed_receipts(tenant: Tenant) -> None:
     """An open tenant's go with their requests, which a closed one no longer has."""
     with tenant_scope(tenant):
-        if count := Receipt.objects.filter(issued_at__lt=kept_since(tenant)).delete()[0]:
+        if count := Receipt.objects.filter(issued_at__lt=audit_cutoff(tenant)).delete()[0]:
             record(Actor.system(tenant, "expiry"), "receipts.expired", receipts=count)
 
 

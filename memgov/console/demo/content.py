@@ -37,7 +37,7 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Script:
+class Scenario:
     slug: str
     name: str
     plan: str
@@ -55,7 +55,7 @@ class Script:
     policies: Mapping[int, dict[str, Any]]
 
 
-TRAVEL = Script(
+TRAVEL = Scenario(
     slug="demo-travel",
     name="Example Travel",
     plan="demo-team",
@@ -129,7 +129,7 @@ TRAVEL = Script(
     },
 )
 
-SUPPORT = Script(
+SUPPORT = Scenario(
     slug="demo-support",
     name="Sample Devices Support",
     plan="demo-starter",

@@ -14,7 +14,7 @@ from django.utils import timezone
 from memgov.accounts.keys import create_key
 from memgov.accounts.members import set_role
 from memgov.accounts.tenants import create_tenant
-from memgov.console.demo.content import SUBJECTS, WORDS, Script
+from memgov.console.demo.content import SUBJECTS, WORDS, Scenario
 from memgov.core.jobs.models import UNFINISHED
 from memgov.core.jobs.runner import run_job
 from memgov.ingest.drafts import Draft
@@ -22,7 +22,7 @@ from memgov.ingest.feedback import give_feedback
 from memgov.ingest.write import write_memories
 from memgov.insights.experiments import start_experiment
 from memgov.insights.simulations import start_simulation
-from memgov.insights.trends.usage import note_usage
+from memgov.insights.trends.usage import record_usage
 from memgov.insights.tuning import start_tuning
 from memgov.knowledge.expansion import expand_hits
 from memgov.memories.policy.models import policy_of
@@ -42,15 +42,15 @@ from tenants.scope import tenant_scope
 
 
 @contextmanager
-def at(moment: datetime) -> Iterator[None]:
+def travel_to(moment: datetime) -> Iterator[None]:
     """The services read the clock themselves, so the past is made by setting this process's."""
     with time_machine.travel(moment.timestamp()):
         yield
 
 
 @dataclass
-class Stage:
-    script: Script
+class DemoTenant:
+    script: Scenario
     tenant: Tenant
     owner: Actor
     reviewer: Actor
@@ -84,12 +84,12 @@ def _colleague(tenant: Tenant, name: str, role: Role) -> Actor:
     return Actor.of_user(tenant, user)
 
 
-def found(script: Script) -> Tenant:
+def create_demo_tenant(script: Scenario) -> Tenant:
     plan, _ = Plan.objects.get_or_create(name=script.plan, defaults={"max_memories": script.quota})
     return create_tenant(slug=script.slug, name=script.name, plan=plan, operator="system:demo")
 
 
-def set_stage(script: Script, tenant: Tenant, user: User) -> Stage:
+def set_up_demo_tenant(script: Scenario, tenant: Tenant, user: User) -> DemoTenant:
     set_role(actor=Actor.system(tenant, "demo"), user=user, role=Role.OWNER)
     owner = Actor.of_user(tenant, user)
     reviewer = _colleague(tenant, "demo.reviewer", Role.REVIEWER)
@@ -105,17 +105,17 @@ def set_stage(script: Script, tenant: Tenant, user: User) -> Stage:
             for text in script.shared
         ],
     )
-    return Stage(script, tenant, owner, reviewer, officer, Actor.of_key(key), secret)
+    return DemoTenant(script, tenant, owner, reviewer, officer, Actor.of_key(key), secret)
 
 
-def try_other_policies(stage: Stage) -> None:
+def try_other_policies(stage: DemoTenant) -> None:
     """The replay and the tuning are left to the worker, which keeps the loading short."""
     stricter = {"trigger_at": 0.5, "target_at": 0.4}
     start_simulation(actor=stage.owner, changes=stricter)
     start_tuning(actor=stage.owner)
 
 
-def start_an_experiment(stage: Stage) -> None:
+def start_an_experiment(stage: DemoTenant) -> None:
     start_experiment(actor=stage.owner, changes={"observe_days": 14})
 
 
@@ -127,7 +127,7 @@ DAYS_UNREVIEWED = 14
 DAYS_OF_EXPERIMENT = 21
 
 
-def _draft(stage: Stage) -> Draft:
+def _draft(stage: DemoTenant) -> Draft:
     chance, lines = stage.chance, stage.script.lines
     (line,) = chance.choices(lines, [line.weight for line in lines])
     subject, minutes_ago = chance.choice(SUBJECTS), chance.randrange(480)
@@ -147,12 +147,12 @@ def _draft(stage: Stage) -> Draft:
     }
 
 
-def _write(stage: Stage) -> None:
+def _write(stage: DemoTenant) -> None:
     count = stage.script.writes + stage.chance.randint(-4, 4)
     write_memories(actor=stage.agent, drafts=[_draft(stage) for _ in range(count)])
 
 
-def _recall(stage: Stage, subject: str, task: str) -> None:
+def _recall(stage: DemoTenant, subject: str, task: str) -> None:
     question = stage.chance.choice(stage.script.questions)
     query = SearchQuery(text=question, subject=subject, limit=4)
     found = search(actor=stage.agent, query=query, expand=expand_hits)
@@ -160,7 +160,7 @@ def _recall(stage: Stage, subject: str, task: str) -> None:
     give_feedback(actor=stage.agent, recall_id=found.recall_id, used=used, task=task)
 
 
-def _review(stage: Stage) -> None:
+def _review(stage: DemoTenant) -> None:
     with tenant_scope(stage.tenant):
         items = list(open_items().order_by("value", "pk").values_list("pk", flat=True))
     note = "Still needed for an open case."
@@ -169,7 +169,7 @@ def _review(stage: Stage) -> None:
     decide(actor=stage.reviewer, item_ids=items[:-5], decision=Decision.APPROVE)
 
 
-def _work(stage: Stage, number: int) -> None:
+def _work(stage: DemoTenant, number: int) -> None:
     script, task = stage.script, f"case-{number // 10}"
     if number in script.policies:
         change_policy(actor=stage.owner, changes=script.policies[number])
@@ -181,26 +181,28 @@ def _work(stage: Stage, number: int) -> None:
         first = number // script.every * script.recalls
         for turn in range(first, first + script.recalls):
             _recall(stage, SUBJECTS[turn % len(SUBJECTS)], task)
-        note_usage(stage.tenant)
+        record_usage(stage.tenant)
     if number % 10 == 9:
         complete_task(actor=stage.agent, name=task)
     if number % 14 == 0 and number < script.days - DAYS_UNREVIEWED:
         _review(stage)
 
 
-def _sweep(stage: Stage, day: date) -> None:
-    with at(sweep_time(policy_of(stage.tenant), day)):
+def _sweep(stage: DemoTenant, day: date) -> None:
+    with travel_to(sweep_time(policy_of(stage.tenant), day)):
         start_scheduled_sweep(stage.tenant)
         stage.run_jobs()
 
 
-def play_months(stage: Stage) -> None:
+def play_months(stage: DemoTenant) -> None:
     """It ends with the latest daily sweep, so that none is owed."""
     days, last = stage.script.days, latest_day(policy_of(stage.tenant), timezone.now())
     for number in range(1, days):
         day = last - timedelta(days - number)
         if number % 10 == 0 or days - number < DAYS_SWEPT:
             _sweep(stage, day)
-        with at(sweep_time(policy_of(stage.tenant), day) + timedelta(hours=15, minutes=number)):
+        with travel_to(
+            sweep_time(policy_of(stage.tenant), day) + timedelta(hours=15, minutes=number)
+        ):
             _work(stage, number)
     _sweep(stage, last)

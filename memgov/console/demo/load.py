@@ -19,8 +19,14 @@ from memgov.compliance.models import Regime
 from memgov.compliance.requests import refuse_erasure, request_erasure
 from memgov.compliance.subjects import ensure_subject, set_aliases, set_restriction
 from memgov.console.demo import history
-from memgov.console.demo.content import SUBJECTS, SUPPORT, TRAVEL, Script
-from memgov.console.demo.history import Stage, at, found, play_months, set_stage
+from memgov.console.demo.content import SUBJECTS, SUPPORT, TRAVEL, Scenario
+from memgov.console.demo.history import (
+    DemoTenant,
+    create_demo_tenant,
+    play_months,
+    set_up_demo_tenant,
+    travel_to,
+)
 from memgov.core.errors import ConflictError
 from memgov.home import DEMO_SIGN_IN, read_record, write_record
 from memgov.ingest.drafts import Draft
@@ -46,7 +52,7 @@ from tenants.scope import tenant_scope
 # Single events of the last days, each of which gives a page something to show.
 
 
-def correct_and_doubt(stage: Stage) -> None:
+def correct_and_doubt(stage: DemoTenant) -> None:
     subject, agent = SUBJECTS[0], stage.script.agents[0]
     contact, guess, planted = write_memories(
         actor=stage.agent,
@@ -79,7 +85,7 @@ def correct_and_doubt(stage: Stage) -> None:
     quarantine_memories(actor=stage.owner, ids=[planted.memory_id], note="Looks planted.")
 
 
-def import_a_file(stage: Stage) -> None:
+def import_a_file(stage: DemoTenant) -> None:
     rows: list[dict[str, object]] = [
         {"content": f"Has been a customer since {2015 + number}", "subject": subject}
         for number, subject in enumerate(SUBJECTS[:6])
@@ -89,22 +95,22 @@ def import_a_file(stage: Stage) -> None:
     stage.run_jobs()
 
 
-def share_out_the_queue(stage: Stage) -> None:
+def share_out_the_queue(stage: DemoTenant) -> None:
     with tenant_scope(stage.tenant):
         items = list(open_items().order_by("value").values_list("pk", flat=True))
     assign(actor=stage.owner, item_ids=items[::3], email="demo.reviewer@example.com")
 
 
-def invite_a_colleague(stage: Stage) -> None:
+def invite_a_colleague(stage: DemoTenant) -> None:
     invite(actor=stage.owner, email="demo.newcomer@example.com", role=Role.REVIEWER)
 
 
-def add_a_webhook(stage: Stage) -> None:
+def add_a_webhook(stage: DemoTenant) -> None:
     """It is switched off, so nothing is ever sent."""
     create_endpoint(actor=stage.owner, url="https://agent.example.com/memgov", enabled=False)
 
 
-def try_a_sweep(stage: Stage) -> None:
+def try_a_sweep(stage: DemoTenant) -> None:
     start_sweep(actor=stage.owner, dry_run=True)
     stage.run_jobs()
 
@@ -129,7 +135,7 @@ PROVEN = ("Invoices go out as PDF, never on paper", "Wants a summary before the 
 RUMOUR = "Refunds need no approval on weekends"
 
 
-def build_knowledge(stage: Stage) -> None:
+def build_knowledge(stage: DemoTenant) -> None:
     actor = stage.owner
     extract_memories(actor=actor, messages=[{"role": "user", "content": TEAM}], shared={})
     *_, approved, _proposed, rumour = write_memories(
@@ -156,7 +162,7 @@ def build_knowledge(stage: Stage) -> None:
 ERASED, HELD, WAITING, DUE_SOON, REFUSED, RESTRICTED = SUBJECTS[-6:]
 
 
-def look_after_subjects(stage: Stage) -> None:
+def look_after_subjects(stage: DemoTenant) -> None:
     officer, (writer, reader) = stage.officer, stage.script.agents
     for name in SUBJECTS[:3]:
         subject = ensure_subject(actor=officer, name=name)
@@ -166,7 +172,7 @@ def look_after_subjects(stage: Stage) -> None:
     set_restriction(actor=officer, name=RESTRICTED, restricted=True, note="Disputes its accuracy.")
 
 
-def answer_requests(stage: Stage) -> None:
+def answer_requests(stage: DemoTenant) -> None:
     officer = stage.officer
     write_memories(
         actor=stage.agent,
@@ -202,7 +208,7 @@ def answer_requests(stage: Stage) -> None:
 EMAIL = "demo@example.com"
 
 # Played in each tenant once its months are committed, in this order and outside any transaction.
-EPISODES: list[Callable[[Stage], None]] = [
+EPISODES: list[Callable[[DemoTenant], None]] = [
     correct_and_doubt,
     import_a_file,
     share_out_the_queue,
@@ -216,9 +222,9 @@ EPISODES: list[Callable[[Stage], None]] = [
 ]
 
 
-def _with_a_past(script: Script, user: User) -> Stage:
-    with at(timezone.now() - timedelta(script.days + 1)):
-        stage = set_stage(script, found(script), user)
+def _with_a_past(script: Scenario, user: User) -> DemoTenant:
+    with travel_to(timezone.now() - timedelta(script.days + 1)):
+        stage = set_up_demo_tenant(script, create_demo_tenant(script), user)
     play_months(stage)
     return stage
 

@@ -170,12 +170,12 @@ def download(
     return StreamingHttpResponse(chunks, content_type=content_type, headers=headers)
 
 
-def explained(label: StrOrPromise, explanation: StrOrPromise) -> SafeString:
+def label_with_hint(label: StrOrPromise, explanation: StrOrPromise) -> SafeString:
     """The label of a radio button or checkbox, with a line below it."""
     return format_html('<span>{}<span class="form-hint">{}</span></span>', label, explanation)
 
 
-class Suggesting(forms.TextInput):
+class AutocompleteInput(forms.TextInput):
     """A text field that offers known values as one types."""
 
     def __init__(self, suggestions: Callable[[], Iterable[str]]) -> None:

@@ -38,7 +38,7 @@ class WordsFilter(CharFilter):
             return rows.filter(containing_words(text, str(self.field_name)))
 
 
-class Labelled(FilterSet):
+class LabelledFilterSet(FilterSet):
     """Offers the filters that `labels` names, in that order."""
 
     labels: Mapping[str, StrOrPromise]
@@ -58,7 +58,7 @@ class Labelled(FilterSet):
 
 
 @contextmanager
-def refusals_on(form: forms.BaseForm) -> Iterator[None]:
+def service_errors_on(form: forms.BaseForm) -> Iterator[None]:
     """If a service refuses in this block, undo the block and give the form the errors."""
     try:
         with transaction.atomic():
@@ -69,7 +69,7 @@ def refusals_on(form: forms.BaseForm) -> Iterator[None]:
             form.add_error(field if field in form.fields else None, said)
 
 
-class Editing(Page):
+class FormMixin(Page):
     """Give it a `form_class` and a `save`."""
 
     template_name = "console/frame/form.html"
@@ -97,10 +97,10 @@ class Editing(Page):
     def post(self, request: HttpRequest) -> HttpResponseBase:
         form = self.form_class(request.POST, request.FILES, **self.form_options())
         if form.is_valid():
-            with refusals_on(form):
+            with service_errors_on(form):
                 return self.save(form)
         return self.show(form)
 
 
-class FormPage(Editing, TenantPage):
+class FormPage(FormMixin, TenantPage):
     pass

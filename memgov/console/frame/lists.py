@@ -60,7 +60,7 @@ class Action:
 
 
 @dataclass(frozen=True)
-class Empty:
+class EmptyState:
     title: StrOrPromise
     text: StrOrPromise = ""
     icon: str = "inbox"
@@ -75,7 +75,7 @@ class _CountedForm(forms.Form):
     shown_at = forms.DateTimeField()
 
 
-class Listing(Page):
+class ListMixin(Page):
     """Give it a `table_class` and `rows`."""
 
     template_name = "console/frame/list.html"
@@ -96,7 +96,7 @@ class Listing(Page):
     # on the page, up to `most_at_once`, and none that came later.
     arrival_field = ""
     most_at_once = 1000
-    empty = Empty(_("Nothing here yet"))
+    empty = EmptyState(_("Nothing here yet"))
 
     def rows(self) -> QuerySet[Any]:
         raise NotImplementedError
@@ -200,7 +200,7 @@ class Listing(Page):
             raise InvalidError(str(_("Tick the rows that this is for."))) from None
 
 
-class ListPage(Listing, TenantPage):
+class ListPage(ListMixin, TenantPage):
     """A tenant's list. `?export=csv` gives every row that matches."""
 
     exportable = True

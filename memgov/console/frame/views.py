@@ -79,7 +79,7 @@ class Page(TemplateView):
         if permission and permission not in self.permissions:
             raise PermissionDenied
 
-    def admit(self) -> None:
+    def check_access(self) -> None:
         """Raise Http404 or PermissionDenied unless the user may make this request."""
 
     @contextmanager
@@ -92,7 +92,7 @@ class Page(TemplateView):
         if not request.user.is_authenticated:
             return redirect_to_login(request.get_full_path())
         try:
-            self.admit()
+            self.check_access()
             with self.scope():
                 response = super().dispatch(request)
                 if isinstance(response, SimpleTemplateResponse):
@@ -130,7 +130,7 @@ class Page(TemplateView):
 class OperatorPage(Page):
     """It is in no tenant's scope, so it can read no content."""
 
-    def admit(self) -> None:
+    def check_access(self) -> None:
         if not self.user.is_operator:
             raise Http404
 
@@ -152,7 +152,7 @@ class TenantPage(Page):
     def url(self, route: str, *args: object, **query: object) -> str:
         return super().url(route, self.tenant.slug, *args, **query)
 
-    def admit(self) -> None:
+    def check_access(self) -> None:
         tenants = {membership.tenant.slug: membership.tenant for membership in self.memberships}
         if self.kwargs["slug"] not in tenants:
             raise Http404

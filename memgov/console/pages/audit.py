@@ -26,13 +26,13 @@ from memgov.audit.trail import record
 from memgov.compliance.models import Erasure
 from memgov.console.frame.components import (
     ActorColumn,
+    AutocompleteInput,
     DateInput,
-    Suggesting,
     Table,
     TimeColumn,
     download,
 )
-from memgov.console.frame.forms import Labelled
+from memgov.console.frame.forms import LabelledFilterSet
 from memgov.console.frame.lists import ListPage, csv_response
 from memgov.console.pages.compliance_base import CompliancePage
 from memgov.console.pages.requests import request_status
@@ -40,7 +40,7 @@ from memgov.core.errors import InvalidError
 from memgov.core.inputs import EARLIEST, LATEST
 from memgov.core.sql import fetch
 from memgov.memories.models import Reason, Subject
-from memgov.memories.visibility import reachable_by
+from memgov.memories.visibility import accessible_to
 from tenants.roles import Permission
 
 # Suggested in the filter, which takes any action or family of actions.
@@ -53,8 +53,8 @@ BRIEF = 32
 CSV_COLUMNS = ("sequence", "at", "action", "actor", "memory", "subject", "data", "previous", "hash")
 
 
-class Filters(Labelled, EventFilter):
-    action = CharFilter(method="by_action", widget=Suggesting(FAMILIES.split))
+class Filters(LabelledFilterSet, EventFilter):
+    action = CharFilter(method="by_action", widget=AutocompleteInput(FAMILIES.split))
     actor = CharFilter(widget=forms.Select)
     labels = {
         "action": _("Action"),
@@ -164,7 +164,7 @@ class EventDetail(CompliancePage):
             member=event.data.get("user") and self.people.name(f"user:{event.data['user']}"),
             data=json.dumps(event.data, indent=2, ensure_ascii=False),
             note=Note.objects.filter(pk__in=[event.note]).first(),
-            memory=reachable_by(self.actor).filter(pk__in=[event.memory]).first(),
+            memory=accessible_to(self.actor).filter(pk__in=[event.memory]).first(),
             subject=subjects.first(),
             **context,
         )

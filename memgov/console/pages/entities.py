@@ -12,7 +12,7 @@ from django.utils.translation import gettext_lazy as _
 from django_filters import CharFilter
 
 from memgov.console.frame.components import NumberColumn, SubjectColumn, Table, TimeColumn
-from memgov.console.frame.lists import Empty, ListPage
+from memgov.console.frame.lists import EmptyState, ListPage
 from memgov.console.frame.views import TenantPage
 from memgov.knowledge.filters import EntityFilter
 from memgov.knowledge.graph import Card, card_of, facts_seen_by
@@ -25,7 +25,7 @@ from tenants.roles import Permission
 WIDTH, HEIGHT = 960, 560
 RINGS = {0: (0, 0), 1: (210, 130), 2: (390, 240)}
 # More than this on a ring cannot be read. The table below the picture has them all.
-MOST_ON_A_RING = {1: 12, 2: 24}
+MAX_ON_A_RING = {1: 12, 2: 24}
 RADIUS = 14
 
 
@@ -62,10 +62,10 @@ def _line(start: Node, end: Node, label: str) -> Line:
 
 
 def draw(card: Card) -> tuple[list[Node], list[Line]]:
-    inner = [each for each in card.neighbours if each.hops == 1][: MOST_ON_A_RING[1]]
+    inner = [each for each in card.neighbours if each.hops == 1][: MAX_ON_A_RING[1]]
     linked = {pair for e in card.edges for pair in ((e.source, e.target), (e.target, e.source))}
     outer = defaultdict(list)
-    for each in [n for n in card.neighbours if n.hops == 2][: MOST_ON_A_RING[2]]:
+    for each in [n for n in card.neighbours if n.hops == 2][: MAX_ON_A_RING[2]]:
         outer[next((n.id for n in inner if (n.id, each.id) in linked), None)].append(each)
     slots, taken = sum(len(outer[each.id]) or 1 for each in inner), 0
     nodes = [_node(card.id, card.name, 0, 0)]
@@ -107,7 +107,7 @@ class Entities(ListPage):
     table_class = EntityTable
     filterset_class = Filters
     ordering = "-stated_at"
-    empty = Empty(
+    empty = EmptyState(
         _("No entity yet"),
         _("One shows here when a memory names it, in its fields or in a plain statement."),
         icon="affiliate",

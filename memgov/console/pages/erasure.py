@@ -21,12 +21,12 @@ from memgov.compliance.requests import (
     undecided_requests,
 )
 from memgov.console.frame.components import TypedConfirmation, download
-from memgov.console.frame.forms import Editing
+from memgov.console.frame.forms import FormMixin
 from memgov.console.pages.compliance_base import CompliancePage, chosen_target, store_label
 from memgov.console.pages.requests import AboutRequest, RequestFacts, RequestFormPage
 from memgov.core.errors import InvalidError
 from memgov.memories.models import State
-from memgov.memories.visibility import unconcealed
+from memgov.memories.visibility import not_hidden
 from tenants.roles import Permission
 
 # The preview and the typed confirmation that come before every erasure.
@@ -40,7 +40,7 @@ class ConfirmationForm(forms.Form):
         self.fields["confirmation"] = TypedConfirmation("ERASE")
 
 
-class Previewing(Editing, CompliancePage):
+class Previewing(FormMixin, CompliancePage):
     template_name = "console/compliance/erase.html"
     title = _("Erase")
     subtitle = _("It takes effect at once. There is no backup, and no way back.")
@@ -55,7 +55,7 @@ class Previewing(Editing, CompliancePage):
         preview = preview_erasure(actor=self.actor, **self.target)
         return super().get_context_data(
             preview=preview,
-            named=unconcealed().filter(pk__in=self.target.get("memories", [])[:SHOWN_MEMORIES]),
+            named=not_hidden().filter(pk__in=self.target.get("memories", [])[:SHOWN_MEMORIES]),
             by_state=[(s, preview.by_state[s]) for s in State if s in preview.by_state],
             stores=[(store_label(name), count) for name, count in sorted(preview.stores.items())],
             **context,
@@ -185,7 +185,7 @@ class VerifyForm(forms.Form):
     )
 
 
-class VerifyReceipt(Editing, CompliancePage):
+class VerifyReceipt(FormMixin, CompliancePage):
     title = _("Verify a receipt")
     subtitle = _("Check that a receipt which somebody shows you was issued here, and is unchanged.")
     submit_label = _("Verify")

@@ -15,8 +15,8 @@ from memgov.compliance.export import export_hold
 from memgov.compliance.holds import get_hold, held_memories, hold_warnings, place_hold, release_hold
 from memgov.compliance.models import Hold
 from memgov.console.frame.components import ActorColumn, StatusColumn, Table, TimeColumn, download
-from memgov.console.frame.forms import Editing
-from memgov.console.frame.lists import Action, Empty, ListPage, NoteForm
+from memgov.console.frame.forms import FormMixin
+from memgov.console.frame.lists import Action, EmptyState, ListPage, NoteForm
 from memgov.console.pages.compliance_base import (
     CompliancePage,
     NamesField,
@@ -71,7 +71,7 @@ class Holds(CompliancePage, ListPage):
     subtitle = _("What a hold covers is not deleted, purged or erased until it is released.")
     table_class = HoldTable
     filterset_class = HoldFilters
-    empty = Empty(_("No holds"), _("Place one when a dispute needs data kept."), icon="lock")
+    empty = EmptyState(_("No holds"), _("Place one when a dispute needs data kept."), icon="lock")
     action_form_class = NoteForm
     actions = (
         Action(
@@ -99,7 +99,7 @@ class HeldMemories(CompliancePage, ListPage):
     nav = "holds"
     table_class = HeldTable
     ordering = "-created_at"
-    empty = Empty(_("No memories"), icon="stack-2")
+    empty = EmptyState(_("No memories"), icon="stack-2")
 
     @cached_property
     def hold(self) -> Hold:
@@ -139,7 +139,7 @@ class HoldForm(forms.Form):
             raise forms.ValidationError(_("Give either a subject or a list of memories."))
 
 
-class PlaceHold(Editing, CompliancePage):
+class PlaceHold(FormMixin, CompliancePage):
     title = _("Place a hold")
     submit_label = _("Place the hold")
     permission = Permission.MANAGE_COMPLIANCE

@@ -13,12 +13,12 @@ from django.utils.translation import gettext_lazy as _
 from memgov.audit.trail import record
 from memgov.console.frame.components import Table
 from memgov.console.frame.forms import FormPage
-from memgov.console.frame.lists import EXPORT_CHUNK, Empty, ListPage, csv_response
+from memgov.console.frame.lists import EXPORT_CHUNK, EmptyState, ListPage, csv_response
 from memgov.core.errors import ServiceError
 from memgov.core.inputs import NAME_LENGTH
 from memgov.ingest.imports.importer import Preview
 from memgov.ingest.imports.records import FORMAT_NAMES, Format, Options
-from memgov.ingest.imports.tables import EXTRA, IGNORE, REFUSAL_HEADER, TARGETS
+from memgov.ingest.imports.tables import ERROR_HEADER, EXTRA, IGNORE, TARGETS
 from memgov.ingest.uploads.job import preview_upload, start_import
 from memgov.ingest.uploads.models import Upload, UploadLine
 from tenants.roles import Permission
@@ -94,7 +94,7 @@ class ImportForm(forms.Form):
 
 
 def _shown(preview: Preview, form: ImportForm) -> dict[str, Any]:
-    source, refusal = preview.source, preview.refusal
+    source, refusal = preview.source, preview.error
     about = refusal.errors if refusal else {}
     names = {"subject", *about, *(name for name in form.fields if form.data.get(name))}
     names |= {*_OPTIONS_OF.get(source.format, ())} if source else set()
@@ -148,11 +148,11 @@ class Imports(FormPage):
             except ServiceError as error:
                 refusal = error
         preview = preview_upload(**form.reading())
-        preview.refusal = preview.refusal or refusal
+        preview.error = preview.error or refusal
         return self.show(form, **_shown(preview, form))
 
 
-class RefusalTable(Table):
+class ErrorTable(Table):
     number = tables.Column(_("Line"))
     error = tables.Column(_("Why it was refused"), orderable=False)
 
@@ -165,9 +165,11 @@ class ImportReport(ListPage):
     title = _("Import")
     nav = "memories"
     permission = Permission.EDIT_MEMORIES
-    table_class = RefusalTable
+    table_class = ErrorTable
     ordering = "number"
-    empty = Empty(_("No refused lines"), _("Refusals are listed for a week."), icon="circle-check")
+    empty = EmptyState(
+        _("No refused lines"), _("Refusals are listed for a week."), icon="circle-check"
+    )
 
     @cached_property
     def upload(self) -> Upload:
@@ -183,7 +185,7 @@ class ImportReport(ListPage):
         self.require(Permission.VIEW_CONTENT)
         keys = list(self.rows().order_by("number", "pk").values_list("pk", flat=True))
         record(self.actor, "list.exported", page=self.route, rows=len(keys))
-        header = [*REFUSAL_HEADER, *self.upload.layout.get("header", ())]
+        header = [*ERROR_HEADER, *self.upload.layout.get("header", ())]
         name = f"{self.tenant.slug}-refused-{timezone.localdate()}.csv"
         return csv_response(name, self._refused(header, keys))
 

@@ -13,17 +13,17 @@ from django.utils.translation import gettext_lazy as _
 from django_filters import CharFilter, FilterSet
 from django_stubs_ext import StrOrPromise
 
-from memgov.accounts.keys import HIGHEST_RATE, create_key, in_force, revoke_key
+from memgov.accounts.keys import MAX_RATE, active_keys_filter, create_key, revoke_key
 from memgov.console.frame.components import (
     ActorColumn,
+    AutocompleteInput,
     StatusColumn,
-    Suggesting,
     Table,
     TimeColumn,
-    explained,
+    label_with_hint,
 )
 from memgov.console.frame.forms import FormPage
-from memgov.console.frame.lists import Action, Empty, ListPage
+from memgov.console.frame.lists import Action, EmptyState, ListPage
 from memgov.console.pages.subjects import agent_names
 from memgov.core.inputs import NAME_LENGTH, FlagFilter
 from memgov.memories.models import Subject
@@ -49,7 +49,7 @@ class KeyFilters(FilterSet):
     in_force = FlagFilter(method="_in_force", label=_("In force"))
 
     def _in_force(self, keys: QuerySet[ApiKey], name: str, wanted: bool) -> QuerySet[ApiKey]:
-        return keys.filter(in_force() if wanted else ~in_force())
+        return keys.filter(active_keys_filter() if wanted else ~active_keys_filter())
 
 
 class KeyTable(Table):
@@ -95,7 +95,9 @@ class Keys(ListPage):
     changes_while_inactive = True
     table_class = KeyTable
     filterset_class = KeyFilters
-    empty = Empty(_("No keys yet"), _("Create one for each program that uses memgov."), icon="key")
+    empty = EmptyState(
+        _("No keys yet"), _("Create one for each program that uses memgov."), icon="key"
+    )
     actions = (
         Action(
             "revoke",
@@ -127,12 +129,14 @@ class KeyForm(forms.Form):
     scopes = forms.MultipleChoiceField(
         label=_("Scopes"),
         widget=forms.CheckboxSelectMultiple,
-        choices=lambda: [(scope.value, explained(scope.value, scope.label)) for scope in Scope],
+        choices=lambda: [
+            (scope.value, label_with_hint(scope.value, scope.label)) for scope in Scope
+        ],
         initial=[Scope.READ, Scope.WRITE],
     )
     agent = forms.CharField(
         label=_("Bind to an agent"),
-        widget=Suggesting(agent_names),
+        widget=AutocompleteInput(agent_names),
         required=False,
         max_length=NAME_LENGTH,
         help_text=_("Optional. It then writes as this agent, and reads only what the agent may."),
@@ -159,7 +163,7 @@ class KeyForm(forms.Form):
         label=_("Requests a minute"),
         required=False,
         min_value=1,
-        max_value=HIGHEST_RATE,
+        max_value=MAX_RATE,
         help_text=_("Optional. It keeps one program from using up the plan's rate."),
     )
     redact = forms.BooleanField(

@@ -25,12 +25,12 @@ from memgov.console.frame.components import (
     TimeColumn,
     ValueColumn,
 )
-from memgov.console.frame.forms import FormPage, Labelled
-from memgov.console.frame.lists import Action, Empty, ListPage, NoteForm
+from memgov.console.frame.forms import FormPage, LabelledFilterSet
+from memgov.console.frame.lists import Action, EmptyState, ListPage, NoteForm
 from memgov.ingest.repair.flags import decide_flags, open_flags
 from memgov.ingest.repair.models import Flag
 from memgov.ingest.repair.undo import Suspect, plan_undo, undo_writes
-from memgov.knowledge.conflicts import conflicts_of, open_conflicts, resolve_conflict, with_sides
+from memgov.knowledge.conflicts import conflicts_of, open_conflicts, resolve_conflict, with_memories
 from memgov.knowledge.filters import ConflictFilter
 from memgov.knowledge.models import Conflict
 from memgov.knowledge.promotion import decide_proposals, knowledge, proposals
@@ -85,7 +85,7 @@ class ConflictTable(Table):
     created_at = TimeColumn(_("Found"))
 
 
-class ConflictFilters(Labelled, ConflictFilter):
+class ConflictFilters(LabelledFilterSet, ConflictFilter):
     labels = {"subject": _("Subject"), "cause": _("Why it waits"), "memory": _("Memory's id")}
 
 
@@ -100,14 +100,14 @@ class Conflicts(Inbox):
         Action("newer", _("Keep the later"), icon="arrow-right", permission=Permission.REVIEW),
         Action("both", _("Keep both"), icon="checks", permission=Permission.REVIEW),
     )
-    empty = Empty(
+    empty = EmptyState(
         _("No conflict is waiting"),
         _("Statements that contradict each other show here, unless the policy settles them."),
         icon="circle-check",
     )
 
     def rows(self) -> QuerySet[Conflict]:
-        return with_sides(open_conflicts(self.actor))
+        return with_memories(open_conflicts(self.actor))
 
     def decide(self, action: str, ids: list[Any], note: str) -> int:
         decided = 0
@@ -151,7 +151,7 @@ class Proposals(Inbox):
         Action("approve", _("Approve"), icon="check", permission=Permission.REVIEW),
         Action("reject", _("Reject"), icon="x", permission=Permission.REVIEW),
     )
-    empty = Empty(
+    empty = EmptyState(
         _("Nothing is proposed"),
         _("A memory is proposed when its confidence and references meet the policy."),
         icon="bulb",
@@ -170,7 +170,7 @@ class Approved(Proposals):
     subtitle = _("Protected, and in every context of its subject. An edit needs another approval.")
     table_class = KnowledgeTable
     actions = (Action("reject", _("Withdraw"), icon="x", permission=Permission.REVIEW),)
-    empty = Empty(_("Nothing is approved yet"), icon="bulb")
+    empty = EmptyState(_("Nothing is approved yet"), icon="bulb")
 
     def rows(self) -> QuerySet[Memory]:
         return knowledge(self.actor).select_related("subject", "promotion")
@@ -199,7 +199,7 @@ class Flags(Inbox):
         Action("quarantine", _("Quarantine"), icon="biohazard", permission=EDITORS),
         Action("dismiss", _("Dismiss"), icon="x", permission=EDITORS),
     )
-    empty = Empty(
+    empty = EmptyState(
         _("Nothing looks polluted"),
         _("A sudden spike in use, or a cluster of complaints, raises a flag here."),
         icon="circle-check",

@@ -17,7 +17,7 @@ from memgov.console.frame.views import TenantPage
 from memgov.console.pages.policy import differences
 from memgov.ingest.drafts import MAX_COUNT
 from memgov.insights.experiments import (
-    LEAST_SHARE,
+    MIN_SHARE,
     VARIABLE,
     get_experiment,
     results_of,
@@ -25,7 +25,7 @@ from memgov.insights.experiments import (
     stop_experiment,
 )
 from memgov.insights.models import Simulation, Tuning
-from memgov.insights.simulations import changed, get_simulation, start_simulation
+from memgov.insights.simulations import get_simulation, start_simulation, with_changes
 from memgov.insights.tuning import adopt_tuning, get_tuning, start_tuning
 from memgov.memories.policy.models import Policy, current_policy
 from memgov.retention.models import Experiment
@@ -55,7 +55,7 @@ class CandidatePage(FormPage):
         return {"initial": settings_of(current_policy())}
 
 
-def in_brief(changes: Mapping[str, Any]) -> str:
+def summarize_changes(changes: Mapping[str, Any]) -> str:
     """Lists are left out: the patterns to redact may name people."""
     said = [
         f"{field.verbose_name} {gettext('None') if value is None else value}"
@@ -68,7 +68,7 @@ def in_brief(changes: Mapping[str, Any]) -> str:
 SHOWN = 8
 
 
-class Bench(TenantPage):
+class Lab(TenantPage):
     template_name = "console/lab/bench.html"
     title = _("Policy lab")
     subtitle = _("Know what a policy would cost before it deletes anything.")
@@ -77,9 +77,9 @@ class Bench(TenantPage):
         simulations = Simulation.objects.select_related("job").order_by("-created_at")[:SHOWN]
         experiments = Experiment.objects.order_by("-created_at")[:SHOWN]
         return super().get_context_data(
-            simulations=[(each, in_brief(each.changes)) for each in simulations],
+            simulations=[(each, summarize_changes(each.changes)) for each in simulations],
             tunings=Tuning.objects.select_related("job").order_by("-created_at")[:SHOWN],
-            experiments=[(each, in_brief(each.changes)) for each in experiments],
+            experiments=[(each, summarize_changes(each.changes)) for each in experiments],
             **context,
         )
 
@@ -167,8 +167,8 @@ class SimulationReport(TenantPage):
         return super().get_context_data(
             study=study,
             finding=replay,
-            brief=in_brief(study.changes),
-            differences=differences(base, changed(base, study.changes)),
+            brief=summarize_changes(study.changes),
+            differences=differences(base, with_changes(base, study.changes)),
             **context,
         )
 
@@ -226,8 +226,8 @@ class ExperimentForm(CandidateForm):
         label=_("Share of subjects"),
         help_text=_("These get the changed policy. 0.5 is half."),
         initial=0.5,
-        min_value=LEAST_SHARE,
-        max_value=1 - LEAST_SHARE,
+        min_value=MIN_SHARE,
+        max_value=1 - MIN_SHARE,
     )
 
 
@@ -266,7 +266,7 @@ class ExperimentReport(TenantPage):
         ]
         return super().get_context_data(
             experiment=experiment,
-            brief=in_brief(experiment.changes),
+            brief=summarize_changes(experiment.changes),
             results=results,
             measures=measures,
             **context,

@@ -33,8 +33,8 @@ from memgov.accounts.keys import keys_of
 from memgov.accounts.members import remove_member, set_role
 from memgov.accounts.models import Invitation
 from memgov.console.frame import components
-from memgov.console.frame.components import Table, TimeColumn, explained
-from memgov.console.frame.forms import Editing, FormPage, refusals_on
+from memgov.console.frame.components import Table, TimeColumn, label_with_hint
+from memgov.console.frame.forms import FormMixin, FormPage, service_errors_on
 from memgov.console.frame.lists import ListPage
 from memgov.console.frame.views import TenantPage
 from memgov.core.errors import NotFoundError
@@ -91,7 +91,7 @@ class Join(View):
         elif not user and not User.objects.filter(email=invitation.email).exists():
             form = PasswordForm(data, email=invitation.email)
         if form is not None and form.is_valid():
-            with refusals_on(form):
+            with service_errors_on(form):
                 return self._join(tenant, user, form.cleaned_data.get("password1", ""))
         context = {"tenant": tenant, "invitation": invitation, "form": form}
         return render(self.request, TEMPLATE, {**context, "can_join": form is not None})
@@ -121,7 +121,7 @@ class RoleForm(forms.Form):
     def __init__(self, *args: Any, permissions: frozenset[str], **options: Any) -> None:
         super().__init__(*args, **options)
         self.fields["role"].choices = [  # type: ignore[attr-defined]
-            (role.value, explained(role.label, summary))
+            (role.value, label_with_hint(role.label, summary))
             for role, summary in ROLE_SUMMARIES.items()
             if role != Role.OWNER or Permission.CLOSE_TENANT in permissions
         ]
@@ -265,7 +265,7 @@ class RemoveMember(MemberPage):
         return self.leave()
 
 
-class Inviting(Editing):
+class Inviting(FormMixin):
     """Mails the link or, if that cannot be done, shows it this once."""
 
     _unsent: tuple[Tenant, Invitation, str] | None = None

@@ -22,8 +22,8 @@ from memgov.console.frame.components import (
     TimeColumn,
     ValueColumn,
 )
-from memgov.console.frame.forms import Labelled, WordsFilter, refusals_on
-from memgov.console.frame.lists import Action, Empty, ListPage, NoteForm
+from memgov.console.frame.forms import LabelledFilterSet, WordsFilter, service_errors_on
+from memgov.console.frame.lists import Action, EmptyState, ListPage, NoteForm
 from memgov.console.frame.views import TenantPage
 from memgov.ingest.edit import edit_memories
 from memgov.insights.trends.value_order import by_value
@@ -81,7 +81,7 @@ _DONE = {
 NAMES = frozenset(_DONE)
 
 
-def carry_out(page: TenantPage, action: str, ids: list[UUID], note: str = "") -> None:
+def apply_action(page: TenantPage, action: str, ids: list[UUID], note: str = "") -> None:
     if action in _SERVICES:
         _SERVICES[action](actor=page.actor, ids=ids, note=note)
     elif action == CONFIRM.name:
@@ -92,9 +92,9 @@ def carry_out(page: TenantPage, action: str, ids: list[UUID], note: str = "") ->
     page.success(_DONE[action] % {"count": len(ids)})
 
 
-def standing_badges(memory: Memory, *, disputed: bool) -> str:
+def state_badges(memory: Memory, *, disputed: bool) -> str:
     now = timezone.now()
-    state = State(memory.standing(now)[0])
+    state = State(memory.effective_state(now)[0])
     badges = [components.badge(state.label, state)]
     if memory.protected:
         badges.append(components.badge(_("Protected"), "blue"))
@@ -108,7 +108,7 @@ def standing_badges(memory: Memory, *, disputed: bool) -> str:
     return format_html_join(" ", "{}", zip(badges))
 
 
-class Filters(Labelled, DisputeAwareFilter):
+class Filters(LabelledFilterSet, DisputeAwareFilter):
     q = WordsFilter("pk")
     labels = {
         "q": _("Search"),
@@ -140,10 +140,10 @@ class MemoryTable(Table):
     created_at = TimeColumn(_("Stated"))
 
     def render_state(self, record: Memory) -> str:
-        return standing_badges(record, disputed=record.pk in self.view.disputed)
+        return state_badges(record, disputed=record.pk in self.view.disputed)
 
     def value_state(self, record: Memory) -> str:
-        return record.standing(timezone.now())[0]
+        return record.effective_state(timezone.now())[0]
 
     def order_value(self, memories: QuerySet[Memory], is_descending: bool) -> tuple[Any, bool]:
         return by_value(memories, descending=is_descending), True
@@ -166,7 +166,7 @@ class Memories(ListPage):
         RESTORE,
         DELETE,
     )
-    empty = Empty(
+    empty = EmptyState(
         _("No memories yet"),
         _("Add one, import a file, or let an agent write one."),
         icon="stack-2",
@@ -183,7 +183,7 @@ class Memories(ListPage):
             memory.value = scored[memory.pk].value if memory.pk in scored else None
 
     def act(self, action: str, ids: list[Any], fields: dict[str, Any]) -> None:
-        carry_out(self, action, ids)
+        apply_action(self, action, ids)
 
 
 class ExportMemories(Memories):
@@ -200,11 +200,11 @@ class ExportMemories(Memories):
         return StreamingHttpResponse(lines, content_type=MEDIA_TYPE, headers=headers)
 
 
-class DoubtFilters(Filters):
+class UncertainFilters(Filters):
     labels = {name: Filters.labels[name] for name in ("q", "subject", "ttl_class")}
 
 
-class DoubtTable(Table):
+class UncertainTable(Table):
     id = tables.Column(_("Id"), visible=False, orderable=False)
     memory = MemoryColumn()
     subject = SubjectColumn()
@@ -221,13 +221,13 @@ class DoubtTable(Table):
 class Verification(ListPage):
     title = _("Verification")
     subtitle = _("Agents are told that these are uncertain. Confirm, correct or delete them.")
-    table_class = DoubtTable
-    filterset_class = DoubtFilters
+    table_class = UncertainTable
+    filterset_class = UncertainFilters
     content_filters = ("q", "subject")
     ordering = "confidence"
     actions = (CONFIRM, QUARANTINE, DELETE)
     action_form_class = NoteForm
-    empty = Empty(
+    empty = EmptyState(
         _("Nothing is in doubt"),
         _("Memories show here when agents call them wrong, or an environment fact goes stale."),
         icon="circle-check",
@@ -238,7 +238,7 @@ class Verification(ListPage):
         return doubtful.prefetch_related("subject")
 
     def act(self, action: str, ids: list[Any], fields: dict[str, Any]) -> None:
-        carry_out(self, action, ids, fields["note"])
+        apply_action(self, action, ids, fields["note"])
 
 
 FACTORS = {
@@ -289,13 +289,13 @@ class Playground(TenantPage):
     def get_context_data(self, **context: Any) -> dict[str, Any]:
         form, hits = RecallForm(self.request.GET or None), []
         if form.is_valid():
-            with refusals_on(form):
+            with service_errors_on(form):
                 hits = self.recall(form.cleaned_data)
         disputed = disputed_among(self.actor, [hit.memory.pk for hit in hits])
         results = [
             {
                 "hit": hit,
-                "badges": standing_badges(hit.memory, disputed=hit.memory.pk in disputed),
+                "badges": state_badges(hit.memory, disputed=hit.memory.pk in disputed),
                 "factors": [(FACTORS.get(n, n), f) for n, f in hit.explanation.factors.items()],
             }
             for hit in hits

@@ -20,8 +20,8 @@ from memgov.console.frame.forms import FormPage
 from memgov.console.frame.lists import Action
 from memgov.console.frame.views import TenantPage
 from memgov.console.pages import memories as do
-from memgov.console.pages.memories import standing_badges
-from memgov.core.inputs import refusal
+from memgov.console.pages.memories import state_badges
+from memgov.core.inputs import to_service_error
 from memgov.ingest.drafts import Effect, MemoryChangesSerializer, parse_draft
 from memgov.ingest.edit import edit_memory, roll_back_memory, versions_of
 from memgov.ingest.write import write_memories
@@ -80,7 +80,7 @@ def _entry(event: Event, note: str) -> dict[str, Any]:
 
 
 def _offered(memory: Memory) -> Iterator[Action]:
-    state = memory.standing(timezone.now())[0]
+    state = memory.effective_state(timezone.now())[0]
     if state != State.ACTIVE:
         yield do.RESTORE
     if state != State.DELETED:
@@ -125,12 +125,12 @@ class MemoryPage(TenantPage):
         return super().get_context_data(
             memory=memory,
             found=found,
-            badges=standing_badges(memory, disputed=disputed),
+            badges=state_badges(memory, disputed=disputed),
             disputed=disputed,
             entities=dict(
                 facts_seen_by(self.actor).filter(memory=memory).values_list("entity", "name")
             ),
-            reason=_CAUSES.get(memory.standing(found.at)[1]),
+            reason=_CAUSES.get(memory.effective_state(found.at)[1]),
             guards=[Guard(guard).label for guard in found.assessment.guards],
             parts={
                 name: {"weight": weight, "part": part, "share": weight * part}
@@ -152,7 +152,7 @@ class MemoryPage(TenantPage):
         action, memory_id = request.POST.get("action", ""), self.kwargs["pk"]
         if action not in do.NAMES:
             return self.http_method_not_allowed(request)
-        do.carry_out(self, action, [memory_id])
+        do.apply_action(self, action, [memory_id])
         return self.redirect("memory", memory_id)
 
 
@@ -301,7 +301,7 @@ class EditMemory(FormPage):
         try:
             changes = MemoryChangesSerializer().run_validation(changed)
         except ValidationError as error:
-            raise refusal(error) from None
+            raise to_service_error(error) from None
         edit_memory(actor=self.actor, memory_id=self.memory.pk, changes=changes)
         self.success(_("Saved.") if changed else _("Nothing was changed."))
         return self.redirect("memory", self.memory.pk)

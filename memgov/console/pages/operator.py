@@ -33,8 +33,8 @@ from memgov.console.frame.components import (
     Table,
     TimeColumn,
 )
-from memgov.console.frame.forms import Editing
-from memgov.console.frame.lists import Action, Empty, Listing
+from memgov.console.frame.forms import FormMixin
+from memgov.console.frame.lists import Action, EmptyState, ListMixin
 from memgov.console.frame.views import OperatorPage
 from memgov.console.pages.members import Inviting
 from memgov.console.pages.settings import Closing
@@ -57,13 +57,13 @@ class PlanTable(Table):
     tenant_count = NumberColumn(_("Tenants"))
 
 
-class Plans(Listing, OperatorPage):
+class Plans(ListMixin, OperatorPage):
     template_name = "console/operator/plans.html"
     title = _("Plans")
     subtitle = _("The limits that a tenant has, unless you give it its own.")
     table_class = PlanTable
     ordering = "max_memories"
-    empty = Empty(_("No plans yet"), icon="stack-2")
+    empty = EmptyState(_("No plans yet"), icon="stack-2")
     actions = (
         Action(
             "delete", _("Delete"), icon="trash", confirm=_("Delete these plans?"), destructive=True
@@ -87,7 +87,7 @@ class PlanForm(forms.Form):
     )
 
 
-class EditPlan(Editing, OperatorPage):
+class EditPlan(FormMixin, OperatorPage):
     title = _("Create a plan")
     nav = "operator-plans"
     form_class = PlanForm
@@ -149,14 +149,14 @@ class TenantTable(Table):
         return _usage(record)
 
 
-class Tenants(Listing, OperatorPage):
+class Tenants(ListMixin, OperatorPage):
     template_name = "console/operator/tenants.html"
     title = _("Tenants")
     subtitle = _("Operators see counts and limits, never what a memory says. Times are in UTC.")
     table_class = TenantTable
     filterset_class = TenantFilters
     ordering = "name"
-    empty = Empty(_("No tenants yet"), _("Create one and invite its owner."), icon="building")
+    empty = EmptyState(_("No tenants yet"), _("Create one and invite its owner."), icon="building")
 
     def rows(self) -> QuerySet[Tenant]:
         return Tenant.objects.select_related("plan").annotate(members=Count("memberships"))
@@ -230,7 +230,7 @@ class QuotaForm(PlanChoiceForm):
     )
 
 
-class TenantDetail(Editing, AboutTenant):
+class TenantDetail(FormMixin, AboutTenant):
     template_name = "console/operator/tenant.html"
     form_class = QuotaForm
 
@@ -330,13 +330,15 @@ class JobTable(Table):
     finished_at = TimeColumn(_("Finished"))
 
 
-class Jobs(Listing, OperatorPage):
+class Jobs(ListMixin, OperatorPage):
     title = _("Jobs")
     subtitle = _("Background work of every tenant. Times are in UTC.")
     table_class = JobTable
     filterset_class = JobFilters
     ordering = "-created_at"
-    empty = Empty(_("No jobs yet"), _("Sweeps, imports and erasures show here."), icon="checklist")
+    empty = EmptyState(
+        _("No jobs yet"), _("Sweeps, imports and erasures show here."), icon="checklist"
+    )
 
     def rows(self) -> QuerySet[Job]:
         return Job.objects.select_related("tenant")

@@ -22,7 +22,7 @@ from memgov.console.frame.views import LAST_TENANT, Page, TenantPage
 from memgov.ingest.repair.flags import open_flags
 from memgov.insights.health import TARGETS, health_of
 from memgov.insights.metrics import latency_of
-from memgov.insights.trends.usage import Trend, take_census, trend_of, value_spread
+from memgov.insights.trends.usage import Trend, count_memories, trend_of, value_histogram
 from memgov.knowledge.conflicts import open_conflicts
 from memgov.memories.models import State, TtlClass
 from memgov.memories.policy.models import Policy, allowance, current_policy, threshold
@@ -50,7 +50,7 @@ class Home(Page):
 
 
 SWEEPS_SHOWN = 5
-MOST_DAYS_PROJECTED = 30
+MAX_DAYS_PROJECTED = 30
 LEVELS = ("danger", "warning", "info")
 # The page on which a notice is dealt with.
 NOTICE_ROUTES = {
@@ -69,7 +69,7 @@ NOTICE_ROUTES = {
 def usage_chart(trend: Trend, policy: Policy, quota: int) -> Chart:
     readings, (today, now) = dict(trend.readings), trend.readings[-1]
     first = min(trend.readings[0][0], today - timedelta(weeks=1))
-    ahead = min((trend.full_on - today).days, MOST_DAYS_PROJECTED) if trend.full_on else 0
+    ahead = min((trend.full_on - today).days, MAX_DAYS_PROJECTED) if trend.full_on else 0
     days = [first + timedelta(day) for day in range((today - first).days + ahead + 1)]
     series = [Series(gettext("In use"), [readings.get(day) for day in days])]
     if ahead:
@@ -124,7 +124,7 @@ class Overview(TenantPage):
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
         tenant, policy = self.tenant, current_policy()
-        census, spread, trend = take_census(), value_spread(), trend_of(tenant)
+        census, spread, trend = count_memories(), value_histogram(), trend_of(tenant)
         quota, waiting = tenant.max_memories, open_items().count()
         counts = {"reviews_waiting": waiting, "flags_raised": open_flags(self.actor).count()}
         return super().get_context_data(

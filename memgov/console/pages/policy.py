@@ -19,7 +19,7 @@ from memgov.console.frame.components import ActorColumn, Table, TimeColumn, spre
 from memgov.console.frame.forms import FormPage
 from memgov.console.frame.lists import ListPage
 from memgov.console.frame.views import TenantPage
-from memgov.console.pages.retention import held_back
+from memgov.console.pages.retention import shortfall_reasons
 from memgov.memories.policy.models import PRESETS, SETTINGS, Policy, current_policy, timezone_names
 from memgov.retention.policies import candidate_policy, change_policy, roll_back_policy, settings_of
 from memgov.retention.sweep.runner import preview
@@ -171,7 +171,7 @@ def preview_page(page: TenantPage, candidate: Policy, **context: Any) -> HttpRes
         "title": gettext("Preview the change"),
         "differences": differences(current, candidate),
         "effects": [*effects, (gettext("Usage after"), now.usage_after, then.usage_after)],
-        "held_back": held_back(then.shortfall_reasons),
+        "held_back": shortfall_reasons(then.shortfall_reasons),
         "spread": spread_chart(then.value_spread, candidate),
         "new_age_limit": limit if limit != limit_before else None,
     }

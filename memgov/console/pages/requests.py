@@ -38,8 +38,8 @@ from memgov.console.frame.components import (
     TimeColumn,
 )
 from memgov.console.frame.disclosure import Disclosure
-from memgov.console.frame.forms import Editing
-from memgov.console.frame.lists import Action, Empty, ListPage, NoteForm
+from memgov.console.frame.forms import FormMixin
+from memgov.console.frame.lists import Action, EmptyState, ListPage, NoteForm
 from memgov.console.pages.compliance_base import (
     AliasesField,
     CompliancePage,
@@ -78,7 +78,7 @@ def urgency(erasure: Erasure) -> str:
     return components.badge(label, "orange" if left <= SOON else "")
 
 
-def whom(erasure: Erasure, disclosure: Disclosure) -> str:
+def target_label(erasure: Erasure, disclosure: Disclosure) -> str:
     """A closed request has forgotten the name."""
     if not erasure.digests:
         count = erasure.found or len(erasure.memory_ids)
@@ -140,7 +140,7 @@ class RequestTable(Table):
         )
 
     def value_whom(self, record: Erasure) -> str:
-        return whom(record, self.view.disclosure)
+        return target_label(record, self.view.disclosure)
 
     def value_reference(self, value: str) -> str:
         return str(self.view.disclosure.text(value))
@@ -159,7 +159,7 @@ class Requests(ListPage):
     permission = Permission.VIEW_COMPLIANCE
     table_class = RequestTable
     filterset_class = RequestFilters
-    empty = Empty(
+    empty = EmptyState(
         _("No requests yet"),
         _("Record one when somebody asks to be forgotten. Those made through the API show too."),
         icon="eraser",
@@ -212,7 +212,7 @@ class RequestForm(RequestFacts):
     field_order = ("subject", "aliases")
 
 
-class NewRequest(Editing, CompliancePage):
+class NewRequest(FormMixin, CompliancePage):
     title = _("Record a request")
     subtitle = _("Nothing is erased yet. You see a preview first, and can still refuse.")
     submit_label = _("Record the request")
@@ -230,7 +230,7 @@ class ExternalIdForm(forms.Form):
     note = NoteField()
 
 
-class AllowExternalId(Editing, CompliancePage):
+class AllowExternalId(FormMixin, CompliancePage):
     title = submit_label = _("Allow an erased id")
     subtitle = _("An erased memory's external id is refused, so that no import brings it back.")
     permission = Permission.MANAGE_COMPLIANCE
@@ -299,7 +299,7 @@ class RequestDetail(AboutRequest, ListPage):
             erasure=erasure,
             running=running,
             # A running request's page is polled, and each showing of a name is audited.
-            whom=_("Request") if running else whom(erasure, self.disclosure),
+            whom=_("Request") if running else target_label(erasure, self.disclosure),
             status=request_status(erasure),
             urgency=urgency(erasure),
             extendable=not why_not_extendable(erasure),
@@ -316,7 +316,7 @@ class ReasonForm(forms.Form):
     )
 
 
-class RequestFormPage(Editing, AboutRequest):
+class RequestFormPage(FormMixin, AboutRequest):
     permission = Permission.MANAGE_COMPLIANCE
 
     def cancel_url(self) -> str:

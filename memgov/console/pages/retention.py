@@ -26,15 +26,15 @@ from memgov.console.frame.components import (
     ValueColumn,
     spread_chart,
 )
-from memgov.console.frame.forms import Labelled, WordsFilter
-from memgov.console.frame.lists import Empty, ListPage, NoteForm
+from memgov.console.frame.forms import LabelledFilterSet, WordsFilter
+from memgov.console.frame.lists import EmptyState, ListPage, NoteForm
 from memgov.console.pages import memories as do
 from memgov.core.inputs import FlagFilter
 from memgov.core.jobs.models import JobState
 from memgov.memories.guards import Guard
 from memgov.memories.models import Reason, State
 from memgov.memories.policy.models import Policy, current_policy
-from memgov.memories.visibility import unconcealed
+from memgov.memories.visibility import not_hidden
 from memgov.retention.disposal import purge_at
 from memgov.retention.filters import BackupFilter
 from memgov.retention.models import Backup, PlannedChange, Sweep, Trigger
@@ -42,7 +42,7 @@ from memgov.retention.sweep.schedule import next_sweep_after, start_sweep
 from tenants.roles import Permission
 
 
-class SweepFilters(Labelled):
+class SweepFilters(LabelledFilterSet):
     trigger = ChoiceFilter(choices=Trigger.choices)
     state = ChoiceFilter("job__state", choices=JobState.choices)
     dry_run = FlagFilter()
@@ -86,7 +86,7 @@ class Sweeps(ListPage):
     table_class = SweepTable
     filterset_class = SweepFilters
     ordering = "-created_at"
-    empty = Empty(
+    empty = EmptyState(
         _("No sweep has run yet"),
         _("A dry run shows what one would do, and changes nothing."),
         icon="wind",
@@ -112,7 +112,7 @@ _HELD_BACK = {
 }
 
 
-def held_back(reasons: Mapping[str, int]) -> list[tuple[Any, int]]:
+def shortfall_reasons(reasons: Mapping[str, int]) -> list[tuple[Any, int]]:
     """Why a target was missed, the largest cause first."""
     ordered = sorted(reasons.items(), key=lambda item: -item[1])
     return [(_HELD_BACK.get(cause, cause), count) for cause, count in ordered]
@@ -146,7 +146,7 @@ class SweepReport(ListPage):
         return get_object_or_404(Sweep.objects.select_related("job"), pk=self.kwargs["pk"])
 
     def rows(self) -> QuerySet[PlannedChange]:
-        changes = PlannedChange.objects.filter(sweep=self.sweep, memory__in=unconcealed())
+        changes = PlannedChange.objects.filter(sweep=self.sweep, memory__in=not_hidden())
         shown = changes if self.sweep.job.finished_at else changes.none()
         return shown.prefetch_related("memory__subject")
 
@@ -155,13 +155,13 @@ class SweepReport(ListPage):
         policy = Policy.objects.filter(version=sweep.policy_version or 0).first()
         return super().get_context_data(
             sweep=sweep,
-            held_back=held_back(sweep.shortfall_reasons),
+            held_back=shortfall_reasons(sweep.shortfall_reasons),
             spread=policy and spread_chart(sweep.value_spread, policy),
             **context,
         )
 
 
-class BackupFilters(Labelled, BackupFilter):
+class BackupFilters(LabelledFilterSet, BackupFilter):
     q = WordsFilter("memory_id")
     labels = {
         "q": _("Search"),
@@ -209,7 +209,7 @@ class Backups(ListPage):
     arrival_field = "deleted_at"
     actions = (do.RESTORE,)
     action_form_class = NoteForm
-    empty = Empty(
+    empty = EmptyState(
         _("Nothing is in backup"),
         _("What a sweep or a person deletes waits here before it is purged."),
         icon="restore",
@@ -219,4 +219,4 @@ class Backups(ListPage):
         return Backup.objects.filter(memory__concealment=None).prefetch_related("memory__subject")
 
     def act(self, action: str, ids: list[Any], fields: dict[str, Any]) -> None:
-        do.carry_out(self, action, ids, fields["note"])
+        do.apply_action(self, action, ids, fields["note"])

@@ -23,8 +23,8 @@ from memgov.console.frame.components import (
     TimeColumn,
     ValueColumn,
 )
-from memgov.console.frame.forms import Labelled, WordsFilter
-from memgov.console.frame.lists import Action, Empty, ListPage, NoteForm
+from memgov.console.frame.forms import LabelledFilterSet, WordsFilter
+from memgov.console.frame.lists import Action, EmptyState, ListPage, NoteForm
 from memgov.console.frame.views import TenantPage
 from memgov.memories.guards import Guard
 from memgov.memories.models import TtlClass
@@ -69,7 +69,7 @@ def report(page: TenantPage, action: str, outcome: Outcome) -> None:
         page.warn(_("Left unchanged: %(count)s. %(cause)s.") % facts)
 
 
-class Filters(Labelled, QueueFilter):
+class Filters(LabelledFilterSet, QueueFilter):
     q = WordsFilter("memory_id")
     assigned = ChoiceFilter(choices=[("me", _("Me")), ("nobody", _("Nobody"))], method="by_turn")
     labels = {
@@ -164,7 +164,7 @@ class Review(ListPage):
         _action(Decision.RECLASSIFY, Decision.RECLASSIFY.label, icon="category"),
         _action("assign", _("Assign"), icon="user-check"),
     )
-    empty = Empty(
+    empty = EmptyState(
         _("The queue is clear"),
         _("A sweep puts memories here when they are due to go but too valuable to go unseen."),
         icon="circle-check",
@@ -225,7 +225,9 @@ class Decided(ListPage):
     table_class = DecisionTable
     ordering = "-decided_at"
     actions = (Action("undo", _("Undo"), icon="arrow-back-up", permission=Permission.REVIEW),)
-    empty = Empty(_("No decisions yet"), _("What reviewers decide shows here."), icon="checklist")
+    empty = EmptyState(
+        _("No decisions yet"), _("What reviewers decide shows here."), icon="checklist"
+    )
 
     def rows(self) -> QuerySet[QueueItem]:
         return decided_items().prefetch_related("memory__subject")

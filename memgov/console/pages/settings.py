@@ -14,20 +14,20 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 from django_filters import CharFilter, FilterSet
 
-from memgov.accounts.keys import in_force
+from memgov.accounts.keys import active_keys_filter
 from memgov.compliance.closing import close
 from memgov.compliance.export import export_tenant
 from memgov.console.frame.components import (
+    AutocompleteInput,
     LinkColumn,
     NumberColumn,
-    Suggesting,
     Table,
     TimeColumn,
     TypedConfirmation,
     download,
 )
-from memgov.console.frame.forms import Editing, FormPage
-from memgov.console.frame.lists import Empty, ListPage
+from memgov.console.frame.forms import FormMixin, FormPage
+from memgov.console.frame.lists import EmptyState, ListPage
 from memgov.console.frame.views import TenantPage
 from memgov.console.pages.subjects import Consents
 from memgov.memories.models import Agent
@@ -44,8 +44,8 @@ class ClosingForm(forms.Form):
     days = forms.IntegerField(
         label=_("Days to wait"),
         initial=close.WAITING_DAYS,
-        min_value=close.LEAST_DAYS,
-        max_value=close.MOST_DAYS,
+        min_value=close.MIN_DAYS,
+        max_value=close.MAX_DAYS,
         help_text=_("Until then an owner can export everything, or cancel the closing."),
     )
 
@@ -54,7 +54,7 @@ class ClosingForm(forms.Form):
         self.fields["confirmation"] = TypedConfirmation(slug)
 
 
-class Closing(Editing):
+class Closing(FormMixin):
     """Begins the waiting period or, during it, cancels it. For an owner or an operator."""
 
     template_name = "console/administration/closing.html"
@@ -109,7 +109,7 @@ def _zones() -> list[str]:
 class ZoneForm(forms.Form):
     timezone = forms.CharField(
         label=_("Time zone"),
-        widget=Suggesting(_zones),
+        widget=AutocompleteInput(_zones),
         help_text=_(
             "Such as Europe/Berlin. The console shows times in it, and the daily sweep "
             "and the deadlines of requests follow it."
@@ -151,7 +151,7 @@ class Agents(ListPage):
     table_class = AgentTable
     filterset_class = AgentFilters
     ordering = "name"
-    empty = Empty(
+    empty = EmptyState(
         _("No agents yet"), _("An agent shows here once a memory or a key names it."), icon="robot"
     )
 
@@ -162,7 +162,9 @@ class Agents(ListPage):
         written = visible_to(self.actor).filter(agent__in=rows)
         memories = dict(written.values_list("agent").annotate(count=Count("*")))
         keys = dict(
-            self.tenant.api_keys.filter(in_force()).values_list("agent").annotate(Count("pk"))
+            self.tenant.api_keys.filter(active_keys_filter())
+            .values_list("agent")
+            .annotate(Count("pk"))
         )
         grants = all_consents().filter(to_agent__in=rows).order_by("from_agent__name")
         sources = defaultdict(list)
@@ -180,7 +182,7 @@ class AgentDetail(Consents):
     subtitle = _("What it may read of other agents' memories, and they of its.")
     permission = Permission.MANAGE_ACCESS
     nav = "agents"
-    empty = Empty(
+    empty = EmptyState(
         _("No grants"),
         _("A grant is a subject's consent. Record one on the subject's page."),
         icon="user-check",

@@ -15,7 +15,7 @@ from django_filters import CharFilter, FilterSet
 from django_stubs_ext import StrOrPromise
 
 from memgov.compliance.access_requests import access_request, release_item
-from memgov.compliance.erasure_scope import Belongings, belongings_of
+from memgov.compliance.erasure_scope import ErasureScope, erasure_scope_of
 from memgov.compliance.export import export_documents, export_subject
 from memgov.compliance.hold_flags import holds_in_force
 from memgov.compliance.identity import Identity, aliases_of, identify
@@ -24,17 +24,17 @@ from memgov.compliance.subjects import set_aliases, set_restriction
 from memgov.console.frame import components
 from memgov.console.frame.components import (
     ActorColumn,
+    AutocompleteInput,
     MemoryColumn,
     NumberColumn,
     StatusColumn,
     SubjectColumn,
-    Suggesting,
     Table,
     TimeColumn,
     download,
 )
-from memgov.console.frame.forms import Editing
-from memgov.console.frame.lists import Action, Empty, ListPage, NoteForm
+from memgov.console.frame.forms import FormMixin
+from memgov.console.frame.lists import Action, EmptyState, ListPage, NoteForm
 from memgov.console.pages.compliance_base import (
     AboutSubject,
     AliasesField,
@@ -50,13 +50,13 @@ from memgov.ingest.drafts import MAX_CONTENT
 from memgov.memories.models import Agent, Memory, Mention, Recall, State, Subject
 from memgov.memories.sharing.consents import all_consents, give_consent, revoke_consent
 from memgov.memories.sharing.models import Consent
-from memgov.memories.visibility import unconcealed, with_names
+from memgov.memories.visibility import not_hidden, with_names
 from tenants.keyring import subject_digest
 from tenants.roles import Permission
 from tenants.scope import current_tenant
 
 # Names are encrypted, so finding a part of one means decrypting them all.
-MOST_DECRYPTED = 10_000
+MAX_DECRYPTED = 10_000
 
 
 def subject_badges(subject: Subject) -> str:
@@ -79,7 +79,7 @@ class SubjectFilters(FilterSet):
     def _named(self, subjects: QuerySet[Subject], field: str, text: str) -> QuerySet[Subject]:
         digest = subject_digest(current_tenant(), text)
         wanted = Q(digest=digest) | Q(pk__in=Alias.objects.filter(digest=digest).values("subject"))
-        if Subject.objects.count() <= MOST_DECRYPTED:
+        if Subject.objects.count() <= MAX_DECRYPTED:
             names = [
                 *subjects.values_list("pk", "name"),
                 *Alias.objects.values_list("subject", "name"),
@@ -112,18 +112,18 @@ class Subjects(ListPage):
     table_class = SubjectTable
     filterset_class = SubjectFilters
     ordering = "-created_at"
-    empty = Empty(
+    empty = EmptyState(
         _("No subjects yet"), _("A subject shows here once a memory names one."), icon="user-search"
     )
 
     def rows(self) -> QuerySet[Subject]:
         return Subject.objects.filter(erased_at=None).annotate(
-            memory_count=_count(unconcealed()),
+            memory_count=_count(not_hidden()),
             mention_count=_count(Mention.objects.filter(memory__concealment=None)),
         )
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
-        if self.request.GET.get("subject") and Subject.objects.count() > MOST_DECRYPTED:
+        if self.request.GET.get("subject") and Subject.objects.count() > MAX_DECRYPTED:
             self.warn(_("There are too many subjects to search by a part: give the whole name."))
         return super().get_context_data(**context)
 
@@ -144,18 +144,18 @@ class SubjectDetail(AboutSubject, ListPage):
     table_class = HeldTable
     ordering = "-created_at"
     exportable = False
-    empty = Empty(_("No memories"), icon="stack-2")
+    empty = EmptyState(_("No memories"), icon="stack-2")
 
     @cached_property
     def identity(self) -> Identity:
         return identify(self.subject.name)
 
     @cached_property
-    def belongings(self) -> Belongings:
-        return belongings_of(self.identity.digests)
+    def in_scope(self) -> ErasureScope:
+        return erasure_scope_of(self.identity.digests)
 
     def rows(self) -> QuerySet[Memory]:
-        theirs = self.belongings.memories().filter(concealment=None)
+        theirs = self.in_scope.memories().filter(concealment=None)
         return theirs.select_related("subject", "agent")
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
@@ -168,10 +168,10 @@ class SubjectDetail(AboutSubject, ListPage):
             title=_("Subject"),
             badges=subject_badges(subject),
             aliases=[name for name in self.identity.names if name != subject.name],
-            notes=self.belongings.notes().count(),
-            formerly_linked=len(self.belongings.formerly_linked),
+            notes=self.in_scope.notes().count(),
+            formerly_linked=len(self.in_scope.formerly_linked),
             by_state=[(state, counts[state]) for state in State if state in counts],
-            recalls=Recall.objects.filter(subject__in=self.belongings.subjects).count(),
+            recalls=Recall.objects.filter(subject__in=self.in_scope.subjects).count(),
             consents=all_consents().filter(content_object=subject),
             holds=holds_in_force().filter(digests__contains=[subject.digest]),
             requests=[(erasure, request_status(erasure)) for erasure in requests[:5]],
@@ -187,7 +187,7 @@ class Export(AboutSubject):
         return download(f"subject-{self.subject.digest[:8]}.jsonl", lines)
 
 
-class SubjectForm(Editing, AboutSubject):
+class SubjectForm(FormMixin, AboutSubject):
     permission = Permission.MANAGE_COMPLIANCE
 
     def cancel_url(self) -> str:
@@ -258,7 +258,7 @@ class ReviewExport(AboutSubject):
     def get_context_data(self, **context: Any) -> dict[str, Any]:
         items = access_request(actor=self.actor, name=self.subject.name).to_review
         shown = sorted(items, key=lambda item: item.release is not None)[:SHOWN]
-        memories = with_names(unconcealed()).filter(pk__in=[item.id for item in shown])
+        memories = with_names(not_hidden()).filter(pk__in=[item.id for item in shown])
         records = {
             document["id"]: json.dumps(document, indent=2, ensure_ascii=False)
             for document in export_documents(self.actor, list(memories))
@@ -305,7 +305,7 @@ class Consents(CompliancePage, ListPage):
     table_class = ConsentTable
     filterset_class: type[FilterSet] | None = ConsentFilters
     ordering = "-given_at"
-    empty = Empty(_("No consents"), _("Record one on a subject's page."), icon="user-check")
+    empty = EmptyState(_("No consents"), _("Record one on a subject's page."), icon="user-check")
     action_form_class = NoteForm
     actions = (
         Action(
@@ -336,13 +336,13 @@ class ConsentForm(forms.Form):
     from_agent = forms.CharField(
         label=_("Remembered by"),
         max_length=NAME_LENGTH,
-        widget=Suggesting(agent_names),
+        widget=AutocompleteInput(agent_names),
         help_text=_("The agent that wrote the memories."),
     )
     to_agent = forms.CharField(
         label=_("Shared with"),
         max_length=NAME_LENGTH,
-        widget=Suggesting(agent_names),
+        widget=AutocompleteInput(agent_names),
         help_text=_("The agent that may read them. It cannot change them."),
     )
     note = NoteField(help_text=_("Optional. How and when the subject agreed."))

@@ -16,11 +16,11 @@ from memgov.console.frame.components import (
     StatusColumn,
     Table,
     TimeColumn,
-    explained,
+    label_with_hint,
     moment,
 )
-from memgov.console.frame.forms import FormPage, Labelled
-from memgov.console.frame.lists import Action, Empty, ListPage
+from memgov.console.frame.forms import FormPage, LabelledFilterSet
+from memgov.console.frame.lists import Action, EmptyState, ListPage
 from memgov.console.frame.views import TenantPage
 from memgov.notifications.webhooks import endpoints
 from memgov.notifications.webhooks.addresses import MAX_URL
@@ -73,7 +73,7 @@ class Webhooks(WebhookPage, ListPage):
     table_class = WebhookTable
     ordering = "-created_at"
     exportable = False
-    empty = Empty(
+    empty = EmptyState(
         _("No webhooks yet"), _("Add one, so that an agent can drop its own copies."), icon="link"
     )
 
@@ -94,7 +94,9 @@ class WebhookForm(forms.Form):
         label=_("Events"),
         required=False,
         widget=forms.CheckboxSelectMultiple,
-        choices=lambda: [(event.value, explained(event.value, event.label)) for event in EventType],
+        choices=lambda: [
+            (event.value, label_with_hint(event.value, event.label)) for event in EventType
+        ],
         help_text=_("Tick none to get them all."),
     )
     enabled = forms.BooleanField(
@@ -157,7 +159,7 @@ class DeliveryTable(Table):
         return " · ".join(str(part) for part in parts if part) or "—"
 
 
-class Filters(Labelled, DeliveryFilter):
+class Filters(LabelledFilterSet, DeliveryFilter):
     labels = {"state": _("State"), "type": _("Event")}
 
 
@@ -170,7 +172,9 @@ class WebhookLog(WebhookPage, ListPage):
     arrival_field = "created_at"
     most_at_once = 10_000
     actions = (Action("again", _("Send again"), icon="arrow-forward"),)
-    empty = Empty(_("Nothing was sent yet"), _("Deliveries are listed for 30 days."), icon="link")
+    empty = EmptyState(
+        _("Nothing was sent yet"), _("Deliveries are listed for 30 days."), icon="link"
+    )
 
     def rows(self) -> QuerySet[Delivery]:
         return Delivery.objects.filter(endpoint=self.endpoint)

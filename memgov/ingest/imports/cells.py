@@ -19,7 +19,7 @@ from memgov.ingest.imports.records import quoted
 # Dates as people write them. The order of day and month is settled for the whole file.
 
 ORDERS = ("dmy", "mdy", "ymd")
-LONGEST = 60
+MAX_DATE_LENGTH = 60
 
 _NUMERIC = re.compile(r"(\d{1,2})([./-]) ?(\d{1,2})\2 ?(\d{4}|\d{2})(?!\d)")
 _HAN = re.compile(r"(\d{4}) ?[年.] ?(\d{1,2}) ?[月.] ?(\d{1,2}) ?日?")
@@ -54,7 +54,7 @@ def _on_line(text: str, line: int) -> str:
     return gettext("%(text)s on line %(line)s") % {"text": quoted(text), "line": line}
 
 
-def settle_order(dates: Iterable[tuple[int, str]], chosen: str) -> str:
+def detect_date_order(dates: Iterable[tuple[int, str]], chosen: str) -> str:
     """The one order that fits every date, given with its line. It reads them all."""
     orders, settled_by, all_dotted = set(ORDERS), "", True
     examples: dict[frozenset[str], tuple[int, str]] = {}
@@ -108,7 +108,7 @@ def _parse(text: str, order: str) -> datetime:
         return datetime.fromisoformat(text)
     text = _ZONE_BEFORE_OFFSET.sub("", _HAN.sub(r"\1-\2-\3 ", text))
     # Without a month's name or the year first, dateutil would guess the order.
-    if len(text) > LONGEST or not _SHOWS_ORDER.search(text):
+    if len(text) > MAX_DATE_LENGTH or not _SHOWS_ORDER.search(text):
         raise ValueError
     # It also fills in what is missing, which shows as a difference between two defaults.
     (at,) = {parser.parse(text, default=default, tzinfos=_zone) for default in _DEFAULTS}

@@ -9,14 +9,20 @@ from django.db.models import Q
 from rest_framework import serializers
 
 from memgov.audit.models import Event
-from memgov.compliance.hold_flags import cover_memories
+from memgov.compliance.hold_flags import refresh_flags_for_memories
 from memgov.compliance.holds import extend_holds_to
 from memgov.compliance.identity import aliases_of
 from memgov.compliance.subjects import ensure_subject, set_aliases, set_restriction
 from memgov.compliance.tombstones import erased_subjects
 from memgov.core.errors import GoneError
-from memgov.core.inputs import Items, Name, Time, refusal
-from memgov.ingest.checks import bind, check_allowed, check_quota, imported_id, people_in
+from memgov.core.inputs import Items, Name, Time, to_service_error
+from memgov.ingest.checks import (
+    apply_key_defaults,
+    check_allowed,
+    check_quota,
+    imported_id,
+    people_in,
+)
 from memgov.ingest.classify import Item, classify
 from memgov.ingest.create import build_memories, created_event, insert_memories
 from memgov.ingest.drafts import Draft, Effect, Written
@@ -26,11 +32,11 @@ from memgov.knowledge.conflicts import check_conflicts
 from memgov.knowledge.facts import add_facts
 from memgov.memories.models import Memory, State, TtlClass
 from memgov.memories.sharing.consents import MAX_CONSENTS, give_consent
-from memgov.memories.visibility import unconcealed, with_names
+from memgov.memories.visibility import not_hidden, with_names
 from memgov.notifications.webhooks.outbox import record_and_publish
-from memgov.retention.conversations import tend_buffers
+from memgov.retention.conversations import trim_buffers
 from memgov.retention.restore import Embedded
-from memgov.retention.sweep.schedule import watch_quota
+from memgov.retention.sweep.schedule import check_quota_pressure
 from memgov.search.index import indexing
 from memgov.text.analysis import Analysis
 from tenants.actors import Actor
@@ -51,7 +57,7 @@ def restore_exported(
 ) -> list[Written]:
     """Store exported memories, all or none. Results and errors are those of `write_memories`."""
     with tenant_scope(actor.tenant):
-        items = _classify(actor, bind(actor, drafts), analyses)
+        items = _classify(actor, apply_key_defaults(actor, drafts), analyses)
         drafts = [item.draft for item in items]
         embedded = embedded.including([draft["content"] for draft in drafts])
 
@@ -67,16 +73,16 @@ def restore_exported(
             memories = insert_memories(actor, new)
             _link_sources(new)
             # Any of them may be the source of a memory that was imported before it.
-            cover_memories([memory.pk for memory in memories])
+            refresh_flags_for_memories([memory.pk for memory in memories])
             indexing.add(memories, embedded.for_memories(memories))
             stated = add_facts((item.memory, item.claims) for item in new)
             record_and_publish(actor, map(created_event, memories))
             written = [_merge(actor, item, embedded) for item in items]
 
             check_conflicts(actor=actor, ids=stated, revised=stated)
-            tend_buffers(actor=actor, writes=[item.memory for item in items])
+            trim_buffers(actor=actor, writes=[item.memory for item in items])
             if new:
-                watch_quota(may_sweep=False)
+                check_quota_pressure(may_sweep=False)
             return written
 
 
@@ -102,7 +108,7 @@ def _find_existing(items: Sequence[Item]) -> None:
     """Set `existing` where a memory has the item's id or external id."""
     ids = [pk for item in items for pk in (item.draft["id"], item.memory.pk)]
     digests = [item.memory.external_digest for item in items if item.memory.external_digest]
-    stored = with_names(unconcealed()).filter(Q(pk__in=ids) | Q(external_digest__in=digests))
+    stored = with_names(not_hidden()).filter(Q(pk__in=ids) | Q(external_digest__in=digests))
     by_key = {key: memory for memory in stored for key in _keys(memory)}
     for item in items:
         keys = _keys(item.memory)
@@ -161,7 +167,7 @@ def restore_subject(*, actor: Actor, exported: Any) -> None:
     try:
         said = _Line().run_validation({"subject_record": exported})["subject_record"]
     except serializers.ValidationError as error:
-        raise refusal(error) from None
+        raise to_service_error(error) from None
     name = said["name"]
     with locked(actor.tenant):
         erased = erased_subjects([name, *said["aliases"]])

@@ -18,8 +18,8 @@ from memgov.ingest.imports.records import MAX_LINE, Format, Options, Record, Sou
 from memgov.ingest.imports.tables import (
     HEADER_WITHIN,
     Row,
-    familiarity,
     find_header,
+    header_score,
     read_table,
     tidy_row,
 )
@@ -96,7 +96,7 @@ def _fit(file: IO[str], chosen: Collection[str], separator: str) -> tuple[int, .
     headings = [cell for cell in header if not cell.endswith(tuple(SEPARATORS))]
     lined_up = sum(len(row.cells) <= len(header) <= row.width for row in rows)
     too_fine = sum(len(row.cells) > len(header) for row in rows)
-    named, known = familiarity(headings, chosen)
+    named, known = header_score(headings, chosen)
     evenness = lined_up * (len(header) - 1) - too_fine
     return named, known if named or not _is_title(found, rows) else 0, evenness, len(header)
 

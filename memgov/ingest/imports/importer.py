@@ -19,7 +19,7 @@ from memgov.audit.trail import record
 from memgov.core.errors import ServiceError
 from memgov.core.inputs import is_storable
 from memgov.core.personal_data import among
-from memgov.ingest.checks import imported_id, refused_as_erased, undated_of_erased
+from memgov.ingest.checks import imported_id, rejected_as_erased, undated_of_erased
 from memgov.ingest.classify import analyze
 from memgov.ingest.drafts import MAX_CONTENT, Draft, Effect, Written, parse_draft
 from memgov.ingest.imports.exports import restore_exported, restore_subject
@@ -41,7 +41,7 @@ from memgov.memories.models import (
     Version,
 )
 from memgov.memories.policy.models import current_policy
-from memgov.memories.visibility import unconcealed
+from memgov.memories.visibility import not_hidden
 from memgov.retention.restore import Embedded, embedded_ahead
 from memgov.retention.sweep.runner import preview
 from tenants.actors import Actor
@@ -113,7 +113,7 @@ def _matching_memories(drafts: Mapping[int, Draft]) -> dict[int, list[Memory]]:
     """Find the memories, in any state, that have each draft's external id or else its words."""
     keys, by_key = _lookup_keys(drafts), defaultdict(list)
     sought = Q(external_digest__in=keys.values()) | Q(fingerprint__in=keys.values())
-    for memory in unconcealed().filter(sought):
+    for memory in not_hidden().filter(sought):
         by_key[bytes(memory.external_digest or memory.fingerprint or b"")].append(memory)
     return {place: by_key[key] for place, key in keys.items()}
 
@@ -197,7 +197,7 @@ class Preview:
     source: Source | None = None
     rows: list[tuple[int, Draft | ServiceError]] = field(default_factory=list)
     # Why the file as a whole would be refused.
-    refusal: ServiceError | None = None
+    error: ServiceError | None = None
 
 
 def preview_file(file: IO[bytes], name: str, options: Options) -> Preview:
@@ -206,7 +206,7 @@ def preview_file(file: IO[bytes], name: str, options: Options) -> Preview:
         preview.source = open_source(file, name, options)
         preview.rows = [(r.line, draft_of(r)) for r in islice(preview.source.records, ROWS_SHOWN)]
     except ServiceError as error:
-        preview.refusal = error
+        preview.error = error
     return preview
 
 
@@ -260,7 +260,7 @@ def _here_already(drafts: dict[int, Draft]) -> list[int]:
     if not ids:
         return []
     sought = among([pk for pair in ids.values() for pk in pair])
-    present = set(unconcealed().filter(pk__in=sought).values_list("pk", flat=True))
+    present = set(not_hidden().filter(pk__in=sought).values_list("pk", flat=True))
     return [at for at, pair in ids.items() if pair & present]
 
 
@@ -311,7 +311,7 @@ def import_chunk(
         outdated = {at: drafts.pop(at) for at in outdated_rows(drafts)}
         results |= dict.fromkeys(outdated, Effect.UNCHANGED)
         # An erasure is reported on every run.
-        results.update(refused_as_erased(outdated, arrived_at))
+        results.update(rejected_as_erased(outdated, arrived_at))
         for is_export, rows in groupby(drafts.items(), lambda row: "id" in row[1]):
             write = restore_exported if is_export else partial(write_memories, may_sweep=False)
             results |= _write_what_fits(write, actor, dict(rows), arrived_at, ahead or Embedded({}))

@@ -12,7 +12,7 @@ from memgov.core.errors import InvalidError, ServiceError, TooLargeError
 from memgov.core.formats import FORMULA_STARTS
 from memgov.core.inputs import NAME_LENGTH
 from memgov.ingest.imports import cells as cell_values
-from memgov.ingest.imports.cells import READERS, read_time, settle_order
+from memgov.ingest.imports.cells import READERS, detect_date_order, read_time
 from memgov.ingest.imports.records import Fields, Format, Options, Record, Source, quoted
 
 # Which field of a memory each column of a spreadsheet holds.
@@ -22,7 +22,7 @@ EXTRA = "extra"
 IGNORE = "ignore"
 TARGETS = (*READERS, EXTRA, IGNORE)
 # The two columns that a list of refused rows adds, so that it can be mended and imported.
-REFUSAL_HEADER = ["refused_line", "refused_because"]
+ERROR_HEADER = ["refused_line", "refused_because"]
 
 # Not "id": many files number their rows from 1, and each would overwrite the last.
 _OTHER_NAMES = {
@@ -45,10 +45,10 @@ def plain(heading: str) -> str:
 
 _FIELDS = {plain(name): name for name in READERS}
 _KNOWN = {other: name for name, others in _OTHER_NAMES.items() for other in others.split()}
-_KNOWN |= _FIELDS | {plain(heading): IGNORE for heading in REFUSAL_HEADER}
+_KNOWN |= _FIELDS | {plain(heading): IGNORE for heading in ERROR_HEADER}
 
 
-def familiarity(cells: Sequence[str], chosen: Collection[str]) -> tuple[int, int]:
+def header_score(cells: Sequence[str], chosen: Collection[str]) -> tuple[int, int]:
     """How much a row looks like the header: by the headings that were chosen, then usual ones.
 
     A field's own name counts double.
@@ -157,7 +157,7 @@ def find_header(top: Sequence[Row], chosen: Collection[str]) -> Row:
     usual = median_low(sum(map(bool, row.cells)) for row in top)
 
     def likeness(row: Row) -> tuple[int, int, bool, bool]:
-        filled, (named, known) = sum(map(bool, row.cells)), familiarity(row.cells, chosen)
+        filled, (named, known) = sum(map(bool, row.cells)), header_score(row.cells, chosen)
         # A title may be a usual heading too, such as "Notes", but it stands alone in its row.
         is_title = filled == 1 and usual > 1
         return named, 0 if is_title else known, filled > 1, filled >= usual
@@ -251,9 +251,9 @@ def _records(
     times = [place for place, name in enumerate(mapping.values()) if name in cell_values.TIMES]
     # This first pass also meets whatever is wrong with the file, before any of it is written.
     dates = ((line, cells[at]) for line, cells, _ in body() for at in times if at < len(cells))
-    order = settle_order(dates, options.date_order)
+    order = detect_date_order(dates, options.date_order)
     needs_subjects = _needs_subjects(body(), header, source, options)
-    own = len(REFUSAL_HEADER) if _was_refused(header.cells) else 0
+    own = len(ERROR_HEADER) if _was_refused(header.cells) else 0
     for line, cells, width in body():
         cells = list(map(_unquoted, cells)) if own else cells
         # With its empty cells, or as a refused row it would end before its subject.
@@ -275,7 +275,7 @@ def _records(
 
 
 def _was_refused(header: Sequence[str]) -> bool:
-    return header[: len(REFUSAL_HEADER)] == REFUSAL_HEADER
+    return header[: len(ERROR_HEADER)] == ERROR_HEADER
 
 
 def read_table(kind: Format, rows: Callable[[], Iterator[Row]], options: Options) -> Source:
@@ -287,7 +287,7 @@ def read_table(kind: Format, rows: Callable[[], Iterator[Row]], options: Options
     mapping = map_columns(headings, options.columns)
     source = Source(kind, iter(()), mapping=mapping)
     source.records = _records(rows, header, source, options)
-    source.header = headings[len(REFUSAL_HEADER) :] if _was_refused(headings) else headings
+    source.header = headings[len(ERROR_HEADER) :] if _was_refused(headings) else headings
     if header is not top[0]:
         source.warnings.append(
             gettext("The header is on line %(line)s. What is above it is left out.")

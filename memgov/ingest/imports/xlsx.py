@@ -21,7 +21,7 @@ from memgov.ingest.imports.tables import (
     HEADER_WITHIN,
     MAX_COLUMNS,
     Row,
-    familiarity,
+    header_score,
     read_table,
     tidy_row,
 )
@@ -153,7 +153,7 @@ def _choose(sheets: list[Any], options: Options) -> tuple[Any, list[str]]:
             gettext("There is no such sheet. The workbook has %(titles)s.") % {"titles": titles},
         )
     scores = {
-        sheet: max(familiarity(row.cells, options.columns) for row in top)
+        sheet: max(header_score(row.cells, options.columns) for row in top)
         for sheet in sheets
         if sheet.sheet_state == "visible" and (top := list(islice(_rows(sheet), HEADER_WITHIN)))
     }

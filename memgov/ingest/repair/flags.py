@@ -7,13 +7,13 @@ from uuid import UUID
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from memgov.audit.trail import Entry, keep_note, record_all
+from memgov.audit.trail import Entry, record_all, save_note
 from memgov.core.errors import NotFoundError
 from memgov.core.sql import fetch
-from memgov.ingest.repair.models import Flag, Sign
+from memgov.ingest.repair.models import Flag, FlagReason
 from memgov.memories.models import SEARCHED
 from memgov.memories.transitions import quarantine_memories
-from memgov.memories.visibility import reachable_by, visible_to
+from memgov.memories.visibility import accessible_to, visible_to
 from memgov.notifications.notices.notify import notify, withdraw
 from tenants.actors import Actor
 from tenants.models import Tenant
@@ -45,15 +45,15 @@ WITH recent AS (
     WHERE m.state IN ('active', 'demoted', 'queued')
     WINDOW writer AS (PARTITION BY m.source, m.agent_id)
 ), signs (id, sign, count) AS (
-    SELECT id, '{Sign.SPIKE}', today FROM used
+    SELECT id, '{FlagReason.SPIKE}', today FROM used
     WHERE today >= {SPIKE_ACCESSES} AND today * 30 >= {SPIKE_FACTOR} * (
         SELECT count(*) FROM memories_access
         WHERE memory_id = used.id AND at BETWEEN %(month)s AND %(today)s
     )
     UNION ALL
-    SELECT id, '{Sign.WRONG}', wrong FROM used WHERE wrong >= {CLUSTER}
+    SELECT id, '{FlagReason.WRONG}', wrong FROM used WHERE wrong >= {CLUSTER}
     UNION ALL
-    SELECT id, '{Sign.WRITER}', writers_wrong FROM used
+    SELECT id, '{FlagReason.WRITER}', writers_wrong FROM used
     WHERE wrong BETWEEN 1 AND {CLUSTER - 1}
         AND writers_wrong >= greatest({CLUSTER}, {WRONG_SHARE} * writers_all)
 )
@@ -96,7 +96,7 @@ def raise_flags(tenant: Tenant) -> None:
 def decide_flags(*, actor: Actor, ids: Collection[UUID], quarantine: bool, note: str = "") -> int:
     """Count those that were still open."""
     with locked(actor.tenant):
-        known = Flag.objects.filter(pk__in=ids, memory__in=reachable_by(actor))
+        known = Flag.objects.filter(pk__in=ids, memory__in=accessible_to(actor))
         if unknown := set(ids).difference(known.values_list("pk", flat=True)):
             raise NotFoundError(f"There is no flag {min(unknown)}.")
         flags = list(open_flags(actor).filter(pk__in=ids).select_related("memory__subject"))
@@ -104,7 +104,7 @@ def decide_flags(*, actor: Actor, ids: Collection[UUID], quarantine: bool, note:
         if quarantine:
             quarantine_memories(actor=actor, ids=[flag.memory_id for flag in flags], note=note)
         else:
-            kept = keep_note(note if flags else "")
+            kept = save_note(note if flags else "")
             dismissed = (flag.memory for flag in flags)
             record_all(
                 actor, (Entry("flag.dismissed", m.pk, m.subject_digest, kept) for m in dismissed)

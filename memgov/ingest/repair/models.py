@@ -7,7 +7,7 @@ from tenants.ids import new_id
 from tenants.isolation import TenantModel
 
 
-class Sign(models.TextChoices):
+class FlagReason(models.TextChoices):
     SPIKE = "spike", _("Sudden spike in use")
     WRONG = "wrong", _("Often called wrong")
     WRITER = "writer", _("One of several wrong memories of its writer")
@@ -18,7 +18,7 @@ class Flag(TenantModel):
 
     id = models.UUIDField(primary_key=True, default=new_id)
     memory = models.ForeignKey(Memory, models.DO_NOTHING, db_constraint=False, related_name="flags")
-    sign = models.CharField(max_length=8, choices=Sign)
+    sign = models.CharField(max_length=8, choices=FlagReason)
     # Accesses, complaints, or memories of the writer.
     count = models.PositiveIntegerField()
     raised_at = models.DateTimeField(default=timezone.now)

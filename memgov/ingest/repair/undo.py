@@ -12,7 +12,7 @@ from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 
 from memgov.audit.models import Event
-from memgov.audit.trail import keep_note, record
+from memgov.audit.trail import record, save_note
 from memgov.core.errors import ConflictError, InvalidError, NotFoundError
 from memgov.ingest.edit import VERSIONED, apply_changes
 from memgov.knowledge.conflicts import check_conflicts
@@ -25,7 +25,7 @@ from tenants.actors import Actor
 from tenants.models import ApiKey
 from tenants.scope import locked, tenant_scope
 
-MOST = 20_000
+MAX_MEMORIES = 20_000
 EDITS = ("memory.edited", "memory.reinforced", "memory.rolled_back")
 
 
@@ -119,15 +119,18 @@ def plan_undo(*, actor: Actor, suspect: Suspect) -> Plan:
         wrote = Q(agent__name=suspect.agent) if suspect.agent else Q(source__in=writers)
         wrote &= Q(written_at__gte=suspect.since, written_at__lt=suspect.until)
         searched = memories.filter(wrote, state__in=SEARCHED)
-        written = sorted(searched.values_list("pk", flat=True)[: MOST + 1])
-        if len(written) > MOST:
+        written = sorted(searched.values_list("pk", flat=True)[: MAX_MEMORIES + 1])
+        if len(written) > MAX_MEMORIES:
             raise InvalidError.of(
                 "until",
-                _("That is over %(most)s memories: take a shorter period.") % {"most": f"{MOST:,}"},
+                _("That is over %(most)s memories: take a shorter period.")
+                % {"most": f"{MAX_MEMORIES:,}"},
             )
         roll_back, skipped = _edits(memories.exclude(wrote), suspect, writers)
         archived = memories.filter(wrote, state=State.ARCHIVED).values_list("pk", flat=True)
-        return Plan(written, roll_back, _displaced(memories, written), [*skipped, *archived[:MOST]])
+        return Plan(
+            written, roll_back, _displaced(memories, written), [*skipped, *archived[:MAX_MEMORIES]]
+        )
 
 
 def _earlier_words(plan: Plan) -> dict[UUID, dict[str, Any]]:
@@ -145,7 +148,7 @@ def undo_writes(*, actor: Actor, suspect: Suspect, previewed: str, note: str = "
                 raise ConflictError(
                     _("Things have changed since that preview."), code="stale_preview"
                 )
-            kept, memories = keep_note(note), with_names(visible_to(actor))
+            kept, memories = save_note(note), with_names(visible_to(actor))
             why: dict[str, Any] = {"note": kept, "cause": "undone"}
             move(
                 actor=actor, ids=plan.quarantine, to=State.QUARANTINED, reason=Reason.MANUAL, **why

@@ -99,7 +99,7 @@ def preview_upload(file: IO[bytes], name: str, options: Options) -> Preview:
     try:
         return preview_file(file, name, _limited(file, options))
     except ServiceError as error:
-        return Preview(refusal=error)
+        return Preview(error=error)
 
 
 def start_import(

@@ -15,7 +15,7 @@ from memgov.memories.guards import SCORED_MEMORIES
 from memgov.memories.models import State
 from memgov.memories.policy.models import current_policy
 from memgov.memories.value import score_params
-from memgov.memories.visibility import lapsed, uncertain, unconcealed
+from memgov.memories.visibility import lapsed, not_hidden, uncertain
 from memgov.retention.sweep.planner import SPREAD_BUCKETS
 from memgov.retention.sweep.schedule import local_today
 from tenants.models import Tenant
@@ -35,7 +35,7 @@ GROUP BY 1
 
 
 @dataclass
-class Census:
+class MemoryCounts:
     by_state: Counter[str] = field(default_factory=Counter)
     # These leave the backups out.
     by_class: Counter[str] = field(default_factory=Counter)
@@ -43,9 +43,9 @@ class Census:
     uncertain: int = 0
 
 
-def take_census() -> Census:
-    now, census = timezone.now(), Census()
-    groups = unconcealed().values_list(
+def count_memories() -> MemoryCounts:
+    now, census = timezone.now(), MemoryCounts()
+    groups = not_hidden().values_list(
         "state",
         "ttl_class",
         "protected",
@@ -64,13 +64,13 @@ def take_census() -> Census:
 
 
 @dataclass(frozen=True)
-class Spread:
+class ValueHistogram:
     # How many memories have a value in each twentieth of the range.
     counts: list[int]
     is_estimate: bool
 
 
-def value_spread() -> Spread:
+def value_histogram() -> ValueHistogram:
     """Scoring all of a large tenant would take seconds, so a sample stands for it."""
     tenant = current_tenant()
     size = tenant.memory_count + tenant.archived_count
@@ -79,7 +79,7 @@ def value_spread() -> Spread:
     found = dict(fetch(_SPREAD, params))
     scale = size / (sum(found.values()) or 1) if size > SAMPLE else 1
     counts = [round(found.get(bucket, 0) * scale) for bucket in range(SPREAD_BUCKETS)]
-    return Spread(counts, is_estimate=size > SAMPLE)
+    return ValueHistogram(counts, is_estimate=size > SAMPLE)
 
 
 # Usage from day to day, and the day on which the quota would fill.
@@ -89,7 +89,7 @@ DAYS_OF_RATE = 14
 HORIZON_DAYS = 3650
 
 
-def note_usage(tenant: Tenant) -> None:
+def record_usage(tenant: Tenant) -> None:
     with tenant_scope(tenant):
         count = Tenant.objects.values_list("memory_count", flat=True).get(pk=tenant.pk)
         DailyUsage.objects.update_or_create(day=local_today(), defaults={"memories": count})

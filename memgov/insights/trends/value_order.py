@@ -25,12 +25,12 @@ from memgov.memories.value import (
     score_params,
     value_expression,
 )
-from memgov.memories.visibility import unconcealed
+from memgov.memories.visibility import not_hidden
 from tenants.models import Tenant
 from tenants.scope import locked, tenant_scope
 
 # A smaller tenant is quick to score in full.
-LEAST_MEMORIES = 5000
+MIN_MEMORIES = 5000
 CHUNK = 1000
 # Until then an access may be uncommitted, or await the feedback that it was ignored.
 SETTLING = timedelta(minutes=10)
@@ -53,10 +53,10 @@ WHERE m.tenant_id = %(tenant)s
 """
 
 
-def note_frequencies(tenant: Tenant) -> None:
+def record_frequencies(tenant: Tenant) -> None:
     """It writes only the sums that have changed."""
     with tenant_scope(tenant):
-        if tenant.memory_count + tenant.archived_count < LEAST_MEMORIES:
+        if tenant.memory_count + tenant.archived_count < MIN_MEMORIES:
             FrequencyReading.objects.all().delete()
             return
         policy, now = current_policy(), timezone.now()
@@ -71,7 +71,7 @@ def note_frequencies(tenant: Tenant) -> None:
             Frequency.objects.filter(memory__in=ids).delete()
             Frequency.objects.bulk_create(
                 Frequency(memory_id=pk, level=levels[pk])
-                for pk in unconcealed().filter(pk__in=ids).values_list("pk", flat=True)
+                for pk in not_hidden().filter(pk__in=ids).values_list("pk", flat=True)
                 if levels[pk] is not None
             )
     with tenant_scope(tenant):

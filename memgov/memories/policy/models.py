@@ -331,7 +331,7 @@ def current_policy() -> Policy:
     return policy_of(current_tenant())
 
 
-def is_on() -> bool:
+def llm_enabled() -> bool:
     """The operator configured a model, and the tenant lets its text go there."""
     configured = settings.MEMGOV_LLM_URL and settings.MEMGOV_LLM_MODEL
     return bool(configured) and current_policy().use_language_model

@@ -7,7 +7,7 @@ from django.contrib.auth.models import Group, Permission
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
-from memgov.audit.trail import keep_note, record
+from memgov.audit.trail import record, save_note
 from memgov.core.errors import ForbiddenError, InvalidError, NotFoundError
 from memgov.core.formats import iso
 from memgov.memories.lookups import ensure_agents
@@ -56,7 +56,7 @@ def _record(actor: Actor, action: str, consent: Consent, note: str) -> None:
         actor,
         action,
         subject_digest=consent.content_object.digest,
-        note=keep_note(note),
+        note=save_note(note),
         from_agent=consent.from_agent_id,
         to_agent=consent.to_agent_id,
     )

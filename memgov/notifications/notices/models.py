@@ -22,7 +22,7 @@ class Kind:
     # Who is told.
     audience: Permission = Permission.MANAGE_POLICY
     # It describes a condition, so a newer one takes the place of the last.
-    standing: bool = True
+    persistent: bool = True
 
 
 KINDS = {
@@ -44,18 +44,18 @@ KINDS = {
         _("A sweep deleted memories"),
         _("Memories deleted: %(count)s. All can be restored until %(until)s."),
         level="info",
-        standing=False,
+        persistent=False,
     ),
     "archived": Kind(
         _("A sweep archived memories"),
         _("Memories archived: %(count)s. An ordinary search no longer finds them."),
         level="info",
-        standing=False,
+        persistent=False,
     ),
     "deleted_by_age": Kind(
         _("Memories reached the legal limit of age"),
         _("Memories deleted for good, being older than %(days)s days: %(count)s."),
-        standing=False,
+        persistent=False,
     ),
     "max_age_ahead": Kind(
         _("Memories are near the legal limit of age"),
@@ -75,33 +75,33 @@ KINDS = {
         _("A request is near its deadline"),
         _("Request %(erasure)s must be answered by %(due)s."),
         audience=Permission.MANAGE_COMPLIANCE,
-        standing=False,
+        persistent=False,
     ),
     "erasure_overdue": Kind(
         _("A request is overdue"),
         _("Request %(erasure)s was due on %(due)s and is still open."),
         level="danger",
         audience=Permission.MANAGE_COMPLIANCE,
-        standing=False,
+        persistent=False,
     ),
     "confirmation_due": Kind(
         _("A request must be confirmed soon"),
         _("Tell the subject of request %(erasure)s by %(due)s that you received it."),
         audience=Permission.MANAGE_COMPLIANCE,
-        standing=False,
+        persistent=False,
     ),
     "confirmation_overdue": Kind(
         _("A request's confirmation is overdue"),
         _("The subject of request %(erasure)s had to be told by %(due)s that you received it."),
         level="danger",
         audience=Permission.MANAGE_COMPLIANCE,
-        standing=False,
+        persistent=False,
     ),
     "text_matches": Kind(
         _("An erasure awaits decisions"),
         _("Other memories that name the subject of request %(erasure)s: %(count)s."),
         audience=Permission.MANAGE_COMPLIANCE,
-        standing=False,
+        persistent=False,
     ),
     "flags_raised": Kind(
         _("Some memories look polluted"),

@@ -22,7 +22,7 @@ def notify(kind: str, occasion: object, /, **data: Any) -> None:
     tenant = locked_tenant()
     if Notice.objects.filter(kind=kind, occasion=str(occasion)).exists():
         return
-    if KINDS[kind].standing:
+    if KINDS[kind].persistent:
         withdraw(kind)
     job = start_job(tenant, MAIL_JOB) if settings.EMAIL_HOST else None
     Notice.objects.create(kind=kind, occasion=str(occasion), data=data, mail_job=job)

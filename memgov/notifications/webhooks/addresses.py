@@ -24,7 +24,7 @@ def _unwrapped(address: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:
     return address.ipv4_mapped or address.sixtofour or address
 
 
-def may_reach(text: str, *, scheme: str, allowed: Networks) -> bool:
+def is_allowed_address(text: str, *, scheme: str, allowed: Networks) -> bool:
     """The operator's networks by either scheme, and the public internet by HTTPS."""
     address = _unwrapped(ip_address(text))
     if any(address in network for network in allowed):
@@ -48,7 +48,7 @@ def check_url(text: str, *, allowed: Networks) -> None:
     if url.userinfo:
         raise InvalidError.of("url", _("Leave the password out: the signature proves the sender."))
     try:
-        reachable = may_reach(url.host, scheme=url.scheme, allowed=allowed)
+        reachable = is_allowed_address(url.host, scheme=url.scheme, allowed=allowed)
     except ValueError:
         reachable = bool(allowed) or (url.scheme == "https" and url.host != "localhost")
     if not reachable:

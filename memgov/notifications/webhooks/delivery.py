@@ -17,7 +17,7 @@ from django.utils import timezone
 from standardwebhooks import Webhook
 
 from memgov.core.formats import iso
-from memgov.notifications.webhooks.addresses import may_reach
+from memgov.notifications.webhooks.addresses import is_allowed_address
 from memgov.notifications.webhooks.endpoints import change_endpoint
 from memgov.notifications.webhooks.models import Delivery, DeliveryState, Endpoint, Failure
 from memgov.notifications.webhooks.outbox import wake_sender
@@ -83,7 +83,7 @@ async def _post(url: httpx.URL, headers: dict[str, str], body: str) -> Answer:
         return Answer(failure=Failure.UNKNOWN_HOST)
     failure = Failure.FORBIDDEN
     for address in dict.fromkeys(str(each[4][0]) for each in found):
-        if may_reach(address, scheme=url.scheme, allowed=settings.MEMGOV_WEBHOOK_NETWORKS):
+        if is_allowed_address(address, scheme=url.scheme, allowed=settings.MEMGOV_WEBHOOK_NETWORKS):
             try:
                 return await _post_to(address, url, headers, body)
             except (httpx.TransportError, OSError):

@@ -68,12 +68,12 @@ class HomeInUseError(SetupError):
 
 
 @dataclass(frozen=True)
-class Layout:
+class HomeFolders:
     home: Path
     record: dict[str, str]  # servers.json: passwords, and the places outside the home
 
     @classmethod
-    def of(cls, home: Path) -> "Layout":
+    def of(cls, home: Path) -> "HomeFolders":
         """Read the home's record, or write it on first use."""
         record = read_record(home / "servers.json")
         before = dict(record)
@@ -139,13 +139,13 @@ class Layout:
 
 
 @contextmanager
-def claim(home: Path) -> Iterator[Layout]:
+def lock_home(home: Path) -> Iterator[HomeFolders]:
     """Make the home if need be, and keep other instances out of it."""
     with ExitStack() as locks:
         try:
             make_passable(home)
             locks.enter_context(_locked(home))
-            layout = Layout.of(home)
+            layout = HomeFolders.of(home)
             layout.logs.mkdir(mode=0o700, exist_ok=True)
             if layout.state != home:
                 # A copy of this home would name the same database.

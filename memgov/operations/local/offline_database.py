@@ -15,7 +15,7 @@ from psycopg import sql
 
 from memgov.home import OWNER_URL, configuration, home_path, read_record
 from memgov.operations.local import roles, servers
-from memgov.operations.local.folders import claim
+from memgov.operations.local.folders import lock_home
 from memgov.operations.local.processes import Children
 from memgov.operations.local.servers import program
 
@@ -48,7 +48,7 @@ def database_only() -> Iterator[roles.Urls]:
     Raises HomeInUseError if the instance is up. An outside server is used as it is. Django's
     connections work inside, provided that the home has been up before.
     """
-    with claim(home_path()) as layout, Children(layout) as children:
+    with lock_home(home_path()) as layout, Children(layout) as children:
         try:
             if _is_embedded():
                 yield servers.start_postgres(layout, children)

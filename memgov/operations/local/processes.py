@@ -17,7 +17,7 @@ from typing import Any, Self
 import psutil
 
 from memgov.home import OWNER_URL, SetupError, read_record, write_record
-from memgov.operations.local.folders import Layout, server_account
+from memgov.operations.local.folders import HomeFolders, server_account
 
 # Starts, watches and stops child processes, and leaves none behind.
 
@@ -58,7 +58,7 @@ def spawn_options(stop_signal: signal.Signals, *, is_server: bool = False) -> di
 class Children:
     """The processes of a claimed home. Entering ends those that a killed instance left."""
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: HomeFolders) -> None:
         self._logs = layout.logs
         self._record = layout.home / "processes.json"
         self._children: dict[str, Child] = {}

@@ -8,7 +8,7 @@ from psycopg import sql
 from psycopg.rows import TupleRow
 
 from memgov.home import OWNER_URL, SUPERUSER_URL, SetupError
-from memgov.operations.local.folders import Layout
+from memgov.operations.local.folders import HomeFolders
 
 Connection = psycopg.Connection[TupleRow]
 
@@ -39,7 +39,7 @@ class Urls:
     owner: str
 
 
-def urls_beside(superuser_url: str, layout: Layout, database: str) -> Urls:
+def urls_beside(superuser_url: str, layout: HomeFolders, database: str) -> Urls:
     """The URLs of the roles that `set_up` makes. Roles are server-wide, hence the prefix."""
     return Urls(
         application=_as_role(superuser_url, f"{database[:50]}_app", layout.password("application")),
@@ -47,7 +47,7 @@ def urls_beside(superuser_url: str, layout: Layout, database: str) -> Urls:
     )
 
 
-def set_up(superuser_url: str, layout: Layout) -> Urls:
+def set_up(superuser_url: str, layout: HomeFolders) -> Urls:
     """Make or refresh both roles, with the home's passwords."""
     with _connect(superuser_url, "DATABASE_URL") as connection:
         urls = urls_beside(superuser_url, layout, connection.info.dbname)
@@ -86,7 +86,7 @@ def _make_roles(connection: Connection, urls: Urls) -> None:
         connection.execute(sql.SQL(OWNER_RIGHTS + APPLICATION_RIGHTS).format(**names))
 
 
-def adopt(url: str, owner_url: str, layout: Layout) -> Urls:
+def adopt(url: str, owner_url: str, layout: HomeFolders) -> Urls:
     """The roles to use on an operator's own server."""
     with _connect(url, "DATABASE_URL") as connection:
         application = connection.info.user

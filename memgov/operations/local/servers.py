@@ -20,7 +20,7 @@ import redis
 from memgov.home import SetupError, cache_path
 from memgov.operations.local import roles
 from memgov.operations.local.folders import (
-    Layout,
+    HomeFolders,
     hand_to_servers,
     servers_can_reach,
     write_for_servers,
@@ -125,12 +125,12 @@ SETTINGS = {
 NOT_DURABLE = {"fsync": "off", "synchronous_commit": "off", "full_page_writes": "off"}
 
 
-def superuser_url(layout: Layout, database: str = DATABASE) -> str:
+def superuser_url(layout: HomeFolders, database: str = DATABASE) -> str:
     host = quote(str(layout.sockets), safe="")
     return f"postgresql://postgres:{layout.password('superuser')}@{host}:5432/{database}"
 
 
-def start_postgres(layout: Layout, children: Children, *, durable: bool = True) -> roles.Urls:
+def start_postgres(layout: HomeFolders, children: Children, *, durable: bool = True) -> roles.Urls:
     """Start the server, with its database and roles in place."""
     layout.make_socket_folder()
     if not layout.database.exists():
@@ -159,7 +159,7 @@ def start_postgres(layout: Layout, children: Children, *, durable: bool = True) 
     return urls
 
 
-def _initialise(layout: Layout, *, durable: bool) -> None:
+def _initialise(layout: HomeFolders, *, durable: bool) -> None:
     if "database" in layout.record:
         raise SetupError(
             f"This home's database is missing from {layout.database}. "
@@ -200,7 +200,7 @@ def _initialise(layout: Layout, *, durable: bool) -> None:
     draft.rename(layout.database)
 
 
-def _remove_stale_locks(layout: Layout) -> None:
+def _remove_stale_locks(layout: HomeFolders) -> None:
     """PostgreSQL takes a zombie, or a stranger with its old number, for a running server."""
     for lock in (layout.database / "postmaster.pid", layout.sockets / ".s.PGSQL.5432.lock"):
         with suppress(FileNotFoundError, ValueError, psutil.Error):
@@ -210,7 +210,7 @@ def _remove_stale_locks(layout: Layout) -> None:
         lock.unlink(missing_ok=True)
 
 
-def _answers(layout: Layout) -> bool:
+def _answers(layout: HomeFolders) -> bool:
     address = f"host={layout.sockets} port=5432 user=postgres connect_timeout=2"
     return psycopg.pq.PGconn.ping(address.encode()) == psycopg.pq.Ping.OK
 
@@ -228,11 +228,11 @@ appendonly no
 """
 
 
-def redis_url(layout: Layout) -> str:
+def redis_url(layout: HomeFolders) -> str:
     return f"unix://:{layout.password('redis')}@{layout.sockets}/redis.sock"
 
 
-def start_redis(layout: Layout, children: Children) -> str:
+def start_redis(layout: HomeFolders, children: Children) -> str:
     layout.make_socket_folder()
     # In a file, because any user can read a command line.
     configuration = layout.sockets / "redis.conf"

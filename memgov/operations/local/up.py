@@ -20,7 +20,7 @@ from memgov.home import (
     read_record,
 )
 from memgov.operations.local import processes, roles, servers
-from memgov.operations.local.folders import Layout, claim
+from memgov.operations.local.folders import HomeFolders, lock_home
 from memgov.operations.local.processes import Children, spawn_options
 
 SUMMARY = "Run memgov: database, broker, web server, workers and scheduler, until Ctrl-C."
@@ -49,7 +49,7 @@ def main(arguments: list[str]) -> None:
             signal.signal(stop_signal, _interrupt)
     try:
         # In this order: a killed instance's web server may hold the port until it is ended.
-        with claim(home_path()) as layout, Children(layout) as children:
+        with lock_home(home_path()) as layout, Children(layout) as children:
             try:
                 with _listen(options.port) as listener:
                     _start(layout, children, listener, demo=options.demo)
@@ -64,7 +64,7 @@ def main(arguments: list[str]) -> None:
         ) from error
 
 
-def _start(layout: Layout, children: Children, listener: socket.socket, *, demo: bool) -> None:
+def _start(layout: HomeFolders, children: Children, listener: socket.socket, *, demo: bool) -> None:
     address = "http://{}:{}".format(*listener.getsockname())
     urls = _start_servers(layout, children) | {"MEMGOV_URL": _public_url(layout, address)}
     layout.configure(urls)
@@ -84,14 +84,14 @@ def _start(layout: Layout, children: Children, listener: socket.socket, *, demo:
     _announce(layout, address, demo=demo)
 
 
-def _public_url(layout: Layout, address: str) -> str:
+def _public_url(layout: HomeFolders, address: str) -> str:
     """The operator's MEMGOV_URL, from the environment or config.json, or else our own address."""
     stored = read_record(layout.home / "config.json").get("MEMGOV_URL", "")
     chosen = "" if stored.startswith("http://127.0.0.1:") else stored
     return os.environ.get("MEMGOV_URL") or chosen or address
 
 
-def _start_servers(layout: Layout, children: Children) -> dict[str, str]:
+def _start_servers(layout: HomeFolders, children: Children) -> dict[str, str]:
     """Start each server that the environment does not name, and check each that it does."""
     if given := os.environ.get("DATABASE_URL"):
         database = roles.adopt(given, os.environ.get(OWNER_URL, ""), layout)
@@ -110,7 +110,7 @@ def _start_servers(layout: Layout, children: Children) -> dict[str, str]:
     }
 
 
-def _announce(layout: Layout, address: str, *, demo: bool) -> None:
+def _announce(layout: HomeFolders, address: str, *, demo: bool) -> None:
     facts = {"Console": f"{address}/", "API docs": f"{address}/api/docs"}
     if demo and (sign_in := read_record(layout.home / DEMO_SIGN_IN)):
         facts |= {

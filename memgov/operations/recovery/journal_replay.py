@@ -27,7 +27,7 @@ from memgov.core.errors import ConflictError, NotFoundError
 from memgov.memories.models import SEARCHED, Reason, State
 from memgov.memories.sharing.consents import all_consents, revoke_consent
 from memgov.memories.transitions import move
-from memgov.memories.visibility import unconcealed
+from memgov.memories.visibility import not_hidden
 from memgov.notifications.webhooks.endpoints import change_endpoint, delete_endpoint, get_endpoint
 from memgov.retention.policies import change_policy
 from memgov.retention.restore import restore_memories
@@ -125,7 +125,7 @@ def _restrict(actor: Actor, events: Events) -> None:
 def _quarantine(actor: Actor, events: Events) -> None:
     last = _last(events, "memory.", lambda e: e["memory"])
     ids = [UUID(event["memory"]) for event in last if event["action"] == "memory.quarantined"]
-    suspects = unconcealed().filter(pk__in=ids).values_list("pk", flat=True)
+    suspects = not_hidden().filter(pk__in=ids).values_list("pk", flat=True)
     # The archive is searched on request, and has no direct way into quarantine.
     for archived in suspects.filter(state=State.ARCHIVED):
         try:

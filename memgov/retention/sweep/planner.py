@@ -25,7 +25,7 @@ from tenants.models import Tenant
 
 
 @dataclass(frozen=True)
-class Trial:
+class ExperimentArm:
     id: UUID
     share: float
     changes: Mapping[str, Any]
@@ -39,21 +39,21 @@ class Trial:
         return f"({drawn} < '\\x{round(self.share * 0xFFFF):04x}'::bytea) IS TRUE"
 
 
-def trial_of(experiment: Experiment) -> Trial:
-    return Trial(experiment.pk, experiment.share, experiment.changes)
+def arm_of(experiment: Experiment) -> ExperimentArm:
+    return ExperimentArm(experiment.pk, experiment.share, experiment.changes)
 
 
-def current_trial() -> Trial | None:
+def current_arm() -> ExperimentArm | None:
     experiment = Experiment.objects.filter(ended_at=None).first()
-    return trial_of(experiment) if experiment else None
+    return arm_of(experiment) if experiment else None
 
 
-def assess_by_side(
+def assess_by_arm(
     ids: Collection[UUID], policy: Policy, now: datetime
 ) -> tuple[dict[UUID, Assessment], dict[UUID, Policy]]:
     """Each memory's assessment under the policy of its subject's side, and that policy."""
     policies = dict.fromkeys(ids, policy)
-    if not (trial := current_trial()):
+    if not (trial := current_arm()):
         return assess(ids, policy, now), policies
     chosen = (
         f"SELECT id FROM memories_memory WHERE id = ANY(%(ids)s) AND {trial.covers('subject_id')}"
@@ -204,13 +204,13 @@ class Plan:
     value_spread: list[int]
 
 
-class Room(NamedTuple):
+class Limits(NamedTuple):
     max_memories: int
     max_archived: int
 
 
 class Planner:
-    def __init__(self, room: Room, policy: Policy, now: datetime) -> None:
+    def __init__(self, room: Limits, policy: Policy, now: datetime) -> None:
         self.room, self.policy, self.now = room, policy, now
         self.target: int | None = None
         self.archive_is_full = False
@@ -310,7 +310,7 @@ class Planner:
 
 
 def decide(
-    room: Room, policy: Policy, now: datetime, *, audit_use: bool, world: str = ""
+    room: Limits, policy: Policy, now: datetime, *, audit_use: bool, world: str = ""
 ) -> Planner:
     """Fill the table `plan`, which the caller drops.
 
@@ -329,21 +329,21 @@ def decide(
 
 
 def _decide_by_side(
-    room: Room, policy: Policy, trial: Trial, now: datetime, audit_use: bool
+    room: Limits, policy: Policy, trial: ExperimentArm, now: datetime, audit_use: bool
 ) -> Planner:
     """Each side gets the share of the quota that it fills, so neither is fuller than the tenant."""
     covered = trial.covers("subject_id")
     [(counted, tried, tried_archived)] = fetch(_SIDES.format(covered=covered))
     quota = room.max_memories * tried // max(counted, 1)
 
-    def side(condition: str, its_room: Room, its_policy: Policy) -> tuple[Planner, int]:
+    def side(condition: str, its_room: Limits, its_policy: Policy) -> tuple[Planner, int]:
         world = _ONE_SIDE.format(condition=condition)
         planner = decide(its_room, its_policy, now, audit_use=audit_use, world=world)
         return planner, _count(_COUNTED) if planner.target is None else planner.target
 
-    control_room = Room(room.max_memories - quota, room.max_archived - tried_archived)
+    control_room = Limits(room.max_memories - quota, room.max_archived - tried_archived)
     control, control_target = side(f"NOT {covered}", control_room, policy)
-    trial_room = Room(quota, room.max_archived - _count("next = 'archived'"))
+    trial_room = Limits(quota, room.max_archived - _count("next = 'archived'"))
     execute("ALTER TABLE plan RENAME TO control_plan")
     other, other_target = side(covered, trial_room, trial.policy(policy))
     execute("INSERT INTO plan SELECT * FROM control_plan")
@@ -357,8 +357,8 @@ def _decide_by_side(
 @contextmanager
 def planned(tenant: Tenant, policy: Policy, now: datetime, *, audit_use: bool) -> Iterator[Plan]:
     """What a sweep under `policy` would do now. Inside the block, `save_changes` can keep it."""
-    room = Room(tenant.max_memories, tenant.max_archived)
-    if trial := current_trial():
+    room = Limits(tenant.max_memories, tenant.max_archived)
+    if trial := current_arm():
         yield _decide_by_side(room, policy, trial, now, audit_use).summary()
     else:
         yield decide(room, policy, now, audit_use=audit_use).summary()

@@ -13,7 +13,7 @@ from memgov.core.jobs.models import UNFINISHED, Job
 from memgov.memories.guards import FREEZING, Assessment
 from memgov.memories.models import Reason, State
 from memgov.memories.policy.models import Policy, current_policy, threshold
-from memgov.memories.quota import archive_room
+from memgov.memories.quota import archive_capacity_left
 from memgov.memories.transitions import move
 from memgov.memories.value import Score
 from memgov.notifications.notices.notify import notify, withdraw
@@ -21,7 +21,7 @@ from memgov.retention import disposal
 from memgov.retention.disposal import dispose
 from memgov.retention.models import Backup, PlannedChange, Rule, Stage, Sweep
 from memgov.retention.review import enqueue, open_items
-from memgov.retention.sweep.planner import Plan, assess_by_side, planned, save_changes
+from memgov.retention.sweep.planner import Plan, assess_by_arm, planned, save_changes
 from memgov.retention.sweep.schedule import audits_use, local_today, warn_of_age
 from tenants.actors import Actor
 from tenants.scope import current_tenant, locked, locked_tenant
@@ -68,7 +68,7 @@ def _still_right(change: Change, now: Assessment | None, policy: Policy) -> Chan
 
 
 def _within_archive(changes: Iterable[Change]) -> list[Change]:
-    room, fitting = archive_room(locked_tenant()), []
+    room, fitting = archive_capacity_left(locked_tenant()), []
     for change in changes:
         room -= change.dispose == State.ARCHIVED
         full = room < 0 and change.dispose == State.ARCHIVED
@@ -92,7 +92,7 @@ def apply_chunk(*, actor: Actor, sweep: Sweep) -> Counter[str]:
     )
     wanted = [Change(*row) for row in planned.values_list(*Change._fields)]
     ids = [change.memory_id for change in wanted]
-    assessed, policies = assess_by_side(ids, current_policy(), timezone.now())
+    assessed, policies = assess_by_arm(ids, current_policy(), timezone.now())
     checked = (_still_right(c, assessed.get(c.memory_id), policies[c.memory_id]) for c in wanted)
     changes = _within_archive(filter(None, checked))
     origin: dict[str, Any] = {"sweep": str(sweep.pk), "policy_version": sweep.policy_version}

@@ -13,7 +13,7 @@ from memgov.core.jobs.runner import start_job
 from memgov.memories.guards import frozen
 from memgov.memories.models import State
 from memgov.memories.policy.models import Policy, current_policy, policy_of, threshold
-from memgov.memories.visibility import unconcealed
+from memgov.memories.visibility import not_hidden
 from memgov.notifications.notices.notify import notify, withdraw
 from memgov.retention.models import Stage, Sweep, Trigger
 from tenants.actors import Actor
@@ -72,7 +72,7 @@ def warn_of_age(occasion: object) -> None:
     if limit is not None:
         # A day more, because the next warning comes with tomorrow's sweep.
         horizon = timezone.now() + AGE_WARNING + timedelta(days=1)
-        ageing = unconcealed().filter(created_at__lt=horizon - timedelta(limit))
+        ageing = not_hidden().filter(created_at__lt=horizon - timedelta(limit))
         count = ageing.exclude(state=State.DELETED).exclude(frozen()).count()
     if count:
         by = timezone.localdate(horizon, current_policy().zone) + timedelta(days=1)
@@ -135,7 +135,7 @@ def start_scheduled_sweep(tenant: Tenant) -> None:
                 start_sweep(actor=actor, trigger=Trigger.SCHEDULE, day=day)
 
 
-def watch_quota(*, may_sweep: bool) -> None:
+def check_quota_pressure(*, may_sweep: bool) -> None:
     """After usage has grown: warn when the quota is near, and sweep early when it is urgent."""
     tenant, policy = locked_tenant(), current_policy()
     used, quota = tenant.memory_count, tenant.max_memories

@@ -9,11 +9,11 @@ from memgov.text.claims.claim import (
     MANAGER,
     SPEAKER,
     TEAM,
+    Cardinality,
     Claim,
-    Holds,
-    holds_of,
-    holds_of_version,
-    usual_name,
+    canonical_name,
+    cardinality_of,
+    cardinality_of_version,
 )
 from memgov.text.claims.vocabulary import is_firm, level_of
 from memgov.text.sentences import HAN
@@ -46,17 +46,17 @@ _LATIN_NAME = re.compile(r"[A-Z][\w .-]*", re.ASCII)
 _RULES = [
     (re.compile(pattern), attribute, holds, relation)
     for pattern, attribute, holds, relation in (
-        (rf"(?:居住在|住在|搬到|搬去)了?{_NAME}", HOME, Holds.ONE, True),
-        (rf"在{_NAME}(?:工作|上班|任职|就职)", EMPLOYER, Holds.ONE, True),
-        (rf"(?:跳槽到|就职于|任职于|入职)了?{_NAME}", EMPLOYER, Holds.ONE, True),
-        (rf"(?:部署在|运行在){_NAME}上?", "runs on", Holds.PROBABLY_ONE, True),
-        (rf"由{_NAME}负责", "owned by", Holds.PROBABLY_ONE, True),
-        (rf"依赖于?{_NAME}", "depends on", Holds.MANY, True),
-        (r"使?用([A-Za-z][\w .+#-]*)", "uses", Holds.MANY, True),
-        (r"叫((?![了车])\w{2,3})", "name", Holds.PROBABLY_ONE, False),
-        (r"(\d{1,3})岁", "age", Holds.ONE, False),
-        (r"对(.+?)不?过敏", "allergic to", Holds.MANY, False),
-        (r"(?:喜欢|爱|讨厌)(.+)", "likes", Holds.MANY, False),
+        (rf"(?:居住在|住在|搬到|搬去)了?{_NAME}", HOME, Cardinality.ONE, True),
+        (rf"在{_NAME}(?:工作|上班|任职|就职)", EMPLOYER, Cardinality.ONE, True),
+        (rf"(?:跳槽到|就职于|任职于|入职)了?{_NAME}", EMPLOYER, Cardinality.ONE, True),
+        (rf"(?:部署在|运行在){_NAME}上?", "runs on", Cardinality.PROBABLY_ONE, True),
+        (rf"由{_NAME}负责", "owned by", Cardinality.PROBABLY_ONE, True),
+        (rf"依赖于?{_NAME}", "depends on", Cardinality.MANY, True),
+        (r"使?用([A-Za-z][\w .+#-]*)", "uses", Cardinality.MANY, True),
+        (r"叫((?![了车])\w{2,3})", "name", Cardinality.PROBABLY_ONE, False),
+        (r"(\d{1,3})岁", "age", Cardinality.ONE, False),
+        (r"对(.+?)不?过敏", "allergic to", Cardinality.MANY, False),
+        (r"(?:喜欢|爱|讨厌)(.+)", "likes", Cardinality.MANY, False),
     )
 ]
 
@@ -67,14 +67,20 @@ def _entity(subject: str) -> str:
 
 def _of_attribute(subject: str, value: str) -> Claim | None:
     if role := re.fullmatch("我的(.+)", value):
-        attribute = usual_name(role[1])
-        return Claim(SPEAKER, attribute, subject, holds_of(attribute) or Holds.MANY, target=subject)
+        attribute = canonical_name(role[1])
+        return Claim(
+            SPEAKER,
+            attribute,
+            subject,
+            cardinality_of(attribute) or Cardinality.MANY,
+            target=subject,
+        )
     owner = _OWNER.fullmatch(subject) if _entity(subject) == subject else None
-    attribute = usual_name(owner[2] or owner[4] if owner else subject)
-    if (holds := holds_of(attribute)) is None:
+    attribute = canonical_name(owner[2] or owner[4] if owner else subject)
+    if (holds := cardinality_of(attribute)) is None:
         return None
     if not _LOOKS_LIKE_VALUE.search(value) and (len(value) > 3 or value.endswith("人")):
-        holds = min(holds, Holds.PROBABLY_ONE)
+        holds = min(holds, Cardinality.PROBABLY_ONE)
     if not owner:
         return Claim(subject, "be", value, holds)
     target = value if attribute in (MANAGER, EMPLOYER) else ""
@@ -86,10 +92,10 @@ def _claim(subject: str, predicate: str) -> Claim | None:
     if stated and (claim := _of_attribute(subject, stated[1])):
         return claim
     if predicate.startswith("负责") and entity and predicate[2:]:
-        return Claim(predicate[2:], "owned by", entity, Holds.PROBABLY_ONE, target=entity)
+        return Claim(predicate[2:], "owned by", entity, Cardinality.PROBABLY_ONE, target=entity)
     if used := _VERSIONED.fullmatch(predicate):
         name, number = used.groups()
-        holds = holds_of_version(name, number)
+        holds = cardinality_of_version(name, number)
         return Claim(entity, f"{name} version", f"{name} {number}", holds, target=name)
     for pattern, attribute, holds, relation in _RULES:
         if found := pattern.fullmatch(predicate):
@@ -101,14 +107,14 @@ def _claim(subject: str, predicate: str) -> Claim | None:
                 is_firm(value) or _LATIN_NAME.fullmatch(value)
             )
             if doubtful or entity.startswith("我"):
-                holds = min(holds, Holds.PROBABLY_ONE)
+                holds = min(holds, Cardinality.PROBABLY_ONE)
             negated = predicate.startswith("讨厌") or predicate.endswith("不过敏")
             changed = predicate.startswith(("搬", "跳槽", "入职"))
             return Claim(entity, attribute, value, holds, negated, value * relation, changed)
     predicate = re.sub("^是(?=在)", "", predicate)
     frame, typed = _TYPED.subn("[]", predicate)
     if typed and "每" not in subject + predicate:
-        return Claim(entity, frame, predicate, Holds.PROBABLY_ONE)
+        return Claim(entity, frame, predicate, Cardinality.PROBABLY_ONE)
     # A lone character is as often part of a word as it is a verb.
     return Claim(entity, "", predicate) if entity in (SPEAKER, TEAM) else None
 

@@ -25,7 +25,7 @@ _NUMBER = re.compile(r"\d+(?:[.,:]\d+)*")
 _PIECE = re.compile(r"[^\W\d_\u3400-\u9fff]+|\d+|[\u3400-\u9fff]")
 
 
-class Holds(IntEnum):
+class Cardinality(IntEnum):
     """How many values an attribute has at a time."""
 
     MANY = 0
@@ -33,7 +33,7 @@ class Holds(IntEnum):
     ONE = 2
 
 
-class Clash(IntEnum):
+class Contradiction(IntEnum):
     NONE = 0
     UNSURE = 1
     SURE = 2
@@ -45,7 +45,7 @@ class Claim:
     attribute: str
     # Without articles, but in its own letter case, which can tell two codes or units apart.
     value: str
-    holds: Holds = Holds.MANY
+    holds: Cardinality = Cardinality.MANY
     negated: bool = False
     # The other entity, if this is a relation.
     target: str = ""
@@ -75,14 +75,14 @@ def _within(part: str, whole: str) -> bool:
     return f" {outer} ".startswith(f" {inner} ")
 
 
-def _sureness_of_places(older: Claim, newer: Claim) -> Clash:
+def _sureness_of_places(older: Claim, newer: Claim) -> Contradiction:
     """A district, its city and its country are all true at once."""
     levels = {level_of(older.value), level_of(newer.value)}
     if None in levels or levels == {DISTRICT}:
-        return Clash.UNSURE
+        return Contradiction.UNSURE
     if len(levels) == 1:
-        return Clash.SURE
-    return Clash.UNSURE if newer.changed else Clash.NONE
+        return Contradiction.SURE
+    return Contradiction.UNSURE if newer.changed else Contradiction.NONE
 
 
 def _kind_of(claim: Claim) -> str | None:
@@ -103,34 +103,38 @@ def _kind_of(claim: Claim) -> str | None:
     return CLASSES.get(word) or CHOICES.get(word) or next(known, None)
 
 
-def clash(older: Claim, newer: Claim) -> Clash:
+def contradiction_of(older: Claim, newer: Claim) -> Contradiction:
     """For two claims about one entity and topic."""
     if older.value.casefold() == newer.value.casefold():
         if older.negated == newer.negated:
-            return Clash.NONE
+            return Contradiction.NONE
         # "Dana does not maintain billing" leaves open that she owns it.
         denied = (older if older.negated else newer).predicate
         is_same_verb = not denied or older.predicate == newer.predicate
-        return Clash.SURE if older.value == newer.value and is_same_verb else Clash.UNSURE
+        return (
+            Contradiction.SURE
+            if older.value == newer.value and is_same_verb
+            else Contradiction.UNSURE
+        )
     if older.negated or newer.negated or older.added or newer.added:
-        return Clash.NONE
-    most = Clash(min(older.holds, newer.holds))
+        return Contradiction.NONE
+    most = Contradiction(min(older.holds, newer.holds))
     if _within(older.value, newer.value) or _within(newer.value, older.value):
         # "Python 3.11" and "Python 3.11.4".
-        return min(most, Clash.UNSURE) if older.given or newer.given else Clash.NONE
+        return min(most, Contradiction.UNSURE) if older.given or newer.given else Contradiction.NONE
     if older.given or newer.given:
         return most
     if older.vague != newer.vague:
-        return min(most, Clash.UNSURE)
+        return min(most, Contradiction.UNSURE)
     if older.attribute == HOME:
         return min(most, _sureness_of_places(older, newer))
     # "My manager is Dana" and "My manager is French" answer two different questions.
     kind = _kind_of(older)
     if not newer.replaces and (kind is None or kind != _kind_of(newer)):
-        return min(most, Clash.UNSURE)
+        return min(most, Contradiction.UNSURE)
     units = {_NUMBER.sub("", c.value) for c in (older, newer) if _NUMBER.match(c.value)}
     # "2 minutes" may be "120 seconds".
-    return min(most, Clash.UNSURE) if len(units) > 1 else most
+    return min(most, Contradiction.UNSURE) if len(units) > 1 else most
 
 
 # The names of attributes, and which of them have one value at a time.
@@ -177,21 +181,23 @@ _SOFTWARE = re.compile(
 )
 
 
-def usual_name(attribute: str) -> str:
+def canonical_name(attribute: str) -> str:
     words = attribute.casefold().replace("_", " ").split()
     name = " ".join(_SPELLINGS.get(word, word) for word in words)
     return _USUAL.get(name, name)
 
 
-def holds_of(attribute: str) -> Holds | None:
+def cardinality_of(attribute: str) -> Cardinality | None:
     """For a usual name. None if it is not known."""
     if _ONE.fullmatch(attribute):
-        return Holds.ONE
+        return Cardinality.ONE
     if _MANY.fullmatch(attribute):
-        return Holds.MANY
-    return Holds.PROBABLY_ONE if _PROBABLY_ONE.fullmatch(attribute) else None
+        return Cardinality.MANY
+    return Cardinality.PROBABLY_ONE if _PROBABLY_ONE.fullmatch(attribute) else None
 
 
-def holds_of_version(name: str, number: str) -> Holds:
+def cardinality_of_version(name: str, number: str) -> Cardinality:
     """The number in "Room 4" is no version."""
-    return Holds.ONE if "." in number or _SOFTWARE.fullmatch(name) else Holds.PROBABLY_ONE
+    return (
+        Cardinality.ONE if "." in number or _SOFTWARE.fullmatch(name) else Cardinality.PROBABLY_ONE
+    )

@@ -12,15 +12,15 @@ from memgov.text.claims.claim import (
     MANAGER,
     SPEAKER,
     TEAM,
+    Cardinality,
     Claim,
-    Holds,
-    holds_of,
-    holds_of_version,
-    usual_name,
+    canonical_name,
+    cardinality_of,
+    cardinality_of_version,
 )
 from memgov.text.claims.vocabulary import is_firm, is_person, level_of
 
-LONGEST_SUBJECT = 5
+MAX_SUBJECT = 5
 
 _NAME = r"[A-Z][\w&.+#'-]*(?: [A-Z0-9][\w&.+#'-]*){0,3}"
 _THING = r"(?:[\w.+#/-]+ ){0,2}[\w.+#/-]+"
@@ -42,38 +42,43 @@ _DIGIT = re.compile(r"\d")
 class _Rule(NamedTuple):
     pattern: re.Pattern[str]
     attribute: str
-    holds: Holds = Holds.MANY
+    holds: Cardinality = Cardinality.MANY
     relation: bool = False
     changed: bool = False
     negated: bool = False
 
 
-def _rule(pattern: str, attribute: str, holds: Holds = Holds.MANY, **flags: bool) -> _Rule:
+def _rule(
+    pattern: str, attribute: str, holds: Cardinality = Cardinality.MANY, **flags: bool
+) -> _Rule:
     return _Rule(re.compile(pattern), attribute, holds, **flags)
 
 
 _RULES = (
-    _rule(rf"(?:live|be based|be living) in ({_NAME})", HOME, Holds.ONE, relation=True),
-    _rule(rf"(?:moved|relocated) to ({_NAME})", HOME, Holds.ONE, relation=True, changed=True),
+    _rule(rf"(?:live|be based|be living) in ({_NAME})", HOME, Cardinality.ONE, relation=True),
+    _rule(rf"(?:moved|relocated) to ({_NAME})", HOME, Cardinality.ONE, relation=True, changed=True),
     _rule(
-        rf"(?:work at|be working at|be employed by) ({_NAME})", EMPLOYER, Holds.ONE, relation=True
+        rf"(?:work at|be working at|be employed by) ({_NAME})",
+        EMPLOYER,
+        Cardinality.ONE,
+        relation=True,
     ),
     # One can join a club.
-    _rule(rf"joined ({_NAME})", EMPLOYER, Holds.PROBABLY_ONE, relation=True, changed=True),
-    _rule(rf"(?:left|quit) ({_NAME})", EMPLOYER, Holds.ONE, changed=True, negated=True),
-    _rule(rf"work as ({_THING})", JOB, Holds.PROBABLY_ONE),
-    _rule(rf"report to ({_NAME})", MANAGER, Holds.ONE, relation=True),
-    _rule(rf"be married to ({_NAME})", "married to", Holds.ONE, relation=True),
-    _rule(rf"be (?:called|named) ({_NAME})", "name", Holds.PROBABLY_ONE),
-    _rule(r"be (\d{1,3}) years old", "age", Holds.ONE),
+    _rule(rf"joined ({_NAME})", EMPLOYER, Cardinality.PROBABLY_ONE, relation=True, changed=True),
+    _rule(rf"(?:left|quit) ({_NAME})", EMPLOYER, Cardinality.ONE, changed=True, negated=True),
+    _rule(rf"work as ({_THING})", JOB, Cardinality.PROBABLY_ONE),
+    _rule(rf"report to ({_NAME})", MANAGER, Cardinality.ONE, relation=True),
+    _rule(rf"be married to ({_NAME})", "married to", Cardinality.ONE, relation=True),
+    _rule(rf"be (?:called|named) ({_NAME})", "name", Cardinality.PROBABLY_ONE),
+    _rule(r"be (\d{1,3}) years old", "age", Cardinality.ONE),
     _rule(r"be allergic to (.+)", "allergic to"),
     _rule(
         rf"(?:be deployed|be hosted|run) (?:on|to|in) ({_NAME})",
         "runs on",
-        Holds.PROBABLY_ONE,
+        Cardinality.PROBABLY_ONE,
         relation=True,
     ),
-    _rule(rf"be (?:located )?in ({_NAME})", "is in", Holds.PROBABLY_ONE, relation=True),
+    _rule(rf"be (?:located )?in ({_NAME})", "is in", Cardinality.PROBABLY_ONE, relation=True),
     _rule(rf"(?:depend on|require) ({_THING})", "depends on", relation=True),
     _rule(rf"(?:belong to|be part of) ({_THING})", "part of", relation=True),
     _rule(rf"(?:manage|lead) ({_THING})", "leads", relation=True),
@@ -123,7 +128,7 @@ def _parts(clause: str) -> _Parts | None:
     first, *others = clause.split()
     dropped = words.ARTICLES | words.FILLERS
     tokens = [first] * (first.lower() not in dropped) + [t for t in others if t not in dropped]
-    for place in range(min(len(tokens), LONGEST_SUBJECT + 1)):
+    for place in range(min(len(tokens), MAX_SUBJECT + 1)):
         if found := _verb_at(tokens, place):
             verb, end, negated = found
             subject, rest = " ".join(tokens[:place]), tokens[end:]
@@ -155,23 +160,26 @@ def _by_frame(entity: str, predicate: str) -> Claim:
     classes = [_class_of(token, choosing=verb == "prefer") for token in rest]
     if not any(classes) or "every" in rest:
         if verb == "be" and entity and _IS_NAME.fullmatch(" ".join(rest)):
-            return Claim(entity, verb, " ".join(rest), Holds.PROBABLY_ONE)
+            return Claim(entity, verb, " ".join(rest), Cardinality.PROBABLY_ONE)
         return Claim(entity, verb, " ".join(rest))
     frame = [f"[{kind}]" if kind else token for token, kind in zip(rest, classes, strict=True)]
     is_plain_choice = len(rest) == 2 and classes[0] in ("seat", "theme")
-    holds = Holds.ONE if is_plain_choice else Holds.PROBABLY_ONE
+    holds = Cardinality.ONE if is_plain_choice else Cardinality.PROBABLY_ONE
     return Claim(entity, " ".join([verb, *frame]), " ".join(rest), holds)
 
 
 def _of_attribute(subject: str, predicate: str) -> Claim | None:
     """ "My manager is Dana", "The timeout is 30 seconds" and "Dana is my manager"."""
     if (role := _ROLE.fullmatch(predicate)) and _IS_NAME.fullmatch(subject):
-        attribute = usual_name(role[2])
-        holds = holds_of(attribute) or Holds.MANY
+        attribute = canonical_name(role[2])
+        holds = cardinality_of(attribute) or Cardinality.MANY
         return Claim(_entity(role[1]), attribute, subject, holds, target=subject)
     owner = _OWNER.fullmatch(subject)
-    attribute = usual_name(owner[3] if owner else subject)
-    known, value = holds_of(attribute), re.sub(r"^be (?:(?:on|at) (?=[A-Z\d]))?", "", predicate)
+    attribute = canonical_name(owner[3] if owner else subject)
+    known, value = (
+        cardinality_of(attribute),
+        re.sub(r"^be (?:(?:on|at) (?=[A-Z\d]))?", "", predicate),
+    )
     if not predicate.startswith("be ") or known is None or not _entity(subject):
         return None
     is_name = bool(_IS_NAME.fullmatch(value))
@@ -180,10 +188,10 @@ def _of_attribute(subject: str, predicate: str) -> Claim | None:
     if not is_value and not (" " in attribute and " " not in value):
         return None
     doubtful = not is_name and not _DIGIT.match(value) and value not in words.CLASSES
-    holds = min(known, Holds.PROBABLY_ONE) if doubtful else known
+    holds = min(known, Cardinality.PROBABLY_ONE) if doubtful else known
     # "My employer is German".
     if attribute == EMPLOYER and not is_firm(value):
-        holds = min(holds, Holds.PROBABLY_ONE)
+        holds = min(holds, Cardinality.PROBABLY_ONE)
     if not owner:
         return Claim(subject, "be", value, holds)
     target = value if is_name and attribute in (MANAGER, EMPLOYER, HOME) else ""
@@ -193,9 +201,9 @@ def _of_attribute(subject: str, predicate: str) -> Claim | None:
 def _of_ownership(entity: str, predicate: str) -> Claim | None:
     """Told from the side of the thing, which has one owner while an owner has many things."""
     if owned := _OWNED.fullmatch(predicate):
-        return Claim(entity, "owned by", owned[1], Holds.PROBABLY_ONE, target=owned[1])
+        return Claim(entity, "owned by", owned[1], Cardinality.PROBABLY_ONE, target=owned[1])
     if (owns := _OWNS.fullmatch(predicate)) and _IS_NAME.fullmatch(entity):
-        return Claim(owns[1], "owned by", entity, Holds.PROBABLY_ONE, target=entity)
+        return Claim(owns[1], "owned by", entity, Cardinality.PROBABLY_ONE, target=entity)
     return None
 
 
@@ -205,19 +213,19 @@ def _claim(subject: str, predicate: str) -> Claim | None:
         return claim
     if used := _VERSIONED.fullmatch(predicate):
         name, number = used.groups()
-        holds = holds_of_version(name, number)
+        holds = cardinality_of_version(name, number)
         return Claim(entity, f"{name} version", f"{name} {number}", holds, target=name)
     if served := _WORKS_FOR.fullmatch(predicate):
         name = served[1]
         doubtful = is_person(name) or level_of(name) or _OWNER.fullmatch(entity)
-        holds = Holds.PROBABLY_ONE if doubtful else Holds.ONE
+        holds = Cardinality.PROBABLY_ONE if doubtful else Cardinality.ONE
         return Claim(entity, EMPLOYER, name, holds, target=name, vague=not is_firm(name))
     for rule in _RULES:
         if found := rule.pattern.fullmatch(predicate):
             value, holds = found[1], rule.holds
             # "My sister" may be one of several, and one can work at a place.
             if _OWNER.fullmatch(entity) or (rule.attribute == EMPLOYER and level_of(value)):
-                holds = min(holds, Holds.PROBABLY_ONE)
+                holds = min(holds, Cardinality.PROBABLY_ONE)
             target = value if rule.relation else ""
             return Claim(entity, rule.attribute, value, holds, rule.negated, target, rule.changed)
     return None if predicate.split()[0] in words.RESULTS else _by_frame(entity, predicate)
@@ -241,7 +249,7 @@ def read_clause(clause: str) -> Claim | None:
     doubtful |= claim.attribute == EMPLOYER and f" the {claim.value}" in clause
     return replace(
         claim,
-        holds=min(claim.holds, Holds.PROBABLY_ONE) if doubtful else claim.holds,
+        holds=min(claim.holds, Cardinality.PROBABLY_ONE) if doubtful else claim.holds,
         replaces=claim.attribute != EMPLOYER and bool(_REPLACED.search(clause)),
         predicate=parts.predicate * (claim.attribute in _OF_SEVERAL_VERBS and not claim.negated),
         negated=claim.negated or parts.negated,

@@ -5,20 +5,20 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 from memgov.text.claims import chinese, english, vocabulary
-from memgov.text.claims.claim import Claim, Clash, Holds, clash
+from memgov.text.claims.claim import Cardinality, Claim, Contradiction, contradiction_of
 from memgov.text.claims.vocabulary import CONTRACTIONS, THIRD_PERSON
-from memgov.text.sentences import HAN, Sentence, sentences, split_label, tidy
+from memgov.text.sentences import HAN, Sentence, normalize, sentences, split_label
 
 # The built-in reader of facts. It reads short, plain statements, and passes over the rest.
 
-LONGEST = 300
+MAX_LENGTH = 300
 
 _ENGLISH_BREAK = re.compile(r",? (?:and|but) (?=(?:I|[Ww]e|[Mm]y|[Oo]ur)\b)|, ")
 _CHINESE_BREAK = re.compile(r",(?!\d{3}) ?")
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class Claims:
     claims: tuple[Claim, ...] = ()
     # The text says this one thing and nothing else, so no other fact goes with it.
     whole: bool = False
@@ -43,10 +43,10 @@ def is_assertion(sentence: Sentence) -> bool:
     return "?" not in sentence.written and not hedge.search(sentence.written.rstrip("。!"))
 
 
-def read(text: str) -> Reading:
+def parse_claims(text: str) -> Claims:
     """In a line of a transcript, "Ana: I moved", the "I" is not the subject, so none is read."""
-    if len(text) > LONGEST or split_label(text := tidy(text))[0]:
-        return Reading()
+    if len(text) > MAX_LENGTH or split_label(text := normalize(text))[0]:
+        return Claims()
     found: list[Claim | None] = []
     for sentence in sentences(text):
         reader = chinese if sentence.is_chinese else english
@@ -54,19 +54,19 @@ def read(text: str) -> Reading:
     claims = tuple(filter(None, found))
     if len(claims) < len(found):
         # What was not understood may qualify what was.
-        claims = tuple(replace(c, holds=min(c.holds, Holds.PROBABLY_ONE)) for c in claims)
-    return Reading(claims, whole=len(found) == len(claims) == 1)
+        claims = tuple(replace(c, holds=min(c.holds, Cardinality.PROBABLY_ONE)) for c in claims)
+    return Claims(claims, whole=len(found) == len(claims) == 1)
 
 
-def clash_of_texts(older: Reading, newer: Reading) -> Clash:
+def contradiction_of_texts(older: Claims, newer: Claims) -> Contradiction:
     clashes = [
-        clash(first, second)
+        contradiction_of(first, second)
         for first in older.claims
         for second in newer.claims
         if (first.entity.casefold(), first.topic) == (second.entity.casefold(), second.topic)
     ]
-    worst = max(clashes, default=Clash.NONE)
-    return worst if older.whole else min(worst, Clash.UNSURE)
+    worst = max(clashes, default=Contradiction.NONE)
+    return worst if older.whole else min(worst, Contradiction.UNSURE)
 
 
 # Whether two wordings of a statement differ only in true synonyms.
@@ -121,7 +121,7 @@ def _words(text: str) -> Counter[str]:
 
 def is_rewording(first: str, second: str) -> bool:
     """Say whether two texts with the same claim differ only in synonyms and word order."""
-    texts = tidy(first), tidy(second)
+    texts = normalize(first), normalize(second)
     one, other = map(_words, texts)
     # "The cache is full" and "Cache is full".
     optional = {"the"} if any(text.lower().startswith("the ") for text in texts) else set()

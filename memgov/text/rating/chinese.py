@@ -208,7 +208,7 @@ BIOGRAPHY = pattern(
     rf"[有养]了?{COUNT}[个只条](?:孩子|儿子|女儿|猫|狗|哥哥|姐姐|弟弟|妹妹)",
 )
 
-SIGNS = {
+FEATURES = {
     "greeting": pattern(
         terms("""
             你好 您好 早上好 早安 晚安 再见 拜拜 谢谢 多谢 感谢 不客气 没关系 辛苦了 回头聊 抱歉
@@ -280,7 +280,7 @@ CHINESE = Language(
     question=QUESTION,
     unreal=UNREAL,
     doubt=DOUBT,
-    signs=SIGNS,
+    features=FEATURES,
     preference=PREFERENCE,
     task=TASK,
     environment=ENVIRONMENT,

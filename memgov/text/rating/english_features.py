@@ -114,7 +114,7 @@ HABIT = words(
     terms("usually regularly daily weekly routine (?:once|twice|times)_a_(?:day|week|month|year)"),
 )
 
-SIGNS = {
+FEATURES = {
     "greeting": words(
         terms("""
             hi hello hey bye goodbye thanks thank_you good_(?:morning|night|luck) see_you take_care

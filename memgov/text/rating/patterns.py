@@ -47,7 +47,7 @@ class Language:
     question: Pattern  # a clause that asks, even with no question mark
     unreal: Pattern  # the clause is supposed, fictional or general
     doubt: Pattern  # what follows in the clause is doubted or denied
-    signs: Mapping[str, Pattern]  # features of the model, by name
+    features: Mapping[str, Pattern]  # features of the model, by name
     preference: Pattern
     task: Pattern
     environment: Pattern

@@ -75,7 +75,7 @@ def _signs(statements: list[Sentence], *, out_of: int) -> dict[str, float]:
             {
                 name
                 for language in languages_of(sentence)
-                for name, sign in language.signs.items()
+                for name, sign in language.features.items()
                 if sign.search(sentence.lower)
             }
         )
@@ -89,7 +89,7 @@ _REACH = 120
 _DIGIT = re.compile(r"\d")
 
 
-def lasting_reasons(sentences: Iterable[Sentence]) -> tuple[str, ...]:
+def permanent_reasons(sentences: Iterable[Sentence]) -> tuple[str, ...]:
     """The reason of each rule that one of the sentences asserts."""
     reasons = (
         rule.reason
@@ -129,13 +129,13 @@ def _asserts(sentence: str, rule: Rule, language: Language) -> bool:
 
 # The built-in rater: explicit rules for what lasts, and a small linear model for the rest.
 
-__all__ = ["LASTING", "MODEL_CEILING", "REASONS", "Rating", "rate"]
+__all__ = ["MODEL_CEILING", "PERMANENT", "REASONS", "Rating", "rate"]
 
-LASTING = 0.9
+PERMANENT = 0.9
 MODEL_CEILING = 0.8  # below LASTING, so that the model alone never protects a memory
 
 _WEIGHTS: dict[str, float] = json.loads(files(__package__).joinpath("weights.json").read_bytes())
-_MOST_REASONS = 4
+_MAX_REASONS = 4
 _NOTABLE_EFFECT = 0.15
 
 
@@ -155,7 +155,7 @@ def rate(
     effects = {name: _WEIGHTS[name] * value for name, value in features.items()}
     worth = 1 / (1 + math.exp(-_WEIGHTS["bias"] - sum(effects.values())))
     if permanent_reasons:
-        return Rating(round(LASTING + (1 - LASTING) * worth, 4), permanent_reasons)
+        return Rating(round(PERMANENT + (1 - PERMANENT) * worth, 4), permanent_reasons)
     return Rating(round(MODEL_CEILING * worth, 4), _explain(effects))
 
 
@@ -164,7 +164,7 @@ def _explain(effects: dict[str, float]) -> tuple[str, ...]:
         name for name in effects if name in REASONS and abs(effects[name]) >= _NOTABLE_EFFECT
     ]
     notable.sort(key=lambda name: -abs(effects[name]))
-    return tuple(notable[:_MOST_REASONS]) or ("plain",)
+    return tuple(notable[:_MAX_REASONS]) or ("plain",)
 
 
 # Infers a memory's time-to-live class.

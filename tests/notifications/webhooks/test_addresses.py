@@ -5,7 +5,7 @@ from ipaddress import ip_network
 import pytest
 
 from memgov.core.errors import InvalidError
-from memgov.notifications.webhooks.addresses import check_url, may_reach
+from memgov.notifications.webhooks.addresses import check_url, is_allowed_address
 
 NOT_PUBLIC = """
 127.0.0.1 0.0.0.0 10.1.2.3 172.16.0.1 192.168.1.1 169.254.0.7 100.64.0.1 224.0.0.1 255.255.255.255
@@ -15,20 +15,20 @@ NOT_PUBLIC = """
 
 @pytest.mark.parametrize("address", NOT_PUBLIC)
 def test_an_address_that_is_not_public_is_refused(address):
-    assert not may_reach(address, scheme="https", allowed=[])
+    assert not is_allowed_address(address, scheme="https", allowed=[])
 
 
 @pytest.mark.parametrize("address", ["93.184.216.34", "2606:2800:220:1::1", "64:ff9b::5db8:d822"])
 def test_a_public_address_takes_https(address):
-    assert may_reach(address, scheme="https", allowed=[])
-    assert not may_reach(address, scheme="http", allowed=[])
+    assert is_allowed_address(address, scheme="https", allowed=[])
+    assert not is_allowed_address(address, scheme="http", allowed=[])
 
 
 def test_the_operator_allows_a_network_and_no_more():
     allowed = [ip_network("10.1.0.0/16")]
-    assert may_reach("10.1.2.3", scheme="http", allowed=allowed)
-    assert may_reach("::ffff:10.1.2.3", scheme="http", allowed=allowed)
-    assert not may_reach("10.2.2.3", scheme="https", allowed=allowed)
+    assert is_allowed_address("10.1.2.3", scheme="http", allowed=allowed)
+    assert is_allowed_address("::ffff:10.1.2.3", scheme="http", allowed=allowed)
+    assert not is_allowed_address("10.2.2.3", scheme="https", allowed=allowed)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 
 from memgov.home import SetupError, read_record
 from memgov.operations.local import roles, servers
-from memgov.operations.local.folders import Layout
+from memgov.operations.local.folders import HomeFolders
 from tests import instances
 from tests.operations.local.support import call, child, contents, new_key, sweep_through_the_worker
 
@@ -48,7 +48,7 @@ def database(outside):
 
 @pytest.fixture
 def layout(make_instance):
-    return Layout.of(make_instance().home)
+    return HomeFolders.of(make_instance().home)
 
 
 def test_a_role_that_bypasses_row_security_never_serves(database, layout):

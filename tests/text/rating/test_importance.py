@@ -10,7 +10,7 @@ from benchmarks.importance_sets import read_set
 from memgov.text.analysis import Analysis
 from memgov.text.rating.chinese import CHINESE
 from memgov.text.rating.english import ENGLISH
-from memgov.text.rating.rater import LASTING, MODEL_CEILING, REASONS, content_words
+from memgov.text.rating.rater import MODEL_CEILING, PERMANENT, REASONS, content_words
 
 WEIGHTS = json.loads(files("memgov.text.rating").joinpath("weights.json").read_text())
 
@@ -39,7 +39,7 @@ def rate(text, **context):
 )
 def test_a_lasting_fact_is_rated_for_protection_with_its_reason(text, reason):
     rating = rate(text)
-    assert rating.importance >= LASTING
+    assert rating.importance >= PERMANENT
     assert rating.reasons == (reason,)
 
 
@@ -63,7 +63,7 @@ def test_asking_denying_supposing_or_mentioning_protects_nothing(text):
 
 def test_every_text_of_the_tuning_set_is_judged_as_labelled():
     rows = read_set("protection_tuning")
-    protected = {row["text"] for row in rows if rate(row["text"]).importance >= LASTING}
+    protected = {row["text"] for row in rows if rate(row["text"]).importance >= PERMANENT}
     assert protected == {row["text"] for row in rows if row["label"] == "core"}
 
 
@@ -126,7 +126,7 @@ def test_any_text_gets_a_rating_in_range_with_known_reasons(text, previous):
 @pytest.mark.parametrize("language", [ENGLISH, CHINESE])
 def test_every_rule_has_a_phrase_and_every_sign_a_weight(language):
     assert {rule.reason for rule in language.rules} <= set(REASONS)
-    assert set(language.signs) <= set(REASONS) & set(WEIGHTS)
+    assert set(language.features) <= set(REASONS) & set(WEIGHTS)
 
 
 def test_the_shipped_weights_are_what_the_script_fits():

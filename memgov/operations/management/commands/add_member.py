@@ -4,7 +4,7 @@ from django.core.management.base import CommandParser
 from django.db import transaction
 
 from memgov.accounts.members import ensure_user, set_role
-from memgov.core.commands import ServiceCommand, tenant_called
+from memgov.core.commands import ServiceCommand, get_tenant
 from tenants.actors import Actor
 from tenants.roles import Role
 
@@ -20,7 +20,7 @@ class Command(ServiceCommand):
 
     @transaction.atomic
     def run(self, **options: Any) -> dict[str, Any]:
-        actor, role = Actor.system(tenant_called(options["slug"]), "command"), options["role"]
+        actor, role = Actor.system(get_tenant(options["slug"]), "command"), options["role"]
         user, password = ensure_user(options["email"])
         set_role(actor=actor, user=user, role=role)
         return {"email": user.email, "role": role, **({"password": password} if password else {})}

@@ -13,14 +13,14 @@ from django.core.management.base import CommandError, CommandParser
 from django.core.serializers.json import DjangoJSONEncoder
 from django.utils import timezone
 
-from memgov.core.commands import ServiceCommand, tenant_called
+from memgov.core.commands import ServiceCommand, get_tenant
 from memgov.core.errors import ServiceError
 from memgov.core.formats import BYTE_ORDER_MARK, csv_text
 from memgov.ingest.imports.cells import ORDERS
 from memgov.ingest.imports.formats import open_source
 from memgov.ingest.imports.importer import Result, import_memories, preview_file
 from memgov.ingest.imports.records import FORMAT_NAMES, Format, Options, Record, Source, quoted
-from memgov.ingest.imports.tables import REFUSAL_HEADER, TARGETS
+from memgov.ingest.imports.tables import ERROR_HEADER, TARGETS
 from memgov.memories.policy.models import policy_of
 from tenants.actors import Actor
 
@@ -73,7 +73,7 @@ def _refusals_to(path: Path | None, source: Source) -> Iterator[OnResult]:
             if isinstance(result, ServiceError):
                 file.write(csv_text([[record.line, result.detail, *record.original]]))
 
-        file.write(BYTE_ORDER_MARK + csv_text([[*REFUSAL_HEADER, *source.header]]))
+        file.write(BYTE_ORDER_MARK + csv_text([[*ERROR_HEADER, *source.header]]))
         yield note
 
 
@@ -118,7 +118,7 @@ class Command(ServiceCommand):
         add("--text-field", metavar="NAME", help="the field of the value that holds the text")
 
     def run(self, **options: Any) -> dict[str, Any]:
-        actor, path = Actor.system(tenant_called(options["slug"]), "import"), options["file"]
+        actor, path = Actor.system(get_tenant(options["slug"]), "import"), options["file"]
         given = {
             f.name: options[f.name] for f in fields(Options) if options.get(f.name) is not None
         }
@@ -163,8 +163,8 @@ class Command(ServiceCommand):
     ) -> dict[str, Any]:
         with timezone.override(policy_of(actor.tenant).zone):
             preview = preview_file(file, name, reading)
-        if preview.refusal or not preview.source:
-            raise CommandError(preview.refusal and _with_its_option(preview.refusal))
+        if preview.error or not preview.source:
+            raise CommandError(preview.error and _with_its_option(preview.error))
         rows = [
             {"line": line, "error": row.detail}
             if isinstance(row, ServiceError)

@@ -9,7 +9,7 @@ from django.db import connection
 
 from memgov.audit.signing import prepare_signing_key
 from memgov.compliance.closing.close import replay_closings
-from memgov.compliance.hold_flags import cover_everyone
+from memgov.compliance.hold_flags import refresh_all_flags
 from memgov.compliance.ledger_replay import replay_ledger
 from memgov.core.errors import ServiceError
 from memgov.core.storage import file_store
@@ -53,7 +53,7 @@ class Command(BaseCommand):
             # In this order: the chain records a restore before any other event.
             record_restores()
             replay_closings()
-            cover_everyone()
+            refresh_all_flags()
             replay_ledger()
             replay_journal()
             upgrade_all_memories()

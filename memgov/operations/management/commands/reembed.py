@@ -11,9 +11,9 @@ from rest_framework import serializers
 from rich.console import Console
 from rich.progress import Progress
 
-from memgov.core.commands import ServiceCommand, tenant_called
+from memgov.core.commands import ServiceCommand, get_tenant
 from memgov.core.errors import InvalidError
-from memgov.core.inputs import Name, Text, parse_json, refusal
+from memgov.core.inputs import Name, Text, parse_json, to_service_error
 from memgov.search import reembedding
 from memgov.search.embedding import ensure_model
 from memgov.search.models import EmbeddingModel
@@ -42,7 +42,7 @@ def _read_queries(path: Path) -> list[SearchQuery]:
             if line.strip():
                 queries.append(SearchQuery(**QueryLine().run_validation(parse_json(line))))
         except serializers.ValidationError as error:
-            raise CommandError(f"{path}, line {number}: {refusal(error)}") from None
+            raise CommandError(f"{path}, line {number}: {to_service_error(error)}") from None
         except InvalidError as error:
             raise CommandError(f"{path}, line {number}: {error}") from None
     if not queries:
@@ -89,7 +89,7 @@ class Command(ServiceCommand):
     def run(self, **options: Any) -> dict[str, Any]:
         if not 0 <= options["min_overlap"] <= 1:
             raise CommandError("--min-overlap must be from 0 to 1.")
-        actor = Actor.system(tenant_called(options["slug"]), "reembed")
+        actor = Actor.system(get_tenant(options["slug"]), "reembed")
         queries = _read_queries(options["queries"]) if options["queries"] else None
         under_way = reembedding.model_under_way(actor.tenant)
         name = ensure_model(options["model"] or under_way)

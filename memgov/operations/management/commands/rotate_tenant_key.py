@@ -3,7 +3,7 @@ from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
 
-from memgov.core.commands import ServiceCommand, tenant_called
+from memgov.core.commands import ServiceCommand, get_tenant
 from memgov.core.jobs.models import UNFINISHED
 from memgov.core.jobs.runner import run_job
 from memgov.operations.key_rotation import rotate_tenant_key
@@ -39,7 +39,7 @@ class Command(ServiceCommand):
     def run(self, **options: Any) -> dict[str, Any]:
         if bool(options["slugs"]) == options["all"]:
             raise CommandError("Name the tenants, or pass --all.")
-        tenants = [tenant_called(slug) for slug in dict.fromkeys(options["slugs"])] or list(
+        tenants = [get_tenant(slug) for slug in dict.fromkeys(options["slugs"])] or list(
             Tenant.objects.exclude(status=Tenant.Status.CLOSED).order_by("pk")
         )
         # All are begun first, so that the workers finish them if this command is cut short.
