@@ -127,7 +127,7 @@ def _notes_to_review(
     shared = [
         note
         for note, memory, digest in events
-        if memory in memories or (digest and digest not in identity.digests)
+        if note and (memory in memories or (digest and digest not in identity.digests))
     ]
     return {
         **dict.fromkeys(set(_naming(texts, identity.names)) - theirs.keys(), Cause.NAME_IN_TEXT),

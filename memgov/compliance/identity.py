@@ -137,7 +137,8 @@ def _alias_pairs(names: Iterable[str]) -> list[tuple[str, str]]:
     ]
     requests = Erasure.objects.filter(closed_at=None, digests__overlap=digests).order_by("pk")
     for typed, followed in requests.values_list("names", "digests"):
-        pairs += [(typed[0], alias) for alias in typed[1:] if _digest(alias) in followed]
+        if typed:
+            pairs += [(typed[0], alias) for alias in typed[1:] if _digest(alias) in followed]
     return pairs
 
 

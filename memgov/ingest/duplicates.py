@@ -277,6 +277,7 @@ def _reinforce(actor: Actor, existing: Memory, candidate: Memory, draft: Draft) 
             talk.save(update_fields=["active_at"])
     is_reworded = existing.fingerprint != candidate.fingerprint
     added = keep_wording(existing, candidate.content) if is_reworded else 0
+    data: dict[str, Any] = {"wording_versions": added} if added else {}
     return apply_changes(
         actor=actor,
         memory=existing,
@@ -284,5 +285,5 @@ def _reinforce(actor: Actor, existing: Memory, candidate: Memory, draft: Draft) 
         embedded=Embedded({}),
         action="memory.reinforced",
         restated=is_news,
-        **({"wording_versions": added} if added else {}),
+        **data,
     )

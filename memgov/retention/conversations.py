@@ -90,7 +90,8 @@ def _last_write(writes: Sequence[Memory], part: QuerySet[Memory]) -> datetime:
     latest = part.aggregate(
         created=Max("created_at"), repeated=Max(F("expires_at") - CONVERSATION_IDLE, filter=derived)
     )
-    return max([*(memory.created_at for memory in writes), *filter(None, latest.values())])
+    stored: list[datetime] = [at for at in latest.values() if at]
+    return max([*(memory.created_at for memory in writes), *stored])
 
 
 def trim_buffers(*, actor: Actor, writes: Sequence[Memory]) -> None:
@@ -109,7 +110,9 @@ def trim_buffers(*, actor: Actor, writes: Sequence[Memory]) -> None:
     theirs = Q(subject__in=subjects) | Q(subject=None)
     buffered = _buffered().filter(theirs, owned_by(actor), conversation__in=conversations)
     place = Window(
-        RowNumber(), partition_by=["conversation", "subject", "agent"], order_by=F("turn").desc()
+        RowNumber(),
+        partition_by=[F("conversation"), F("subject"), F("agent")],
+        order_by=F("turn").desc(),
     )
     places = buffered.annotate(place=place).values_list("pk", "place", "conversation", "subject")
     rows = [row for row in places if row[2:] in by_part]
