@@ -1,4 +1,4 @@
-"""Whether a draft may be written at all, decided before anything of it is stored."""
+"""Checks that a draft may be written, before anything is stored."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
@@ -27,9 +27,9 @@ def raise_for(errors: Mapping[int, ServiceError]) -> None:
 
 
 def imported_id(exported: UUID) -> UUID:
-    """The id that an exported memory gets here: the same each time, yet unlike any other tenant's.
+    """Derive the local id of an exported memory: stable, but different in each tenant.
 
-    Its leading bytes, which hold the time, stay.
+    The leading bytes, which hold the time, are kept.
     """
     return UUID(bytes=exported.bytes[:10] + current_keyring().digest("import", str(exported), 6))
 
@@ -60,13 +60,13 @@ def _people(draft: Draft) -> list[str]:
 
 
 def _exported_ids(draft: Draft) -> list[UUID]:
-    """Its own and its sources', as they were exported and as they would be here."""
+    """Return the ids of an exported draft and its sources, both as exported and as imported."""
     ids = [draft["id"], *draft.get("derived_from", ())] if "id" in draft else []
     return [*ids, *map(imported_id, ids)]
 
 
-class _Erased:
-    """What erasures have barred, of all that some drafts name."""
+class _Tombstones:
+    """The tombstones of the subjects, memories and external ids that some drafts name."""
 
     def __init__(self, drafts: Sequence[Draft]) -> None:
         self._subjects = tombstones.erased_subjects(people_in(drafts))
@@ -86,18 +86,21 @@ class _Erased:
 
 
 def rejected_as_erased(drafts: Mapping[int, Draft], arrived_at: datetime) -> dict[int, GoneError]:
-    """Return the error for each draft that an erasure bars."""
-    erased, refusals = _Erased(list(drafts.values())), {}
-    for place, draft in drafts.items():
+    """Return the error for each draft that a tombstone forbids."""
+    erased, errors = _Tombstones(list(drafts.values())), {}
+    for index, draft in drafts.items():
         try:
             erased.check(draft, arrived_at)
         except GoneError as error:
-            refusals[place] = error
-    return refusals
+            errors[index] = error
+    return errors
 
 
 def undated_of_erased(drafts: Mapping[int, Draft]) -> dict[int, GoneError]:
-    """For an import: a file may be older than an erasure, however late it arrives."""
+    """Return an error for each undated draft that names an erased subject.
+
+    Imports need this, because a file may be older than an erasure however late it arrives.
+    """
     undated = {at: _people(draft) for at, draft in drafts.items() if "created_at" not in draft}
     erased = tombstones.erased_subjects({name for names in undated.values() for name in names})
     cause = (
@@ -121,14 +124,14 @@ def check_allowed(
     """
     restricted, unknown = restricted_names(people_in(drafts)), set[UUID]()
     if is_export:
-        # An export that brings its own restriction comes back whole, and is hidden as it arrives.
-        # Its sources may come later in the file, or have been purged long ago.
+        # An export that carries its own restriction is imported whole, and is hidden at once. Its
+        # sources are not checked: they may come later in the file, or be purged already.
         restricted = {n for n in restricted if not restricted_by_import(actor, n, arrived_at)}
     elif sources := {source for draft in drafts for source in draft.get("derived_from", ())}:
         known = accessible_to(actor).filter(pk__in=sources).values_list("pk", flat=True)
         unknown = sources.difference(known)
 
-    erased, errors = _Erased(drafts), {}
+    erased, errors = _Tombstones(drafts), {}
     for index, draft in enumerate(drafts):
         try:
             _check_binding(actor, draft)
@@ -145,12 +148,15 @@ def check_allowed(
 def check_quota(items: Sequence[Item]) -> None:
     """Refuse the new memories that do not fit the tenant's quota or its archive."""
     tenant = locked_tenant()
-    room, room_in_archive = tenant.max_memories - tenant.memory_count, archive_capacity_left(tenant)
+    capacity, archive_capacity = (
+        tenant.max_memories - tenant.memory_count,
+        archive_capacity_left(tenant),
+    )
     refused: dict[UUID, ServiceError] = {}
     for memory in (item.memory for item in items if not item.existing):
-        if memory.state in COUNTED and (room := room - 1) < 0:
+        if memory.state in COUNTED and (capacity := capacity - 1) < 0:
             refused[memory.pk] = full_error(tenant)
-        elif memory.state == State.ARCHIVED and (room_in_archive := room_in_archive - 1) < 0:
+        elif memory.state == State.ARCHIVED and (archive_capacity := archive_capacity - 1) < 0:
             refused[memory.pk] = archive_full_error(tenant)
     # A duplicate of a refused memory is refused with it.
     ids = ((item.existing or item.memory).pk for item in items)

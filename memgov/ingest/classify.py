@@ -1,4 +1,4 @@
-"""Decides what the caller left open about a draft: its importance, its class and its claims."""
+"""Fills in what a draft leaves out: its importance, its TTL class and its claims."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -40,7 +40,10 @@ class Item:
 
 
 def _last_turns(actor: Actor, drafts: Sequence[Draft]) -> dict[tuple[str | None, str | None], str]:
-    """Find the latest text of each conversation and subject. Strangers may share a name."""
+    """Find the latest text for each conversation and subject.
+
+    The subject is part of the key because different subjects may use the same conversation name.
+    """
     unrated = [d for d in drafts if "conversation" in d and "importance" not in d]
     if not unrated:
         return {}
@@ -57,9 +60,9 @@ def _last_turns(actor: Actor, drafts: Sequence[Draft]) -> dict[tuple[str | None,
 
 
 def _lifetime(draft: Draft, analysis: Analysis) -> tuple[str, bool]:
-    """Return the class, and whether only the completion of its task ends the memory.
+    """Return the TTL class, and whether only the completion of its task ends the memory.
 
-    Naming a task starts no clock: only a given class or date, or the text's own wording, does.
+    Naming a task sets no expiry date: only a given class or date, or the text's wording, does.
     """
     if "ttl_class" in draft:
         return draft["ttl_class"], False

@@ -32,24 +32,31 @@ from tenants.actors import Actor
 from tenants.models import Tenant
 from tenants.scope import locked, tenant_scope
 
-# Which memories one summary could stand for, and that summary.
-
-RARELY_USED = 1
+MAX_REFERENCES = 1
 UNREAD_FOR = timedelta(days=30)
-ALIKE = 0.7
-MIN_CONVERSATION = 3
-# Characters of the sources of one summary. A longer text is poorly found.
-MAX_SUMMED = 1500
+MIN_SIMILARITY = 0.7
+MIN_TURNS = 3
+# The characters that one summary may cover. Search finds a longer text poorly.
+MAX_SOURCE_LENGTH = 1500
 
-# Numbers with their units, names, and negations.
-_TELLING = re.compile(
+# Numbers with their units, names, and negations. Near-duplicates must agree on these.
+_KEY_DETAILS = re.compile(
     r"\S*\d\S*(?: \w+)?|(?<=[a-z,] )[A-Z]\w+|\b(?:not|no|never)\b|n['’]t\b|[不没无]", re.ASCII
 )
 _CHINESE = re.compile(f"[{HAN}]")
 
+CONSOLIDATION_JOB = "consolidation"
+INTERVAL = timedelta(days=7)
+MAX_PER_SUBJECT = 2000
+GROUPS_PER_STEP = 5
+MAX_TAGS = 100
+
 
 def dispensable(actor: Actor) -> QuerySet[Memory]:
-    """Rarely used, and tied to nothing. A summary has sources, so it is never summed up again."""
+    """Return the memories that may be summarised: rarely used, unprotected and unlinked.
+
+    A summary has sources, so it is never summarised again.
+    """
     policy, now, disputed = current_policy(), timezone.now(), open_conflicts(actor)
     read_lately = Access.objects.filter(memory=OuterRef("pk"), at__gt=now - UNREAD_FOR)
     plain = visible_to(actor).filter(
@@ -62,7 +69,7 @@ def dispensable(actor: Actor) -> QuerySet[Memory]:
         attribute__isnull=True,
         relations__isnull=True,
         sources=None,
-        reference_count__lte=RARELY_USED,
+        reference_count__lte=MAX_REFERENCES,
         confidence__gte=policy.verify_below,
         created_at__lt=now - timedelta(policy.grace_days),
     )
@@ -70,10 +77,10 @@ def dispensable(actor: Actor) -> QuerySet[Memory]:
     return free.exclude(pk__in=disputed.values("older")).exclude(pk__in=disputed.values("newer"))
 
 
-def _runs(memories: Sequence[Memory]) -> Iterator[list[Memory]]:
+def _split_by_length(memories: Sequence[Memory]) -> Iterator[list[Memory]]:
     run: list[Memory] = []
     for memory in memories:
-        if sum(len(each.content) for each in (*run, memory)) > MAX_SUMMED:
+        if sum(len(each.content) for each in (*run, memory)) > MAX_SOURCE_LENGTH:
             yield run
             run = []
         run.append(memory)
@@ -81,41 +88,47 @@ def _runs(memories: Sequence[Memory]) -> Iterator[list[Memory]]:
 
 
 def _near_duplicates(memories: Sequence[Memory]) -> Iterator[list[Memory]]:
-    """Each is compared with its group's first, so that a chain of likenesses cannot drift."""
+    """Group memories whose terms mostly overlap.
+
+    Each is compared with its group's first member, so that a group cannot drift in topic.
+    """
     groups: list[tuple[set[str], list[Memory]]] = []
     for memory in memories:
         terms = set(tokens.terms(memory.content))
         for first, group in groups:
-            if terms and len(terms & first) >= ALIKE * len(terms | first):
+            if terms and len(terms & first) >= MIN_SIMILARITY * len(terms | first):
                 group.append(memory)
                 break
         else:
             groups.append((terms, [memory]))
-    return (run for _, group in groups for run in _runs(group) if len(run) > 1)
+    return (run for _, group in groups for run in _split_by_length(group) if len(run) > 1)
 
 
 def groups_among(memories: Sequence[Memory]) -> list[list[Memory]]:
-    """`memories` come oldest first, with their names."""
+    """Group memories into ended conversations and sets of near-duplicates.
+
+    `memories` must be sorted oldest first and loaded through `with_names`.
+    """
     busy_since = timezone.now() - CONVERSATION_IDLE
-    conversations, alike = defaultdict(list), defaultdict(list)
+    conversations, by_details = defaultdict(list), defaultdict(list)
     for memory in memories:
-        # A summary is on no card, and no later statement could supersede a part of it.
+        # Skip facts: a summary is on no entity card, and a part of it cannot be superseded.
         if any(claim.holds or claim.target for claim in parse_claims(memory.content).claims):
             continue
-        place, talk = (memory.owner, memory.agent_id), memory.conversation
-        if talk is None:
-            alike[place, frozenset(_TELLING.findall(memory.content))].append(memory)
-        elif talk.active_at is None or talk.active_at < busy_since:
-            conversations[place, talk.pk].append(memory)
-    runs = (run for turns in conversations.values() for run in _runs(turns))
+        scope, conversation_row = (memory.owner, memory.agent_id), memory.conversation
+        if conversation_row is None:
+            by_details[scope, frozenset(_KEY_DETAILS.findall(memory.content))].append(memory)
+        elif conversation_row.active_at is None or conversation_row.active_at < busy_since:
+            conversations[scope, conversation_row.pk].append(memory)
+    runs = (run for turns in conversations.values() for run in _split_by_length(turns))
     return [
-        *(run for run in runs if len(run) >= MIN_CONVERSATION),
-        *(group for each in alike.values() for group in _near_duplicates(each)),
+        *(run for run in runs if len(run) >= MIN_TURNS),
+        *(group for each in by_details.values() for group in _near_duplicates(each)),
     ]
 
 
 def summary_of(memories: Sequence[Memory]) -> str:
-    """Without a model it is the texts themselves, each once, so that nothing is lost."""
+    """Summarise the memories with the language model, or else join their distinct texts."""
     texts, written = list(dict.fromkeys(memory.content.strip() for memory in memories)), None
     with suppress(llm.ModelUnavailableError):
         written = llm.summarise(texts) if llm_enabled() else None
@@ -123,17 +136,8 @@ def summary_of(memories: Sequence[Memory]) -> str:
     return label + (written or "\n".join(texts))
 
 
-# The weekly job that writes summaries and archives what they stand for.
-
-CONSOLIDATION_JOB = "consolidation"
-EVERY = timedelta(days=7)
-MAX_OF_A_SUBJECT = 2000
-GROUPS_IN_A_STEP = 5
-MAX_TAGS = 100
-
-
 def start_consolidation(*, actor: Actor) -> Consolidation:
-    """Or return the one that is running."""
+    """Start a consolidation job, or return the one that is running."""
     with locked(actor.tenant) as tenant:
         if running := Consolidation.objects.filter(job__state__in=UNFINISHED).first():
             return running
@@ -144,22 +148,22 @@ def start_consolidation(*, actor: Actor) -> Consolidation:
 
 def start_weekly_consolidation(tenant: Tenant) -> None:
     with tenant_scope(tenant):
-        lately = Consolidation.objects.filter(job__created_at__gt=timezone.now() - EVERY)
+        lately = Consolidation.objects.filter(job__created_at__gt=timezone.now() - INTERVAL)
         if policy_of(tenant).consolidate and not lately.exists():
             start_consolidation(actor=Actor.system(tenant, CONSOLIDATION_JOB))
 
 
 def _draft(group: Sequence[Memory]) -> Draft:
-    first, lasting = group[0], any(m.ttl_class == TtlClass.PREFERENCE for m in group)
+    first, has_preference = group[0], any(m.ttl_class == TtlClass.PREFERENCE for m in group)
     draft: Draft = {
         "content": summary_of(group),
         "derived_from": [memory.pk for memory in group],
-        "ttl_class": TtlClass.PREFERENCE if lasting else TtlClass.GENERAL,
+        "ttl_class": TtlClass.PREFERENCE if has_preference else TtlClass.GENERAL,
         "importance": max(memory.importance for memory in group),
         "importance_trusted": all(memory.importance_trusted for memory in group),
         "confidence": min(memory.confidence for memory in group),
         "protected": False,
-        # The oldest source's, so that a summary is no way round the legal limit of age.
+        # Use the oldest source's date, so that a summary cannot evade the legal limit of age.
         "created_at": first.created_at,
         "tags": list(dict.fromkeys(["summary", *(t for m in group for t in m.tags)]))[:MAX_TAGS],
     }
@@ -172,8 +176,8 @@ def _draft(group: Sequence[Memory]) -> Draft:
     return draft
 
 
-def _replace(actor: Actor, groups: Sequence[Sequence[Memory]]) -> int:
-    """All or nothing. Count the memories that were archived."""
+def _replace_with_summaries(actor: Actor, groups: Sequence[Sequence[Memory]]) -> int:
+    """Write the summaries and archive their sources atomically. Return the number archived."""
     drafts = [_draft(group) for group in groups]
     revisions = {memory.pk: memory.revision for group in groups for memory in group}
     with transaction.atomic():
@@ -193,18 +197,19 @@ def _replace(actor: Actor, groups: Sequence[Sequence[Memory]]) -> int:
 
 
 def consolidation_step(job: Job) -> bool:
+    """Summarise the next few groups of one subject. Return whether the job is finished."""
     run, actor = Consolidation.objects.get(job=job), Actor.system(job.tenant, CONSOLIDATION_JOB)
-    theirs = with_names(dispensable(actor)).filter(subject=run.next_subject or None)
-    groups = groups_among(list(theirs.order_by("created_at", "id")[:MAX_OF_A_SUBJECT]))
+    candidates = with_names(dispensable(actor)).filter(subject=run.next_subject or None)
+    groups = groups_among(list(candidates.order_by("created_at", "id")[:MAX_PER_SUBJECT]))
     try:
-        if taken := groups[:GROUPS_IN_A_STEP]:
-            run.archived += _replace(actor, taken)
+        if taken := groups[:GROUPS_PER_STEP]:
+            run.archived += _replace_with_summaries(actor, taken)
             run.summaries += len(taken)
     except ServiceError:
         # A quota is full or a source has changed: this subject waits for the next run.
         groups = []
     following: int | None = run.next_subject
-    if len(groups) <= GROUPS_IN_A_STEP:
+    if len(groups) <= GROUPS_PER_STEP:
         later = Subject.objects.filter(pk__gt=run.next_subject).order_by("pk")
         following = later.values_list("pk", flat=True).first()
     run.next_subject = following or run.next_subject

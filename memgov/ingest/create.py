@@ -1,4 +1,4 @@
-"""Turning drafts into new memories."""
+"""Builds new memories from drafts and inserts them."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -35,7 +35,7 @@ from memgov.retention.review import add_items
 from tenants.actors import Actor
 from tenants.ids import new_id
 
-_CARRY_ACCESSES = """
+_INSERT_ACCESSES = """
 INSERT INTO memories_access (tenant_id, memory_id, at)
 SELECT %(tenant)s, * FROM unnest(%(ids)s::uuid[], %(times)s::timestamptz[])
 """
@@ -43,7 +43,7 @@ SELECT %(tenant)s, * FROM unnest(%(ids)s::uuid[], %(times)s::timestamptz[])
 
 @dataclass(frozen=True)
 class _Names:
-    """The rows behind the names in some drafts."""
+    """The subjects, agents, conversations and tasks that some drafts name."""
 
     subjects: dict[str, Subject]
     agents: dict[str, Agent]
@@ -106,7 +106,8 @@ def _build(actor: Actor, item: Item, pk: UUID, names: _Names, now: datetime) -> 
         updated_at=draft.get("updated_at", now),
         restated_at=draft.get("updated_at"),
         state_changed_at=draft.get("state_changed_at", now),
-        # Bringing an old statement in vouches for it, or an import would arrive already faded.
+        # Writing an old statement confirms it. Otherwise imported memories would arrive with
+        # decayed confidence.
         confirmed_at=draft.get("confirmed_at", now),
         renewed_at=stated_at,
         expires_at=draft.get("expires_at"),
@@ -120,7 +121,7 @@ def _build(actor: Actor, item: Item, pk: UUID, names: _Names, now: datetime) -> 
     return memory
 
 
-def _take_turns(memories: Sequence[Memory]) -> None:
+def _assign_turns(memories: Sequence[Memory]) -> None:
     conversations: dict[int | None, Conversation | None] = {}
     for memory in memories:
         if conversation := conversations.setdefault(memory.conversation_id, memory.conversation):
@@ -131,8 +132,8 @@ def _take_turns(memories: Sequence[Memory]) -> None:
     Conversation.objects.bulk_update(filter(None, conversations.values()), ["turns", "active_at"])
 
 
-def _carry_history(actor: Actor, new: Sequence[tuple[Memory, Draft]]) -> None:
-    """What drafts bring from another system, or from an export."""
+def _insert_history(actor: Actor, new: Sequence[tuple[Memory, Draft]]) -> None:
+    """Insert the accesses, versions, queue items and backups that imported drafts carry."""
     accesses = [
         (memory.pk, at)
         for memory, draft in new
@@ -140,16 +141,16 @@ def _carry_history(actor: Actor, new: Sequence[tuple[Memory, Draft]]) -> None:
     ]
     if accesses:
         ids, times = map(list, zip(*accesses, strict=True))
-        execute(_CARRY_ACCESSES, {"ids": ids, "times": times})
+        execute(_INSERT_ACCESSES, {"ids": ids, "times": times})
     Version.objects.bulk_create(
         Version(
             memory=memory,
-            number=said.pop("version"),
-            created_at=said.pop("created_at"),
-            fields=said,
+            number=version_fields.pop("version"),
+            created_at=version_fields.pop("created_at"),
+            fields=version_fields,
         )
         for memory, draft in new
-        for said in map(dict, draft.get("earlier_versions", ()))
+        for version_fields in map(dict, draft.get("earlier_versions", ()))
     )
     policy, now = current_policy(), timezone.now()
     add_items(scores([m.pk for m, _ in new if m.state == State.QUEUED], policy, now))
@@ -162,13 +163,13 @@ def insert_memories(actor: Actor, new: Sequence[Item]) -> list[Memory]:
     memories = [item.memory for item in new]
     if memories:
         adjust_counts(Counter(memory.state for memory in memories))
-        _take_turns(memories)
+        _assign_turns(memories)
         insert(memories)
         links.add_mentions({item.memory.pk: item.draft.get("mentions", []) for item in new})
-        _carry_history(actor, [(item.memory, item.draft) for item in new])
+        _insert_history(actor, [(item.memory, item.draft) for item in new])
     return memories
 
 
 def created_event(memory: Memory) -> Entry:
-    facts = {"state": memory.state, "ttl_class": memory.ttl_class, "protected": memory.protected}
-    return Entry("memory.created", memory.pk, memory.subject_digest, data=facts)
+    data = {"state": memory.state, "ttl_class": memory.ttl_class, "protected": memory.protected}
+    return Entry("memory.created", memory.pk, memory.subject_digest, data=data)

@@ -1,4 +1,4 @@
-"""A memory as a caller sends it. A draft holds only the fields that were given."""
+"""Defines and validates drafts: memories as a caller sends them, with only the given fields."""
 
 import json
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ MAX_CONTENT = 32_000
 MAX_METADATA_BYTES = 16 * 1024
 MAX_METADATA_DEPTH = 8
 MAX_BATCH = 1000
-# Entries in a list of an exported memory, which may be the sum of many repeats.
+# The maximum length of a list in an exported memory, into which many duplicates may be merged.
 MAX_MERGED = 100_000
 MAX_COUNT = 1_000_000_000
 CLOCK_SKEW = timedelta(days=1)
@@ -54,7 +54,7 @@ class Effect(StrEnum):
 
 @dataclass(frozen=True)
 class Written:
-    """What became of a draft."""
+    """The result of writing one draft."""
 
     memory_id: UUID
     effect: Effect
@@ -262,7 +262,7 @@ _DRAFT, _LINE, _EXPORTED = DraftSerializer(), ExportedSerializer(), ExportedMemo
 
 
 def parse_draft(data: Any, *, exported: bool = False) -> Draft:
-    """Times without an offset are read in the active time zone."""
+    """Validate data as a draft. Times without an offset are read in the active time zone."""
     line = _EXPORTED if isinstance(data, dict) and data.get("id") else _LINE
     try:
         return cast(Draft, (line if exported else _DRAFT).run_validation(data))

@@ -1,4 +1,4 @@
-"""Drafts that are no new memory: a repeat reinforces one, and a known external id updates one."""
+"""Finds and merges duplicates: a repeat reinforces a memory, and a known external id updates it."""
 
 import json
 from collections import defaultdict
@@ -32,7 +32,7 @@ Key = bytes | int | tuple[bytes, datetime]
 # With ten earlier versions, a memory must still fit on one line of an import.
 MAX_MERGED_BYTES = 64 * 1024
 
-_UPDATED = (
+_UPDATABLE_FIELDS = (
     *VERSIONED,
     "mentions",
     "ttl_class",
@@ -46,14 +46,17 @@ _UPDATED = (
 def _keys(memory: Memory) -> list[Key]:
     """Return the keys under which a draft counts as the same as this memory."""
     keys = [memory.external_digest] if memory.state != State.DELETED else []
-    # To say again what was superseded is news, not a repeat.
+    # Restating a superseded memory is new information, not a duplicate.
     if memory.state in COUNTED and memory.reason != Reason.SUPERSEDED:
         keys.append(memory.fingerprint)
     return [bytes(key) for key in keys if key]
 
 
-def _statement(memory: Memory) -> list[Key]:
-    """The same words at the same time are no news in any state, as when a file is read twice."""
+def _dated_keys(memory: Memory) -> list[Key]:
+    """Return the key of the memory's text and time, which matches in any state but deleted.
+
+    It catches a file that is imported twice.
+    """
     if memory.fingerprint and memory.state != State.DELETED:
         return [(bytes(memory.fingerprint), memory.created_at)]
     return []
@@ -66,33 +69,36 @@ def _part_sizes(memory: Memory) -> dict[str, int]:
     return {name: len(json.dumps(v, ensure_ascii=False).encode()) for name, v in parts.items()}
 
 
-class _Known:
-    """The memories that some drafts may duplicate, those of the same batch among them."""
+class _Candidates:
+    """The memories that some drafts may duplicate, including earlier drafts of the batch."""
 
     def __init__(self, items: Sequence[Item]) -> None:
         digests = {key for item in items for key in _keys(item.memory)}
         matches = Q(external_digest__in=digests) | Q(fingerprint__in=digests)
-        self._gists = {
-            item.memory.pk: gist
+        self._statement_keys = {
+            item.memory.pk: statement_key
             for item in items
-            if (gist := statement_key_of(item.memory, item.claims))
+            if (statement_key := statement_key_of(item.memory, item.claims))
         }
-        reworded = memories_by_statement_key(self._gists.values())
-        self._gists |= reworded
+        reworded = memories_by_statement_key(self._statement_keys.values())
+        self._statement_keys |= reworded
         self._parts: dict[UUID, dict[str, int]] = {}
         self._by_key: dict[Key, list[Memory]] = defaultdict(list)
         for memory in with_names(not_hidden()).filter(matches | Q(pk__in=reworded)):
             self.add(memory)
 
-    def _gist(self, memory: Memory) -> list[Key]:
-        return [self._gists[memory.pk]] if memory.pk in self._gists else []
+    def _rewording_keys(self, memory: Memory) -> list[Key]:
+        return [self._statement_keys[memory.pk]] if memory.pk in self._statement_keys else []
 
     def add(self, memory: Memory) -> None:
-        for key in (*_keys(memory), *_statement(memory), *self._gist(memory)):
+        for key in (*_keys(memory), *_dated_keys(memory), *self._rewording_keys(memory)):
             self._by_key[key].append(memory)
 
-    def _take_room(self, memory: Memory, repeat: Memory) -> bool:
-        """Count the repeat's additions against the memory's size, or say that they do not fit."""
+    def _reserve_size(self, memory: Memory, repeat: Memory) -> bool:
+        """Count a duplicate's additions against the memory's size limit.
+
+        Return whether they fit.
+        """
         before = self._parts.get(memory.pk) or _part_sizes(memory)
         after = before | _part_sizes(repeat)
         fits = sum(after.values()) <= max(MAX_MERGED_BYTES, sum(before.values()))
@@ -100,14 +106,14 @@ class _Known:
         return fits
 
     def find(self, candidate: Memory, draft: Draft) -> Memory | None:
-        stated = _statement(candidate) if "created_at" in draft else ()
-        for key in (*stated, *_keys(candidate), *self._gist(candidate)):
+        stated = _dated_keys(candidate) if "created_at" in draft else ()
+        for key in (*stated, *_keys(candidate), *self._rewording_keys(candidate)):
             for memory in self._by_key.get(key, ()):
-                # An equal gist only finds it. The words decide.
+                # An equal statement key only makes it a candidate. Compare the texts too.
                 if isinstance(key, int) and not is_rewording(memory.content, candidate.content):
                     continue
                 if candidate.external_id or (
-                    about_the_same(memory, candidate) and self._take_room(memory, candidate)
+                    about_the_same(memory, candidate) and self._reserve_size(memory, candidate)
                 ):
                     return memory
         return None
@@ -115,11 +121,11 @@ class _Known:
 
 def find_duplicates(actor: Actor, items: Sequence[Item]) -> None:
     """Set `existing` on each item that repeats a memory, or that has its external id."""
-    known = _Known(items)
+    candidates = _Candidates(items)
     for item in items:
-        item.existing = known.find(item.memory, item.draft)
+        item.existing = candidates.find(item.memory, item.draft)
         if not item.existing:
-            known.add(item.memory)
+            candidates.add(item.memory)
     check_owners(actor, items)
 
 
@@ -136,7 +142,7 @@ def check_owners(actor: Actor, items: Sequence[Item]) -> None:
 
 
 def _check_owner(actor: Actor, existing: Memory, candidate: Memory, draft: Draft) -> None:
-    # An external id must move no text to another audience, so its owner is named each time.
+    # An update by external id must not expose text to others, so it must name the same owner.
     names_owner = "conversation" in draft and candidate.owner != existing.owner
     is_foreign = candidate.subject_id != existing.subject_id or names_owner
     if is_foreign or (actor.is_bound and not owns(actor, existing)):
@@ -148,7 +154,7 @@ def _check_owner(actor: Actor, existing: Memory, candidate: Memory, draft: Draft
 
 
 def merge(actor: Actor, item: Item, embedded: Embedded) -> Written:
-    """Merge an item into the memory that it duplicates, if any, and say what became of it.
+    """Merge an item into the memory that it duplicates, if any, and return the result.
 
     The caller holds the tenant's lock.
     """
@@ -175,7 +181,7 @@ def _stated_at(candidate: Memory, draft: Draft) -> datetime:
 
 
 def _is_older(existing: Memory, candidate: Memory, draft: Draft) -> bool:
-    """Whether the draft is dated before the memory's text was last stated or edited."""
+    """Return whether the draft is dated before the memory's text was last stated or edited."""
     if "created_at" not in draft and "updated_at" not in draft:
         return False
     stated_at, latest = _stated_at(candidate, draft), existing.restated_at
@@ -185,8 +191,8 @@ def _is_older(existing: Memory, candidate: Memory, draft: Draft) -> bool:
     return stated_at < (latest or existing.created_at)
 
 
-def _raised(existing: Memory, candidate: Memory) -> dict[str, Any]:
-    """Saying something again may raise its importance, and never lowers it."""
+def _importance_changes(existing: Memory, candidate: Memory) -> dict[str, Any]:
+    """Return the changes that raise the importance to the duplicate's. It is never lowered."""
     if candidate.importance <= existing.importance:
         return {}
     changes = {
@@ -200,7 +206,7 @@ def _raised(existing: Memory, candidate: Memory) -> dict[str, Any]:
 
 
 def _update(actor: Actor, existing: Memory, item: Item, embedded: Embedded) -> bool:
-    """Set the fields that the draft gives, unless it is the older. Say whether any differed."""
+    """Set the draft's fields, unless the draft is older. Return whether anything changed."""
     if _is_older(existing, item.memory, item.draft):
         return False
     changed = _overwrite(actor, existing, item, embedded)
@@ -211,8 +217,10 @@ def _update(actor: Actor, existing: Memory, item: Item, embedded: Embedded) -> b
 
 def _overwrite(actor: Actor, existing: Memory, item: Item, embedded: Embedded) -> bool:
     candidate, draft = item.memory, item.draft
-    changes = _raised(existing, candidate) if candidate.content != existing.content else {}
-    changes |= {name: value for name, value in draft.items() if name in _UPDATED}
+    changes = (
+        _importance_changes(existing, candidate) if candidate.content != existing.content else {}
+    )
+    changes |= {name: value for name, value in draft.items() if name in _UPDATABLE_FIELDS}
     if "importance" in draft:
         changes["importance_trusted"] = candidate.importance_trusted
     if "derived_from" in draft:
@@ -229,12 +237,15 @@ def _overwrite(actor: Actor, existing: Memory, item: Item, embedded: Embedded) -
     )
 
 
-def _lifetime(existing: Memory, candidate: Memory, draft: Draft) -> dict[str, Any]:
-    """What the repeat names beats what was inferred, but never shortens the memory's life."""
+def _lifetime_changes(existing: Memory, candidate: Memory, draft: Draft) -> dict[str, Any]:
+    """Return a duplicate's changes to the TTL class and expiry, or else renew the memory.
+
+    Given values replace inferred ones, but never shorten the memory's life.
+    """
     until = existing.expires_at
     if until is None:
-        lasting = draft.get("ttl_class") == TtlClass.PREFERENCE
-        return {"ttl_class": TtlClass.PREFERENCE} if lasting else {}
+        is_preference = draft.get("ttl_class") == TtlClass.PREFERENCE
+        return {"ttl_class": TtlClass.PREFERENCE} if is_preference else {}
     if "ttl_class" in draft and candidate.expires_at is None:
         return {"ttl_class": candidate.ttl_class, "expires_at": None}
     if "expires_at" in draft:
@@ -244,7 +255,7 @@ def _lifetime(existing: Memory, candidate: Memory, draft: Draft) -> dict[str, An
 
 
 def _reinforce(actor: Actor, existing: Memory, candidate: Memory, draft: Draft) -> bool:
-    """Nothing that either of the two holds is lost. Say whether anything was done."""
+    """Merge a duplicate into the memory, keeping the data of both. Return whether it changed."""
     relations = [r for r in candidate.relations if r not in existing.relations]
     older, newer = existing, candidate
     if _is_older(existing, candidate, draft):
@@ -252,7 +263,7 @@ def _reinforce(actor: Actor, existing: Memory, candidate: Memory, draft: Draft) 
     else:
         existing.restated_at = _stated_at(candidate, draft)
     changes: dict[str, Any] = {
-        **_raised(existing, candidate),
+        **_importance_changes(existing, candidate),
         "tags": list(dict.fromkeys([*existing.tags, *candidate.tags])),
         "metadata": {**older.metadata, **newer.metadata},
         "entity": existing.entity or candidate.entity,
@@ -264,17 +275,21 @@ def _reinforce(actor: Actor, existing: Memory, candidate: Memory, draft: Draft) 
     if draft.get("mentions"):
         changes["mentions"] = [*links.mentions_of(existing), *draft["mentions"]]
     changes["derived_from"] = links.sources_after_repeat(existing, draft.get("derived_from", ()))
-    # The same old statement again, as when a file is imported twice, is no news.
+    # An old statement that arrives again, as when a file is imported twice, renews nothing.
     now, stated_at = candidate.written_at, draft.get("created_at")
-    is_news = not candidate.is_expired(now) and not (stated_at and stated_at <= existing.renewed_at)
-    if is_news:
+    is_fresh = not candidate.is_expired(now) and not (
+        stated_at and stated_at <= existing.renewed_at
+    )
+    if is_fresh:
         changes["confidence"] = max(existing.confidence, candidate.confidence)
         give_grace(existing, current_policy(), candidate.created_at)
         if not existing.task_is_done:
-            changes |= _lifetime(existing, candidate, draft)
-        if (talk := candidate.conversation) and existing.ttl_class == TtlClass.EPHEMERAL:
-            talk.active_at = max(candidate.created_at, talk.active_at or candidate.created_at)
-            talk.save(update_fields=["active_at"])
+            changes |= _lifetime_changes(existing, candidate, draft)
+        if (conversation := candidate.conversation) and existing.ttl_class == TtlClass.EPHEMERAL:
+            conversation.active_at = max(
+                candidate.created_at, conversation.active_at or candidate.created_at
+            )
+            conversation.save(update_fields=["active_at"])
     is_reworded = existing.fingerprint != candidate.fingerprint
     added = keep_wording(existing, candidate.content) if is_reworded else 0
     data: dict[str, Any] = {"wording_versions": added} if added else {}
@@ -284,6 +299,6 @@ def _reinforce(actor: Actor, existing: Memory, candidate: Memory, draft: Draft) 
         changes=changes,
         embedded=Embedded({}),
         action="memory.reinforced",
-        restated=is_news,
+        restated=is_fresh,
         **data,
     )

@@ -1,4 +1,4 @@
-"""Changing a memory that exists. What it said before is kept as a version."""
+"""Edits and rolls back memories, keeping their earlier content as versions."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
@@ -33,7 +33,7 @@ from tenants.scope import locked, tenant_scope
 VERSIONS_KEPT = 10
 WORDINGS_KEPT = 100
 
-# What a memory says, with the value that a null stands for.
+# The versioned fields, each with the value that a null resets it to.
 VERSIONED: dict[str, Any] = {
     "content": "",
     "tags": [],
@@ -42,10 +42,10 @@ VERSIONED: dict[str, Any] = {
     "attribute": "",
     "relations": [],
 }
-_JUDGED = ("importance", "confidence", "protected")
-_SAVED = (
+_RATING_FIELDS = ("importance", "confidence", "protected")
+_SAVED_FIELDS = (
     *VERSIONED,
-    *_JUDGED,
+    *_RATING_FIELDS,
     *EXPIRY_FIELDS,
     "importance_trusted",
     *("importance_reasons", "errors", "ttl_class", "version", "updated_at", "confirmed_at"),
@@ -63,21 +63,22 @@ def _prune_versions(memory: Memory) -> None:
 
 
 def keep_wording(memory: Memory, wording: str) -> int:
-    """Store a duplicate's wording as a version, unless it is one. Count the versions added.
+    """Store a duplicate's wording as a version, unless it is one. Return the versions added.
 
-    The memory keeps its text, which so stands both before and after it. The caller saves it.
+    The memory keeps its text, so that text is the version before and after the duplicate's. The
+    caller saves the memory.
     """
     repeats = Version.objects.filter(memory=memory, is_repeat=True)
     if any(version.fields["content"] == wording for version in repeats):
         return 0
-    said, now = {name: getattr(memory, name) for name in VERSIONED}, timezone.now()
+    current_fields, now = {name: getattr(memory, name) for name in VERSIONED}, timezone.now()
     Version.objects.create(
-        memory=memory, number=memory.version, fields=said, created_at=memory.updated_at
+        memory=memory, number=memory.version, fields=current_fields, created_at=memory.updated_at
     )
     Version.objects.create(
         memory=memory,
         number=memory.version + 1,
-        fields=said | {"content": wording},
+        fields=current_fields | {"content": wording},
         created_at=now,
         is_repeat=True,
     )
@@ -86,7 +87,7 @@ def keep_wording(memory: Memory, wording: str) -> int:
     return 2
 
 
-def _reword(
+def _apply_content(
     memory: Memory, changes: Mapping[str, Any], analysis: Analysis, now: datetime
 ) -> list[str]:
     before = {name: getattr(memory, name) for name in VERSIONED}
@@ -98,7 +99,7 @@ def _reword(
         )
         _prune_versions(memory)
         if "content" in changed:
-            # It was the old words that were called wrong.
+            # The error reports were about the old content.
             memory.clear_error_reports()
             give_grace(memory, current_policy(), now)
             # Only the rater gives reasons.
@@ -112,15 +113,17 @@ def _reword(
     return changed
 
 
-def _rejudge(memory: Memory, changes: Mapping[str, Any]) -> list[str]:
-    changed = [name for name in _JUDGED if changes.get(name) not in (None, getattr(memory, name))]
+def _apply_rating(memory: Memory, changes: Mapping[str, Any]) -> list[str]:
+    changed = [
+        name for name in _RATING_FIELDS if changes.get(name) not in (None, getattr(memory, name))
+    ]
     for name in changed:
         setattr(memory, name, changes[name])
     if "importance" in changed:
         memory.importance_reasons = changes.get("importance_reasons", [])
     if changes.get("importance") is not None:
         trusted = changes.get("importance_trusted", True)
-        # To give the importance that the rater had guessed is a change too.
+        # Confirming the importance that the rater had guessed counts as a change.
         if trusted and not memory.importance_trusted and "importance" not in changed:
             memory.importance_reasons = []
             changed.append("importance")
@@ -131,7 +134,7 @@ def _rejudge(memory: Memory, changes: Mapping[str, Any]) -> list[str]:
     return changed
 
 
-def _retime(memory: Memory, changes: Mapping[str, Any], now: datetime) -> list[str]:
+def _apply_expiry(memory: Memory, changes: Mapping[str, Any], now: datetime) -> list[str]:
     changed, ttl_class = [], changes.get("ttl_class") or memory.ttl_class
     new_date = "expires_at" in changes and changes["expires_at"] != memory.expires_at
     if ttl_class != memory.ttl_class:
@@ -147,7 +150,7 @@ def _retime(memory: Memory, changes: Mapping[str, Any], now: datetime) -> list[s
     return changed
 
 
-def _relink(actor: Actor, memory: Memory, changes: Mapping[str, Any]) -> list[str]:
+def _apply_links(actor: Actor, memory: Memory, changes: Mapping[str, Any]) -> list[str]:
     setters: dict[str, Any] = {"mentions": links.set_mentions, "derived_from": links.set_sources}
     given = {name: changes[name] or [] for name in setters if name in changes}
     return [name for name, values in given.items() if setters[name](actor, memory, values)]
@@ -164,25 +167,25 @@ def apply_changes(
     restated: bool = False,
     **data: Any,
 ) -> bool:
-    """Change a memory's fields, and say whether anything was done. The caller holds the lock.
+    """Change a memory's fields and return whether anything changed. The caller holds the lock.
 
-    `restated` means that it was said again, which counts even if no field differs.
+    `restated` means that a duplicate was written, which counts even if no field differs.
     """
     now = timezone.now()
     analysis = analysis or Analysis(changes.get("content") or memory.content)
     was_expired = memory.is_expired(now)
     changed = [
-        *_reword(memory, changes, analysis, now),
-        *_rejudge(memory, changes),
-        *_retime(memory, changes, now),
-        *_relink(actor, memory, changes),
+        *_apply_content(memory, changes, analysis, now),
+        *_apply_rating(memory, changes),
+        *_apply_expiry(memory, changes, now),
+        *_apply_links(actor, memory, changes),
     ]
     if not (changed or restated or data.get("wording_versions")):
         return False
     if restated or {"content", "confidence"}.intersection(changed):
         memory.confirmed_at = now
     refresh_lookups(memory)
-    save_fields([memory], _SAVED)
+    save_fields([memory], _SAVED_FIELDS)
     if "protected" in changed:
         data["protected"] = memory.protected
     digest = memory.subject_digest
@@ -190,10 +193,10 @@ def apply_changes(
     if "content" in changed:
         indexing.replace([memory], embedded.for_memories([memory]))
 
-    retired = "expires_at" in changed and memory.is_expired(now)
-    if retired and memory.state == State.QUEUED:
+    expired_by_edit = "expires_at" in changed and memory.is_expired(now)
+    if expired_by_edit and memory.state == State.QUEUED:
         move(actor=actor, ids=[memory.pk], to=State.DEMOTED, reason=Reason.EXPIRED, cause="edited")
-    elif not retired and (memory.state != State.ACTIVE or (restated and was_expired)):
+    elif not expired_by_edit and (memory.state != State.ACTIVE or (restated and was_expired)):
         rescue(actor=actor, memories=[memory], cause="restated" if restated else "edited")
     reparse(actor=actor, memory=memory, analysis=analysis, changed=changed)
     return True
@@ -206,8 +209,11 @@ def _check_sources(actor: Actor, memory: Memory, sources: Sequence[UUID]) -> Non
         raise unknown_source(min(unknown))
 
 
-def _now_lasting(memory: Memory, rating: Rating | None) -> dict[str, Any]:
-    """An edit leaves the rating alone, unless it turns a lesser memory into a lasting fact."""
+def _protection_changes(memory: Memory, rating: Rating | None) -> dict[str, Any]:
+    """Raise and protect a memory whose new text is rated at the policy's `protect_at` or above.
+
+    Any other edit leaves the rating unchanged.
+    """
     protect_at = current_policy().protect_at
     if (
         rating is None
@@ -220,7 +226,10 @@ def _now_lasting(memory: Memory, rating: Rating | None) -> dict[str, Any]:
 
 
 def edit_memories(*, actor: Actor, ids: Sequence[UUID], changes: Mapping[str, Any]) -> None:
-    """`changes` come from MemoryChangesSerializer. An edit rescues what was on its way out."""
+    """Apply `changes`, as validated by MemoryChangesSerializer, to each memory.
+
+    An edit reactivates a demoted or queued memory.
+    """
     with tenant_scope(actor.tenant):
         embedded = Embedded.of([changes["content"]] if "content" in changes else [])
         analysis = Analysis(changes["content"]) if "content" in changes else None
@@ -231,7 +240,7 @@ def edit_memories(*, actor: Actor, ids: Sequence[UUID], changes: Mapping[str, An
                     _check_sources(actor, memory, changes["derived_from"])
                 check_no_erased_mentions(memory, changes.get("mentions") or ())
                 check_not_restricted(changes.get("mentions") or ())
-                wanted = {**_now_lasting(memory, rating), **changes}
+                wanted = {**_protection_changes(memory, rating), **changes}
                 apply_changes(
                     actor=actor, memory=memory, changes=wanted, embedded=embedded, analysis=analysis
                 )
@@ -244,7 +253,7 @@ def edit_memory(*, actor: Actor, memory_id: UUID, changes: Mapping[str, Any]) ->
 
 
 def versions_of(memory: Memory) -> list[dict[str, Any]]:
-    """Oldest first, ending with what it says now."""
+    """Return the memory's versions, oldest first, ending with the current one."""
     earlier = readable_versions().filter(memory=memory).order_by("number")
     current = {name: getattr(memory, name) for name in VERSIONED}
     return [
@@ -254,7 +263,7 @@ def versions_of(memory: Memory) -> list[dict[str, Any]]:
 
 
 def roll_back_memory(*, actor: Actor, memory_id: UUID, version: int) -> Memory:
-    """Make an earlier version's words the next version."""
+    """Save an earlier version's fields as the memory's next version."""
     with tenant_scope(actor.tenant):
         versions = {v["version"]: v for v in versions_of(get_memory(actor, memory_id))}
         if version not in versions:

@@ -1,4 +1,4 @@
-"""Remembering the facts in some messages."""
+"""Extracts facts from chat messages and writes them as memories."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -22,22 +22,22 @@ USER, ASSISTANT = "user", "assistant"
 Message = Mapping[str, str]
 
 
-def _facts(spoken: Mapping[int, Message]) -> tuple[str, list[tuple[int, str, bool]]]:
+def _facts(dialogue: Mapping[int, Message]) -> tuple[str, list[tuple[int, str, bool]]]:
     with suppress(llm.ModelUnavailableError):
-        if spoken and llm_enabled() and (found := llm.extract_facts(spoken)) is not None:
+        if dialogue and llm_enabled() and (found := llm.extract_facts(dialogue)) is not None:
             return "language_model", found
     return "rules", [
         (number, fact, False)
-        for number, message in spoken.items()
+        for number, message in dialogue.items()
         for fact in (facts_in if message["role"] == USER else inferences_in)(message["content"])
     ]
 
 
-def _without_credentials(spoken: Mapping[int, Message]) -> dict[int, Message]:
+def _without_credentials(dialogue: Mapping[int, Message]) -> dict[int, Message]:
     """Mask each message whole, since a label and its value may be in different sentences."""
     masked: dict[int, Message] = {}
     previous = ""
-    for number, message in spoken.items():
+    for number, message in dialogue.items():
         masked[number] = {**message, "content": mask_credentials(message["content"], previous)}
         previous = message["content"] if message["role"] == ASSISTANT else ""
     return masked
@@ -46,18 +46,23 @@ def _without_credentials(spoken: Mapping[int, Message]) -> dict[int, Message]:
 def extract_memories(
     *, actor: Actor, messages: Sequence[Message], shared: Mapping[str, object]
 ) -> list[Written]:
-    """`shared` holds fields that each memory gets. The messages themselves are not kept."""
+    """Extract the facts in some messages and write them. The messages are not stored.
+
+    `shared` holds fields to set on every memory.
+    """
     with tenant_scope(actor.tenant):
         check_subject(actor, str(shared.get("subject", "")))
-        # What a tool returned, or the system prompt says, is not the user's word.
-        spoken = {n: m for n, m in enumerate(messages) if m["role"] in (USER, ASSISTANT)}
-        extractor, facts = _facts(drop_opted_out(_without_credentials(spoken)))
+        # Ignore tool results and system prompts: the user did not say them.
+        dialogue = {n: m for n, m in enumerate(messages) if m["role"] in (USER, ASSISTANT)}
+        extractor, facts = _facts(drop_opted_out(_without_credentials(dialogue)))
         if len(facts) > MAX_BATCH:
             raise TooLargeError(f"These messages hold more than {MAX_BATCH:,} facts: send fewer.")
         drafts: dict[str, Draft] = {}
-        # Of two that are the same, the user's own word is the one to keep.
-        for number, content, inferred in sorted(facts, key=lambda f: spoken[f[0]]["role"] != USER):
-            role = spoken[number]["role"]
+        # Of two equal facts, keep the one that the user stated.
+        for number, content, inferred in sorted(
+            facts, key=lambda f: dialogue[f[0]]["role"] != USER
+        ):
+            role = dialogue[number]["role"]
             draft = {
                 "metadata": {"source": {"message": number, "role": role, "extractor": extractor}},
                 **shared,

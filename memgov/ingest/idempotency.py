@@ -1,4 +1,4 @@
-"""A request that is sent again with its Idempotency-Key gets the first answer and does nothing."""
+"""Stores the response to a request with an Idempotency-Key, and replays it for retries."""
 
 import json
 import re
@@ -51,7 +51,10 @@ def _references(tenant: Tenant, body: Any) -> list[ResponseReference]:
 
 
 def _erased_since(at: datetime, references: Sequence[ResponseReference]) -> bool:
-    """An erasure hides before its job blanks the answers, so the answers check for themselves."""
+    """Return whether anything that a response refers to was erased after `at`.
+
+    An erasure hides data before its job blanks the stored responses, so each replay must check.
+    """
     times = erasure_times([each.subject_digest for each in references if each.subject_digest])
     ids = [each.target for each in references if each.target]
     return any(erased_at > at for erased_at in times.values()) or bool(erased_memories(ids))
@@ -62,7 +65,7 @@ def _memories_in(references: Sequence[ResponseReference]) -> QuerySet[Memory]:
 
 
 def _rules_digest(actor: Actor, memories: QuerySet[Memory]) -> bytes:
-    """Hash what decides whether, and how, the actor is shown these memories."""
+    """Hash the settings and states that decide how the actor sees these memories."""
     policy, now = policy_of(actor.tenant), timezone.now()
     rows = memories.order_by("pk").values_list("pk", "state", "reason", "version", "expires_at")
     rules = [
@@ -82,7 +85,7 @@ def _is_current(actor: Actor, stored: StoredResponse, memories: QuerySet[Memory]
 
 
 def _check_retry(actor: Actor, stored: StoredResponse, request_digest: bytes) -> QuerySet[Memory]:
-    """Refuse a retry that may not be answered. Return the memories in its stored answer."""
+    """Raise if the retry may not be replayed. Return the memories in its stored response."""
     references = list(ResponseReference.objects.filter(response=stored))
     if stored.request_digest is None or _erased_since(stored.created_at, references):
         raise GoneError("What this Idempotency-Key wrote or read has since been erased.")
@@ -99,13 +102,13 @@ def _check_retry(actor: Actor, stored: StoredResponse, request_digest: bytes) ->
 def run_once(
     *, actor: Actor, key: str, request: str, work: Callable[[], Result], is_read: bool = False
 ) -> Result:
-    """Do `work` unless this key has a stored answer. Its effect and its answer commit together.
+    """Run `work` unless this key has a stored response. Its effect and response commit together.
 
-    A stored answer obeys today's rules. If they have changed, a read is done again, and the
-    answer to a write is masked.
+    A replay follows the current access and masking rules. If they have changed, a read runs again,
+    and a write's response is masked.
     """
     keyring = current_keyring()
-    # Keys that see different things must not get each other's answers.
+    # API keys that see different things must not get each other's responses.
     view = json.dumps(
         [actor.agent, actor.subject_digest, bool(actor.key and actor.key.redact), key]
     )
@@ -123,8 +126,8 @@ def run_once(
             return Result(stored.status, stored.body)
 
     outdated, stored = stored, StoredResponse(key_digest=key_digest, created_at=timezone.now())
-    answer = work()
-    stored.status, references = answer.status, _references(actor.tenant, answer.body)
+    result = work()
+    stored.status, references = result.status, _references(actor.tenant, result.body)
     # A search holds no lock, so what it read may have been erased by now.
     with locked(actor.tenant):
         if outdated:
@@ -133,17 +136,18 @@ def run_once(
         if _erased_since(stored.created_at, references):
             references = []
         else:
-            stored.request_digest, stored.body = request_digest, answer.body
+            stored.request_digest, stored.body = request_digest, result.body
             if is_read:
                 stored.rules_digest = _rules_digest(actor, _memories_in(references))
         stored.save()
         for reference in references:
             reference.response = stored
         ResponseReference.objects.bulk_create(references)
-    return answer
+    return result
 
 
 def blank_responses(responses: QuerySet[StoredResponse]) -> int:
+    """Empty stored responses, keeping the rows so that retries are refused. Return the count."""
     ids = list(responses.values_list("pk", flat=True))
     ResponseReference.objects.filter(response__in=ids).delete()
     return int(StoredResponse.objects.filter(pk__in=ids).update(request_digest=None, body=None))

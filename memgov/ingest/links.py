@@ -1,4 +1,4 @@
-"""The links by which an erasure reaches a memory: whom it mentions, and what it derives from."""
+"""Stores a memory's mentions and sources, the links that an erasure follows."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
@@ -12,7 +12,7 @@ from memgov.memories.models import Derivation, Memory, Mention
 from memgov.memories.visibility import hidden_sources, visible_mentions
 from tenants.actors import Actor
 
-# No new revision: being cited raises a memory's value, which a sweep checks again anyway.
+# This starts no new revision: a citation raises the value, which a sweep checks again anyway.
 _CITE = """
 UPDATE memories_memory m SET reference_count = m.reference_count + cited.times
 FROM unnest(%(ids)s::uuid[], %(times)s::int[]) cited (id, times) WHERE m.id = cited.id
@@ -29,7 +29,10 @@ def add_mentions(names: Mapping[UUID, Collection[str]]) -> None:
 
 
 def add_sources(sources: Mapping[UUID, Collection[UUID]], *, cite: bool = True) -> None:
-    """`cite` counts each link as a reference to its source."""
+    """Link memories to their sources.
+
+    With `cite`, each link counts as a reference to its source.
+    """
     cited = Counter(source for each in sources.values() for source in set(each))
     if not cited:
         return
@@ -65,7 +68,7 @@ def _keep_former_links(memory: Memory, links: Sequence[tuple[int | None, UUID | 
 
 
 def set_mentions(actor: Actor, memory: Memory, names: Collection[str]) -> bool:
-    """Replace the mentions that the actor can see. Say whether that changed anything."""
+    """Replace the mentions that the actor can see. Return whether anything changed."""
     mentions = Mention.objects.filter(memory=memory)
     before = dict(mentions.values_list("subject__name", "subject"))
     visible = visible_mentions(actor, memory, list(before))
@@ -80,7 +83,7 @@ def set_mentions(actor: Actor, memory: Memory, names: Collection[str]) -> bool:
 
 
 def set_sources(actor: Actor, memory: Memory, sources: Collection[UUID]) -> bool:
-    """Replace the sources that the actor can see. Say whether that changed anything."""
+    """Replace the sources that the actor can see. Return whether anything changed."""
     before = set(sources_of(memory))
     sources = [*hidden_sources(actor, before), *sources]
     if before == set(sources):
@@ -94,10 +97,11 @@ def set_sources(actor: Actor, memory: Memory, sources: Collection[UUID]) -> bool
 
 
 def sources_after_repeat(memory: Memory, repeated_from: Collection[UUID]) -> list[UUID]:
-    """Choose the sources that a memory keeps when it is repeated with these.
+    """Choose the sources that a memory keeps when a duplicate names `repeated_from`.
 
-    A repeat adds none: the words stood without them, so erasing one must not take the memory. A
-    subject's repeat also unlinks another subject's memory that it does not name, for that reason.
+    A duplicate adds none: the text existed without them, so erasing one must not erase the memory.
+    For the same reason, a subject's duplicate unlinks another subject's memory that it does not
+    name.
     """
     links = Derivation.objects.filter(memory=memory).order_by("pk")
     return [

@@ -1,3 +1,5 @@
+"""Models for idempotent requests and for the rows that imports have written."""
+
 from django.db import models
 from django.utils import timezone
 
@@ -6,13 +8,13 @@ from tenants.isolation import TenantModel
 
 
 class StoredResponse(TenantModel):
-    """The answer to a request with an Idempotency-Key, for its retries."""
+    """The response to a request with an Idempotency-Key, kept for its retries."""
 
     key_digest = DigestField()
-    # Both are emptied when something in the answer is erased. The row stays, to refuse a retry.
+    # Both are emptied when something in the response is erased. The row stays, to refuse a retry.
     request_digest = DigestField(null=True)
     body = EncryptedJSONField(null=True, default=dict)
-    # Of the rules that shaped the answer. If they have changed, it is not sent again as it is.
+    # A hash of the rules that shaped the response. If they change, it is not replayed as it is.
     rules_digest = DigestField(null=True)
     status = models.PositiveSmallIntegerField()
     created_at = models.DateTimeField(default=timezone.now)
@@ -25,7 +27,10 @@ class StoredResponse(TenantModel):
 
 
 class ImportedRow(TenantModel):
-    """A keyed hash of a row that an import wrote. It outlives the memory: see `reimports`."""
+    """A keyed hash of an imported row.
+
+    It outlives the memory, so that a re-import skips the row.
+    """
 
     digest = DigestField()
     # Erasing the subject removes the row: from then on their tombstone refuses it.

@@ -65,12 +65,14 @@ def _lines(person: Person) -> QuerySet[UploadLine]:
 
 
 def _originals(erased: object) -> QuerySet[UploadLine]:
-    """Nobody can tell whom a malformed row is about, so any erasure takes all of these copies."""
+    """Return all stored original rows: a malformed row's subject is unknown, so any erasure
+    applies.
+    """
     return UploadLine.objects.filter(original__isnull=False)
 
 
 def _forget_originals(erased: object) -> int:
-    """Not counted, since they are not known to be this person's."""
+    """Empty the original rows. Return 0, since they are not known to be this person's."""
     _originals(erased).update(original=[])
     Upload.objects.filter(layout__isnull=False).update(layout={})
     return 0

@@ -1,7 +1,7 @@
-"""Upgrading the memories that an earlier release stored.
+"""Upgrades the memories that an earlier release stored.
 
-This needs the tenants' keys, the embedding model and the audit trail, so it is no Django migration.
-`prepare` runs it at each start and after each restore. It finds its rows by their null
+This needs the tenants' keys, the embedding model and the audit trail, so it is not a Django
+migration. `prepare` runs it at each start and after each restore. It finds its rows by their null
 `importance_trusted`, so it resumes after a crash and does nothing twice.
 """
 
@@ -33,8 +33,8 @@ CHUNK = 1000
 CAUSE = "upgrade"
 
 
-def _has_run_clock(memory: Memory) -> bool:
-    """Say whether it expires only because it was written with a run_id or app_id."""
+def _expires_by_run_id(memory: Memory) -> bool:
+    """Return whether the memory expires only because it was written with a run_id or app_id."""
     if memory.ttl_class != TtlClass.TASK or memory.expiry_given or not memory.task:
         return False
     conversation = memory.conversation.name if memory.conversation else None
@@ -45,31 +45,31 @@ def _has_run_clock(memory: Memory) -> bool:
 
 
 def _reclassified(memories: Sequence[Memory]) -> set[UUID | None]:
-    """Return the ids of those whose class somebody chose after they were written."""
+    """Return the ids of the memories whose class somebody chose after they were written."""
     chosen = Q(action="memory.edited", data__fields__contains=["ttl_class"])
     chosen |= Q(action="review.decided", data__ttl_class=TtlClass.TASK)
     events = Event.objects.filter(chosen, memory__in=[memory.pk for memory in memories])
     return set(events.values_list("memory", flat=True))
 
 
-def _revive(actor: Actor, memories: Sequence[Memory], embedded: Embedded) -> set[UUID]:
-    """Make expired memories active again. Return the ids of those that have to wait for room."""
+def _restore_expired(actor: Actor, memories: Sequence[Memory], embedded: Embedded) -> set[UUID]:
+    """Make expired memories active again. Return the ids of those that exceed the quota."""
     try:
         with transaction.atomic():
             restore_locked(actor=actor, memories=memories, embedded=embedded, cause=CAUSE)
     except (QuotaExceededError, ConflictError) as error:
         if len(memories) > 1:
-            return {pk for memory in memories for pk in _revive(actor, [memory], embedded)}
-        # One that is past the legal limit of age, or whose external_id is taken, stays away.
+            return {pk for memory in memories for pk in _restore_expired(actor, [memory], embedded)}
+        # One that is past the legal limit of age, or whose external_id is taken, is not restored.
         if isinstance(error, QuotaExceededError):
             return {memories[0].pk}
     return set()
 
 
-def _stop_clocks(actor: Actor, memories: Sequence[Memory], embedded: Embedded) -> set[UUID]:
-    """Remove their expiry and undo what it did. Return the ids of those that wait for room."""
+def _remove_expiry(actor: Actor, memories: Sequence[Memory], embedded: Embedded) -> set[UUID]:
+    """Remove the memories' expiry and undo its effects. Return the ids that wait for quota."""
     expired = [m for m in memories if m.reason == Reason.EXPIRED and m.state != State.ACTIVE]
-    waiting = _revive(actor, expired, embedded) if expired else set()
+    waiting = _restore_expired(actor, expired, embedded) if expired else set()
     # One that waits in a backup keeps its class, which is how the next start finds it again.
     done = [memory for memory in memories if memory.pk not in waiting]
     for memory in done:
@@ -85,21 +85,21 @@ def _stop_clocks(actor: Actor, memories: Sequence[Memory], embedded: Embedded) -
 def _upgrade(actor: Actor, chunk: QuerySet[Memory]) -> None:
     tasks = with_names(chunk).filter(ttl_class=TtlClass.TASK, expiry_given=False)
     dormant = tasks.filter(state__in=DORMANT, reason=Reason.EXPIRED)
-    embedded = embed_dormant(list(filter(_has_run_clock, dormant)))
+    embedded = embed_dormant(list(filter(_expires_by_run_id, dormant)))
     with locked(actor.tenant):
-        clocked = list(filter(_has_run_clock, tasks))
-        chosen = _reclassified(clocked)
-        waiting = _stop_clocks(actor, [m for m in clocked if m.pk not in chosen], embedded)
+        expiring = list(filter(_expires_by_run_id, tasks))
+        chosen = _reclassified(expiring)
+        waiting = _remove_expiry(actor, [m for m in expiring if m.pk not in chosen], embedded)
         examined = chunk.exclude(pk__in=waiting)
         # Only the rater gives reasons.
         rated = examined.filter(importance_reasons__isnull=False).values_list("pk", "content")
-        unread = [pk for pk, content in rated if not rater_can_read(content)]
-        examined.filter(pk__in=among(unread)).update(importance_trusted=False)
+        unreadable = [pk for pk, content in rated if not rater_can_read(content)]
+        examined.filter(pk__in=among(unreadable)).update(importance_trusted=False)
         examined.update(importance_trusted=True)
 
 
 def upgrade_memories(tenant: Tenant) -> None:
-    """Stop the clocks that a run_id or app_id started, and note which texts the rater can read."""
+    """Remove expiry dates that a run_id or app_id caused, and set `importance_trusted`."""
     actor, after = Actor.system(tenant, CAUSE), UUID(int=0)
     while True:
         with tenant_scope(tenant):
@@ -117,7 +117,7 @@ def upgrade_all_memories() -> None:
 
 
 def upgrade_exported(draft: Draft) -> Draft:
-    """Take the clock of a run_id or app_id off a line of an earlier release's export.
+    """Remove the expiry that a run_id or app_id caused from a line of an earlier release's export.
 
     An export does not say whether a date was given. One that follows from the class was not.
     """

@@ -35,7 +35,7 @@ def write_memories(
     embedded: Embedded | None = None,
     may_sweep: bool = True,
 ) -> list[Written]:
-    """Store the drafts, all or none, and say in order what became of each.
+    """Store the drafts atomically, and return the result for each, in order.
 
     An error names the drafts that caused it, in `index` and `by_index`. A caller that has the
     `analyses` or the `embedded` texts already passes them in.

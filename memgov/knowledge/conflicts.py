@@ -31,12 +31,51 @@ from memgov.text.sentences import HAN
 from tenants.actors import Actor
 from tenants.scope import current_keyring, locked, locked_tenant
 
-# What a conflict's outcome does to its memories. All of it needs the tenant's lock.
+RULE_ACTOR = "system:conflict_strategy"
 
-RULE = "system:conflict_strategy"
+# A statement is compared with this many of the latest statements on its topic.
+MAX_COMPARED = 20
+# With more values than this, a topic is a series of measurements: only sure contradictions count.
+MAX_UNSURE_VALUES = 6
+MAX_CONFLICTS_PER_MEMORY = 3
+
+_SECURITY = re.compile(
+    r"\b(?:password|passcode|pin|secret|token|credential|(?:api|ssh|access|private) key|2fa|mfa"
+    r"|two-factor|permission|privilege|admin|root access|sudo|security|firewall|encrypt|authori[sz]"
+    r"|authenticat|iban|bank account|allerg|medicat|blood type|emergency)(?<!\bpin(?=\w))"
+    r"|密码|密钥|令牌|权限|安全|验证|银行卡|过敏|用药|血型|紧急",
+    re.IGNORECASE,
+)
+
+_JOIN_CURRENT = """
+JOIN memories_memory m ON m.id = fact.memory_id
+    AND m.state IN ('active', 'demoted', 'queued') AND m.reason <> 'superseded'
+    AND NOT EXISTS (SELECT FROM memories_concealment WHERE memory_id = m.id)
+"""
+_COLUMNS = "fact.topic, fact.stated_at, fact.memory_id, fact.whole, fact.claim"
+_STATEMENTS = f"""
+WITH fresh AS (
+    SELECT {_COLUMNS} FROM knowledge_fact fact {_JOIN_CURRENT}
+    WHERE fact.memory_id = ANY(%(ids)s) AND topic IS NOT NULL
+)
+SELECT * FROM fresh
+UNION ALL
+SELECT rival.* FROM (SELECT DISTINCT topic FROM fresh) sought CROSS JOIN LATERAL (
+    SELECT {_COLUMNS} FROM knowledge_fact fact {_JOIN_CURRENT}
+    WHERE fact.topic = sought.topic AND fact.memory_id <> ALL(%(ids)s)
+    ORDER BY fact.stated_at DESC LIMIT {MAX_COMPARED}
+) rival
+ORDER BY stated_at DESC, memory_id DESC
+"""
+
+MAX_QUOTE_LENGTH = 200
+_QUESTION = 'Earlier I noted "{}", and later "{}". Which is right, or are both?'
+_CHINESE_QUESTION = "我之前记下“{}”，后来又记下“{}”。哪一个是对的，还是两个都对？"
+_CHINESE = re.compile(f"[{HAN}]")
 
 
 def losers(conflict: Conflict) -> list[Memory]:
+    """Return the memories that the conflict's outcome supersedes."""
     lost: dict[str, list[Memory]] = {
         Outcome.OLDER: [conflict.newer],
         Outcome.NEWER: [conflict.older],
@@ -45,21 +84,24 @@ def losers(conflict: Conflict) -> list[Memory]:
     return lost.get(conflict.outcome, [])
 
 
-def _entry(conflict: Conflict, note: UUID | None) -> Entry:
-    facts = {
+def _audit_entry(conflict: Conflict, note: UUID | None) -> Entry:
+    data = {
         "conflict": str(conflict.pk),
         "older": str(conflict.older_id),
         "cause": conflict.cause or None,
         "outcome": conflict.outcome or None,
     }
     action = "conflict.resolved" if conflict.outcome else "conflict.found"
-    return Entry(action, conflict.newer_id, conflict.newer.subject_digest, note, facts)
+    return Entry(action, conflict.newer_id, conflict.newer.subject_digest, note, data)
 
 
 def apply_resolution(
     *, actor: Actor, conflicts: Sequence[Conflict], decided_by: str, note: UUID | None = None
 ) -> None:
-    """Save them, and demote the losers of those that have an outcome."""
+    """Save the conflicts and demote the losers of those that have an outcome.
+
+    The caller holds the tenant's lock.
+    """
     for conflict in conflicts:
         if conflict.outcome:
             conflict.decided_at, conflict.decided_by = timezone.now(), decided_by
@@ -69,11 +111,12 @@ def apply_resolution(
         unique_fields=["id"],
         update_fields=["older", "newer", "cause", "outcome", "decided_at", "decided_by"],
     )
-    record_and_publish(actor, (_entry(conflict, note) for conflict in conflicts))
+    record_and_publish(actor, (_audit_entry(conflict, note) for conflict in conflicts))
     lost = {m: conflict for conflict in conflicts for m in losers(conflict)}
     details = {m.pk: {"conflict": str(c.pk), "was_protected": m.protected} for m, c in lost.items()}
     if protected := [memory for memory in lost if memory.protected]:
-        # Only a person's decision gets here. Protection would bring the loser back at its next use.
+        # Only a person's decision gets here. A protected loser would be reactivated at its next
+        # use.
         for memory in protected:
             memory.protected = False
         save_fields(protected, ["protected"])
@@ -81,7 +124,8 @@ def apply_resolution(
     move(actor=actor, ids=details, to=State.DEMOTED, reason=Reason.SUPERSEDED, details=details)
 
 
-def _tell_apart(actor: Actor, conflicts: Sequence[Conflict]) -> None:
+def _tag_with_dates(actor: Actor, conflicts: Sequence[Conflict]) -> None:
+    """Tag both sides of each conflict with their creation time, if their tags are equal."""
     tagged: dict[Memory, str] = {}
     for conflict in conflicts:
         if set(conflict.older.tags) == set(conflict.newer.tags):
@@ -96,46 +140,9 @@ def _tell_apart(actor: Actor, conflicts: Sequence[Conflict]) -> None:
 
 
 def apply_rule(*, actor: Actor, conflicts: Sequence[Conflict]) -> None:
-    apply_resolution(actor=actor, conflicts=conflicts, decided_by=RULE)
-    _tell_apart(actor, [conflict for conflict in conflicts if conflict.outcome == Outcome.BOTH])
-
-
-# Finding what new statements contradict, and settling it where the policy's rule may.
-
-# A statement is compared with this many of the latest on its topic.
-RIVALS = 20
-# So many values at once are a series of readings, and not a contradiction.
-SERIES = 6
-QUESTIONS_FOR_ONE = 3
-
-_SECURITY = re.compile(
-    r"\b(?:password|passcode|pin|secret|token|credential|(?:api|ssh|access|private) key|2fa|mfa"
-    r"|two-factor|permission|privilege|admin|root access|sudo|security|firewall|encrypt|authori[sz]"
-    r"|authenticat|iban|bank account|allerg|medicat|blood type|emergency)(?<!\bpin(?=\w))"
-    r"|密码|密钥|令牌|权限|安全|验证|银行卡|过敏|用药|血型|紧急",
-    re.IGNORECASE,
-)
-
-_IN_FORCE = """
-JOIN memories_memory m ON m.id = fact.memory_id
-    AND m.state IN ('active', 'demoted', 'queued') AND m.reason <> 'superseded'
-    AND NOT EXISTS (SELECT FROM memories_concealment WHERE memory_id = m.id)
-"""
-_COLUMNS = "fact.topic, fact.stated_at, fact.memory_id, fact.whole, fact.claim"
-_STATEMENTS = f"""
-WITH fresh AS (
-    SELECT {_COLUMNS} FROM knowledge_fact fact {_IN_FORCE}
-    WHERE fact.memory_id = ANY(%(ids)s) AND topic IS NOT NULL
-)
-SELECT * FROM fresh
-UNION ALL
-SELECT rival.* FROM (SELECT DISTINCT topic FROM fresh) sought CROSS JOIN LATERAL (
-    SELECT {_COLUMNS} FROM knowledge_fact fact {_IN_FORCE}
-    WHERE fact.topic = sought.topic AND fact.memory_id <> ALL(%(ids)s)
-    ORDER BY fact.stated_at DESC LIMIT {RIVALS}
-) rival
-ORDER BY stated_at DESC, memory_id DESC
-"""
+    """Save conflicts as the policy's strategy decided them. The caller holds the lock."""
+    apply_resolution(actor=actor, conflicts=conflicts, decided_by=RULE_ACTOR)
+    _tag_with_dates(actor, [conflict for conflict in conflicts if conflict.outcome == Outcome.BOTH])
 
 
 class _Statement(NamedTuple):
@@ -145,43 +152,53 @@ class _Statement(NamedTuple):
     claim: Claim
 
 
-class _Found(NamedTuple):
+class _ContradictingPair(NamedTuple):
     older: UUID
     newer: UUID
     gap: timedelta
     sure: bool
 
 
-def _clashes(statements: list[_Statement], fresh: Collection[UUID]) -> Iterator[_Found]:
-    """`statements` share a topic, latest first."""
-    for place, older in enumerate(statements):
-        for newer in statements[: min(place, RIVALS)]:
+def _contradicting_pairs(
+    statements: list[_Statement], fresh: Collection[UUID]
+) -> Iterator[_ContradictingPair]:
+    """Yield the contradictions that involve a fresh memory.
+
+    `statements` share a topic and are sorted latest first.
+    """
+    for position, older in enumerate(statements):
+        for newer in statements[: min(position, MAX_COMPARED)]:
             pair = (older.memory_id, newer.memory_id)
             if pair[0] != pair[1] and (pair[0] in fresh or pair[1] in fresh):
                 found = contradiction_of(older.claim, newer.claim)
-                if found == Contradiction.SURE or (found and len(statements) <= SERIES):
-                    yield _Found(
+                if found == Contradiction.SURE or (found and len(statements) <= MAX_UNSURE_VALUES):
+                    yield _ContradictingPair(
                         *pair, newer.at - older.at, found == Contradiction.SURE and older.whole
                     )
 
 
-def _find(ids: Collection[UUID]) -> list[_Found]:
+def _find_contradictions(ids: Collection[UUID]) -> list[_ContradictingPair]:
     by_topic = defaultdict(list)
-    for topic, *statement, sealed in fetch(_STATEMENTS, {"ids": list(ids)}):
-        claim = Claim(**json.loads(current_keyring().decrypt(sealed)))
+    for topic, *statement, encrypted in fetch(_STATEMENTS, {"ids": list(ids)}):
+        claim = Claim(**json.loads(current_keyring().decrypt(encrypted)))
         by_topic[topic].append(_Statement._make((*statement, claim)))
-    return [found for statements in by_topic.values() for found in _clashes(statements, ids)]
+    return [
+        found for statements in by_topic.values() for found in _contradicting_pairs(statements, ids)
+    ]
 
 
-def _cause_to_wait(actor: Actor, older: Memory, newer: Memory, found: _Found) -> Cause | None:
+def _cause_for_review(
+    actor: Actor, older: Memory, newer: Memory, found: _ContradictingPair
+) -> Cause | None:
+    """Return why a person must decide this conflict, or None if the policy's strategy may."""
     policy, both = current_policy(), (older, newer)
-    doubted = newer.confidence < policy.verify_below or newer.is_expired(timezone.now())
-    # An agent may not even see what would take the place of its memory.
+    is_doubtful = newer.confidence < policy.verify_below or newer.is_expired(timezone.now())
+    # The agent may be unable to see the memory that would supersede its own.
     foreign = newer.agent_id not in (None, older.agent_id) or not all(owns(actor, m) for m in both)
     causes = {
         Cause.PROTECTED: any(memory.protected or memory.frozen for memory in both),
         Cause.SECURITY: any(_SECURITY.search(f"{m.attribute} {m.content}") for m in both),
-        Cause.UNSURE: not found.sure or doubted,
+        Cause.UNSURE: not found.sure or is_doubtful,
         Cause.ELSEWHERE: foreign or any(memory.external_id for memory in both),
         Cause.STRATEGY: policy.conflict_strategy == ConflictStrategy.CONFIRM,
         Cause.TOO_CLOSE: policy.conflict_strategy == ConflictStrategy.NEWER_WINS
@@ -193,33 +210,36 @@ def _cause_to_wait(actor: Actor, older: Memory, newer: Memory, found: _Found) ->
 def check_conflicts(
     *, actor: Actor, ids: Collection[UUID], revised: Collection[UUID] = frozenset()
 ) -> None:
-    """For memories that were just stated. What touches a `revised` one is left to a person."""
+    """Find and record what the memories `ids` contradict, and apply the policy's strategy.
+
+    A conflict that involves a `revised` memory is left to a person. The caller holds the lock.
+    """
     locked_tenant()
-    if not ids or not (clashes := _find(set(ids))):
+    if not ids or not (contradictions := _find_contradictions(set(ids))):
         return
-    involved = {side for found in clashes for side in found[:2]}
+    involved = {side for found in contradictions for side in found[:2]}
     memories = with_names(not_hidden()).in_bulk(involved)
     known = {
         frozenset((conflict.older_id, conflict.newer_id)): conflict
         for conflict in Conflict.objects.filter(older__in=involved, newer__in=involved)
     }
     coexist = current_policy().conflict_strategy == ConflictStrategy.COEXIST
-    beaten: set[UUID] = set()
+    superseded: set[UUID] = set()
     asked: Counter[UUID] = Counter()
     changed: dict[UUID, Conflict] = {}
-    for found in clashes:
+    for found in contradictions:
         pair, older, newer = frozenset(found[:2]), memories[found.older], memories[found.newer]
         conflict = known.get(pair) or Conflict()
-        if conflict.outcome or conflict.pk in changed or pair & beaten:
+        if conflict.outcome or conflict.pk in changed or pair & superseded:
             continue
-        cause = _cause_to_wait(actor, older, newer, found)
+        cause = _cause_for_review(actor, older, newer, found)
         cause = cause or (Cause.REVISED if any(side in revised for side in pair) else None)
         if cause or coexist:
             asked[stated := newer.pk if newer.pk in ids else older.pk] += 1
-            if asked[stated] > QUESTIONS_FOR_ONE:
+            if asked[stated] > MAX_CONFLICTS_PER_MEMORY:
                 continue
         else:
-            beaten.add(older.pk)
+            superseded.add(older.pk)
         conflict.older, conflict.newer, conflict.cause = older, newer, cause or ""
         conflict.outcome = "" if cause else Outcome.BOTH if coexist else Outcome.NEWER
         known[pair] = changed[conflict.pk] = conflict
@@ -227,7 +247,10 @@ def check_conflicts(
 
 
 def check_restored(*, actor: Actor, ids: Collection[UUID]) -> None:
-    """They have not met what was stated while they were away, and no earlier verdict holds."""
+    """Check restored memories against what was stated while they were archived or deleted.
+
+    Their earlier resolutions are discarded, except those that kept both sides.
+    """
     touching = Conflict.objects.filter(Q(older__in=ids) | Q(newer__in=ids))
     touching.filter(current_facts("older__"), current_facts("newer__")).exclude(
         outcome__in=["", Outcome.BOTH]
@@ -252,30 +275,24 @@ def reparse(*, actor: Actor, memory: Memory, analysis: Analysis, changed: Collec
         check_conflicts(actor=actor, ids=[memory.pk], revised=[memory.pk])
 
 
-# Conflicts as people and agents meet them: the inbox, the question, and the decision.
-
-QUOTED = 200
-_QUESTION = 'Earlier I noted "{}", and later "{}". Which is right, or are both?'
-_CHINESE_QUESTION = "我之前记下“{}”，后来又记下“{}”。哪一个是对的，还是两个都对？"
-_CHINESE = re.compile(f"[{HAN}]")
-
-
 def with_memories(conflicts: QuerySet[Conflict]) -> QuerySet[Conflict]:
     names = ("subject", "agent", "conversation", "task")
     return conflicts.select_related(*(f"{side}__{n}" for side in ("older", "newer") for n in names))
 
 
 def conflicts_of(actor: Actor) -> QuerySet[Conflict]:
+    """Return the conflicts of which the actor may see both sides."""
     return Conflict.objects.filter(older__in=visible_to(actor), newer__in=visible_to(actor))
 
 
 def open_conflicts(actor: Actor) -> QuerySet[Conflict]:
-    """A conflict is open only while both sides stand."""
-    standing = current_memories(actor)
-    return Conflict.objects.filter(outcome="", older__in=standing, newer__in=standing)
+    """Return the unresolved conflicts of which both sides are still current."""
+    current = current_memories(actor)
+    return Conflict.objects.filter(outcome="", older__in=current, newer__in=current)
 
 
 def open_among(actor: Actor, ids: Collection[UUID]) -> list[Conflict]:
+    """Return the open conflicts that involve any of these memories."""
     touching = Q(older__in=ids) | Q(newer__in=ids)
     # Most memories have none, and this is far quicker to build than the query that follows.
     if not Conflict.objects.filter(touching, outcome="").exists():
@@ -284,20 +301,24 @@ def open_among(actor: Actor, ids: Collection[UUID]) -> list[Conflict]:
 
 
 def disputed_among(actor: Actor, ids: Collection[UUID]) -> set[UUID]:
+    """Return the ids of both sides of each open conflict that involves these memories."""
     touching = open_conflicts(actor).filter(Q(older__in=ids) | Q(newer__in=ids))
     return {side for pair in touching.values_list("older", "newer") for side in pair}
 
 
 def question_for(conflict: Conflict, mask: Callable[[str], str]) -> str:
-    """For the agent to put to its user. It is masked first: a cut could split a secret."""
+    """Build the question that an agent can ask its user to resolve the conflict.
+
+    The texts are masked before they are truncated, because truncating could split a secret.
+    """
     sides = [" ".join(mask(m.content).split()) for m in (conflict.older, conflict.newer)]
     wording = _CHINESE_QUESTION if _CHINESE.search(sides[1]) else _QUESTION
-    return wording.format(*(Truncator(side).chars(QUOTED) for side in sides))
+    return wording.format(*(Truncator(side).chars(MAX_QUOTE_LENGTH) for side in sides))
 
 
 def _outcome(conflict: Conflict, keep: Collection[UUID]) -> Outcome:
-    if strangers := set(keep) - {conflict.older_id, conflict.newer_id}:
-        raise InvalidError.of("keep", f"Memory {min(strangers)} is no side of this conflict.")
+    if unknown_ids := set(keep) - {conflict.older_id, conflict.newer_id}:
+        raise InvalidError.of("keep", f"Memory {min(unknown_ids)} is no side of this conflict.")
     if conflict.older_id in keep:
         return Outcome.BOTH if conflict.newer_id in keep else Outcome.OLDER
     return Outcome.NEWER if keep else Outcome.NEITHER
@@ -306,7 +327,7 @@ def _outcome(conflict: Conflict, keep: Collection[UUID]) -> Outcome:
 def resolve_conflict(
     *, actor: Actor, conflict_id: UUID, keep: Collection[UUID], note: str = ""
 ) -> Conflict:
-    """What is not kept is superseded. The same decision sent twice counts once."""
+    """Resolve a conflict by superseding the memories not in `keep`. It is idempotent."""
     with locked(actor.tenant):
         conflict = with_memories(conflicts_of(actor)).filter(pk=conflict_id).first()
         if conflict is None:
@@ -322,6 +343,6 @@ def resolve_conflict(
         apply_resolution(
             actor=actor, conflicts=[conflict], decided_by=actor.id, note=save_note(note)
         )
-        # Only a few questions are asked of one statement at a time; the next are due now.
+        # A memory opens only a few conflicts at a time, so look for its next ones now.
         check_conflicts(actor=actor, ids=keep, revised=keep)
         return conflict

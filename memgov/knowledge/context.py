@@ -141,8 +141,8 @@ def _line(memory: Memory, content: str, disputed: bool) -> str:
     }
     marked = ", ".join(mark for mark, applies in marks.items() if applies)
     # One line each, so that no memory can pass for a heading or for another memory.
-    said = " ".join(content.split())
-    return f"- ({marked}) {said}\n" if marked else f"- {said}\n"
+    text = " ".join(content.split())
+    return f"- ({marked}) {text}\n" if marked else f"- {text}\n"
 
 
 def build_context(
@@ -160,12 +160,14 @@ def build_context(
     """
     with tenant_scope(actor.tenant):
         check_subject(actor, subject)
-        asked = SearchQuery(
+        search_query = SearchQuery(
             text=query, subject=subject, conversation=conversation, limit=MAX_MATCHES
         )
-        owners, matches = Owners.named_in(asked), []
+        owners, matches = Owners.named_in(search_query), []
         if query.strip():
-            matches = search(actor=actor, query=asked, expand=expand_hits, record=False).memories
+            matches = search(
+                actor=actor, query=search_query, expand=expand_hits, record=False
+            ).memories
         gathered = _gather(actor, owners, matches)
         conflicts = open_among(actor, {m.pk for _, memories in gathered for m in memories})
         disputed = {side for c in conflicts for side in (c.older_id, c.newer_id)}
@@ -183,14 +185,18 @@ def build_context(
                     lines[section][memory], taken[memory.pk] = line, memory
                     left -= cost
         lines[Section.BUFFER] = dict(reversed(lines[Section.BUFFER].items()))
-        text = "\n".join(f"## {s}\n{''.join(said.values())}" for s, said in lines.items() if said)
-        shown = [memory for said in lines.values() for memory in said]
-        ids, now = [memory.pk for memory in shown], timezone.now()
+        text = "\n".join(
+            f"## {s}\n{''.join(section_lines.values())}"
+            for s, section_lines in lines.items()
+            if section_lines
+        )
+        included = [memory for section_lines in lines.values() for memory in section_lines]
+        ids, now = [memory.pk for memory in included], timezone.now()
         recall_id = record_recall(actor=actor, subject_id=owners.subject_id, memory_ids=ids, at=now)
         return Context(
             text=text.rstrip(),
             tokens=max_tokens - left,
             recall_id=recall_id,
-            memories=shown,
+            memories=included,
             conflicts=[c for c in conflicts if c.older_id in taken or c.newer_id in taken],
         )

@@ -1,4 +1,4 @@
-"""The facts of a memory: what its caller named, and what its text says."""
+"""Builds a memory's facts from the fields that its caller gave and the claims in its text."""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict, replace
@@ -17,20 +17,23 @@ from tenants.actors import Actor
 from tenants.scope import current_keyring
 
 SPEAKER_NAME = "user"
-VALUE_LENGTH = 300
+MAX_VALUE_LENGTH = 300
 
 _RESTATE = """
-UPDATE knowledge_fact fact SET stated_at = greatest(stated_at, said.at)
+UPDATE knowledge_fact fact SET stated_at = greatest(stated_at, latest.at)
 FROM (
     SELECT id, max(at) AS at FROM unnest(%(ids)s::uuid[], %(times)s::timestamptz[]) sent (id, at)
     GROUP BY id
-) said
-WHERE fact.memory_id = said.id RETURNING fact.memory_id
+) latest
+WHERE fact.memory_id = latest.id RETURNING fact.memory_id
 """
 
 
 def current_facts(path: str = "") -> Q:
-    """Memories that a plain search can return. `path` leads to the memory, as in "memory__"."""
+    """Return a filter for the memories that a plain search can return.
+
+    `path` is the lookup prefix that leads to the memory, such as "memory__".
+    """
     return Q(**{f"{path}state__in": SEARCHED}) & ~Q(**{f"{path}reason": Reason.SUPERSEDED})
 
 
@@ -38,94 +41,108 @@ def current_memories(actor: Actor) -> QuerySet[Memory]:
     return visible_to(actor).filter(current_facts())
 
 
-def _plain(name: str) -> str:
+def _normalize(name: str) -> str:
     return " ".join(name.casefold().split()).removeprefix("the ")
 
 
 def name_label(name: str) -> int:
-    return current_keyring().token("entity name", _plain(name))
+    """Return the keyed hash by which an entity's name is looked up."""
+    return current_keyring().token("entity name", _normalize(name))
 
 
 def entity_id(owner: int, name: str = SPEAKER) -> UUID:
-    return UUID(bytes=current_keyring().digest("entity", f"{owner}/{_plain(name)}"))
+    """Return the id of an owner's entity: a keyed hash of the owner and the name."""
+    return UUID(bytes=current_keyring().digest("entity", f"{owner}/{_normalize(name)}"))
 
 
 def _entity_of(memory: Memory, name: str) -> UUID:
-    own_names = (SPEAKER_NAME, "me", _plain(memory.subject.name) if memory.subject else "")
-    return entity_id(memory.owner, SPEAKER if _plain(name) in own_names else name)
+    own_names = (SPEAKER_NAME, "me", _normalize(memory.subject.name) if memory.subject else "")
+    return entity_id(memory.owner, SPEAKER if _normalize(name) in own_names else name)
 
 
-def _given_claim(memory: Memory, reading: Claims) -> Claim:
+def _given_claim(memory: Memory, parsed: Claims) -> Claim:
+    """Build the claim for the entity and attribute that the caller gave."""
     attribute = canonical_name(memory.attribute)
-    holds = Cardinality.MANY if cardinality_of(attribute) == Cardinality.MANY else Cardinality.ONE
-    if reading.whole:
-        said = reading.claims[0]
-        return replace(said, entity=memory.entity, attribute=attribute, holds=holds, given=True)
+    cardinality = (
+        Cardinality.MANY if cardinality_of(attribute) == Cardinality.MANY else Cardinality.ONE
+    )
+    if parsed.whole:
+        claim = parsed.claims[0]
+        return replace(
+            claim, entity=memory.entity, attribute=attribute, holds=cardinality, given=True
+        )
     value = " ".join(memory.content.split()).rstrip(".。")
-    if len(value) > VALUE_LENGTH:
+    if len(value) > MAX_VALUE_LENGTH:
         value = current_keyring().digest("value", value).hex()
-    return Claim(memory.entity, attribute, value, holds, given=True)
+    return Claim(memory.entity, attribute, value, cardinality, given=True)
 
 
-def _claims(memory: Memory, reading: Claims) -> list[Claim]:
+def _claims(memory: Memory, parsed: Claims) -> list[Claim]:
     relations = [
         Claim(memory.entity, relation["type"], relation["entity"], target=relation["entity"])
         for relation in memory.relations
     ]
     if memory.attribute:
-        given = _given_claim(memory, reading)
+        given = _given_claim(memory, parsed)
         return [replace(given, target="") if relations else given, *relations]
     if not memory.entity:
-        return [*reading.claims, *relations]
+        return [*parsed.claims, *relations]
     # "Uses Go 1.22" is then about that entity, and not about the user.
-    said = [
+    from_text = [
         replace(claim, entity=claim.entity or memory.entity, target=claim.target * (not relations))
-        for claim in reading.claims
+        for claim in parsed.claims
         if not memory.content.startswith(("I ", "I'", "My ", "我")) or claim.entity
     ]
-    about = any(_plain(claim.entity) == _plain(memory.entity) for claim in (*said, *relations))
-    return [*said, *relations, *([] if about else [Claim(memory.entity, "", "")])]
+    names_entity = any(
+        _normalize(claim.entity) == _normalize(memory.entity) for claim in (*from_text, *relations)
+    )
+    return [*from_text, *relations, *([] if names_entity else [Claim(memory.entity, "", "")])]
 
 
-def _buffer(memory: Memory) -> int | None:
+def _buffer_id(memory: Memory) -> int | None:
     return memory.conversation_id if memory.ttl_class == TtlClass.EPHEMERAL else None
 
 
-def statement_key_of(memory: Memory, reading: Claims) -> int | None:
-    """Like its fingerprint, but equal for other wordings too."""
-    if not reading.gist or memory.external_id:
+def statement_key_of(memory: Memory, parsed: Claims) -> int | None:
+    """Return a keyed hash like the memory's fingerprint, but equal for other wordings too."""
+    if not parsed.gist or memory.external_id:
         return None
-    place = f"{memory.owner}/{memory.agent_id}/{memory.task_id}/{_buffer(memory)}"
-    return current_keyring().token("gist", f"{place}/{reading.gist}")
+    scope = f"{memory.owner}/{memory.agent_id}/{memory.task_id}/{_buffer_id(memory)}"
+    return current_keyring().token("gist", f"{scope}/{parsed.gist}")
 
 
-def memories_by_statement_key(gists: Collection[int]) -> dict[UUID, int]:
-    if not gists:
+def memories_by_statement_key(keys: Collection[int]) -> dict[UUID, int]:
+    """Map the id of each current memory that has one of these statement keys to its key."""
+    if not keys:
         return {}
-    facts = Fact.objects.filter(current_facts("memory__"), gist__in=gists)
-    return {pk: gist for pk, gist in facts.values_list("memory", "gist") if gist}
+    facts = Fact.objects.filter(current_facts("memory__"), gist__in=keys)
+    return {pk: key for pk, key in facts.values_list("memory", "gist") if key}
 
 
 def about_the_same(first: Memory, second: Memory) -> bool:
-    """The words "Owned by Dana" are no repeat when they are said of another entity."""
+    """Return whether the entities and attributes match, where both memories have them.
+
+    "Owned by Dana" is not a duplicate when it is about another entity.
+    """
     pairs = ((first.entity, second.entity), (first.attribute, second.attribute))
-    return all(_plain(one) == _plain(other) for one, other in pairs if one and other)
+    return all(_normalize(one) == _normalize(other) for one, other in pairs if one and other)
 
 
-def facts_of(memory: Memory, reading: Claims, stated_at: datetime) -> list[Fact]:
-    facts, gist = [], statement_key_of(memory, reading)
-    for place, claim in enumerate(_claims(memory, reading)):
+def facts_of(memory: Memory, parsed: Claims, stated_at: datetime) -> list[Fact]:
+    """Build a memory's unsaved facts: one for each claim, and an inverse for each relation."""
+    facts, statement_key = [], statement_key_of(memory, parsed)
+    for position, claim in enumerate(_claims(memory, parsed)):
         entity = _entity_of(memory, claim.entity)
-        # What holds within one task or one conversation contradicts nothing outside it.
+        # A claim within one task or one conversation contradicts nothing outside it.
         task = None if claim.given else memory.task_id
-        topic = f"{entity}/{task}/{_buffer(memory)}/{claim.topic}"
+        topic = f"{entity}/{task}/{_buffer_id(memory)}/{claim.topic}"
         shared = {"memory_id": memory.pk, "claim": asdict(claim), "stated_at": stated_at}
         fact = Fact(
             entity=entity,
             name=claim.entity or SPEAKER_NAME,
             topic=current_keyring().token("topic", topic) if claim.value else None,
-            gist=None if place else gist,
-            whole=reading.whole or claim.given,
+            gist=None if position else statement_key,
+            whole=parsed.whole or claim.given,
             **shared,
         )
         facts.append(fact)
@@ -139,14 +156,16 @@ def facts_of(memory: Memory, reading: Claims, stated_at: datetime) -> list[Fact]
     return facts
 
 
-def add_facts(readings: Iterable[tuple[Memory, Claims]]) -> set[UUID]:
-    """For new memories. Returns those that have any."""
-    facts = [f for memory, said in readings for f in facts_of(memory, said, memory.created_at)]
+def add_facts(parsed_memories: Iterable[tuple[Memory, Claims]]) -> set[UUID]:
+    """Save the facts of new memories. Return the ids of the memories that have any."""
+    facts = [
+        f for memory, parsed in parsed_memories for f in facts_of(memory, parsed, memory.created_at)
+    ]
     return {fact.memory_id for fact in Fact.objects.bulk_create(facts, batch_size=2000)}
 
 
 def restate(repeats: Sequence[tuple[UUID, datetime]]) -> set[UUID]:
-    """For memories that were said again at these times. Returns those that have facts."""
+    """Advance `stated_at` on the facts of repeated memories. Return the ids that have facts."""
     if not repeats:
         return set()
     ids, times = map(list, zip(*repeats, strict=True))

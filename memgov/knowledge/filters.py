@@ -1,4 +1,4 @@
-"""Narrowing conflicts, entities and memories, for the API and the console alike."""
+"""Filter sets for conflicts, entities and memories, shared by the API and the console."""
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
@@ -22,14 +22,14 @@ class ConflictFilter(FilterSet):
 
 
 class DisputeAwareFilter(MemoryFilter):
-    """A side of an open conflict is uncertain too."""
+    """A memory filter that also counts both sides of an open conflict as uncertain."""
 
     def by_uncertainty(self, memories: Memories, field: str, wanted: bool) -> Memories:
-        # All that the caller may see: the other side need not pass the other filters.
+        # Start from all that the caller may see: the other side need not pass the other filters.
         assert self.queryset is not None
-        standing = self.queryset.filter(current_facts()).values("pk")
-        waiting = Conflict.objects.filter(outcome="", older__in=standing, newer__in=standing)
-        sides = [side for pair in waiting.values_list("older", "newer") for side in pair]
+        current = self.queryset.filter(current_facts()).values("pk")
+        unresolved = Conflict.objects.filter(outcome="", older__in=current, newer__in=current)
+        sides = [side for pair in unresolved.values_list("older", "newer") for side in pair]
         condition = uncertain(current_policy(), timezone.now()) | Q(pk__in=among(sides))
         return memories.filter(condition) if wanted else memories.exclude(condition)
 

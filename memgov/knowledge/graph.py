@@ -21,12 +21,12 @@ MAX_FACTS = 100
 MAX_EDGES = 200
 MAX_HOPS = 2
 
-# Lateral joins, so that a hub costs no more than `each` rows, whatever the tenant's size.
+# Lateral joins limit each entity to `each` rows, however many facts it or the tenant has.
 _FACTS_ABOUT = """
 SELECT fact.* FROM unnest(%s::uuid[]) wanted (id) CROSS JOIN LATERAL (
     SELECT fact.entity, fact.memory_id, fact.target, fact.inverse, fact.claim
     FROM knowledge_fact fact
-    CROSS JOIN LATERAL (SELECT FROM ({standing}) m (id) WHERE m.id = fact.memory_id OFFSET 0) memory
+    CROSS JOIN LATERAL (SELECT FROM ({current}) m (id) WHERE m.id = fact.memory_id OFFSET 0) memory
     WHERE fact.tenant_id = %s AND fact.entity = wanted.id {condition}
     ORDER BY fact.stated_at DESC LIMIT %s
 ) fact
@@ -34,7 +34,7 @@ SELECT fact.* FROM unnest(%s::uuid[]) wanted (id) CROSS JOIN LATERAL (
 
 
 class CardFact(NamedTuple):
-    """A fact, as far as a card needs it. Hundreds of model instances would take twice as long."""
+    """The columns of a fact that a card needs. Model instances would take twice as long to load."""
 
     entity: UUID
     memory_id: UUID
@@ -57,12 +57,14 @@ class Neighbour(NamedTuple):
     id: UUID
     name: str
     hops: int
-    # One of the memories that name it.
+    # One of the memories that name this entity.
     memory_id: UUID
 
 
 @dataclass(frozen=True)
 class Card:
+    """An entity with its facts and its surrounding graph."""
+
     id: UUID
     name: str
     # Each memory once, the latest first, with the attribute that it gives, if any.
@@ -79,10 +81,10 @@ def facts_seen_by(actor: Actor) -> QuerySet[Fact]:
 def facts_about(
     actor: Actor, entities: Collection[UUID], *, each: int, relations: bool = False
 ) -> list[CardFact]:
-    """The latest `each` facts, or only relations, of each entity."""
-    standing, values = current_memories(actor).values("pk").query.sql_with_params()
+    """Return the latest `each` facts of each entity, or only its relations if `relations`."""
+    current_sql, values = current_memories(actor).values("pk").query.sql_with_params()
     condition = "AND fact.target IS NOT NULL" if relations else ""
-    sql = _FACTS_ABOUT.format(standing=standing, condition=condition)
+    sql = _FACTS_ABOUT.format(current=current_sql, condition=condition)
     decrypt = current_keyring().decrypt
     with connection.cursor() as cursor:
         cursor.execute(sql, [list(entities), *values, actor.tenant.pk, each])
@@ -92,26 +94,32 @@ def facts_about(
 
 
 def attribute_of(fact: CardFact) -> str:
-    """Empty where the reader only matched a sentence's shape."""
+    """Return the fact's attribute, or "" if the parser only matched a generic sentence pattern."""
     attribute = str(fact.claim["attribute"])
     is_named = fact.claim["given"] or ("[" not in attribute and attribute != "be")
     return attribute if is_named and not fact.inverse else ""
 
 
 def _attribute_of_each_memory(facts: Sequence[CardFact]) -> dict[UUID, str]:
-    """A memory's facts come in no fixed order. What its writer named beats what was only read."""
+    """Choose one attribute for each memory, preferring one that its writer gave to a parsed one.
 
-    def doubt(fact: CardFact) -> tuple[bool, bool, bool, str]:
+    A memory's facts come in no fixed order, so they are ranked.
+    """
+
+    def rank(fact: CardFact) -> tuple[bool, bool, bool, str]:
         return fact.inverse, not fact.claim["given"], not fact.target, fact.claim["attribute"]
 
-    surest = {fact.memory_id: fact for fact in sorted(facts, key=doubt, reverse=True)}
-    return {fact.memory_id: attribute_of(surest[fact.memory_id]) for fact in facts}
+    best = {fact.memory_id: fact for fact in sorted(facts, key=rank, reverse=True)}
+    return {fact.memory_id: attribute_of(best[fact.memory_id]) for fact in facts}
 
 
 def _walk(
     actor: Actor, start: UUID, hops: int, latest: list[CardFact]
 ) -> tuple[list[Neighbour], list[Edge], bool]:
-    """`latest` are the facts about the start, as many as there can be edges and one more."""
+    """Walk the graph breadth first. Return the neighbours, the edges and whether it was cut short.
+
+    `latest` holds up to MAX_EDGES + 1 of the latest facts about `start`.
+    """
     related = [fact for fact in latest if fact.target]
     has_first_hop = len(latest) <= MAX_EDGES or len(related) == len(latest)
     neighbours: dict[UUID, Neighbour] = {}
@@ -144,15 +152,18 @@ def _walk(
 
 
 def card_of(actor: Actor, entity: UUID, *, hops: int = 1) -> Card:
+    """Build an entity's card, or raise NotFoundError if the actor sees no fact about it."""
     facts = facts_about(actor, [entity], each=MAX_EDGES + 1)
     attributes = _attribute_of_each_memory(facts[:MAX_FACTS])
-    shown = current_memories(actor).only("content", "confidence", "created_at", "subject")
+    visible = current_memories(actor).only("content", "confidence", "created_at", "subject")
     memories = {
-        m.pk: m for m in shown.select_related("subject").filter(pk__in=among(list(attributes)))
+        m.pk: m for m in visible.select_related("subject").filter(pk__in=among(list(attributes)))
     }
     if not memories:
         raise NotFoundError(f"There is no entity {entity}.")
     neighbours, edges, truncated = _walk(actor, entity, hops, facts)
-    told = [(attribute, memories[pk]) for pk, attribute in attributes.items() if pk in memories]
+    card_facts = [
+        (attribute, memories[pk]) for pk, attribute in attributes.items() if pk in memories
+    ]
     truncated |= len(facts) > MAX_FACTS
-    return Card(entity, facts[0].name_at(far_end=False), told, neighbours, edges, truncated)
+    return Card(entity, facts[0].name_at(far_end=False), card_facts, neighbours, edges, truncated)

@@ -1,4 +1,4 @@
-"""The language model's second opinion on new memories, given after the write has returned."""
+"""Has the language model review new memories in a job, after the write has returned."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -23,13 +23,13 @@ from tenants.actors import Actor
 from tenants.scope import current_tenant, locked
 
 LLM_REVIEW_JOB = "consultation"
-NEAREST = 5
+NEAREST_COMPARED = 5
 
 
 def queue_llm_review(new: Sequence[tuple[Memory, Mapping[str, object]]]) -> None:
-    """For each memory with the fields that its caller gave."""
-    lasting = [(m, given) for m, given in new if m.ttl_class != TtlClass.EPHEMERAL]
-    if lasting and llm_enabled():
+    """Queue new memories for review. Each comes with the fields that its caller gave."""
+    permanent = [(m, given) for m, given in new if m.ttl_class != TtlClass.EPHEMERAL]
+    if permanent and llm_enabled():
         job = start_job(current_tenant(), LLM_REVIEW_JOB)
         Consultation.objects.bulk_create(
             Consultation(
@@ -38,7 +38,7 @@ def queue_llm_review(new: Sequence[tuple[Memory, Mapping[str, object]]]) -> None
                 may_rate="importance" not in given,
                 may_protect="protected" not in given,
             )
-            for memory, given in lasting
+            for memory, given in permanent
         )
 
 
@@ -47,7 +47,7 @@ def _nearest(actor: Actor, memory: Memory) -> list[Memory]:
         text=memory.content,
         subject=memory.subject.name if memory.subject else None,
         conversation=memory.conversation.name if memory.conversation else None,
-        limit=NEAREST + 1,
+        limit=NEAREST_COMPARED + 1,
     )
     found = search(actor=actor, query=query, expand=None, record=False).memories
     return [m for m in found if m != memory and m.owner == memory.owner and not m.frozen]
@@ -59,12 +59,15 @@ def _rerate(actor: Actor, memory: Memory, importance: float, *, may_protect: boo
     if may_protect and importance >= current_policy().protect_at and memory.expires_at is None:
         memory.protected = True
     save_fields([memory], ["importance", "importance_reasons", "importance_trusted", "protected"])
-    facts: dict[str, Any] = {"importance": importance, "protected": memory.protected}
-    record(actor, "memory.rated", memory=memory.pk, subject_digest=memory.subject_digest, **facts)
+    data: dict[str, Any] = {"importance": importance, "protected": memory.protected}
+    record(actor, "memory.rated", memory=memory.pk, subject_digest=memory.subject_digest, **data)
 
 
-def _weigh_in(actor: Actor, memory: Memory, verdicts: Mapping[Memory, bool]) -> None:
-    """A text can sway a model, so its word opens or closes a question and demotes nothing."""
+def _apply_verdicts(actor: Actor, memory: Memory, verdicts: Mapping[Memory, bool]) -> None:
+    """Open or close conflicts according to the model's verdicts.
+
+    It never demotes a memory, because a memory's text can manipulate the model.
+    """
     touching = Conflict.objects.filter(Q(older=memory) | Q(newer=memory))
     known = {c.older_id if c.newer_id == memory.pk else c.newer_id: c for c in touching}
     changed = []
@@ -79,42 +82,47 @@ def _weigh_in(actor: Actor, memory: Memory, verdicts: Mapping[Memory, bool]) -> 
     apply_resolution(actor=actor, conflicts=changed, decided_by=actor.id)
 
 
-def _consult(actor: Actor, wanted: Consultation) -> None:
-    standing = with_names(current_memories(actor)).exclude(frozen())
-    if not (asked := standing.filter(pk=wanted.memory_id).first()):
+def _review(actor: Actor, pending: Consultation) -> None:
+    current = with_names(current_memories(actor)).exclude(frozen())
+    if not (reviewed := current.filter(pk=pending.memory_id).first()):
         return
-    importance = llm.rate_importance(asked.content) if wanted.may_rate else None
-    others, verdicts = _nearest(actor, asked), None
+    importance = llm.rate_importance(reviewed.content) if pending.may_rate else None
+    others, verdicts = _nearest(actor, reviewed), None
     if others:
-        verdicts = llm.judge_conflicts(asked.content, [other.content for other in others])
+        verdicts = llm.judge_conflicts(reviewed.content, [other.content for other in others])
     with locked(actor.tenant):
-        # Any of them may have been edited or erased while the model was thinking.
-        now = standing.in_bulk([m.pk for m in (asked, *others)])
-        same = {m for m in (asked, *others) if m.pk in now and now[m.pk].content == m.content}
-        if asked not in same:
+        # Any of them may have been edited or erased during the calls to the model.
+        now = current.in_bulk([m.pk for m in (reviewed, *others)])
+        unchanged = {
+            m for m in (reviewed, *others) if m.pk in now and now[m.pk].content == m.content
+        }
+        if reviewed not in unchanged:
             return
-        memory = now[asked.pk]
-        if importance is not None and not _was_rejudged(memory):
-            _rerate(actor, memory, importance, may_protect=wanted.may_protect)
-        judged = zip(others, verdicts or (), strict=False)
-        _weigh_in(actor, memory, {other: verdict for other, verdict in judged if other in same})
+        memory = now[reviewed.pk]
+        if importance is not None and not _was_rated_by_hand(memory):
+            _rerate(actor, memory, importance, may_protect=pending.may_protect)
+        pairs = zip(others, verdicts or (), strict=False)
+        _apply_verdicts(
+            actor, memory, {other: verdict for other, verdict in pairs if other in unchanged}
+        )
 
 
-def _was_rejudged(memory: Memory) -> bool:
-    """The built-in rater always gives reasons, and an importance from a person clears them."""
+def _was_rated_by_hand(memory: Memory) -> bool:
+    """Return whether a person set the importance, which clears the built-in rater's reasons."""
     return not memory.importance_reasons
 
 
 def llm_review_step(job: Job) -> bool:
+    """Review the job's next memory. Return whether the job is finished."""
     waiting = Consultation.objects.filter(job=job)
-    wanted = waiting.order_by("pk").first()
+    pending = waiting.order_by("pk").first()
     try:
-        if wanted and llm_enabled():
-            _consult(Actor.system(job.tenant, "language_model"), wanted)
-            waiting.filter(pk=wanted.pk).delete()
+        if pending and llm_enabled():
+            _review(Actor.system(job.tenant, "language_model"), pending)
+            waiting.filter(pk=pending.pk).delete()
             return False
     except llm.ModelUnavailableError:
-        # The built-in judgement stands for the rest too, which spares the worker their time-outs.
+        # Keep the built-in results for the remaining memories, to avoid a timeout for each.
         pass
     waiting.delete()
     return True

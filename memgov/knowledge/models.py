@@ -1,3 +1,5 @@
+"""Models for facts, conflicts, promotions, and the LLM review and consolidation jobs."""
+
 from typing import ClassVar
 
 from django.db import models
@@ -27,12 +29,13 @@ class Fact(TenantModel):
     target = models.UUIDField(null=True)
     inverse = models.BooleanField(default=False)
     claim = EncryptedJSONField()
-    # Keyed hashes: equal for claims that may clash, and for two wordings of one statement.
+    # Keyed hashes. `topic` is equal for claims that may contradict each other. `gist` is the
+    # statement key, equal for two wordings of one statement.
     topic = models.BigIntegerField(null=True)
     gist = models.BigIntegerField(null=True)
-    # Its memory says nothing else.
+    # Whether the parsed claims cover the memory's whole text.
     whole = models.BooleanField(default=False)
-    # When it was last said, which a repeat moves on.
+    # When it was last stated. A duplicate write advances it.
     stated_at = models.DateTimeField()
 
     sensitive_columns: ClassVar[tuple[str, ...]] = ("entity", "label", "target", "topic", "gist")
@@ -48,7 +51,7 @@ class Fact(TenantModel):
 
 
 class Cause(models.TextChoices):
-    """Why a conflict was not settled by rule."""
+    """Why a conflict was not resolved automatically."""
 
     STRATEGY = "strategy", _("The policy asks for confirmation")
     TOO_CLOSE = "too_close", _("Stated close together")
@@ -68,6 +71,8 @@ class Outcome(models.TextChoices):
 
 
 class Conflict(TenantModel):
+    """Two memories that contradict each other. `outcome` is empty until it is resolved."""
+
     id = models.UUIDField(primary_key=True, default=new_id)
     older = models.ForeignKey(
         Memory, models.DO_NOTHING, db_constraint=False, related_name="conflicts_as_older"
@@ -86,7 +91,7 @@ class Conflict(TenantModel):
 
 
 class Promotion(TenantModel):
-    """A reviewer's answer to a proposal. It ends when the memory's words change."""
+    """A reviewer's decision on a proposal. It is deleted when the memory's content changes."""
 
     memory = models.OneToOneField(
         Memory, models.DO_NOTHING, primary_key=True, db_constraint=False, related_name="promotion"
@@ -97,17 +102,17 @@ class Promotion(TenantModel):
 
 
 class Consultation(TenantModel):
-    """A new memory that the language model has yet to see."""
+    """A new memory that is waiting for review by the language model."""
 
     job = models.ForeignKey(Job, models.DO_NOTHING, related_name="+")
     memory = models.ForeignKey(Memory, models.DO_NOTHING, db_constraint=False, related_name="+")
-    # Whether the caller left these to memgov.
+    # Whether the caller left the importance and the protection for memgov to decide.
     may_rate = models.BooleanField()
     may_protect = models.BooleanField()
 
 
 class Consolidation(TenantModel):
-    """One run. It holds only counts."""
+    """One run of the consolidation job. It holds only counts."""
 
     job = models.OneToOneField(Job, models.DO_NOTHING, primary_key=True, related_name="+")
     # Subjects are taken in the order of their ids, after the memories that have none.

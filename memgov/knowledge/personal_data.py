@@ -22,14 +22,14 @@ from tenants.isolation import TenantModel
 
 
 def register_export(name: str, model: type[TenantModel], memory: str, *fields: str) -> None:
-    """Show a table's rows in the export of their memory's subject."""
+    """Include a table's rows in the export of their memory's subject."""
 
     def rows(subjects: Sequence[int]) -> QuerySet[Any]:
         return model.objects.filter(**{f"{memory}__subject__in": subjects})
 
     def export(subject: Subject) -> Any:
-        shown = rows([subject.pk]).filter(**{f"{memory}__concealment": None}).order_by("pk")
-        return json.loads(json.dumps(list(shown.values(*fields)), cls=DjangoJSONEncoder))
+        visible = rows([subject.pk]).filter(**{f"{memory}__concealment": None}).order_by("pk")
+        return json.loads(json.dumps(list(visible.values(*fields)), cls=DjangoJSONEncoder))
 
     register(
         SubjectStore(name, model, lambda p: rows(p.ids), kept_with_memories=True, export=export)

@@ -1,4 +1,4 @@
-"""Knowledge: facts that proved themselves in use, and that a reviewer then approved."""
+"""Promotes memories to knowledge: frequently used ones are proposed, and a reviewer decides."""
 
 from collections.abc import Collection
 from uuid import UUID
@@ -19,23 +19,30 @@ from tenants.scope import locked
 
 
 def proposals(actor: Actor) -> QuerySet[Memory]:
+    """Return the undisputed memories with enough confidence and uses to become knowledge."""
     policy, disputed = current_policy(), open_conflicts(actor)
-    proven = current_memories(actor).filter(
+    qualified = current_memories(actor).filter(
         in_state(State.ACTIVE, timezone.now()),
         confidence__gte=policy.propose_confidence,
         reference_count__gte=policy.propose_references,
         promotion=None,
     )
-    lasting = proven.exclude(ttl_class__in=(TtlClass.EPHEMERAL, TtlClass.TASK))
-    return lasting.exclude(pk__in=disputed.values("older")).exclude(pk__in=disputed.values("newer"))
+    permanent = qualified.exclude(ttl_class__in=(TtlClass.EPHEMERAL, TtlClass.TASK))
+    return permanent.exclude(pk__in=disputed.values("older")).exclude(
+        pk__in=disputed.values("newer")
+    )
 
 
 def knowledge(actor: Actor) -> QuerySet[Memory]:
+    """Return the current memories that a reviewer approved as knowledge."""
     return current_memories(actor).filter(promotion__approved=True)
 
 
 def decide_proposals(*, actor: Actor, ids: Collection[UUID], approve: bool, note: str = "") -> int:
-    """Count those that it applied to. Rejecting knowledge withdraws it; it stays protected."""
+    """Approve or reject proposals, and return how many were decided.
+
+    Rejecting an approved memory withdraws it from knowledge, but it stays protected.
+    """
     with locked(actor.tenant):
         memories = get_changeable(actor, ids)
         undecided = proposals(actor) if approve else proposals(actor) | knowledge(actor)

@@ -1,4 +1,4 @@
-"""Writing many memories in one statement. The ORM spends more on each value than PostgreSQL."""
+"""Bulk inserts and updates of memories in raw SQL, avoiding the ORM's cost for each value."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -19,7 +19,7 @@ def _fields(names: tuple[str, ...]) -> list[Any]:
 
 
 def _run(statement: str, memories: Sequence[Memory], fields: list[Any]) -> None:
-    """Run it with `{rows}` standing for the memories' values, as a table called `given`."""
+    """Run a statement in which `{rows}` is a table `given` of the memories' values."""
     locked_tenant()
     arrays, columns, selected = [], [], []
     for field in fields:
@@ -45,7 +45,7 @@ def insert(memories: Sequence[Memory]) -> None:
 
 
 def save_fields(memories: Sequence[Memory], names: Sequence[str]) -> None:
-    """Save these fields. It starts a new revision, which takes the memory out of any plan."""
+    """Save these fields and start a new revision, which drops the memory from any sweep's plan."""
     if memories:
         fields = _fields(("id", *names))
         changes = ", ".join(f"{field.column} = given.{field.column}" for field in fields[1:])

@@ -1,4 +1,4 @@
-"""When a memory's time to live ends. These functions set fields; the caller saves them."""
+"""Computes when a memory expires. These functions set fields; the caller saves them."""
 
 from datetime import datetime, timedelta
 
@@ -20,9 +20,10 @@ def derive_expiry(memory: Memory, policy: Policy) -> None:
 
 
 def renew(memory: Memory, policy: Policy, now: datetime) -> None:
-    """A fresh time to live. A given date stands until it has passed.
+    """Restart the time to live.
 
-    It then runs as long again, but no longer than a task's memory would.
+    A given expiry date is kept until it has passed. It is then extended by its class's time to
+    live, or else by its original duration, up to that of a task's memory.
     """
     if memory.expiry_given and memory.expires_at:
         if memory.expires_at > now:
@@ -35,12 +36,15 @@ def renew(memory: Memory, policy: Policy, now: datetime) -> None:
 
 
 def give_grace(memory: Memory, policy: Policy, now: datetime) -> None:
-    """What was just said again is as new to a sweep as what was just written."""
+    """Give a restated memory the same grace period from sweeps as a new one."""
     memory.spared_until = max(now + timedelta(policy.grace_days), memory.spared_until or now)
 
 
 def change_class(memory: Memory, ttl_class: str, policy: Policy, now: datetime) -> None:
-    """The new class's time to live starts now. A given date stands unless it has passed."""
+    """Change the TTL class and restart the time to live.
+
+    A given date is kept unless it has passed.
+    """
     memory.ttl_class = ttl_class
     is_ahead = memory.expires_at is not None and not memory.is_expired(now)
     memory.expiry_given = memory.expiry_given and is_ahead

@@ -1,4 +1,4 @@
-"""Narrowing a list of memories, for the API and the console alike."""
+"""The filter set for lists of memories, shared by the API and the console."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ Memories = QuerySet[Memory]
 
 
 class SubjectFilter(CharFilter):
-    """`field_name` leads to the subject."""
+    """Filters by a subject's name. `field_name` is the lookup path to the subject."""
 
     def filter(self, rows: QuerySet[Any], name: str) -> QuerySet[Any]:
         if not name:

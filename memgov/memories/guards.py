@@ -1,4 +1,4 @@
-"""What keeps a sweep away from a memory."""
+"""Guards: the conditions that keep a sweep from changing a memory."""
 
 from collections.abc import Collection
 from datetime import datetime, timedelta
@@ -12,9 +12,21 @@ from memgov.core.binary_sql import fetch
 from memgov.memories.policy.models import Policy
 from memgov.memories.value import JOIN_SCORE, Score, score_params
 
+# What a rule other than the legal limit of age may delete. Superseded memories are kept as history.
+DELETABLE_BY_RULE = "(m.importance_trusted IS TRUE AND m.reason <> 'superseded')"
+
+SCORED_MEMORIES = f"""
+memories_memory m LEFT JOIN memories_subject s ON s.id = m.subject_id {JOIN_SCORE}
+WHERE m.tenant_id = %(tenant)s
+  AND NOT EXISTS (SELECT FROM memories_concealment WHERE memory_id = m.id)
+"""
+
 
 class Guard(models.TextChoices):
-    """Strongest first. The first three stop all that is automatic; the rest allow demotion."""
+    """The guards, strongest first.
+
+    The first three block all automatic moves; the rest allow demotion.
+    """
 
     RESTRICTED = "restricted", _("Its subject is restricted")
     HELD = "held", _("Under a legal hold")
@@ -24,7 +36,7 @@ class Guard(models.TextChoices):
     SPARED = "spared", _("Kept or restored recently")
 
 
-# These stop even the legal limit of age.
+# These guards override even the legal limit of age.
 FREEZING = (Guard.RESTRICTED, Guard.HELD)
 
 _CONDITIONS = {
@@ -42,17 +54,10 @@ _EACH_GUARD = ", ".join(
     f"CASE WHEN {test} THEN '{guard}' END" for guard, test in _CONDITIONS.items()
 )
 
-# What a rule may delete, short of the legal limit of age. Superseded memories are history.
-DELETABLE_BY_RULE = "(m.importance_trusted IS TRUE AND m.reason <> 'superseded')"
-
-SCORED_MEMORIES = f"""
-memories_memory m LEFT JOIN memories_subject s ON s.id = m.subject_id {JOIN_SCORE}
-WHERE m.tenant_id = %(tenant)s
-  AND NOT EXISTS (SELECT FROM memories_concealment WHERE memory_id = m.id)
-"""
-
 
 class Assessment(NamedTuple):
+    """A memory's state, score and guards, as a sweep needs them."""
+
     state: str
     revision: int
     score: Score
@@ -65,7 +70,10 @@ class Assessment(NamedTuple):
 
 
 def frozen(path: str = "") -> models.Q:
-    """Memories with a FREEZING guard. `path` leads to the memory, as in "memory__"."""
+    """Return a filter for memories under a legal hold or a restriction.
+
+    `path` is the lookup prefix that leads to the memory, such as "memory__".
+    """
     flags = ("held", "restricted", "subject__held", "subject__restricted")
     return models.Q(*((f"{path}{flag}", True) for flag in flags), _connector=models.Q.OR)
 
@@ -80,7 +88,7 @@ def guard_params(policy: Policy, now: datetime) -> dict[str, Any]:
 
 
 def assess(ids: Collection[UUID], policy: Policy, now: datetime) -> dict[UUID, Assessment]:
-    """The score and the guards of each memory that is not being erased."""
+    """Return the score and the guards of each memory that is not being erased."""
     rows = fetch(
         f"""SELECT m.id, m.state, m.revision, array_remove(ARRAY[{_EACH_GUARD}], NULL),
             score.accessed_at, {DELETABLE_BY_RULE},

@@ -1,4 +1,4 @@
-"""The keyed hashes through which encrypted fields are found, and the names behind them."""
+"""Computes the keyed hashes that index encrypted fields, and finds or creates rows by name."""
 
 import json
 import unicodedata
@@ -17,13 +17,14 @@ def tag_label(tag: str) -> int:
 
 
 def metadata_label(path: str, value: Any) -> int:
-    """`path` joins nested keys with dots. A list has a label for each of its values."""
+    """Hash a metadata value with its path, which joins nested keys with dots."""
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     return current_keyring().token("metadata", json.dumps([path, value]))
 
 
 def metadata_pairs(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield (path, value) for each scalar in the metadata, including each item of a list."""
     if isinstance(value, Mapping):
         for key, inner in value.items():
             yield from metadata_pairs(inner, f"{path}.{key}" if path else key)
@@ -48,20 +49,22 @@ def name_digest(name: str) -> bytes:
 
 
 def fingerprint(memory: Memory) -> bytes:
-    """Equal for a repeat: the same words, whatever the spacing, from one agent to one owner.
+    """Hash a memory's text, owner, agent and task, so that duplicates get the same value.
 
-    Letter case is kept, since it can be the whole difference between two codes or units.
+    Spacing is ignored. Letter case is kept, since it can be the whole difference between two codes
+    or units.
     """
     words = " ".join(unicodedata.normalize("NFC", memory.content).split()).rstrip(".。!！")
     buffer = memory.conversation_id if memory.ttl_class == TtlClass.EPHEMERAL else None
-    place = f"{memory.owner}/{memory.agent_id}/{memory.task_id}/{buffer}"
-    return current_keyring().digest("repeat", f"{place}/{words}")
+    scope = f"{memory.owner}/{memory.agent_id}/{memory.task_id}/{buffer}"
+    return current_keyring().digest("repeat", f"{scope}/{words}")
 
 
 def refresh_lookups(memory: Memory) -> None:
+    """Recompute the memory's keyed hashes. The caller saves it."""
     memory.labels = labels(memory.tags, memory.metadata)
     memory.external_digest = external_digest(memory.external_id) if memory.external_id else None
-    # A memory with an external id is never merged, so nothing may find it as a repeat.
+    # A memory with an external id is never merged, so it must not match as a duplicate.
     memory.fingerprint = None if memory.external_id else fingerprint(memory)
 
 

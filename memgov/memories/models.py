@@ -1,3 +1,5 @@
+"""Models for memories, their owners, links and versions, and the recalls that return them."""
+
 from datetime import datetime
 from typing import ClassVar
 
@@ -14,7 +16,7 @@ from tenants.isolation import TenantModel
 
 TENANT_WIDE = 0
 STATED_CONFIDENCE = 0.95
-# From here up a memory outlives its conversation, and its backup is kept longer.
+# From this importance up, a memory outlives its conversation and its backup is kept longer.
 IMPORTANT = 0.6
 # How much feedback that a memory was missed raises its importance.
 IMPORTANCE_STEP = 0.3
@@ -26,7 +28,7 @@ class State(models.TextChoices):
     QUEUED = "queued", _("Queued")
     ARCHIVED = "archived", _("Archived")
     QUARANTINED = "quarantined", _("Quarantined")
-    # The row is its own backup: out of every read and of the index until it is restored or purged.
+    # The row serves as the backup. No read or index includes it until it is restored.
     DELETED = "deleted", _("Deleted")
 
 
@@ -56,8 +58,10 @@ class TtlClass(models.TextChoices):
 
 
 class Subject(TenantModel):
+    """An end user whom memories belong to."""
+
     name = EncryptedTextField()
-    # `keyring.subject_digest` of the name, which is also how events and the ledger know it.
+    # `keyring.subject_digest` of the name, by which events and the ledger refer to the subject.
     digest = models.CharField(max_length=64)
     restricted = models.BooleanField(default=False)
     held = models.BooleanField(default=False)
@@ -110,7 +114,10 @@ def faded_confidence(confidence: float, since: datetime, policy: Policy, now: da
 
 
 class Memory(TenantModel):
-    """Read it through `visibility`; change its state through `transitions`."""
+    """One stored statement.
+
+    Read it through `visibility`; change its state through `transitions`.
+    """
 
     id = models.UUIDField(primary_key=True, default=new_id)
     subject = models.ForeignKey(Subject, models.DO_NOTHING, null=True, related_name="memories")
@@ -160,7 +167,7 @@ class Memory(TenantModel):
     ignored_streak = models.PositiveIntegerField(default=0)
 
     version = models.PositiveIntegerField(default=1)
-    # Rises with each change of state, edit or use. A plan or a queue item holds for one revision.
+    # Rises with each change of state, edit or use. A plan or queue item is valid for one revision.
     revision = models.PositiveIntegerField(default=0)
     # The actor that wrote it.
     source = models.CharField(max_length=50)
@@ -172,7 +179,7 @@ class Memory(TenantModel):
     # When its text was last stated or edited, if after `created_at`. An older write loses to it.
     restated_at = models.DateTimeField(null=True)
     state_changed_at = models.DateTimeField()
-    # Confidence fades from here: its arrival, last use or last confirmation.
+    # Confidence decays from this time: the memory's arrival, last use or last confirmation.
     confirmed_at = models.DateTimeField()
     # Its time to live runs from here.
     renewed_at = models.DateTimeField()
@@ -215,7 +222,7 @@ class Memory(TenantModel):
 
     @property
     def owner(self) -> int:
-        """Whose index it is in: its subject's, else its conversation's, else the tenant's."""
+        """Return the id of its index: its subject's, else its conversation's, else the tenant's."""
         return self.subject_id or -(self.conversation_id or TENANT_WIDE)
 
     @property
@@ -228,7 +235,10 @@ class Memory(TenantModel):
 
     @property
     def frozen(self) -> bool:
-        """Under a legal hold or a restriction. `guards` says the same in SQL."""
+        """Return whether it is under a legal hold or a restriction.
+
+        `guards` has the same in SQL.
+        """
         return self.held or self.is_restricted or bool(self.subject and self.subject.held)
 
     @property
@@ -239,13 +249,13 @@ class Memory(TenantModel):
         return self.expires_at is not None and self.expires_at <= now
 
     def effective_state(self, now: datetime) -> tuple[str, str]:
-        """Its state and reason as of now: expiry shows before a sweep has recorded it."""
+        """Return its state and reason at `now`, counting an expiry that no sweep has recorded."""
         if self.state == State.ACTIVE and self.is_expired(now) and not self.protected:
             return State.DEMOTED, Reason.TASK_COMPLETED if self.task_is_done else Reason.EXPIRED
         return self.state, self.reason
 
     def clear_error_reports(self) -> None:
-        """Back to the confidence that it had before anybody called it wrong."""
+        """Restore the confidence that it had before feedback reported it as wrong."""
         self.confidence = min(1.0, round(self.confidence * (1 + self.errors) ** 2, 6))
         self.errors = 0
 
@@ -258,13 +268,13 @@ class Memory(TenantModel):
 
 
 class Version(TenantModel):
-    """What a memory said before an edit, or how a duplicate of it was worded."""
+    """A memory's fields before an edit, or the wording of a duplicate."""
 
     memory = models.ForeignKey(Memory, models.DO_NOTHING, db_index=False, related_name="versions")
     number = models.PositiveIntegerField()
     fields = EncryptedJSONField()
     created_at = models.DateTimeField()
-    # The wording of a merged duplicate. Edits do not push these out.
+    # The wording of a merged duplicate. These are pruned separately from edits.
     is_repeat = models.BooleanField(db_default=False, default=False)
 
     class Meta:
@@ -272,6 +282,8 @@ class Version(TenantModel):
 
 
 class Mention(TenantModel):
+    """Links a memory to another subject that it names."""
+
     memory = models.ForeignKey(
         Memory, models.DO_NOTHING, db_constraint=False, related_name="mentions"
     )
@@ -279,6 +291,8 @@ class Mention(TenantModel):
 
 
 class Derivation(TenantModel):
+    """Links a memory to a memory that it was derived from."""
+
     memory = models.ForeignKey(
         Memory, models.DO_NOTHING, db_constraint=False, related_name="sources"
     )
@@ -292,6 +306,8 @@ class Derivation(TenantModel):
 
 
 class TaskUse(TenantModel):
+    """Records that a memory was used for a task."""
+
     memory = models.ForeignKey(
         Memory, models.DO_NOTHING, db_index=False, db_constraint=False, related_name="task_uses"
     )
@@ -304,8 +320,8 @@ class TaskUse(TenantModel):
 class Concealment(TenantModel):
     """Hides a memory from every read while it awaits erasure.
 
-    A narrow row of its own, because inserting these is several times quicker than updating the
-    memories, and an erasure hides before it answers. A concealed memory counts toward no quota.
+    It is a separate table because an erasure hides memories before it responds, and inserting these
+    rows is several times faster than updating the memories. A hidden memory counts toward no quota.
     """
 
     memory = models.OneToOneField(

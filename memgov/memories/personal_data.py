@@ -69,7 +69,7 @@ def _remove_recalls(recalls: QuerySet[Recall]) -> int:
     return delete_rows(recalls)
 
 
-def _recalls_shown(subject: Subject) -> dict[str, Any]:
+def _export_recalls(subject: Subject) -> dict[str, Any]:
     times = Recall.objects.filter(subject=subject).order_by("at").values_list("at", flat=True)
     return {"count": times.count(), "first_at": iso(times.first()), "last_at": iso(times.last())}
 
@@ -82,11 +82,11 @@ register_rows("derivations", Derivation)
 register_rows("task_uses", TaskUse)
 register_rows("accesses", Access)
 register_rows("concealments", Concealment)
-# One note can speak for a whole batch, of which a purged memory may be the first to go.
+# One note can cover a whole batch, so purging one of its memories must not delete it.
 register(Store("notes", Note, lambda ids: _notes_of(memory__in=among(ids)), purged=False))
 register(Store("memories", Memory, _memories, order=100))
 
-register(SubjectStore("recalls", Recall, _recalls, _remove_recalls, export=_recalls_shown))
+register(SubjectStore("recalls", Recall, _recalls, _remove_recalls, export=_export_recalls))
 register(
     SubjectStore(
         "notes",

@@ -1,4 +1,4 @@
-"""The tenant's counts. They change under its lock, with the rows, so they are always exact."""
+"""Keeps the tenant's memory counts. They change with the rows, under its lock, so are exact."""
 
 from collections.abc import Mapping
 

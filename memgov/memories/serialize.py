@@ -22,8 +22,6 @@ from tenants.actors import Actor
 from tenants.roles import Scope
 from tenants.scope import current_keyring
 
-# A memory as the API and exports show it.
-
 Document = dict[str, Any]
 
 _WITHOUT_TEXT: Document = {
@@ -52,9 +50,18 @@ SELECT m.id, ARRAY(
 ) FROM unnest(%(ids)b::uuid[]) m (id)
 """
 
+# Each field of a memory that a caller can put text into.
+TYPED_FIELDS = (
+    *("content", "metadata", "tags", "entity", "attribute"),
+    *("subject", "mentions", "agent", "conversation", "task", "external_id"),
+)
+# The same fields, and their names in conflicts and in mem0's responses.
+_RESPONSE_FIELDS = {*TYPED_FIELDS, "relations", "question", "memory"}
+_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
 
 def access_times(ids: Collection[UUID]) -> dict[UUID, list[datetime]]:
-    """The accesses that count for each memory, newest first."""
+    """Return the times of the accesses that count for each memory's score, newest first."""
     return dict(fetch(_ACCESS_TIMES, {"ids": list(ids)}, prepare=False))
 
 
@@ -64,7 +71,10 @@ def serialize(
     scored: Mapping[UUID, Score] | None = None,
     accesses: bool = True,
 ) -> list[Document]:
-    """Give it memories that were read `with_names`. Search leaves out the times of `accesses`."""
+    """Serialize memories that were loaded through `with_names`.
+
+    With `accesses=False`, as search uses it, the access times are left out.
+    """
     if not memories:
         return []
     policy, now, ids = current_policy(), timezone.now(), [memory.id for memory in memories]
@@ -123,7 +133,7 @@ def serialize(
 
 
 def serialize_for(actor: Actor, memories: Sequence[Memory], **options: Any) -> list[Document]:
-    """Describe memories without the text, mentions and sources that the actor may not see."""
+    """Serialize memories without the text, mentions and sources that the actor may not see."""
     documents = serialize(memories, **options)
     by_id = {str(memory.pk): memory for memory in memories}
     if actor.key and set(actor.key.scopes) == {Scope.WRITE}:
@@ -140,20 +150,11 @@ def serialize_for(actor: Actor, memories: Sequence[Memory], **options: Any) -> l
     return documents
 
 
-# Whose answers are masked, and in which fields.
-
-# Each field of a memory that a caller can put text into.
-TYPED_FIELDS = (
-    *("content", "metadata", "tags", "entity", "attribute"),
-    *("subject", "mentions", "agent", "conversation", "task", "external_id"),
-)
-# The same, and the names that they have in conflicts and in mem0's answers.
-_ANSWER_FIELDS = {*TYPED_FIELDS, "relations", "question", "memory"}
-_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-
-
 def masker_for(actor: Actor) -> Masker | None:
-    """None if the actor sees text as it is. A member's view is governed by their role instead."""
+    """Return the actor's masker, or None if it sees text unmasked.
+
+    Only API keys are masked. What a member sees depends on their role instead.
+    """
     policy = policy_of(actor.tenant)
     if actor.key and (actor.key.redact or policy.redact):
         return Masker(policy.redact_patterns)
@@ -161,32 +162,32 @@ def masker_for(actor: Actor) -> Masker | None:
 
 
 def masked(actor: Actor, value: Any) -> Any:
-    """A text, or any JSON value, as the actor may see it. Call it once for an answer."""
+    """Mask a text or any JSON value for the actor. Call it once for each response."""
     masker = masker_for(actor)
     return masker.value(value) if masker else value
 
 
 def redacted(actor: Actor, documents: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Memories, or versions of them, as the actor may see them."""
+    """Mask the text fields of serialized memories or versions for the actor."""
     masker = masker_for(actor)
     if masker is None:
         return list(documents)
 
-    def hidden(document: dict[str, Any]) -> dict[str, Any]:
+    def mask_fields(document: dict[str, Any]) -> dict[str, Any]:
         fields = {name: masker.value(document[name]) for name in TYPED_FIELDS if name in document}
         if relations := document.get("relations"):
             fields["relations"] = [{k: masker.value(v) for k, v in r.items()} for r in relations]
         return document | fields
 
-    return [hidden(document) for document in documents]
+    return [mask_fields(document) for document in documents]
 
 
 def masked_answer(actor: Actor, body: Any) -> Any:
-    """Mask a stored answer of any entry point. Its ids, times and states stay as they are."""
+    """Mask a stored response of any entry point. Its ids, times and states stay as they are."""
     masker = masker_for(actor)
 
     def walk(value: Any, name: str = "") -> Any:
-        if masker and name in _ANSWER_FIELDS and not _is_id(value):
+        if masker and name in _RESPONSE_FIELDS and not _is_id(value):
             return masker.value(value)
         if isinstance(value, list):
             return [walk(inner) for inner in value]
@@ -209,6 +210,6 @@ def _is_id(value: Any) -> bool:
 
 
 def require_unredacted(actor: Actor) -> None:
-    """An export must be whole and import again, so it is refused rather than masked."""
+    """Refuse an export to a key that redacts, because a masked export would be incomplete."""
     if actor.key and actor.key.redact:
         raise ForbiddenError("A key that redacts cannot export.", code="redacting_key")

@@ -25,25 +25,28 @@ from memgov.notifications.webhooks.outbox import record_and_publish
 from tenants.actors import Actor
 from tenants.scope import locked, locked_tenant
 
-# The one way in which a memory changes state.
-
-_SET_ASIDE = {State.ARCHIVED: "archived", State.QUARANTINED: "quarantined"}
+_ARCHIVE_OR_QUARANTINE = {State.ARCHIVED: "archived", State.QUARANTINED: "quarantined"}
 _DELETE = {State.DELETED: "deleted"}
 
 # From each state, the states that may follow, and what the audit trail calls the move.
 TRANSITIONS: dict[str, dict[State, str]] = {
-    State.ACTIVE: {State.DEMOTED: "demoted", State.QUEUED: "queued", **_SET_ASIDE, **_DELETE},
+    State.ACTIVE: {
+        State.DEMOTED: "demoted",
+        State.QUEUED: "queued",
+        **_ARCHIVE_OR_QUARANTINE,
+        **_DELETE,
+    },
     State.DEMOTED: {
         State.ACTIVE: "reactivated",
         State.DEMOTED: "observed_again",
         State.QUEUED: "queued",
-        **_SET_ASIDE,
+        **_ARCHIVE_OR_QUARANTINE,
         **_DELETE,
     },
     State.QUEUED: {
         State.ACTIVE: "reactivated",
         State.DEMOTED: "observed_again",
-        **_SET_ASIDE,
+        **_ARCHIVE_OR_QUARANTINE,
         **_DELETE,
     },
     State.ARCHIVED: {State.ACTIVE: "restored", **_DELETE},
@@ -61,6 +64,8 @@ RETURNING m.id, earlier.state, m.reason,
     (SELECT digest FROM memories_subject WHERE id = m.subject_id)
 """
 
+FADING = (State.DEMOTED, State.QUEUED)
+
 
 def move(
     *,
@@ -72,10 +77,11 @@ def move(
     details: Mapping[UUID, Mapping[str, Any]] | None = None,
     **data: Any,
 ) -> None:
-    """Move them, keep the counts, and write each an event with `data` and its `details`.
+    """Change the memories' state, update the counts, and record an audit event for each.
 
-    Without a `reason` each keeps its own. Moves into and out of the queue, the archive and the
-    backups have more to do, and belong to `retention`.
+    Every change of state goes through here. An event holds `data` and the memory's `details`.
+    Without a `reason` each memory keeps its own. Moves into and out of the queue, the archive and
+    the backups need more work, and belong to `retention`.
     """
     if not ids:
         return
@@ -97,19 +103,14 @@ def move(
                 code="wrong_state",
             )
         changes[before] -= 1
-        facts = {"from": before, "reason": its_reason or None, **data}
+        event_data = {"from": before, "reason": its_reason or None, **data}
         if details:
-            facts.update(details[memory_id])
+            event_data.update(details[memory_id])
         entries.append(
-            Entry(f"memory.{TRANSITIONS[before][to]}", memory_id, subject_digest, note, facts)
+            Entry(f"memory.{TRANSITIONS[before][to]}", memory_id, subject_digest, note, event_data)
         )
     adjust_counts(changes)
     record_and_publish(actor, entries)
-
-
-# The way back from demotion and from the queue.
-
-FADING = (State.DEMOTED, State.QUEUED)
 
 
 def reactivate(
@@ -120,7 +121,10 @@ def reactivate(
     note: UUID | None = None,
     **data: Any,
 ) -> None:
-    """Make them active with a fresh time to live; `spare` keeps sweeps off for `observe_days`."""
+    """Make memories active with a new time to live.
+
+    `spare` exempts them from sweeps for the policy's `observe_days`.
+    """
     policy, now = current_policy(), timezone.now()
     for memory in memories:
         renew(memory, policy, now)
@@ -135,9 +139,9 @@ def reactivate(
 
 
 def rescue(*, actor: Actor, memories: Sequence[Memory], cause: str) -> None:
-    """Something showed that these still matter: those that were on their way out come back.
+    """Reactivate the demoted and queued ones among memories that were just used or edited.
 
-    One that is superseded, or whose task is complete, only starts its observation again.
+    One that is superseded, or whose task is complete, only restarts its observation period.
     """
     now = timezone.now()
     fading = [memory for memory in memories if memory.effective_state(now)[0] in FADING]
@@ -155,11 +159,8 @@ def rescue(*, actor: Actor, memories: Sequence[Memory], cause: str) -> None:
     reactivate(actor=actor, memories=[m for m in fading if m.pk not in obsolete], cause=cause)
 
 
-# Saying that a memory is true, or setting it aside as suspect.
-
-
 def confirm_memory(*, actor: Actor, memory_id: UUID, note: str = "") -> Memory:
-    """It still holds: its errors are forgiven, and its confidence and time to live start afresh."""
+    """Confirm that a memory is true: clear its errors, and reset its confidence and expiry."""
     with locked(actor.tenant):
         (memory,) = get_changeable(actor, [memory_id])
         now = timezone.now()
@@ -183,26 +184,23 @@ def confirm_memory(*, actor: Actor, memory_id: UUID, note: str = "") -> Memory:
 
 
 def quarantine_memories(*, actor: Actor, ids: list[UUID], note: str = "") -> None:
-    """No search finds them until they are restored."""
+    """Quarantine memories, so that no search finds them until they are restored."""
     with locked(actor.tenant):
-        suspects = [m.pk for m in get_changeable(actor, ids) if m.state != State.QUARANTINED]
+        to_move = [m.pk for m in get_changeable(actor, ids) if m.state != State.QUARANTINED]
         move(
             actor=actor,
-            ids=suspects,
+            ids=to_move,
             to=State.QUARANTINED,
             reason=Reason.MANUAL,
-            note=save_note(note if suspects else ""),
+            note=save_note(note if to_move else ""),
         )
 
 
-# Completing a task.
-
-
 def complete_task(*, actor: Actor, name: str, subject: str | None = None) -> int:
-    """Expire its memories of class `task`, and credit those that served it. Count the demoted.
+    """Expire a task's memories and credit those used for it. Return the number demoted.
 
-    A bound key, or a `subject`, completes only that part. The task stays open, because others may
-    use the same name, now or later.
+    A bound key, or a `subject`, completes only its own part. The task then stays open, because
+    others may use the same name, now or later.
     """
     with locked(actor.tenant):
         now, part = timezone.now(), not_hidden().filter(owned_by(actor, subject))

@@ -29,15 +29,26 @@ WHERE tenant_id = %(tenant)s
 GROUP BY 1
 """
 
+_RECORD = """
+WITH recall AS (
+    INSERT INTO memories_recall (id, tenant_id, subject_id, actor, at, result_count)
+    VALUES (%(id)s, %(tenant)s, %(subject)s, %(actor)s, %(at)s, %(count)s)
+)
+INSERT INTO memories_access (tenant_id, memory_id, recall_id, at)
+SELECT %(tenant)s, unnest(%(memories)b::uuid[]), %(id)s, %(at)s
+"""
+
 
 @dataclass(frozen=True)
 class Usage:
+    """A tenant's memory counts and storage, with its quotas."""
+
     memories: int
     max_memories: int
     max_archived: int
     by_state: dict[str, int]
     backups: int
-    # Stored content and metadata, backups and indexes aside.
+    # Stored content and metadata, without backups and indexes.
     bytes: int
 
 
@@ -57,7 +68,7 @@ def usage_of(tenant: Tenant) -> Usage:
 
 
 def usage_seen_by(actor: Actor) -> Usage:
-    """Like `usage_of`, but a bound key counts only the memories that it may see."""
+    """Return the tenant's usage, counting for a bound key only the memories that it may see."""
     if not actor.is_bound:
         return usage_of(actor.tenant)
     now = timezone.now()
@@ -80,16 +91,6 @@ def usage_seen_by(actor: Actor) -> Usage:
         backups=counts.pop(State.DELETED),
         by_state=counts,
     )
-
-
-_RECORD = """
-WITH recall AS (
-    INSERT INTO memories_recall (id, tenant_id, subject_id, actor, at, result_count)
-    VALUES (%(id)s, %(tenant)s, %(subject)s, %(actor)s, %(at)s, %(count)s)
-)
-INSERT INTO memories_access (tenant_id, memory_id, recall_id, at)
-SELECT %(tenant)s, unnest(%(memories)b::uuid[]), %(id)s, %(at)s
-"""
 
 
 def record_recall(

@@ -13,8 +13,6 @@ from memgov.memories.models import Memory
 from memgov.memories.policy.models import Policy
 from tenants.scope import current_tenant
 
-# The value of a memory, V = α·S + β·D + γ·F. It is computed as it is read and never stored.
-
 ACCESSES_COUNTED = 100
 SATURATING_ACCESSES = 30
 SATURATING_USES = 100
@@ -48,8 +46,19 @@ CROSS JOIN LATERAL (
 ) score
 """
 
+DAYS_AHEAD = range(0, 181, 15)
+
+_VALUE = f"""
+SELECT score.value FROM (
+    SELECT memories_memory.id, memories_memory.importance, memories_memory.tasks_served,
+        memories_memory.reference_count
+) m {JOIN_SCORE}
+"""
+
 
 class Score(NamedTuple):
+    """A memory's value and the three parts that it is computed from."""
+
     value: float
     importance: float
     dynamic: float
@@ -82,20 +91,11 @@ def scores(ids: Collection[UUID], policy: Policy, now: datetime) -> dict[UUID, S
     return {memory_id: Score(*parts) for memory_id, *parts in rows}
 
 
-# The value as lists sort by it, and as it will be if nobody uses a memory again.
-
-DAYS_AHEAD = range(0, 181, 15)
-
-_VALUE = f"""
-SELECT score.value FROM (
-    SELECT memories_memory.id, memories_memory.importance, memories_memory.tasks_served,
-        memories_memory.reference_count
-) m {JOIN_SCORE}
-"""
-
-
 def value_expression(policy: Policy, now: datetime) -> RawSQL:
-    """For a query of `Memory`. RawSQL takes no named parameters; these are all numbers."""
+    """Return the value as an expression for a query of `Memory`, so that lists can sort by it.
+
+    RawSQL takes no named parameters, so they are formatted in. All of them are numbers.
+    """
     numbers = {"tenant": current_tenant().pk, **score_params(policy, now)}
     return RawSQL(_VALUE % numbers, [], FloatField())
 
@@ -107,6 +107,7 @@ class Point(NamedTuple):
 
 
 def decay_curve(memory: Memory, policy: Policy, now: datetime) -> list[Point]:
+    """Project the memory's value and confidence, assuming that nobody uses it again."""
     times = [now + timedelta(days) for days in DAYS_AHEAD]
     return [
         Point(at, score.value, memory.current_confidence(policy, at))

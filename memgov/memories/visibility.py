@@ -26,11 +26,12 @@ _AMONG = "memories_memory.id = ANY(ARRAY(SELECT unnest(%s::uuid[])))"
 
 
 def not_hidden() -> QuerySet[Memory]:
-    """All of the tenant's memories, backups included, that are not being erased."""
+    """Return the tenant's memories, backups included, that are not being erased."""
     return Memory.objects.filter(~Exists(Concealment.objects.filter(memory=OuterRef("pk"))))
 
 
 def with_names(memories: QuerySet[Memory]) -> QuerySet[Memory]:
+    """Load each memory's subject, agent, conversation and task in the same query."""
     return memories.select_related("subject", "agent", "conversation", "task")
 
 
@@ -42,7 +43,7 @@ def _shared_with(agent: str) -> Q:
 
 
 def accessible_to(actor: Actor) -> QuerySet[Memory]:
-    """What the actor may see, backups included."""
+    """Return the memories that the actor may see, backups included."""
     return _within_binding(not_hidden(), bool(actor.key), actor.subject_digest, actor.agent)
 
 
@@ -77,29 +78,30 @@ def _within_binding(
 
 
 def visible_to(actor: Actor) -> QuerySet[Memory]:
+    """Return the memories that the actor may see, without backups."""
     return accessible_to(actor).exclude(state=State.DELETED)
 
 
 def lapsed(now: datetime) -> Q:
-    """Expired, though no sweep has recorded it yet."""
+    """Return a filter for memories that have expired, though no sweep has recorded it yet."""
     return Q(state=State.ACTIVE, expires_at__lte=now, protected=False)
 
 
 def in_state(state: str, now: datetime) -> Q:
-    """Filters as `Memory.effective_state` reads."""
+    """Return the filter that corresponds to `Memory.effective_state`."""
     if state == State.ACTIVE:
         return Q(state=state) & ~lapsed(now)
     return Q(state=state) | lapsed(now) if state == State.DEMOTED else Q(state=state)
 
 
 def uncertain(policy: Policy, now: datetime) -> Q:
-    """Filters as `Memory.is_uncertain` reads."""
+    """Return the filter that corresponds to `Memory.is_uncertain`."""
     stale = Q(ttl_class=TtlClass.ENVIRONMENT, expires_at__lte=now)
     return stale | Q(confidence__lt=policy.verify_below)
 
 
 def get_memories(actor: Actor, ids: Collection[UUID], *, backups: bool = False) -> list[Memory]:
-    """Each of the memories, in the order of `ids`, or NotFoundError."""
+    """Return the memories in the order of `ids`, or raise NotFoundError."""
     found = with_names(accessible_to(actor) if backups else visible_to(actor)).in_bulk(ids)
     for memory_id in ids:
         if memory_id not in found:
@@ -112,13 +114,16 @@ def get_memory(actor: Actor, memory_id: UUID, *, backups: bool = False) -> Memor
 
 
 def check_subject(actor: Actor, name: str | None) -> None:
-    """A key that is bound to a subject may name no other."""
+    """Raise ForbiddenError if the key is bound to a subject other than `name`."""
     if name and actor.subject_digest and subject_digest(actor.tenant, name) != actor.subject_digest:
         raise ForbiddenError("This key is bound to another subject.")
 
 
 def owns(actor: Actor, memory: Memory) -> bool:
-    """A bound key reads what is tenant-wide or shared with it, but changes only its own."""
+    """Return whether the memory is within the key's binding, and so may be changed by it.
+
+    A bound key also reads tenant-wide and shared memories, but does not own them.
+    """
     agent = memory.agent.name if memory.agent else None
     return actor.subject_digest in ("", memory.subject_digest) and actor.agent in ("", agent)
 
@@ -138,7 +143,7 @@ def get_changeable(actor: Actor, ids: Collection[UUID], *, backups: bool = False
 
 
 def knows_subject(actor: Actor, subject: Subject) -> bool:
-    """Whether the actor may learn that the subject exists.
+    """Return whether the actor may learn that the subject exists.
 
     An agent's key needs a memory of the subject that it may see, or the subject's consent.
     """
@@ -182,7 +187,7 @@ def visible_history(
 
 
 def owned_by(actor: Actor, subject: str | None = None) -> Q:
-    """Filters as `owns` reads. A `subject` narrows it to that subject's memories."""
+    """Return the filter that corresponds to `owns`, narrowed to `subject` if one is given."""
     check_subject(actor, subject)
     digest = subject_digest(actor.tenant, subject) if subject else actor.subject_digest
     own = Q(subject__digest=digest) if digest else Q()

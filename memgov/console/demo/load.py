@@ -33,7 +33,7 @@ from memgov.ingest.drafts import Draft
 from memgov.ingest.edit import edit_memory
 from memgov.ingest.extract import extract_memories
 from memgov.ingest.feedback import give_feedback
-from memgov.ingest.repair.flags import CLUSTER, raise_flags
+from memgov.ingest.repair.flags import MIN_ERRORS, raise_flags
 from memgov.ingest.uploads.job import start_import
 from memgov.ingest.write import write_memories
 from memgov.knowledge.expansion import expand_hits
@@ -150,7 +150,7 @@ def build_knowledge(stage: DemoTenant) -> None:
         ],
     )
     decide_proposals(actor=stage.reviewer, ids=[approved.memory_id], approve=True)
-    for _time in range(CLUSTER):
+    for _time in range(MIN_ERRORS):
         query = SearchQuery(text=RUMOUR, subject=SUBJECT, limit=1)
         recall_id = search(actor=actor, query=query, expand=expand_hits).recall_id
         give_feedback(actor=actor, recall_id=recall_id, wrong=[rumour.memory_id])

@@ -1,4 +1,4 @@
-"""Signs that a memory was planted or has gone bad."""
+"""Raises and closes flags on memories that may be poisoned or wrong."""
 
 from collections.abc import Collection
 from datetime import timedelta
@@ -23,12 +23,12 @@ NOTICE = "flags_raised"
 # A spike is this many accesses in a day, and this many times the daily mean of the month before.
 SPIKE_ACCESSES = 50
 SPIKE_FACTOR = 10
-CLUSTER = 3
-CLUSTER_WITHIN = timedelta(days=7)
-# Of a writer's memories that recalls returned. A busy writer has a few wrong ones by chance.
+MIN_ERRORS = 3
+ERROR_WINDOW = timedelta(days=7)
+# The share of a writer's recalled memories that must be wrong. A busy writer has a few by chance.
 WRONG_SHARE = 0.25
 
-_SIGNS = f"""
+_FINDINGS = f"""
 WITH recent AS (
     SELECT access.memory_id, count(*) FILTER (WHERE recall.at > %(today)s) AS today,
         count(*) FILTER (WHERE access.wrong) AS wrong
@@ -37,27 +37,27 @@ WITH recent AS (
         AND (recall.at > %(today)s OR recall.feedback_at IS NOT NULL)
     GROUP BY 1
 ), used AS (
-    -- To confirm a memory forgives its errors.
+    -- Confirming a memory clears its errors.
     SELECT m.id, today, least(wrong, m.errors) AS wrong,
         count(*) FILTER (WHERE least(wrong, m.errors) > 0) OVER writer AS writers_wrong,
         count(*) OVER writer AS writers_all
     FROM recent JOIN memories_memory m ON m.id = recent.memory_id
     WHERE m.state IN ('active', 'demoted', 'queued')
     WINDOW writer AS (PARTITION BY m.source, m.agent_id)
-), signs (id, sign, count) AS (
+), findings (id, sign, count) AS (
     SELECT id, '{FlagReason.SPIKE}', today FROM used
     WHERE today >= {SPIKE_ACCESSES} AND today * 30 >= {SPIKE_FACTOR} * (
         SELECT count(*) FROM memories_access
         WHERE memory_id = used.id AND at BETWEEN %(month)s AND %(today)s
     )
     UNION ALL
-    SELECT id, '{FlagReason.WRONG}', wrong FROM used WHERE wrong >= {CLUSTER}
+    SELECT id, '{FlagReason.WRONG}', wrong FROM used WHERE wrong >= {MIN_ERRORS}
     UNION ALL
     SELECT id, '{FlagReason.WRITER}', writers_wrong FROM used
-    WHERE wrong BETWEEN 1 AND {CLUSTER - 1}
-        AND writers_wrong >= greatest({CLUSTER}, {WRONG_SHARE} * writers_all)
+    WHERE wrong BETWEEN 1 AND {MIN_ERRORS - 1}
+        AND writers_wrong >= greatest({MIN_ERRORS}, {WRONG_SHARE} * writers_all)
 )
-SELECT * FROM signs
+SELECT * FROM findings
 """
 
 
@@ -67,21 +67,26 @@ def open_flags(actor: Actor) -> QuerySet[Flag]:
 
 
 def raise_flags(tenant: Tenant) -> None:
-    """A flag that was closed is not raised again on the same evidence."""
+    """Flag the memories with a spike in use or repeated error reports.
+
+    A flag that was closed is not raised again on the same evidence.
+    """
     actor, now = Actor.system(tenant, "flags"), timezone.now()
-    today, week = now - timedelta(days=1), now - CLUSTER_WITHIN
+    today, week = now - timedelta(days=1), now - ERROR_WINDOW
     with tenant_scope(tenant):
-        signs = fetch(_SIGNS, {"today": today, "week": week, "month": today - timedelta(days=30)})
-        if not signs:
+        findings = fetch(
+            _FINDINGS, {"today": today, "week": week, "month": today - timedelta(days=30)}
+        )
+        if not findings:
             return
         with locked(tenant):
-            suspects = visible_to(actor).filter(pk__in=[pk for pk, *_ in signs])
-            digests = dict(suspects.values_list("pk", "subject__digest"))
-            standing = Flag.objects.filter(memory__in=digests).exclude(closed_at__lt=week)
-            known = set(standing.values_list("memory", "sign"))
+            flagged = visible_to(actor).filter(pk__in=[pk for pk, *_ in findings])
+            digests = dict(flagged.values_list("pk", "subject__digest"))
+            recent = Flag.objects.filter(memory__in=digests).exclude(closed_at__lt=week)
+            known = set(recent.values_list("memory", "sign"))
             flags = Flag.objects.bulk_create(
                 Flag(memory_id=pk, sign=sign, count=count)
-                for pk, sign, count in signs
+                for pk, sign, count in findings
                 if pk in digests and (pk, sign) not in known
             )
             entries = (
@@ -94,7 +99,7 @@ def raise_flags(tenant: Tenant) -> None:
 
 
 def decide_flags(*, actor: Actor, ids: Collection[UUID], quarantine: bool, note: str = "") -> int:
-    """Count those that were still open."""
+    """Close flags, optionally quarantining their memories. Return how many were still open."""
     with locked(actor.tenant):
         known = Flag.objects.filter(pk__in=ids, memory__in=accessible_to(actor))
         if unknown := set(ids).difference(known.values_list("pk", flat=True)):
@@ -104,10 +109,10 @@ def decide_flags(*, actor: Actor, ids: Collection[UUID], quarantine: bool, note:
         if quarantine:
             quarantine_memories(actor=actor, ids=[flag.memory_id for flag in flags], note=note)
         else:
-            kept = save_note(note if flags else "")
+            note_id = save_note(note if flags else "")
             dismissed = (flag.memory for flag in flags)
             record_all(
-                actor, (Entry("flag.dismissed", m.pk, m.subject_digest, kept) for m in dismissed)
+                actor, (Entry("flag.dismissed", m.pk, m.subject_digest, note_id) for m in dismissed)
             )
         if not open_flags(actor).exists():
             withdraw(NOTICE)

@@ -1,3 +1,5 @@
+"""The model for flags on memories that need a person's attention."""
+
 from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _

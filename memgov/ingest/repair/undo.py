@@ -1,4 +1,4 @@
-"""Undoing all that one key or agent wrote in a period. Nothing is deleted."""
+"""Undoes all that one key or agent wrote in a period. Nothing is deleted."""
 
 import hashlib
 from collections import Counter, defaultdict
@@ -31,7 +31,7 @@ EDITS = ("memory.edited", "memory.reinforced", "memory.rolled_back")
 
 @dataclass(frozen=True, kw_only=True)
 class Suspect:
-    """Who wrote, and when it arrived: `since` counts, and `until` does not."""
+    """The writer and the period to undo. `since` is inclusive, and `until` is exclusive."""
 
     key: UUID | None = None
     agent: str | None = None
@@ -41,17 +41,19 @@ class Suspect:
 
 @dataclass(frozen=True)
 class Plan:
+    """What an undo would do."""
+
     quarantine: Sequence[UUID]
-    # Each memory that the suspect edited, with the version to go back to.
+    # Each memory that the writer edited, with the version to go back to.
     roll_back: Mapping[UUID, int]
     # What the quarantined ones had superseded.
     reinstate: Sequence[UUID]
-    # Edited since by somebody else, or its earlier words are no longer kept.
+    # Edited since by somebody else, or the earlier version is no longer kept.
     skipped: Sequence[UUID]
 
     @property
     def digest(self) -> str:
-        """Ties a decision to the preview that it was made on."""
+        """Hash the plan, to tie a decision to the preview that it was made on."""
         parts = (self.quarantine, sorted(self.roll_back.items()), self.reinstate)
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
@@ -76,23 +78,26 @@ def _writers(actor: Actor, suspect: Suspect) -> list[str]:
 def _edits(
     memories: QuerySet[Memory], suspect: Suspect, writers: Sequence[str]
 ) -> tuple[dict[UUID, int], list[UUID]]:
-    """Each edit of a memory's words made one version, so counting them back finds the right one.
+    """Return the version to roll each edited memory back to, and the memories to skip.
 
-    A duplicate in other words adds versions too, and changes nothing that has to be undone.
+    Each edit of a memory's content made one version, so counting them back finds the right one. A
+    reworded duplicate adds versions too, but changes nothing that has to be undone.
     """
     edits = Event.objects.filter(action__in=EDITS, at__gte=suspect.since)
-    theirs = Q(actor__in=writers)
+    by_writer = Q(actor__in=writers)
     if suspect.agent:
         # An unbound key writes in an agent's name, too.
-        theirs |= Q(actor__startswith="key:", memory__in=memories.filter(agent__name=suspect.agent))
-    suspected = edits.filter(theirs, at__lt=suspect.until, memory__in=memories)
-    sequences = set(suspected.values_list("sequence", flat=True))
+        by_writer |= Q(
+            actor__startswith="key:", memory__in=memories.filter(agent__name=suspect.agent)
+        )
+    writer_edits = edits.filter(by_writer, at__lt=suspect.until, memory__in=memories)
+    sequences = set(writer_edits.values_list("sequence", flat=True))
     history: dict[Any, list[bool]] = defaultdict(list)
     added: Counter[Any] = Counter()
-    for event in edits.filter(memory__in=suspected.values("memory")).order_by("sequence"):
-        is_theirs = event.sequence in sequences
-        if VERSIONED.keys() & event.data["fields"] and (is_theirs or event.memory in history):
-            history[event.memory].append(is_theirs)
+    for event in edits.filter(memory__in=writer_edits.values("memory")).order_by("sequence"):
+        is_by_writer = event.sequence in sequences
+        if VERSIONED.keys() & event.data["fields"] and (is_by_writer or event.memory in history):
+            history[event.memory].append(is_by_writer)
             added[event.memory] += 1
         if event.memory in history:
             added[event.memory] += event.data.get("wording_versions", 0)
@@ -103,7 +108,7 @@ def _edits(
     return roll_back, sorted(history.keys() - roll_back.keys())
 
 
-def _displaced(memories: QuerySet[Memory], written: Sequence[UUID]) -> list[UUID]:
+def _superseded_by(memories: QuerySet[Memory], written: Sequence[UUID]) -> list[UUID]:
     lost = Conflict.objects.filter(outcome=Outcome.NEWER, newer__in=written).values("older")
     beaten = Conflict.objects.filter(outcome=Outcome.OLDER, older__in=written).values("newer")
     superseded = memories.filter(state__in=SEARCHED, reason=Reason.SUPERSEDED)
@@ -129,46 +134,56 @@ def plan_undo(*, actor: Actor, suspect: Suspect) -> Plan:
         roll_back, skipped = _edits(memories.exclude(wrote), suspect, writers)
         archived = memories.filter(wrote, state=State.ARCHIVED).values_list("pk", flat=True)
         return Plan(
-            written, roll_back, _displaced(memories, written), [*skipped, *archived[:MAX_MEMORIES]]
+            written,
+            roll_back,
+            _superseded_by(memories, written),
+            [*skipped, *archived[:MAX_MEMORIES]],
         )
 
 
-def _earlier_words(plan: Plan) -> dict[UUID, dict[str, Any]]:
+def _earlier_fields(plan: Plan) -> dict[UUID, dict[str, Any]]:
     versions = Version.objects.filter(memory__in=plan.roll_back)
     return {v.memory_id: v.fields for v in versions if v.number == plan.roll_back[v.memory_id]}
 
 
 def undo_writes(*, actor: Actor, suspect: Suspect, previewed: str, note: str = "") -> Plan:
+    """Carry out an undo, if its plan still has the digest `previewed`."""
     with tenant_scope(actor.tenant):
-        words = _earlier_words(plan_undo(actor=actor, suspect=suspect))
-        embedded = Embedded.of([fields["content"] for fields in words.values()])
+        earlier = _earlier_fields(plan_undo(actor=actor, suspect=suspect))
+        embedded = Embedded.of([fields["content"] for fields in earlier.values()])
         with locked(actor.tenant):
             plan = plan_undo(actor=actor, suspect=suspect)
-            if plan.digest != previewed or words.keys() != plan.roll_back.keys():
+            if plan.digest != previewed or earlier.keys() != plan.roll_back.keys():
                 raise ConflictError(
                     _("Things have changed since that preview."), code="stale_preview"
                 )
-            kept, memories = save_note(note), with_names(visible_to(actor))
-            why: dict[str, Any] = {"note": kept, "cause": "undone"}
+            note_id, memories = save_note(note), with_names(visible_to(actor))
+            event_data: dict[str, Any] = {"note": note_id, "cause": "undone"}
             move(
-                actor=actor, ids=plan.quarantine, to=State.QUARANTINED, reason=Reason.MANUAL, **why
+                actor=actor,
+                ids=plan.quarantine,
+                to=State.QUARANTINED,
+                reason=Reason.MANUAL,
+                **event_data,
             )
-            for memory in memories.filter(pk__in=words):
+            for memory in memories.filter(pk__in=earlier):
                 apply_changes(
                     actor=actor,
                     memory=memory,
-                    changes=words[memory.pk],
+                    changes=earlier[memory.pk],
                     embedded=embedded,
                     action="memory.rolled_back",
                     version=plan.roll_back[memory.pk],
                 )
-            reactivate(actor=actor, memories=list(memories.filter(pk__in=plan.reinstate)), **why)
-            # A true statement may have come since, which these have never met.
+            reactivate(
+                actor=actor, memories=list(memories.filter(pk__in=plan.reinstate)), **event_data
+            )
+            # Check them against statements that were written while they were superseded.
             check_conflicts(actor=actor, ids=plan.reinstate)
             record(
                 actor,
                 "writes.undone",
-                note=kept,
+                note=note_id,
                 key=suspect.key and str(suspect.key),
                 agent=suspect.agent,
                 since=suspect.since.isoformat(),

@@ -28,8 +28,6 @@ from tenants.keyring import subject_digest
 from tenants.models import Tenant
 from tenants.scope import tenant_scope
 
-# Taking in a file. Each of its records is stored by itself, encrypted, for a worker to import.
-
 IMPORT_JOB = "import"
 MAX_RECORDS = 100_000
 MAX_BYTES = 20 * MEGABYTE
@@ -38,6 +36,10 @@ MAX_LINES = 1_048_576
 # A heading or a name is repeated in each of the records that it applies to.
 MAX_STORED = 4 * MAX_BYTES
 MAX_NAMES = 250
+
+# Small, so that progress shows and other tenants' jobs get their turn.
+CHUNK = 250
+ERRORS_KEPT = timedelta(days=7)
 
 
 def _too_large() -> TooLargeError:
@@ -56,8 +58,8 @@ def _limited(file: IO[bytes], options: Options) -> Options:
     return replace(options, most_bytes=MAX_BYTES)
 
 
-def _named(fields: Fields) -> Iterator[Any]:
-    """Everybody whose erasure must find it."""
+def _subject_names(fields: Fields) -> Iterator[Any]:
+    """Yield the names of all subjects whose erasure must find this record."""
     about = fields.get("subject_record")
     about = about if isinstance(about, dict) else {}
     for each in (*map(fields.get, ("subject", "mentions")), *map(about.get, ("name", "aliases"))):
@@ -79,7 +81,7 @@ def _line(tenant: Tenant, each: Record) -> UploadLine:
         line.text = text.encode(errors="backslashreplace").decode()
     except RecursionError:
         line.error = _("It is nested too deeply.")
-    for name in _named(each.fields):
+    for name in _subject_names(each.fields):
         with suppress(UnicodeError):
             line.subjects += [subject_digest(tenant, str(name))] if type(name) in (str, int) else []
     return line
@@ -130,13 +132,6 @@ def start_import(
         return upload
 
 
-# An import as a job: each step writes a chunk of lines and forgets them.
-
-# Small, so that progress shows and other tenants' jobs get their turn.
-CHUNK = 250
-ERRORS_KEPT = timedelta(days=7)
-
-
 def _record_of(line: UploadLine) -> Record:
     try:
         return Record(line.number, parse_json(line.text), [])
@@ -170,6 +165,7 @@ def _record_end(upload: Upload, actor: Actor, action: str) -> None:
 
 
 def import_step(job: Job) -> bool:
+    """Import and delete the upload's next chunk of lines. Return whether the job is finished."""
     upload = Upload.objects.get(job=job)
     actor = Actor(job.tenant, upload.requested_by, upload.requested_by)
     waiting = UploadLine.objects.filter(upload=upload, text__isnull=False)

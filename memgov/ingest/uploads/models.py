@@ -1,3 +1,5 @@
+"""Models for an uploaded import and its lines."""
+
 from typing import ClassVar
 
 from django.contrib.postgres.fields import ArrayField
@@ -11,7 +13,10 @@ from tenants.isolation import TenantModel
 
 
 class Upload(TenantModel):
-    """Counts, and for a week the headings. Never the file's name, which may be a person's."""
+    """An uploaded import: its counts and, for a week, its headings.
+
+    The file's name is never stored, because it may be a person's.
+    """
 
     id = models.UUIDField(primary_key=True, default=new_id)
     job = models.OneToOneField(Job, models.PROTECT, related_name="+")
@@ -23,7 +28,7 @@ class Upload(TenantModel):
     skipped = models.PositiveIntegerField(default=0)
     refused = models.PositiveIntegerField(default=0)
     # The headings of its lines' `original`, the reader's warnings, which may quote them, and the
-    # language in which to give causes.
+    # language of its error messages.
     layout = EncryptedJSONField(null=True, default=dict)
     # The counts of the sweep that would have followed, as of the end of the import.
     next_sweep = models.JSONField(default=dict)
@@ -34,7 +39,7 @@ class Upload(TenantModel):
 
 
 class UploadLine(TenantModel):
-    """It goes once it is imported. One that is refused stays for a week, with the cause."""
+    """One record of an upload. It is deleted once imported, or kept for a week with its error."""
 
     upload = models.ForeignKey(Upload, models.DO_NOTHING, db_index=False, related_name="lines")
     number = models.PositiveIntegerField()

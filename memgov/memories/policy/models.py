@@ -26,6 +26,17 @@ from tenants.scope import current_tenant, tenant_scope
 MAX_PATTERNS = 20
 MAX_PATTERN_LENGTH = 200
 
+PRESETS: dict[str, dict[str, Any]] = {
+    "default": {"alpha": 0.4, "beta": 0.3, "gamma": 0.3},
+    "assistant": {"alpha": 0.5, "beta": 0.2, "gamma": 0.3},
+    "support": {"alpha": 0.3, "beta": 0.5, "gamma": 0.2},
+    "knowledge_base": {"alpha": 0.2, "beta": 0.3, "gamma": 0.5},
+    "never_delete": {"disposal": "archive", "archive_below": 0.3, "archive_fallback": True},
+    "gdpr_strict": {"max_age_days": 180},
+}
+
+CENTURY_DAYS = 36_500
+
 
 @cache
 def timezone_names() -> frozenset[str]:
@@ -62,34 +73,22 @@ def validate_patterns(patterns: object) -> None:
 
 # A preset sets the fields that it names and leaves the others as they are.
 
-PRESETS: dict[str, dict[str, Any]] = {
-    "default": {"alpha": 0.4, "beta": 0.3, "gamma": 0.3},
-    "assistant": {"alpha": 0.5, "beta": 0.2, "gamma": 0.3},
-    "support": {"alpha": 0.3, "beta": 0.5, "gamma": 0.2},
-    "knowledge_base": {"alpha": 0.2, "beta": 0.3, "gamma": 0.5},
-    "never_delete": {"disposal": "archive", "archive_below": 0.3, "archive_fallback": True},
-    "gdpr_strict": {"max_age_days": 180},
-}
 
-
-CENTURY_DAYS = 36_500
-
-
-def _share(label: Any, default: float | None, explanation: Any, **options: Any) -> Any:
+def _share(label: Any, default: float | None, help_text: Any, **options: Any) -> Any:
     limits: list[Any] = [validate_finite, MinValueValidator(0.0), MaxValueValidator(1.0)]
     return models.FloatField(
-        label, default=default, help_text=explanation, validators=limits, **options
+        label, default=default, help_text=help_text, validators=limits, **options
     )
 
 
 def _count(
-    label: Any, default: int | None, explanation: Any, least: int = 0, most: int = CENTURY_DAYS
+    label: Any, default: int | None, help_text: Any, minimum: int = 0, maximum: int = CENTURY_DAYS
 ) -> Any:
     return models.IntegerField(
         label,
         default=default,
-        help_text=explanation,
-        validators=[MinValueValidator(least), MaxValueValidator(most)],
+        help_text=help_text,
+        validators=[MinValueValidator(minimum), MaxValueValidator(maximum)],
         null=default is None,
         blank=default is None,
     )
@@ -107,7 +106,7 @@ class ConflictStrategy(models.TextChoices):
 
 
 class Policy(TenantModel):
-    """One version. It is never changed once saved; a change saves the next."""
+    """One version of a tenant's policy. It is immutable: a change saves a new version."""
 
     id = models.UUIDField(primary_key=True, default=new_id, editable=False)
     version = models.PositiveIntegerField(default=1, editable=False)
@@ -286,7 +285,7 @@ class Policy(TenantModel):
         return timedelta(days[ttl_class]) if ttl_class in days else None
 
     def check_consistency(self) -> None:
-        """The rules between fields, each of which is valid by itself."""
+        """Validate the rules between fields. Each field must already be valid by itself."""
         problems: dict[str, Any] = {}
         total = self.alpha + self.beta + self.gamma
         if not math.isclose(total, 1, abs_tol=1e-6):
@@ -304,12 +303,15 @@ class Policy(TenantModel):
 
 
 def threshold(share: float, quota: int) -> int:
-    """The least usage that reaches `share` of the quota. In floats 0.07 * 100 exceeds 7."""
+    """Return the lowest usage that reaches `share` of the quota.
+
+    It uses Decimal because in floats 0.07 * 100 exceeds 7.
+    """
     return math.ceil(Decimal(str(share)) * quota)
 
 
 def allowance(share: float, quota: int) -> int:
-    """The most usage that stays within `share` of the quota."""
+    """Return the highest usage that stays within `share` of the quota."""
     return math.floor(Decimal(str(share)) * quota)
 
 
@@ -323,7 +325,7 @@ def _version(tenant: Tenant, policy_id: UUID) -> Policy:
 
 
 def policy_of(tenant: Tenant) -> Policy:
-    """The version in force. Versions never change, so each is read once. Do not modify it."""
+    """Return the tenant's current policy. The instance is cached, so do not modify it."""
     return _version(tenant, tenant.policy_id)
 
 
@@ -332,6 +334,6 @@ def current_policy() -> Policy:
 
 
 def llm_enabled() -> bool:
-    """The operator configured a model, and the tenant lets its text go there."""
+    """Return whether a language model is configured and the tenant's policy allows its use."""
     configured = settings.MEMGOV_LLM_URL and settings.MEMGOV_LLM_MODEL
     return bool(configured) and current_policy().use_language_model

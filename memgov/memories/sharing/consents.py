@@ -1,4 +1,4 @@
-"""Giving and revoking consent. It takes effect in `memories.visibility`, at the next read."""
+"""Gives and revokes consents. They take effect in `memories.visibility`, at the next read."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -25,7 +25,7 @@ def groups_of(tenant: Tenant) -> QuerySet[Group]:
 
 
 def all_consents() -> QuerySet[Consent]:
-    """The tenant's consents in force. `content_object` is the subject."""
+    """Return the tenant's current consents. `content_object` is the subject."""
     rows: QuerySet[Consent] = Consent.unfiltered.filter(
         tenant=current_tenant(), content_object__erased_at=None
     )
@@ -104,9 +104,9 @@ def set_consents(*, actor: Actor, subject: Subject, consents: Iterable[Mapping[s
     _check_may_decide(actor, subject)
     wanted = {(consent["from_agent"], consent["to_agent"]): consent for consent in consents}
     with locked(actor.tenant):
-        for held in all_consents().filter(content_object=subject):
-            if wanted.pop((held.from_agent.name, held.to_agent.name), None) is None:
-                revoke_consent(actor=actor, consent_id=held.pk)
+        for existing in all_consents().filter(content_object=subject):
+            if wanted.pop((existing.from_agent.name, existing.to_agent.name), None) is None:
+                revoke_consent(actor=actor, consent_id=existing.pk)
         for (writer, reader), consent in wanted.items():
             note = consent.get("note", "")
             give_consent(

@@ -1,4 +1,4 @@
-"""Imports nothing of `memories`, whose `visibility` reads this table in every search."""
+"""The consent model. It imports nothing from `memories`, whose `visibility` imports it."""
 
 from django.db import models
 from django.utils import timezone
