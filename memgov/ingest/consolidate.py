@@ -52,7 +52,7 @@ GROUPS_PER_STEP = 5
 MAX_TAGS = 100
 
 
-def dispensable(actor: Actor) -> QuerySet[Memory]:
+def consolidation_candidates(actor: Actor) -> QuerySet[Memory]:
     """Return the memories that may be summarised: rarely used, unprotected and unlinked.
 
     A summary has sources, so it is never summarised again.
@@ -199,7 +199,9 @@ def _replace_with_summaries(actor: Actor, groups: Sequence[Sequence[Memory]]) ->
 def consolidation_step(job: Job) -> bool:
     """Summarise the next few groups of one subject. Return whether the job is finished."""
     run, actor = Consolidation.objects.get(job=job), Actor.system(job.tenant, CONSOLIDATION_JOB)
-    candidates = with_names(dispensable(actor)).filter(subject=run.next_subject or None)
+    candidates = with_names(consolidation_candidates(actor)).filter(
+        subject=run.next_subject or None
+    )
     groups = groups_among(list(candidates.order_by("created_at", "id")[:MAX_PER_SUBJECT]))
     try:
         if taken := groups[:GROUPS_PER_STEP]:

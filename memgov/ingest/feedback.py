@@ -27,11 +27,11 @@ from memgov.memories.models import (
 from memgov.memories.policy.models import current_policy
 from memgov.memories.transitions import move, rescue
 from memgov.memories.visibility import (
+    accessible_among,
     check_subject,
     get_changeable,
     get_memories,
     owns,
-    reachable_among,
     with_names,
 )
 from memgov.retention.models import Backup, Regret
@@ -77,7 +77,8 @@ WITH results AS (
         confirmed_at = %(now)s, revision = revision + 1
     WHERE id = ANY(%(used)b::uuid[])
 )
-UPDATE memories_memory SET ignored_streak = ignored_streak + 1 WHERE id = ANY(%(own_ignored)b::uuid[])
+UPDATE memories_memory SET ignored_streak = ignored_streak + 1
+WHERE id = ANY(%(own_ignored)b::uuid[])
 """
 
 
@@ -201,7 +202,7 @@ def _load_recall(actor: Actor, recall_id: UUID) -> _Recall:
 
 
 def _still_visible(actor: Actor, ids: set[UUID]) -> list[Memory]:
-    memories = reachable_among(actor, ids).exclude(state=State.DELETED)
+    memories = accessible_among(actor, ids).exclude(state=State.DELETED)
     return sorted(with_names(memories.defer(*_DEFERRED_FIELDS)), key=lambda memory: memory.pk)
 
 

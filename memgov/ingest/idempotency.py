@@ -17,7 +17,7 @@ from memgov.core.sql import execute
 from memgov.ingest.models import ResponseReference, StoredResponse
 from memgov.memories.models import Memory
 from memgov.memories.policy.models import policy_of
-from memgov.memories.serialize import masked_answer
+from memgov.memories.serialize import masked_response
 from memgov.memories.visibility import accessible_to
 from tenants.actors import Actor
 from tenants.keyring import subject_digest
@@ -121,7 +121,7 @@ def run_once(
     if stored := StoredResponse.objects.filter(key_digest=key_digest).first():
         named = _check_retry(actor, stored, request_digest)
         if not is_read:
-            return Result(stored.status, masked_answer(actor, stored.body))
+            return Result(stored.status, masked_response(actor, stored.body))
         if _is_current(actor, stored, named):
             return Result(stored.status, stored.body)
 

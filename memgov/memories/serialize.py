@@ -51,12 +51,12 @@ SELECT m.id, ARRAY(
 """
 
 # Each field of a memory that a caller can put text into.
-TYPED_FIELDS = (
+TEXT_FIELDS = (
     *("content", "metadata", "tags", "entity", "attribute"),
     *("subject", "mentions", "agent", "conversation", "task", "external_id"),
 )
 # The same fields, and their names in conflicts and in mem0's responses.
-_RESPONSE_FIELDS = {*TYPED_FIELDS, "relations", "question", "memory"}
+_RESPONSE_FIELDS = {*TEXT_FIELDS, "relations", "question", "memory"}
 _ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
@@ -174,7 +174,7 @@ def redacted(actor: Actor, documents: Sequence[dict[str, Any]]) -> list[dict[str
         return list(documents)
 
     def mask_fields(document: dict[str, Any]) -> dict[str, Any]:
-        fields = {name: masker.value(document[name]) for name in TYPED_FIELDS if name in document}
+        fields = {name: masker.value(document[name]) for name in TEXT_FIELDS if name in document}
         if relations := document.get("relations"):
             fields["relations"] = [{k: masker.value(v) for k, v in r.items()} for r in relations]
         return document | fields
@@ -182,7 +182,7 @@ def redacted(actor: Actor, documents: Sequence[dict[str, Any]]) -> list[dict[str
     return [mask_fields(document) for document in documents]
 
 
-def masked_answer(actor: Actor, body: Any) -> Any:
+def masked_response(actor: Actor, body: Any) -> Any:
     """Mask a stored response of any entry point. Its ids, times and states stay as they are."""
     masker = masker_for(actor)
 

@@ -47,7 +47,7 @@ def accessible_to(actor: Actor) -> QuerySet[Memory]:
     return _within_binding(not_hidden(), bool(actor.key), actor.subject_digest, actor.agent)
 
 
-def reachable_among(actor: Actor, ids: Iterable[UUID]) -> QuerySet[Memory]:
+def accessible_among(actor: Actor, ids: Iterable[UUID]) -> QuerySet[Memory]:
     """Return those of some memories that the actor may see, backups included.
 
     The query leaves the tenant to row security and hides the number of ids from the planner, which

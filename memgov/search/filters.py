@@ -12,7 +12,7 @@ from memgov.core import binary_sql
 from memgov.memories import lookups
 from memgov.memories.models import TENANT_WIDE, Memory, Reason, State, faded_confidence
 from memgov.memories.policy.models import current_policy
-from memgov.memories.visibility import accessible_to, reachable_among
+from memgov.memories.visibility import accessible_among, accessible_to
 from memgov.search.candidates import Pool
 from memgov.search.models import Key
 from memgov.search.query import SearchQuery
@@ -98,7 +98,7 @@ class Filter:
         return accessible_to(self.actor).filter(self.condition)
 
     def among(self, ids: Iterable[UUID]) -> QuerySet[Memory]:
-        return reachable_among(self.actor, ids).filter(self.condition)
+        return accessible_among(self.actor, ids).filter(self.condition)
 
 
 class RankInputs(NamedTuple):

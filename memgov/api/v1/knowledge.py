@@ -30,7 +30,7 @@ from memgov.ingest.consolidate import start_consolidation
 from memgov.ingest.drafts import MAX_BATCH, OPTIONAL
 from memgov.ingest.repair.flags import decide_flags, open_flags
 from memgov.ingest.repair.models import Flag, FlagReason
-from memgov.ingest.repair.undo import Suspect, plan_undo, undo_writes
+from memgov.ingest.repair.undo import UndoTarget, plan_undo, undo_writes
 from memgov.knowledge.filters import EntityFilter
 from memgov.knowledge.graph import MAX_HOPS, card_of, facts_seen_by
 from memgov.knowledge.models import Consolidation, Fact
@@ -313,8 +313,8 @@ class UndoPreview(ApiView):
         responses=PlanSerializer,
     )
     def post(self, request: Request) -> Response:
-        suspect = Suspect(**self.body(SuspectSerializer))
-        return Response(PlanSerializer(plan_undo(actor=self.actor, suspect=suspect)).data)
+        target = UndoTarget(**self.body(SuspectSerializer))
+        return Response(PlanSerializer(plan_undo(actor=self.actor, target=target)).data)
 
 
 class Undo(ApiView):
@@ -327,6 +327,6 @@ class Undo(ApiView):
         given = self.body(UndoSerializer)
         previewed, note = given.pop("preview"), given.pop("note")
         done = undo_writes(
-            actor=self.actor, suspect=Suspect(**given), previewed=previewed, note=note
+            actor=self.actor, target=UndoTarget(**given), previewed=previewed, note=note
         )
         return Response(PlanSerializer(done).data)

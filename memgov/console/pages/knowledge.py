@@ -29,7 +29,7 @@ from memgov.console.frame.forms import FormPage, LabelledFilterSet
 from memgov.console.frame.lists import Action, EmptyState, ListPage, NoteForm
 from memgov.ingest.repair.flags import decide_flags, open_flags
 from memgov.ingest.repair.models import Flag
-from memgov.ingest.repair.undo import Suspect, plan_undo, undo_writes
+from memgov.ingest.repair.undo import UndoTarget, plan_undo, undo_writes
 from memgov.knowledge.conflicts import conflicts_of, open_conflicts, resolve_conflict, with_memories
 from memgov.knowledge.filters import ConflictFilter
 from memgov.knowledge.models import Conflict
@@ -227,11 +227,11 @@ class UndoForm(forms.Form):
         super().__init__(*args, **options)
         self.fields["writer"].choices = writers  # type: ignore[attr-defined]
 
-    def suspect(self) -> Suspect:
+    def target(self) -> UndoTarget:
         given = self.cleaned_data
         kind, _colon, name = given["writer"].partition(":")
         key, agent = (UUID(name), None) if kind == "key" else (None, name)
-        return Suspect(key=key, agent=agent, since=given["since"], until=given["until"])
+        return UndoTarget(key=key, agent=agent, since=given["since"], until=given["until"])
 
 
 class Undo(FormPage):
@@ -256,7 +256,7 @@ class Undo(FormPage):
         if previewed := self.request.POST.get("preview"):
             note = form.cleaned_data["note"]
             done = undo_writes(
-                actor=self.actor, suspect=form.suspect(), previewed=previewed, note=note
+                actor=self.actor, target=form.target(), previewed=previewed, note=note
             )
             said = _(
                 "Quarantined: %(quarantine)s. Rolled back: %(roll_back)s."
@@ -264,7 +264,7 @@ class Undo(FormPage):
             )
             self.success(said % done.counts)
             return self.redirect("repair")
-        plan = plan_undo(actor=self.actor, suspect=form.suspect())
+        plan = plan_undo(actor=self.actor, target=form.target())
         parts = {
             _("Written then, to be quarantined"): list(plan.quarantine),
             _("Edited then, to be rolled back"): list(plan.roll_back),

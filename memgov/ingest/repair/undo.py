@@ -30,7 +30,7 @@ EDITS = ("memory.edited", "memory.reinforced", "memory.rolled_back")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Suspect:
+class UndoTarget:
     """The writer and the period to undo. `since` is inclusive, and `until` is exclusive."""
 
     key: UUID | None = None
@@ -62,35 +62,35 @@ class Plan:
         return {name: len(ids) for name, ids in vars(self).items()}
 
 
-def _writers(actor: Actor, suspect: Suspect) -> list[str]:
-    if bool(suspect.key) == bool(suspect.agent):
+def _writers(actor: Actor, target: UndoTarget) -> list[str]:
+    if bool(target.key) == bool(target.agent):
         raise InvalidError.of("key", "Name either a key or an agent.")
-    if suspect.until <= suspect.since:
+    if target.until <= target.since:
         raise InvalidError.of("until", _("This must be later than the start."))
     keys = ApiKey.objects.filter(tenant=actor.tenant)
-    keys = keys.filter(pk=suspect.key) if suspect.key else keys.filter(agent=suspect.agent)
+    keys = keys.filter(pk=target.key) if target.key else keys.filter(agent=target.agent)
     writers = [f"key:{pk}" for pk in keys.values_list("pk", flat=True)]
-    if suspect.key and not writers:
-        raise NotFoundError(f"There is no key {suspect.key}.")
+    if target.key and not writers:
+        raise NotFoundError(f"There is no key {target.key}.")
     return writers
 
 
 def _edits(
-    memories: QuerySet[Memory], suspect: Suspect, writers: Sequence[str]
+    memories: QuerySet[Memory], target: UndoTarget, writers: Sequence[str]
 ) -> tuple[dict[UUID, int], list[UUID]]:
     """Return the version to roll each edited memory back to, and the memories to skip.
 
     Each edit of a memory's content made one version, so counting them back finds the right one. A
     reworded duplicate adds versions too, but changes nothing that has to be undone.
     """
-    edits = Event.objects.filter(action__in=EDITS, at__gte=suspect.since)
+    edits = Event.objects.filter(action__in=EDITS, at__gte=target.since)
     by_writer = Q(actor__in=writers)
-    if suspect.agent:
+    if target.agent:
         # An unbound key writes in an agent's name, too.
         by_writer |= Q(
-            actor__startswith="key:", memory__in=memories.filter(agent__name=suspect.agent)
+            actor__startswith="key:", memory__in=memories.filter(agent__name=target.agent)
         )
-    writer_edits = edits.filter(by_writer, at__lt=suspect.until, memory__in=memories)
+    writer_edits = edits.filter(by_writer, at__lt=target.until, memory__in=memories)
     sequences = set(writer_edits.values_list("sequence", flat=True))
     history: dict[Any, list[bool]] = defaultdict(list)
     added: Counter[Any] = Counter()
@@ -116,13 +116,13 @@ def _superseded_by(memories: QuerySet[Memory], written: Sequence[UUID]) -> list[
     return sorted(displaced.values_list("pk", flat=True))
 
 
-def plan_undo(*, actor: Actor, suspect: Suspect) -> Plan:
+def plan_undo(*, actor: Actor, target: UndoTarget) -> Plan:
     with tenant_scope(actor.tenant):
-        writers = _writers(actor, suspect)
+        writers = _writers(actor, target)
         memories = visible_to(actor).filter(owned_by(actor)).exclude(subject__restricted=True)
         memories = memories.exclude(restricted=True)
-        wrote = Q(agent__name=suspect.agent) if suspect.agent else Q(source__in=writers)
-        wrote &= Q(written_at__gte=suspect.since, written_at__lt=suspect.until)
+        wrote = Q(agent__name=target.agent) if target.agent else Q(source__in=writers)
+        wrote &= Q(written_at__gte=target.since, written_at__lt=target.until)
         searched = memories.filter(wrote, state__in=SEARCHED)
         written = sorted(searched.values_list("pk", flat=True)[: MAX_MEMORIES + 1])
         if len(written) > MAX_MEMORIES:
@@ -131,7 +131,7 @@ def plan_undo(*, actor: Actor, suspect: Suspect) -> Plan:
                 _("That is over %(most)s memories: take a shorter period.")
                 % {"most": f"{MAX_MEMORIES:,}"},
             )
-        roll_back, skipped = _edits(memories.exclude(wrote), suspect, writers)
+        roll_back, skipped = _edits(memories.exclude(wrote), target, writers)
         archived = memories.filter(wrote, state=State.ARCHIVED).values_list("pk", flat=True)
         return Plan(
             written,
@@ -146,13 +146,13 @@ def _earlier_fields(plan: Plan) -> dict[UUID, dict[str, Any]]:
     return {v.memory_id: v.fields for v in versions if v.number == plan.roll_back[v.memory_id]}
 
 
-def undo_writes(*, actor: Actor, suspect: Suspect, previewed: str, note: str = "") -> Plan:
+def undo_writes(*, actor: Actor, target: UndoTarget, previewed: str, note: str = "") -> Plan:
     """Carry out an undo, if its plan still has the digest `previewed`."""
     with tenant_scope(actor.tenant):
-        earlier = _earlier_fields(plan_undo(actor=actor, suspect=suspect))
+        earlier = _earlier_fields(plan_undo(actor=actor, target=target))
         embedded = Embedded.of([fields["content"] for fields in earlier.values()])
         with locked(actor.tenant):
-            plan = plan_undo(actor=actor, suspect=suspect)
+            plan = plan_undo(actor=actor, target=target)
             if plan.digest != previewed or earlier.keys() != plan.roll_back.keys():
                 raise ConflictError(
                     _("Things have changed since that preview."), code="stale_preview"
@@ -184,10 +184,10 @@ def undo_writes(*, actor: Actor, suspect: Suspect, previewed: str, note: str = "
                 actor,
                 "writes.undone",
                 note=note_id,
-                key=suspect.key and str(suspect.key),
-                agent=suspect.agent,
-                since=suspect.since.isoformat(),
-                until=suspect.until.isoformat(),
+                key=target.key and str(target.key),
+                agent=target.agent,
+                since=target.since.isoformat(),
+                until=target.until.isoformat(),
                 counts=plan.counts,
             )
             return plan
