@@ -150,7 +150,7 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "memgov.insights.metrics.timed_requests",
-    "memgov.api.middleware.optional_closing_slash",
+    "memgov.api.middleware.optional_trailing_slash",
     "memgov.api.middleware.content_length",
     "csp.middleware.CSPMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",

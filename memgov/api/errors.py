@@ -1,4 +1,4 @@
-"""Every error as an RFC 9457 problem document with a stable `code`."""
+"""Renders every error as an RFC 9457 problem document with a stable `code`."""
 
 import logging
 import math
@@ -44,7 +44,7 @@ def problem(status: int, code: str, detail: str, errors: Any = None) -> JsonResp
     return JsonResponse(document, status=status, content_type=MEDIA_TYPE)
 
 
-def _as_refusal(error: Exception) -> ServiceError | None:
+def _as_service_error(error: Exception) -> ServiceError | None:
     if isinstance(error, serializers.ValidationError):
         return to_service_error(error)
     if isinstance(error, RequestDataTooBig):
@@ -58,9 +58,11 @@ def _as_refusal(error: Exception) -> ServiceError | None:
 
 
 def problem_for(error: Exception) -> JsonResponse:
-    if refused := _as_refusal(error):
-        response = problem(refused.status, refused.code, refused.detail, refused.errors)
-        if refused.status == HTTPStatus.SERVICE_UNAVAILABLE:
+    if service_error := _as_service_error(error):
+        response = problem(
+            service_error.status, service_error.code, service_error.detail, service_error.errors
+        )
+        if service_error.status == HTTPStatus.SERVICE_UNAVAILABLE:
             response["Retry-After"] = RETRY_SECONDS
         return response
     if not isinstance(error, exceptions.APIException):

@@ -13,33 +13,37 @@ from memgov.api.errors import problem
 from memgov.core.errors import TooLargeError
 from memgov.core.inputs import parse_json
 
-# A request's body: read however it was sent, and refused before it costs too much to parse.
-
 # Parsed, 20 MB of empty lists would take half a gigabyte and several seconds.
 MAX_VALUES = 500_000
 
+Handler = Callable[[HttpRequest], HttpResponseBase]
 
-def _marks(text: bytes) -> int:
-    """One of these comes before each value but the first."""
+# Load balancers and Prometheus ask for these by a machine's own address.
+ANY_HOST = ("/healthz", "/healthz/", "/metrics")
+
+
+def _count_delimiters(text: bytes) -> int:
+    """Count commas and opening brackets. One comes before each JSON value but the first."""
     return sum(map(text.count, b",[{"))
 
 
 def _has_too_many_values(sent: bytes) -> bool:
-    if _marks(sent) <= MAX_VALUES:
+    if _count_delimiters(sent) <= MAX_VALUES:
         return False
     # Those in strings do not count. A value and its name have four quotes at most.
     pieces = sent.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"', 4 * MAX_VALUES)
-    return _marks(b"".join(pieces[::2])) > MAX_VALUES
+    return _count_delimiters(b"".join(pieces[::2])) > MAX_VALUES
 
 
 def parse_body(sent: bytes) -> Any:
+    """Parse a JSON body, unless it has too many values to parse cheaply."""
     if _has_too_many_values(sent):
         raise TooLargeError(f"A request's body is limited to {MAX_VALUES:,} JSON values.")
     return parse_json(sent)
 
 
 def accept_chunked_bodies(application: WSGIApplication) -> WSGIApplication:
-    """Django takes a body without a Content-Length for an empty one, so this gives it one."""
+    """Give a chunked request a Content-Length, without which Django treats its body as empty."""
 
     def serve(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         if "HTTP_TRANSFER_ENCODING" in environ and environ.get("wsgi.input_terminated"):
@@ -49,12 +53,6 @@ def accept_chunked_bodies(application: WSGIApplication) -> WSGIApplication:
         return application(environ, start_response)
 
     return serve
-
-
-Handler = Callable[[HttpRequest], HttpResponseBase]
-
-# Load balancers and Prometheus ask for these by a machine's own address.
-ANY_HOST = ("/healthz", "/healthz/", "/metrics")
 
 
 def check_host(get_response: Handler) -> Handler:
@@ -71,8 +69,11 @@ def check_host(get_response: Handler) -> Handler:
     return middleware
 
 
-def optional_closing_slash(get_response: Handler) -> Handler:
-    """Serve the API's routes with or without one. A redirect would lose a POST's body."""
+def optional_trailing_slash(get_response: Handler) -> Handler:
+    """Serve the API's routes with or without a trailing slash.
+
+    A redirect would lose a POST's body.
+    """
 
     def middleware(request: HttpRequest) -> HttpResponseBase:
         if request.path_info.startswith(("/api/", "/healthz", "/mcp", "/mem0/")):

@@ -15,8 +15,10 @@ from rest_framework.exceptions import NotAuthenticated
 from memgov.api.errors import problem_for
 from memgov.insights.metrics import exposition
 
+TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
 
-def database_answers() -> bool:
+
+def database_is_up() -> bool:
     try:
         with connection.cursor() as cursor:
             cursor.execute("SELECT 1")
@@ -32,7 +34,7 @@ def _broker() -> Redis:
     )
 
 
-def broker_answers() -> bool:
+def broker_is_up() -> bool:
     try:
         return bool(_broker().ping())
     except RedisError:
@@ -41,14 +43,11 @@ def broker_answers() -> bool:
 
 @require_safe
 def healthz(request: HttpRequest) -> JsonResponse:
-    """Without the broker, reads and writes go on and jobs wait."""
-    database, broker = database_answers(), broker_answers()
+    """Report health. Without the broker it is only degraded: requests work, and jobs wait."""
+    database, broker = database_is_up(), broker_is_up()
     status = "down" if not database else "ok" if broker else "degraded"
     report = {"status": status, "database": database, "broker": broker}
     return JsonResponse(report, status=200 if database else 503)
-
-
-TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
 
 
 @require_safe
@@ -60,4 +59,4 @@ def metrics(request: HttpRequest) -> HttpResponse:
         return problem_for(
             NotAuthenticated("Send the operator's MEMGOV_METRICS_TOKEN as a Bearer token.")
         )
-    return HttpResponse(exposition(broker_is_up=broker_answers()), content_type=TEXT_FORMAT)
+    return HttpResponse(exposition(broker_is_up=broker_is_up()), content_type=TEXT_FORMAT)

@@ -1,4 +1,4 @@
-"""How drf-spectacular describes memgov's routes."""
+"""Customises the OpenAPI schema that drf-spectacular generates."""
 
 from functools import cache
 from typing import Any

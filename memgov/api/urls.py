@@ -1,3 +1,5 @@
+"""The URLs of the HTTP API, its documentation and monitoring."""
+
 from csp.decorators import csp_update
 from django.urls import include, path, re_path
 from drf_spectacular.renderers import OpenApiJsonRenderer, OpenApiYamlRenderer

@@ -44,11 +44,13 @@ from tenants.models import ApiKey, Tenant
 from tenants.roles import Scope
 from tenants.scope import tenant_scope
 
-# Who may call: the key, its tenant's standing, and the rates of both.
-
 REDIS_TIMEOUT_SECONDS = 0.25
 # How long Redis is left alone after it failed.
 REDIS_PAUSE_SECONDS = 5.0
+
+Handler = Callable[..., HttpResponseBase]
+
+_LIMIT = serializers.IntegerField(min_value=1, max_value=MAX_LIMIT)
 
 
 class KeyAuthentication(BaseAuthentication):
@@ -66,7 +68,7 @@ class KeyAuthentication(BaseAuthentication):
 
 
 class _Limiter:
-    """Counts in Redis. While that is down, each process counts by itself."""
+    """A rate limiter that counts in Redis, or in each process while Redis is down."""
 
     def __init__(self, url: str) -> None:
         storage = RedisStorage(
@@ -77,14 +79,14 @@ class _Limiter:
             retry=Retry(NoBackoff(), 0),  # type: ignore[arg-type]
         )
         self._shared = MovingWindowRateLimiter(storage)
-        self._own = MovingWindowRateLimiter(MemoryStorage())
+        self._local = MovingWindowRateLimiter(MemoryStorage())
         # MemoryStorage's clean-up discards its locks, so they alone do not keep a count exact.
-        self._own_lock = threading.Lock()
+        self._local_lock = threading.Lock()
         # Zero while Redis answers.
         self._next_try = 0.0
 
     def wait(self, per_minute: int, name: str) -> float:
-        """Count a request, or else say how many seconds it has to wait."""
+        """Count a request and return 0, or return how many seconds it has to wait."""
         if (now := time.monotonic()) >= self._next_try:
             if self._next_try:  # the other threads do not wait for this try
                 self._next_try = now + REDIS_PAUSE_SECONDS
@@ -95,8 +97,8 @@ class _Limiter:
             else:
                 self._next_try = 0.0
                 return wait
-        with self._own_lock:
-            return _wait(self._own, per_minute, name)
+        with self._local_lock:
+            return _wait(self._local, per_minute, name)
 
 
 @cache
@@ -112,7 +114,10 @@ def _wait(limiter: RateLimiter, per_minute: int, name: str) -> float:
 
 
 def check_rate(key: ApiKey) -> None:
-    """The key's own limit comes first, so that what it refuses uses none of the plan's."""
+    """Raise Throttled if the key or its tenant's plan is over its rate limit.
+
+    The key's limit comes first, so that a request it rejects uses none of the plan's.
+    """
     for holder, per_minute, name in (
         ("This key", key.requests_per_minute, key.pk),
         ("The plan", key.tenant.plan.requests_per_minute, key.tenant.uid),
@@ -121,27 +126,22 @@ def check_rate(key: ApiKey) -> None:
             raise Throttled(wait, f"{holder} allows {per_minute:,} requests a minute.")
 
 
-# What every route shares: its key, one transaction in the tenant's scope, and retries.
-
-Handler = Callable[..., HttpResponseBase]
-
-
 class AlwaysJson(BaseContentNegotiation):
-    """`curl -d` labels JSON as a form, so neither Content-Type nor Accept decides anything."""
+    """Ignores Content-Type and Accept, because `curl -d` labels JSON as a form."""
 
     def select_renderer(self, request: Request, renderers: Any, format_suffix: Any = None) -> Any:
         return renderers[0], renderers[0].media_type
 
 
 class PlainJsonRenderer(JSONRenderer):
-    """Several times quicker, for an answer that holds only JSON's own types."""
+    """A much faster renderer, for responses that hold only JSON's own types."""
 
     def render(self, data: Any, *_: Any, **__: Any) -> bytes:
         return to_json(data)
 
 
 class JsonBody(BaseParser):
-    """Names the media type for the schema. `ApiView.body` reads."""
+    """Declares the media type for the schema. `ApiView.body` does the parsing."""
 
     media_type = "application/json"
 
@@ -165,7 +165,7 @@ class ApiView(APIView):
     actor: Actor
 
     def body(self, serializer: type[serializers.Serializer[Any]]) -> dict[str, Any]:
-        """The request's body, validated. An empty one is an empty object."""
+        """Return the request's body, validated. An empty body counts as an empty object."""
         sent = self.request._request.body
         data = parse_body(sent) if sent.strip() else {}
         if not isinstance(data, dict):
@@ -173,15 +173,15 @@ class ApiView(APIView):
         return cast(dict[str, Any], _instance(serializer).run_validation(data))
 
     def query_names(self) -> Collection[str]:
-        """The query parameters that this request may have."""
+        """Return the query parameters that this request may have."""
         return ()
 
     def is_read(self) -> bool:
-        """Whether this POST only reads, so that a retry may be answered afresh."""
+        """Return whether this POST only reads, so that a retry may run it again."""
         return tuple(self.scopes["POST"]) == (Scope.READ,)
 
-    def remembered(self, body: Any) -> Any:
-        """What a retry with the same Idempotency-Key is shown."""
+    def body_to_store(self, body: Any) -> Any:
+        """Return the body to store for a retry with the same Idempotency-Key."""
         return body
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
@@ -197,11 +197,11 @@ class ApiView(APIView):
             needed = " or ".join(self.scopes[method])
             raise ForbiddenError(f"This needs a key with the scope {needed}.", code="missing_scope")
         check_rate(key)
-        self._check_address(request, kwargs)
+        self._check_url(request, kwargs)
         # DRF looks the handler up next. Wrapped, a failure to commit is handled like any other.
         setattr(self, method.lower(), partial(self._serve, getattr(self, method.lower())))
 
-    def _check_address(self, request: Request, path_values: Mapping[str, Any]) -> None:
+    def _check_url(self, request: Request, path_values: Mapping[str, Any]) -> None:
         if unknown := request.query_params.keys() - set(self.query_names()):
             raise serializers.ValidationError({name: ["Unknown filter."] for name in unknown})
         # An unset variable in a client must not widen a list to every subject.
@@ -226,13 +226,17 @@ class ApiView(APIView):
 
             def work() -> Result:
                 fresh.append(cast(Response, handler(request, **kwargs)))
-                return Result(fresh[0].status_code, self.remembered(fresh[0].data))
+                return Result(fresh[0].status_code, self.body_to_store(fresh[0].data))
 
-            asked = f"{request.path_info} {hashlib.sha256(sent).hexdigest()}"
-            answer = run_once(
-                actor=self.actor, key=key, request=asked, work=work, is_read=self.is_read()
+            request_summary = f"{request.path_info} {hashlib.sha256(sent).hexdigest()}"
+            result = run_once(
+                actor=self.actor,
+                key=key,
+                request=request_summary,
+                work=work,
+                is_read=self.is_read(),
             )
-            replay = Response(answer.body, answer.status, headers={"Idempotent-Replayed": "true"})
+            replay = Response(result.body, result.status, headers={"Idempotent-Replayed": "true"})
             return fresh[0] if fresh else replay
 
     def handle_exception(self, exc: Exception) -> Any:
@@ -241,13 +245,8 @@ class ApiView(APIView):
 
 @cache
 def _instance(serializer: type[serializers.Serializer[Any]]) -> serializers.Serializer[Any]:
-    """Building a serializer's fields takes longer than using them, and they keep no state."""
+    """Return a shared serializer. Building its fields is slower than using them."""
     return serializer()
-
-
-# Lists: strict filters, and pages by a signed cursor that holds the last row's sort key.
-
-_LIMIT = serializers.IntegerField(min_value=1, max_value=MAX_LIMIT)
 
 
 def _signer(view: "ListView") -> signing.Signer:
@@ -255,18 +254,20 @@ def _signer(view: "ListView") -> signing.Signer:
 
 
 def _after(rows: QuerySet[Any], ordering: Sequence[str], values: Sequence[str]) -> QuerySet[Any]:
+    """Return the rows after a cursor, which is the sort key of the previous page's last row."""
     later, equal = Q(), Q()
     for key, value in zip(ordering, values, strict=True):
-        name, sign = key.lstrip("-"), "lt" if key.startswith("-") else "gt"
-        later |= equal & Q(**{f"{name}__{sign}": value})
+        name, lookup = key.lstrip("-"), "lt" if key.startswith("-") else "gt"
+        later |= equal & Q(**{f"{name}__{lookup}": value})
         if not equal:
             # Redundant, but it lets an index scan start at the cursor.
-            rows = rows.filter(**{f"{name}__{sign}e": value})
+            rows = rows.filter(**{f"{name}__{lookup}e": value})
         equal &= Q(**{name: value})
     return rows.filter(later)
 
 
 def filtered(filterset: type[FilterSet], data: Any, rows: QuerySet[Any]) -> QuerySet[Any]:
+    """Apply a filter set, raising ValidationError if its input is invalid."""
     filters = filterset(data, rows)
     if not filters.is_valid():
         raise serializers.ValidationError({name: list(e) for name, e in filters.errors.items()})
@@ -283,7 +284,7 @@ class ListView(ApiView):
     def rows(self) -> QuerySet[Any]:
         raise NotImplementedError
 
-    def show(self, page: list[Any]) -> Any:
+    def serialize_page(self, page: list[Any]) -> Any:
         return self.item_serializer(page, many=True).data
 
     def query_names(self) -> Collection[str]:
@@ -303,9 +304,9 @@ class ListView(ApiView):
                 rows = _after(rows, self.ordering, _signer(self).unsign_object(query["cursor"]))
             except signing.BadSignature:
                 raise InvalidError.of("cursor", "Use the page before's `next` address.") from None
-        page, following = list(rows.order_by(*self.ordering)[: limit + 1]), None
+        page, next_url = list(rows.order_by(*self.ordering)[: limit + 1]), None
         if len(page) > limit:
             last = [str(getattr(page[limit - 1], key.lstrip("-"))) for key in self.ordering]
             cursor = _signer(self).sign_object(last)
-            following = replace_query_param(request.build_absolute_uri(), "cursor", cursor)
-        return Response({"results": self.show(page[:limit]), "next": following})
+            next_url = replace_query_param(request.build_absolute_uri(), "cursor", cursor)
+        return Response({"results": self.serialize_page(page[:limit]), "next": next_url})

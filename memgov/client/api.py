@@ -1,4 +1,4 @@
-"""The client's calls, and the transport that retries each without giving it a second effect."""
+"""The HTTP client, and a transport that retries requests idempotently."""
 
 import json
 import os
@@ -14,8 +14,6 @@ from uuid import UUID, uuid4
 from memgov.client import types
 from memgov.client.types import Erasure, Memory
 
-# Sending a request until it is answered, without its having a second effect.
-
 # httpx is slow to load, and an import of a file needs only this package's mappings.
 if TYPE_CHECKING:
     import httpx
@@ -25,9 +23,13 @@ RETRIED = {429, 502, 503, 504}
 FIRST_PAUSE_SECONDS = 0.25
 MAX_PAUSE_SECONDS = 60.0
 
+V1 = "/api/v1"
+PAGE_SIZE = 200
+POLL_SECONDS = 0.25
+
 
 class MemgovError(Exception):
-    """A refusal, or no answer: then `status` is None, and `code` is `unreachable`."""
+    """An error response, or no response: then `status` is None, and `code` is `unreachable`."""
 
     def __init__(
         self,
@@ -40,7 +42,7 @@ class MemgovError(Exception):
         self.detail, self.code, self.status, self.errors = detail, code, status, dict(errors or {})
 
 
-def _plain(value: object) -> str:
+def _to_json_text(value: object) -> str:
     if isinstance(value, datetime):
         return value.isoformat()
     if isinstance(value, UUID):
@@ -60,14 +62,14 @@ def _read(response: "httpx.Response") -> Any:
 
 
 def _pause(attempt: int, response: "httpx.Response | None") -> float:
-    asked = response.headers.get("Retry-After", "") if response else ""
-    least = int(asked) if asked.isdecimal() else FIRST_PAUSE_SECONDS * 2**attempt
-    # Spread out, so that clients that were refused together do not return together.
-    return float(min(least, MAX_PAUSE_SECONDS) * random.uniform(1, 1.25))
+    retry_after = response.headers.get("Retry-After", "") if response else ""
+    seconds = int(retry_after) if retry_after.isdecimal() else FIRST_PAUSE_SECONDS * 2**attempt
+    # Add jitter, so that clients that were refused together do not retry together.
+    return float(min(seconds, MAX_PAUSE_SECONDS) * random.uniform(1, 1.25))
 
 
 class Transport:
-    """Threads may share one."""
+    """Sends requests with retries. It is thread-safe."""
 
     def __init__(
         self,
@@ -77,7 +79,7 @@ class Transport:
         timeout: float = 60,
         retries: int = 4,
     ) -> None:
-        """The defaults are MEMGOV_URL and MEMGOV_API_KEY."""
+        """Set up the connection. `url` and `api_key` default to MEMGOV_URL and MEMGOV_API_KEY."""
         import httpx
 
         self.url = (url or os.environ.get("MEMGOV_URL") or DEFAULT_URL).rstrip("/")
@@ -110,17 +112,22 @@ class Transport:
         idempotency_key: str | None = None,
         writes: bool = True,
     ) -> Any:
-        """Any route, such as `/api/v1/usage`. All tries of a POST that `writes` share one key."""
+        """Call any route, such as `/api/v1/usage`.
+
+        All attempts of a POST that `writes` share one Idempotency-Key.
+        """
         import httpx
 
         sent = dict(headers or {})
         if method == "POST" and writes:
             sent["Idempotency-Key"] = idempotency_key or uuid4().hex
-        params = {k: _plain(v) if isinstance(v, datetime) else v for k, v in (query or {}).items()}
+        params = {
+            k: _to_json_text(v) if isinstance(v, datetime) else v for k, v in (query or {}).items()
+        }
         request = self._http.build_request(
             method,
             path,
-            content=None if body is None else json.dumps(body, default=_plain),
+            content=None if body is None else json.dumps(body, default=_to_json_text),
             params=params or None,
             headers=sent,
         )
@@ -139,32 +146,32 @@ class Transport:
             attempt += 1
 
 
-# The calls that an agent makes. `request` reaches every other route.
-
-V1 = "/api/v1"
-PAGE = 200
-POLL_SECONDS = 0.25
-
-
-def _memory(memory_id: str) -> str:
+def _memory_path(memory_id: str) -> str:
     # Parsed, so that an id that a model made up cannot lead to another route.
     return f"{V1}/memories/{UUID(str(memory_id))}"
 
 
 class Client(Transport):
+    """The calls that an agent makes. Use `request` for any other route."""
+
     def remember(
         self, content: str, *, idempotency_key: str | None = None, **fields: Unpack[types.Fields]
     ) -> Memory:
-        """A repeat reinforces the memory that exists, and a known `external_id` updates it."""
+        """Write a memory.
+
+        A duplicate reinforces the stored one; a known `external_id` updates it.
+        """
         body = {"content": content, **fields}
         return cast(Memory, self._post(f"{V1}/memories", body, idempotency_key))
 
     def remember_many(
         self, memories: Sequence[types.NewMemory], *, idempotency_key: str | None = None
     ) -> list[Memory]:
-        """Up to 1,000, all or none."""
-        answer = self._post(f"{V1}/memories/batch", {"memories": list(memories)}, idempotency_key)
-        return cast(list[Memory], answer["results"])
+        """Write up to 1,000 memories atomically."""
+        response_body = self._post(
+            f"{V1}/memories/batch", {"memories": list(memories)}, idempotency_key
+        )
+        return cast(list[Memory], response_body["results"])
 
     def extract(
         self,
@@ -189,10 +196,12 @@ class Client(Transport):
         conversation: str | None = None,
         max_tokens: int = 1000,
     ) -> types.Context:
-        """What an agent should know now, as text for its prompt."""
+        """Build the text that an agent should have in its prompt now."""
         body = {"subject": subject, "conversation": conversation}
-        asked = {**body, "query": query, "max_tokens": max_tokens}
-        return cast(types.Context, self.request("POST", f"{V1}/context", asked, writes=False))
+        request_body = {**body, "query": query, "max_tokens": max_tokens}
+        return cast(
+            types.Context, self.request("POST", f"{V1}/context", request_body, writes=False)
+        )
 
     def feedback(
         self,
@@ -203,16 +212,16 @@ class Client(Transport):
         missing: Sequence[str] = (),
         task: str | None = None,
     ) -> types.Counted:
-        """What the recall returned and this does not name counts as ignored."""
+        """Report on a recall. Results that are not named count as ignored."""
         body = {"recall_id": recall_id, "used": used, "wrong": wrong, "missing": missing}
         return cast(types.Counted, self._post(f"{V1}/feedback", {**body, "task": task}))
 
     def get(self, memory_id: str) -> Memory:
-        return cast(Memory, self.request("GET", _memory(memory_id)))
+        return cast(Memory, self.request("GET", _memory_path(memory_id)))
 
     def memories(self, **filters: Unpack[types.Filters]) -> Iterator[Memory]:
-        """Newest first, fetched a page at a time."""
-        query: dict[str, Any] = {**filters, "limit": PAGE}
+        """Iterate over memories, newest first, fetching a page at a time."""
+        query: dict[str, Any] = {**filters, "limit": PAGE_SIZE}
         while True:
             page = self.request("GET", f"{V1}/memories", query=query)
             yield from page["results"]
@@ -222,14 +231,14 @@ class Client(Transport):
             query["cursor"] = parse_qs(urlsplit(page["next"]).query)["cursor"][0]
 
     def edit(self, memory_id: str, **changes: Unpack[types.Changes]) -> Memory:
-        return cast(Memory, self.request("PATCH", _memory(memory_id), changes))
+        return cast(Memory, self.request("PATCH", _memory_path(memory_id), changes))
 
     def discard(self, memory_id: str) -> Memory:
-        """Delete it with a backup, from which `restore` brings it back."""
-        return cast(Memory, self._post(f"{_memory(memory_id)}/discard", {}))
+        """Delete a memory with a backup, from which `restore` brings it back."""
+        return cast(Memory, self._post(f"{_memory_path(memory_id)}/discard", {}))
 
     def restore(self, memory_id: str) -> Memory:
-        return cast(Memory, self._post(f"{_memory(memory_id)}/restore", {}))
+        return cast(Memory, self._post(f"{_memory_path(memory_id)}/restore", {}))
 
     def erase(
         self,
@@ -240,12 +249,13 @@ class Client(Transport):
         regime: types.Regime = "user",
         reference: str = "",
     ) -> Erasure:
-        """A subject or some memories, for good. They are out of every read when this returns."""
+        """Permanently erase a subject or some memories. No read returns them after this call."""
         target = {"subject": subject, "aliases": aliases, "memories": memories}
         body = {**target, "regime": regime, "reference": reference}
         return cast(Erasure, self._post(f"{V1}/erasures", body))
 
     def wait_for(self, erasure: Erasure, *, timeout: float = 60) -> Erasure:
+        """Poll an erasure until it is done or has failed, or raise TimeoutError."""
         deadline = time.monotonic() + timeout
         while erasure["state"] not in ("done", "failed"):
             if time.monotonic() > deadline:

@@ -6,15 +6,21 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
-# How an item of a LangGraph store is kept as a memory. Imports write it the same way.
+# The metadata key and the tag that mark a memory as an item of a LangGraph store.
 
 MARK = "langgraph"
 INDEXED = "langgraph-indexed"
 NAME_LENGTH = 200
 
+RESERVED = "mem0:"
+IMMUTABLE = "mem0:immutable"
+ANY_APP = "mem0:app"
+APP = "mem0:app:"
+APP_LENGTH = NAME_LENGTH - len(APP)
+
 
 def shorten_name(name: str) -> str:
-    """A name that is too long for memgov is known by its hash."""
+    """Replace a name that is too long for memgov with its hash."""
     return name if len(name) <= NAME_LENGTH else hashlib.sha256(name.encode()).hexdigest()
 
 
@@ -44,7 +50,10 @@ def memory_of(
     fields: Sequence[str] | None = None,
     text: str | None = None,
 ) -> dict[str, Any]:
-    """Its content is `text`, or else the strings in `fields`, or else all of its strings."""
+    """Convert a LangGraph item to a memory's fields.
+
+    Its content is `text`, or else the strings in `fields`, or else all of its strings.
+    """
     chosen = [value.get(name) for name in fields] if fields else value
     content = "\n".join(_texts(text) if text else _texts(chosen))
     prefixes = [namespace[:depth] for depth in range(len(namespace) + 1)]
@@ -59,17 +68,11 @@ def memory_of(
     }
 
 
-# How mem0's fields are kept in a memory. The mem0 routes and imports write them the same way.
-
-RESERVED = "mem0:"
-IMMUTABLE = "mem0:immutable"
-ANY_APP = "mem0:app"
-APP = "mem0:app:"
-APP_LENGTH = NAME_LENGTH - len(APP)
+# The tags that hold mem0's fields in a memory.
 
 
 def end_of(day: date | str) -> datetime:
-    """An expiration date is a day in UTC, through which the memory still holds."""
+    """Return the end of an expiration date: a day in UTC, through which the memory is valid."""
     last = date.fromisoformat(day) if isinstance(day, str) else day
     return datetime.combine(last + timedelta(1), time(), UTC)
 
@@ -87,11 +90,12 @@ def categories_of(tags: Sequence[str]) -> list[str]:
 
 
 def is_run_or_app(task: str | None, conversation: str | None, tags: Sequence[str]) -> bool:
-    """Say whether a memory's task stands for a run_id or app_id, and not for work that ends."""
+    """Return whether a memory's task only stands for a mem0 run_id or app_id."""
     return bool(task) and (task == conversation or ANY_APP in tags)
 
 
 def fields_of(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Convert mem0's fields to a memory's."""
     run, app = given.get("run_id") or given.get("session_id"), given.get("app_id")
     immutable, day = given.get("immutable"), given.get("expiration_date")
     fields = {

@@ -34,13 +34,13 @@ MAX_SUBJECTS = 50
 _ORDERINGS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
 
 
-def _holds(value: Any, sign: str, wanted: Any) -> bool:
-    if sign in ("$eq", "$ne"):
-        return bool(value == wanted) == (sign == "$eq")
-    if sign not in _ORDERINGS:
-        raise ValueError(f"Unknown operator {sign}: use $eq, $ne, {', '.join(_ORDERINGS)}.")
+def _compare(value: Any, comparator: str, wanted: Any) -> bool:
+    if comparator in ("$eq", "$ne"):
+        return bool(value == wanted) == (comparator == "$eq")
+    if comparator not in _ORDERINGS:
+        raise ValueError(f"Unknown operator {comparator}: use $eq, $ne, {', '.join(_ORDERINGS)}.")
     try:
-        return bool(_ORDERINGS[sign](value, wanted))
+        return bool(_ORDERINGS[comparator](value, wanted))
     except TypeError:
         return False
 
@@ -49,11 +49,11 @@ def _matches(value: Any, wanted: Any) -> bool:
     if not isinstance(wanted, Mapping):
         return bool(value == (list(wanted) if isinstance(wanted, tuple) else wanted))
     if any(name.startswith("$") for name in wanted):
-        return all(_holds(value, *condition) for condition in wanted.items())
+        return all(_compare(value, *condition) for condition in wanted.items())
     return isinstance(value, dict) and all(_matches(value.get(k), v) for k, v in wanted.items())
 
 
-def _fits(namespace: tuple[str, ...], condition: MatchCondition) -> bool:
+def _matches_namespace(namespace: tuple[str, ...], condition: MatchCondition) -> bool:
     step = 1 if condition.match_type == "prefix" else -1
     pairs = zip(namespace[::step], condition.path[::step], strict=False)
     return len(namespace) >= len(condition.path) and all(b in (a, "*") for a, b in pairs)
@@ -67,23 +67,23 @@ def _passes(memory: Memory, op: SearchOp) -> bool:
     return _is_live(memory) and _matches(memory["metadata"][MARK]["value"], op.filter or {})
 
 
-def _parts(memory: Memory) -> dict[str, Any]:
-    kept = memory["metadata"][MARK]
+def _item_fields(memory: Memory) -> dict[str, Any]:
+    item = memory["metadata"][MARK]
     return {
-        "namespace": tuple(kept["namespace"]),
-        "key": kept["key"],
-        "value": kept["value"],
+        "namespace": tuple(item["namespace"]),
+        "key": item["key"],
+        "value": item["value"],
         "created_at": datetime.fromisoformat(memory["created_at"]),
         "updated_at": datetime.fromisoformat(memory["updated_at"]),
     }
 
 
-def _after(minutes: float) -> datetime:
+def _expiry_in(minutes: float) -> datetime:
     return datetime.now(UTC) + timedelta(minutes=minutes)
 
 
 @contextmanager
-def _unless(*codes: str) -> Iterator[None]:
+def _ignore_errors(*codes: str) -> Iterator[None]:
     try:
         yield
     except MemgovError as error:
@@ -92,7 +92,10 @@ def _unless(*codes: str) -> Iterator[None]:
 
 
 class MemgovStore(BaseStore):
-    """Each item is one memory, so the tenant's quota, policy, erasure and audit apply to it."""
+    """A LangGraph store that keeps each item as one memory.
+
+    The tenant's quota, policy, erasure and audit trail therefore apply to the items.
+    """
 
     supports_ttl = True
 
@@ -104,16 +107,16 @@ class MemgovStore(BaseStore):
         fields: Sequence[str] | None = None,
         ttl: TTLConfig | None = None,
     ) -> None:
-        """`subject` says whose an item is, so that erasing that person reaches it.
+        """Create a store. `subject` says who owns an item, so that erasing that person erases it.
 
-        It is the place of their name in the namespace, or a function of the namespace, or None if
-        the items are nobody's. `fields` are the paths to search in; by default, every string.
+        It is the index of their name in the namespace, or a function of the namespace, or None if
+        the items have no owner. `fields` are the paths to search in; by default, every string.
         """
         self._client, self._subject, self._fields = client, subject, fields
         self.ttl_config = ttl
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
-        """In order, and not as one transaction."""
+        """Run the operations in order. They are not one transaction."""
         ops = list(ops)
         for op in ops:
             validate_op_namespace(op)
@@ -138,37 +141,37 @@ class MemgovStore(BaseStore):
     def _subject_of(self, namespace: tuple[str, ...]) -> str | None:
         if callable(self._subject):
             return self._subject(namespace)
-        place = self._subject
-        is_there = place is not None and -len(namespace) <= place < len(namespace)
-        return namespace[cast(int, place)] if is_there else None
+        index = self._subject
+        in_range = index is not None and -len(namespace) <= index < len(namespace)
+        return namespace[cast(int, index)] if in_range else None
 
-    def _named_by(self, prefix: tuple[str, ...]) -> str | None:
-        """The subject of all that is under the prefix, if the prefix tells."""
+    def _subject_of_prefix(self, prefix: tuple[str, ...]) -> str | None:
+        """Return the subject of all items under the prefix, if the prefix determines it."""
         counted_from_start = isinstance(self._subject, int) and self._subject >= 0
         return self._subject_of(prefix) if counted_from_start else None
 
     def _find(self, op: GetOp | PutOp) -> Memory | None:
         return next(self._client.memories(external_id=external_id(op.namespace, op.key)), None)
 
-    def _under(self, prefix: tuple[str, ...]) -> Iterator[Memory]:
+    def _memories_under(self, prefix: tuple[str, ...]) -> Iterator[Memory]:
         filters: Filters = {"tag": namespace_tag(prefix)}
-        if subject := self._named_by(prefix):
+        if subject := self._subject_of_prefix(prefix):
             filters["subject"] = subject
         return filter(_is_live, self._client.memories(**filters))
 
     def _refresh(self, memories: Iterable[Memory]) -> None:
         for memory in memories:
             if minutes := memory["metadata"][MARK].get("ttl"):
-                # A key that may only read still reads.
-                with _unless("not_found", "missing_scope", "forbidden"):
-                    self._client.edit(memory["id"], expires_at=_after(minutes))
+                # A read-only key cannot refresh the expiry, but its read must still succeed.
+                with _ignore_errors("not_found", "missing_scope", "forbidden"):
+                    self._client.edit(memory["id"], expires_at=_expiry_in(minutes))
 
     def _get(self, op: GetOp) -> Item | None:
         memory = self._find(op)
         if memory is None or not _is_live(memory):
             return None
         self._refresh([memory] if op.refresh_ttl else [])
-        return Item(**_parts(memory))
+        return Item(**_item_fields(memory))
 
     def _put(self, op: PutOp, value: Mapping[str, Any]) -> None:
         paths = op.index or self._fields or ()
@@ -178,7 +181,7 @@ class MemgovStore(BaseStore):
         if op.index is False or (paths and not text):
             fields["tags"].remove(INDEXED)
         if op.ttl is not None:
-            fields["expires_at"], fields["metadata"][MARK]["ttl"] = _after(op.ttl), op.ttl
+            fields["expires_at"], fields["metadata"][MARK]["ttl"] = _expiry_in(op.ttl), op.ttl
         memory = self._client.remember(**fields)
         if op.ttl is None and memory["expires_at"]:
             # A write keeps what it leaves out, which here is an earlier time to live.
@@ -186,7 +189,7 @@ class MemgovStore(BaseStore):
 
     def _delete(self, op: PutOp) -> None:
         if memory := self._find(op):
-            with _unless("not_found"):
+            with _ignore_errors("not_found"):
                 self._client.discard(memory["id"])
 
     def _search(self, op: SearchOp) -> list[SearchItem]:
@@ -194,16 +197,20 @@ class MemgovStore(BaseStore):
         if op.query and op.query.strip() and op.limit:
             found = self._ranked(op, op.query)
         else:
-            found = (memory for memory in self._under(op.namespace_prefix) if _passes(memory, op))
+            found = (
+                memory
+                for memory in self._memories_under(op.namespace_prefix)
+                if _passes(memory, op)
+            )
         page = list(islice(found, op.offset, op.offset + op.limit))
         self._refresh(page if op.refresh_ttl else [])
-        return [SearchItem(**_parts(m), score=cast(Hit, m).get("relevance")) for m in page]
+        return [SearchItem(**_item_fields(m), score=cast(Hit, m).get("relevance")) for m in page]
 
     def _ranked(self, op: SearchOp, query: str) -> list[Hit]:
-        """memgov searches one subject at a time."""
-        named, prefix = self._named_by(op.namespace_prefix), op.namespace_prefix
+        """Search each subject under the prefix and merge the hits: a search covers only one."""
+        named, prefix = self._subject_of_prefix(op.namespace_prefix), op.namespace_prefix
         subjects: set[str | None] = {named} if named else set()
-        for memory in () if named else self._under(prefix):
+        for memory in () if named else self._memories_under(prefix):
             subjects.add(memory["subject"])
             if len(subjects) > MAX_SUBJECTS:
                 raise ValueError(f"A query covers at most {MAX_SUBJECTS} subjects: narrow it.")
@@ -234,6 +241,12 @@ class MemgovStore(BaseStore):
         conditions = op.match_conditions or ()
         start = next((tuple(c.path) for c in conditions if c.match_type == "prefix"), ())
         known = start[: start.index("*")] if "*" in start else start
-        used = {tuple(memory["metadata"][MARK]["namespace"]) for memory in self._under(known)}
-        fitting = {each[: op.max_depth] for each in used if all(_fits(each, c) for c in conditions)}
+        used = {
+            tuple(memory["metadata"][MARK]["namespace"]) for memory in self._memories_under(known)
+        }
+        fitting = {
+            each[: op.max_depth]
+            for each in used
+            if all(_matches_namespace(each, c) for c in conditions)
+        }
         return sorted(fitting)[op.offset : op.offset + op.limit]

@@ -1,6 +1,6 @@
-"""`memgov mcp`: MCP over standard input and output, passed on to a running memgov's /mcp.
+"""Implements `memgov mcp`: MCP on standard input and output, forwarded to a server's /mcp.
 
-So it needs no database, model or master key, and the server's rules hold as at any other door.
+It needs no database, model or master key, and the server applies its usual rules.
 """
 
 import asyncio
@@ -14,7 +14,8 @@ from mcp.server.stdio import stdio_server
 
 from memgov.client.api import MemgovError, Transport
 
-# One that memgov answers with no handshake and no envelope. The host may speak any other.
+# A protocol version that memgov serves with no handshake and no envelope. The host may use any
+# other.
 PROTOCOL = "2025-11-25"
 
 
@@ -23,10 +24,10 @@ class Bridge:
         self._transport = transport
 
     def run(self) -> None:
-        """Raises MemgovError, before it reads anything, if the address or the key is no good."""
-        us = {"name": "memgov mcp", "version": version("memgov")}
-        greeting = {"protocolVersion": PROTOCOL, "capabilities": {}, "clientInfo": us}
-        remote = self._ask("initialize", greeting)
+        """Serve until the input closes. Raise MemgovError first if the URL or the key is wrong."""
+        client_info = {"name": "memgov mcp", "version": version("memgov")}
+        params = {"protocolVersion": PROTOCOL, "capabilities": {}, "clientInfo": client_info}
+        remote = self._call("initialize", params)
         server: Server[Any] = Server(
             "memgov",
             version=remote["serverInfo"]["version"],
@@ -37,10 +38,10 @@ class Bridge:
         asyncio.run(self._serve(server))
 
     async def _serve(self, server: Server[Any]) -> None:
-        async with stdio_server() as (reading, writing):
-            await server.run(reading, writing, server.create_initialization_options())
+        async with stdio_server() as (read_stream, write_stream):
+            await server.run(read_stream, write_stream, server.create_initialization_options())
 
-    def _ask(self, method: str, params: dict[str, Any], *, writes: bool = False) -> Any:
+    def _call(self, method: str, params: dict[str, Any], *, writes: bool = False) -> Any:
         message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
         headers = {
             "Accept": "application/json, text/event-stream",
@@ -53,7 +54,7 @@ class Bridge:
 
     async def _list_tools(self, context: Any, params: Any) -> types.ListToolsResult:
         try:
-            listed = await asyncio.to_thread(self._ask, "tools/list", {})
+            listed = await asyncio.to_thread(self._call, "tools/list", {})
         except MemgovError as error:
             raise MCPError(types.INTERNAL_ERROR, error.detail) from None
         return types.ListToolsResult.model_validate(listed)
@@ -64,7 +65,7 @@ class Bridge:
         call = {"name": params.name, "arguments": params.arguments or {}}
         writes = params.name not in ("recall", "context")
         try:
-            result = await asyncio.to_thread(self._ask, "tools/call", call, writes=writes)
+            result = await asyncio.to_thread(self._call, "tools/call", call, writes=writes)
         except MemgovError as error:
             text = types.TextContent(text=f"{error.code}: {error.detail}")
             return types.CallToolResult(content=[text], is_error=True)

@@ -1,4 +1,4 @@
-"""What the client sends and gets. Answers are the API's JSON, so their times are ISO 8601 text."""
+"""The client's request and response types. Times in responses are ISO 8601 strings."""
 
 from datetime import datetime
 from typing import Any, Literal, NotRequired, TypedDict
@@ -54,7 +54,7 @@ class NewMemory(Fields):
     content: str
 
 
-class _Narrowing(TypedDict, total=False):
+class _CommonFilters(TypedDict, total=False):
     agent: str
     conversation: str
     ttl_class: TtlClass
@@ -62,7 +62,7 @@ class _Narrowing(TypedDict, total=False):
     created_before: datetime | str
 
 
-class Filters(_Narrowing, total=False):
+class Filters(_CommonFilters, total=False):
     subject: str
     task: str
     external_id: str
@@ -72,7 +72,7 @@ class Filters(_Narrowing, total=False):
     uncertain: bool
 
 
-class SearchOptions(_Narrowing, total=False):
+class SearchOptions(_CommonFilters, total=False):
     subject: str | None
     limit: int
     tags: list[str]

@@ -21,58 +21,14 @@ from memgov.retention.sweep.planner import arm_of, current_arm
 from tenants.actors import Actor
 from tenants.scope import locked
 
-# 95% intervals with the subject as the unit: one subject's searches are not independent.
+# For 95% intervals. The subject is the unit, because one subject's searches are not independent.
 
 Z = 1.96
 MIN_SUBJECTS = 10
 
-
-class Estimate(NamedTuple):
-    value: float
-    low: float
-    high: float
-
-
-def _wilson(share: float, count: float) -> tuple[float, float]:
-    centre = share + Z**2 / (2 * count)
-    spread = Z * math.sqrt(share * (1 - share) / count + (Z / (2 * count)) ** 2)
-    return (centre - spread) / (1 + Z**2 / count), (centre + spread) / (1 + Z**2 / count)
-
-
-def ratio(pairs: Sequence[tuple[int, int]], *, is_share: bool) -> Estimate | None:
-    """Of the sums of each subject's two counts. None with too few subjects to tell.
-
-    A share's interval is at least Wilson's, so that a thing which never happened is not ruled out.
-    """
-    counted = [pair for pair in pairs if pair[1]]
-    if (size := len(counted)) < MIN_SUBJECTS:
-        return None
-    above, below = np.array(counted, float).T
-    value, total = float(above.sum() / below.sum()), float(below.sum())
-    error = math.sqrt(size / (size - 1) * ((above - value * below) ** 2).sum()) / total
-    # Student's t, to within 2% from ten subjects on.
-    margin = (Z + (Z**3 + Z) / (4 * (size - 1))) * error
-    if not is_share:
-        return Estimate(value, max(0, value - margin), value + margin)
-    low, high = _wilson(value, total)
-    return Estimate(value, max(0, min(low, value - margin)), min(1, max(high, value + margin)))
-
-
-def difference(first: Estimate, second: Estimate) -> Estimate:
-    """The second less the first, by Newcombe's way of joining two intervals."""
-    value = second.value - first.value
-    return Estimate(
-        value,
-        value - math.hypot(second.value - second.low, first.high - first.value),
-        value + math.hypot(second.high - second.value, first.value - first.low),
-    )
-
-
-# Two policies side by side: sweeps treat a random share of the subjects by the second.
-
 MIN_SHARE = 0.01
-# What only a sweep acts on. The fields of a group are kept together, so that they stay consistent
-# with each other if the tenant's policy changes meanwhile.
+# The settings that only a sweep uses. The fields of a group are kept together, so that they stay
+# consistent with each other if the tenant's policy changes meanwhile.
 _GROUPS = (("alpha", "beta", "gamma"), ("trigger_at", "target_at"))
 VARIABLE = (
     *(name for group in _GROUPS for name in group),
@@ -97,6 +53,48 @@ WHERE s.tenant_id = %(tenant)s AND erased_at IS NULL
 """
 
 
+class Estimate(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+
+def _wilson(share: float, count: float) -> tuple[float, float]:
+    centre = share + Z**2 / (2 * count)
+    spread = Z * math.sqrt(share * (1 - share) / count + (Z / (2 * count)) ** 2)
+    return (centre - spread) / (1 + Z**2 / count), (centre + spread) / (1 + Z**2 / count)
+
+
+def ratio(pairs: Sequence[tuple[int, int]], *, is_share: bool) -> Estimate | None:
+    """Estimate the ratio of two counts summed over subjects, or return None if there are too few.
+
+    A share's interval is at least as wide as Wilson's, so that an event that was never observed is
+    not ruled out.
+    """
+    counted = [pair for pair in pairs if pair[1]]
+    if (size := len(counted)) < MIN_SUBJECTS:
+        return None
+    numerators, denominators = np.array(counted, float).T
+    value, total = float(numerators.sum() / denominators.sum()), float(denominators.sum())
+    error = math.sqrt(size / (size - 1) * ((numerators - value * denominators) ** 2).sum()) / total
+    # Student's t, to within 2% from ten subjects on.
+    margin = (Z + (Z**3 + Z) / (4 * (size - 1))) * error
+    if not is_share:
+        return Estimate(value, max(0, value - margin), value + margin)
+    low, high = _wilson(value, total)
+    return Estimate(value, max(0, min(low, value - margin)), min(1, max(high, value + margin)))
+
+
+def difference(first: Estimate, second: Estimate) -> Estimate:
+    """Estimate the second minus the first, combining their intervals by Newcombe's method."""
+    value = second.value - first.value
+    return Estimate(
+        value,
+        value - math.hypot(second.value - second.low, first.high - first.value),
+        value + math.hypot(second.high - second.value, first.value - first.low),
+    )
+
+
 def start_experiment(
     *, actor: Actor, changes: Mapping[str, Any], preset: str | None = None, share: float = 0.5
 ) -> Experiment:
@@ -116,12 +114,12 @@ def start_experiment(
         experiment: Experiment = Experiment.objects.create(
             requested_by=actor.id, changes=different, share=share
         )
-        facts: dict[str, Any] = {
+        data: dict[str, Any] = {
             "experiment": str(experiment.pk),
             "changes": different,
             "share": share,
         }
-        record(actor, "experiment.started", **facts)
+        record(actor, "experiment.started", **data)
         return experiment
 
 
@@ -133,7 +131,7 @@ def get_experiment(experiment_id: UUID) -> Experiment:
 
 
 def stop_experiment(*, actor: Actor, experiment_id: UUID, adopt: bool = False) -> Experiment:
-    """With `adopt`, its changes become the policy of all. Stopping twice changes nothing."""
+    """Stop an experiment, and with `adopt` apply its changes to the policy. It is idempotent."""
     with locked(actor.tenant):
         experiment = get_experiment(experiment_id)
         if experiment.ended_at is None:
@@ -147,7 +145,7 @@ def stop_experiment(*, actor: Actor, experiment_id: UUID, adopt: bool = False) -
         return experiment
 
 
-def _shown(estimate: Estimate | None) -> dict[str, float] | None:
+def _serialize(estimate: Estimate | None) -> dict[str, float] | None:
     return {name: round(v, 4) for name, v in estimate._asdict().items()} if estimate else None
 
 
@@ -164,24 +162,24 @@ def results_of(experiment: Experiment) -> dict[str, Any]:
         return dict(experiment.results)
     sql = _BY_SUBJECT.format(covered=arm_of(experiment).covers("s.id"))
     rows = fetch(sql, {"since": experiment.created_at})
-    sides = {
-        name: [row[1:] for row in rows if row[0] == tried]
-        for name, tried in (("control", False), ("trial", True))
+    arms = {
+        name: [row[1:] for row in rows if row[0] == is_trial]
+        for name, is_trial in (("control", False), ("trial", True))
     }
-    control, trial = map(_measure, sides.values())
+    control, trial = map(_measure, arms.values())
     results: dict[str, Any] = {
-        "subjects": {name: len(side) for name, side in sides.items()},
-        "recalls": {name: sum(row[0] for row in side) for name, side in sides.items()},
+        "subjects": {name: len(arm) for name, arm in arms.items()},
+        "recalls": {name: sum(row[0] for row in arm) for name, arm in arms.items()},
     }
-    # Until a sweep has treated the sides differently, a gap between them is the luck of the draw.
+    # Until a sweep has treated the arms differently, any gap between them is due to chance.
     swept = Sweep.objects.filter(dry_run=False, planned_at__gte=experiment.created_at).exists()
     for name, first in control.items():
         second = trial[name]
         gap = difference(first, second) if first and second else None
         results[name] = {
-            "control": _shown(first),
-            "trial": _shown(second),
-            "difference": _shown(gap),
+            "control": _serialize(first),
+            "trial": _serialize(second),
+            "difference": _serialize(gap),
             "clear": bool(swept and gap and (gap.low > 0 or gap.high < 0)),
         }
     return results

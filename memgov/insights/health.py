@@ -1,4 +1,4 @@
-"""How well a tenant's memory serves its agents, and whether memgov keeps up with its work."""
+"""Measures how well a tenant's memory serves its agents, and whether background work keeps up."""
 
 from datetime import datetime, timedelta
 from typing import Any
@@ -20,11 +20,11 @@ from tenants.scope import tenant_scope
 WINDOW = timedelta(days=30)
 READ_EVERY = timedelta(minutes=5)
 TARGETS = {"hit_rate": 0.85, "freshness": 0.7}
-# Up to here a reading is quick enough to take whenever somebody looks.
+# Up to this many memories, health is quick enough to measure on every request.
 SMALL_TENANT = 5000
 ERASURE_JOB = "erasure"
 
-# Of `memories_recall r`.
+# Conditions on `memories_recall r`.
 IS_REGRETTED = """r.id IN (
     SELECT recall_id FROM retention_regret WHERE tenant_id = %(tenant)s AND recall_id IS NOT NULL
 )"""
@@ -62,10 +62,10 @@ def _sweep_due(tenant: Tenant) -> datetime:
 
 
 def measure_health(tenant: Tenant) -> dict[str, Any]:
-    """A figure is None when there is nothing to measure it on."""
+    """Measure a tenant's health now. A figure is None when there is no data for it."""
     with tenant_scope(tenant):
         now, usage = timezone.now(), usage_of(tenant)
-        [(recalls, judged, hits)] = fetch(_RECALLS, {"since": now - WINDOW})
+        [(recalls, with_feedback, hits)] = fetch(_RECALLS, {"since": now - WINDOW})
         [(contribution, freshness)] = fetch(_MEMORIES, {"now": now})
         regrets = Regret.objects.filter(at__gte=now - WINDOW).count()
         queue = open_items().aggregate(size=Count("pk"), oldest=Min("queued_at"))
@@ -76,7 +76,7 @@ def measure_health(tenant: Tenant) -> dict[str, Any]:
             "memories": usage.memories,
             "max_memories": usage.max_memories,
             "recalls": recalls,
-            "recalls_with_feedback": judged,
+            "recalls_with_feedback": with_feedback,
             "hit_rate": _share(hits / recalls if recalls else None),
             "freshness": _share(freshness),
             "contribution": _share(contribution),
@@ -105,7 +105,10 @@ def record_health(tenant: Tenant) -> dict[str, Any]:
 
 
 def recent_health(tenant: Tenant) -> dict[str, Any]:
-    """The scheduler's reading. If that has stopped, the lags must still be seen to grow."""
+    """Return the scheduler's latest measurement, or measure now if that is stale.
+
+    The lags must keep growing when the scheduler has stopped.
+    """
     with tenant_scope(tenant):
         reading = HealthReading.objects.filter(at__gt=timezone.now() - 2 * READ_EVERY).first()
         return dict(reading.figures) if reading else record_health(tenant)

@@ -1,4 +1,8 @@
-"""The Prometheus metrics: request latency, and figures read from PostgreSQL and Redis."""
+"""The Prometheus metrics: request latency, and figures read from PostgreSQL and Redis.
+
+Under gunicorn, prometheus-client's multiprocess mode adds up the workers of one server. The request
+counts start from zero when that server starts.
+"""
 
 import os
 import time
@@ -21,11 +25,6 @@ from memgov.core.jobs.models import UNFINISHED, Job, Pulse
 from memgov.insights.health import recent_health
 from tenants.models import ApiKey, Tenant
 
-# Measure how long requests take, by route and by tenant.
-#
-# Under gunicorn, prometheus-client's multiprocess mode adds up the workers of one server. The
-# counts start from zero when that server starts.
-
 Handler = Callable[[HttpRequest], HttpResponseBase]
 
 # Upper bounds in seconds. A last bucket takes all that is slower.
@@ -47,6 +46,22 @@ _by_route = prometheus_client.Histogram(
 _by_tenant = prometheus_client.Counter(
     _BY_TENANT, "Requests in each latency bucket.", ["tenant", "bucket"], registry=_registry
 )
+
+# For each figure of a tenant's health, the metric's name and help text.
+_GAUGES = {
+    "memories": ("memories", "Memories that count toward the quota."),
+    "max_memories": ("max_memories", "The quota."),
+    "recalls": ("recent_recalls", "Searches in the last 30 days."),
+    "hit_rate": ("hit_ratio", "Share of those searches that found something of use."),
+    "freshness": ("freshness_ratio", "Mean of 1 - age/TTL over memories that expire."),
+    "contribution": ("contribution_ratio", "Share of searchable memories that were ever used."),
+    "bytes_per_10k": ("per_10k_memories_bytes", "Content and metadata of 10,000 memories."),
+    "regret_rate": ("regret_ratio", "Memories reported missing in 30 days, for each search."),
+    "queue_size": ("review_queue_items", "Items that await review."),
+    "queue_age_seconds": ("review_queue_age_seconds", "How long the oldest of them has waited."),
+    "sweep_lag_seconds": ("sweep_lag_seconds", "How long the daily sweep is overdue."),
+    "erasure_lag_seconds": ("erasure_lag_seconds", "Age of the oldest erasure still at work."),
+}
 
 
 def timed_requests(get_response: Handler) -> Handler:
@@ -101,33 +116,14 @@ def latency_of(tenant: Tenant) -> dict[str, float] | None:
     return {"requests": totals[-1], "p50_seconds": percentile(0.5), "p95_seconds": percentile(0.95)}
 
 
-# Build the text of `/metrics`: tenants' health, jobs, request durations and dependencies.
-
-# For each figure of a tenant's health, the metric's name and help text.
-_GAUGES = {
-    "memories": ("memories", "Memories that count toward the quota."),
-    "max_memories": ("max_memories", "The quota."),
-    "recalls": ("recent_recalls", "Searches in the last 30 days."),
-    "hit_rate": ("hit_ratio", "Share of those searches that found something of use."),
-    "freshness": ("freshness_ratio", "Mean of 1 - age/TTL over memories that expire."),
-    "contribution": ("contribution_ratio", "Share of searchable memories that were ever used."),
-    "bytes_per_10k": ("per_10k_memories_bytes", "Content and metadata of 10,000 memories."),
-    "regret_rate": ("regret_ratio", "Memories reported missing in 30 days, for each search."),
-    "queue_size": ("review_queue_items", "Items that await review."),
-    "queue_age_seconds": ("review_queue_age_seconds", "How long the oldest of them has waited."),
-    "sweep_lag_seconds": ("sweep_lag_seconds", "How long the daily sweep is overdue."),
-    "erasure_lag_seconds": ("erasure_lag_seconds", "Age of the oldest erasure still at work."),
-}
-
-
 def _tenant_metrics() -> Iterator[Metric]:
     tenants = Tenant.objects.exclude(status=Tenant.Status.CLOSED).select_related("plan")
-    readings = {tenant.slug: recent_health(tenant) for tenant in tenants.order_by("slug")}
+    health_by_tenant = {tenant.slug: recent_health(tenant) for tenant in tenants.order_by("slug")}
     for figure, (name, meaning) in _GAUGES.items():
         gauge = GaugeMetricFamily(f"memgov_{name}", meaning, labels=["tenant"])
-        for slug, reading in readings.items():
-            if reading.get(figure) is not None:
-                gauge.add_metric([slug], reading[figure])
+        for slug, health in health_by_tenant.items():
+            if health.get(figure) is not None:
+                gauge.add_metric([slug], health[figure])
         yield gauge
 
 
@@ -139,11 +135,11 @@ def _job_metrics() -> Iterator[Metric]:
         waiting.add_metric([kind], count)
         oldest.add_metric([kind], (timezone.now() - first).total_seconds())
     yield from (waiting, oldest)
-    pulse = Pulse.objects.aggregate(at=Max("at"))["at"]
+    heartbeat = Pulse.objects.aggregate(at=Max("at"))["at"]
     yield GaugeMetricFamily(
         "memgov_scheduler_pulse_timestamp_seconds",
         "When a worker last finished a task of the scheduler's.",
-        value=pulse.timestamp() if pulse else 0,
+        value=heartbeat.timestamp() if heartbeat else 0,
     )
 
 

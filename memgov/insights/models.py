@@ -1,4 +1,4 @@
-"""Settings and totals only: no row here says anything of one memory or one subject."""
+"""Models for simulations, tunings and health. They hold no data on a single memory or subject."""
 
 from django.db import models
 from django.utils import timezone
@@ -10,7 +10,7 @@ from tenants.isolation import TenantModel
 
 
 class Study(TenantModel):
-    """A job that looks at the history until `created_at`, beside the policy then in force."""
+    """A job that analyses the history up to `created_at`, against the policy of that time."""
 
     id = models.UUIDField(primary_key=True, default=new_id)
     job = models.OneToOneField(Job, models.PROTECT, related_name="+")
@@ -38,12 +38,12 @@ class Simulation(Study):
 
 
 class Tuning(Study):
-    # The search sees the history until then, and the check counts what was needed afterwards.
+    # The search uses the history up to this time, and the check uses the rest.
     split_at = models.DateTimeField(null=True)
     basis = models.CharField(max_length=10, blank=True)
     tried = models.JSONField(default=list)
     result = models.JSONField(null=True)
-    # Set only if the check bore the search out.
+    # Set only if the check confirmed the search's result.
     proposal = models.JSONField(null=True)
     adopted_version = models.PositiveIntegerField(null=True)
 
@@ -52,7 +52,7 @@ class Tuning(Study):
 
 
 class HealthReading(TenantModel):
-    """The latest, so that a scrape or a page need not read every memory."""
+    """A tenant's latest health figures, so that a scrape or a page need not read every memory."""
 
     at = models.DateTimeField()
     figures = models.JSONField()

@@ -1,4 +1,8 @@
-"""Replays a tenant's history under a policy and under the usual eviction rules."""
+"""Replays a tenant's history under a policy and under the usual eviction rules.
+
+The history of writes and searches is held in arrays and in temporary tables. The rules are the
+sweep planner's, run on tables that show the past.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -21,14 +25,12 @@ from memgov.memories.policy.models import SETTINGS, Policy, current_policy
 from memgov.retention.models import Sweep
 from memgov.retention.sweep.planner import Limits, decide
 
-# What was written and what was asked for, as arrays here and as temporary tables in PostgreSQL.
-
 DAY = 86_400
 MAX_PERIOD = timedelta(days=365)
 MIN_DAYS = 7
 MIN_NEEDED = 20
 # A replayed sweep scores every memory, so the larger a tenant is, the fewer it gets.
-SCORINGS = 800_000
+MAX_SCORINGS = 800_000
 MIN_SWEEPS = 8
 
 Times = NDArray[np.float64]
@@ -37,8 +39,8 @@ Rows = NDArray[Any]
 _MEMORY = np.dtype([("created", ">f8"), ("importance", ">f8"), ("bytes", ">i4")])
 _EVENT = np.dtype([("place", ">i4"), ("at", ">f8"), ("used", "?"), ("wrong", "?")])
 
-# Being missed raised a memory's importance and protected it, which a replay must not know sooner.
-# An ephemeral memory leaves with its conversation, under any policy.
+# Being missed raised a memory's importance and protected it, which a replay must not apply earlier.
+# Ephemeral memories are left out: they end with their conversation under any policy.
 _RECORD = f"""
 CREATE TEMPORARY TABLE recorded ON COMMIT DROP AS
 SELECT (row_number() OVER (ORDER BY id))::int - 1 AS place, id, subject_id, created_at, ttl_class,
@@ -62,8 +64,8 @@ CROSS JOIN LATERAL (
 WHERE tenant_id = %(tenant)s AND created_at <= %(until)s AND ttl_class <> 'ephemeral'
   AND NOT EXISTS (SELECT FROM memories_concealment WHERE memory_id = m.id)
 """
-# Packed, because a million rows take seconds to become Python objects. OFFSET 0 has the events read
-# as they are stored, which is nearly the order of time, and not memory by memory.
+# Packed, because a million rows take seconds to become Python objects. OFFSET 0 makes PostgreSQL
+# read the events in storage order, which is nearly chronological, and not memory by memory.
 _MEMORIES = """
 SELECT string_agg(
     float8send(date_part('epoch', created_at)) || float8send(importance) || int4send(bytes), ''
@@ -82,7 +84,7 @@ _ACCESSES = _EVENTS.format(
 _REGRETS = _EVENTS.format(
     table="retention_regret", flags="boolsend(true) || boolsend(false)", condition="true"
 )
-# What feedback said of each memory between two sweeps. A use ends a streak of being ignored.
+# The feedback on each memory between two sweeps. A use ends a streak of being ignored.
 _FEEDBACK = """
 CREATE TEMPORARY TABLE recorded_feedback ON COMMIT DROP AS
 SELECT sweep, memory_id, count(*) FILTER (WHERE used)::int AS uses, max(used_at) AS used_at,
@@ -96,6 +98,89 @@ FROM (
     ) judged
 ) judged GROUP BY sweep, memory_id ORDER BY sweep, memory_id
 """
+
+_BEGIN = """
+CREATE TEMPORARY TABLE replayed ON COMMIT DROP AS
+SELECT place, id, subject_id, created_at, ttl_class, importance,
+    given_expiry IS NOT NULL AS expiry_given, expires_at,
+    coalesce(lifetime, expires_at - created_at) AS lifetime,
+    CASE WHEN importance >= %(protect_at)s AND expires_at IS NULL AND NOT unprotected
+        THEN created_at ELSE protected_at END AS protected_at,
+    'active' AS state, '' AS reason, created_at AS state_changed_at,
+    0 AS reference_count, 0 AS ignored_streak
+FROM recorded
+CROSS JOIN LATERAL (
+    SELECT CASE WHEN ttl_class = 'task' AND NOT ends_with_task THEN %(task)s
+        WHEN ttl_class = 'environment' THEN %(environment)s END
+) class (lifetime)
+CROSS JOIN LATERAL (SELECT coalesce(given_expiry, created_at + lifetime)) first (expires_at)
+"""
+
+# What `ingest.feedback` does: a use rescues, and being ignored too often demotes. Writing the table
+# anew is quicker than updating it, leaves no dead rows, and keeps the order that the planner reads.
+_APPLY_FEEDBACK = """
+CREATE TEMPORARY TABLE with_feedback ON COMMIT DROP AS
+SELECT place, id, subject_id, created_at, ttl_class, importance, expiry_given, lifetime,
+    protected_at, streak AS ignored_streak,
+    CASE WHEN unwanted THEN 'ignored' WHEN rescued THEN '' ELSE reason END AS reason,
+    reference_count + coalesce(uses, 0) AS reference_count,
+    CASE WHEN unwanted THEN 'demoted' WHEN rescued THEN 'active' ELSE state END AS state,
+    CASE WHEN unwanted THEN last_at WHEN rescued THEN used_at ELSE state_changed_at END
+        AS state_changed_at,
+    CASE WHEN rescued AND NOT (expiry_given AND expires_at > used_at)
+        THEN used_at + lifetime ELSE expires_at END AS expires_at
+FROM replayed
+LEFT JOIN recorded_feedback ON sweep = %(sweep)s AND memory_id = id AND state <> 'archived'
+CROSS JOIN LATERAL (
+    SELECT coalesce(ignored, 0) + CASE WHEN uses > 0 THEN 0 ELSE ignored_streak END AS streak,
+        uses > 0 AND (state <> 'active' OR expires_at <= used_at) AS rescued
+) counted
+CROSS JOIN LATERAL (
+    SELECT last_at IS NOT NULL AND streak >= %(limit)s AND (state = 'active' OR uses > 0)
+        AND (protected_at <= last_at) IS NOT TRUE AS unwanted
+) judged
+ORDER BY id;
+DROP TABLE replayed;
+ALTER TABLE with_feedback RENAME TO replayed
+"""
+
+# The tables that the planner reads, as they would have been at its `now`. A task's use has no time
+# of its own, so it counts from the task's completion, and never beyond the uses until then.
+_PAST_TABLES = """
+WITH memories_memory AS (
+    SELECT replayed.*, %(tenant)s::bigint AS tenant_id, 0 AS revision, NULL::bigint AS task_id,
+        false AS held, false AS restricted,
+        NULL::timestamptz AS spared_until, protected_at <= %(now)s AS protected,
+        -- What no rule may delete goes to the reviewers, who are taken to approve it.
+        true AS importance_trusted,
+        least(coalesce(served, 0), reference_count) AS tasks_served
+    FROM replayed LEFT JOIN (
+        SELECT memory_id AS id, count(*) AS served
+        FROM memories_taskuse use JOIN memories_task task ON task.id = use.task_id
+        WHERE use.tenant_id = %(tenant)s AND completed_at <= %(now)s GROUP BY 1
+    ) tasks USING (id)
+    WHERE created_at <= %(now)s
+), memories_access AS (
+    SELECT * FROM memories_access WHERE at <= %(now)s
+), memories_subject AS (
+    SELECT * FROM memories_subject WHERE false
+)
+"""
+
+_APPLY_PLAN = """
+WITH deleted AS (
+    DELETE FROM replayed r USING plan WHERE plan.id = r.id AND next = 'deleted'
+    RETURNING place, next
+), moved AS (
+    UPDATE replayed r SET state = next, reason = plan.reason, state_changed_at = since
+    FROM plan WHERE plan.id = r.id AND next <> 'deleted'
+        AND (next, plan.reason) <> (plan.state, r.reason)
+    RETURNING place, next
+)
+SELECT ARRAY(SELECT place FROM deleted UNION ALL SELECT place FROM moved WHERE next = 'archived')
+"""
+
+MAX_SWEEPS = 60
 
 
 class Basis(models.TextChoices):
@@ -120,10 +205,13 @@ class TooLittleHistoryError(Exception):
 
 @dataclass(frozen=True)
 class History:
-    """Times are seconds since the epoch. A memory's place is its row in `memories`."""
+    """A tenant's writes and accesses, as arrays.
+
+    Times are seconds since the epoch. An event's `place` is its memory's row in `memories`.
+    """
 
     memories: Rows
-    # These two are in the order of time.
+    # Both are in chronological order.
     accesses: Rows
     needs: Rows
     basis: Basis
@@ -131,7 +219,7 @@ class History:
 
     @property
     def written(self) -> list[int]:
-        """How many memories there had been by each sweep."""
+        """Return how many memories had been written by each sweep."""
         counts = np.searchsorted(np.sort(self.memories["created"]), self.sweeps, "right")
         return list(map(int, counts))
 
@@ -154,7 +242,7 @@ def _distinct(events: Rows) -> int:
     return len(np.unique(events["place"]))
 
 
-def _read(until: datetime, most_sweeps: int, basis: Basis | None) -> History:
+def _read(until: datetime, max_sweeps: int, basis: Basis | None) -> History:
     memories, regrets = _rows(_MEMORIES, _MEMORY, until), _rows(_REGRETS, _EVENT, until)
     accesses = _in_order(_rows(_ACCESSES, _EVENT, until))
     recent = _in_order(accesses[~accesses["wrong"]], regrets)
@@ -165,21 +253,21 @@ def _read(until: datetime, most_sweeps: int, basis: Basis | None) -> History:
     days = (end - needs["at"][0]) / DAY if len(needs) else 0
     if days < MIN_DAYS or _distinct(needs) < MIN_NEEDED:
         raise TooLittleHistoryError(days=days, needed=_distinct(needs))
-    count = min(round(days) + 1, most_sweeps, max(MIN_SWEEPS, SCORINGS // len(memories)))
+    count = min(round(days) + 1, max_sweeps, max(MIN_SWEEPS, MAX_SCORINGS // len(memories)))
     return History(memories, accesses, needs, basis, np.linspace(needs["at"][0] - 1, end, count))
 
 
 @contextmanager
 def recorded_history(
-    until: datetime, *, most_sweeps: int, basis: Basis | None = None
+    until: datetime, *, max_sweeps: int, basis: Basis | None = None
 ) -> Iterator[History]:
-    """The current tenant's. It can be replayed inside the block."""
+    """Yield the current tenant's history, which can be replayed inside the block."""
     # Compiling each of the many short statements would take longer than running it.
     execute("SET LOCAL work_mem = '64MB'; SET LOCAL jit = off")
     execute(_RECORD, {"until": until, "protect_at": current_policy().protect_at})
     execute("ANALYZE recorded (place, created_at)")
     try:
-        history = _read(until, most_sweeps, basis)
+        history = _read(until, max_sweeps, basis)
     except TooLittleHistoryError:
         execute("DROP TABLE recorded")
         raise
@@ -189,94 +277,10 @@ def recorded_history(
     execute("DROP TABLE recorded, recorded_feedback")
 
 
-# A policy's sweeps over the history. The rules are the planner's; this only shows it the past.
+def replay(history: History, policy: Policy, limits: Limits) -> Times:
+    """Return when each memory would have been deleted or archived, or infinity if never.
 
-_BEGIN = """
-CREATE TEMPORARY TABLE replayed ON COMMIT DROP AS
-SELECT place, id, subject_id, created_at, ttl_class, importance,
-    given_expiry IS NOT NULL AS expiry_given, expires_at,
-    coalesce(lifetime, expires_at - created_at) AS lifetime,
-    CASE WHEN importance >= %(protect_at)s AND expires_at IS NULL AND NOT unprotected
-        THEN created_at ELSE protected_at END AS protected_at,
-    'active' AS state, '' AS reason, created_at AS state_changed_at,
-    0 AS reference_count, 0 AS ignored_streak
-FROM recorded
-CROSS JOIN LATERAL (
-    SELECT CASE WHEN ttl_class = 'task' AND NOT ends_with_task THEN %(task)s
-        WHEN ttl_class = 'environment' THEN %(environment)s END
-) class (lifetime)
-CROSS JOIN LATERAL (SELECT coalesce(given_expiry, created_at + lifetime)) first (expires_at)
-"""
-
-# What `ingest.feedback` does: a use rescues, and being ignored too often demotes. Writing the table
-# anew is quicker than updating it, leaves no dead rows, and keeps the order that the planner reads.
-_HEAR_FEEDBACK = """
-CREATE TEMPORARY TABLE heard ON COMMIT DROP AS
-SELECT place, id, subject_id, created_at, ttl_class, importance, expiry_given, lifetime,
-    protected_at, streak AS ignored_streak,
-    CASE WHEN unwanted THEN 'ignored' WHEN rescued THEN '' ELSE reason END AS reason,
-    reference_count + coalesce(uses, 0) AS reference_count,
-    CASE WHEN unwanted THEN 'demoted' WHEN rescued THEN 'active' ELSE state END AS state,
-    CASE WHEN unwanted THEN last_at WHEN rescued THEN used_at ELSE state_changed_at END
-        AS state_changed_at,
-    CASE WHEN rescued AND NOT (expiry_given AND expires_at > used_at)
-        THEN used_at + lifetime ELSE expires_at END AS expires_at
-FROM replayed
-LEFT JOIN recorded_feedback ON sweep = %(sweep)s AND memory_id = id AND state <> 'archived'
-CROSS JOIN LATERAL (
-    SELECT coalesce(ignored, 0) + CASE WHEN uses > 0 THEN 0 ELSE ignored_streak END AS streak,
-        uses > 0 AND (state <> 'active' OR expires_at <= used_at) AS rescued
-) counted
-CROSS JOIN LATERAL (
-    SELECT last_at IS NOT NULL AND streak >= %(limit)s AND (state = 'active' OR uses > 0)
-        AND (protected_at <= last_at) IS NOT TRUE AS unwanted
-) judged
-ORDER BY id;
-DROP TABLE replayed;
-ALTER TABLE heard RENAME TO replayed
-"""
-
-# The tables that the planner reads, as they would have been at its `now`. A task's use has no time
-# of its own, so it counts from the task's completion, and never beyond the uses until then.
-_THE_PAST = """
-WITH memories_memory AS (
-    SELECT replayed.*, %(tenant)s::bigint AS tenant_id, 0 AS revision, NULL::bigint AS task_id,
-        false AS held, false AS restricted,
-        NULL::timestamptz AS spared_until, protected_at <= %(now)s AS protected,
-        -- What no rule may delete goes to the reviewers, who are taken to approve it.
-        true AS importance_trusted,
-        least(coalesce(served, 0), reference_count) AS tasks_served
-    FROM replayed LEFT JOIN (
-        SELECT memory_id AS id, count(*) AS served
-        FROM memories_taskuse use JOIN memories_task task ON task.id = use.task_id
-        WHERE use.tenant_id = %(tenant)s AND completed_at <= %(now)s GROUP BY 1
-    ) tasks USING (id)
-    WHERE created_at <= %(now)s
-), memories_access AS (
-    SELECT * FROM memories_access WHERE at <= %(now)s
-), memories_subject AS (
-    SELECT * FROM memories_subject WHERE false
-)
-"""
-
-_CARRY_OUT = """
-WITH deleted AS (
-    DELETE FROM replayed r USING plan WHERE plan.id = r.id AND next = 'deleted'
-    RETURNING place, next
-), moved AS (
-    UPDATE replayed r SET state = next, reason = plan.reason, state_changed_at = since
-    FROM plan WHERE plan.id = r.id AND next <> 'deleted'
-        AND (next, plan.reason) <> (plan.state, r.reason)
-    RETURNING place, next
-)
-SELECT ARRAY(SELECT place FROM deleted UNION ALL SELECT place FROM moved WHERE next = 'archived')
-"""
-
-
-def replay(history: History, policy: Policy, room: Limits) -> Times:
-    """When each memory would have been deleted or archived: infinity for one that stays.
-
-    Reviewers are taken to approve all that they are asked, at once unless the policy has a timeout.
+    Reviewers are assumed to approve everything, at once unless the policy has a timeout.
     """
     policy = copy(policy)
     policy.review_timeout_days = policy.review_timeout_days or 0
@@ -286,20 +290,17 @@ def replay(history: History, policy: Policy, room: Limits) -> Times:
     for sweep, seconds in enumerate(history.sweeps):
         now = moment(seconds)
         month, month_before = f"{now.astimezone(policy.zone):%Y-%m}", month
-        execute(_HEAR_FEEDBACK, {"sweep": sweep, "limit": policy.ignored_limit})
-        decide(room, policy, now, audit_use=month != month_before, world=_THE_PAST)
-        [(places,)] = fetch(_CARRY_OUT)
+        execute(_APPLY_FEEDBACK, {"sweep": sweep, "limit": policy.ignored_limit})
+        decide(limits, policy, now, audit_use=month != month_before, with_clause=_PAST_TABLES)
+        [(places,)] = fetch(_APPLY_PLAN)
         gone_at[places] = np.minimum(gone_at[places], seconds)
         execute("DROP TABLE plan")
     execute("DROP TABLE replayed")
     return gone_at
 
 
-# The usual ways to evict. Each has the policy's grace, and keeps as many at every sweep.
-
-
-class Known(NamedTuple):
-    """Of each memory, at one sweep."""
+class MemoryStats(NamedTuple):
+    """What the baselines know of each memory at one sweep."""
 
     created: Times
     importance: Times
@@ -308,39 +309,37 @@ class Known(NamedTuple):
     recency: Times
 
 
-# The lowest goes first; of equals, the oldest.
-WORTH: dict[str, Callable[[Known], Times]] = {
-    "fifo": lambda known: known.created,
-    "lru": lambda known: known.touched,
-    "lfu": lambda known: known.accesses,
-    "importance": lambda known: known.importance,
+# The sort key of each baseline. The lowest is evicted first; of equals, the oldest.
+BASELINES: dict[str, Callable[[MemoryStats], Times]] = {
+    "fifo": lambda stats: stats.created,
+    "lru": lambda stats: stats.touched,
+    "lfu": lambda stats: stats.accesses,
+    "importance": lambda stats: stats.importance,
     "frequency_recency_utility": lambda k: (1 + k.accesses) * k.recency * k.importance,
 }
 
 
 def replay_baselines(history: History, policy: Policy, kept: Sequence[int]) -> dict[str, Times]:
-    """For each baseline, when each memory would have gone."""
+    """Return when each baseline would have evicted each memory.
+
+    Each has the policy's grace period, and keeps as many memories as `kept` at every sweep.
+    """
     created, importance = history.memories["created"], history.memories["importance"]
-    gone_at = {name: np.full(len(created), np.inf) for name in WORTH}
+    gone_at = {name: np.full(len(created), np.inf) for name in BASELINES}
     counts, touched, oldest_first = np.zeros(len(created)), created.copy(), np.argsort(created)
     periods = np.split(history.accesses, np.searchsorted(history.accesses["at"], history.sweeps))
-    for now, room, accesses in zip(history.sweeps, kept, periods, strict=False):
+    for now, capacity, accesses in zip(history.sweeps, kept, periods, strict=False):
         counts += np.bincount(accesses["place"], minlength=len(created))
         np.maximum.at(touched, accesses["place"], accesses["at"])
         recency = np.exp(-policy.decay_lambda * np.maximum(0, now - touched) / DAY)
-        known = Known(created, importance, counts, touched, recency)
+        stats = MemoryStats(created, importance, counts, touched, recency)
         past_grace = created <= now - policy.grace_days * DAY
-        for name, worth in WORTH.items():
+        for name, sort_key in BASELINES.items():
             present = (created <= now) & (gone_at[name] > now)
             movable = oldest_first[(present & past_grace)[oldest_first]]
-            lowest = movable[np.argsort(worth(known)[movable], kind="stable")]
-            gone_at[name][lowest[: max(0, present.sum() - room)]] = now
+            lowest = movable[np.argsort(sort_key(stats)[movable], kind="stable")]
+            gone_at[name][lowest[: max(0, present.sum() - capacity)]] = now
     return gone_at
-
-
-# What a replay saved and what it cost.
-
-MAX_SWEEPS = 60
 
 
 def kept_counts(history: History, gone_at: Times) -> list[int]:
@@ -349,7 +348,7 @@ def kept_counts(history: History, gone_at: Times) -> list[int]:
 
 
 def unmet(needs: Rows, gone_at: Times) -> Rows:
-    """The needs that came after their memory had gone."""
+    """Return the needs that came after their memory had been removed."""
     return np.compress(needs["at"] > gone_at[needs["place"]], needs)
 
 
@@ -379,25 +378,33 @@ def _unseen() -> dict[str, int]:
     return {"purged": purged["count"], "removed": Memory.objects.filter(state__in=DORMANT).count()}
 
 
-def compare(candidate: Policy, current: Policy, room: Limits, until: datetime) -> dict[str, Any]:
-    """The candidate beside the current policy and the baselines, or why there is no telling."""
+def compare(candidate: Policy, current: Policy, limits: Limits, until: datetime) -> dict[str, Any]:
+    """Compare the candidate with the current policy and the baselines, or report too little
+    history.
+    """
     try:
-        with recorded_history(until, most_sweeps=MAX_SWEEPS) as history:
-            fates = {"candidate": replay(history, candidate, room)}
+        with recorded_history(until, max_sweeps=MAX_SWEEPS) as history:
+            removal_times = {"candidate": replay(history, candidate, limits)}
             same = all(getattr(candidate, name) == getattr(current, name) for name in SETTINGS)
-            fates["current"] = fates["candidate"] if same else replay(history, current, room)
+            removal_times["current"] = (
+                removal_times["candidate"] if same else replay(history, current, limits)
+            )
     except TooLittleHistoryError as error:
         return error.report
-    fates["keep_everything"] = np.full(len(history.memories), np.inf)
-    fates |= replay_baselines(history, candidate, kept_counts(history, fates["candidate"]))
+    removal_times["keep_everything"] = np.full(len(history.memories), np.inf)
+    removal_times |= replay_baselines(
+        history, candidate, kept_counts(history, removal_times["candidate"])
+    )
     needed = len(np.unique(history.needs["place"]))
     return {
         "enough_history": True,
         "basis": history.basis.value,
         "memories": len(history.memories),
         "needed": needed,
-        "max_memories": room.max_memories,
+        "max_memories": limits.max_memories,
         "sweeps": [moment(at).isoformat(timespec="seconds") for at in history.sweeps],
-        "policies": [_outcome(name, history, fate, needed) for name, fate in fates.items()],
+        "policies": [
+            _outcome(name, history, gone_at, needed) for name, gone_at in removal_times.items()
+        ],
         "unseen": _unseen(),
     }

@@ -17,11 +17,12 @@ from memgov.retention.sweep.runner import preview
 from tenants.actors import Actor
 from tenants.scope import current_tenant, locked
 
-# Policies that are only being thought about.
+SIMULATION_JOB = "simulation"
+MAX_RUNNING = 10
 
 
 def differences(changes: Mapping[str, Any], preset: str | None) -> dict[str, Any]:
-    """Where these differ from the policy in force. Refused unless they make a valid policy."""
+    """Return the settings that differ from the current policy. Raise if they are invalid."""
     wanted, current = settings_of(candidate_policy(changes, preset)), current_policy()
     return {name: value for name, value in wanted.items() if value != getattr(current, name)}
 
@@ -34,12 +35,6 @@ def limits_of(max_memories: int) -> Limits:
     return Limits(max_memories, current_tenant().max_archived)
 
 
-# What a policy would do now, and what it would have done. A simulation changes no memory.
-
-SIMULATION_JOB = "simulation"
-MAX_AT_ONCE = 10
-
-
 def start_simulation(
     *,
     actor: Actor,
@@ -47,11 +42,11 @@ def start_simulation(
     preset: str | None = None,
     max_memories: int | None = None,
 ) -> Simulation:
-    """`max_memories` replays under another quota. The plan is always for the real one."""
+    """Start a simulation job. `max_memories` sets the quota of the replay, but not of the plan."""
     with locked(actor.tenant) as tenant:
-        if Simulation.objects.filter(job__state__in=UNFINISHED).count() >= MAX_AT_ONCE:
+        if Simulation.objects.filter(job__state__in=UNFINISHED).count() >= MAX_RUNNING:
             raise ConflictError(
-                f"{MAX_AT_ONCE} simulations are under way. Wait for one to end.", code="busy"
+                f"{MAX_RUNNING} simulations are under way. Wait for one to end.", code="busy"
             )
         simulation: Simulation = Simulation.objects.create(
             changes=differences(changes, preset),
@@ -88,7 +83,7 @@ def simulation_step(job: Job) -> bool:
             "shortfall_reasons": plan.shortfall_reasons,
         }
     else:
-        room = limits_of(simulation.max_memories)
-        simulation.replay = compare(candidate, base, room, simulation.created_at)
+        limits = limits_of(simulation.max_memories)
+        simulation.replay = compare(candidate, base, limits, simulation.created_at)
     simulation.save()
     return simulation.replay is not None

@@ -1,4 +1,4 @@
-"""Search weights and decay on the earlier history, check them on the later, and only propose."""
+"""Tunes weights and decay: searches on earlier history, checks on later, and only proposes."""
 
 import math
 from typing import Any
@@ -46,13 +46,13 @@ MAX_SWEEPS = 16
 EARLIER_SHARE = 0.6
 # Settings must not win by keeping more.
 STORAGE_MARGIN = 1.01
-CHANCE_ALLOWED = 0.1
+MAX_P_VALUE = 0.1
 
 Settings = dict[str, float]
 
 
 def start_tuning(*, actor: Actor) -> Tuning:
-    """While one is under way, that one is the answer."""
+    """Start a tuning job, or return the one that is running."""
     with locked(actor.tenant) as tenant:
         tuning: Tuning | None = Tuning.objects.filter(job__state__in=UNFINISHED).first()
         if tuning:
@@ -75,7 +75,7 @@ def get_tuning(tuning_id: UUID) -> Tuning:
 
 
 def adopt_tuning(*, actor: Actor, tuning_id: UUID) -> Tuning:
-    """Refused if the policy has changed since: the proposal was checked against that version."""
+    """Apply a tuning's proposal, unless the policy has changed since it was checked."""
     with locked(actor.tenant):
         tuning = get_tuning(tuning_id)
         if tuning.proposal is None:
@@ -91,10 +91,11 @@ def adopt_tuning(*, actor: Actor, tuning_id: UUID) -> Tuning:
 
 
 def _split(tuning: Tuning) -> None:
-    with recorded_history(tuning.created_at, most_sweeps=MAX_SWEEPS) as history:
+    with recorded_history(tuning.created_at, max_sweeps=MAX_SWEEPS) as history:
         split = history.needs["at"][int(len(history.needs) * EARLIER_SHARE)]
     tuning.split_at, tuning.basis = moment(split), history.basis
-    # Weights show nothing until something has to go, so a roomy quota is taken as just filled.
+    # Weights have no effect until something must be removed, so treat a larger quota as just
+    # filled.
     written = int((history.memories["created"] <= split).sum())
     tuning.max_memories = min(tuning.max_memories, written)
 
@@ -102,7 +103,7 @@ def _split(tuning: Tuning) -> None:
 def _cost(
     tuning: Tuning, history: History, settings: Settings, after: float = -math.inf
 ) -> tuple[set[int], float]:
-    """The memories that were needed in vain, and how many were kept on average."""
+    """Return the memories that were needed after their removal, and the mean number kept."""
     gone_at = replay(history, with_changes(tuning.base, settings), limits_of(tuning.max_memories))
     missed = unmet(history.needs[history.needs["at"] > after], gone_at)
     kept = np.array(kept_counts(history, gone_at))[history.sweeps > after]
@@ -110,14 +111,14 @@ def _cost(
 
 
 def _best(tuning: Tuning) -> Settings:
-    """The first that was tried is the current policy, which wins a tie."""
-    room = tuning.tried[0]["kept"] * STORAGE_MARGIN
-    fitting = (trial for trial in tuning.tried if trial["kept"] <= room)
+    """Return the best settings so far. The current policy was tried first, and wins a tie."""
+    max_kept = tuning.tried[0]["kept"] * STORAGE_MARGIN
+    fitting = (trial for trial in tuning.tried if trial["kept"] <= max_kept)
     return dict(min(fitting, key=lambda trial: trial["lost"])["settings"])
 
 
 def _next_to_try(tuning: Tuning) -> Settings | None:
-    """The weights at the current decay, then the decays at the best weights."""
+    """Return the next settings: weights at the current decay, then decays at the best weights."""
     base = tuning.base
     current = {name: getattr(base, name) for name in TUNED}
     wanted = [current, *(current | dict(zip(TUNED, each, strict=False)) for each in WEIGHTS)]
@@ -128,7 +129,10 @@ def _next_to_try(tuning: Tuning) -> Settings | None:
 
 
 def by_chance(saved: int, newly_lost: int) -> float:
-    """A one-sided sign test, by the normal curve with a correction for continuity."""
+    """Return the p-value of a one-sided sign test, by normal approximation.
+
+    It includes a continuity correction.
+    """
     if saved <= newly_lost:
         return 1.0
     return math.erfc((saved - newly_lost - 1) / math.sqrt(2 * (saved + newly_lost))) / 2
@@ -139,7 +143,7 @@ def _check(tuning: Tuning, history: History, split: float) -> dict[str, Any]:
     lost, kept = _cost(tuning, history, {}, split)
     best_lost, best_kept = _cost(tuning, history, best, split)
     chance = by_chance(len(lost - best_lost), len(best_lost - lost))
-    if chance <= CHANCE_ALLOWED and best_kept <= kept * STORAGE_MARGIN:
+    if chance <= MAX_P_VALUE and best_kept <= kept * STORAGE_MARGIN:
         tuning.proposal = best
     return {
         "enough_history": True,
@@ -156,7 +160,7 @@ def _advance(tuning: Tuning) -> None:
         return
     settings = _next_to_try(tuning)
     until = tuning.split_at if settings else tuning.created_at
-    with recorded_history(until, most_sweeps=MAX_SWEEPS, basis=Basis(tuning.basis)) as history:
+    with recorded_history(until, max_sweeps=MAX_SWEEPS, basis=Basis(tuning.basis)) as history:
         if settings:
             lost, kept = _cost(tuning, history, settings)
             tuning.tried.append({"settings": settings, "lost": len(lost), "kept": kept})

@@ -1,4 +1,4 @@
-"""Dropping the start of a chain once it is older than the policy's `audit_days`."""
+"""Deletes the start of an audit chain once it is older than the policy's `audit_days`."""
 
 from datetime import datetime, timedelta
 
@@ -43,7 +43,10 @@ def audit_cutoff(tenant: Tenant) -> datetime:
 
 
 def _last_expired(tenant: Tenant) -> Event | None:
-    """The end of the chain's old start. Clocks can step back, so `at` alone does not give it."""
+    """Return the last event of the chain's expired prefix.
+
+    Clocks can step back, so filtering by `at` alone is not enough.
+    """
     events = Event.objects.order_by("sequence")
     if kept := events.filter(at__gte=audit_cutoff(tenant)).first():
         events = events.filter(sequence__lt=kept.sequence)
@@ -56,7 +59,10 @@ def _last_expired(tenant: Tenant) -> Event | None:
 
 
 def expire_events(tenant: Tenant) -> None:
-    """The chain first says where it will start, so it verifies before and after the deletion."""
+    """Delete a tenant's expired audit events and checkpoints.
+
+    An event first records the chain's new start, so it verifies before and after the deletion.
+    """
     with tenant_scope(tenant):
         last = _last_expired(tenant)
         if last is None:

@@ -1,4 +1,4 @@
-"""A conversation's buffer of ephemeral memories, and what becomes of those that leave it."""
+"""Trims and empties conversation buffers, which hold ephemeral memories."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -36,13 +36,15 @@ CHUNK = 1000
 
 
 @dataclass(frozen=True)
-class Emptied:
+class Evicted:
+    """How many memories that left a buffer were kept, and how many were deleted."""
+
     kept: int = 0
     deleted: int = 0
 
 
 def _buffered() -> QuerySet[Memory]:
-    """What is frozen stays put, and leaves when the hold or the restriction ends."""
+    """Return the buffered memories, except those under a hold or restriction, which stay put."""
     return not_hidden().filter(ttl_class=TtlClass.EPHEMERAL, state__in=SEARCHED).exclude(frozen())
 
 
@@ -50,17 +52,18 @@ def outlives_conversation(memory: Memory) -> bool:
     return memory.importance >= IMPORTANT or memory.protected
 
 
-def _let_go(actor: Actor, memories: Sequence[Memory]) -> Emptied:
+def _evict(actor: Actor, memories: Sequence[Memory]) -> Evicted:
+    """Remove memories from their buffer: keep the important ones as general, delete the rest."""
     policy, now = current_policy(), timezone.now()
     assessed = assess([memory.pk for memory in memories], policy, now)
-    lasting = list(filter(outlives_conversation, memories))
-    # What no rule may delete leaves the buffer too, and a sweep takes it from there.
+    important = list(filter(outlives_conversation, memories))
+    # Memories that no rule may delete leave the buffer too, and a sweep handles them later.
     spared = [
         memory
         for memory in memories
         if not (outlives_conversation(memory) or assessed[memory.pk].deletable_by_rule)
     ]
-    kept = {memory.pk: memory for memory in (*lasting, *spared)}
+    kept = {memory.pk: memory for memory in (*important, *spared)}
     for memory in kept.values():
         change_class(memory, TtlClass.GENERAL, policy, now)
         refresh_lookups(memory)
@@ -70,7 +73,7 @@ def _let_go(actor: Actor, memories: Sequence[Memory]) -> Emptied:
         Entry("memory.reclassified", m.pk, m.subject_digest, data=data) for m in kept.values()
     )
     record_all(actor, entries)
-    rescue(actor=actor, memories=lasting, cause="conversation")
+    rescue(actor=actor, memories=important, cause="conversation")
     active = [memory.pk for memory in spared if memory.state == State.ACTIVE]
     move(actor=actor, ids=active, to=State.DEMOTED, reason=Reason.EXPIRED, cause="conversation")
     dropped = [memory.pk for memory in memories if memory.pk not in kept]
@@ -81,11 +84,14 @@ def _let_go(actor: Actor, memories: Sequence[Memory]) -> Emptied:
         reason=Reason.EXPIRED,
         approved_by=Rule.CONVERSATION.approver,
     )
-    return Emptied(len(kept), len(dropped))
+    return Evicted(len(kept), len(dropped))
 
 
 def _last_write(writes: Sequence[Memory], part: QuerySet[Memory]) -> datetime:
-    """When this part of a conversation was last written to. A repeat shows only in the expiry."""
+    """Return the time of the last write to this part of a conversation.
+
+    A duplicate write shows only in the memory's expiry.
+    """
     derived = Q(ttl_class=TtlClass.EPHEMERAL, expiry_given=False)
     latest = part.aggregate(
         created=Max("created_at"), repeated=Max(F("expires_at") - CONVERSATION_IDLE, filter=derived)
@@ -95,9 +101,9 @@ def _last_write(writes: Sequence[Memory], part: QuerySet[Memory]) -> datetime:
 
 
 def trim_buffers(*, actor: Actor, writes: Sequence[Memory]) -> None:
-    """After these writes, push out what no longer fits and put off the expiry of the rest.
+    """Evict the memories that no longer fit their buffers, and extend the expiry of the rest.
 
-    Each subject and agent has a buffer of its own, since strangers may give their conversations
+    Each subject and agent has its own buffer, since unrelated callers may give their conversations
     the same name.
     """
     by_part = defaultdict(list)
@@ -107,8 +113,8 @@ def trim_buffers(*, actor: Actor, writes: Sequence[Memory]) -> None:
     if not by_part:
         return
     conversations, subjects = zip(*by_part, strict=True)
-    theirs = Q(subject__in=subjects) | Q(subject=None)
-    buffered = _buffered().filter(theirs, owned_by(actor), conversation__in=conversations)
+    of_subjects = Q(subject__in=subjects) | Q(subject=None)
+    buffered = _buffered().filter(of_subjects, owned_by(actor), conversation__in=conversations)
     place = Window(
         RowNumber(),
         partition_by=[F("conversation"), F("subject"), F("agent")],
@@ -118,27 +124,27 @@ def trim_buffers(*, actor: Actor, writes: Sequence[Memory]) -> None:
     rows = [row for row in places if row[2:] in by_part]
     size = current_policy().buffer_size
     if overflow := [memory_id for memory_id, place, *_ in rows if place > size]:
-        _let_go(actor, list(with_names(buffered.filter(pk__in=overflow))))
+        _evict(actor, list(with_names(buffered.filter(pk__in=overflow))))
     for conversation, subject in {row[2:] for row in rows}:
         part = Q(conversation=conversation, subject=subject)
         last = _last_write(by_part[conversation, subject], Memory.objects.filter(part))
         buffered.filter(part, expiry_given=False).update(expires_at=last + CONVERSATION_IDLE)
 
 
-def end_conversation(*, actor: Actor, name: str, subject: str | None = None) -> Emptied:
-    """Empty its buffers. A bound key, or a `subject`, ends only that part of it."""
+def end_conversation(*, actor: Actor, name: str, subject: str | None = None) -> Evicted:
+    """Empty a conversation's buffers. A bound key, or a `subject`, ends only its own part."""
     with locked(actor.tenant):
         own, conversation = owned_by(actor, subject), find_named(Conversation, name)
         if conversation is None:
-            return Emptied()
+            return Evicted()
         memories = not_hidden().filter(conversation=conversation)
         buffered = _buffered().filter(own, conversation=conversation)
-        emptied = _let_go(actor, list(with_names(buffered)))
+        evicted = _evict(actor, list(with_names(buffered)))
         if conversation.active_at and memories.filter(own).count() == memories.count():
             conversation.active_at = None
             conversation.save(update_fields=["active_at"])
             record(actor, "conversation.ended", conversation=conversation.pk)
-        return emptied
+        return evicted
 
 
 def end_idle_conversations(tenant: Tenant) -> None:
@@ -152,4 +158,4 @@ def end_idle_conversations(tenant: Tenant) -> None:
             if not idle.exists():
                 return
             with locked(tenant):
-                _let_go(Actor.system(tenant, "idle"), list(with_names(idle)[:CHUNK]))
+                _evict(Actor.system(tenant, "idle"), list(with_names(idle)[:CHUNK]))

@@ -24,49 +24,6 @@ from memgov.search.index import indexing
 from tenants.actors import Actor
 from tenants.scope import locked
 
-# How long a deletion can be undone, and the purge that ends it.
-
-
-def backups_of(actor: Actor) -> QuerySet[Backup]:
-    return Backup.objects.filter(memory__in=accessible_to(actor)).select_related("memory__subject")
-
-
-def purge_at(backup: Backup, policy: Policy) -> datetime:
-    """The first sweep after this time purges it, unless it is held. `due` says the same in SQL."""
-    soonest = backup.deleted_at + timedelta(policy.backup_days)
-    if not backup.important:
-        return soonest
-    latest = backup.deleted_at + timedelta(policy.important_backup_days)
-    if policy.max_age_days is None:
-        return latest
-    return max(soonest, min(latest, backup.memory.created_at + timedelta(policy.max_age_days)))
-
-
-def due(policy: Policy, now: datetime, *, to_erase: bool = False) -> QuerySet[Backup]:
-    over = Q(important=False) | Q(deleted_at__lt=now - timedelta(policy.important_backup_days))
-    if policy.max_age_days is not None:
-        over |= Q(memory__created_at__lt=now - timedelta(policy.max_age_days))
-    old = Backup.objects.filter(over, deleted_at__lt=now - timedelta(policy.backup_days))
-    # The upgrade may have to bring these back, and has not had the room yet.
-    old = old.exclude(memory__importance_trusted=None, memory__reason=Reason.EXPIRED)
-    return old.filter(memory__concealment=None, to_erase=to_erase).exclude(frozen("memory__"))
-
-
-def purge(*, actor: Actor, backups: QuerySet[Backup], limit: int, sweep: UUID) -> int:
-    """Remove up to `limit` of them for good, from every store."""
-    with locked(actor.tenant):
-        rows = list(backups.values_list("memory_id", "memory__subject__digest")[:limit])
-        ids: Sequence[UUID] = [memory_id for memory_id, _ in rows]
-        for store in stores():
-            if ids and store.purged:
-                store.remove_memories(ids)
-        data = {"sweep": str(sweep)}
-        record_all(actor, (Entry("memory.purged", *row, data=data) for row in rows))
-        return len(ids)
-
-
-# Deleting and archiving, whoever approved it. `restoring` is the way back.
-
 # Joins `memories_memory m` to the scores in `score_arrays`.
 GIVEN_SCORES = """
 unnest(
@@ -86,14 +43,57 @@ FROM {GIVEN_SCORES}
 """
 
 
+def backups_of(actor: Actor) -> QuerySet[Backup]:
+    return Backup.objects.filter(memory__in=accessible_to(actor)).select_related("memory__subject")
+
+
+def purge_at(backup: Backup, policy: Policy) -> datetime:
+    """Return the time after which a sweep purges the backup, unless it is held.
+
+    `due` has the same rule in SQL.
+    """
+    soonest = backup.deleted_at + timedelta(policy.backup_days)
+    if not backup.important:
+        return soonest
+    latest = backup.deleted_at + timedelta(policy.important_backup_days)
+    if policy.max_age_days is None:
+        return latest
+    return max(soonest, min(latest, backup.memory.created_at + timedelta(policy.max_age_days)))
+
+
+def due(policy: Policy, now: datetime, *, to_erase: bool = False) -> QuerySet[Backup]:
+    """Return the backups whose retention period is over."""
+    over = Q(important=False) | Q(deleted_at__lt=now - timedelta(policy.important_backup_days))
+    if policy.max_age_days is not None:
+        over |= Q(memory__created_at__lt=now - timedelta(policy.max_age_days))
+    old = Backup.objects.filter(over, deleted_at__lt=now - timedelta(policy.backup_days))
+    # The upgrade may still have to restore these, once the quota allows it.
+    old = old.exclude(memory__importance_trusted=None, memory__reason=Reason.EXPIRED)
+    return old.filter(memory__concealment=None, to_erase=to_erase).exclude(frozen("memory__"))
+
+
+def purge(*, actor: Actor, backups: QuerySet[Backup], limit: int, sweep: UUID) -> int:
+    """Permanently remove up to `limit` backups from every store, and return the count."""
+    with locked(actor.tenant):
+        rows = list(backups.values_list("memory_id", "memory__subject__digest")[:limit])
+        ids: Sequence[UUID] = [memory_id for memory_id, _ in rows]
+        for store in stores():
+            if ids and store.purged:
+                store.remove_memories(ids)
+        data = {"sweep": str(sweep)}
+        record_all(actor, (Entry("memory.purged", *row, data=data) for row in rows))
+        return len(ids)
+
+
 def score_arrays(scored: Mapping[UUID, Score]) -> dict[str, list[Any]]:
+    """Return the query parameters for GIVEN_SCORES."""
     parts = (list(map(float, part)) for part in zip(*scored.values(), strict=True))
     return {"ids": list(scored), **dict(zip(Score._fields, parts, strict=True))}
 
 
 def back_up(scored: Mapping[UUID, Score], *, approved_by: str, sweep: UUID | None = None) -> None:
-    facts = {"version": current_policy().version, "approver": approved_by, "sweep": sweep}
-    execute(_BACK_UP, {**score_arrays(scored), **facts})
+    params = {"version": current_policy().version, "approver": approved_by, "sweep": sweep}
+    execute(_BACK_UP, {**score_arrays(scored), **params})
 
 
 def dispose(
@@ -138,7 +138,7 @@ def _dispose_by_hand(actor: Actor, memories: Sequence[Memory], to: State, note: 
 
 
 def discard_memories(*, actor: Actor, ids: Sequence[UUID], note: str = "") -> None:
-    """Delete with a backup. Protection stops only what is automatic; a legal hold stops this."""
+    """Delete memories with a backup. A legal hold prevents this; protection does not."""
     with locked(actor.tenant):
         memories = get_changeable(actor, ids)
         for memory in memories:

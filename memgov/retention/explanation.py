@@ -1,4 +1,4 @@
-"""Why a memory is where it is, and what happens to it next if nobody uses it."""
+"""Explains a memory's state, and predicts what happens to it next if nobody uses it."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -20,8 +20,8 @@ from memgov.retention.sweep.schedule import next_audit_of_use, next_sweep_after
 from tenants.actors import Actor
 from tenants.scope import current_tenant, tenant_scope
 
-HISTORY_SHOWN = 200
-LATENESS = timedelta(minutes=5)
+MAX_HISTORY = 200
+SWEEP_DELAY = timedelta(minutes=5)
 
 
 class Step(models.TextChoices):
@@ -68,15 +68,17 @@ class _Forecast:
         self.value = assessment.score.value
 
     def sweep_from(self, *times: datetime | None) -> datetime:
-        """The first sweep that may find these times passed: one starts a little after its hour."""
-        return next_sweep_after(self.policy, max([self.now, *(t - LATENESS for t in times if t)]))
+        """Return the first sweep after these times. A sweep starts a little after its hour."""
+        return next_sweep_after(
+            self.policy, max([self.now, *(t - SWEEP_DELAY for t in times if t)])
+        )
 
     def unguarded_sweep(self, *times: datetime | None) -> datetime:
         grace_ends = self.memory.created_at + timedelta(self.policy.grace_days)
         return self.sweep_from(grace_ends, self.memory.spared_until, *times)
 
-    def quota_presses(self) -> bool:
-        """Say whether the quota of its tenant or its subject calls for its removal."""
+    def is_over_quota(self) -> bool:
+        """Return whether the quota of its tenant or its subject requires its removal."""
         policy, tenant, subject = self.policy, current_tenant(), self.memory.subject_id
 
         def is_over(used: int, quota: int) -> bool:
@@ -91,14 +93,15 @@ class _Forecast:
         used = not_hidden().filter(subject=subject, state__in=COUNTED).count()
         return is_over(used, policy.max_per_subject)
 
-    def is_groundless(self) -> bool:
+    def reason_has_lapsed(self) -> bool:
+        """Return whether the reason for demoting or queueing it no longer applies."""
         memory = self.memory
         if memory.reason == Reason.EXPIRED:
             return memory.expires_at is not None and memory.expires_at > self.now
         if memory.state != State.QUEUED:
             return False
-        is_for_room = memory.reason in (Reason.QUOTA, Reason.IGNORED)
-        return is_for_room and not self.quota_presses()
+        is_for_quota = memory.reason in (Reason.QUOTA, Reason.IGNORED)
+        return is_for_quota and not self.is_over_quota()
 
     def in_queue(self) -> NextStep:
         memory, policy = self.memory, self.policy
@@ -151,7 +154,7 @@ class _Forecast:
             step = Step.DELETE if self.assessment.deletable_by_rule else Step.DEMOTE
             step = Step.RECLASSIFY if outlives_conversation(memory) else step
             return [NextStep(step, memory.expires_at, Reason.EXPIRED)]
-        if self.is_groundless():
+        if self.reason_has_lapsed():
             return [NextStep(Step.REPRIEVE, self.sweep_from())]
         if memory.state == State.QUEUED:
             return [self.in_queue()]
@@ -173,7 +176,7 @@ class _Forecast:
         safe = self.assessment.has([Guard.PROTECTED, Guard.HIGH_VALUE])
         if safe or memory.state not in SEARCHED:
             return NextStep(Step.STAY)
-        if not self.quota_presses():
+        if not self.is_over_quota():
             return NextStep(Step.COMPETE)
         return NextStep(Step.COMPETE, self.unguarded_sweep(), Reason.QUOTA)
 
@@ -184,7 +187,7 @@ def explain(*, actor: Actor, memory_id: UUID) -> Explanation:
         now = timezone.now()
         assessment = assess([memory_id], policy, now)[memory_id]
         changes = Event.objects.filter(memory=memory_id).exclude(action="content.viewed")
-        events = list(changes.order_by("-sequence")[:HISTORY_SHOWN])
+        events = list(changes.order_by("-sequence")[:MAX_HISTORY])
         notes = Note.objects.in_bulk([event.note for event in events if event.note])
         history = [(e, notes[e.note].text if e.note in notes else "") for e in reversed(events)]
         forecast = _Forecast(memory, assessment, policy, now)

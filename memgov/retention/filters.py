@@ -1,4 +1,4 @@
-"""Narrowing the review queue and the backups, for the API and the console alike."""
+"""Filter sets for the review queue and the backups, shared by the API and the console."""
 
 from django_filters import CharFilter, ChoiceFilter, FilterSet, NumberFilter, UUIDFilter
 

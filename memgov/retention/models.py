@@ -1,3 +1,5 @@
+"""Models for sweeps and their plans, the review queue, backups, regrets and experiments."""
+
 from django.conf import settings
 from django.db import models
 from django.utils import timezone
@@ -24,7 +26,7 @@ class Stage(models.TextChoices):
 
 
 class Rule(models.TextChoices):
-    """What approves a disposal when no person does."""
+    """The rules that approve a disposal without a reviewer."""
 
     AUTO_APPROVE = "auto_approve", _("Below the value that needs review")
     REVIEW_TIMEOUT = "review_timeout", _("Not reviewed in time")
@@ -49,7 +51,7 @@ class Decision(models.TextChoices):
 
 
 class Scored(models.Model):
-    """A memory's score at the moment when something was decided about it."""
+    """A memory's score at the time of a decision about it."""
 
     value = models.FloatField()
     importance = models.FloatField()
@@ -102,7 +104,7 @@ class Sweep(TenantModel):
 
 
 class PlannedChange(Scored, TenantModel):
-    """What a sweep's plan does to one memory: up to three moves, in the order of the fields."""
+    """A sweep's plan for one memory: up to three moves, in the order of the fields."""
 
     pk = models.CompositePrimaryKey("sweep", "position")
     sweep = models.ForeignKey(
@@ -112,7 +114,8 @@ class PlannedChange(Scored, TenantModel):
     memory = models.ForeignKey(Memory, models.DO_NOTHING, db_constraint=False, related_name="+")
     revision = models.PositiveIntegerField()
 
-    # Demoted because it expired, or taken off the queue because a guard now covers it.
+    # The first move: demoted because it expired, or taken off the queue because a guard now covers
+    # it.
     settle = models.CharField(max_length=12, choices=State, blank=True)
     settle_reason = models.CharField(max_length=16, choices=Reason, blank=True)
     queue = models.BooleanField()
@@ -126,7 +129,10 @@ class PlannedChange(Scored, TenantModel):
 
 
 class QueueItem(Scored, TenantModel):
-    """Open for as long as its memory stays at `revision`: any use, edit or move closes it."""
+    """A memory's entry in the review queue.
+
+    It is open while the memory stays at `revision`: any use, edit or move closes it.
+    """
 
     id = models.UUIDField(primary_key=True, default=new_id)
     memory = models.ForeignKey(
@@ -149,7 +155,7 @@ class QueueItem(Scored, TenantModel):
 
 
 class Backup(Scored, TenantModel):
-    """Why a memory was deleted. Its row stays whole, in state `deleted`, until this is purged."""
+    """The record of a deletion. The memory's row stays, in state `deleted`, until it is purged."""
 
     memory = models.OneToOneField(
         Memory, models.DO_NOTHING, primary_key=True, related_name="backup"
@@ -168,7 +174,7 @@ class Backup(Scored, TenantModel):
 
 
 class Regret(TenantModel):
-    """An agent missed this memory: a mark against the policy that was in force."""
+    """A report that an agent missed this memory. It counts against the policy of that time."""
 
     memory = models.ForeignKey(
         Memory, models.DO_NOTHING, db_constraint=False, related_name="regrets"
@@ -187,11 +193,11 @@ class Experiment(TenantModel):
     id = models.UUIDField(primary_key=True, default=new_id)
     requested_by = models.CharField(max_length=50)
     changes = models.JSONField()
-    # Of the subjects, on the side that gets the changes.
+    # The share of the subjects that gets the changes.
     share = models.FloatField()
     created_at = models.DateTimeField(default=timezone.now)
     ended_at = models.DateTimeField(null=True)
-    # As they stood at the end.
+    # The results at the time when it ended.
     results = models.JSONField(null=True)
     adopted_version = models.PositiveIntegerField(null=True)
 

@@ -1,3 +1,5 @@
+"""Registers the personal data in backups, the review queue, sweep plans and regrets."""
+
 from memgov.core.personal_data import SubjectStore, declare_impersonal, register, register_rows
 from memgov.retention.models import Backup, Experiment, PlannedChange, QueueItem, Regret, Sweep
 

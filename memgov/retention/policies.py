@@ -1,4 +1,4 @@
-"""Changing the policy. Every change saves a new version."""
+"""Changes and rolls back the policy. Every change saves a new version."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -14,8 +14,8 @@ from memgov.retention.sweep.schedule import warn_of_age
 from tenants.actors import Actor
 from tenants.scope import locked
 
-# What a person typed stays out of the audit trail.
-_TYPED = {"redact_patterns"}
+# Free text stays out of the audit trail.
+_FREE_TEXT_SETTINGS = {"redact_patterns"}
 
 
 def settings_of(policy: Policy) -> dict[str, Any]:
@@ -23,7 +23,7 @@ def settings_of(policy: Policy) -> dict[str, Any]:
 
 
 def candidate_policy(changes: Mapping[str, Any], preset: str | None = None) -> Policy:
-    """The current policy with the preset and then the changes applied: valid, but not saved."""
+    """Return a validated, unsaved copy of the policy with the preset, then the changes, applied."""
     if preset is not None and preset not in PRESETS:
         raise InvalidError.of("preset", f"Choose one of {', '.join(PRESETS)}.")
     if unknown := changes.keys() - set(SETTINGS):
@@ -46,7 +46,10 @@ def change_policy(
     preset: str | None = None,
     based_on: int | None = None,
 ) -> Policy:
-    """`based_on` is the version that the caller saw, so that two admins cannot undo each other."""
+    """Save the changed policy as a new version, and update the expiry dates that depend on it.
+
+    `based_on` is the version that the caller saw, so that two admins cannot overwrite each other.
+    """
     with locked(actor.tenant) as tenant:
         before, policy = policy_of(tenant), candidate_policy(changes, preset)
         if based_on not in (None, before.version):
@@ -66,8 +69,10 @@ def change_policy(
             if (lifetime := policy.time_to_live(ttl_class)) != before.time_to_live(ttl_class):
                 following = Memory.objects.filter(ttl_class=ttl_class, expiry_given=False)
                 following.update(expires_at=F("renewed_at") + lifetime)
-        shown = {name: None if name in _TYPED else value for name, value in changed.items()}
-        record(actor, "policy.changed", version=policy.version, preset=preset, changes=shown)
+        audited = {
+            name: None if name in _FREE_TEXT_SETTINGS else value for name, value in changed.items()
+        }
+        record(actor, "policy.changed", version=policy.version, preset=preset, changes=audited)
         if "max_age_days" in changed:
             warn_of_age(occasion=f"version {policy.version}")
         return policy

@@ -39,11 +39,11 @@ Chunk = TypeVar("Chunk")
 
 @dataclass(frozen=True)
 class Embedded:
-    """Texts made ready for the index before the lock is taken."""
+    """Texts embedded for the index before the tenant's lock is taken."""
 
     by_text: dict[str, indexing.Prepared]
-    # More of them, which are waited for only when they are needed.
-    coming: Future[list[indexing.Prepared]] | None = None
+    # More texts, being embedded in the background. They are awaited only when needed.
+    pending: Future[list[indexing.Prepared]] | None = None
 
     @classmethod
     def of(cls, texts: Sequence[str]) -> "Embedded":
@@ -52,20 +52,21 @@ class Embedded:
         return cls(dict(zip(distinct, prepared, strict=True)))
 
     def including(self, texts: Sequence[str]) -> "Embedded":
-        if self.coming:
-            arrived = {item.text: item for item in self.coming.result()}
+        """Return these embeddings together with those of any of `texts` that are missing."""
+        if self.pending:
+            arrived = {item.text: item for item in self.pending.result()}
             return Embedded(self.by_text | arrived).including(texts)
         late = Embedded.of([text for text in texts if text not in self.by_text])
         return Embedded(self.by_text | late.by_text) if late.by_text else self
 
     def for_memories(self, memories: Sequence[Memory]) -> list[indexing.Prepared]:
-        """What changed while the lock was awaited is embedded now, which is rare."""
+        """Return each memory's embedding. A text that changed before the lock is embedded now."""
         texts = [memory.content for memory in memories]
         return list(map(self.including(texts).by_text.__getitem__, texts))
 
 
-def _give_way() -> None:
-    """The caller's work needs one thread: if it fell behind, the other cores would end up idle."""
+def _lower_priority() -> None:
+    """Lower this thread's priority, so that the caller's single thread is not the bottleneck."""
     if sys.platform == "linux":  # elsewhere, niceness is the whole process's
         os.nice(NICENESS_AHEAD)
 
@@ -73,24 +74,21 @@ def _give_way() -> None:
 def embedded_ahead(
     tenant: Tenant, chunks: Iterable[Chunk], texts_of: Callable[[Chunk], Sequence[str]]
 ) -> Iterator[tuple[Chunk, Embedded]]:
-    """Chunks are embedded while the caller works on them and on earlier ones.
+    """Yield each chunk with its embeddings, which are computed ahead in background threads.
 
-    Two are under way at once, so that no core idles while one is tokenised or handed over.
+    Two chunks run at once, so that no core idles while one is tokenised or handed over.
     """
-    coming: deque[tuple[Chunk, Embedded]] = deque()
-    with ThreadPoolExecutor(CHUNKS_AHEAD, initializer=_give_way) as pool:
+    pending: deque[tuple[Chunk, Embedded]] = deque()
+    with ThreadPoolExecutor(CHUNKS_AHEAD, initializer=_lower_priority) as pool:
         for chunk in chunks:
             model = indexing.model_for(tenant)
-            embedder(model.name)  # a thread would load it far more slowly, for want of the GIL
+            embedder(model.name)  # load it here: a thread would compete for the GIL
             prepared = pool.submit(indexing.prepare_for, model, texts_of(chunk))
-            coming.append((chunk, Embedded({}, prepared)))
-            if len(coming) > CHUNKS_AHEAD:
-                yield coming.popleft()
-        while coming:
-            yield coming.popleft()
-
-
-# Bringing memories back from the backups, the archive or quarantine.
+            pending.append((chunk, Embedded({}, prepared)))
+            if len(pending) > CHUNKS_AHEAD:
+                yield pending.popleft()
+        while pending:
+            yield pending.popleft()
 
 
 def is_too_old(memory: Memory, policy: Policy, now: datetime) -> bool:
@@ -99,6 +97,7 @@ def is_too_old(memory: Memory, policy: Policy, now: datetime) -> bool:
 
 
 def embed_dormant(memories: Sequence[Memory]) -> Embedded:
+    """Embed the archived and deleted memories, which a restore must index again."""
     return Embedded.of([memory.content for memory in memories if memory.state in DORMANT])
 
 
@@ -141,30 +140,30 @@ def restore_locked(
     note: UUID | None = None,
     **data: Any,
 ) -> None:
-    """Make them active, findable and spared, from whatever state. Call it under the lock.
+    """Make memories active and searchable, and spare them from sweeps. The caller holds the lock.
 
     One that was deleted from quarantine returns there, and needs a second restore to leave it.
     """
     _check_restorable(memories)
     dormant = [memory for memory in memories if memory.state in DORMANT]
-    suspects = deleted_from_quarantine(memories)
-    away = [m.pk for m in memories if m.state not in SEARCHED or m.reason == Reason.SUPERSEDED]
-    # Their conversation is over, and would only push them out again.
-    homeless = [memory for memory in dormant if memory.ttl_class == TtlClass.EPHEMERAL]
-    for memory in homeless:
+    quarantined = deleted_from_quarantine(memories)
+    to_check = [m.pk for m in memories if m.state not in SEARCHED or m.reason == Reason.SUPERSEDED]
+    # Their conversation is over, so as ephemeral memories they would be evicted again.
+    ephemeral = [memory for memory in dormant if memory.ttl_class == TtlClass.EPHEMERAL]
+    for memory in ephemeral:
         change_class(memory, TtlClass.GENERAL, current_policy(), timezone.now())
         refresh_lookups(memory)
-    save_fields(homeless, ["ttl_class", "fingerprint"])
+    save_fields(ephemeral, ["ttl_class", "fingerprint"])
     reactivate(actor=actor, memories=memories, spare=True, note=note, **data)
     if dormant:
         Backup.objects.filter(memory__in=dormant).delete()
         indexing.replace(dormant, embedded.for_memories(dormant))
-    move(actor=actor, ids=suspects, to=State.QUARANTINED, reason=Reason.MANUAL, note=note)
-    check_restored(actor=actor, ids=[pk for pk in away if pk not in suspects])
+    move(actor=actor, ids=quarantined, to=State.QUARANTINED, reason=Reason.MANUAL, note=note)
+    check_restored(actor=actor, ids=[pk for pk in to_check if pk not in quarantined])
 
 
 def restore_memories(*, actor: Actor, ids: Sequence[UUID], note: str = "") -> list[Memory]:
-    """All or none. Restoring what is active already changes nothing."""
+    """Restore memories atomically. Restoring an active memory changes nothing."""
     with tenant_scope(actor.tenant):
         embedded = embed_dormant(get_changeable(actor, ids, backups=True))
         with locked(actor.tenant):

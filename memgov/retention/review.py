@@ -38,9 +38,7 @@ from tenants.models import User
 from tenants.roles import Permission
 from tenants.scope import current_tenant, locked, tenant_scope
 
-# The review queue: putting memories on it, and reading it. `review` decides.
-
-_OPEN = f"""
+_INSERT_ITEMS = f"""
 INSERT INTO retention_queueitem (
     id, tenant_id, memory_id, value, importance, dynamic, frequency, revision, reason, queued_at,
     first_approver, decision, decided_by
@@ -50,6 +48,11 @@ FROM {GIVEN_SCORES}
 JOIN unnest(%(items)b::uuid[], %(ids)b::uuid[]) item (id, memory) ON item.memory = m.id
 """
 
+MAX_ITEMS = 10_000
+
+# Lower than MAX_ITEMS, because deleted and archived memories have to be embedded again.
+MAX_UNDONE = 1000
+
 
 def open_items() -> QuerySet[QueueItem]:
     return QueueItem.objects.filter(
@@ -58,9 +61,9 @@ def open_items() -> QuerySet[QueueItem]:
 
 
 def add_items(scored: Mapping[UUID, Score]) -> None:
-    """Put memories that are in state `queued` before the reviewers."""
+    """Create queue items for memories that are already in state `queued`."""
     if scored:
-        execute(_OPEN, {**score_arrays(scored), "items": [new_id() for _ in scored]})
+        execute(_INSERT_ITEMS, {**score_arrays(scored), "items": [new_id() for _ in scored]})
 
 
 def enqueue(*, actor: Actor, scored: Mapping[UUID, Score], reason: str | None, **data: Any) -> None:
@@ -69,13 +72,8 @@ def enqueue(*, actor: Actor, scored: Mapping[UUID, Score], reason: str | None, *
     add_items(scored)
 
 
-# What reviewers decide. A decision that events have overtaken is reported, not applied.
-
-MAX_ITEMS = 10_000
-
-
 class Obstacle(models.TextChoices):
-    """Why a decision was not applied, where the cause is no `Guard`."""
+    """Why a decision was not applied, if the cause is not a `Guard`."""
 
     CLOSED = "closed", _("It was used, edited, protected or decided on since it was queued")
     SAME_APPROVER = "same_approver", _("The second approval must come from another person")
@@ -84,6 +82,8 @@ class Obstacle(models.TextChoices):
 
 @dataclass
 class Outcome:
+    """What a decision did with each queue item."""
+
     applied: list[UUID] = field(default_factory=list)
     # Approved once, where the policy asks for two approvers.
     awaiting_second: list[UUID] = field(default_factory=list)
@@ -99,7 +99,7 @@ class _Item(NamedTuple):
     first_approver: str
 
 
-def _open(item_ids: Sequence[UUID], outcome: Outcome) -> list[_Item]:
+def _load_open_items(item_ids: Sequence[UUID], outcome: Outcome) -> list[_Item]:
     if len(item_ids) > MAX_ITEMS:
         raise InvalidError.of("items", f"Decide on at most {MAX_ITEMS:,} at a time.")
     rows = open_items().filter(pk__in=among(item_ids))
@@ -157,13 +157,16 @@ def decide(
     note: str = "",
     ttl_class: str | None = None,
 ) -> Outcome:
-    """Carry the decision out at once, with every guard checked again under the lock."""
+    """Apply a decision to queue items, checking every guard again under the lock.
+
+    An item that has changed since it was queued is reported as stale.
+    """
     if (decision == Decision.RECLASSIFY) != bool(ttl_class) or ttl_class == TtlClass.EPHEMERAL:
         raise InvalidError.of("ttl_class", "Give it, other than ephemeral, to reclassify only.")
     outcome = Outcome()
     with locked(actor.tenant):
         policy, now, to = current_policy(), timezone.now(), _destination(decision)
-        items = _open(item_ids, outcome)
+        items = _load_open_items(item_ids, outcome)
         assessed = assess([item.memory_id for item in items], policy, now)
         needs_two = decision == Decision.APPROVE and policy.second_approver
         for item in items:
@@ -179,14 +182,16 @@ def decide(
             _record(actor, "review.first_approval", first, note_id)
             outcome.awaiting_second = [item.pk for item in first]
         if to == State.ARCHIVED:
-            room = archive_capacity_left(current_tenant())
-            outcome.stale |= {item.pk: Obstacle.ARCHIVE_FULL for item in items[room:]}
-            items = items[:room]
+            capacity = archive_capacity_left(current_tenant())
+            outcome.stale |= {item.pk: Obstacle.ARCHIVE_FULL for item in items[capacity:]}
+            items = items[:capacity]
 
         _update(items, decision=decision, decided_by=actor.id, decided_at=now)
-        for before, alike in groupby(items, lambda item: ttl_class and item.ttl_class):
+        for before, same_class in groupby(items, lambda item: ttl_class and item.ttl_class):
             classes = {"ttl_class": ttl_class} | ({"class_before": before} if before else {})
-            _record(actor, "review.decided", list(alike), note_id, decision=decision, **classes)
+            _record(
+                actor, "review.decided", list(same_class), note_id, decision=decision, **classes
+            )
         if to == State.ACTIVE:
             kept = Memory.objects.filter(pk__in=among([item.memory_id for item in items]))
             _keep(actor, list(kept.select_related("subject")), decision, ttl_class)
@@ -200,31 +205,25 @@ def decide(
 
 
 def assign(*, actor: Actor, item_ids: Sequence[UUID], email: str | None) -> Outcome:
-    """Say whose turn it is. Any reviewer may still decide."""
+    """Assign queue items to a reviewer. Any reviewer may still decide them."""
     outcome = Outcome()
     with locked(actor.tenant) as tenant:
         reviewer = User.objects.filter(email=email.lower()).first() if email else None
         if email and not (reviewer and reviewer.has_perm(Permission.REVIEW, tenant)):
             raise InvalidError.of("reviewer", "No member with that address may review.")
-        items = _open(item_ids, outcome)
+        items = _load_open_items(item_ids, outcome)
         _update(items, assignee=reviewer)
         _record(actor, "review.assigned", items, None, user=reviewer and reviewer.pk)
         outcome.applied = [item.pk for item in items]
     return outcome
 
 
-# Taking a review decision back: the memory waits in the queue again.
-
-# What was deleted or archived has to be embedded again.
-MAX_UNDONE = 1000
-
-
 def decided_items() -> QuerySet[QueueItem]:
     return QueueItem.objects.filter(decided_at__isnull=False, memory__concealment=None)
 
 
-def _untouched(items: Sequence[QueueItem]) -> list[QueueItem]:
-    """Those whose memory has seen nothing since the decision but the move that carried it out."""
+def _unchanged_since_decision(items: Sequence[QueueItem]) -> list[QueueItem]:
+    """Return the items whose memory has had no change but the move that the decision caused."""
     events = Event.objects.filter(memory__in=[item.memory_id for item in items])
     last_decided, moves_since = {}, Counter[UUID | None]()
     for memory, action, item in events.order_by("sequence").values_list(
@@ -267,14 +266,17 @@ def _requeue(actor: Actor, items: Sequence[QueueItem]) -> None:
 
 
 def undo_decisions(*, actor: Actor, item_ids: Sequence[UUID]) -> Outcome:
-    """Also withdraws the actor's own first approval. What has moved on since is reported."""
+    """Put decided items back in the queue, and withdraw the actor's own first approvals.
+
+    An item whose memory has changed since is reported as stale.
+    """
     if len(item_ids) > MAX_UNDONE:
         raise InvalidError.of("items", f"Undo at most {MAX_UNDONE:,} at a time.")
     decided = decided_items().filter(pk__in=item_ids).select_related("memory__subject")
     with tenant_scope(actor.tenant):
         embedded = embed_dormant([item.memory for item in decided.all()])
         with locked(actor.tenant):
-            items = _untouched(list(decided))
+            items = _unchanged_since_decision(list(decided))
             if dormant := [item.memory_id for item in items if item.memory.state in DORMANT]:
                 memories = get_memories(actor, dormant, backups=True)
                 restore_locked(actor=actor, memories=memories, embedded=embedded, cause="undone")

@@ -1,3 +1,5 @@
+"""Background work for sweeps, idle conversations and the expiry of audit events."""
+
 from datetime import timedelta
 
 from celery.schedules import crontab

@@ -131,7 +131,7 @@ def test_memgov_mcp_says_in_one_line_what_is_wrong_with_its_key(running, secret,
 
 
 def test_the_python_client_covers_a_memorys_life_and_its_types_are_true(client, monkeypatch):
-    monkeypatch.setattr(api, "PAGE", 2)
+    monkeypatch.setattr(api, "PAGE_SIZE", 2)
     day = datetime(2026, 3, 1, tzinfo=UTC)
     notes = [{"content": f"Parcel {n}", "subject": "py", "created_at": day} for n in range(5)]
     first, *_ = client.remember_many(notes, idempotency_key="parcels")

@@ -25,7 +25,7 @@ def test_the_counts_agree_with_the_api(acme, admin):
 
 
 def test_the_spread_of_a_large_tenant_is_a_sample_scaled_to_its_size(acme, admin, monkeypatch):
-    monkeypatch.setattr("memgov.insights.trends.usage.SAMPLE", 35)
+    monkeypatch.setattr("memgov.insights.trends.usage.SAMPLE_SIZE", 35)
     acme.remember_many(70, importance=0.6)
     response = admin.get("overview")
     assert response.context["spread"].counts[4] == 70

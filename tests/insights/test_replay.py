@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from memgov.insights.simulations import MAX_AT_ONCE
+from memgov.insights.simulations import MAX_RUNNING
 from tests.insights.support import carry_over, outcomes, simulate
 
 
@@ -149,7 +149,7 @@ def test_an_invalid_candidate_is_refused_at_once(acme, body):
 
 def test_only_an_admin_simulates_and_only_so_many_at_once(acme):
     acme.with_key().post("/policy/simulate", 403)
-    for _ in range(MAX_AT_ONCE):
+    for _ in range(MAX_RUNNING):
         acme.post("/policy/simulate", 202)
 
     assert acme.post("/policy/simulate", 409)["code"] == "busy"

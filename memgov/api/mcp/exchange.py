@@ -1,7 +1,7 @@
-"""One exchange of Streamable HTTP, served by the SDK inside a WSGI request.
+"""Serves one Streamable HTTP exchange through the MCP SDK, inside a WSGI request.
 
-Each has a server of its own and no session, so any process can answer any request. The SDK's event
-loop runs in another thread; the tools run back in the request's, inside its transaction.
+Each exchange has its own server and no session, so any process can serve any request. The SDK's
+event loop runs in another thread; the tools run in the request's thread, inside its transaction.
 """
 
 import json
@@ -35,13 +35,13 @@ def _version() -> str:
     return version("memgov")
 
 
-def _result(answer: Mapping[str, Any]) -> types.CallToolResult:
-    text = types.TextContent(text=json.dumps(answer, ensure_ascii=False))
-    return types.CallToolResult(content=[text], structured_content=dict(answer))
+def _result(document: Mapping[str, Any]) -> types.CallToolResult:
+    text = types.TextContent(text=json.dumps(document, ensure_ascii=False))
+    return types.CallToolResult(content=[text], structured_content=dict(document))
 
 
-def _refused(error: ServiceError) -> types.CallToolResult:
-    """As a result, not a protocol error, so that the model reads it and can put it right."""
+def _error_result(error: ServiceError) -> types.CallToolResult:
+    """Return an error as a tool result, so that the model can read it and correct its call."""
     text = types.TextContent(text=f"{error.code}: {error.detail}")
     return types.CallToolResult(content=[text], is_error=True)
 
@@ -114,9 +114,9 @@ class Exchange:
                 await self._in_request(tools.call_tool, params.name, params.arguments or {})
             )
         except ValidationError as error:
-            return _refused(to_service_error(error))
+            return _error_result(to_service_error(error))
         except ServiceError as error:
-            return _refused(error)
+            return _error_result(error)
 
     async def _in_request(self, work: Any, *arguments: Any) -> Any:
         try:
@@ -124,6 +124,7 @@ class Exchange:
         except Exception as error:
             if isinstance(error, ValidationError) or getattr(error, "status", 500) < 500:
                 raise
-            # Raised again by `serve`: the SDK would log and send its message, which may quote.
+            # `serve` raises it again. The SDK would log and send its message, which may quote a
+            # memory.
             self._failure = error
             raise MCPError(types.INTERNAL_ERROR, "The request failed.") from None

@@ -1,3 +1,5 @@
+"""The view that serves /mcp."""
+
 from contextlib import suppress
 
 from rest_framework.request import Request
@@ -11,7 +13,7 @@ from tenants.roles import Scope
 
 
 class Mcp(ApiView):
-    """Only POST: with no session, there is no stream to open and none to end."""
+    """The MCP endpoint. It takes only POST: with no session, there is no stream to open or end."""
 
     scopes = {"POST": (Scope.READ, Scope.WRITE)}
     schema = None  # type: ignore[assignment]
@@ -24,14 +26,15 @@ class Mcp(ApiView):
         return False
 
     def post(self, request: Request) -> Response:
-        # The SDK takes some 40 MB, which a process that serves no MCP is spared.
+        # Imported here because the SDK takes about 40 MB, which a process that serves no MCP can
+        # save.
         from memgov.api.mcp.exchange import Exchange
 
-        answer = Exchange(self.actor).serve(request.headers, request._request.body)
-        if answer.headers.get("Content-Type", "").startswith("application/json"):
-            return Response(answer.json() if answer.content else None, answer.status_code)
-        if answer.is_success:
-            return Response(None, answer.status_code)
-        refused = ServiceError(answer.text or answer.reason_phrase, code="mcp_transport")
-        refused.status = answer.status_code
-        raise refused
+        reply = Exchange(self.actor).serve(request.headers, request._request.body)
+        if reply.headers.get("Content-Type", "").startswith("application/json"):
+            return Response(reply.json() if reply.content else None, reply.status_code)
+        if reply.is_success:
+            return Response(None, reply.status_code)
+        error = ServiceError(reply.text or reply.reason_phrase, code="mcp_transport")
+        error.status = reply.status_code
+        raise error

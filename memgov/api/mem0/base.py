@@ -22,7 +22,7 @@ from memgov.memories.serialize import Document
 from tenants.actors import Actor
 from tenants.models import ApiKey
 
-# Where mem0's conventions differ from memgov's own: the header, the errors and the options.
+PAGING = ("page", "page_size")
 
 
 class UnsupportedError(ServiceError):
@@ -45,7 +45,10 @@ class TokenAuthentication(KeyAuthentication):
 
 
 class Options(StrictSerializer):
-    """A null is an option left out. One that memgov would not obey is refused, never dropped."""
+    """The base serializer for mem0's options.
+
+    A null counts as an omitted option. One that memgov would not obey is rejected, never dropped.
+    """
 
     # These choose how mem0 works, not what it keeps or returns.
     IGNORED = frozenset(
@@ -56,8 +59,8 @@ class Options(StrictSerializer):
 
     def to_internal_value(self, data: Any) -> Any:
         if isinstance(data, Mapping):
-            if asked := [name for name in self.unsupported if data.get(name)]:
-                raise UnsupportedError(f"memgov does not have mem0's option {min(asked)}.")
+            if used := [name for name in self.unsupported if data.get(name)]:
+                raise UnsupportedError(f"memgov does not have mem0's option {min(used)}.")
             dropped = self.IGNORED | self.unsupported
             data = {
                 name: value
@@ -71,7 +74,10 @@ class Options(StrictSerializer):
 
 
 def mem0_error_response(error: Exception) -> Any:
-    """Its client takes 413 for a full quota, and finds `detail` only in `application/json`."""
+    """Render an error for mem0's client.
+
+    That client takes 413 for a full quota, and reads `detail` only from `application/json`.
+    """
     response = problem_for(error)
     response["Content-Type"] = "application/json"
     if isinstance(error, QuotaExceededError):
@@ -93,11 +99,6 @@ class Mem0View(ApiView):
         return mem0_error_response(exc)
 
 
-# Memories and pages as mem0 shows them.
-
-PAGING = ("page", "page_size")
-
-
 class Day(serializers.DateField):
     def to_internal_value(self, value: Any) -> date:
         day = super().to_internal_value(value)
@@ -107,7 +108,7 @@ class Day(serializers.DateField):
 
 
 def _document(memory: Memory, native: Document) -> Document:
-    # What memgov's policy derives is no date that the caller set.
+    # An expiry that the policy derived is not a date that the caller set.
     until = memory.expires_at if memory.expiry_given else None
     return {
         "id": native["id"],
@@ -140,14 +141,16 @@ def select_fields(fields: Collection[str] | None, document: Document) -> Documen
 
 
 def page_of(
-    request: Request, count: int, show: Callable[[slice], Any], *, size: int, largest: int
+    request: Request, count: int, serialize: Callable[[slice], Any], *, size: int, max_size: int
 ) -> Document:
+    """Build a page in mem0's format. `serialize` returns the results for a slice."""
+
     class Paging(Options):
         page = serializers.IntegerField(min_value=1, max_value=1_000_000, default=1)
-        page_size = serializers.IntegerField(min_value=1, max_value=largest, default=size)
+        page_size = serializers.IntegerField(min_value=1, max_value=max_size, default=size)
 
-    asked = Paging().run_validation(request.query_params.dict())
-    number, size = asked["page"], asked["page_size"]
+    paging = Paging().run_validation(request.query_params.dict())
+    number, size = paging["page"], paging["page_size"]
 
     def link(page: int) -> str:
         return replace_query_param(request.build_absolute_uri(), "page", page)
@@ -156,5 +159,5 @@ def page_of(
         "count": count,
         "next": link(number + 1) if number * size < count else None,
         "previous": link(number - 1) if number > 1 else None,
-        "results": show(slice((number - 1) * size, number * size)),
+        "results": serialize(slice((number - 1) * size, number * size)),
     }

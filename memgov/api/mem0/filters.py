@@ -1,4 +1,8 @@
-"""Translates mem0's filters, a tree of AND, OR and NOT, to a condition on memories."""
+"""Translates mem0's filters, a tree of AND, OR and NOT, to a condition on memories.
+
+A comparison runs in SQL where a keyed hash or an unencrypted column allows it, and otherwise in
+Python on decrypted values.
+"""
 
 import json
 import operator
@@ -23,8 +27,6 @@ from memgov.memories.visibility import check_subject, visible_to, with_names
 from tenants.actors import Actor
 from tenants.keyring import subject_digest
 
-# One comparison of a filter: in SQL where a keyed hash or a clear column allows it.
-
 ANY = "*"
 EVERYTHING, NOTHING = Q(pk__isnull=False), Q(pk__isnull=True)
 ORDERINGS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
@@ -35,10 +37,18 @@ METADATA = "metadata."
 
 _NAME, _ID, _TIME = Name(), Id(), Time()
 
+MAX_DECRYPTED = 10_000
+MAX_CHARACTERS = 64_000
+MAX_COMPARISONS = 100
+MAX_VALUES = 1000
+MAX_LEVELS = 12
+
+_SYNONYMS = {"session_id": "run_id"}
+
 
 @dataclass(frozen=True, eq=False)
-class Decrypted:
-    """Holds if any of the values that `read` gives passes `test`."""
+class DecryptedCheck:
+    """A comparison on decrypted values. It matches if any value from `read` passes `test`."""
 
     read: Callable[[Memory], list[Any]]
     test: Callable[[Any], bool]
@@ -48,7 +58,7 @@ def filter_error(cause: str) -> InvalidError:
     return InvalidError.of("filters", cause)
 
 
-def _labelled(labels: Sequence[int]) -> Q:
+def _has_label(labels: Sequence[int]) -> Q:
     return Q(*(Q(labels__contains=[label]) for label in labels), _connector=Q.OR)
 
 
@@ -75,7 +85,10 @@ def _reader(field: str) -> Callable[[Memory], list[Any]]:
 
 
 def name_condition(actor: Actor, field: str, values: Sequence[Any]) -> Q:
-    """Memories of one of these users, agents, runs, apps or categories. A star is just a name."""
+    """Match the memories of these users, agents, runs, apps or categories.
+
+    `*` is not a wildcard.
+    """
     names = [_NAME.run_validation(value) for value in values]
     if field == "user_id":
         for name in names:
@@ -86,18 +99,18 @@ def name_condition(actor: Actor, field: str, values: Sequence[Any]) -> Q:
     if field == "run_id":
         return Q(conversation__digest__in=[lookups.name_digest(name) for name in names])
     prefix = APP if field == "app_id" else ""
-    return _labelled([lookups.tag_label(prefix + name) for name in names])
+    return _has_label([lookups.tag_label(prefix + name) for name in names])
 
 
-def presence_condition(field: str) -> Q | Decrypted:
+def presence_condition(field: str) -> Q | DecryptedCheck:
     columns = {"user_id": "subject", "agent_id": "agent", "run_id": "conversation"}
     if field in columns:
         return Q(**{f"{columns[field]}__isnull": False})
     if field == "app_id":
-        return _labelled([lookups.tag_label(ANY_APP)])
+        return _has_label([lookups.tag_label(ANY_APP)])
     if field in (*TIMES, *IDS, *TEXTS):
         return EVERYTHING
-    return Decrypted(_reader(field), lambda value: value is not None)
+    return DecryptedCheck(_reader(field), lambda value: value is not None)
 
 
 def unix_time(seconds: float) -> datetime:
@@ -107,7 +120,7 @@ def unix_time(seconds: float) -> datetime:
 
 
 def _span(value: Any) -> tuple[datetime, datetime]:
-    """From and until. A date alone is that whole day in the tenant's time zone."""
+    """Return the start and end of a time. A date alone is that day in the tenant's time zone."""
     if type(value) in (int, float):
         return unix_time(value), unix_time(value) + timedelta(seconds=1)
     start = _TIME.run_validation(value)
@@ -116,7 +129,7 @@ def _span(value: Any) -> tuple[datetime, datetime]:
     return start, start + timedelta(microseconds=1)
 
 
-def _at(column: str, sign: str, value: Any) -> Q:
+def _time_condition(column: str, op: str, value: Any) -> Q:
     start, end = _span(value)
     bounds = {
         "eq": {"gte": start, "lt": end},
@@ -125,63 +138,52 @@ def _at(column: str, sign: str, value: Any) -> Q:
         "lt": {"lt": start},
         "lte": {"lt": end},
     }
-    return Q(**{f"{column}__{lookup}": at for lookup, at in bounds[sign].items()})
+    return Q(**{f"{column}__{lookup}": at for lookup, at in bounds[op].items()})
 
 
-def one_of(actor: Actor, field: str, values: Sequence[Any]) -> Q | Decrypted:
+def one_of(actor: Actor, field: str, values: Sequence[Any]) -> Q | DecryptedCheck:
     if any(isinstance(value, Mapping | list) for value in values):
         raise filter_error(f"Compare {field} with a text, a number or a truth value.")
     if not values:
         return NOTHING
     if field in TIMES:
-        return Q(*(_at(TIMES[field], "eq", value) for value in values), _connector=Q.OR)
+        return Q(*(_time_condition(TIMES[field], "eq", value) for value in values), _connector=Q.OR)
     if field in IDS:
         return Q(pk__in=among([_ID.run_validation(value) for value in values]))
     if field in TEXTS:
-        return Decrypted(_reader(field), values.__contains__)
+        return DecryptedCheck(_reader(field), values.__contains__)
     if field.startswith(METADATA):
         path = field.removeprefix(METADATA)
-        return _labelled([lookups.metadata_label(path, value) for value in values])
+        return _has_label([lookups.metadata_label(path, value) for value in values])
     return name_condition(actor, field, values)
 
 
-def comparison_condition(field: str, sign: str, wanted: Any) -> Q | Decrypted:
-    """By order, or by what a text contains."""
-    if field in TIMES and sign in ORDERINGS:
-        return _at(TIMES[field], sign, wanted)
-    kinds = (str,) if isinstance(wanted, str) else (int, float) if sign in ORDERINGS else ()
+def comparison_condition(field: str, op: str, wanted: Any) -> Q | DecryptedCheck:
+    """Return the condition for an ordering operator, `contains` or `icontains`."""
+    if field in TIMES and op in ORDERINGS:
+        return _time_condition(TIMES[field], op, wanted)
+    kinds = (str,) if isinstance(wanted, str) else (int, float) if op in ORDERINGS else ()
     if field in (*TIMES, *IDS) or type(wanted) not in kinds or wanted == "":
-        raise filter_error(f"{field} cannot be compared with that value by {sign}.")
+        raise filter_error(f"{field} cannot be compared with that value by {op}.")
 
     def test(value: Any) -> bool:
         if type(value) not in kinds:
             return False
-        if sign == "icontains":
+        if op == "icontains":
             return bool(wanted.casefold() in value.casefold())
-        return bool(wanted in value if sign == "contains" else ORDERINGS[sign](value, wanted))
+        return bool(wanted in value if op == "contains" else ORDERINGS[op](value, wanted))
 
-    return Decrypted(_reader(field), test)
-
-
-# mem0's filters, a tree of AND, OR and NOT over comparisons, as a condition on memories.
-
-MAX_DECRYPTED = 10_000
-MAX_CHARACTERS = 64_000
-MAX_COMPARISONS = 100
-MAX_VALUES = 1000
-MAX_LEVELS = 12
-
-_SYNONYMS = {"session_id": "run_id"}
+    return DecryptedCheck(_reader(field), test)
 
 
 @dataclass(frozen=True)
 class _Branch:
-    # NOT holds if none of its children does.
+    # NOT matches if none of its children does.
     kind: str
     children: Sequence["_Node"]
 
 
-_Node = _Branch | Q | Decrypted
+_Node = _Branch | Q | DecryptedCheck
 
 
 class _Parser:
@@ -201,47 +203,47 @@ class _Parser:
             parts = given if isinstance(given, list) and given else [given]
             return _Branch(name, [self.tree(part, level + 1) for part in parts])
         field = _SYNONYMS.get(name, name)
-        has_signs = isinstance(given, Mapping) and not given.keys().isdisjoint(OPERATORS)
-        is_nested = field.startswith(METADATA) and isinstance(given, Mapping) and not has_signs
+        has_operators = isinstance(given, Mapping) and not given.keys().isdisjoint(OPERATORS)
+        is_nested = field.startswith(METADATA) and isinstance(given, Mapping) and not has_operators
         if field == "metadata" or is_nested:
             return self.tree(given, level + 1, f"{field}.")
         if field not in FIELDS and not field.startswith(METADATA):
             raise filter_error(f"Unknown field {name[:50]}. Use {', '.join(FIELDS)}.")
         if not isinstance(given, Mapping):
-            usual = "icontains" if field == "keywords" and given != ANY else "eq"
-            given = {"in" if isinstance(given, list) else usual: given}
+            default_op = "icontains" if field == "keywords" and given != ANY else "eq"
+            given = {"in" if isinstance(given, list) else default_op: given}
         if not given:
             raise filter_error(f"{name} has no condition.")
         return _Branch("AND", [self._comparison(field, *each) for each in given.items()])
 
-    def _comparison(self, field: str, sign: str, value: Any) -> _Node:
+    def _comparison(self, field: str, op: str, value: Any) -> _Node:
         self.comparisons += 1
         if self.comparisons > MAX_COMPARISONS:
             raise filter_error(f"At most {MAX_COMPARISONS} comparisons: use `in` for a list.")
-        if sign not in OPERATORS:
-            raise filter_error(f"Unknown operator {sign[:50]}. Use {', '.join(OPERATORS)}.")
-        if sign in ("in", "nin") and not (isinstance(value, list) and len(value) <= MAX_VALUES):
-            raise filter_error(f"{sign} takes a list of at most {MAX_VALUES:,} values.")
+        if op not in OPERATORS:
+            raise filter_error(f"Unknown operator {op[:50]}. Use {', '.join(OPERATORS)}.")
+        if op in ("in", "nin") and not (isinstance(value, list) and len(value) <= MAX_VALUES):
+            raise filter_error(f"{op} takes a list of at most {MAX_VALUES:,} values.")
         try:
-            if sign not in ("eq", "ne", "in", "nin"):
-                return comparison_condition(field, sign, value)
-            values = value if sign in ("in", "nin") else [value]
+            if op not in ("eq", "ne", "in", "nin"):
+                return comparison_condition(field, op, value)
+            values = value if op in ("in", "nin") else [value]
             is_any = value == ANY
             node = presence_condition(field) if is_any else one_of(self.actor, field, values)
         except serializers.ValidationError as error:
             raise filter_error(f"{field}: {next(flat_errors(error.detail))[1]}") from None
-        return _Branch("NOT", [node]) if sign in ("ne", "nin") else node
+        return _Branch("NOT", [node]) if op in ("ne", "nin") else node
 
 
-def _checks(node: _Node) -> Iterator[Decrypted]:
-    if isinstance(node, Decrypted):
+def _checks(node: _Node) -> Iterator[DecryptedCheck]:
+    if isinstance(node, DecryptedCheck):
         yield node
     for child in node.children if isinstance(node, _Branch) else ():
         yield from _checks(child)
 
 
-def _as_q(node: _Node, decide: Callable[[Decrypted, bool], Q], negated: bool = False) -> Q:
-    if isinstance(node, Decrypted):
+def _as_q(node: _Node, decide: Callable[[DecryptedCheck, bool], Q], negated: bool = False) -> Q:
+    if isinstance(node, DecryptedCheck):
         return decide(node, negated)
     if isinstance(node, Q):
         return node
@@ -250,16 +252,18 @@ def _as_q(node: _Node, decide: Callable[[Decrypted, bool], Q], negated: bool = F
     return ~joined if node.kind == "NOT" else joined
 
 
-def _decrypt(actor: Actor, checks: Sequence[Decrypted], widest: Q) -> dict[Decrypted, list[UUID]]:
+def _decrypt(
+    actor: Actor, checks: Sequence[DecryptedCheck], widest: Q
+) -> dict[DecryptedCheck, list[UUID]]:
     candidates = visible_to(actor).filter(widest)
     if candidates[MAX_DECRYPTED:].exists():
         raise filter_error(
             f"This would decrypt more than {MAX_DECRYPTED:,} memories. "
             "Narrow it by an id, a date or an exact value."
         )
-    # What is masked for a key cannot be guessed at, letter by letter, through a filter.
+    # Mask the values first, so that a key cannot guess masked text letter by letter with filters.
     is_masked = masker_for(actor) is not None
-    passed: dict[Decrypted, list[UUID]] = {check: [] for check in checks}
+    passed: dict[DecryptedCheck, list[UUID]] = {check: [] for check in checks}
     for memory in with_names(candidates).iterator(500):
         if is_masked:  # whole, since a field's name can be what makes its value a secret
             memory.metadata = masked(actor, memory.metadata)
@@ -271,12 +275,13 @@ def _decrypt(actor: Actor, checks: Sequence[Decrypted], widest: Q) -> dict[Decry
 
 
 def condition_of(actor: Actor, filters: Any) -> Q:
-    spelt = json.dumps(filters, ensure_ascii=False)
-    if len(spelt) > MAX_CHARACTERS:
+    """Translate mem0's filters to a condition on memories."""
+    as_json = json.dumps(filters, ensure_ascii=False)
+    if len(as_json) > MAX_CHARACTERS:
         raise filter_error(f"At most {MAX_CHARACTERS:,} characters.")
-    check_storable(spelt)
+    check_storable(as_json)
     tree = _Parser(actor).tree(filters)
-    # With every comparison that needs decrypting taken in the memory's favour.
+    # The widest condition assumes that a memory passes every comparison that needs decrypting.
     widest = _as_q(tree, lambda _, negated: NOTHING if negated else EVERYTHING)
     if not (checks := list(_checks(tree))):
         return widest
@@ -286,7 +291,7 @@ def condition_of(actor: Actor, filters: Any) -> Q:
 
 
 def only_user(filters: Mapping[str, Any]) -> str | None:
-    """The user whom a valid filter plainly requires, if there is one."""
+    """Return the user that a valid filter explicitly requires, if there is one."""
     if isinstance(user := filters.get("user_id"), str) and user != ANY:
         return user
     parts = filters.get("AND", [])

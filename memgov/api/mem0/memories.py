@@ -60,15 +60,15 @@ from memgov.memories.visibility import get_memory, owned_by, visible_to, with_na
 from tenants.actors import Actor
 from tenants.ids import new_id
 
-# `add`, which is done when it answers, and its event for clients that poll anyway.
-
 ENTITIES = ("user_id", "agent_id", "run_id", "app_id")
 SUCCEEDED = "SUCCEEDED"
 _EVENTS = {Effect.CREATED: "ADD", Effect.UPDATED: "UPDATE"}
 
+MAX_PAGE_SIZE = 10_000
 
-class ChatMessage(MessageSerializer):
-    """As chat APIs write them: with further fields, and content that is null or in parts."""
+
+class ChatMessageSerializer(MessageSerializer):
+    """A message as chat APIs write it: with extra fields, and content that is null or in parts."""
 
     def to_internal_value(self, data: Any) -> Any:
         if isinstance(data, Mapping) and "content" in data:
@@ -88,21 +88,21 @@ class UnixTime(PastTime):
         return super().to_internal_value(unix_time(value) if type(value) in (int, float) else value)
 
 
-class Entities(Options):
+class EntitiesSerializer(Options):
     user_id = Name(required=False)
     agent_id = Name(required=False)
     run_id = Name(required=False)
     app_id = Name(required=False, max_length=APP_LENGTH)
 
 
-class Addition(Entities):
+class AddSerializer(EntitiesSerializer):
     unsupported = frozenset(
         {"agent_custom_instructions", "custom_categories", "custom_instructions", "enable_graph"}
         | {"excludes", "includes", "structured_data_schema"}
     )
 
-    messages = Items(child=ChatMessage(), max_length=MAX_MESSAGES, allow_empty=False)
-    filters = Entities(required=False)
+    messages = Items(child=ChatMessageSerializer(), max_length=MAX_MESSAGES, allow_empty=False)
+    filters = EntitiesSerializer(required=False)
     infer = serializers.BooleanField(default=True)
     metadata = Metadata(required=False)
     timestamp = UnixTime(required=False)
@@ -120,14 +120,14 @@ class Addition(Entities):
         return attrs
 
 
-def _write(actor: Actor, asked: Mapping[str, Any]) -> list[Written]:
-    if not (actor.subject_digest or actor.agent or asked.keys() & set(ENTITIES)):
+def _write(actor: Actor, data: Mapping[str, Any]) -> list[Written]:
+    if not (actor.subject_digest or actor.agent or data.keys() & set(ENTITIES)):
         raise InvalidError(f"Give at least one of {', '.join(ENTITIES)}.")
-    shared = fields_of(asked) | ({"created_at": asked["timestamp"]} if "timestamp" in asked else {})
-    if asked["infer"]:
-        return extract_memories(actor=actor, messages=asked["messages"], shared=shared)
-    said = [m["content"] for m in asked["messages"] if m["role"] not in ("system", "developer")]
-    drafts = [cast(Draft, {**shared, "content": text}) for text in said if text.strip()]
+    shared = fields_of(data) | ({"created_at": data["timestamp"]} if "timestamp" in data else {})
+    if data["infer"]:
+        return extract_memories(actor=actor, messages=data["messages"], shared=shared)
+    texts = [m["content"] for m in data["messages"] if m["role"] not in ("system", "developer")]
+    drafts = [cast(Draft, {**shared, "content": text}) for text in texts if text.strip()]
     return write_memories(actor=actor, drafts=drafts) if drafts else []
 
 
@@ -142,16 +142,21 @@ def _results(actor: Actor, events: Sequence[Sequence[str]]) -> list[Document]:
 
 
 def _event(actor: Actor, event_id: UUID, otherwise: Callable[[], Result]) -> list[list[str]]:
-    """Kept as a stored response, of ids alone, so it expires and is erased as those are."""
+    """Store or load an event.
+
+    It is a stored response of ids, so it expires and is erased as one.
+    """
     key = f"mem0 event {event_id}"
     return cast(list[list[str]], run_once(actor=actor, key=key, request=key, work=otherwise).body)
 
 
 class Add(Mem0View):
+    """mem0's `add`. It finishes before it responds, but records an event for clients that poll."""
+
     scopes = {"POST": WRITE}
 
     def post(self, request: Request) -> Response:
-        written, event_id = _write(self.actor, self.body(Addition)), new_id()
+        written, event_id = _write(self.actor, self.body(AddSerializer)), new_id()
         events = [[str(each.memory_id), _EVENTS.get(each.effect, "NONE")] for each in written]
         _event(self.actor, event_id, lambda: Result(200, events))
         results = _results(self.actor, events)
@@ -173,10 +178,7 @@ class Event(Mem0View):
         return Response({"id": str(id), "status": SUCCEEDED, "results": results})
 
 
-# Reading, changing, judging and deleting memories by their ids.
-
-
-class Update(Options):
+class UpdateSerializer(Options):
     unsupported = frozenset({"timestamp"})
 
     text = Text(max_length=MAX_CONTENT, required=False, source="content")
@@ -191,23 +193,23 @@ class Update(Options):
         return attrs
 
 
-class NamedUpdate(Update):
+class BatchUpdateItemSerializer(UpdateSerializer):
     memory_id = Id()
 
 
-class Updates(Options):
-    memories = Items(child=NamedUpdate(), max_length=MAX_BATCH, allow_empty=False)
+class BatchUpdateSerializer(Options):
+    memories = Items(child=BatchUpdateItemSerializer(), max_length=MAX_BATCH, allow_empty=False)
 
 
-class Named(Options):
+class MemoryIdSerializer(Options):
     memory_id = Id()
 
 
-class Deletions(Options):
-    memories = Items(child=Named(), max_length=MAX_BATCH, allow_empty=False)
+class BatchDeleteSerializer(Options):
+    memories = Items(child=MemoryIdSerializer(), max_length=MAX_BATCH, allow_empty=False)
 
 
-class Verdict(Named):
+class FeedbackSerializer(MemoryIdSerializer):
     feedback = Choice(["positive", "negative", "very_negative"], required=False)
     feedback_reason = Text(max_length=MAX_NOTE, allow_blank=True, required=False)
 
@@ -219,7 +221,7 @@ def _update(actor: Actor, memory_id: UUID, changes: Mapping[str, Any]) -> Memory
 
 
 def _superseded_by(actor: Actor, memory_id: UUID) -> set[UUID]:
-    """The statements that lost to it, and those that lost to them."""
+    """Return the memories that this one superseded, directly or through others."""
     superseded = visible_to(actor).filter(owned_by(actor), reason=Reason.SUPERSEDED)
     found: set[UUID] = set()
     winners = {memory_id}
@@ -243,14 +245,16 @@ class OneMemory(Mem0View):
 
     def put(self, request: Request, id: UUID) -> Response:
         return Response(
-            serialize_for_mem0(self.actor, [_update(self.actor, id, self.body(Update))])[0]
+            serialize_for_mem0(self.actor, [_update(self.actor, id, self.body(UpdateSerializer))])[
+                0
+            ]
         )
 
     def delete(self, request: Request, id: UUID) -> Response:
-        asked = request.query_params.get("delete_linked", "false").lower()
-        if asked not in ("true", "false"):
+        delete_linked = request.query_params.get("delete_linked", "false").lower()
+        if delete_linked not in ("true", "false"):
             raise InvalidError.of("delete_linked", "Give true or false.")
-        if asked == "true" and (linked := _superseded_by(self.actor, id)):
+        if delete_linked == "true" and (linked := _superseded_by(self.actor, id)):
             erasure = request_erasure(actor=self.actor, memories=[id, *linked])
         else:
             erasure = erase_memory(actor=self.actor, memory_id=id)
@@ -280,25 +284,25 @@ class History(Mem0View):
 
 
 class Batch(Mem0View):
-    """All or none."""
+    """Updates or deletes several memories atomically."""
 
     scopes = {"PUT": WRITE, "DELETE": ERASE}
 
     def put(self, request: Request) -> Response:
-        updates = self.body(Updates)["memories"]
+        updates = self.body(BatchUpdateSerializer)["memories"]
         for changes in updates:
             _update(self.actor, changes.pop("memory_id"), changes)
         return Response({"message": f"Successfully updated {len(updates)} memories"})
 
     def delete(self, request: Request) -> Response:
-        ids = sorted({each["memory_id"] for each in self.body(Deletions)["memories"]})
+        ids = sorted({each["memory_id"] for each in self.body(BatchDeleteSerializer)["memories"]})
         erasure = request_erasure(actor=self.actor, memories=ids)
         message = f"Successfully deleted {len(ids)} memories"
         return Response({"message": message, "erasure": str(erasure.pk)})
 
 
 def _recall_of(actor: Actor, memory: Memory) -> UUID:
-    """One that returned this memory alone, or the feedback would count others as ignored.
+    """Return a recall of this memory alone, so that feedback counts no others as ignored.
 
     It is reused until a search returns the memory again, so the same feedback counts once.
     """
@@ -313,39 +317,34 @@ class Feedback(Mem0View):
     scopes = {"POST": WRITE}
 
     def post(self, request: Request) -> Response:
-        said = self.body(Verdict)
-        if "feedback" not in said:
+        data = self.body(FeedbackSerializer)
+        if "feedback" not in data:
             raise UnsupportedError("memgov cannot take feedback back. Confirm the memory instead.")
-        memory, praised = get_memory(self.actor, said["memory_id"]), said["feedback"] == "positive"
+        memory, is_positive = (
+            get_memory(self.actor, data["memory_id"]),
+            data["feedback"] == "positive",
+        )
         recall_id, ids = _recall_of(self.actor, memory), [memory.pk]
-        used, wrong = (ids, []) if praised else ([], ids)
+        used, wrong = (ids, []) if is_positive else ([], ids)
         give_feedback(actor=self.actor, recall_id=recall_id, used=used, wrong=wrong)
         return Response(
             {
                 "id": str(recall_id),
                 "memory_id": str(memory.pk),
-                "feedback": said["feedback"].upper(),
-                "feedback_reason": said.get("feedback_reason"),
+                "feedback": data["feedback"].upper(),
+                "feedback_reason": data.get("feedback_reason"),
             }
         )
 
 
-# Users, agents, runs and apps, and deleting all of their memories.
-#
-# The client's `reset()` deletes every one of them in turn, and no server can tell that from
-# intent. So these deletions can be undone for as long as their backups last.
-
-MAX_PAGE_SIZE = 10_000
-
-
 def _entities(actor: Actor) -> Iterator[tuple[str, str]]:
     own = visible_to(actor).filter(owned_by(actor))
-    holders: dict[str, Iterable[Subject | Agent | Conversation]] = {
+    owners: dict[str, Iterable[Subject | Agent | Conversation]] = {
         "user": Subject.objects.filter(pk__in=own.values("subject")),
         "agent": Agent.objects.filter(pk__in=own.values("agent")),
         "run": Conversation.objects.filter(pk__in=own.values("conversation")),
     }
-    for kind, rows in holders.items():
+    for kind, rows in owners.items():
         yield from sorted((kind, row.name) for row in rows)
     # An app is part of its memories' task, so one memory of each task names them all.
     in_apps = own.filter(presence_condition("app_id")).order_by("task").distinct("task")
@@ -354,6 +353,11 @@ def _entities(actor: Actor) -> Iterator[tuple[str, str]]:
 
 
 def _delete(actor: Actor, condition: Q) -> Response:
+    """Delete the matching memories with backups, and erase them when the backups expire.
+
+    The client's `reset()` deletes every user, agent, run and app in turn, and the server cannot
+    tell that from intent. So these deletions can be undone.
+    """
     memories = visible_to(actor).filter(owned_by(actor), condition)
     count = discard_then_erase(actor=actor, memories=memories)
     message = (
@@ -363,8 +367,8 @@ def _delete(actor: Actor, condition: Q) -> Response:
     return Response({"message": message, "count": count})
 
 
-def _object(text: str) -> Any:
-    """The Python client puts a dict into the query as its repr()."""
+def _parse_object(text: str) -> Any:
+    """Parse a query parameter as JSON, or as a dict's repr(), which the Python client sends."""
     with suppress(InvalidError):
         return parse_json(text)
     with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
@@ -381,7 +385,7 @@ class EntityList(Mem0View):
     def get(self, request: Request) -> Response:
         actor, entities = self.actor, list(_entities(self.actor))
 
-        def show(part: slice) -> Any:
+        def serialize(part: slice) -> Any:
             return [
                 {"id": str(uuid5(actor.tenant.uid, f"{kind}/{name}")), "name": name, "type": kind}
                 for kind, name in masked(actor, [list(each) for each in entities[part]])
@@ -389,14 +393,14 @@ class EntityList(Mem0View):
 
         # The client reads only the first page, also to decide what `reset()` deletes.
         count = len(entities)
-        return Response(page_of(request, count, show, size=count or 1, largest=MAX_PAGE_SIZE))
+        return Response(page_of(request, count, serialize, size=count or 1, max_size=MAX_PAGE_SIZE))
 
 
 class OneEntity(Mem0View):
     scopes = {"DELETE": ERASE}
 
     def delete(self, request: Request, kind: str, name: str) -> Response:
-        """One with nothing left is no error: `reset()` comes to an agent after its users."""
+        """Delete an entity's memories. Having none is no error: `reset()` deletes users first."""
         if f"{kind}_id" not in ENTITIES:
             raise InvalidError.of("type", "Choose one of user, agent, run, app.")
         return _delete(self.actor, name_condition(self.actor, f"{kind}_id", [name]))
@@ -414,7 +418,7 @@ class DeleteAll(Mem0View):
             if name in ENTITIES:
                 parts.append({name: values if len(values) > 1 else values[0]})
             else:
-                objects = map(_object, values)
+                objects = map(_parse_object, values)
                 parts += objects if name == "filters" else ({name: each} for each in objects)
         if not parts:
             raise filter_error(f"Give at least one of {', '.join(ENTITIES)}.")

@@ -1,4 +1,4 @@
-"""`search` and `get_all`."""
+"""mem0's `search` and `get_all` routes."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -32,10 +32,10 @@ from memgov.search.query import MAX_LIMIT, MAX_QUERY_CHARACTERS, Hit, SearchQuer
 from tenants.actors import Actor
 
 MAX_OWNERS = 50
-PAGE_SIZE, MAX_PAGE = 100, 1000
+PAGE_SIZE, MAX_PAGE_SIZE = 100, 1000
 
 
-class Selection(Options):
+class GetAllSerializer(Options):
     unsupported = frozenset({"enable_graph", "filter_memories", "reference_date"})
 
     filters = serializers.DictField(required=False)
@@ -49,27 +49,27 @@ class Selection(Options):
     fields = Items(child=Name(), max_length=100, required=False)  # type: ignore[assignment]
 
 
-class Question(Selection):
+class SearchSerializer(GetAllSerializer):
     query = Text(max_length=MAX_QUERY_CHARACTERS)
     top_k = serializers.IntegerField(min_value=1, max_value=MAX_LIMIT, default=10)
     threshold = Share(default=0.0)
 
 
-def _selected(actor: Actor, asked: Mapping[str, Any]) -> Q:
-    if not (asked.get("filters") or actor.subject_digest):
+def _selected(actor: Actor, data: Mapping[str, Any]) -> Q:
+    if not (data.get("filters") or actor.subject_digest):
         raise filter_error('Say whose memories, as in {"user_id": "alice"}.')
-    parts = [asked["filters"]] if asked.get("filters") else [{"user_id": "*"}]
-    parts += [{name: asked[name]} for name in ("metadata", "categories") if asked.get(name)]
-    dates = {"gte": asked.get("start_date"), "lte": asked.get("end_date")}
-    parts += [{"created_at": {sign: day}} for sign, day in dates.items() if day]
+    parts = [data["filters"]] if data.get("filters") else [{"user_id": "*"}]
+    parts += [{name: data[name]} for name in ("metadata", "categories") if data.get(name)]
+    dates = {"gte": data.get("start_date"), "lte": data.get("end_date")}
+    parts += [{"created_at": {op: day}} for op, day in dates.items() if day]
     condition = condition_of(actor, {"AND": parts})
-    if asked["show_expired"]:
+    if data["show_expired"]:
         return condition
     return condition & ~Q(expiry_given=True, expires_at__lte=timezone.now())
 
 
 def _for_each_owner(actor: Actor, query: SearchQuery, where: Q) -> list[SearchQuery]:
-    """memgov searches one subject's index at a time, and a filter may span several."""
+    """Split a query into one for each owner that the filter matches. A search covers one index."""
     alone = Case(When(subject=None, then=F("conversation")))
     matching = visible_to(actor).filter(where).annotate(alone=alone)
     owners = list(matching.values_list("subject", "alone").distinct()[: MAX_OWNERS + 1])
@@ -85,10 +85,10 @@ def _for_each_owner(actor: Actor, query: SearchQuery, where: Q) -> list[SearchQu
 def _search_all(actor: Actor, queries: Sequence[SearchQuery], limit: int) -> Sequence[Hit]:
     if len(queries) == 1:
         return search(actor=actor, query=queries[0], expand=expand_hits).hits
-    answers = [
+    results_by_owner = [
         search(actor=actor, query=query, expand=expand_hits, record=False) for query in queries
     ]
-    found = {hit.memory.pk: hit for answer in answers for hit in answer.hits}
+    found = {hit.memory.pk: hit for result in results_by_owner for hit in result.hits}
     hits = sorted(found.values(), key=lambda hit: -hit.relevance)[:limit]
     by_subject: dict[str | None, list[Memory]] = defaultdict(list)
     for hit in hits:
@@ -102,23 +102,21 @@ class Search(Mem0View):
     scopes = {"POST": READ}
 
     def post(self, request: Request) -> Response:
-        actor, asked = self.actor, self.body(Question)
-        where = _selected(actor, asked)
+        actor, data = self.actor, self.body(SearchSerializer)
+        where = _selected(actor, data)
         query = SearchQuery(
-            text=asked["query"],
-            subject=only_user(asked.get("filters", {})),
-            limit=asked["top_k"],
+            text=data["query"],
+            subject=only_user(data.get("filters", {})),
+            limit=data["top_k"],
             where=where,
-            min_relevance=asked["threshold"],
-            include_superseded=asked.get("latest_only") is False,
+            min_relevance=data["threshold"],
+            include_superseded=data.get("latest_only") is False,
         )
         queries = [query] if query.subject else _for_each_owner(actor, query, where)
         hits = _search_all(actor, queries, query.limit)
         scores = {str(hit.memory.pk): round(hit.relevance, 4) for hit in hits}
         found = serialize_for_mem0(actor, [hit.memory for hit in hits])
-        results = [
-            select_fields(asked.get("fields"), d | {"score": scores[d["id"]]}) for d in found
-        ]
+        results = [select_fields(data.get("fields"), d | {"score": scores[d["id"]]}) for d in found]
         return Response({"results": results})
 
 
@@ -129,17 +127,19 @@ class GetAll(Mem0View):
         return PAGING
 
     def post(self, request: Request) -> Response:
-        actor, asked = self.actor, self.body(Selection)
-        # Agents put this list into prompts, so quarantine holds here as it does in a search.
-        rows = visible_to(actor).filter(_selected(actor, asked)).exclude(state=State.QUARANTINED)
-        if asked.get("latest_only"):
+        actor, data = self.actor, self.body(GetAllSerializer)
+        # Agents put this list into prompts, so it excludes quarantined memories, as a search does.
+        rows = visible_to(actor).filter(_selected(actor, data)).exclude(state=State.QUARANTINED)
+        if data.get("latest_only"):
             rows = rows.exclude(reason=Reason.SUPERSEDED)
 
-        def show(part: slice) -> Any:
+        def serialize(part: slice) -> Any:
             memories = list(with_names(rows).order_by("-created_at", "-id")[part])
             return [
-                select_fields(asked.get("fields"), each)
+                select_fields(data.get("fields"), each)
                 for each in serialize_for_mem0(actor, memories)
             ]
 
-        return Response(page_of(request, rows.count(), show, size=PAGE_SIZE, largest=MAX_PAGE))
+        return Response(
+            page_of(request, rows.count(), serialize, size=PAGE_SIZE, max_size=MAX_PAGE_SIZE)
+        )

@@ -1,3 +1,5 @@
+"""The URLs under /mem0, with the ping and error views."""
+
 from typing import Any
 
 from django.http import HttpRequest
@@ -16,7 +18,7 @@ class Ping(Mem0View):
     scopes = {"GET": Scope.values}
 
     def get(self, request: Request) -> Response:
-        """With no e-mail address: the client would send it to its makers."""
+        """Identify the tenant. It gives no e-mail address: the client would send that to mem0."""
         tenant = self.actor.tenant
         return Response({"status": "ok", "org_id": tenant.slug, "project_id": str(tenant.uid)})
 

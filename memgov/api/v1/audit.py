@@ -1,3 +1,5 @@
+"""Routes that list, export and verify the audit trail."""
+
 from collections.abc import Collection, Iterator
 from typing import Any
 
@@ -61,7 +63,7 @@ class Events(ListView):
     def rows(self) -> QuerySet[Event]:
         return Event.objects.all()
 
-    def show(self, page: list[Event]) -> Any:
+    def serialize_page(self, page: list[Event]) -> Any:
         return [event.document() for event in page]
 
 

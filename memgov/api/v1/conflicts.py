@@ -1,3 +1,5 @@
+"""Routes that list and resolve conflicts, and the serialization that other routes share."""
+
 from collections.abc import Callable, Sequence
 from typing import Any
 from uuid import UUID
@@ -60,7 +62,7 @@ def mask_for(actor: Actor) -> Callable[[str], str]:
 def serialize_conflicts(
     actor: Actor, conflicts: Sequence[Conflict], *, for_prompt: bool = False
 ) -> list[Document]:
-    """`for_prompt` also masks secrets, as a context does."""
+    """Serialize conflicts for the actor. `for_prompt` also masks secrets, as a context does."""
     redact = mask_for(actor)
 
     def mask(text: str) -> str:
@@ -108,7 +110,7 @@ class Conflicts(ListView):
     def rows(self) -> QuerySet[Conflict]:
         return with_memories(open_conflicts(self.actor))
 
-    def show(self, page: list[Any]) -> Any:
+    def serialize_page(self, page: list[Any]) -> Any:
         return serialize_conflicts(self.actor, page)
 
 

@@ -51,8 +51,8 @@ class ComplianceView(ApiView):
 
     tenant_statuses = (Tenant.Status.ACTIVE, Tenant.Status.SUSPENDED, Tenant.Status.CLOSING)
 
-    def remembered(self, body: Any) -> Any:
-        """What was typed into a request may name the subject, and must not outlive the erasure."""
+    def body_to_store(self, body: Any) -> Any:
+        """Blank the free text, which may name the subject and must not outlive the erasure."""
         return {name: "" if name in TYPED else value for name, value in body.items()}
 
 
@@ -199,7 +199,7 @@ class ErasurePreview(ComplianceView):
         body = self.body(ErasureTargetSerializer)
         return Response(asdict(requests.preview_erasure(actor=self.actor, **body)))
 
-    def remembered(self, body: Any) -> Any:
+    def body_to_store(self, body: Any) -> Any:
         return {**body, "names": []}
 
 
@@ -347,7 +347,7 @@ class Holds(ComplianceView, ListView):
         hold = place_hold(actor=self.actor, **self.body(PlaceHoldSerializer))
         return Response(PlacedHoldSerializer(hold, context={"actor": self.actor}).data, 201)
 
-    def remembered(self, body: Any) -> Any:
+    def body_to_store(self, body: Any) -> Any:
         """Leave out the similar names, which belong to other people."""
         return {**body, "warnings": body["warnings"][:1]}
 

@@ -113,8 +113,8 @@ class Simulate(ApiView):
     )
     def post(self, request: Request) -> Response:
         """It changes no memory and no policy. Poll /simulations/{id}."""
-        asked = {"changes": {}, **self.body(SimulateSerializer)}
-        return Response(SimulationSerializer(start_simulation(actor=self.actor, **asked)).data, 202)
+        data = {"changes": {}, **self.body(SimulateSerializer)}
+        return Response(SimulationSerializer(start_simulation(actor=self.actor, **data)).data, 202)
 
 
 @extend_schema_view(get=extend_schema(summary="List simulations, newest first"))
@@ -276,8 +276,8 @@ class StopExperiment(ApiView):
         responses=ExperimentSerializer,
     )
     def post(self, request: Request, id: UUID) -> Response:
-        asked = self.body(StopExperimentSerializer)
-        experiment = stop_experiment(actor=self.actor, experiment_id=id, **asked)
+        data = self.body(StopExperimentSerializer)
+        experiment = stop_experiment(actor=self.actor, experiment_id=id, **data)
         return Response(ExperimentSerializer(experiment).data)
 
 

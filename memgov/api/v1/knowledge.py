@@ -40,7 +40,7 @@ from memgov.memories.serialize import masker_for
 from memgov.memories.visibility import with_names
 from tenants.actors import Actor
 
-HIDDEN = "[redacted]"
+REDACTED = "[redacted]"
 
 
 class EntitySerializer(ResponseSerializer):
@@ -82,8 +82,11 @@ class CardQuerySerializer(ResponseSerializer):
     subject = Name(required=False, help_text="Answer 404 unless the card is this subject's.")
 
 
-def _mask_within(actor: Actor, memories: Iterable[UUID]) -> Callable[[str, UUID], str]:
-    """Masks a piece of a memory, which only the words around it may show to be a secret."""
+def _fragment_masker(actor: Actor, memories: Iterable[UUID]) -> Callable[[str, UUID], str]:
+    """Return a function that masks a fragment of a memory, such as an entity's name.
+
+    It checks the whole memory, because only the surrounding words may mark a fragment as a secret.
+    """
     masker = masker_for(actor)
     if masker is None:
         return lambda piece, memory_id: piece
@@ -93,7 +96,7 @@ def _mask_within(actor: Actor, memories: Iterable[UUID]) -> Callable[[str, UUID]
         text = texts.get(memory_id, piece)
         before, after = text.casefold(), masker.text(text).casefold()
         lost = any(word in before and word not in after for word in piece.casefold().split())
-        return HIDDEN if lost else masker.text(piece)
+        return REDACTED if lost else masker.text(piece)
 
     return mask
 
@@ -108,8 +111,8 @@ class Entities(ListView):
     def rows(self) -> QuerySet[Fact]:
         return facts_seen_by(self.actor).select_related("memory__subject").distinct("entity")
 
-    def show(self, page: list[Any]) -> Any:
-        mask = _mask_within(self.actor, [fact.memory_id for fact in page])
+    def serialize_page(self, page: list[Any]) -> Any:
+        mask = _fragment_masker(self.actor, [fact.memory_id for fact in page])
         return [
             {
                 "id": str(fact.entity),
@@ -133,14 +136,14 @@ class OneEntity(ApiView):
     )
     def get(self, request: Request, id: UUID) -> Response:
         """Reading a card is no access."""
-        asked = CardQuerySerializer().run_validation(request.query_params.dict())
-        card = card_of(self.actor, id, hops=asked["hops"])
+        params = CardQuerySerializer().run_validation(request.query_params.dict())
+        card = card_of(self.actor, id, hops=params["hops"])
         latest = card.facts[0][1]
         subject = latest.subject.name if latest.subject else None
-        if subject and asked.get("subject", subject) != subject:
+        if subject and params.get("subject", subject) != subject:
             raise NotFoundError(f"There is no entity {id}.")
         sources = [*(m.pk for _, m in card.facts), *(each.memory_id for each in card.edges)]
-        mask = _mask_within(self.actor, [*sources, *(n.memory_id for n in card.neighbours)])
+        mask = _fragment_masker(self.actor, [*sources, *(n.memory_id for n in card.neighbours)])
         whole = mask_for(self.actor)
         facts = [
             {
@@ -171,9 +174,6 @@ class OneEntity(ApiView):
                 "truncated": card.truncated,
             }
         )
-
-
-# Promotion to knowledge, and consolidation.
 
 
 @extend_schema_view(get=extend_schema(summary="List the memories that were approved as knowledge"))

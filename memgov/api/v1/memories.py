@@ -109,7 +109,7 @@ class MemoryListView(ListView):
     def rows(self) -> QuerySet[Memory]:
         return with_names(visible_to(self.actor))
 
-    def show(self, page: list[Any]) -> Any:
+    def serialize_page(self, page: list[Any]) -> Any:
         return with_conflict_flags(self.actor, serialize_memories(self.actor, page))
 
 
@@ -195,9 +195,6 @@ class Rollback(ApiView):
         return Response(_document(self.actor, memory))
 
 
-# Moving one memory through its life, and asking where it stands.
-
-
 class MemoryAction(ApiView):
     scopes = {"POST": WRITE_OR_ADMIN}
 
@@ -211,36 +208,36 @@ class MemoryAction(ApiView):
         )
 
 
-def _described(summary: str) -> Any:
+def _with_summary(summary: str) -> Any:
     schema = extend_schema(summary=summary, request=NoteSerializer, responses=MemorySerializer)
     return extend_schema_view(post=schema)
 
 
-@_described("Delete a memory, with a backup")
+@_with_summary("Delete a memory, with a backup")
 class Discard(MemoryAction):
     def act(self, memory_id: UUID, note: str) -> None:
         discard_memories(actor=self.actor, ids=[memory_id], note=note)
 
 
-@_described("Make a memory active again, from its backup or from any other state")
+@_with_summary("Make a memory active again, from its backup or from any other state")
 class Restore(MemoryAction):
     def act(self, memory_id: UUID, note: str) -> None:
         restore_memories(actor=self.actor, ids=[memory_id], note=note)
 
 
-@_described("Move a memory to the archive")
+@_with_summary("Move a memory to the archive")
 class Archive(MemoryAction):
     def act(self, memory_id: UUID, note: str) -> None:
         archive_memories(actor=self.actor, ids=[memory_id], note=note)
 
 
-@_described("Keep a memory out of every search until it is restored")
+@_with_summary("Keep a memory out of every search until it is restored")
 class Quarantine(MemoryAction):
     def act(self, memory_id: UUID, note: str) -> None:
         quarantine_memories(actor=self.actor, ids=[memory_id], note=note)
 
 
-@_described("Say that a memory still holds")
+@_with_summary("Say that a memory still holds")
 class Confirm(MemoryAction):
     def act(self, memory_id: UUID, note: str) -> None:
         confirm_memory(actor=self.actor, memory_id=memory_id, note=note)
@@ -288,28 +285,28 @@ class Explain(ApiView):
     )
     def get(self, request: Request, id: UUID) -> Response:
         """It also answers for a deleted memory, for as long as its backup lasts."""
-        told = explain(actor=self.actor, memory_id=id)
-        memory, policy = told.memory, told.policy
-        state, reason = memory.effective_state(told.at)
-        answer = {
+        explanation = explain(actor=self.actor, memory_id=id)
+        memory, policy = explanation.memory, explanation.policy
+        state, reason = memory.effective_state(explanation.at)
+        data = {
             "memory": memory.pk,
             "state": state,
             "reason": reason or None,
-            "score": told.assessment.score,
+            "score": explanation.assessment.score,
             "weights": {"alpha": policy.alpha, "beta": policy.beta, "gamma": policy.gamma},
             "importance_reasons": memory.importance_reasons,
             "tasks": memory.tasks_served,
             "references": memory.reference_count,
-            "last_accessed_at": told.assessment.accessed_at,
-            "guards": told.assessment.guards,
+            "last_accessed_at": explanation.assessment.accessed_at,
+            "guards": explanation.assessment.guards,
             "policy_version": policy.version,
-            "next": told.next,
+            "next": explanation.next,
             "history": [
                 {**vars(event), "note": note and masked(self.actor, note)}
-                for event, note in visible_history(self.actor, memory, told.history)
+                for event, note in visible_history(self.actor, memory, explanation.history)
             ],
         }
-        return Response(ForecastSerializer(answer).data)
+        return Response(ForecastSerializer(data).data)
 
 
 class WhosePartSerializer(StrictSerializer):

@@ -287,7 +287,7 @@ def _selected(body: dict[str, Any]) -> list[UUID]:
     return list(matching.order_by("value", "id").values_list("pk", flat=True)[:MAX_ITEMS])
 
 
-def _answer(outcome: Outcome) -> Response:
+def _outcome_response(outcome: Outcome) -> Response:
     return Response(OutcomeSerializer(outcome).data)
 
 
@@ -312,7 +312,7 @@ class Decisions(ApiView):
         """Carried out at once. An item that was used, edited, protected or held since is stale."""
         body = self.body(DecisionSerializer)
         item_ids = _selected(body)
-        return _answer(decide(actor=self.actor, item_ids=item_ids, **body))
+        return _outcome_response(decide(actor=self.actor, item_ids=item_ids, **body))
 
 
 class Assignments(ApiView):
@@ -325,7 +325,9 @@ class Assignments(ApiView):
     )
     def post(self, request: Request) -> Response:
         body = self.body(AssignmentSerializer)
-        return _answer(assign(actor=self.actor, item_ids=_selected(body), email=body["reviewer"]))
+        return _outcome_response(
+            assign(actor=self.actor, item_ids=_selected(body), email=body["reviewer"])
+        )
 
 
 class BackupSerializer(ResponseSerializer):

@@ -46,6 +46,11 @@ from memgov.memories.visibility import get_memories, uncertain
 from memgov.search.pipeline import search
 from memgov.search.query import MAX_LIMIT, MAX_QUERY_CHARACTERS, SearchQuery
 
+DEFAULT_TOKENS = 1000
+MAX_TOKENS = 100_000
+MAX_MESSAGES = 200
+MAX_EXTRACTED_CHARACTERS = 100_000
+
 
 class SearchSerializer(StrictSerializer):
     query = Text(max_length=MAX_QUERY_CHARACTERS, source="text")
@@ -104,18 +109,10 @@ class Search(ApiView):
         found = search(actor=self.actor, query=SearchQuery(**given), expand=expand_hits)
         documents = serialize_memories(self.actor, found.memories, accesses=False)
         results = found.with_relevance(documents, explain=explain)
-        answer = {"recall_id": str(found.recall_id), "results": results}
+        recall = {"recall_id": str(found.recall_id), "results": results}
         if found.disputed and (conflicts := flag_conflicts(self.actor, results)):
-            answer["conflicts"] = conflicts
-        return Response(answer)
-
-
-# The two ends of an agent's turn: what it should know, and what it should remember.
-
-DEFAULT_TOKENS = 1000
-MAX_TOKENS = 100_000
-MAX_MESSAGES = 200
-MAX_EXTRACTED_CHARACTERS = 100_000
+            recall["conflicts"] = conflicts
+        return Response(recall)
 
 
 class ContextRequestSerializer(StrictSerializer):
@@ -144,9 +141,9 @@ class Context(ApiView):
         responses=ContextSerializer,
     )
     def post(self, request: Request) -> Response:
-        asked = self.body(ContextRequestSerializer)
-        asked["query"] = asked["query"] or ""
-        context = build_context(actor=self.actor, mask=mask_for(self.actor), **asked)
+        data = self.body(ContextRequestSerializer)
+        data["query"] = data["query"] or ""
+        context = build_context(actor=self.actor, mask=mask_for(self.actor), **data)
         return Response(
             {
                 "text": context.text,
@@ -239,8 +236,8 @@ class Feedback(ApiView):
     )
     def post(self, request: Request) -> Response:
         """What the recall returned and the feedback does not name was ignored."""
-        counted = give_feedback(actor=self.actor, **self.body(FeedbackSerializer))
-        return Response(CountedSerializer(counted).data)
+        result = give_feedback(actor=self.actor, **self.body(FeedbackSerializer))
+        return Response(CountedSerializer(result).data)
 
 
 @extend_schema_view(get=extend_schema(summary="List the memories that wait for verification"))

@@ -18,8 +18,6 @@ from memgov.memories.value import Score
 from tenants.actors import Actor
 from tenants.roles import Scope
 
-# What several routes answer with.
-
 READ = (Scope.READ,)
 WRITE = (Scope.WRITE,)
 ADMIN = (Scope.ADMIN,)
@@ -89,11 +87,8 @@ class NoteSerializer(StrictSerializer):
 
 
 def serialize_memories(actor: Actor, memories: Sequence[Memory], **options: Any) -> list[Document]:
-    """Every memory that leaves through the API passes here."""
+    """Serialize and mask memories for the actor. Every memory in an API response passes here."""
     return redacted(actor, serialize_for(actor, memories, **options))
-
-
-# One decision on many things that wait in an inbox.
 
 
 class DecidedSerializer(ResponseSerializer):
@@ -107,7 +102,7 @@ class DecisionsView(ApiView):
     decision_serializer: ClassVar[type[NoteSerializer]]
 
     def decide(self, ids: set[UUID], decision: str, note: str) -> int:
-        """Count those to which it was applied."""
+        """Apply the decision, and return the number of items that it was applied to."""
         raise NotImplementedError
 
     def post(self, request: Request) -> Response:

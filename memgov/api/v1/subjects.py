@@ -23,6 +23,8 @@ from memgov.memories.visibility import visible_to
 from tenants.actors import Actor
 from tenants.roles import Scope
 
+GOVERN = (Scope.ERASE, Scope.ADMIN)
+
 
 class ConsentSerializer(StrictSerializer):
     from_agent = Name(help_text="Whose memories of the subject are shared.")
@@ -37,9 +39,6 @@ class ConsentSerializer(StrictSerializer):
     # Accepted, so that a list that was read can be changed and sent back.
     given_at = Time(required=False, help_text="Set by memgov.")
     given_by = Name(required=False, help_text="Set by memgov.")
-
-
-GOVERN = (Scope.ERASE, Scope.ADMIN)
 
 
 class SubjectChangesSerializer(NoteSerializer):
@@ -67,19 +66,19 @@ class SubjectSerializer(ResponseSerializer):
     created_at = Time()
 
 
-def _shown(actor: Actor, subject: Subject) -> Response:
+def _subject_response(actor: Actor, subject: Subject) -> Response:
     aliases, consents = aliases_of(subject), consents_of(subject)
     if actor.agent:
         # A consent covers one name, so an agent learns no other.
         aliases = []
         consents = [c for c in consents if actor.agent in (c["from_agent"], c["to_agent"])]
-    facts = {
+    data = {
         **vars(subject),
         "aliases": masked(actor, aliases),
         "consents": consents,
         "memories": visible_to(actor).filter(subject=subject).count(),
     }
-    return Response(SubjectSerializer(facts).data)
+    return Response(SubjectSerializer(data).data)
 
 
 class OneSubject(ComplianceView):
@@ -87,7 +86,7 @@ class OneSubject(ComplianceView):
 
     @extend_schema(summary="Read a subject", responses=SubjectSerializer)
     def get(self, request: Request, name: str) -> Response:
-        return _shown(self.actor, get_subject(self.actor, name))
+        return _subject_response(self.actor, get_subject(self.actor, name))
 
     @extend_schema(
         summary="Set a subject's aliases, restriction or consents",
@@ -104,7 +103,7 @@ class OneSubject(ComplianceView):
         if "restricted" in changes:
             restricted, note = changes["restricted"], changes["note"]
             subject = set_restriction(actor=actor, name=name, restricted=restricted, note=note)
-        return _shown(actor, subject)
+        return _subject_response(actor, subject)
 
 
 class SubjectExport(ComplianceView):
@@ -121,9 +120,6 @@ class SubjectExport(ComplianceView):
             content_type=MEDIA_TYPE,
             headers={"Content-Disposition": 'attachment; filename="subject.jsonl"'},
         )
-
-
-# A name may have slashes in it.
 
 
 # Reviewing what a subject's access export withholds.
@@ -180,6 +176,3 @@ class ReleaseWithheldItem(ComplianceView):
     def post(self, request: Request, name: str, id: UUID) -> Response:
         release_item(actor=self.actor, name=name, item_id=id, **self.body(ExportReleaseSerializer))
         return Response({"released": True})
-
-
-# They come before the routes of `subjects`, whose names may have slashes in them.

@@ -25,7 +25,7 @@ from memgov.notifications.notices.notify import dismiss_notices
 from tenants.models import ApiKey, Membership, Tenant
 from tenants.roles import Role, Scope
 
-# A tenant's keys and members.
+OPEN_OR_CLOSING = (Tenant.Status.ACTIVE, Tenant.Status.CLOSING)
 
 
 class NewKeySerializer(StrictSerializer):
@@ -79,7 +79,7 @@ class Keys(ListView):
     def rows(self) -> QuerySet[ApiKey]:
         return self.actor.tenant.api_keys.all()
 
-    def remembered(self, body: Any) -> Any:
+    def body_to_store(self, body: Any) -> Any:
         return {**body, "api_key": None}
 
     @extend_schema(
@@ -162,9 +162,6 @@ class Dismiss(ApiView):
         raise NotFoundError(f"There is no notice {id}.")
 
 
-OPEN_OR_CLOSING = (Tenant.Status.ACTIVE, Tenant.Status.CLOSING)
-
-
 class BeginClosingSerializer(StrictSerializer):
     confirm = Name(help_text="The tenant's slug.")
     days = serializers.IntegerField(
@@ -184,7 +181,7 @@ class Closing(ApiView):
 
     @extend_schema(summary="Is the tenant closing?", responses=ClosingSerializer)
     def get(self, request: Request) -> Response:
-        return self._standing()
+        return self._status_response()
 
     @extend_schema(
         summary="Begin to close the tenant",
@@ -197,18 +194,18 @@ class Closing(ApiView):
         if body["confirm"] != self.actor.tenant.slug:
             raise InvalidError.of("confirm", "Give this tenant's slug.")
         close.begin_closing(actor=self.actor, days=body["days"])
-        return self._standing()
+        return self._status_response()
 
     @extend_schema(summary="Cancel the closing", responses={200: ClosingSerializer})
     def delete(self, request: Request) -> Response:
         close.cancel_closing(actor=self.actor)
-        return self._standing()
+        return self._status_response()
 
-    def _standing(self) -> Response:
+    def _status_response(self) -> Response:
         tenant = self.actor.tenant
         closure = close.closure_of(tenant)
-        answer = {"status": tenant.status, "destroy_at": closure and closure.destroy_at}
-        return Response(ClosingSerializer({**answer, "held": close.is_held(tenant)}).data)
+        data = {"status": tenant.status, "destroy_at": closure and closure.destroy_at}
+        return Response(ClosingSerializer({**data, "held": close.is_held(tenant)}).data)
 
 
 class TenantExport(ApiView):

@@ -91,6 +91,7 @@ urlpatterns = [
     path("holds/<uuid:id>", erasures.OneHold.as_view()),
     path("holds/<uuid:id>/export", erasures.HoldExport.as_view()),
     path("holds/<uuid:id>/release", erasures.ReleaseHold.as_view()),
+    # A name may contain slashes, so the longer routes must come first.
     path("subjects/<path:name>/export/withheld", subjects.WithheldItems.as_view()),
     path(
         "subjects/<path:name>/export/withheld/<uuid:id>/release",

@@ -1,3 +1,5 @@
+"""Routes that manage webhooks and their deliveries."""
+
 from typing import Any
 from uuid import UUID
 
@@ -60,7 +62,7 @@ class DeliverySerializer(ResponseSerializer):
 
 
 class ShowsSecret(ApiView):
-    def remembered(self, body: Any) -> Any:
+    def body_to_store(self, body: Any) -> Any:
         return {**body, "secret": None}
 
 

@@ -16,7 +16,7 @@ from memgov.core.errors import InvalidError
 from memgov.core.inputs import parse_json
 from memgov.ingest.imports.records import quoted
 
-# Dates as people write them. The order of day and month is settled for the whole file.
+# The possible orders of day, month and year. One order applies to the whole file.
 
 ORDERS = ("dmy", "mdy", "ymd")
 MAX_DATE_LENGTH = 60
@@ -26,26 +26,38 @@ _HAN = re.compile(r"(\d{4}) ?[年.] ?(\d{1,2}) ?[月.] ?(\d{1,2}) ?日?")
 _UNIX = re.compile(r"(\d{9,10}(\.\d+)?)|(\d{12,13})")
 # dateutil reads GMT+2 as POSIX does: two hours behind.
 _ZONE_BEFORE_OFFSET = re.compile(r"(GMT|UTC) ?(?=[+-]\d)", re.IGNORECASE)
-_SHOWS_ORDER = re.compile(
+_UNAMBIGUOUS_ORDER = re.compile(
     r"^\d{4}\D|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", re.IGNORECASE
 )
 _DEFAULTS = [datetime(2000, 1, 1), datetime(2004, 3, 3)]  # noqa: DTZ001
 
+TIMES = ("created_at", "expires_at")
 
-def _readings(text: str) -> dict[str, date]:
-    """The day that a date such as 03/04/2026 is in each order that fits it."""
-    readings = {}
+_MISSING_VALUES = {"null", "none", "nan", "nat", "n/a", "na", "-", "–", "—", "\\n"}
+_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!"}
+_FLAGS = dict.fromkeys(["true", "yes", "y", "1", "x", "wahr", "ja", "vrai", "oui", "是"], True)
+_FLAGS |= dict.fromkeys(["false", "no", "n", "0", "falsch", "nein", "faux", "non", "否"], False)
+_LIST_SEPARATOR = re.compile(r"[,;|\n，；、]")
+
+# In these fields "None" may be real text or a name. Dropping a subject would show the memory to
+# every user.
+_VERBATIM = ("content", "subject")
+
+
+def _interpretations(text: str) -> dict[str, date]:
+    """Return the day that a date such as 03/04/2026 means in each order that fits it."""
+    by_order = {}
     if match := _NUMERIC.match(text):
         for order in ORDERS[:2] if len(match[4]) == 4 else ORDERS:
             part = dict(zip(order, map(int, match.group(1, 3, 4)), strict=True))
             # As spreadsheets read a year of two digits.
             century = 0 if part["y"] > 99 else 2000 if part["y"] < 50 else 1900
             with suppress(ValueError):
-                readings[order] = date(century + part["y"], part["m"], part["d"])
-    return readings
+                by_order[order] = date(century + part["y"], part["m"], part["d"])
+    return by_order
 
 
-def _spelt_out(day: date) -> str:
+def _format_day(day: date) -> str:
     # Translators: a date in the format of Django's `date` filter.
     return dateformat.format(day, gettext("j F Y"))
 
@@ -55,33 +67,38 @@ def _on_line(text: str, line: int) -> str:
 
 
 def detect_date_order(dates: Iterable[tuple[int, str]], chosen: str) -> str:
-    """The one order that fits every date, given with its line. It reads them all."""
-    orders, settled_by, all_dotted = set(ORDERS), "", True
+    """Return the one order that fits every date, or raise InvalidError.
+
+    `dates` holds (line, text) pairs. It is always consumed to the end.
+    """
+    orders, decided_by, all_dotted = set(ORDERS), "", True
     examples: dict[frozenset[str], tuple[int, str]] = {}
     for line, text in dates:
-        if chosen or not (readings := _readings(text)):
+        if chosen or not (by_order := _interpretations(text)):
             continue
         all_dotted &= "." in text[:3]
-        if not orders & readings.keys():
+        if not orders & by_order.keys():
             raise InvalidError.of(
                 "date_order",
                 gettext(
                     "%(one)s and %(other)s put day and month in different orders. Write them "
                     "alike, as 2026-04-03."
                 )
-                % {"one": settled_by, "other": _on_line(text, line)},
+                % {"one": decided_by, "other": _on_line(text, line)},
             )
-        if orders - readings.keys():
-            orders, settled_by = orders & readings.keys(), _on_line(text, line)
-        for one in readings:
-            for other in (other for other in readings if readings[other] != readings[one]):
+        if orders - by_order.keys():
+            orders, decided_by = orders & by_order.keys(), _on_line(text, line)
+        for one in by_order:
+            for other in (other for other in by_order if by_order[other] != by_order[one]):
                 examples.setdefault(frozenset((one, other)), (line, text))
-    # Those who write 03.04.2026 put the day first.
+    # Locales that write 03.04.2026 put the day first.
     if not chosen and all_dotted and "dmy" in orders:
         return "dmy"
-    if unsettled := [example for pair, example in examples.items() if pair <= orders]:
-        line, text = min(unsettled)
-        days = [f"{o} ({_spelt_out(day)})" for o, day in _readings(text).items() if o in orders]
+    if ambiguous := [example for pair, example in examples.items() if pair <= orders]:
+        line, text = min(ambiguous)
+        days = [
+            f"{o} ({_format_day(day)})" for o, day in _interpretations(text).items() if o in orders
+        ]
         raise InvalidError.of(
             "date_order",
             gettext("The date %(text)s on line %(line)s is ambiguous. Choose %(orders)s.")
@@ -103,12 +120,12 @@ def _parse(text: str, order: str) -> datetime:
     if unix := _UNIX.fullmatch(text):
         return datetime.fromtimestamp(float(text) / (1000 if unix[3] else 1), UTC)
     if numeric := _NUMERIC.match(text):
-        text = f"{_readings(text)[order]}{text[numeric.end() :]}"
+        text = f"{_interpretations(text)[order]}{text[numeric.end() :]}"
     with suppress(ValueError):
         return datetime.fromisoformat(text)
     text = _ZONE_BEFORE_OFFSET.sub("", _HAN.sub(r"\1-\2-\3 ", text))
     # Without a month's name or the year first, dateutil would guess the order.
-    if len(text) > MAX_DATE_LENGTH or not _SHOWS_ORDER.search(text):
+    if len(text) > MAX_DATE_LENGTH or not _UNAMBIGUOUS_ORDER.search(text):
         raise ValueError
     # It also fills in what is missing, which shows as a difference between two defaults.
     (at,) = {parser.parse(text, default=default, tzinfos=_zone) for default in _DEFAULTS}
@@ -116,7 +133,7 @@ def _parse(text: str, order: str) -> datetime:
 
 
 def read_time(text: str, order: str) -> str:
-    """As ISO 8601."""
+    """Parse a cell's date and time, and return it in ISO 8601."""
     try:
         return _parse(text, order).isoformat()
     except (ValueError, KeyError, ArithmeticError):
@@ -132,18 +149,8 @@ def read_time(text: str, order: str) -> str:
         raise InvalidError(gettext("This is no date. Write it as 2026-04-03 09:30.")) from None
 
 
-# The text of a cell as a field's value. What cannot be read is left for the draft's checks.
-
-TIMES = ("created_at", "expires_at")
-
-_NOTHING = {"null", "none", "nan", "nat", "n/a", "na", "-", "–", "—", "\\n"}
-_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!"}
-_FLAGS = dict.fromkeys(["true", "yes", "y", "1", "x", "wahr", "ja", "vrai", "oui", "是"], True)
-_FLAGS |= dict.fromkeys(["false", "no", "n", "0", "falsch", "nein", "faux", "non", "否"], False)
-_LIST_SEPARATOR = re.compile(r"[,;|\n，；、]")
-
-
 def _share(text: str) -> Any:
+    """Parse a share such as 0,5 or 50%. Other text is left for the draft's validation to reject."""
     # It is at most 1, so a comma never separates thousands.
     number = normalize("NFKC", text).replace(",", ".")
     try:
@@ -184,14 +191,12 @@ READERS: dict[str, Callable[[str], Any]] = {
     "metadata": parse_json,
     "usage": parse_json,
 }
-# "None" may be what somebody said, or their name. A subject that is dropped reaches everyone.
-_VERBATIM = ("content", "subject")
 
 
 def is_missing(name: str, text: str) -> bool:
-    return not text or (name not in _VERBATIM and text.casefold() in _NOTHING)
+    return not text or (name not in _VERBATIM and text.casefold() in _MISSING_VALUES)
 
 
 def is_error(text: str) -> bool:
-    """What a formula left when it failed."""
+    """Return whether the text is the error value of a failed formula, such as #N/A."""
     return text in _ERRORS

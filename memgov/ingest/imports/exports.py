@@ -42,9 +42,8 @@ from memgov.text.analysis import Analysis
 from tenants.actors import Actor
 from tenants.scope import locked, tenant_scope
 
-# Restores the rows of a memgov export, which keep their ids, states and history.
-#
-# Unlike a write, this merges no duplicates and supersedes nothing: two exported memories stay two.
+MAX_ALIASES = 100
+NOTE = "Imported."
 
 
 def restore_exported(
@@ -55,7 +54,10 @@ def restore_exported(
     analyses: Mapping[str, Analysis],
     embedded: Embedded,
 ) -> list[Written]:
-    """Store exported memories, all or none. Results and errors are those of `write_memories`."""
+    """Store exported memories atomically. Results and errors are those of `write_memories`.
+
+    Unlike a write, this merges no duplicates and supersedes nothing.
+    """
     with tenant_scope(actor.tenant):
         items = _classify(actor, apply_key_defaults(actor, drafts), analyses)
         drafts = [item.draft for item in items]
@@ -137,19 +139,13 @@ def _merge(actor: Actor, item: Item, embedded: Embedded) -> Written:
     return merge(actor, item, embedded)
 
 
-# What an export says of a subject apart from memories: aliases, a restriction and consents.
-
-MAX_ALIASES = 100
-NOTE = "Imported."
-
-
 class _Consent(serializers.Serializer[Any]):
     from_agent = Name()
     to_agent = Name()
 
 
 class _Record(serializers.Serializer[Any]):
-    """Not strict: the rest of it, such as facts and recalls, is derived or is history."""
+    """An exported subject. Other fields, such as facts and recalls, are derived or are history."""
 
     name = Name()
     created_at = Time()
@@ -163,24 +159,28 @@ class _Line(serializers.Serializer[Any]):
 
 
 def restore_subject(*, actor: Actor, exported: Any) -> None:
-    """An old export lifts no restriction, and gives no consent for one who has revoked any."""
+    """Restore an exported subject's aliases, restriction and consents.
+
+    The export may be old, so it lifts no restriction, and gives no consent for a subject who has
+    revoked any.
+    """
     try:
-        said = _Line().run_validation({"subject_record": exported})["subject_record"]
+        validated = _Line().run_validation({"subject_record": exported})["subject_record"]
     except serializers.ValidationError as error:
         raise to_service_error(error) from None
-    name = said["name"]
+    name = validated["name"]
     with locked(actor.tenant):
-        erased = erased_subjects([name, *said["aliases"]])
-        barred = {each for each, at in erased.items() if said["created_at"] < at}
-        if name in barred:
+        erased = erased_subjects([name, *validated["aliases"]])
+        erased_names = {each for each, at in erased.items() if validated["created_at"] < at}
+        if name in erased_names:
             raise GoneError("This is from before the erasure of a subject that it names.")
-        aliases = [alias for alias in said["aliases"] if alias not in barred]
-        if not (aliases or said["restricted"] or said["consents"]):
+        aliases = [alias for alias in validated["aliases"] if alias not in erased_names]
+        if not (aliases or validated["restricted"] or validated["consents"]):
             return
         subject = ensure_subject(actor=actor, name=name)
         set_aliases(actor=actor, name=name, aliases=[*aliases_of(subject), *aliases])
-        if said["restricted"] and not subject.restricted:
+        if validated["restricted"] and not subject.restricted:
             set_restriction(actor=actor, name=name, restricted=True, note=NOTE, imported=True)
         revoked = Event.objects.filter(subject_digest=subject.digest, action="consent.revoked")
-        for consent in () if revoked.exists() else said["consents"]:
+        for consent in () if revoked.exists() else validated["consents"]:
             give_consent(actor=actor, subject=subject, note=NOTE, **consent)

@@ -24,10 +24,12 @@ from memgov.ingest.imports.tables import (
     tidy_row,
 )
 
-# CSV, with whichever separator makes sense of its header.
-
 SEPARATORS = ",;\t|"
 _UNDECODED = re.compile("[\udc80-\udcff]")
+
+_ZIP, _OLD_OFFICE = b"PK\3\4", b"\xd0\xcf\x11\xe0"
+_JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
+_SNIFF_LENGTH = 64 * 1024
 
 
 def _lines(file: IO[str]) -> Iterator[str]:
@@ -75,7 +77,10 @@ def _rows(file: IO[str], separator: str) -> Iterator[Row]:
 
 
 def _is_title(header: Row, rows: Sequence[Row]) -> bool:
-    """Whether it stands alone above rows that each look uncut. Prose has a space after a comma."""
+    """Return whether the header is a lone title above rows that another separator would split.
+
+    A separator followed by a space is taken as prose.
+    """
     below = [row.cells[0] for row in rows if row.line > header.line]
     cuts = [re.compile(re.escape(separator) + "(?! )") for separator in SEPARATORS]
     return (
@@ -85,8 +90,8 @@ def _is_title(header: Row, rows: Sequence[Row]) -> bool:
     )
 
 
-def _fit(file: IO[str], chosen: Collection[str], separator: str) -> tuple[int, ...]:
-    """How many headings it reveals, then how well the rows line up under them, then its width."""
+def _separator_score(file: IO[str], chosen: Collection[str], separator: str) -> tuple[int, ...]:
+    """Score a separator by the headings that it finds, then by row alignment, then by width."""
     rows: list[Row] = []
     with suppress(InvalidError):
         rows.extend(islice(_rows(file, separator), HEADER_WITHIN))
@@ -95,27 +100,21 @@ def _fit(file: IO[str], chosen: Collection[str], separator: str) -> tuple[int, .
     # "Notes;;;" is a title that was split at the wrong separator.
     headings = [cell for cell in header if not cell.endswith(tuple(SEPARATORS))]
     lined_up = sum(len(row.cells) <= len(header) <= row.width for row in rows)
-    too_fine = sum(len(row.cells) > len(header) for row in rows)
+    too_wide = sum(len(row.cells) > len(header) for row in rows)
     named, known = header_score(headings, chosen)
-    evenness = lined_up * (len(header) - 1) - too_fine
+    evenness = lined_up * (len(header) - 1) - too_wide
     return named, known if named or not _is_title(found, rows) else 0, evenness, len(header)
 
 
 def read_csv(file: IO[str], options: Options) -> Source:
-    separator = max(SEPARATORS, key=partial(_fit, file, options.columns))
+    """Read a CSV file with the separator that fits its header best."""
+    separator = max(SEPARATORS, key=partial(_separator_score, file, options.columns))
     return read_table(Format.CSV, partial(_rows, file, separator), options)
-
-
-# Telling what kind of file it is, and choosing its reader.
-
-_ZIP, _OLD_OFFICE = b"PK\3\4", b"\xd0\xcf\x11\xe0"
-_LINES = (".jsonl", ".ndjson")
-_SNIFFED = 64 * 1024
 
 
 class _Text(TextIOWrapper):
     def close(self) -> None:
-        """The file is its opener's to close."""
+        """Leave the underlying file open: whoever opened it closes it."""
 
 
 def _as_text(file: IO[bytes], encoding: str) -> IO[str]:
@@ -144,29 +143,29 @@ def _read(file: IO[bytes], suffix: str, options: Options) -> Source:
         raise InvalidError(
             gettext("This is an old .xls workbook, or has a password. Save it as .xlsx.")
         )
-    if not start and suffix not in _LINES:
+    if not start and suffix not in _JSON_LINES_SUFFIXES:
         raise InvalidError(gettext("This file is empty."))
     if options.format == Format.XLSX or start == _ZIP:
         from memgov.ingest.imports.xlsx import read_xlsx  # openpyxl is slow to load
 
         return read_xlsx(file, options)
     text = _as_text(file, options.encoding)
-    beginning = text.read(_SNIFFED).lstrip()
+    beginning = text.read(_SNIFF_LENGTH).lstrip()
     text.seek(0)
     if "\0" in beginning[:8]:
         raise wrong_encoding()
     if options.format:
         is_table = options.format == Format.CSV
-    elif suffix in (".csv", ".tsv", ".json", *_LINES):
+    elif suffix in (".csv", ".tsv", ".json", *_JSON_LINES_SUFFIXES):
         is_table = suffix.endswith("sv")
     else:
         is_table = beginning[:1] not in "{["
     if is_table:
         return read_csv(text, options)
-    return read_json(text, options, named_as_lines=suffix in _LINES)
+    return read_json(text, options, named_as_lines=suffix in _JSON_LINES_SUFFIXES)
 
 
-def _finished(records: Iterator[Record], subject: str) -> Iterator[Record]:
+def _with_default_subject(records: Iterator[Record], subject: str) -> Iterator[Record]:
     try:
         for record in records:
             if subject and isinstance(record.fields, dict) and record.fields.get("subject") is None:
@@ -177,10 +176,13 @@ def _finished(records: Iterator[Record], subject: str) -> Iterator[Record]:
 
 
 def open_source(file: IO[bytes], name: str, options: Options) -> Source:
-    """The file must be seekable, and stay open while its records are read."""
+    """Detect a file's format and open it for reading.
+
+    The file must be seekable, and stay open while its records are read.
+    """
     try:
         source = _read(file, PurePath(name).suffix.lower(), options)
     except UnicodeError:
         raise wrong_encoding() from None
-    source.records = _finished(source.records, options.subject)
+    source.records = _with_default_subject(source.records, options.subject)
     return source

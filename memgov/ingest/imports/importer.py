@@ -48,13 +48,30 @@ from tenants.actors import Actor
 from tenants.keyring import subject_digest
 from tenants.scope import current_keyring, current_tenant, tenant_scope
 
-# Rows of a file that must not be written again, so that importing it twice revives nothing.
-#
-# A keyed hash of each imported row outlives its memory. The memories that are still here are
-# consulted too, because the same words may have come in another way.
+# The fields that identify a statement. The others may change from one export of a source to the
+# next.
+_STATEMENT_FIELDS = (
+    "content",
+    "subject",
+    "agent",
+    "conversation",
+    "task",
+    "external_id",
+    "created_at",
+)
 
-# Who said what, and when. The other fields may change from one export of a source to the next.
-_STATEMENT = ("content", "subject", "agent", "conversation", "task", "external_id", "created_at")
+PREVIEW_ROWS = 8
+
+CHUNK = 500
+
+Result = Effect | ServiceError
+
+_COUNTED_AS = {
+    Effect.CREATED: "created",
+    Effect.REINFORCED: "reinforced",
+    Effect.UPDATED: "reinforced",
+    Effect.UNCHANGED: "skipped",
+}
 
 
 def _digest(kind: str, fields: object) -> bytes:
@@ -66,10 +83,14 @@ def _row_digest(draft: Draft) -> bytes:
 
 
 def _statement_digest(draft: Draft) -> bytes:
-    return _digest("imported words", [draft.get(name) for name in _STATEMENT])
+    return _digest("imported words", [draft.get(name) for name in _STATEMENT_FIELDS])
 
 
 def record_imported(drafts: Collection[Draft]) -> None:
+    """Save a keyed hash of each imported row.
+
+    The hash outlives the memory, so that importing the file again does not bring it back.
+    """
     names = {_row_digest(draft): draft.get("subject") for draft in drafts}
     names |= {_statement_digest(d): d.get("subject") for d in drafts if "id" not in d}
     subjects = {name: subject_digest(current_tenant(), name) for name in names.values() if name}
@@ -99,31 +120,31 @@ def _lookup_keys(drafts: Mapping[int, Draft]) -> dict[int, bytes]:
         "task": named(Task, "task"),
     }
     keys = {}
-    for place, draft in drafts.items():
+    for index, draft in drafts.items():
         ids = {f"{f}_id": known[f].get(str(draft.get(f))) for f in known if f in draft}
         if "external_id" in draft:
-            keys[place] = lookups.external_digest(draft["external_id"])
+            keys[index] = lookups.external_digest(draft["external_id"])
         elif all(ids.values()):
             memory = Memory(content=draft["content"], ttl_class=draft.get("ttl_class", ""), **ids)
-            keys[place] = lookups.fingerprint(memory)
+            keys[index] = lookups.fingerprint(memory)
     return keys
 
 
 def _matching_memories(drafts: Mapping[int, Draft]) -> dict[int, list[Memory]]:
     """Find the memories, in any state, that have each draft's external id or else its words."""
     keys, by_key = _lookup_keys(drafts), defaultdict(list)
-    sought = Q(external_digest__in=keys.values()) | Q(fingerprint__in=keys.values())
-    for memory in not_hidden().filter(sought):
+    wanted = Q(external_digest__in=keys.values()) | Q(fingerprint__in=keys.values())
+    for memory in not_hidden().filter(wanted):
         by_key[bytes(memory.external_digest or memory.fingerprint or b"")].append(memory)
-    return {place: by_key[key] for place, key in keys.items()}
+    return {index: by_key[key] for index, key in keys.items()}
 
 
-def _is_in_force(memory: Memory) -> bool:
+def _is_current(memory: Memory) -> bool:
     return memory.state in SEARCHED and memory.reason != Reason.SUPERSEDED
 
 
 def _predates_removal(draft: Draft, memory: Memory) -> bool:
-    """Whether the row may be from before the memory was deleted, archived or superseded."""
+    """Return whether the row may predate the memory's deletion, archiving or superseding."""
     dated = draft.get("updated_at") or draft.get("created_at")
     if dated is None:
         return "external_id" not in draft or draft["content"] == memory.content
@@ -132,9 +153,12 @@ def _predates_removal(draft: Draft, memory: Memory) -> bool:
 
 
 def _is_outdated(draft: Draft, memories: Sequence[Memory], *, was_stated: bool) -> bool:
-    """`was_stated` means that an earlier import had these words, if with other tags or metadata."""
+    """Return whether importing the row would undo a later change to these memories.
+
+    `was_stated` means that an earlier import had this text, perhaps with other tags or metadata.
+    """
     if "external_id" not in draft:
-        current = next(filter(_is_in_force, memories), None)
+        current = next(filter(_is_current, memories), None)
     else:
         current = next((memory for memory in memories if memory.state != State.DELETED), None)
     if current is None:
@@ -149,14 +173,18 @@ def _is_outdated(draft: Draft, memories: Sequence[Memory], *, was_stated: bool) 
 
 
 def _discarded(ids: Collection[UUID]) -> set[UUID]:
-    """Return those that somebody deleted by hand. The audit trail knows, even after the purge."""
+    """Return the ids of the memories deleted by hand, from the audit trail, which outlives them."""
     events = Event.objects.filter(memory__in=ids, action="memory.deleted")
     rows = events.values_list("memory", "data")
     return {pk for pk, data in rows if pk and data.get("reason") == Reason.MANUAL}
 
 
 def outdated_rows(drafts: Mapping[int, Draft]) -> list[int]:
-    """Return the places of the rows that were imported before, or that later changes overtook."""
+    """Return the indexes of the rows that were imported before, or that later changes replaced.
+
+    It checks stored memories as well as row hashes, because the same text may have arrived by
+    another entry point.
+    """
     digests = {at: (_row_digest(d), _statement_digest(d)) for at, d in drafts.items()}
     recorded = ImportedRow.objects.filter(digest__in=[d for two in digests.values() for d in two])
     seen = set(map(bytes, recorded.values_list("digest", flat=True)))
@@ -176,13 +204,11 @@ def outdated_rows(drafts: Mapping[int, Draft]) -> list[int]:
     ]
 
 
-# How a file would be read, shown before anything is stored.
-
-ROWS_SHOWN = 8
-
-
 def draft_of(record: Record) -> Draft | ServiceError:
-    """Times without an offset are read in the active time zone."""
+    """Parse a record as a draft, or return its error.
+
+    Times without an offset are read in the active time zone.
+    """
     if isinstance(record.fields, ServiceError):
         return record.fields
     try:
@@ -193,6 +219,8 @@ def draft_of(record: Record) -> Draft | ServiceError:
 
 @dataclass
 class Preview:
+    """How a file would be read, shown before anything is stored."""
+
     # None if it could not even be opened.
     source: Source | None = None
     rows: list[tuple[int, Draft | ServiceError]] = field(default_factory=list)
@@ -204,28 +232,16 @@ def preview_file(file: IO[bytes], name: str, options: Options) -> Preview:
     preview = Preview()
     try:
         preview.source = open_source(file, name, options)
-        preview.rows = [(r.line, draft_of(r)) for r in islice(preview.source.records, ROWS_SHOWN)]
+        preview.rows = [(r.line, draft_of(r)) for r in islice(preview.source.records, PREVIEW_ROWS)]
     except ServiceError as error:
         preview.error = error
     return preview
 
 
-# Importing the records of a file. A bad one is reported and the rest go in.
-
-CHUNK = 500
-
-Result = Effect | ServiceError
-
-_COUNTED_AS = {
-    Effect.CREATED: "created",
-    Effect.REINFORCED: "reinforced",
-    Effect.UPDATED: "reinforced",
-    Effect.UNCHANGED: "skipped",
-}
-
-
 @dataclass
 class Report:
+    """The counts, errors and warnings of an import."""
+
     created: int = 0
     reinforced: int = 0
     skipped: int = 0
@@ -241,30 +257,33 @@ class Report:
 
 
 def _restore_subjects(actor: Actor, records: Sequence[Record]) -> dict[int, Result]:
-    """Gives the results of the records that need nothing more."""
+    """Restore the records' subjects. Return the results of the records that need nothing more."""
     results: dict[int, Result] = {}
-    for place, (_, fields, _) in enumerate(records):
+    for index, (_, fields, _) in enumerate(records):
         if isinstance(fields, dict) and fields.get("subject_record") is not None:
             try:
                 restore_subject(actor=actor, exported=fields["subject_record"])
             except ServiceError as error:
-                results[place] = error
+                results[index] = error
             if fields.keys() <= {"subject_record", "subject"}:
-                results.setdefault(place, Effect.UNCHANGED)
+                results.setdefault(index, Effect.UNCHANGED)
     return results
 
 
-def _here_already(drafts: dict[int, Draft]) -> list[int]:
-    """Exported memories that need no second embedding, even if they are frozen by now."""
+def _already_imported(drafts: dict[int, Draft]) -> list[int]:
+    """Return the indexes of exported memories that exist here, and so need no embedding.
+
+    They count as unchanged even if they are now under a hold or a restriction.
+    """
     ids = {at: {d["id"], imported_id(d["id"])} for at, d in drafts.items() if "id" in d}
     if not ids:
         return []
-    sought = among([pk for pair in ids.values() for pk in pair])
-    present = set(not_hidden().filter(pk__in=sought).values_list("pk", flat=True))
+    wanted = among([pk for pair in ids.values() for pk in pair])
+    present = set(not_hidden().filter(pk__in=wanted).values_list("pk", flat=True))
     return [at for at, pair in ids.items() if pair & present]
 
 
-def _write_what_fits(
+def _write_valid(
     write: Callable[..., list[Written]],
     actor: Actor,
     drafts: dict[int, Draft],
@@ -275,12 +294,12 @@ def _write_what_fits(
     results: dict[int, Result] = {}
     analyses = analyze(list(drafts.values()))
     embedded = embedded.including(list(analyses))
-    while left := [place for place in drafts if place not in results]:
+    while left := [index for index in drafts if index not in results]:
         try:
             with transaction.atomic():
                 written = write(
                     actor=actor,
-                    drafts=[drafts[place] for place in left],
+                    drafts=[drafts[index] for index in left],
                     arrived_at=arrived_at,
                     analyses=analyses,
                     embedded=embedded,
@@ -290,14 +309,17 @@ def _write_what_fits(
                 raise
             results |= {left[index]: cause for index, cause in error.by_index.items()}
         else:
-            results |= {place: each.effect for place, each in zip(left, written, strict=True)}
+            results |= {index: each.effect for index, each in zip(left, written, strict=True)}
     return results
 
 
 def import_chunk(
     *, actor: Actor, records: Sequence[Record], arrived_at: datetime, ahead: Embedded | None = None
 ) -> list[Result]:
-    """One transaction, so that no memory is ever here without its subject's restriction."""
+    """Import some records, and return the effect or the error of each.
+
+    It is one transaction, so that no memory is ever stored without its subject's restriction.
+    """
     with tenant_scope(actor.tenant), timezone.override(current_policy().zone):
         parsed = dict(enumerate(map(draft_of, records)))
         results: dict[int, Result] = {
@@ -306,7 +328,7 @@ def import_chunk(
         results |= _restore_subjects(actor, records)
         drafts = {at: d for at, d in parsed.items() if at not in results and isinstance(d, dict)}
         results.update(undated_of_erased(drafts))
-        results.update(dict.fromkeys(_here_already(drafts), Effect.UNCHANGED))
+        results.update(dict.fromkeys(_already_imported(drafts), Effect.UNCHANGED))
         drafts = {at: upgrade_exported(draft) for at, draft in drafts.items() if at not in results}
         outdated = {at: drafts.pop(at) for at in outdated_rows(drafts)}
         results |= dict.fromkeys(outdated, Effect.UNCHANGED)
@@ -314,7 +336,7 @@ def import_chunk(
         results.update(rejected_as_erased(outdated, arrived_at))
         for is_export, rows in groupby(drafts.items(), lambda row: "id" in row[1]):
             write = restore_exported if is_export else partial(write_memories, may_sweep=False)
-            results |= _write_what_fits(write, actor, dict(rows), arrived_at, ahead or Embedded({}))
+            results |= _write_valid(write, actor, dict(rows), arrived_at, ahead or Embedded({}))
         done = (draft for at, draft in parsed.items() if isinstance(results[at], Effect))
         record_imported([draft for draft in done if isinstance(draft, dict)])
     return [results[at] for at in parsed]
@@ -333,7 +355,10 @@ def _next_sweep_warnings() -> list[str]:
 
 
 def _new_texts(records: Sequence[Record]) -> list[str]:
-    """Those likely to be written. An export's may well be here already."""
+    """Return the texts worth embedding ahead.
+
+    Exported memories may exist already, so are left out.
+    """
     texts = (f.get("content") for _, f, _ in records if isinstance(f, dict) and "id" not in f)
     return [t for t in texts if isinstance(t, str) and len(t) <= MAX_CONTENT and is_storable(t)]
 
@@ -364,7 +389,10 @@ def import_memories(
     dry_run: bool = False,
     on_result: Callable[[Record, Result], None] = lambda record, result: None,
 ) -> Report:
-    """Each chunk is a transaction of its own, and importing a file again adds nothing twice."""
+    """Import records in chunks, one transaction each. A bad record is reported and skipped.
+
+    Importing a file again adds nothing twice.
+    """
     if not dry_run:
         return _import(actor, records, on_result)
     with tenant_scope(actor.tenant), transaction.atomic():

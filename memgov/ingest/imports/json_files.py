@@ -24,8 +24,6 @@ from memgov.ingest.imports.records import (
     quoted,
 )
 
-# What other memory stores write, as the fields of memories.
-
 MAX_NAMESPACE = 20
 MAX_OBSERVATIONS = 10_000
 MEM0_PAGE = 20
@@ -47,6 +45,11 @@ _MEM0_FIELDS = {
 # mem0 works these out from the rest.
 _MEM0_DERIVED = ("hash", "score", "score_breakdown", "structured_attributes")
 _USUAL_TEXT_FIELDS = ("content", "text", "memory", "data")
+
+SAMPLE_SIZE = 25
+# A parsed value takes up to about 100 bytes, however short its text.
+BYTES_PER_VALUE = 16
+_LIST_KEYS = ("results", "items", "memories")
 
 
 def _text(item: Fields, name: str) -> str:
@@ -101,14 +104,14 @@ def _from_mcp(item: Fields) -> list[Fields]:
         raise InvalidError.of(
             "name", gettext("At most %(count)s characters.") % {"count": NAME_LENGTH}
         )
-    sort = item.get("entitytype")
-    about = {"entity": name, "metadata": {"entity_type": sort} if sort else {}}
-    # An observation does not name its entity, and is read without it.
-    said = [each for each in observations if each.strip()] or [sort or kind]
-    return [{"content": f"{name}: {each}", **about} for each in said]
+    entity_type = item.get("entitytype")
+    about = {"entity": name, "metadata": {"entity_type": entity_type} if entity_type else {}}
+    # An observation does not name its entity, so prefix the name to make it readable alone.
+    texts = [each for each in observations if each.strip()] or [entity_type or kind]
+    return [{"content": f"{name}: {each}", **about} for each in texts]
 
 
-def _inside(value: Any, path: str) -> Any:
+def _value_at(value: Any, path: str) -> Any:
     for name in path.split("."):
         value = value.get(name) if isinstance(value, dict) else None
     return value
@@ -122,10 +125,10 @@ def _text_field(sample: Sequence[Fields], options: Options) -> str:
     usual = [name for name in names if name.lower() in _USUAL_TEXT_FIELDS]
     if len(candidates := usual or list(names)) == 1:
         return str(candidates[0])
-    shown = ", ".join(map(quoted, list(names)[:10])) or '"content.text"'
+    choices = ", ".join(map(quoted, list(names)[:10])) or '"content.text"'
     raise InvalidError.of(
         "text_field",
-        gettext("Name the field of the value with the text: %(shown)s.") % {"shown": shown},
+        gettext("Name the field of the value with the text: %(shown)s.") % {"shown": choices},
     )
 
 
@@ -134,8 +137,8 @@ def _subject_part(sample: Sequence[Fields], options: Options) -> int:
         return options.subject_part or 0
     namespace = next((n for item in sample if isinstance(n := item.get("namespace"), list)), [])
     parts = "".join(
-        gettext("%(place)s for %(part)s, ") % {"place": place, "part": quoted(part)}
-        for place, part in enumerate(namespace[:10], 1)
+        gettext("%(place)s for %(part)s, ") % {"place": position, "part": quoted(part)}
+        for position, part in enumerate(namespace[:10], 1)
     )
     raise InvalidError.of(
         "subject_part",
@@ -158,7 +161,7 @@ def _from_langgraph(subject_part: int, text_field: str, item: Fields) -> list[Fi
             gettext("It has no part %(subject_part)s to be the subject.")
             % {"subject_part": subject_part},
         )
-    content = _inside(value, text_field)
+    content = _value_at(value, text_field)
     if not (isinstance(value, dict) and isinstance(content, str) and content.strip()):
         raise InvalidError.of(
             "value", gettext("It has no text in %(field)s.") % {"field": quoted(text_field)}
@@ -168,7 +171,7 @@ def _from_langgraph(subject_part: int, text_field: str, item: Fields) -> list[Fi
 
 
 def converter_for(source: Source, sample: Sequence[Fields], options: Options) -> Converter:
-    """It also gives the source its mapping and warnings."""
+    """Return the converter for the source's format, and set the source's mapping and warnings."""
     keys = dict.fromkeys(name for item in sample for name in item)
     if source.format == Format.MEM0:
         source.mapping = {
@@ -208,14 +211,6 @@ def converter_for(source: Source, sample: Sequence[Fields], options: Options) ->
     return partial(_from_langgraph, part, text_field)
 
 
-# JSON with one object on each line, or as one document with a list of them.
-
-SAMPLE = 25
-# A parsed value takes up to about 100 bytes, however short its text.
-BYTES_FOR_A_VALUE = 16
-_LISTS = ("results", "items", "memories")
-
-
 class Item(NamedTuple):
     line: int
     value: Fields | ServiceError
@@ -253,7 +248,7 @@ def _lines(file: IO[str]) -> Iterator[Item]:
 def _list_in(fields: Fields) -> list[Any] | None:
     if "content" in fields:
         return None
-    return next((fields[name] for name in _LISTS if isinstance(fields.get(name), list)), None)
+    return next((fields[name] for name in _LIST_KEYS if isinstance(fields.get(name), list)), None)
 
 
 def _items(values: list[Any]) -> Iterator[Item]:
@@ -264,16 +259,16 @@ def _items(values: list[Any]) -> Iterator[Item]:
             yield Item(number, InvalidError(gettext("It is nested too deeply.")), "")
 
 
-def _document(file: IO[str], most_bytes: int, warnings: list[str]) -> list[Any]:
+def _document(file: IO[str], max_bytes: int, warnings: list[str]) -> list[Any]:
     file.seek(0)
-    text, most_values = file.read(most_bytes + 1), most_bytes // BYTES_FOR_A_VALUE
-    if len(text) > most_bytes or sum(map(text.count, ",[{")) > most_values:
+    text, max_values = file.read(max_bytes + 1), max_bytes // BYTES_PER_VALUE
+    if len(text) > max_bytes or sum(map(text.count, ",[{")) > max_values:
         raise TooLargeError(
             gettext(
                 "One JSON document is limited to %(megabytes)s MB and %(values)s values. "
                 "Put one object on each line instead."
             )
-            % {"megabytes": most_bytes // MEGABYTE, "values": f"{most_values:,}"}
+            % {"megabytes": max_bytes // MEGABYTE, "values": f"{max_values:,}"}
         )
     document = parse_json(text)
     if isinstance(document, list):
@@ -288,12 +283,15 @@ def _document(file: IO[str], most_bytes: int, warnings: list[str]) -> list[Any]:
     return [document] if listed is None else listed
 
 
-def _has_an_object_a_line(file: IO[str]) -> bool:
-    """A document that is laid out with one item on each line begins with what is no object."""
-    for place, (_, value, text) in enumerate(islice(_lines(file), SAMPLE)):
+def _is_json_lines(file: IO[str]) -> bool:
+    """Return whether the file is JSON Lines, and not one JSON document.
+
+    A document with one item on each line starts with a line that is not a whole object.
+    """
+    for position, (_, value, text) in enumerate(islice(_lines(file), SAMPLE_SIZE)):
         if isinstance(value, dict):
             return _list_in(value) is None
-        if not place and (text.startswith("[") or text.endswith(("{", "["))):
+        if not position and (text.startswith("[") or text.endswith(("{", "["))):
             return False
     return False
 
@@ -322,19 +320,21 @@ def _records(items: Iterator[Item], convert: Converter | None) -> Iterator[Recor
             yield Record(line, InvalidError(gettext("Text must be valid UTF-8.")), [text])
             continue
         for fields in memories:
-            # One of many stands for itself, or a long line would be copied for each.
+            # If a line gives many memories, keep only each one's text, to avoid copying a long line
+            # for each.
             yield Record(line, fields, [text if len(memories) == 1 else fields["content"]])
 
 
 def read_json(file: IO[str], options: Options, *, named_as_lines: bool = False) -> Source:
+    """Read JSON Lines, or one JSON document with a list, and detect which store wrote it."""
     items, warnings = _lines(file), list[str]()
-    if not _has_an_object_a_line(file):
+    if not _is_json_lines(file):
         try:
-            items = _items(_document(file, options.most_bytes, warnings))
+            items = _items(_document(file, options.max_bytes, warnings))
         except ServiceError:
             if not named_as_lines:
                 raise
-    first = list(islice(items, SAMPLE))
+    first = list(islice(items, SAMPLE_SIZE))
     sample = [item.value for item in first if isinstance(item.value, dict)]
     votes = Counter(map(_format_of, sample))
     kind = options.format or max(votes, key=votes.__getitem__, default=Format.JSON_LINES)

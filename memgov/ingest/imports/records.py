@@ -1,4 +1,4 @@
-"""What every reader takes and gives."""
+"""The types that all file readers share: formats, options, records and sources."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ MEGABYTE = 1024 * 1024
 MAX_LINE = 2 * MEGABYTE
 
 Fields = dict[str, Any]
-# From an item of another store to the memories that it holds.
+# Converts an item of another store to the fields of its memories.
 Converter = Callable[[Fields], list[Fields]]
 
 
@@ -36,7 +36,7 @@ FORMAT_NAMES = {
 
 @dataclass(frozen=True)
 class Options:
-    """What a file cannot say for itself."""
+    """The import options: what cannot be detected from the file."""
 
     format: str = ""
     encoding: str = "utf-8-sig"
@@ -51,22 +51,24 @@ class Options:
     # LangGraph: which part of the namespace is the subject, from 1, or 0 for none.
     subject_part: int | None = None
     text_field: str = ""
-    # For what is read whole: a workbook, unpacked, and a JSON document.
-    most_bytes: int = 100 * MEGABYTE
+    # The size limit for what is read whole: an unpacked workbook, or a JSON document.
+    max_bytes: int = 100 * MEGABYTE
 
 
 class Record(NamedTuple):
     # A line, a row, or a place in a JSON list, from 1.
     line: int
     fields: Fields | ServiceError
-    # As the file had it, a cell for each heading of the source's `header`.
+    # The original cells, one for each heading of the source's `header`.
     original: list[str]
 
 
 @dataclass
 class Source:
+    """An opened file: its format, its records, and how its columns are mapped."""
+
     format: Format
-    # What is wrong with the file as a whole is raised before the first of them.
+    # An error in the file as a whole is raised before the first record.
     records: Iterator[Record]
     header: list[str] = field(default_factory=lambda: ["row"])
     # What each column or key of the file becomes.
@@ -75,6 +77,6 @@ class Source:
 
 
 def quoted(text: object, length: int = 40) -> str:
-    """A heading or a value, short and printable, for a message."""
-    shown = "".join(c if c.isprintable() else " " for c in str(text)[: length + 1])
-    return f'"{shown[:length]}…"' if len(shown) > length else f'"{shown}"'
+    """Quote a heading or a value for a message, shortened and made printable."""
+    printable = "".join(c if c.isprintable() else " " for c in str(text)[: length + 1])
+    return f'"{printable[:length]}…"' if len(printable) > length else f'"{printable}"'

@@ -15,17 +15,16 @@ from memgov.ingest.imports import cells as cell_values
 from memgov.ingest.imports.cells import READERS, detect_date_order, read_time
 from memgov.ingest.imports.records import Fields, Format, Options, Record, Source, quoted
 
-# Which field of a memory each column of a spreadsheet holds.
-
-# Under its own heading, in the memory's metadata.
+# The target that keeps a column in the memory's metadata, under its heading.
 EXTRA = "extra"
 IGNORE = "ignore"
 TARGETS = (*READERS, EXTRA, IGNORE)
-# The two columns that a list of refused rows adds, so that it can be mended and imported.
+# The two columns that a report of refused rows adds. They are ignored when the corrected report is
+# imported.
 ERROR_HEADER = ["refused_line", "refused_because"]
 
 # Not "id": many files number their rows from 1, and each would overwrite the last.
-_OTHER_NAMES = {
+_SYNONYMS = {
     "content": "memory memories text fact note notes 内容 记忆",
     "subject": "user userid subjectid customer customerid 主体 用户",
     "agent": "agentid 智能体",
@@ -38,30 +37,35 @@ _OTHER_NAMES = {
     "expires_at": "expires expiry expireson expirationdate expirydate",
 }
 
+HEADER_WITHIN = 30
+MAX_COLUMNS = 100
 
-def plain(heading: str) -> str:
+_TOTALS = {"total", "totals", "grand total", "sum", "summe", "合计", "总计"}
+
+
+def normalize_heading(heading: str) -> str:
     return "".join(filter(str.isalnum, heading[:200].casefold()))
 
 
-_FIELDS = {plain(name): name for name in READERS}
-_KNOWN = {other: name for name, others in _OTHER_NAMES.items() for other in others.split()}
-_KNOWN |= _FIELDS | {plain(heading): IGNORE for heading in ERROR_HEADER}
+_FIELDS = {normalize_heading(name): name for name in READERS}
+_KNOWN = {other: name for name, others in _SYNONYMS.items() for other in others.split()}
+_KNOWN |= _FIELDS | {normalize_heading(heading): IGNORE for heading in ERROR_HEADER}
 
 
 def header_score(cells: Sequence[str], chosen: Collection[str]) -> tuple[int, int]:
-    """How much a row looks like the header: by the headings that were chosen, then usual ones.
+    """Score a row as a header: count the chosen headings, then the known ones.
 
     A field's own name counts double.
     """
-    names = set(map(plain, cells)) - {""}
+    names = set(map(normalize_heading, cells)) - {""}
     usual = sum((name in _KNOWN) + (name in _FIELDS) for name in names)
-    return len(names.intersection(map(plain, chosen))), usual
+    return len(names.intersection(map(normalize_heading, chosen))), usual
 
 
 def _choices(header: Sequence[str], chosen: Mapping[str, str]) -> dict[str, str]:
-    by_plain, choices = {plain(heading): heading for heading in header}, {}
+    by_normalized, choices = {normalize_heading(heading): heading for heading in header}, {}
     for name, target in chosen.items():
-        heading = name if name in header else by_plain.get(plain(name))
+        heading = name if name in header else by_normalized.get(normalize_heading(name))
         if heading is None:
             known = ", ".join(map(quoted, header))
             raise InvalidError.of(
@@ -78,13 +82,13 @@ def _choices(header: Sequence[str], chosen: Mapping[str, str]) -> dict[str, str]
 
 
 def map_columns(header: Sequence[str], chosen: Mapping[str, str]) -> dict[str, str]:
-    """A choice beats a field's own name, and that beats another name for it."""
+    """Map each heading to a field: by the user's choice, else by field name, else by synonym."""
     choices = _choices(header, chosen)
     mapping = dict(choices)
     for names in (_FIELDS, _KNOWN):
         taken = set(mapping.values()) - {IGNORE}
         for heading in header:
-            if (target := names.get(plain(heading))) and target not in taken:
+            if (target := names.get(normalize_heading(heading))) and target not in taken:
                 mapping.setdefault(heading, target)
     return {heading: mapping.get(heading, EXTRA) for heading in header}
 
@@ -123,24 +127,16 @@ def check_mapping(mapping: Mapping[str, str], chosen: Mapping[str, str], subject
         )
 
 
-# The rows of a spreadsheet, one memory each, whichever file they came in.
-
-HEADER_WITHIN = 30
-MAX_COLUMNS = 100
-
-_TOTALS = {"total", "totals", "grand total", "sum", "summe", "合计", "总计"}
-
-
 class Row(NamedTuple):
     line: int
-    # Up to the last that has something in it.
+    # Without trailing empty cells.
     cells: list[str]
     # How many the file had, empty ones included.
     width: int
 
 
 def tidy_row(line: int, cells: Sequence[str]) -> Row | None:
-    """None for an empty row."""
+    """Strip the cells and drop trailing empty ones. Return None for an empty row."""
     tidied = [cell.strip() for cell in cells]
     while tidied and not tidied[-1]:
         tidied.pop()
@@ -153,30 +149,30 @@ def tidy_row(line: int, cells: Sequence[str]) -> Row | None:
 
 
 def find_header(top: Sequence[Row], chosen: Collection[str]) -> Row:
-    """Where no heading is known, the first row that is as full as most."""
+    """Pick the header row. If no heading is known, pick the first row that is as full as most."""
     usual = median_low(sum(map(bool, row.cells)) for row in top)
 
-    def likeness(row: Row) -> tuple[int, int, bool, bool]:
+    def score(row: Row) -> tuple[int, int, bool, bool]:
         filled, (named, known) = sum(map(bool, row.cells)), header_score(row.cells, chosen)
         # A title may be a usual heading too, such as "Notes", but it stands alone in its row.
         is_title = filled == 1 and usual > 1
         return named, 0 if is_title else known, filled > 1, filled >= usual
 
-    return max(top, key=likeness)
+    return max(top, key=score)
 
 
 def _headings(cells: Sequence[str]) -> list[str]:
-    """Each has a name of its own."""
+    """Give each column a unique, non-empty heading."""
     seen, headings = Counter[str](), []
-    for place, cell in enumerate(cells, 1):
-        name = " ".join(cell[:NAME_LENGTH].split()) or f"column {place}"
+    for position, cell in enumerate(cells, 1):
+        name = " ".join(cell[:NAME_LENGTH].split()) or f"column {position}"
         seen[name] += 1
-        headings.append(name if seen[name] == 1 else f"{name} (column {place})")
+        headings.append(name if seen[name] == 1 else f"{name} (column {position})")
     return headings
 
 
 def _unquoted(cell: str) -> str:
-    """A list of refused rows has an apostrophe before what looks like a formula."""
+    """Remove the apostrophe that a report of refused rows puts before formula-like text."""
     return cell[1:] if cell.startswith("'") and cell[1:].startswith(FORMULA_STARTS) else cell
 
 
@@ -225,13 +221,13 @@ def _fields(cells: Sequence[str], mapping: dict[str, str], order: str) -> Fields
 
 
 def _needs_subjects(body: Iterator[Row], header: Row, source: Source, options: Options) -> bool:
-    """Whether an empty subject is likely to be an oversight."""
+    """Return whether an empty subject is probably a mistake, and so an error."""
     names = list(source.mapping.values())
     if "subject" not in names or options.subject or options.tenant_wide:
         return False
     at = names.index("subject")
-    # A list of refused rows lacks the others, which had a subject.
-    if _was_refused(header.cells) or any(any(row.cells[at : at + 1]) for row in body):
+    # A report of refused rows lacks the accepted rows, which had a subject.
+    if _is_error_report(header.cells) or any(any(row.cells[at : at + 1]) for row in body):
         return True
     source.warnings.append(
         gettext("No row names a subject, so every user is shown these memories.")
@@ -248,15 +244,17 @@ def _records(
 
     mapping = source.mapping
     check_mapping(mapping, options.columns, options.subject)
-    times = [place for place, name in enumerate(mapping.values()) if name in cell_values.TIMES]
-    # This first pass also meets whatever is wrong with the file, before any of it is written.
+    times = [
+        position for position, name in enumerate(mapping.values()) if name in cell_values.TIMES
+    ]
+    # This first pass also finds any error in the file, before any of it is written.
     dates = ((line, cells[at]) for line, cells, _ in body() for at in times if at < len(cells))
     order = detect_date_order(dates, options.date_order)
     needs_subjects = _needs_subjects(body(), header, source, options)
-    own = len(ERROR_HEADER) if _was_refused(header.cells) else 0
+    own = len(ERROR_HEADER) if _is_error_report(header.cells) else 0
     for line, cells, width in body():
         cells = list(map(_unquoted, cells)) if own else cells
-        # With its empty cells, or as a refused row it would end before its subject.
+        # Keep its empty cells, or in a report of refused rows it would end before its subject.
         original = (cells + [""] * (min(width, len(mapping)) - len(cells)))[own:]
         try:
             _check_shape(cells, width, list(mapping.values()))
@@ -274,12 +272,12 @@ def _records(
             yield Record(line, error, original)
 
 
-def _was_refused(header: Sequence[str]) -> bool:
+def _is_error_report(header: Sequence[str]) -> bool:
     return header[: len(ERROR_HEADER)] == ERROR_HEADER
 
 
 def read_table(kind: Format, rows: Callable[[], Iterator[Row]], options: Options) -> Source:
-    """`rows` is called for each pass over the file."""
+    """Read a spreadsheet's rows as one memory each. `rows` is called for each pass."""
     if not (top := list(islice(rows(), HEADER_WITHIN))):
         raise InvalidError(gettext("This file is empty."))
     header = find_header(top, options.columns)
@@ -287,7 +285,7 @@ def read_table(kind: Format, rows: Callable[[], Iterator[Row]], options: Options
     mapping = map_columns(headings, options.columns)
     source = Source(kind, iter(()), mapping=mapping)
     source.records = _records(rows, header, source, options)
-    source.header = headings[len(ERROR_HEADER) :] if _was_refused(headings) else headings
+    source.header = headings[len(ERROR_HEADER) :] if _is_error_report(headings) else headings
     if header is not top[0]:
         source.warnings.append(
             gettext("The header is on line %(line)s. What is above it is left out.")

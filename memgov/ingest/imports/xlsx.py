@@ -1,4 +1,4 @@
-"""XLSX. It is a zip of XML, so its size says little of what reading it would cost."""
+"""Reads XLSX workbooks, with limits on what they unpack to: a small zip can hold huge XML."""
 
 import re
 import warnings
@@ -29,7 +29,7 @@ from memgov.ingest.imports.tables import (
 MAX_PARTS = 2000
 MAX_SHEETS = 50
 MAX_ROWS = 1_048_576
-BYTES_FOR_AN_ELEMENT = 32
+BYTES_PER_ELEMENT = 32
 # For styles and the like, which take a hundred times longer to load than cells.
 MAX_OTHER_ELEMENTS = 100_000
 
@@ -46,7 +46,7 @@ def _too_large(limit: str) -> TooLargeError:
     )
 
 
-def _parts(archive: ZipFile, most_bytes: int) -> list[ZipInfo]:
+def _parts(archive: ZipFile, max_bytes: int) -> list[ZipInfo]:
     if len(archive.infolist()) > MAX_PARTS:
         raise _too_large(gettext("%(count)s parts") % {"count": f"{MAX_PARTS:,}"})
     parts = [
@@ -54,29 +54,29 @@ def _parts(archive: ZipFile, most_bytes: int) -> list[ZipInfo]:
         for part in archive.infolist()
         if part.filename.endswith((".xml", ".rels")) and not _UNREAD_PARTS.search(part.filename)
     ]
-    if sum(part.file_size for part in parts) > most_bytes:
+    if sum(part.file_size for part in parts) > max_bytes:
         raise _too_large(
-            gettext("%(megabytes)s MB once unpacked") % {"megabytes": most_bytes // MEGABYTE}
+            gettext("%(megabytes)s MB once unpacked") % {"megabytes": max_bytes // MEGABYTE}
         )
     if any(part.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for part in parts):
         raise InvalidError(gettext("This zip file is packed in a way that XLSX does not allow."))
     return parts
 
 
-def _unpack(file: IO[bytes], most_bytes: int) -> tuple[BytesIO, bool]:
-    """A plain copy within the limits, and whether it may have formulas.
+def _unpack(file: IO[bytes], max_bytes: int) -> tuple[BytesIO, bool]:
+    """Return an uncompressed copy within the limits, and whether it may have formulas.
 
-    openpyxl reads some parts with no bound, and would inflate one that lies about its size.
+    openpyxl reads some parts with no bound, and would inflate one whose stated size is false.
     """
     copy, has_formulas = BytesIO(), False
-    room = {True: most_bytes // BYTES_FOR_AN_ELEMENT, False: MAX_OTHER_ELEMENTS}
+    elements_left = {True: max_bytes // BYTES_PER_ELEMENT, False: MAX_OTHER_ELEMENTS}
     with ZipFile(file) as archive, ZipFile(copy, "w") as plain:
-        for part in _parts(archive, most_bytes):
+        for part in _parts(archive, max_bytes):
             with archive.open(part) as packed:
                 xml = packed.read(part.file_size)
             has_cells = bool(_CELL_PARTS.fullmatch(part.filename))
-            room[has_cells] -= xml.count(b"<") - xml.count(b"</")
-            if room[has_cells] < 0:
+            elements_left[has_cells] -= xml.count(b"<") - xml.count(b"</")
+            if elements_left[has_cells] < 0:
                 raise _too_large(gettext("what can be read of cells and styles"))
             has_formulas |= has_cells and bool(_FORMULA.search(xml))
             plain.writestr(part.filename, xml)
@@ -86,7 +86,7 @@ def _unpack(file: IO[bytes], most_bytes: int) -> tuple[BytesIO, bool]:
 def _text(cell: Any, formula: Any) -> str:
     value = cell.value
     if value is None and formula and formula.data_type == "f" and cell.data_type == "n":
-        # No spreadsheet has calculated it, so all that there is, is its text.
+        # No spreadsheet program has calculated it, so use the formula's text.
         value = getattr(formula.value, "text", formula.value)
     if isinstance(value, date | time):
         return value.isoformat()
@@ -115,9 +115,9 @@ def _rows(sheet: Any, formulas: Any = None) -> Iterator[Row]:
 
 
 def _merges(sheet: Any) -> dict[int, dict[int, int]]:
-    """The last row of each merged cell, by its first row and its place in that row."""
+    """Return the last row of each merged cell, keyed by its first row and its column."""
     merges = defaultdict[int, dict[int, int]](dict)
-    # openpyxl tells of them only if it holds every cell in memory.
+    # openpyxl reports merged cells only if it holds every cell in memory.
     with sheet._get_source() as xml:
         for merged in _MERGED.finditer(xml.read()):
             if (first := int(merged[2])) < (last := int(merged[3])):
@@ -126,7 +126,7 @@ def _merges(sheet: Any) -> dict[int, dict[int, int]]:
 
 
 def _filled_down(rows: Iterator[Row], merges: dict[int, dict[int, int]]) -> Iterator[Row]:
-    """A merged cell holds its value in every row that it spans, under its first column."""
+    """Copy a merged cell's value into each row that it spans, in its first column."""
     spanning: dict[int, tuple[int, str]] = {}
     for row in rows:
         spanning = {at: span for at, span in spanning.items() if row.line <= span[0]}
@@ -139,8 +139,8 @@ def _filled_down(rows: Iterator[Row], merges: dict[int, dict[int, int]]) -> Iter
         yield row
 
 
-def _choose(sheets: list[Any], options: Options) -> tuple[Any, list[str]]:
-    """The sheet to read, and the names of the others that have something in them."""
+def _choose_sheet(sheets: list[Any], options: Options) -> tuple[Any, list[str]]:
+    """Return the sheet to read, and the names of the other sheets that are not empty."""
     if len(sheets) > MAX_SHEETS:
         raise _too_large(gettext("%(count)s sheets") % {"count": MAX_SHEETS})
     if name := options.sheet:
@@ -168,19 +168,19 @@ def read_xlsx(file: IO[bytes], options: Options) -> Source:
         return openpyxl.load_workbook(copy, read_only=True, data_only=data_only, keep_links=False)
 
     try:
-        # Its warnings are of what it would drop on saving, and can quote a cell.
+        # openpyxl warns of what it would drop on saving, and a warning can quote a cell.
         with warnings.catch_warnings(action="ignore"):
-            copy, has_formulas = _unpack(file, options.most_bytes)
-            sheet, others = _choose(load(data_only=True).worksheets, options)
+            copy, has_formulas = _unpack(file, options.max_bytes)
+            sheet, others = _choose_sheet(load(data_only=True).worksheets, options)
             rows, length = [], 0
             stored = _rows(sheet, load(data_only=False) if has_formulas else None)
             for row in _filled_down(stored, _merges(sheet)):
                 rows.append(row)
-                # One shared text can stand in any number of cells.
-                if (length := length + sum(map(len, row.cells))) > options.most_bytes:
+                # One shared string can fill any number of cells.
+                if (length := length + sum(map(len, row.cells))) > options.max_bytes:
                     raise _too_large(
                         gettext("%(megabytes)s MB of text")
-                        % {"megabytes": options.most_bytes // MEGABYTE}
+                        % {"megabytes": options.max_bytes // MEGABYTE}
                     )
     except (ServiceError, MemoryError):
         raise

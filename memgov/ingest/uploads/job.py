@@ -55,7 +55,7 @@ def _limited(file: IO[bytes], options: Options) -> Options:
         raise TooLargeError(_("Choose a file of at most 20 MB."))
     if max(data.count(b"\n"), data.count(b"\r")) > MAX_LINES:
         raise _too_large()
-    return replace(options, most_bytes=MAX_BYTES)
+    return replace(options, max_bytes=MAX_BYTES)
 
 
 def _subject_names(fields: Fields) -> Iterator[Any]:

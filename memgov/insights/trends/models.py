@@ -1,3 +1,5 @@
+"""Models for daily usage, and for the cached access frequencies that lists sort by."""
+
 from django.db import models
 
 from memgov.memories.models import Memory
@@ -5,7 +7,7 @@ from tenants.isolation import TenantModel
 
 
 class DailyUsage(TenantModel):
-    """What counted toward the quota at the last reading of a day, in the tenant's time zone."""
+    """The usage at a day's last measurement. Days are in the tenant's time zone."""
 
     day = models.DateField()
     memories = models.PositiveIntegerField()
@@ -15,7 +17,7 @@ class DailyUsage(TenantModel):
 
 
 class Frequency(TenantModel):
-    """A memory's decaying sum of accesses, in a form that time leaves alone. Only lists use it."""
+    """A memory's decaying sum of accesses, in a time-independent form. Only lists use it."""
 
     memory = models.OneToOneField(
         Memory, models.DO_NOTHING, primary_key=True, db_constraint=False, related_name="noted"
@@ -25,7 +27,7 @@ class Frequency(TenantModel):
 
 
 class FrequencyReading(TenantModel):
-    """What the tenant's rows of `Frequency` hold for."""
+    """The decay and the last access for which the tenant's `Frequency` rows were computed."""
 
     decay_lambda = models.FloatField()
     # A memory with a later access has a sum that is out of date.

@@ -21,9 +21,7 @@ from memgov.retention.sweep.schedule import local_today
 from tenants.models import Tenant
 from tenants.scope import current_tenant, tenant_scope
 
-# The tenant's memories now, by state, class and value. Call these in its scope.
-
-SAMPLE = 2000
+SAMPLE_SIZE = 2000
 
 # An id's last two bytes are random, so they draw a fair sample that stays the same between visits.
 _SPREAD = f"""
@@ -32,6 +30,10 @@ FROM {SCORED_MEMORIES} AND m.state <> 'deleted'
     AND substring(uuid_send(m.id) FROM 15) <= %(last)s
 GROUP BY 1
 """
+
+TREND_DAYS = 90
+GROWTH_DAYS = 14
+HORIZON_DAYS = 3650
 
 
 @dataclass
@@ -44,7 +46,8 @@ class MemoryCounts:
 
 
 def count_memories() -> MemoryCounts:
-    now, census = timezone.now(), MemoryCounts()
+    """Count the current tenant's memories by state and class."""
+    now, counts = timezone.now(), MemoryCounts()
     groups = not_hidden().values_list(
         "state",
         "ttl_class",
@@ -55,12 +58,12 @@ def count_memories() -> MemoryCounts:
     for state, ttl_class, protected, has_lapsed, is_uncertain, count in groups.annotate(
         Count("pk")
     ):
-        census.by_state[State.DEMOTED if has_lapsed else state] += count
+        counts.by_state[State.DEMOTED if has_lapsed else state] += count
         if state != State.DELETED:
-            census.by_class[ttl_class] += count
-            census.protected += count if protected else 0
-            census.uncertain += count if is_uncertain else 0
-    return census
+            counts.by_class[ttl_class] += count
+            counts.protected += count if protected else 0
+            counts.uncertain += count if is_uncertain else 0
+    return counts
 
 
 @dataclass(frozen=True)
@@ -71,22 +74,15 @@ class ValueHistogram:
 
 
 def value_histogram() -> ValueHistogram:
-    """Scoring all of a large tenant would take seconds, so a sample stands for it."""
+    """Count the current tenant's memories by value, from a sample if scoring all would be slow."""
     tenant = current_tenant()
     size = tenant.memory_count + tenant.archived_count
-    tails = max(1, 2**16 * SAMPLE // max(size, SAMPLE))
+    tails = max(1, 2**16 * SAMPLE_SIZE // max(size, SAMPLE_SIZE))
     params = {**score_params(current_policy(), timezone.now()), "last": (tails - 1).to_bytes(2)}
     found = dict(fetch(_SPREAD, params))
-    scale = size / (sum(found.values()) or 1) if size > SAMPLE else 1
+    scale = size / (sum(found.values()) or 1) if size > SAMPLE_SIZE else 1
     counts = [round(found.get(bucket, 0) * scale) for bucket in range(SPREAD_BUCKETS)]
-    return ValueHistogram(counts, is_estimate=size > SAMPLE)
-
-
-# Usage from day to day, and the day on which the quota would fill.
-
-DAYS_SHOWN = 90
-DAYS_OF_RATE = 14
-HORIZON_DAYS = 3650
+    return ValueHistogram(counts, is_estimate=size > SAMPLE_SIZE)
 
 
 def record_usage(tenant: Tenant) -> None:
@@ -99,26 +95,28 @@ def record_usage(tenant: Tenant) -> None:
 class Trend:
     # Oldest first, ending with now.
     readings: list[tuple[date, int]]
-    # Memories a day. Days on which usage fell are left out: a sweep hides what was written.
+    # Memories per day. Days on which usage fell are left out: a sweep hides what was written.
     growth: float
-    # If nothing were removed. None when usage is not growing.
+    # The day on which the quota fills if nothing is removed. None when usage is not growing.
     full_on: date | None
 
 
 def trend_of(tenant: Tenant) -> Trend:
     with tenant_scope(tenant):
         today = local_today()
-        past = DailyUsage.objects.filter(day__gt=today - timedelta(DAYS_SHOWN), day__lt=today)
+        past = DailyUsage.objects.filter(day__gt=today - timedelta(TREND_DAYS), day__lt=today)
         readings = [*past.order_by("day").values_list("day", "memories")]
     readings.append((today, tenant.memory_count))
     rises = [
         ((day - day_before).days, count - count_before)
         for (day_before, count_before), (day, count) in pairwise(readings)
-        if count >= count_before and (today - day).days < DAYS_OF_RATE
+        if count >= count_before and (today - day).days < GROWTH_DAYS
     ]
     growth = sum(rise for _, rise in rises) / sum(days for days, _ in rises) if rises else 0.0
-    room = tenant.max_memories - tenant.memory_count
-    if room <= 0:
+    capacity = tenant.max_memories - tenant.memory_count
+    if capacity <= 0:
         return Trend(readings, growth, today)
-    fills = room <= growth * HORIZON_DAYS
-    return Trend(readings, growth, today + timedelta(math.ceil(room / growth)) if fills else None)
+    fills = capacity <= growth * HORIZON_DAYS
+    return Trend(
+        readings, growth, today + timedelta(math.ceil(capacity / growth)) if fills else None
+    )

@@ -1,8 +1,8 @@
-"""Sorting a large tenant by value.
+"""Sorts a large tenant's memories by value.
 
-Summing a million accesses takes a second, too long for a page. So each memory's sum is noted every
-hour, and a sort sums afresh only for memories that were accessed since. All else in the value is
-read as it is now.
+Summing a million accesses takes a second, too long for a page. So each memory's sum is cached every
+hour, and a sort recomputes it only for memories that were accessed since. The other parts of the
+value are always current.
 """
 
 from datetime import datetime, timedelta
@@ -32,8 +32,8 @@ from tenants.scope import locked, tenant_scope
 # A smaller tenant is quick to score in full.
 MIN_MEMORIES = 5000
 CHUNK = 1000
-# Until then an access may be uncommitted, or await the feedback that it was ignored.
-SETTLING = timedelta(minutes=10)
+# A more recent access may be uncommitted, or still get feedback that it was ignored.
+ACCESS_DELAY = timedelta(minutes=10)
 
 _OUT_OF_DATE = f"""
 SELECT m.id, fresh.level FROM memories_memory m
@@ -54,13 +54,15 @@ WHERE m.tenant_id = %(tenant)s
 
 
 def record_frequencies(tenant: Tenant) -> None:
-    """It writes only the sums that have changed."""
+    """Update the cached sums of accesses, writing only those that have changed."""
     with tenant_scope(tenant):
         if tenant.memory_count + tenant.archived_count < MIN_MEMORIES:
             FrequencyReading.objects.all().delete()
             return
         policy, now = current_policy(), timezone.now()
-        settled = Access.objects.filter(at__lt=now - SETTLING).aggregate(last=Max("pk"))["last"]
+        last_access = Access.objects.filter(at__lt=now - ACCESS_DELAY).aggregate(last=Max("pk"))[
+            "last"
+        ]
         changed = fetch(_OUT_OF_DATE, score_params(policy, now))
         FrequencyReading.objects.exclude(decay_lambda=policy.decay_lambda).delete()
     for start in range(0, len(changed), CHUNK):
@@ -75,20 +77,21 @@ def record_frequencies(tenant: Tenant) -> None:
                 if levels[pk] is not None
             )
     with tenant_scope(tenant):
-        reading = {"decay_lambda": policy.decay_lambda, "last_access": settled or 0}
+        reading = {"decay_lambda": policy.decay_lambda, "last_access": last_access or 0}
         FrequencyReading.objects.update_or_create(defaults=reading)
 
 
-def _noted_value(policy: Policy, now: datetime) -> Any:
-    params, most = score_params(policy, now), float(SATURATING_USES)
+def _cached_value(policy: Policy, now: datetime) -> Any:
+    params, max_uses = score_params(policy, now), float(SATURATING_USES)
     # `Greatest` passes over the null of a memory that has no sum.
     accesses = Exp(Greatest(F("noted__level") - params["decay"] * params["epoch"], -100.0))
     tasks, references = (
-        Least(Cast(name, FloatField()) + 1.0, most) for name in ("tasks_served", "reference_count")
+        Least(Cast(name, FloatField()) + 1.0, max_uses)
+        for name in ("tasks_served", "reference_count")
     )
     return (
         policy.alpha * F("importance")
-        + policy.beta / log(most * most) * Ln(tasks * references)
+        + policy.beta / log(max_uses * max_uses) * Ln(tasks * references)
         + policy.gamma * Least(accesses / float(SATURATING_ACCESSES), 1.0)
     )
 
@@ -100,7 +103,7 @@ def by_value(memories: QuerySet[Memory], *, descending: bool) -> QuerySet[Memory
         since = Access.objects.filter(pk__gt=reading.last_access).values("memory")
         rank = Case(
             When(pk__in=since, then=rank),
-            default=_noted_value(policy, now),
+            default=_cached_value(policy, now),
             output_field=FloatField(),
         )
     return memories.alias(rank=rank).order_by("-rank" if descending else "rank")

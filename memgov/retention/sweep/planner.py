@@ -1,4 +1,10 @@
-"""Picks the memories that a sweep demotes, queues or deletes. The rules run in PostgreSQL."""
+"""Picks the memories that a sweep demotes, queues or deletes.
+
+The rules run in PostgreSQL, so a worker's memory use does not grow with the tenant. Every memory is
+scored once into a temporary table. Each rule is then one statement that sets `next`, the state that
+a memory will get. Planning changes no memory and takes no lock, so a dry run, a preview, a replay
+and a real sweep all share it.
+"""
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -20,54 +26,6 @@ from memgov.memories.policy.models import SETTINGS, Disposal, Policy, allowance,
 from memgov.retention import disposal
 from memgov.retention.models import Experiment, Rule
 from tenants.models import Tenant
-
-# A second policy for a share of the subjects. `insights` runs the experiments that ask for one.
-
-
-@dataclass(frozen=True)
-class ExperimentArm:
-    id: UUID
-    share: float
-    changes: Mapping[str, Any]
-
-    def policy(self, control: Policy) -> Policy:
-        return Policy(**{**{name: getattr(control, name) for name in SETTINGS}, **self.changes})
-
-    def covers(self, subject_column: str) -> str:
-        """SQL. A subject keeps its side for the whole trial; what has no subject is never in it."""
-        drawn = f"substring(sha256('\\x{self.id.hex}'::bytea || int8send({subject_column})) FOR 2)"
-        return f"({drawn} < '\\x{round(self.share * 0xFFFF):04x}'::bytea) IS TRUE"
-
-
-def arm_of(experiment: Experiment) -> ExperimentArm:
-    return ExperimentArm(experiment.pk, experiment.share, experiment.changes)
-
-
-def current_arm() -> ExperimentArm | None:
-    experiment = Experiment.objects.filter(ended_at=None).first()
-    return arm_of(experiment) if experiment else None
-
-
-def assess_by_arm(
-    ids: Collection[UUID], policy: Policy, now: datetime
-) -> tuple[dict[UUID, Assessment], dict[UUID, Policy]]:
-    """Each memory's assessment under the policy of its subject's side, and that policy."""
-    policies = dict.fromkeys(ids, policy)
-    if not (trial := current_arm()):
-        return assess(ids, policy, now), policies
-    chosen = (
-        f"SELECT id FROM memories_memory WHERE id = ANY(%(ids)s) AND {trial.covers('subject_id')}"
-    )
-    tried, other = {row[0] for row in fetch(chosen, {"ids": list(ids)})}, trial.policy(policy)
-    assessed = assess(policies.keys() - tried, policy, now) | assess(tried, other, now)
-    return assessed, policies | dict.fromkeys(tried, other)
-
-
-# The sweep's rules. They run inside PostgreSQL, so a worker's memory does not grow with a tenant.
-#
-# Every memory is scored once into a temporary table. Each rule is then one statement that moves
-# `next`, the state for which a memory is heading. Planning changes no memory and takes no lock,
-# which is why a dry run, a preview, a replay and a real sweep can all share it.
 
 SPREAD_BUCKETS = 20
 
@@ -101,13 +59,13 @@ UPDATE plan SET next = 'deleted', reason = 'max_age', rule = 'max_age'
 WHERE created_at < %(before)s AND {_NOT_FROZEN}
 """
 
-# Each sweep chooses anew what the quota needs. An expiry can move when the policy changes.
-_RELEASE_GROUNDLESS = f"""
+# Each sweep decides again what the quota needs. An expiry can move when the policy changes.
+_RELEASE_LAPSED = f"""
 UPDATE plan SET next = 'active', settle = 'active', since = %(now)s, reason = ''
 WHERE next IN ('demoted', 'queued') AND {_NOT_FROZEN}
   AND (reason IN ('quota', 'ignored') AND next = 'queued' OR reason = 'expired' AND unexpired)
 """
-# What is chosen again keeps its item in the queue, with its reviewer and its waiting time.
+# A memory that is chosen again keeps its queue item, with its reviewer and its waiting time.
 _KEEP_QUEUED = """
 UPDATE plan SET settle = '', settle_reason = '', queue = false, since = queued_at
 WHERE queued_at IS NOT NULL AND next = 'queued'
@@ -134,7 +92,8 @@ WHERE next = 'active' AND expired AND {_NOT_FROZEN} AND guard IS DISTINCT FROM '
 """
 
 _QUEUE = "UPDATE plan SET next = 'queued', queue = true, since = %(now)s"
-# Being ignored is no time to live: a memory that says much is often returned, and often ignored.
+# Being ignored does not lead to the queue: a memory that covers many topics is often returned, and
+# often ignored.
 _QUEUE_OBSERVED = f"""
 {_QUEUE} WHERE next = 'demoted' AND guard IS NULL AND reason <> 'ignored'
   AND greatest(since, accessed_at) <= %(before)s
@@ -167,23 +126,68 @@ SELECT %(tenant)s, %(sweep)s, row_number() OVER (ORDER BY id), id, revision,
 FROM plan WHERE settle <> '' OR queue OR rule <> ''
 """
 
-_TALLY = f"""
+_SUMMARY = f"""
 SELECT least(floor(value * {SPREAD_BUCKETS})::int, {SPREAD_BUCKETS - 1}), next, guard,
     settle = 'demoted' AND state = 'active', queue, rule <> '', count(*)
 FROM plan GROUP BY 1, 2, 3, 4, 5, 6
 """
 
-_SIDES = """
+_ARM_SIZES = """
 SELECT count(*) FILTER (WHERE state <> 'archived'),
     count(*) FILTER (WHERE state <> 'archived' AND {covered}),
     count(*) FILTER (WHERE state = 'archived' AND {covered})
 FROM memories_memory m WHERE tenant_id = %(tenant)s AND state <> 'deleted'
   AND NOT EXISTS (SELECT FROM memories_concealment WHERE memory_id = m.id)
 """
-_ONE_SIDE = "WITH memories_memory AS (SELECT * FROM memories_memory WHERE {condition})"
+_ONE_ARM = "WITH memories_memory AS (SELECT * FROM memories_memory WHERE {condition})"
 
 
-def _lowest(update: str, condition: str, limit: int, params: dict[str, Any]) -> int:
+@dataclass(frozen=True)
+class ExperimentArm:
+    """The second policy of an experiment, and the share of the subjects that gets it."""
+
+    id: UUID
+    share: float
+    changes: Mapping[str, Any]
+
+    def policy(self, control: Policy) -> Policy:
+        return Policy(**{**{name: getattr(control, name) for name in SETTINGS}, **self.changes})
+
+    def covers(self, subject_column: str) -> str:
+        """Return an SQL condition that selects the subjects in this arm.
+
+        A subject stays in one arm for the whole experiment. Memories without a subject are never in
+        this one.
+        """
+        hashed = f"substring(sha256('\\x{self.id.hex}'::bytea || int8send({subject_column})) FOR 2)"
+        return f"({hashed} < '\\x{round(self.share * 0xFFFF):04x}'::bytea) IS TRUE"
+
+
+def arm_of(experiment: Experiment) -> ExperimentArm:
+    return ExperimentArm(experiment.pk, experiment.share, experiment.changes)
+
+
+def current_arm() -> ExperimentArm | None:
+    experiment = Experiment.objects.filter(ended_at=None).first()
+    return arm_of(experiment) if experiment else None
+
+
+def assess_by_arm(
+    ids: Collection[UUID], policy: Policy, now: datetime
+) -> tuple[dict[UUID, Assessment], dict[UUID, Policy]]:
+    """Return each memory's assessment under the policy of its subject's arm, and that policy."""
+    policies = dict.fromkeys(ids, policy)
+    if not (arm := current_arm()):
+        return assess(ids, policy, now), policies
+    chosen = (
+        f"SELECT id FROM memories_memory WHERE id = ANY(%(ids)s) AND {arm.covers('subject_id')}"
+    )
+    in_arm, other = {row[0] for row in fetch(chosen, {"ids": list(ids)})}, arm.policy(policy)
+    assessed = assess(policies.keys() - in_arm, policy, now) | assess(in_arm, other, now)
+    return assessed, policies | dict.fromkeys(in_arm, other)
+
+
+def _update_lowest(update: str, condition: str, limit: int, params: dict[str, Any]) -> int:
     lowest = f"SELECT ctid FROM plan WHERE {condition} ORDER BY {_LOWEST_FIRST} LIMIT {limit:d}"
     return execute(f"{update} WHERE ctid = ANY(ARRAY({lowest}))", params) if limit > 0 else 0
 
@@ -194,6 +198,8 @@ def _count(condition: str) -> int:
 
 @dataclass(frozen=True)
 class Plan:
+    """The totals of a sweep's plan."""
+
     counts: dict[str, int]
     usage_before: int
     usage_after: int
@@ -210,8 +216,10 @@ class Limits(NamedTuple):
 
 
 class Planner:
-    def __init__(self, room: Limits, policy: Policy, now: datetime) -> None:
-        self.room, self.policy, self.now = room, policy, now
+    """Applies the sweep's rules to the temporary table `plan`."""
+
+    def __init__(self, limits: Limits, policy: Policy, now: datetime) -> None:
+        self.limits, self.policy, self.now = limits, policy, now
         self.target: int | None = None
         self.archive_is_full = False
 
@@ -221,19 +229,19 @@ class Planner:
     def decay(self) -> None:
         if self.policy.max_age_days is not None:
             execute(_ENFORCE_AGE, self.before(self.policy.max_age_days))
-        execute(_RELEASE_GROUNDLESS, {"now": self.now})
+        execute(_RELEASE_LAPSED, {"now": self.now})
         execute(_RELEASE_GUARDED, {"now": self.now})
         execute(_DEMOTE_EXPIRED, {"now": self.now})
         execute(_QUEUE_OBSERVED, self.before(self.policy.observe_days))
 
     def relieve_quota(self) -> None:
-        policy, quota = self.policy, self.room.max_memories
+        policy, quota = self.policy, self.limits.max_memories
         if policy.max_per_subject is not None:
-            limits = {
+            thresholds = {
                 "trigger": threshold(policy.trigger_at, policy.max_per_subject),
                 "target": allowance(policy.target_at, policy.max_per_subject),
             }
-            execute(_RELIEVE_SUBJECTS, {"now": self.now, **limits})
+            execute(_RELIEVE_SUBJECTS, {"now": self.now, **thresholds})
         target = allowance(policy.target_at, quota)
         if (used := _count(_COUNTED)) > target:
             is_full = used >= threshold(policy.trigger_at, quota)
@@ -241,14 +249,14 @@ class Planner:
             # Below the trigger nothing new is queued, but the target is still to be reached.
             candidates = _MOVABLE if is_full else f"{_MOVABLE} AND queued_at IS NOT NULL"
             excess = _count(f"{_COUNTED} AND next <> 'queued'") - target
-            _lowest(_QUEUE_FOR_QUOTA, candidates, excess, {"now": self.now})
+            _update_lowest(_QUEUE_FOR_QUOTA, candidates, excess, {"now": self.now})
         execute(_KEEP_QUEUED)
 
     def archive(self, rule: Rule, condition: str, reason: str = "", **params: Any) -> None:
-        room = self.room.max_archived - _count("next = 'archived'")
+        capacity = self.limits.max_archived - _count("next = 'archived'")
         renamed = f", reason = {_UNLESS_SUPERSEDED.format(repr(reason))}" if reason else ""
         update = f"UPDATE plan SET next = 'archived', rule = '{rule}' {renamed}"
-        self.archive_is_full = _lowest(update, condition, room, params) >= room
+        self.archive_is_full = _update_lowest(update, condition, capacity, params) >= capacity
 
     def approve(self, rule: Rule, condition: str, **params: Any) -> None:
         condition = f"{_WAITING} AND {condition}"
@@ -266,10 +274,10 @@ class Planner:
             overdue = self.before(policy.review_timeout_days)
             self.approve(Rule.REVIEW_TIMEOUT, "since <= %(before)s", **overdue)
         urgent = policy.urgent_at
-        if urgent is not None and _count(_COUNTED) >= threshold(urgent, self.room.max_memories):
+        if urgent is not None and _count(_COUNTED) >= threshold(urgent, self.limits.max_memories):
             self.archive(Rule.URGENT, _WAITING)
 
-    def archive_the_idle(self, audit_use: bool) -> None:
+    def archive_low_and_unused(self, audit_use: bool) -> None:
         policy = self.policy
         if policy.archive_below > 0:
             low = f"{_MOVABLE} AND value < %(below)s"
@@ -279,7 +287,7 @@ class Planner:
             since = self.before(policy.archive_unused_days)
             self.archive(Rule.ARCHIVE_UNUSED, unused, "unused", **since)
 
-    def why_it_stays(self, state: str, guard: str | None) -> str | None:
+    def shortfall_reason(self, state: str, guard: str | None) -> str | None:
         if state == "queued" and guard is None:
             return "archive_full" if self.archive_is_full else "awaiting_review"
         return "quarantined" if state == "quarantined" else guard
@@ -287,7 +295,7 @@ class Planner:
     def summary(self) -> Plan:
         counts = dict.fromkeys(["scored", "demoted", "queued", "deleted", "archived"], 0)
         spread, usage, reasons = [0] * SPREAD_BUCKETS, 0, dict[str, int]()
-        for bucket, state, guard, demoted, queued, disposed, count in fetch(_TALLY):
+        for bucket, state, guard, demoted, queued, disposed, count in fetch(_SUMMARY):
             spread[bucket] += count
             counts["scored"] += count
             counts["demoted"] += count * demoted
@@ -296,7 +304,7 @@ class Planner:
                 counts[state] += count
             elif state != "archived":
                 usage += count
-                if cause := self.why_it_stays(state, guard):
+                if cause := self.shortfall_reason(state, guard):
                     reasons[cause] = reasons.get(cause, 0) + count
         missed = self.target is not None and usage > self.target
         return Plan(
@@ -310,42 +318,42 @@ class Planner:
 
 
 def decide(
-    room: Limits, policy: Policy, now: datetime, *, audit_use: bool, world: str = ""
+    limits: Limits, policy: Policy, now: datetime, *, audit_use: bool, with_clause: str = ""
 ) -> Planner:
-    """Fill the table `plan`, which the caller drops.
+    """Create and fill the temporary table `plan`, which the caller drops.
 
-    `world` is a WITH clause whose queries take the place of tables, by their names. It is how the
-    same rules see only one side of an experiment, or a day in the past.
+    The queries in `with_clause` replace the tables of the same names. This lets the same rules run
+    on one arm of an experiment, or on a day in the past.
     """
     # Sorting a large tenant by value should not spill to disk.
     execute("SET LOCAL work_mem = '64MB'")
-    execute(f"{_CREATE} {world} {_SCORE}", guard_params(policy, now))
-    planner = Planner(room, policy, now)
+    execute(f"{_CREATE} {with_clause} {_SCORE}", guard_params(policy, now))
+    planner = Planner(limits, policy, now)
     planner.decay()
     planner.relieve_quota()
     planner.review_by_rule()
-    planner.archive_the_idle(audit_use)
+    planner.archive_low_and_unused(audit_use)
     return planner
 
 
-def _decide_by_side(
-    room: Limits, policy: Policy, trial: ExperimentArm, now: datetime, audit_use: bool
+def _decide_by_arm(
+    limits: Limits, policy: Policy, arm: ExperimentArm, now: datetime, audit_use: bool
 ) -> Planner:
-    """Each side gets the share of the quota that it fills, so neither is fuller than the tenant."""
-    covered = trial.covers("subject_id")
-    [(counted, tried, tried_archived)] = fetch(_SIDES.format(covered=covered))
-    quota = room.max_memories * tried // max(counted, 1)
+    """Plan each arm with a share of the quota that matches its size, so both are equally full."""
+    covered = arm.covers("subject_id")
+    [(counted, in_arm, archived_in_arm)] = fetch(_ARM_SIZES.format(covered=covered))
+    quota = limits.max_memories * in_arm // max(counted, 1)
 
-    def side(condition: str, its_room: Limits, its_policy: Policy) -> tuple[Planner, int]:
-        world = _ONE_SIDE.format(condition=condition)
-        planner = decide(its_room, its_policy, now, audit_use=audit_use, world=world)
+    def decide_arm(condition: str, arm_limits: Limits, arm_policy: Policy) -> tuple[Planner, int]:
+        with_clause = _ONE_ARM.format(condition=condition)
+        planner = decide(arm_limits, arm_policy, now, audit_use=audit_use, with_clause=with_clause)
         return planner, _count(_COUNTED) if planner.target is None else planner.target
 
-    control_room = Limits(room.max_memories - quota, room.max_archived - tried_archived)
-    control, control_target = side(f"NOT {covered}", control_room, policy)
-    trial_room = Limits(quota, room.max_archived - _count("next = 'archived'"))
+    control_limits = Limits(limits.max_memories - quota, limits.max_archived - archived_in_arm)
+    control, control_target = decide_arm(f"NOT {covered}", control_limits, policy)
+    trial_limits = Limits(quota, limits.max_archived - _count("next = 'archived'"))
     execute("ALTER TABLE plan RENAME TO control_plan")
-    other, other_target = side(covered, trial_room, trial.policy(policy))
+    other, other_target = decide_arm(covered, trial_limits, arm.policy(policy))
     execute("INSERT INTO plan SELECT * FROM control_plan")
     execute("DROP TABLE control_plan")
     if control.target is not None or other.target is not None:
@@ -356,12 +364,12 @@ def _decide_by_side(
 
 @contextmanager
 def planned(tenant: Tenant, policy: Policy, now: datetime, *, audit_use: bool) -> Iterator[Plan]:
-    """What a sweep under `policy` would do now. Inside the block, `save_changes` can keep it."""
-    room = Limits(tenant.max_memories, tenant.max_archived)
-    if trial := current_arm():
-        yield _decide_by_side(room, policy, trial, now, audit_use).summary()
+    """Yield what a sweep under `policy` would do now. Inside the block, `save_changes` keeps it."""
+    limits = Limits(tenant.max_memories, tenant.max_archived)
+    if arm := current_arm():
+        yield _decide_by_arm(limits, policy, arm, now, audit_use).summary()
     else:
-        yield decide(room, policy, now, audit_use=audit_use).summary()
+        yield decide(limits, policy, now, audit_use=audit_use).summary()
     execute("DROP TABLE plan")
 
 

@@ -1,4 +1,8 @@
-"""Runs a sweep as a resumable job: it plans, applies the plan in chunks, and purges."""
+"""Runs a sweep as a job: it plans, applies the plan in chunks, and purges.
+
+The job can resume after a crash between any two steps. Each change is checked again under the lock
+before it is applied.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
@@ -26,11 +30,12 @@ from memgov.retention.sweep.schedule import audits_use, local_today, warn_of_age
 from tenants.actors import Actor
 from tenants.scope import current_tenant, locked, locked_tenant
 
-# Carrying out a plan, a chunk at a time. Under the lock, each change must still be right.
-
 CHUNK = 1000
 
 Key = TypeVar("Key", bound=Hashable)
+
+# A sweep that resumes after an outage or a restore plans again.
+PLAN_LIFETIME = timedelta(hours=1)
 
 
 class Change(NamedTuple):
@@ -46,8 +51,8 @@ class Change(NamedTuple):
     rule: str
 
 
-def _still_right(change: Change, now: Assessment | None, policy: Policy) -> Change | None:
-    """As much of the change as the memory's present state allows."""
+def _recheck(change: Change, now: Assessment | None, policy: Policy) -> Change | None:
+    """Return as much of the change as the memory's current state allows."""
     if now is None or now.state == State.DELETED or now.has(FREEZING):
         return None
     if change.rule == Rule.MAX_AGE:
@@ -68,10 +73,10 @@ def _still_right(change: Change, now: Assessment | None, policy: Policy) -> Chan
 
 
 def _within_archive(changes: Iterable[Change]) -> list[Change]:
-    room, fitting = archive_capacity_left(locked_tenant()), []
+    capacity, fitting = archive_capacity_left(locked_tenant()), []
     for change in changes:
-        room -= change.dispose == State.ARCHIVED
-        full = room < 0 and change.dispose == State.ARCHIVED
+        capacity -= change.dispose == State.ARCHIVED
+        full = capacity < 0 and change.dispose == State.ARCHIVED
         fitting.append(change._replace(dispose="") if full else change)
     return fitting
 
@@ -93,13 +98,13 @@ def apply_chunk(*, actor: Actor, sweep: Sweep) -> Counter[str]:
     wanted = [Change(*row) for row in planned.values_list(*Change._fields)]
     ids = [change.memory_id for change in wanted]
     assessed, policies = assess_by_arm(ids, current_policy(), timezone.now())
-    checked = (_still_right(c, assessed.get(c.memory_id), policies[c.memory_id]) for c in wanted)
+    checked = (_recheck(c, assessed.get(c.memory_id), policies[c.memory_id]) for c in wanted)
     changes = _within_archive(filter(None, checked))
     origin: dict[str, Any] = {"sweep": str(sweep.pk), "policy_version": sweep.policy_version}
 
-    settling = [change for change in changes if change.settle]
+    first_moves = [change for change in changes if change.settle]
     for (state, reason), group in _grouped(
-        settling, assessed, lambda c: (c.settle, c.settle_reason)
+        first_moves, assessed, lambda c: (c.settle, c.settle_reason)
     ):
         move(actor=actor, ids=group, to=State(state), reason=reason, **origin)
 
@@ -125,18 +130,15 @@ def apply_chunk(*, actor: Actor, sweep: Sweep) -> Counter[str]:
     sweep.changes_applied = min(sweep.changes_planned, sweep.changes_applied + CHUNK)
     done = Counter(change.dispose for change in leaving)
     done["queued"] = sum(change.queue for change in changes)
-    done["demoted"] = sum(assessed[c.memory_id].state == State.ACTIVE for c in settling)
+    done["demoted"] = sum(assessed[c.memory_id].state == State.ACTIVE for c in first_moves)
     return done
 
 
-# A sweep as a job: it plans, applies and purges in steps, and survives a crash between any two.
-
-# A sweep that resumes after an outage or a restore plans again.
-PLAN_LIFETIME = timedelta(hours=1)
-
-
 def preview(policy: Policy) -> Plan:
-    """What a sweep would do now under this policy, which need not be saved. It stores nothing."""
+    """Return what a sweep would do now under this policy, which may be unsaved.
+
+    It stores nothing.
+    """
     now = timezone.now()
     with planned(current_tenant(), policy, now, audit_use=audits_use(policy, now)) as plan:
         return plan
@@ -164,7 +166,7 @@ def _plan(sweep: Sweep) -> None:
         sweep.counts, sweep.stage = done | {"scored": plan.counts["scored"]}, Stage.APPLY
 
 
-def _add(sweep: Sweep, done: Counter[str]) -> None:
+def _add_counts(sweep: Sweep, done: Counter[str]) -> None:
     sweep.counts = {name: count + done[name] for name, count in sweep.counts.items()}
 
 
@@ -173,7 +175,7 @@ def _apply(actor: Actor, sweep: Sweep) -> None:
     if is_stale or sweep.policy_version != current_policy().version:
         sweep.stage = Stage.PLAN
         return
-    _add(sweep, apply_chunk(actor=actor, sweep=sweep))
+    _add_counts(sweep, apply_chunk(actor=actor, sweep=sweep))
     if sweep.changes_applied == sweep.changes_planned:
         sweep.stage = Stage.PURGE
 
@@ -182,16 +184,16 @@ def _purge(actor: Actor, sweep: Sweep) -> None:
     # As of the sweep's start, so that it never purges what it deleted itself.
     due = disposal.due(current_policy(), sweep.created_at).exclude(sweep=sweep.pk)
     purged = disposal.purge(actor=actor, backups=due, limit=CHUNK, sweep=sweep.pk)
-    _add(sweep, Counter(purged=purged))
+    _add_counts(sweep, Counter(purged=purged))
     if purged < CHUNK:
         sweep.stage, sweep.usage_after = Stage.FINISHED, current_tenant().memory_count
         report = {"counts": sweep.counts, "shortfall": sweep.shortfall}
         record(actor, "sweep.finished", sweep=str(sweep.pk), **report)
-        _tell_of_deletions(sweep)
-        _tell_of_conditions(sweep)
+        _notify_deletions(sweep)
+        _update_notices(sweep)
 
 
-def _tell_of_deletions(sweep: Sweep) -> None:
+def _notify_deletions(sweep: Sweep) -> None:
     policy, deleted = current_policy(), Backup.objects.filter(sweep=sweep.pk)
     if count := deleted.filter(memory__reason=Reason.MAX_AGE).count():
         notify("deleted_by_age", sweep.pk, count=count, days=policy.max_age_days)
@@ -203,7 +205,7 @@ def _tell_of_deletions(sweep: Sweep) -> None:
         notify("archived", sweep.pk, count=count)
 
 
-def _tell_of_conditions(sweep: Sweep) -> None:
+def _update_notices(sweep: Sweep) -> None:
     tenant, today = current_tenant(), local_today()
     withdraw("sweep_failed")
     if sweep.shortfall:
@@ -237,4 +239,4 @@ def sweep_failed(job: Job) -> None:
         record(actor, "sweep.failed", sweep=str(sweep.pk), error=job.error, counts=sweep.counts)
         if not sweep.dry_run:
             notify("sweep_failed", sweep.pk, error=job.error)
-            _tell_of_deletions(sweep)
+            _notify_deletions(sweep)

@@ -20,15 +20,25 @@ from tenants.actors import Actor
 from tenants.models import Tenant
 from tenants.scope import locked, locked_tenant, tenant_scope
 
-# The times of a tenant's daily sweep and of its monthly audit of use, in its own time zone.
+AGE_WARNING = timedelta(weeks=2)
+
+SWEEP_JOB = "sweep"
+HOUR = timedelta(hours=1)
+
+# For each tenant, a day whose sweep this process has seen. It saves nearly all of beat's queries.
+_started: dict[UUID, date] = {}
 
 
 def sweep_time(policy: Policy, day: date) -> datetime:
-    """An hour that a clock change skips counts as the next; one that it repeats, as the first."""
+    """Return the time of a day's sweep, which the policy gives in its own time zone.
+
+    An hour that a clock change skips counts as the next; one that it repeats, as the first.
+    """
     return datetime.combine(day, time(policy.sweep_hour), policy.zone).astimezone(UTC)
 
 
 def latest_day(policy: Policy, now: datetime) -> date:
+    """Return the latest day whose sweep time has passed."""
     today = now.astimezone(policy.zone).date()
     return today if sweep_time(policy, today) <= now else today - timedelta(days=1)
 
@@ -42,7 +52,7 @@ def _month_of(policy: Policy, at: datetime) -> datetime:
 
 
 def audits_use(policy: Policy, now: datetime) -> bool:
-    """The first sweep of each month looks for what nobody uses."""
+    """Return whether this sweep checks for unused memories, as the first of each month does."""
     if policy.archive_unused_days is None:
         return False
     audits = Sweep.objects.filter(dry_run=False, audited_use=True, stage=Stage.FINISHED)
@@ -50,7 +60,7 @@ def audits_use(policy: Policy, now: datetime) -> bool:
 
 
 def next_audit_of_use(policy: Policy, sweep_at: datetime, now: datetime) -> datetime:
-    """The first sweep, from the one at `sweep_at` on, that is such an audit."""
+    """Return the first sweep from `sweep_at` on that checks for unused memories."""
     month = _month_of(policy, sweep_at)
     is_next = sweep_at == next_sweep_after(policy, now)
     if sweep_at == sweep_time(policy, month.date()) or (is_next and audits_use(policy, sweep_at)):
@@ -58,16 +68,12 @@ def next_audit_of_use(policy: Policy, sweep_at: datetime, now: datetime) -> date
     return sweep_time(policy, month.date() + relativedelta(months=1))
 
 
-# Telling admins what is about to happen.
-
-AGE_WARNING = timedelta(weeks=2)
-
-
 def local_today() -> date:
     return timezone.localdate(timezone=current_policy().zone)
 
 
 def warn_of_age(occasion: object) -> None:
+    """Notify admins of memories that will soon reach the legal limit of age."""
     limit, count = current_policy().max_age_days, 0
     if limit is not None:
         # A day more, because the next warning comes with tomorrow's sweep.
@@ -81,16 +87,7 @@ def warn_of_age(occasion: object) -> None:
         withdraw("max_age_ahead")
 
 
-# When a sweep starts: on request, each day, and early when the quota is nearly full.
-
-SWEEP_JOB = "sweep"
-HOUR = timedelta(hours=1)
-
-# For each tenant, a day whose sweep this process has seen. It saves nearly all of beat's queries.
-_started: dict[UUID, date] = {}
-
-
-def _under_way() -> Sweep | None:
+def _running_sweep() -> Sweep | None:
     real = Sweep.objects.filter(dry_run=False, job__state__in=UNFINISHED)
     return real.select_related("job").first()
 
@@ -98,9 +95,9 @@ def _under_way() -> Sweep | None:
 def start_sweep(
     *, actor: Actor, dry_run: bool = False, trigger: str = Trigger.REQUEST, day: date | None = None
 ) -> Sweep:
-    """Two never overlap: while one is under way, that one is the answer. A dry run may overlap."""
+    """Start a sweep, or return the one that is running. A dry run may overlap with others."""
     with locked(actor.tenant) as tenant:
-        if not dry_run and (sweep := _under_way()):
+        if not dry_run and (sweep := _running_sweep()):
             return sweep
         started = Sweep.objects.create(
             job=start_job(tenant, SWEEP_JOB),
@@ -114,7 +111,7 @@ def start_sweep(
         return started
 
 
-def _is_owed(day: date) -> bool:
+def _is_due(day: date) -> bool:
     last = Sweep.objects.aggregate(day=Max("day"))["day"]
     return last is None or last < day
 
@@ -126,17 +123,17 @@ def start_scheduled_sweep(tenant: Tenant) -> None:
     if _started.get(tenant.uid) == day or sweep_time(policy, day) + HOUR <= tenant.created_at:
         return
     with tenant_scope(tenant):
-        if not _is_owed(day):
+        if not _is_due(day):
             _started[tenant.uid] = day
             return
         with locked(tenant):
-            if _is_owed(day):
+            if _is_due(day):
                 actor = Actor.system(tenant, "schedule")
                 start_sweep(actor=actor, trigger=Trigger.SCHEDULE, day=day)
 
 
 def check_quota_pressure(*, may_sweep: bool) -> None:
-    """After usage has grown: warn when the quota is near, and sweep early when it is urgent."""
+    """Warn when the quota is nearly full, and start an early sweep when that is urgent."""
     tenant, policy = locked_tenant(), current_policy()
     used, quota = tenant.memory_count, tenant.max_memories
     if used >= threshold(policy.trigger_at, quota):
