@@ -17,7 +17,7 @@ HOST, ANN = f"{URL}/mem0", {"user_id": "ann"}
 
 
 class Awaited:
-    """Lets one journey drive both clients."""
+    """Wraps the async client, so that the same calls can test both clients."""
 
     def __init__(self, client, runner):
         self.client, self.runner = client, runner
@@ -30,7 +30,7 @@ class Awaited:
         return call
 
 
-def refusal(kind, call, *args, **kwargs):
+def error_of(kind, call, *args, **kwargs):
     try:
         call(*args, **kwargs)
     except kind as error:
@@ -96,8 +96,12 @@ def change(client):
     ]
     assert client.update(pk, expiration_date=None)["expiration_date"] is None
     for verdict in ("positive", "VERY_NEGATIVE"):
-        said = client.feedback(pk, verdict, "Because")
-        assert (said["memory_id"], said["feedback"], "id" in said) == (pk, verdict.upper(), True)
+        response = client.feedback(pk, verdict, "Because")
+        assert (response["memory_id"], response["feedback"], "id" in response) == (
+            pk,
+            verdict.upper(),
+            True,
+        )
     assert "1" in client.batch_update([{"memory_id": pk, "metadata": {"b": 2}}])["message"]
     assert client.get(pk)["metadata"] == {"b": 2}
 
@@ -109,10 +113,10 @@ def delete(client, http):
     for remove in (client.delete, lambda pk: client.batch_delete([{"memory_id": pk}])):
         pk = client.add("Code zq-4471", user_id="di", infer=False)["results"][0]["id"]
         assert "deleted" in remove(pk)["message"]
-        assert "no memory" in refusal(exceptions.MemoryNotFoundError, client.get, pk)
+        assert "no memory" in error_of(exceptions.MemoryNotFoundError, client.get, pk)
     assert users() == ["agent:travel", "app:shop", "run:r1", "user:ann", "user:cy", "user:org/bob"]
 
-    assert "at least one" in refusal(exceptions.ValidationError, client.delete_all)
+    assert "at least one" in error_of(exceptions.ValidationError, client.delete_all)
     client.delete_users(user_id="org/bob")
     assert (
         client.delete_all(DeleteAllMemoryOptions(filters=ANN | {"keywords": "Porto"}))["count"] == 1
@@ -127,16 +131,16 @@ def delete(client, http):
     assert client.get_all(filters={"user_id": "*"})["count"] == 4
 
 
-def be_refused(client):
+def check_errors(client):
     many = [{"role": "user", "content": f"Note {number}"} for number in range(101)]
-    assert refusal(exceptions.MemoryQuotaExceededError, client.add, many, infer=False, **ANN)
-    assert refusal(exceptions.MemoryError, client.get_summary).startswith("memgov does not have")
-    assert refusal(exceptions.MemoryError, client.get_project).startswith("memgov does not have")
+    assert error_of(exceptions.MemoryQuotaExceededError, client.add, many, infer=False, **ANN)
+    assert error_of(exceptions.MemoryError, client.get_summary).startswith("memgov does not have")
+    assert error_of(exceptions.MemoryError, client.get_project).startswith("memgov does not have")
 
 
 with asyncio.Runner() as runner:
     for kind, key in zip((MemoryClient, AsyncMemoryClient), KEYS, strict=True):
-        assert "does not know this key" in refusal(ValueError, kind, api_key="mg_no", host=HOST)
+        assert "does not know this key" in error_of(ValueError, kind, api_key="mg_no", host=HOST)
         made = kind(api_key=key, host=HOST + "/" * (kind is AsyncMemoryClient))
         assert (bool(made.org_id), bool(made.project_id), made.user_email) == (True, True, None)
         with httpx.Client(
@@ -146,5 +150,5 @@ with asyncio.Runner() as runner:
             add_and_find(client, http)
             change(client)
             delete(client, http)
-            be_refused(client)
+            check_errors(client)
         sys.stdout.write(f"{kind.__name__} passed\n")

@@ -1,4 +1,4 @@
-"""The doors as their clients knock at them, without those clients."""
+"""Minimal clients for the mem0 and MCP entry points."""
 
 import json
 from dataclasses import dataclass
@@ -67,7 +67,7 @@ class Mcp:
         assert json.loads(result["content"][0]["text"]) == result["structuredContent"]
         return result["structuredContent"]
 
-    def refusal(self, name, **arguments):
+    def error(self, name, **arguments):
         result = self.result(name, arguments)
         assert result["isError"], result
         return result["content"][0]["text"]

@@ -50,7 +50,7 @@ def test_an_error_is_a_problem_document(acme):
     assert Client().get("/api/v1/usage")["WWW-Authenticate"] == "Bearer"
 
 
-def test_routes_work_with_a_closing_slash_and_any_content_type(acme):
+def test_routes_work_with_a_trailing_slash_and_any_content_type(acme):
     memory = acme.post("/memories/", 201, content="x")
     assert acme.get(f"/memories/{memory['id']}/")["content"] == "x"
     as_curl_sends_it = Client().post(

@@ -1,4 +1,4 @@
-"""No door skips a rule. The Python client and the LangGraph store use /api/v1 itself."""
+"""Every entry point enforces the same rules. The Python client and LangGraph store use /api/v1."""
 
 import json
 
@@ -20,7 +20,7 @@ def mem0(customer, route, **body):
     return customer.request("POST", f"{HOST}/mem0/v3/memories/{route}", body)
 
 
-def said(text):
+def as_messages(text):
     return [{"role": "user", "content": text}]
 
 
@@ -31,8 +31,10 @@ WRITES = {
     "batch": lambda c, text, who: c.request(
         "POST", "/memories/batch", {"memories": [{"content": text, "subject": who}]}
     ),
-    "mem0": lambda c, text, who: mem0(c, "add/", messages=said(text), user_id=who, infer=False),
-    "mem0, inferred": lambda c, text, who: mem0(c, "add/", messages=said(text), user_id=who),
+    "mem0": lambda c, text, who: mem0(
+        c, "add/", messages=as_messages(text), user_id=who, infer=False
+    ),
+    "mem0, inferred": lambda c, text, who: mem0(c, "add/", messages=as_messages(text), user_id=who),
     "mcp": lambda c, text, who: tool(c, "remember", content=text, subject=who),
 }
 READS = {
@@ -48,7 +50,7 @@ READS = {
 
 
 def code_of(response):
-    """Of the refusal, however the door words one."""
+    """Return the error code of a response from any entry point."""
     body = response.json()
     if body.get("result", {}).get("isError"):
         return body["result"]["content"][0]["text"].partition(":")[0]
@@ -63,7 +65,7 @@ def entry_points_that_show(customer, text, who="ann"):
     return {name for name, read in READS.items() if text in read(customer, who).content.decode()}
 
 
-def test_the_same_text_by_every_door_is_one_memory_in_one_quota_and_one_trail(outsider):
+def test_the_same_text_by_every_entry_point_is_one_memory_in_one_quota_and_one_trail(outsider):
     small = Customer.create("small", max_memories=1)
     assert write_everywhere(small) == {None}
     (memory,) = small.all("/memories")
@@ -75,7 +77,7 @@ def test_the_same_text_by_every_door_is_one_memory_in_one_quota_and_one_trail(ou
     assert entry_points_that_show(outsider, TEXT) == set()
 
 
-def test_scopes_and_bindings_hold_at_every_door(acme):
+def test_scopes_and_bindings_hold_at_every_entry_point(acme):
     memory = acme.remember(TEXT, subject="ann", agent="nurse")
     assert write_everywhere(acme.with_key(["read"])) == {"missing_scope"}
     assert write_everywhere(acme.with_key(subject="bob")) == {"forbidden"}
@@ -92,7 +94,7 @@ def test_scopes_and_bindings_hold_at_every_door(acme):
     assert acme.read(memory)["state"] == "active"
 
 
-def test_every_door_masks_for_a_redacting_key(acme):
+def test_every_entry_point_masks_for_a_redacting_key(acme):
     memory = acme.remember(f"I pay for peanuts with {CARD}", subject="ann")
     masked = acme.with_key(redact=True)
     assert entry_points_that_show(masked, "I pay for peanuts") == set(READS)
@@ -104,7 +106,7 @@ def test_every_door_masks_for_a_redacting_key(acme):
     assert CARD not in json.dumps([each.json() for each in answers])
 
 
-def test_quarantine_restriction_and_erasure_hold_at_every_door(acme):
+def test_quarantine_restriction_and_erasure_hold_at_every_entry_point(acme):
     memory = acme.remember(TEXT, subject="ann")
     acme.act(memory, "quarantine")
     assert entry_points_that_show(acme, TEXT) == set()
@@ -120,12 +122,17 @@ def test_quarantine_restriction_and_erasure_hold_at_every_door(acme):
     run_jobs()
     for infer in (True, False):
         late = mem0(
-            acme, "add/", messages=said(TEXT), user_id="ann", infer=infer, timestamp=ago(days=1)
+            acme,
+            "add/",
+            messages=as_messages(TEXT),
+            user_id="ann",
+            infer=infer,
+            timestamp=ago(days=1),
         )
         assert code_of(late) == "erased"
 
 
-def test_all_doors_share_one_rate_limit(acme):
+def test_all_entry_points_share_one_rate_limit(acme):
     slow = acme.with_key(requests_per_minute=len(WRITES))
     assert write_everywhere(slow) == {None}
     for write in WRITES.values():
@@ -134,6 +141,6 @@ def test_all_doors_share_one_rate_limit(acme):
 
 
 @pytest.mark.parametrize("status", [Tenant.Status.SUSPENDED, Tenant.Status.CLOSING])
-def test_every_door_is_shut_with_its_tenant(acme, status):
+def test_every_entry_point_refuses_an_inactive_tenant(acme, status):
     Tenant.objects.filter(slug="acme").update(status=status)
     assert write_everywhere(acme) == {f"tenant_{status}"}

@@ -32,9 +32,9 @@ def test_the_key_decides_the_subject(acme):
         "context": {},
         "feedback": {"missing": ["locker code"]},
     }.items():
-        assert "another subject" in model.refusal(name, subject="bob", **arguments)
+        assert "another subject" in model.error(name, subject="bob", **arguments)
     for erase in (False, True):
-        assert model.refusal("forget", memory_id=bobs["id"], erase=erase).startswith("not_found")
+        assert model.error("forget", memory_id=bobs["id"], erase=erase).startswith("not_found")
     assert acme.read(bobs)["state"] == "active"
 
 
@@ -43,14 +43,14 @@ def test_the_key_of_an_erased_subject_reads_and_writes_nothing(acme):
     model.call("remember", content="Parks on level 3")
     acme.post("/erasures", subject="ann")
     assert model.call("recall", query="parks")["results"] == []
-    assert model.refusal("remember", content="Parks on level 4").startswith("forbidden")
+    assert model.error("remember", content="Parks on level 4").startswith("forbidden")
     run_jobs()
     assert model.ask("tools/list", {}).status_code == 401
 
 
 def test_forget_keeps_a_backup_unless_it_is_asked_and_allowed_to_erase(acme):
     memory, writer = acme.remember("Parks on level 3"), Mcp(acme.with_key())
-    assert "scope erase" in writer.refusal("forget", memory_id=memory["id"], erase=True)
+    assert "scope erase" in writer.error("forget", memory_id=memory["id"], erase=True)
     assert writer.call("forget", memory_id=memory["id"])["state"] == "deleted"
     acme.act(memory, "restore")
     assert Mcp(acme).call("forget", memory_id=memory["id"], erase=True)["state"] == "erased"
@@ -58,17 +58,17 @@ def test_forget_keeps_a_backup_unless_it_is_asked_and_allowed_to_erase(acme):
 
     held = acme.remember("Signed the lease")
     acme.post("/holds", memories=[held["id"]], reason="Case 7")
-    assert writer.refusal("forget", memory_id=held["id"]).startswith("legal_hold")
+    assert writer.error("forget", memory_id=held["id"]).startswith("legal_hold")
     assert Mcp(acme).call("forget", memory_id=held["id"], erase=True)["state"] == "hidden"
 
 
-def test_a_mistake_is_told_to_the_model(acme):
+def test_a_bad_call_returns_an_error_result_to_the_model(acme):
     model = Mcp(acme)
-    assert "content: This field is required" in model.refusal("remember")
-    assert "takes only" in model.refusal("remember", content="x", protected=True)
-    assert "NUL" in model.refusal("recall", query="\0")
-    assert "At most 50" in model.refusal("recall", query="x", limit=51)
-    assert "memory_id" in model.refusal("forget", memory_id="the last one")
+    assert "content: This field is required" in model.error("remember")
+    assert "takes only" in model.error("remember", content="x", protected=True)
+    assert "NUL" in model.error("recall", query="\0")
+    assert "At most 50" in model.error("recall", query="x", limit=51)
+    assert "memory_id" in model.error("forget", memory_id="the last one")
     assert model.ask("tools/call", {"name": "dream"}).json()["error"]["code"] == -32602
 
 

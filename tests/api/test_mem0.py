@@ -86,7 +86,7 @@ def test_a_user_of_any_name_can_be_deleted(mem0):
         assert mem0.call("DELETE", f"/v2/entities/user/{quote(name, safe='')}")["count"] == 1
 
 
-def test_the_ping_answers_a_host_with_or_without_a_closing_slash(mem0):
+def test_the_ping_answers_a_host_with_or_without_a_trailing_slash(mem0):
     assert mem0.call("GET", "/v1/ping") == mem0.call("GET", "//v1/ping")
 
 
@@ -132,7 +132,7 @@ def test_a_search_spans_the_users_and_runs_of_its_filter_and_no_others(acme, mem
     assert len(bobs["usage"]["accessed_at"]) == 2
 
 
-def test_feedback_counts_once_and_blames_no_other_result(acme, mem0):
+def test_feedback_counts_once_and_counts_no_other_result_as_ignored(acme, mem0):
     liked, other = mem0.add("Drinks green tea", **ANN), mem0.add("Drinks tea at four", **ANN)
     assert len(mem0.found("tea", ANN)) == 2
     for verdict, memory in [("POSITIVE", liked)] * 2 + [("NEGATIVE", other)] * 2:
@@ -196,11 +196,11 @@ def test_bad_input_and_what_memgov_lacks_are_refused_with_the_cause(acme, mem0):
 
 
 def test_a_statement_in_german_is_added_as_it_is(mem0):
-    said = "Ich bin allergisch gegen Erdnüsse"
-    assert mem0.add(said, infer=True, **ANN)["memory"] == said
+    text_in_german = "Ich bin allergisch gegen Erdnüsse"
+    assert mem0.add(text_in_german, infer=True, **ANN)["memory"] == text_in_german
 
 
-def test_a_host_without_its_path_is_told_what_to_add(client):
+def test_a_host_without_its_path_gets_an_error_that_says_what_to_add(client):
     answer = client.get("/v1/ping/")
     assert (answer.status_code, answer["Content-Type"]) == (404, "application/json")
     assert "/mem0" in answer.json()["detail"]
@@ -213,7 +213,7 @@ def test_the_first_page_of_entities_has_all_of_them(acme, monkeypatch):
     assert [each["name"] for each in Mem0(acme).call("GET", "/v1/entities")["results"]] == [*"abc"]
 
 
-def test_a_missing_text_does_not_call_off_the_erasure_of_a_bulk_delete(acme):
+def test_a_missing_text_does_not_cancel_the_erasure_of_a_bulk_delete(acme):
     acme.remember("My bicycle lock opens with 7314", subject="u")
     Mem0(acme).call("DELETE", "/v1/memories", user_id="u")
     answer = acme.post("/feedback", subject="u", missing=["the code that opens my bicycle lock"])

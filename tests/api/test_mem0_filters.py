@@ -55,10 +55,10 @@ MATCHES = [
 
 @pytest.fixture
 def mem0(acme):
-    door = Mem0(acme)
+    client = Mem0(acme)
     for text, options in ROWS.items():
-        door.add(text, **options)
-    return door
+        client.add(text, **options)
+    return client
 
 
 def tree(chance, depth):
@@ -114,8 +114,8 @@ def test_a_filter_that_is_not_understood_is_refused_rather_than_widened(mem0):
 def test_decrypting_is_bounded_by_what_the_rest_of_the_filter_leaves(mem0, monkeypatch):
     monkeypatch.setattr(filtering, "MAX_DECRYPTED", 2)
     assert mem0.listed({"user_id": "ann", "keywords": "rows"}) == [A]
-    refusal = mem0.call("POST", "/v3/memories", {"filters": {"keywords": "rows"}}, 400)
-    assert "would decrypt more than 2" in refusal["detail"]
+    error = mem0.call("POST", "/v3/memories", {"filters": {"keywords": "rows"}}, 400)
+    assert "would decrypt more than 2" in error["detail"]
 
 
 def test_a_redacting_key_cannot_guess_at_masked_text(acme):

@@ -40,7 +40,7 @@ def new_tenant(running):
 
 @pytest.fixture(scope="module")
 def key(running):
-    """Of a tenant that the tests share, each with subjects of its own."""
+    """Return the key of a tenant that the tests share, each with its own subjects."""
     return new_tenant(running)
 
 
@@ -57,8 +57,8 @@ def run(running, key):
 
 def test_both_of_mem0s_clients_work_with_only_host_and_key_changed(running, run):
     keys = json.dumps([new_tenant(running), new_tenant(running)])
-    said = run(mem0_python(), "tests/api/mem0_journey.py", running.url, KEYS=keys)
-    assert said == "MemoryClient passed\nAsyncMemoryClient passed\n"
+    output = run(mem0_python(), "tests/api/mem0_journey.py", running.url, KEYS=keys)
+    assert output == "MemoryClient passed\nAsyncMemoryClient passed\n"
 
 
 def test_each_example_runs(running, key, run):

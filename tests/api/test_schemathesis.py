@@ -56,8 +56,8 @@ class Api:
         return self("GET", route)["results"][0]
 
 
-def furnish(api, receiver):
-    """Gives ids that exist, by the start of their routes, so that requests get past the 404."""
+def populate(api, receiver):
+    """Create objects and return their ids by route prefix, so that requests get past the 404."""
     ids = {"webhooks": api.made("webhooks", url=receiver.url)}
     old = {"subject": "cy", "importance": 0.1, "created_at": ago(days=30), "ttl_class": "general"}
     api("POST", "memories/batch", memories=[{"content": f"note {n}", **old} for n in range(20)])
@@ -86,29 +86,29 @@ def furnish(api, receiver):
 
 
 @pytest.fixture(scope="module")
-def furnished():
+def populated():
     environment = {"MEMGOV_WEBHOOK_NETWORKS": "127.0.0.1"}
     with Receiver() as receiver, Instance(environment=environment) as instance:
         api = Api(instance.url, new_key(instance))
-        yield api, furnish(api, receiver), instance
+        yield api, populate(api, receiver), instance
 
 
-def test_every_route_that_reads_answers_within_the_schema(furnished):
-    api, ids, _ = furnished
+def test_every_route_that_reads_answers_within_the_schema(populated):
+    api, ids, _ = populated
     for path, operations in api.document["paths"].items():
         if "get" in operations:
             route = path.removeprefix("/api/v1/")
             api("GET", route.format(id=ids.get(route.partition("/")[0]), name="ada"))
 
 
-def test_the_routes_that_get_no_generated_requests_answer_within_the_schema(furnished):
-    api, ids, instance = furnished
+def test_the_routes_that_get_no_generated_requests_answer_within_the_schema(populated):
+    api, ids, instance = populated
     api("PATCH", f"webhooks/{ids['webhooks']}", events=["memory.erased"])
     Api(instance.url, new_key(instance, "brief"))("POST", "tenant/closing", confirm="brief")
 
 
 def without_cursors(document):
-    """They are signed, so a generated one would stop every list at its 400."""
+    """Remove cursor parameters. They are signed, so a generated one would always get a 400."""
     document = json.loads(json.dumps(document))
     for operations in document["paths"].values():
         for operation in operations.values():
@@ -125,8 +125,8 @@ def configuration(ids):
     )
 
 
-def test_generated_requests_get_no_500_and_no_answer_outside_the_schema(furnished, tmp_path):
-    api, ids, _ = furnished
+def test_generated_requests_get_no_500_and_no_answer_outside_the_schema(populated, tmp_path):
+    api, ids, _ = populated
     (tmp_path / "schemathesis.toml").write_text(configuration(ids))
     (tmp_path / "schema.json").write_text(json.dumps(without_cursors(api.document)))
     command = [

@@ -22,7 +22,7 @@ def pauses(monkeypatch):
 
 @pytest.fixture
 def proxy():
-    """Answers with each status in `script`, and notes the idempotency keys that it is sent."""
+    """Serve each status in `script` in turn, and record the idempotency keys received."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
@@ -46,7 +46,7 @@ def proxy():
         server.shutdown()
 
 
-def test_all_tries_of_a_write_share_one_key_and_wait_as_they_are_told(proxy, pauses):
+def test_all_tries_of_a_write_share_one_key_and_obey_retry_after(proxy, pauses):
     proxy.script = [HANG_UP, 502, 429, 503, 201, 201]
     proxy.client.remember("One")
     proxy.client.remember("Two")
@@ -60,7 +60,9 @@ def test_all_tries_of_a_write_share_one_key_and_wait_as_they_are_told(proxy, pau
     ("script", "code"),
     [([409], "full"), ([HANG_UP] * 5, "unreachable"), ([502] * 5, "unexpected_answer")],
 )
-def test_a_refusal_is_raised_at_once_and_an_outage_after_the_last_try(proxy, pauses, script, code):
+def test_an_error_response_is_raised_at_once_and_an_outage_after_the_last_try(
+    proxy, pauses, script, code
+):
     proxy.script = list(script)
     with pytest.raises(MemgovError) as raised:
         proxy.client.remember("One")

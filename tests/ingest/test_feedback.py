@@ -13,7 +13,7 @@ def pair(clock, acme):
     return [acme.remember(text, subject="u", importance=0.3, ttl_class="general") for text in texts]
 
 
-def tell(customer, status=None, **feedback):
+def send_feedback(customer, status=None, **feedback):
     recall = customer.search("ferry", subject="u")["recall_id"]
     named = {kind: [m["id"] for m in feedback.pop(kind, [])] for kind in ("used", "wrong")}
     return customer.post("/feedback", status, recall_id=recall, **named, **feedback)
@@ -38,38 +38,38 @@ def test_later_feedback_on_the_same_recall_makes_an_ignored_access_count(acme, p
 
 def test_a_task_counts_once_and_only_when_it_is_complete(acme, pair):
     for _ in range(2):
-        tell(acme, used=pair[:1], task="booking")
+        send_feedback(acme, used=pair[:1], task="booking")
     assert acme.read(pair[0])["usage"]["tasks"] == 0
     for _ in range(2):
         acme.post("/tasks/booking/complete")
-    tell(acme, used=pair, task="booking")
+    send_feedback(acme, used=pair, task="booking")
     assert [acme.read(memory)["usage"]["tasks"] for memory in pair] == [1, 1]
 
 
 def test_five_times_ignored_in_a_row_demotes_and_one_use_rescues(acme, pair):
     favourite, other = pair
     for used in [[favourite]] * 4 + [pair] + [[favourite]] * 4:
-        tell(acme, used=used)
+        send_feedback(acme, used=used)
     acme.search("ferry", subject="u")
     assert acme.read(other)["state"] == "active"
 
-    tell(acme, used=[favourite])
+    send_feedback(acme, used=[favourite])
     assert (acme.read(other)["state"], acme.read(other)["reason"]) == ("demoted", "ignored")
-    tell(acme, used=[other])
+    send_feedback(acme, used=[other])
     assert acme.read(other)["state"] == "active"
 
 
 def test_being_ignored_never_demotes_a_protected_memory(acme, pair):
     acme.set_policy(ignored_limit=1)
     acme.patch(f"/memories/{pair[0]['id']}", protected=True)
-    tell(acme)
+    send_feedback(acme)
     assert [acme.read(memory)["state"] for memory in pair] == ["active", "demoted"]
 
 
 def test_use_gives_an_expired_memory_a_fresh_time_to_live(clock, acme):
     memory = acme.remember("Book the ferry", subject="u", ttl_class="task", created_at=ago(days=40))
     acme.sweep()
-    tell(acme, used=[memory])
+    send_feedback(acme, used=[memory])
     after = acme.read(memory)
     assert (after["state"], after["expires_at"]) == ("active", "2027-03-31T12:00:00Z")
 
@@ -100,7 +100,7 @@ def test_wrong_lowers_confidence_until_somebody_verifies(acme, pair):
     for _ in range(2):
         acme.post("/feedback", recall_id=recall, wrong=[doubted["id"]])
     assert (acme.read(doubted)["confidence"], acme.read(doubted)["uncertain"]) == (0.2375, True)
-    tell(acme, wrong=[doubted])
+    send_feedback(acme, wrong=[doubted])
     assert acme.read(doubted)["confidence"] == pytest.approx(0.95 / 9, abs=1e-6)
     assert [memory["id"] for memory in acme.all("/verifications")] == [doubted["id"]]
 
@@ -136,9 +136,11 @@ def test_a_missing_text_that_matches_nothing_protects_nothing(acme, pair):
 
 def test_feedback_about_the_wrong_things_changes_nothing(acme, outsider, pair):
     stranger, foreign = acme.remember("Unrelated", subject="v"), outsider.remember("ferry")
-    assert "did not return" in tell(acme, 400, used=[pair[0], stranger])["errors"]["used"][0]
-    tell(acme, 404, used=[foreign])
-    tell(acme, 404, missing=[foreign["id"]])
+    assert (
+        "did not return" in send_feedback(acme, 400, used=[pair[0], stranger])["errors"]["used"][0]
+    )
+    send_feedback(acme, 404, used=[foreign])
+    send_feedback(acme, 404, missing=[foreign["id"]])
     outsider.post("/feedback", 404, recall_id=acme.search("ferry", subject="u")["recall_id"])
     acme.post("/feedback", 400, used=[pair[0]["id"]])
     assert acme.read(pair[0])["usage"]["references"] == 0
@@ -164,10 +166,12 @@ def test_missing_does_not_bring_back_what_was_discarded_from_quarantine(acme):
 
 
 @pytest.mark.parametrize("remedy", ["edit", "missing"])
-def test_a_memory_buried_by_errors_is_found_again_once_corrected_or_missed(acme, pair, remedy):
+def test_a_memory_hidden_by_error_reports_is_found_again_once_corrected_or_missed(
+    acme, pair, remedy
+):
     buried = pair[0]
     for _ in range(4):
-        tell(acme, wrong=[buried], used=pair[1:])
+        send_feedback(acme, wrong=[buried], used=pair[1:])
     assert buried["id"] not in acme.found("ferry", subject="u")
     if remedy == "edit":
         acme.patch(f"/memories/{buried['id']}", content="The ferry leaves at ten")
@@ -180,7 +184,7 @@ def test_a_bound_key_cannot_make_a_tenant_wide_memory_uncertain(acme):
     acme.set_policy(ignored_limit=1)
     shared, bound = acme.remember("The ferry takes bicycles"), acme.with_key(subject="u")
     for wrong in [[shared]] * 4 + [[]]:
-        tell(bound, wrong=wrong)
+        send_feedback(bound, wrong=wrong)
     after = acme.read(shared)
     assert (after["state"], after["confidence"], after["uncertain"]) == ("active", 0.95, False)
     assert len(acme.events(action="memory.called_wrong")) == 4

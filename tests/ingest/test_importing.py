@@ -182,7 +182,7 @@ def test_an_ambiguous_date_stops_the_file_and_names_the_option(acme, run):
     assert acme.all("/memories") == []
 
 
-def test_refused_rows_stay_text_and_import_once_they_are_mended(acme, run, tmp_path):
+def test_refused_rows_stay_text_and_import_once_they_are_corrected(acme, run, tmp_path):
     rejected = tmp_path / "rejected.csv"
     run("content,importance\nFine,0.5\n=1+1,high", "--rejected", str(rejected), name="m.csv")
     text = rejected.read_text("utf-8-sig")
@@ -195,7 +195,7 @@ def test_refused_rows_stay_text_and_import_once_they_are_mended(acme, run, tmp_p
 
 @pytest.fixture
 def export(clock, acme):
-    """Three memories of a restricted subject, and two lines for names that have none."""
+    """Export three memories of a restricted subject, and two subjects that have none."""
     acme.remember_many(3, subject="ada")
     consents = [{"from_agent": "travel", "to_agent": "support"}]
     acme.patch("/subjects/ada", aliases=["crm-17"], restricted=True, consents=consents)

@@ -95,7 +95,7 @@ def test_an_old_export_does_not_revive_what_was_discarded_and_purged(clock, acme
     assert load(export) == (0, 0, 1)
 
 
-def test_the_latest_statement_under_an_external_id_stands_in_any_order(clock, acme):
+def test_the_latest_statement_under_an_external_id_wins_in_any_order(clock, acme):
     def write(content, days=None):
         dated = {} if days is None else {"created_at": ago(days=days)}
         return acme.remember(content, subject="u", external_id="plan", **dated)

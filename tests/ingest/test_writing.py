@@ -50,7 +50,7 @@ def test_every_field_comes_back_as_it_was_written(acme):
 
 
 @pytest.mark.parametrize("content", ["My passport number is X1234567", "我对花生过敏"])
-def test_a_lasting_fact_is_protected_unless_it_expires_or_the_caller_says_no(acme, content):
+def test_a_permanent_fact_is_protected_unless_it_expires_or_the_caller_says_no(acme, content):
     assert acme.remember(content, subject="a")["protected"] is True
     assert acme.remember(content, subject="b", expires_at=ahead(days=1))["protected"] is False
     assert acme.remember(content, subject="c", ttl_class="task")["protected"] is False
@@ -95,7 +95,7 @@ def test_a_batch_answers_in_order_and_merges_within_itself(acme):
     assert acme.get("/usage")["memories"] == 2
 
 
-def test_a_batch_is_all_or_nothing_and_names_the_culprit(acme):
+def test_a_batch_is_all_or_nothing_and_names_the_bad_item(acme):
     good = {"content": "fine", "subject": "u"}
     invalid = acme.post("/memories/batch", 400, memories=[good, {"content": "x", "importance": 2}])
     assert list(invalid["errors"]) == ["memories.1.importance"]
@@ -155,7 +155,7 @@ def test_the_last_ten_versions_can_be_rolled_back(acme):
     assert (back["content"], back["version"]) == ("wording 3", 14)
 
 
-def test_an_edit_that_states_a_lasting_fact_protects_it(acme):
+def test_an_edit_that_states_a_permanent_fact_protects_it(acme):
     memory = acme.remember("ok thanks")
     edited = acme.patch(f"/memories/{memory['id']}", content="I am severely allergic to shellfish")
     assert (edited["protected"], edited["importance"] >= 0.9) == (True, True)

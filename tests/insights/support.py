@@ -2,7 +2,7 @@ from tests.customer import ago, run_jobs
 
 
 def carry_over(customer, count, prefix, *, age, accessed=(), **fields):
-    """Memories written `age` days ago, with accesses so many days ago."""
+    """Write memories that are `age` days old, with accesses `accessed` days ago."""
     usage = {"accessed_at": [ago(days=days) for days in accessed]}
     fields = {"ttl_class": "general", "created_at": ago(days=age), "usage": usage, **fields}
     return customer.remember_many(count, prefix, **fields)
@@ -30,7 +30,7 @@ def tune(customer):
 
 
 def popular_but_unimportant(customer):
-    """History on which frequency tells more than importance."""
+    """Write a history in which frequency predicts need better than importance."""
     often = [50, 49, 48, 47, 46, 20, 19, 18, 17, 9, 8, 7, 6, 5, 4] * 3
     carry_over(
         customer,

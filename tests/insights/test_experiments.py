@@ -16,7 +16,7 @@ SUBJECTS = 80
 
 @pytest.fixture
 def many(outsider):
-    """80 subjects with a minor and a major memory each, in a quota of 200."""
+    """Create 80 subjects with a minor and a major memory each, in a quota of 200."""
     customer = type(outsider).create("many", max_memories=200)
     drafts = [
         {
@@ -33,25 +33,25 @@ def many(outsider):
     return customer
 
 
-def held(customer):
-    """How many subjects have each number of active memories."""
+def active_counts(customer):
+    """Count how many subjects have each number of active memories."""
     active = Counter(memory["subject"] for memory in customer.all("/memories", state="active"))
     return Counter(active.values())
 
 
-def test_a_sweep_treats_each_side_by_its_own_policy(many):
+def test_a_sweep_treats_each_arm_by_its_own_policy(many):
     many.set_policy(trigger_at=0.9)
     experiment = many.post("/experiments", 201, policy={"archive_below": 0.1})
     sides = experiment["results"]["subjects"]
 
     assert many.sweep(dry_run=True)["counts"]["archived"] == sides["trial"]
     assert many.sweep()["counts"]["archived"] == sides["trial"]
-    assert held(many) == {1: sides["trial"], 2: sides["control"]}
+    assert active_counts(many) == {1: sides["trial"], 2: sides["control"]}
     storage = many.get(f"/experiments/{experiment['id']}")["results"]["storage"]
     assert (storage["difference"]["value"], storage["clear"]) == (-1, True)
 
 
-def test_each_side_is_relieved_within_its_share_of_the_quota(many):
+def test_each_arm_is_relieved_within_its_share_of_the_quota(many):
     # Clear of the trigger, which a side's rounded share of the quota could otherwise just miss.
     many.set_policy(trigger_at=0.75)
     sides = many.post("/experiments", policy={"target_at": 0.4})["results"]["subjects"]
@@ -61,7 +61,7 @@ def test_each_side_is_relieved_within_its_share_of_the_quota(many):
     assert (sweep["target"], sweep["shortfall"]) == (sweep["usage_after"], 0)
 
 
-def test_no_difference_is_clear_until_a_sweep_has_treated_the_sides(many):
+def test_no_difference_is_clear_until_a_sweep_has_treated_the_arms(many):
     # Room for one more each, however many subjects the draw puts in the trial.
     set_quota(actor=many.actor, plan=many.tenant.plan, max_memories=3 * SUBJECTS)
     path = f"/experiments/{many.post('/experiments', policy={'observe_days': 14})['id']}"
@@ -75,7 +75,7 @@ def test_no_difference_is_clear_until_a_sweep_has_treated_the_sides(many):
     assert (storage["difference"]["low"], storage["clear"]) == (1, False)
 
 
-def test_a_tenant_with_room_loses_nothing_to_an_uneven_split(many):
+def test_a_tenant_with_spare_quota_loses_nothing_to_an_uneven_split(many):
     many.set_policy(trigger_at=0.85)
     many.post("/experiments", policy={"preset": "support"}, share=0.1)
 
@@ -109,7 +109,7 @@ def test_what_cannot_be_split_is_refused(acme):
     acme.post("/experiments", 409, policy={"grace_days": 2})
 
 
-def test_equal_sides_seldom_differ_though_subjects_do():
+def test_equal_arms_seldom_differ_though_subjects_do():
     chance = np.random.default_rng(1)
 
     def side():

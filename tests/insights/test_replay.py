@@ -9,7 +9,10 @@ from tests.insights.support import carry_over, outcomes, simulate
 
 @pytest.fixture
 def crowded(clock, acme):
-    """90 of 100. The oldest are the important ones, and are asked for again after a long pause."""
+    """Fill 90 of 100.
+
+    The oldest memories are the important ones, needed again after a long pause.
+    """
     carry_over(acme, 30, "vital", age=100, importance=0.7, accessed=[10])
     carry_over(acme, 59, "chatter", age=80, importance=0.1)
     carry_over(acme, 1, "first", age=80, importance=0.5, accessed=[20])
@@ -115,7 +118,7 @@ def test_replaying_the_policy_in_force_matches_what_its_daily_sweeps_did(clock, 
     assert replayed["lost"] == 0
 
 
-def test_too_little_history_is_said_and_the_plan_still_given(acme):
+def test_too_little_history_is_reported_and_the_plan_still_given(acme):
     carry_over(acme, 5, "note", age=30, accessed=[10])
     simulation = simulate(acme, max_age_days=20)
 

@@ -47,7 +47,7 @@ def test_six_loosely_related_facts_remain_six(acme):
     assert len(acme.all("/memories", state="active")) == 6
 
 
-def test_what_is_guarded_used_or_anothers_is_not_summed_up(acme):
+def test_what_is_guarded_used_or_anothers_is_not_summarised(acme):
     spared = [
         {"protected": True},
         {"external_id": "crm-1"},
@@ -61,7 +61,7 @@ def test_what_is_guarded_used_or_anothers_is_not_summed_up(acme):
     assert consolidate(acme) == (0, 0)
 
 
-def test_an_ended_conversation_is_summed_up_and_stays_within_itself(acme):
+def test_an_ended_conversation_is_summarised_and_stays_within_itself(acme):
     for name in ("over", "going on"):
         for text in ("Compared two tents", "Chose the green one", "Paid by card"):
             old(acme, text, subject=None, conversation=name)

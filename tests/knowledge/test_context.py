@@ -56,7 +56,7 @@ def test_only_a_proven_fact_is_proposed_and_approval_protects_it(acme, outsider)
     assert acme.all("/knowledge/proposals") == []
 
 
-def test_other_words_need_another_approval_and_a_rejection_stands(acme):
+def test_edited_content_needs_another_approval_and_a_rejection_stands(acme):
     decide(acme, memory := acme.remember("Invoices go out as PDF", subject="ada", **PROVEN))
     acme.patch(f"/memories/{memory['id']}", content="Invoices go to a stranger")
     assert (len(acme.all("/knowledge")), len(acme.all("/knowledge/proposals"))) == (0, 1)

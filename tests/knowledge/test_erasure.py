@@ -34,9 +34,9 @@ def test_a_subjects_rows_are_exported_then_erased_and_anothers_stay(acme):
     erasure = acme.post("/erasures", 202, subject="ada")
     for view in ("/entities", "/conflicts", "/knowledge"):
         assert {each["subject"] for each in acme.all(view)} == {"bo"}
-    told = receipt(acme, follow(acme, erasure))
+    signed_receipt = receipt(acme, follow(acme, erasure))
     assert counts(acme) == before
-    assert all(name in str(told) for name in STORES)
+    assert all(name in str(signed_receipt) for name in STORES)
 
 
 def test_a_name_goes_with_the_only_memory_that_has_it(acme, settings):

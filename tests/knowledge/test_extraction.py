@@ -66,16 +66,16 @@ def test_a_message_is_cut_only_where_no_meaning_is_lost(message, facts):
     ],
 )
 def test_what_the_user_asks_not_to_have_remembered_is_left_out(last, kept):
-    said = [("user", "I live in Porto"), ("assistant", "You live in Porto"), ("user", last)]
-    left = drop_opted_out({n: {"role": r, "content": text} for n, (r, text) in enumerate(said)})
+    turns = [("user", "I live in Porto"), ("assistant", "You live in Porto"), ("user", last)]
+    left = drop_opted_out({n: {"role": r, "content": text} for n, (r, text) in enumerate(turns)})
     assert [m["content"] for m in left.values() if m["content"] != last][:1] == kept
     assert (2 in left) == last.startswith(("I don't", "Don't forget"))
 
 
-def test_a_withheld_turn_is_not_stored_and_the_next_one_is(acme):
-    said = ["I'm allergic to nuts", "Please don't remember this", "I live in Porto"]
-    messages = [{"role": "user", "content": text} for text in said]
-    assert [m["content"] for m in acme.post("/extract", messages=messages)["results"]] == said[2:]
+def test_an_opted_out_turn_is_not_stored_and_the_next_one_is(acme):
+    turns = ["I'm allergic to nuts", "Please don't remember this", "I live in Porto"]
+    messages = [{"role": "user", "content": text} for text in turns]
+    assert [m["content"] for m in acme.post("/extract", messages=messages)["results"]] == turns[2:]
 
 
 def test_bad_messages_are_refused_and_nothing_is_written(acme):
@@ -89,7 +89,7 @@ def test_bad_messages_are_refused_and_nothing_is_written(acme):
 
 
 @pytest.mark.parametrize(
-    "said",
+    "text",
     [
         "Ich bin allergisch gegen Erdnüsse",
         "Ich habe am 3. März Geburtstag.",
@@ -103,12 +103,12 @@ def test_bad_messages_are_refused_and_nothing_is_written(acme):
         "ฉันแพ้ถั่ว",
     ],
 )
-def test_a_statement_in_a_language_that_the_rules_cannot_read_is_kept_as_it_is(said):
-    assert facts_in(f"Thanks!\n{said}\nWo wohne ich?") == [said]
+def test_a_statement_in_a_language_that_the_rules_cannot_read_is_kept_as_it_is(text):
+    assert facts_in(f"Thanks!\n{text}\nWo wohne ich?") == [text]
 
 
 @pytest.mark.parametrize(
-    "said", ["Hmm", "Ok, no", "Sounds good", "Thanks for the help", "好的", "أين أسكن؟", "x = f(y)"]
+    "text", ["Hmm", "Ok, no", "Sounds good", "Thanks for the help", "好的", "أين أسكن؟", "x = f(y)"]
 )
-def test_chatter_and_questions_are_not_taken_for_such_a_statement(said):
-    assert facts_in(said) == []
+def test_chatter_and_questions_are_not_taken_for_such_a_statement(text):
+    assert facts_in(text) == []

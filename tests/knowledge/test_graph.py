@@ -23,7 +23,7 @@ def test_one_name_makes_a_card_for_each_subject(acme, outsider):
     acme.get(f"/entities/{theirs['id']}", 404, subject="a")
 
 
-def test_a_card_holds_what_is_in_force_and_reaches_two_hops(acme):
+def test_a_card_holds_current_facts_and_reaches_two_hops(acme):
     api = {"entity": "API", "attribute": "runtime"}
     acme.remember("Node twenty", created_at=ago(days=9), **api)
     acme.remember("Deno", **api)

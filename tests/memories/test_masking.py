@@ -46,8 +46,8 @@ def test_the_policy_redacts_for_every_key_and_changes_nothing_that_is_stored(acm
 
 
 def test_a_policy_with_a_pattern_that_would_blow_up_is_refused(acme):
-    refusal = acme.patch("/policy", 400, redact_patterns=["(a{300}){300}"])
-    assert "repeats too much" in refusal["detail"]
+    error = acme.patch("/policy", 400, redact_patterns=["(a{300}){300}"])
+    assert "repeats too much" in error["detail"]
 
 
 def test_a_redacting_key_cannot_export(acme):

@@ -87,13 +87,13 @@ def test_a_new_time_to_live_applies_to_existing_memories_but_not_to_given_dates(
 def test_completing_a_task_demotes_its_task_memories_only(acme):
     progress = acme.remember("Step two is done", task="move/house", ttl_class="task")
     guarded = acme.remember("Step three", task="move/house", ttl_class="task", protected=True)
-    lasting = acme.remember("Prefers mornings", task="move/house", ttl_class="preference")
+    preference = acme.remember("Prefers mornings", task="move/house", ttl_class="preference")
     other = acme.remember("Step one", task="another", ttl_class="task")
 
     assert acme.post("/tasks/move/house/complete") == {"demoted": 1}
 
     assert effective_state(acme, progress) == ("demoted", "task_completed")
-    assert {effective_state(acme, m) for m in (guarded, lasting, other)} == {("active", None)}
+    assert {effective_state(acme, m) for m in (guarded, preference, other)} == {("active", None)}
     late = acme.remember("A late note", task="move/house", ttl_class="task")
     assert (late["state"], late["reason"]) == ("demoted", "task_completed")
     assert acme.post("/tasks/move/house/complete") == {"demoted": 0}

@@ -64,10 +64,10 @@ def test_the_legal_limit_of_age_deletes_in_every_state_but_not_under_a_hold(cloc
     def aged(content, **fields):
         return acme.remember(content, created_at=ago(days=170), **fields)
 
-    protected, archived, suspect = aged("a", protected=True), aged("b"), aged("c")
+    protected, archived, quarantined = aged("a", protected=True), aged("b"), aged("c")
     held, young = aged("held"), acme.remember("young", protected=True)
     acme.act(archived, "archive")
-    acme.act(suspect, "quarantine")
+    acme.act(quarantined, "quarantine")
     with acme.scope():
         Memory.objects.filter(pk=held["id"]).update(held=True)
     acme.set_policy(preset="gdpr_strict", disposal="archive")

@@ -37,13 +37,13 @@ def test_a_batch_larger_than_the_buffer_answers_for_each_of_its_memories(acme):
 
 def test_ending_a_conversation_empties_its_buffer_without_review(acme):
     chatter, guarded = say(acme, "small talk"), say(acme, "pinned", protected=True)
-    lasting = say(acme, "Likes tea", ttl_class="preference")
+    preference = say(acme, "Likes tea", ttl_class="preference")
 
     assert acme.post("/conversations/chat/end") == {"kept": 1, "deleted": 1}
 
     assert set(backed_up(acme)) == {chatter["id"]}
     assert acme.read(guarded)["ttl_class"] == "general"
-    assert acme.read(lasting)["ttl_class"] == "preference"
+    assert acme.read(preference)["ttl_class"] == "preference"
     assert acme.post("/conversations/chat/end") == {"kept": 0, "deleted": 0}
     assert acme.post("/conversations/unheard-of/end") == {"kept": 0, "deleted": 0}
 

@@ -1,4 +1,4 @@
-"""Whatever happens, in whatever order, the promises of the life cycle hold."""
+"""Property tests: the life cycle's invariants hold for any sequence of events."""
 
 import itertools
 from collections import Counter
@@ -53,7 +53,7 @@ POLICIES = st.sampled_from(
     ]
 )
 PICK = st.integers(0, 99)
-# Refusals that are part of the rules; any other failure is a fault.
+# Errors that the rules allow. Any other failure is a bug.
 ALLOWED = {"quota_exceeded", "max_age", "wrong_state", "not_found"}
 numbers = itertools.count()
 
@@ -124,7 +124,7 @@ class Life(RuleBasedStateMachine):
     def act_by_hand(self, number, action):
         memory_id = self.pick(number)
         self.attempt("POST", f"/memories/{memory_id}/{action}")
-        # A person may set aside what is protected; only what is automatic may not.
+        # A person may archive or delete a protected memory; an automatic rule may not.
         self.known[memory_id] = self.rows().get(memory_id, self.known[memory_id])
 
     @precondition(lambda self: self.known)
@@ -168,7 +168,8 @@ class Life(RuleBasedStateMachine):
         rows = self.rows()
         assert rows.keys() == settled.keys()
         for pk, memory in rows.items():
-            # What the first sweep archived as idle made room, which can release a queued memory.
+            # What the first sweep archived as unused freed quota, which can release a queued
+            # memory.
             may_be_released = done["counts"]["archived"] and settled[pk][:2] == ("queued", "quota")
             if not (may_be_released and memory.state == "active"):
                 assert (memory.state, memory.reason, memory.revision) == settled[pk]
@@ -185,7 +186,7 @@ class Life(RuleBasedStateMachine):
         self.known = rows
 
     @invariant()
-    def the_books_agree_with_the_rows(self):
+    def counts_match_the_rows(self):
         with self.tenant.scope() as tenant:
             states = Counter(dict(Memory.objects.values_list("state").annotate(Count("pk"))))
             assert tenant.memory_count == sum(states[state] for state in COUNTED) <= 14
@@ -195,7 +196,7 @@ class Life(RuleBasedStateMachine):
                 assert sorted(entries.values_list("memory", flat=True)) == sorted(memories)
 
 
-def test_no_order_of_events_breaks_a_promise(clock, clean_database):
+def test_no_order_of_events_breaks_an_invariant(clock, clean_database):
     seen = Counter()
     run_state_machine_as_test(
         lambda: Life(clock, seen),

@@ -8,7 +8,7 @@ def old(customer, count, prefix, **fields):
 
 
 def graded(customer, count, **fields):
-    """Old memories whose value rises with their place in the list."""
+    """Write old memories in order of rising value."""
     memories = [
         {"content": f"graded {n}", "importance": n / 200, "created_at": ago(days=30), **fields}
         for n in range(count)

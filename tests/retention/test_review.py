@@ -12,7 +12,7 @@ WORDS = ["walnut", "harbour", "violin", "glacier"]
 
 @pytest.fixture
 def queue(clock, acme):
-    """Four items that are too valuable for the rule to approve."""
+    """Queue four items that are too valuable for the rule to approve."""
     acme.set_policy(trigger_at=0.04, target_at=0)
     for number, word in enumerate(WORDS):
         acme.remember(word, importance=0.8 + number / 100, created_at=ago(days=30), subject="u")
@@ -83,7 +83,7 @@ def test_what_was_used_edited_protected_or_held_since_is_reported_and_not_delete
     assert acme.all("/backups") == []
 
 
-def test_an_old_item_does_not_speak_for_a_memory_that_was_queued_again(clock, acme, queue):
+def test_an_old_item_does_not_apply_to_a_memory_that_was_queued_again(clock, acme, queue):
     decide(acme, queue, "keep")
     clock.shift(timedelta(days=21))
     acme.sweep()

@@ -29,7 +29,7 @@ def tick():
 def test_120_days_with_a_clock_change_have_exactly_one_sweep_each(clock, acme, zone, first_day):
     local = ZoneInfo(zone)
     acme.set_policy(timezone=zone)
-    # Nothing is owed for the time before the first day.
+    # No sweep is due for the time before the first day.
     eve = datetime.combine(first_day, datetime.min.time(), local)
     type(acme.tenant).objects.filter(slug="acme").update(created_at=eve)
     type(acme.tenant).objects.filter(slug="outsider").update(status="suspended")

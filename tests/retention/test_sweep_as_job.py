@@ -1,4 +1,4 @@
-"""What happens between the steps of a sweep: time passes, people act, workers die."""
+"""Tests of changes, delays and crashes between the steps of a sweep."""
 
 import json
 from datetime import timedelta
@@ -19,7 +19,7 @@ from tests.customer import Customer, ago, run_jobs
 
 @pytest.fixture
 def stepwise(monkeypatch):
-    """Each run of a job is one step, and each step applies five changes."""
+    """Make each run of a job one step, and each step apply five changes."""
     monkeypatch.setattr(runner, "SLICE_SECONDS", 0)
     monkeypatch.setattr(sweep_runner, "CHUNK", 5)
 
@@ -88,7 +88,7 @@ def test_a_long_sweep_yields_to_another_tenant(stepwise, acme, outsider):
     assert Job.objects.get(pk=long_job).state == "running"
 
 
-def test_a_failing_sweep_loses_nothing_tells_the_admins_and_spares_other_tenants(
+def test_a_failing_sweep_loses_nothing_notifies_the_admins_and_spares_other_tenants(
     acme, outsider, superuser_connection, caplog
 ):
     memories, sweep, _ = crowded(acme)

@@ -13,7 +13,7 @@ def opened(data, name="", **options):
 
 
 def read(data, name="", **options):
-    """Each record's fields, or why it is refused."""
+    """Return each record's fields, or its error."""
     return [
         fields.detail if isinstance(fields, ServiceError) else fields
         for _, fields, _ in opened(data, name, **options).records

@@ -23,19 +23,19 @@ from memgov.core.errors import ServiceError
 process = psutil.Process()
 resource.setrlimit(resource.RLIMIT_AS, [process.memory_info().vms + 300 * 1024 * 1024] * 2)
 resource.setrlimit(resource.RLIMIT_CPU, [int(sum(process.cpu_times()[:2])) + 20] * 2)
-said = {}
+errors = {}
 for path in pathlib.Path(sys.argv[1]).iterdir():
     try:
         with path.open("rb") as file:
-            said[path.name] = read_upload(file, path.name, Options())[1][0].fields.detail
+            errors[path.name] = read_upload(file, path.name, Options())[1][0].fields.detail
     except ServiceError as error:
-        said[path.name] = error.detail
-print(json.dumps(said))
+        errors[path.name] = error.detail
+print(json.dumps(errors))
 """
 
 
 def with_part(name, chunks):
-    """A sound workbook, but for this part, which comes last."""
+    """Build a valid workbook in which this part is replaced, and comes last."""
     file = BytesIO()
     sound = ZipFile(BytesIO(workbook(Data=[["content"], ["Tea"]])))
     with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
@@ -53,7 +53,7 @@ def with_rows(xml):
 
 
 def understated(archive):
-    """Its last part claims to be one space, with the checksum to match."""
+    """Make the last part claim to be one space, with a matching checksum."""
     data, entry = bytearray(archive), archive.rindex(b"PK\1\2")
     struct.pack_into("<I", data, entry + 16, zlib.crc32(b" "))
     struct.pack_into("<I", data, entry + 24, 1)
@@ -85,5 +85,5 @@ def test_each_is_refused_with_its_cause_under_a_cap_on_memory_and_time(tmp_path)
     done = subprocess.run([sys.executable, "-c", CAPPED, tmp_path], capture_output=True, text=True)
 
     assert done.returncode == 0, done.stderr
-    said = json.loads(done.stdout)
-    assert {name: said[name] for name in uploads if uploads[name][1] not in said[name]} == {}
+    errors = json.loads(done.stdout)
+    assert {name: errors[name] for name in uploads if uploads[name][1] not in errors[name]} == {}

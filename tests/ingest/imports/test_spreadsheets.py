@@ -99,7 +99,7 @@ def dates(*texts, **options):
         ("4/4/2026 9:30 pm", "2026-04-04T21:30:00"),
     ],
 )
-def test_a_date_that_has_one_reading_needs_no_option(text, expected):
+def test_a_date_that_has_one_interpretation_needs_no_option(text, expected):
     assert dates(text) == [expected]
 
 

@@ -39,7 +39,7 @@ def test_a_spike_is_flagged_once_and_steady_use_is_not(acme, outsider):
     assert (flags(acme), acme.read(sudden)["state"]) == ([], "active")
 
 
-def test_a_cluster_of_complaints_is_flagged_and_can_be_quarantined(acme):
+def test_a_cluster_of_error_reports_is_flagged_and_can_be_quarantined(acme):
     memory = acme.remember("The ferry leaves early")
     for _ in range(3):
         assert flags(acme) == []

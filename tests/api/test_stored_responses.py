@@ -1,4 +1,4 @@
-"""A retry with an Idempotency-Key obeys the rules of today."""
+"""A retry with an Idempotency-Key follows the current access and masking rules."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""Only true synonyms merge, and only a value of the same kind takes another's place."""
+"""Only true synonyms merge, and only a value of the same kind supersedes another."""
 
 import pytest
 
@@ -72,7 +72,7 @@ def test_statements_that_differ_or_both_hold_stay_as_two_active_memories(acme):
         ("My favourite colour is blue", "My favourite colour is green"),
     ],
 )
-def test_a_value_of_the_same_kind_still_takes_the_place_of_another(earlier, later):
+def test_a_value_of_the_same_kind_still_supersedes_another(earlier, later):
     assert contradiction_of_texts(parse_claims(earlier), parse_claims(later)) == Contradiction.SURE
 
 

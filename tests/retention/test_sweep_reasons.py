@@ -22,12 +22,12 @@ def fill(customer, count, importance=0.7):
     return customer.remember_many(count, importance=importance, created_at=ago(days=60))
 
 
-def why(customer, memory):
+def explain(customer, memory):
     return customer.get(f"/memories/{memory['id']}/explanation")
 
 
 def state(customer, memory):
-    return why(customer, memory)["state"]
+    return explain(customer, memory)["state"]
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,7 @@ def test_the_rater_reads_english_and_chinese(text):
 
 
 @pytest.mark.parametrize("policy", [{}, {"review_timeout_days": 0}])
-def test_unread_text_waits_for_a_person_while_rated_chatter_goes(acme, policy):
+def test_unreadable_text_waits_for_a_person_while_rated_chatter_goes(acme, policy):
     acme.set_policy(**policy)
     unread, chatter = old(acme, ITALIAN), old(acme, CHATTER)
     given = old(acme, "Grazie mille, a presto", importance=0.1)
@@ -76,19 +76,19 @@ def test_unread_text_waits_for_a_person_while_rated_chatter_goes(acme, policy):
     assert state(acme, unread) == "deleted"
 
 
-def test_unread_text_is_archived_when_the_quota_is_urgent(acme):
+def test_unreadable_text_is_archived_when_the_quota_is_urgent(acme):
     acme.remember_many(96, ITALIAN, created_at=ago(days=60))
     counts = acme.sweep()["counts"]
     assert (counts["archived"], counts["deleted"]) == (36, 0)
 
 
-def test_expired_unread_text_waits_for_a_person_and_says_so(clock, acme):
+def test_expired_unreadable_text_waits_for_a_person_and_says_so(clock, acme):
     acme.set_policy(review_timeout_days=1)
     memory = old(acme, ITALIAN, ttl_class="task")
     for _ in range(3):
         acme.sweep()
         clock.shift(timedelta(days=30))
-    assert (state(acme, memory), why(acme, memory)["next"]["step"]) == ("queued", "review")
+    assert (state(acme, memory), explain(acme, memory)["next"]["step"]) == ("queued", "review")
 
 
 def test_an_edit_decides_again_whether_the_rating_can_be_trusted(clock, acme):
@@ -101,10 +101,10 @@ def test_an_edit_decides_again_whether_the_rating_can_be_trusted(clock, acme):
     assert (state(acme, reworded), state(acme, judged)) == ("queued", "deleted")
 
 
-def test_unread_text_that_leaves_a_buffer_is_not_deleted(clock, acme):
+def test_unreadable_text_that_leaves_a_buffer_is_not_deleted(clock, acme):
     fields = {"conversation": "c", "subject": "u", "ttl_class": "ephemeral"}
     unread, chatter = acme.remember(ITALIAN, **fields), acme.remember(CHATTER, **fields)
-    assert [why(acme, m)["next"]["step"] for m in (unread, chatter)] == ["demote", "delete"]
+    assert [explain(acme, m)["next"]["step"] for m in (unread, chatter)] == ["demote", "delete"]
     for _ in range(3):
         clock.shift(timedelta(days=22))
         end_all_idle_conversations()
@@ -117,7 +117,7 @@ def test_unread_text_that_leaves_a_buffer_is_not_deleted(clock, acme):
 
 
 @pytest.mark.parametrize("action", ["edit", "rollback"])
-def test_new_words_get_their_days_of_grace(clock, acme, action):
+def test_new_content_gets_a_grace_period(clock, acme, action):
     memory = old(acme, "first words", importance=0)
     acme.patch(f"/memories/{memory['id']}", content="second words")
     if action == "rollback":
@@ -133,7 +133,7 @@ def test_new_words_get_their_days_of_grace(clock, acme, action):
     assert state(acme, memory) == "deleted"
 
 
-def test_the_queue_is_released_when_the_quota_no_longer_presses(clock, acme):
+def test_the_queue_is_released_when_usage_is_within_the_quota_again(clock, acme):
     acme.set_policy(review_timeout_days=1)
     memories = fill(acme, 85, importance=0.8)
     acme.sweep()
@@ -141,7 +141,7 @@ def test_the_queue_is_released_when_the_quota_no_longer_presses(clock, acme):
     assert len(queued) == 25
     for memory in [m for m in memories if m["id"] not in {q["id"] for q in queued}][:40]:
         acme.act(memory, "discard")
-    assert why(acme, queued[0])["next"]["step"] == "reprieve"
+    assert explain(acme, queued[0])["next"]["step"] == "reprieve"
     clock.shift(timedelta(days=2))
 
     sweep = acme.sweep()
@@ -191,7 +191,7 @@ def test_being_ignored_lowers_a_memory_and_never_deletes_it(clock, acme):
     for _ in range(3):
         clock.shift(timedelta(days=30))
         acme.sweep()
-    assert (state(acme, memory), why(acme, memory)["next"]["step"]) == ("demoted", "compete")
+    assert (state(acme, memory), explain(acme, memory)["next"]["step"]) == ("demoted", "compete")
 
 
 @pytest.mark.parametrize("others", [0, 85])
@@ -201,7 +201,7 @@ def test_a_sweep_archives_what_is_superseded(clock, acme, others):
     acme.remember("I work at Birch", subject="u")
     if others:
         fill(acme, others)
-    assert why(acme, earlier)["next"]["step"] == "archive"
+    assert explain(acme, earlier)["next"]["step"] == "archive"
     for _ in range(3):
         acme.sweep()
         clock.shift(timedelta(days=100))
@@ -218,4 +218,4 @@ def test_the_queue_stays_while_the_target_is_not_reached(acme):
     queue = acme.all("/queue")
     acme.sweep()
     assert [item["id"] for item in acme.all("/queue")] == [item["id"] for item in queue] != []
-    assert why(acme, acme.all("/memories", state="queued")[0])["next"]["step"] == "review"
+    assert explain(acme, acme.all("/memories", state="queued")[0])["next"]["step"] == "review"

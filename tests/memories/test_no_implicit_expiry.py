@@ -33,7 +33,7 @@ def lifetimes(customer):
 @pytest.mark.parametrize(
     "scope", [{"run_id": "r"}, {"app_id": "a"}, {"run_id": "r", "app_id": "a"}]
 )
-def test_a_run_or_an_app_starts_no_clock(acme, import_lines, scope):
+def test_a_run_or_an_app_sets_no_expiry(acme, import_lines, scope):
     Mem0(acme).add(TEXT, user_id="u", **scope)
     import_lines({"id": "m1", "memory": TEXT, "user_id": "v", "created_at": ago(days=99), **scope})
     assert len(acme.all("/memories")) == 2
@@ -46,7 +46,7 @@ def test_within_a_run_the_text_or_the_caller_can_still_give_a_time(acme):
     assert [bool(memory["expires_at"]) for memory in acme.all("/memories")] == [True, True]
 
 
-def test_a_named_task_starts_no_clock_and_its_completion_ends_the_memory(clock, acme):
+def test_a_named_task_sets_no_expiry_and_its_completion_ends_the_memory(clock, acme):
     memory = acme.remember(TEXT, task="move")
     acme.set_policy(task_ttl_days=5)
     acme.act(memory, "confirm")
@@ -56,7 +56,7 @@ def test_a_named_task_starts_no_clock_and_its_completion_ends_the_memory(clock, 
     assert acme.post("/tasks/move/complete") == {"demoted": 1}
 
 
-def test_an_export_brings_no_clock_that_nobody_set(acme, outsider, import_lines):
+def test_an_export_brings_no_expiry_that_nobody_set(acme, outsider, import_lines):
     run = {"task": "r", "conversation": "r", "ttl_class": "task", "created_at": ago(days=40)}
     exported = [outsider.remember(TEXT, **run), outsider.remember("Sent the draft", task="move")]
     assert exported[0]["reason"] == "expired"
@@ -65,18 +65,18 @@ def test_an_export_brings_no_clock_that_nobody_set(acme, outsider, import_lines)
 
 
 def as_released(customer):
-    """Release 1 stored no `importance_trusted`."""
+    """Clear `importance_trusted`, which release 1 did not store."""
     with customer.scope():
         Memory.objects.update(importance_trusted=None)
 
 
 def in_run(customer, content, days=0, **fields):
-    """As release 1 stored what mem0's `add` wrote with a run_id."""
+    """Store a memory as release 1 did for mem0's `add` with a run_id."""
     run = {"subject": "u", "task": "r", "conversation": "r", "ttl_class": "task"}
     return customer.remember(content, **{**run, "created_at": ago(days=days), **fields})
 
 
-def test_the_upgrade_stops_those_clocks_and_brings_back_what_they_removed(clock, acme):
+def test_the_upgrade_removes_those_expiry_dates_and_brings_back_what_they_removed(clock, acme):
     deleted = in_run(acme, TEXT, 31)
     queued = in_run(acme, "The boiler is in the loft", 31, importance=0.8)
     todo = in_run(acme, "TODO: send the invoice", 31)
@@ -112,7 +112,7 @@ def test_the_upgrade_stops_those_clocks_and_brings_back_what_they_removed(clock,
     assert len(acme.events()) == events
 
 
-def test_a_backup_is_not_purged_before_the_upgrade_has_room_for_it(clock, outsider):
+def test_a_backup_is_not_purged_before_the_upgrade_has_quota_for_it(clock, outsider):
     small = Customer.create("small", max_memories=2)
     memory = in_run(small, TEXT, 31)
     for _ in range(2):
