@@ -1,3 +1,5 @@
+"""The Celery application."""
+
 import os
 
 from celery import Celery
@@ -16,7 +18,7 @@ app.add_defaults(
             "socket_connect_timeout": 1,
             "max_retries": 0,
         },
-        # Workers and beat wait for it for ever.
+        # Workers and beat retry the broker indefinitely.
         "broker_connection_max_retries": None,
         # A new connection for each task would add a third to the sweep of a small tenant.
         "CELERY_DB_REUSE_MAX": 1000,
@@ -27,8 +29,11 @@ app.autodiscover_tasks()
 
 @task_prerun.connect
 @task_postrun.connect
-def _keep_only_a_sound_connection(**_: object) -> None:
-    """As between two requests. The owner's is never kept: maintenance changes its settings."""
+def _close_stale_connections(**_: object) -> None:
+    """Close unusable connections, as Django does between requests.
+
+    The owner's connection is always closed, because maintenance tasks change its settings.
+    """
     for connection in connections.all(initialized_only=True):
         if connection.alias == DEFAULT_DB_ALIAS:
             connection.close_if_unusable_or_obsolete()

@@ -1,4 +1,4 @@
-"""The `memgov` command: Django's command line, with one-line errors and a help of its own."""
+"""The `memgov` command: Django's command line, with one-line errors and its own help text."""
 
 import gc
 import os
@@ -16,8 +16,8 @@ from django.db import OperationalError, connection
 
 from memgov.home import SetupError, configuration, home_path
 
-# These work with no home and no running instance. A command of memgov's own can join them by
-# setting `needs_instance = False`.
+# These commands need no home and no running instance. A memgov command can declare the same with
+# `needs_instance = False`.
 STANDALONE = {
     "check",
     "compilemessages",
@@ -35,7 +35,7 @@ HELP = {"help", "--help", "-h"}
 
 def main() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "memgov.settings"
-    # A terminal that lacks a character must not cost the report of work already done.
+    # Escape characters that the terminal cannot show, so that printing a result never fails.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         _dispatch(sys.argv[1:] or ["help"])
@@ -59,8 +59,8 @@ def _dispatch(arguments: list[str]) -> None:
     elif name in {"version", "--version"}:
         sys.stdout.write(f"memgov {version('memgov')}\n")
     else:
-        with _loading():
-            _set_django_up()
+        with _gc_paused():
+            _setup_django()
             needs_instance = _needs_instance(arguments)
         if name in HELP and len(arguments) == 1:
             sys.stdout.write(_help())
@@ -72,8 +72,8 @@ def _dispatch(arguments: list[str]) -> None:
 
 
 @contextmanager
-def _loading() -> Iterator[None]:
-    """Modules last as long as the process, so looking for garbage among them only takes time."""
+def _gc_paused() -> Iterator[None]:
+    """Pause garbage collection during imports. Modules are never freed, so it only costs time."""
     gc.disable()
     try:
         yield
@@ -82,7 +82,7 @@ def _loading() -> Iterator[None]:
         gc.enable()
 
 
-def _set_django_up() -> None:
+def _setup_django() -> None:
     try:
         django.setup()
     except (dj_database_url.ParseError, dj_database_url.UnknownSchemeError):

@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import platformdirs
 
-ESSENTIAL = ("DATABASE_URL", "REDIS_URL", "MEMGOV_MASTER_KEY", "MEMGOV_SECRET_KEY")
+REQUIRED_SETTINGS = ("DATABASE_URL", "REDIS_URL", "MEMGOV_MASTER_KEY", "MEMGOV_SECRET_KEY")
 OWNER_URL = "MEMGOV_OWNER_DATABASE_URL"
 SUPERUSER_URL = "MEMGOV_SUPERUSER_DATABASE_URL"
 # The fingerprint of the superuser's URL from which `memgov up` set up the two roles.
@@ -34,7 +34,7 @@ def _folder(name: str) -> Path:
 
 
 def read_record(path: Path) -> dict[str, str]:
-    """One of the home's JSON files, or nothing if it has not been written yet."""
+    """Read one of the home's JSON files. A missing file reads as empty."""
     try:
         record = json.loads(path.read_bytes())
     except (FileNotFoundError, NotADirectoryError):
@@ -52,14 +52,14 @@ def read_record(path: Path) -> dict[str, str]:
 
 
 def write_record(path: Path, record: dict[str, str]) -> None:
-    """Replace the file whole or not at all, readable by its owner alone."""
-    draft = path.with_suffix(".new")
-    draft.touch(mode=0o600)
-    with draft.open("w") as file:
+    """Replace a JSON file atomically. Only its owner can read it."""
+    temporary = path.with_suffix(".new")
+    temporary.touch(mode=0o600)
+    with temporary.open("w") as file:
         json.dump(record, file, indent=2)
         file.flush()
         os.fsync(file.fileno())
-    draft.replace(path)
+    temporary.replace(path)
 
 
 def new_master_key() -> str:
@@ -67,28 +67,31 @@ def new_master_key() -> str:
 
 
 def fingerprint(url: str) -> str:
-    """Recognises a URL without keeping its password, and is slow to guess from."""
+    """Return a slow hash of a URL, to recognise it later without storing its password."""
     return hashlib.scrypt(url.encode(), salt=b"memgov", n=2**14, r=8, p=1).hex()
 
 
 def configuration() -> dict[str, str]:
-    """The environment, over what `memgov up` wrote into the home."""
+    """Return the home's config.json, overridden by the environment."""
     stored = read_record(home_path() / "config.json")
     given = dict(os.environ)
-    for name in ESSENTIAL:
-        if not given.get(name):  # `memgov up` too takes an empty one as unset
+    for name in REQUIRED_SETTINGS:
+        if not given.get(name):  # `memgov up` also treats an empty value as unset
             given.pop(name, None)
     made_from = stored.pop(ROLES_MADE_FROM, "")
     if made_from and "DATABASE_URL" in given and made_from == fingerprint(given["DATABASE_URL"]):
-        # The shell still holds the superuser's URL, which row security would not bind.
+        # The shell still has the superuser's URL, which would bypass row security.
         del given["DATABASE_URL"]
     return {**stored, **given}
 
 
 def require_settings() -> None:
-    """`memgov up` makes these. Any other start must be given them."""
+    """Raise SetupError if a required setting is missing.
+
+    `memgov up` generates them. Any other way of starting must provide them.
+    """
     given = configuration()
-    if missing := [name for name in ESSENTIAL if not given.get(name)]:
+    if missing := [name for name in REQUIRED_SETTINGS if not given.get(name)]:
         raise SetupError(f"Set {', '.join(missing)} in the environment, or use `memgov up`.")
 
 

@@ -69,7 +69,7 @@ MEMGOV_CACHE = cache_path()
 MEMGOV_MASTER_KEY = CONFIG.get("MEMGOV_MASTER_KEY", "")
 MEMGOV_FALLBACK_MASTER_KEYS = _listed("MEMGOV_FALLBACK_MASTER_KEYS")
 MEMGOV_URL = _url("MEMGOV_URL", "http://127.0.0.1:8000").rstrip("/")
-# The signs of polluted memory look back 31 days.
+# The memory health checks look back 31 days.
 MEMGOV_HISTORY_DAYS = _number("MEMGOV_HISTORY_DAYS", 365, minimum=35)
 MEMGOV_WEB_WORKERS = _number("MEMGOV_WEB_WORKERS", min(max(os.cpu_count() or 2, 2), 4), minimum=1)
 MEMGOV_TRUSTED_PROXIES = _number("MEMGOV_TRUSTED_PROXIES", 0)
@@ -97,7 +97,7 @@ if MEMGOV_URL.startswith("https://") and MEMGOV_TRUSTED_PROXIES:
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_SSL_REDIRECT = True
     SECURE_SSL_HOST = urlsplit(MEMGOV_URL).netloc
-    SECURE_REDIRECT_EXEMPT = [r"^healthz/?$", r"^metrics$"]  # asked from behind the proxy
+    SECURE_REDIRECT_EXEMPT = [r"^healthz/?$", r"^metrics$"]  # requested from behind the proxy
     SECURE_HSTS_SECONDS = 365 * 86_400
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
@@ -346,7 +346,7 @@ MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = MEMGOV_URL.startswith("https://")
 CSRF_TRUSTED_ORIGINS = [urljoin(MEMGOV_URL, "/").rstrip("/")]
 ACCOUNT_DEFAULT_HTTP_PROTOCOL = MEMGOV_URL.partition(":")[0]
-# Browsers hold the redirect to a provider to form-action, and its host may not be the issuer's.
+# Browsers apply form-action to the redirect to a provider, whose host may not be the issuer's.
 _PROVIDERS = ["https:", urljoin(MEMGOV_OIDC_ISSUER, "/")] if MEMGOV_OIDC_ISSUER else []
 CONTENT_SECURITY_POLICY = {
     "DIRECTIVES": {

@@ -1,14 +1,16 @@
+"""The root URL configuration."""
+
 from django.urls import URLPattern, URLResolver, include, path
 from django.views.generic import RedirectView
 from django.views.i18n import set_language
 
 from memgov.core.jobs.runner import load_kinds
 
-# Now, so that no request waits for these imports when it starts a job.
+# Load these now, so that no request waits for the imports when it starts a job.
 load_kinds()
 
 sign_in_pages: list[URLPattern | URLResolver] = [
-    # Members are known by their address, so nobody may give themselves another.
+    # Members are identified by their e-mail address, so nobody may change their own.
     path("email/", RedirectView.as_view(pattern_name="mfa_index")),
     path("language/", set_language, name="set_language"),
     path("", include("allauth.urls")),

@@ -17,7 +17,10 @@ else:
 
 
 class Encrypted:
-    """Stores an empty value as NULL, and reads NULL back as the empty default."""
+    """A mixin for encrypted fields.
+
+    It stores an empty value as NULL, and reads NULL back as the empty default.
+    """
 
     sensitive = True
     empty_strings_allowed = False

@@ -1,8 +1,10 @@
+"""Generates primary keys."""
+
 from uuid import UUID
 
 from uuid_utils.compat import uuid7
 
 
 def new_id() -> UUID:
-    """Ids rise with time, so that new rows land together in every index that holds them."""
+    """Return a time-ordered UUID, so that new rows are adjacent in every index."""
     return uuid7()

@@ -23,13 +23,16 @@ def isolate_sql(table: str) -> str:
 
 
 class TableRule(models.BaseConstraint):
-    """A rule set by statements after CREATE TABLE. As a constraint, migrations track it."""
+    """A rule that is applied by SQL after CREATE TABLE.
+
+    It is a constraint so that migrations track it.
+    """
 
     def constraint_sql(self, model: Any, schema_editor: Any) -> Any:
         schema_editor.deferred_sql.append(self.create_sql(model, schema_editor))
 
     def validate(self, *args: Any, **kwargs: Any) -> None:
-        """The database alone enforces it."""
+        """Do nothing: only the database enforces the rule."""
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, TableRule) and self.deconstruct() == other.deconstruct()
@@ -66,14 +69,20 @@ class Unsampled(TableRule):
 
 
 class ScopedManager(models.Manager[Row]):
-    """Row security isolates; naming the tenant as well lets the planner see the tenant's size."""
+    """A manager that filters by the current tenant.
+
+    Row security already isolates tenants. The filter lets the planner estimate the tenant's size.
+    """
 
     def get_queryset(self) -> models.QuerySet[Row]:
         return super().get_queryset().filter(tenant_id=current_tenant().pk)
 
 
 class TenantModel(models.Model):
-    """Gets forced row security, and no statistics on columns that are `sensitive`."""
+    """The base of tenant-owned models.
+
+    Each gets forced row security, and no statistics on columns that are `sensitive`.
+    """
 
     # No constraint: checking one would lock the tenant's row for every search that is recorded.
     tenant = models.ForeignKey(

@@ -18,7 +18,7 @@ from tenants.models import InstanceKey, Tenant
 
 KEY_BYTES = 32
 NONCE_BYTES = 12
-# One byte leads each ciphertext, and names the generation of its key.
+# The first byte of each ciphertext is the generation of its key.
 LAST_GENERATION = 255
 LEDGER = "ledger"
 
@@ -29,9 +29,9 @@ class Keyring:
     def __init__(self, keys: bytes, reload: Callable[[], bytes] | None = None) -> None:
         self._reload = reload
         self._hash_key = hmac.digest(keys[:KEY_BYTES], b"lookup", "sha256")
-        self._take(keys)
+        self._load_keys(keys)
 
-    def _take(self, keys: bytes) -> None:
+    def _load_keys(self, keys: bytes) -> None:
         self._ciphers = [
             AESGCM(hmac.digest(keys[start : start + KEY_BYTES], b"encrypt", "sha256"))
             for start in range(0, len(keys), KEY_BYTES)
@@ -46,20 +46,24 @@ class Keyring:
         generation = len(ciphers).to_bytes()
         return generation + nonce + ciphers[-1].encrypt(nonce, plain, generation)
 
-    def decrypt(self, sealed: bytes) -> bytes:
-        if sealed[0] > len(self._ciphers) and self._reload:
-            self._take(self._reload())  # the key was rotated after this request read its tenant
+    def decrypt(self, ciphertext: bytes) -> bytes:
+        if ciphertext[0] > len(self._ciphers) and self._reload:
+            self._load_keys(
+                self._reload()
+            )  # the key was rotated after this request read its tenant
         body = 1 + NONCE_BYTES
-        return self._ciphers[sealed[0] - 1].decrypt(sealed[1:body], sealed[body:], sealed[:1])
+        return self._ciphers[ciphertext[0] - 1].decrypt(
+            ciphertext[1:body], ciphertext[body:], ciphertext[:1]
+        )
 
     def digest(self, purpose: str, text: str, size: int = 16) -> bytes:
-        """A keyed hash, to look `text` up by. `purpose` is at most 16 bytes."""
+        """Return a keyed hash to look `text` up by. `purpose` is at most 16 bytes."""
         return hashlib.blake2b(
             text.encode(), key=self._hash_key, person=purpose.encode(), digest_size=size
         ).digest()
 
     def token(self, purpose: str, text: str) -> int:
-        """A keyed hash that fits a bigint."""
+        """Return a keyed hash that fits a bigint."""
         return int.from_bytes(self.digest(purpose, text, 8), signed=True)
 
 
@@ -86,7 +90,7 @@ def new_wrapped_key() -> bytes:
 
 
 def unwrap(wrapped: bytes) -> bytes:
-    """Under the master key or, during a rotation, under one of its fallbacks."""
+    """Unwrap a key with the master key or, during a rotation, with one of its fallbacks."""
     fallbacks = settings.MEMGOV_FALLBACK_MASTER_KEYS
     others = [_decoded(text, "Each of MEMGOV_FALLBACK_MASTER_KEYS") for text in fallbacks]
     for master in (_master_key(), *others):
@@ -99,12 +103,18 @@ def unwrap(wrapped: bytes) -> bytes:
 
 
 def rewrapped(wrapped: bytes) -> bytes:
-    """Wrapping is deterministic, so this changes only what a fallback wrapped."""
+    """Wrap a key again under the current master key.
+
+    Wrapping is deterministic, so the result differs only if a fallback wrapped it.
+    """
     return wrap(unwrap(wrapped))
 
 
 def with_next_generation(wrapped: bytes) -> bytes:
-    """Earlier keys stay, so that no value is ever stranded by a write that was under way."""
+    """Add a new key to a tenant's wrapped keys.
+
+    Earlier keys stay, so that a value from a concurrent write can still be decrypted.
+    """
     keys = unwrap(wrapped)
     if len(keys) >= LAST_GENERATION * KEY_BYTES:
         raise ConflictError(f"A tenant's key has at most {LAST_GENERATION} generations.")
@@ -127,8 +137,10 @@ def keyring_of(tenant: Tenant) -> Keyring:
 
 
 def create_instance_key(purpose: str) -> None:
-    """Make the installation's key for `purpose` unless it has one. Call it outside a transaction:
-    processes remember these keys, so one must never be rolled back."""
+    """Create the installation's key for `purpose` unless it exists.
+
+    Call it outside a transaction: processes cache these keys, so one must never be rolled back.
+    """
     assert not connection.in_atomic_block
     InstanceKey.objects.get_or_create(purpose=purpose, defaults={"wrapped_key": new_wrapped_key})
 
@@ -139,13 +151,13 @@ def instance_key(purpose: str) -> bytes:
 
 
 def check_master_key() -> None:
-    """Refuse a master key that does not open this database."""
+    """Raise UnavailableError if the master key does not open this database."""
     create_instance_key(LEDGER)
     unwrap(bytes(InstanceKey.objects.get(purpose=LEDGER).wrapped_key))
 
 
 def permanent_digest(tenant: Tenant, purpose: str, text: str) -> str:
-    """A keyed hash that outlives the tenant's own key, for the audit trail and the ledger."""
+    """Return a keyed hash that outlives the tenant's key, for the audit trail and the ledger."""
     message = f"{tenant.uid}\0{purpose}\0{text}".encode()
     return hmac.digest(instance_key(LEDGER), message, "sha256").hex()
 

@@ -46,7 +46,10 @@ class Plan(models.Model):
 
 
 class Tenant(models.Model):
-    """Its row is also the lock that orders writes: see `tenants.scope.locked`."""
+    """An organisation with its own memories, members and keys.
+
+    Its row is also the lock that orders writes: see `tenants.scope.locked`.
+    """
 
     class Status(models.TextChoices):
         ACTIVE = "active", _("Active")
@@ -115,7 +118,7 @@ class ApiKey(models.Model):
     scopes = ArrayField(models.CharField(max_length=10, choices=Scope))
     agent = models.CharField(max_length=200, blank=True)
     subject_digest = models.CharField(max_length=64, blank=True)
-    # Whoever answers for the key, so that nobody becomes a second approver by making one.
+    # The person responsible for the key, so that nobody becomes a second approver by making one.
     principal = models.CharField(max_length=50)
     redact = models.BooleanField(default=False)
     # Its own limit, within the plan's, which all of a tenant's keys share.

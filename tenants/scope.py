@@ -54,7 +54,7 @@ def tenant_scope(tenant: Tenant, *, durable: bool = True) -> Iterator[Tenant]:
         with connection.cursor() as cursor:
             no_wait = "" if durable else "; SET LOCAL synchronous_commit = off"
             cursor.execute(f"SET LOCAL {SETTING} = {tenant.pk:d}{no_wait}")
-        # Left before the commit, so that what runs on commit may open a scope of its own.
+        # Reset before the commit, so that on-commit callbacks may open their own scope.
         token = _current.set(tenant)
         try:
             yield tenant
@@ -64,10 +64,10 @@ def tenant_scope(tenant: Tenant, *, durable: bool = True) -> Iterator[Tenant]:
 
 @contextmanager
 def locked(tenant: Tenant) -> Iterator[Tenant]:
-    """Enter the scope, all or nothing, holding the tenant's row, which is read afresh.
+    """Enter the tenant's scope atomically, lock the tenant's row and reload it.
 
-    Every change to a tenant's memories, counts and audit chain happens under this lock, so what
-    is read inside it stays true until the commit. Embed before taking it.
+    Every change to a tenant's memories, counts and audit chain happens under this lock, so what is
+    read inside it stays true until the commit. Embed before taking it.
     """
     if _holds_lock.get():
         with tenant_scope(tenant) as scoped:
@@ -87,7 +87,7 @@ def locked(tenant: Tenant) -> Iterator[Tenant]:
 
 
 def locked_tenant() -> Tenant:
-    """The current tenant, for code that is only correct under `locked`."""
+    """Return the current tenant, or raise if the caller does not hold its lock."""
     if not _holds_lock.get():
         raise RuntimeError("This change needs the tenant's lock: call it inside locked().")
     return current_tenant()

@@ -93,11 +93,11 @@ def fetch_instances(sql: str, params: Params, *models: type[Model]) -> list[list
     built: dict[tuple[type[Model], Any], Model] = {}
 
     def instance(model: type[Model], row: Iterator[Any]) -> Model | None:
-        names, pk_place, converters = _layout(model)
+        names, pk_index, converters = _layout(model)
         values = list(islice(row, len(names)))
-        if (pk := values[pk_place]) is not None and (model, pk) not in built:
-            for place, convert in converters.items():
-                values[place] = convert(values[place], None, connection)
+        if (pk := values[pk_index]) is not None and (model, pk) not in built:
+            for index, convert in converters.items():
+                values[index] = convert(values[index], None, connection)
             built[model, pk] = model.from_db(DEFAULT_DB_ALIAS, names, values)
         return built.get((model, pk))
 
@@ -106,7 +106,7 @@ def fetch_instances(sql: str, params: Params, *models: type[Model]) -> list[list
 
 @cache
 def _layout(model: type[Model]) -> tuple[list[str], int, dict[int, Any]]:
-    """Return a model's field names, the place of its key, and each `from_db_value` by place."""
+    """Return a model's field names, its primary key's index, and its converters by index."""
     fields: Any = model._meta.concrete_fields
     converters = {n: f.from_db_value for n, f in enumerate(fields) if hasattr(f, "from_db_value")}
     return [field.attname for field in fields], fields.index(model._meta.pk), converters

@@ -1,4 +1,4 @@
-"""What memgov's management commands share."""
+"""The base class and helpers of memgov's management commands."""
 
 import json
 from typing import Any
@@ -18,10 +18,10 @@ def get_tenant(slug: str) -> Tenant:
 
 
 class ServiceCommand(BaseCommand):
-    """Prints the result of `run` for people or, with --json, for programs."""
+    """A command that prints the result of `run` as text or, with --json, as JSON."""
 
     requires_system_checks = ()
-    # What to say after Ctrl-C.
+    # Printed after Ctrl-C.
     when_stopped = "Stopped."
 
     def add_arguments(self, parser: CommandParser) -> None:

@@ -6,13 +6,13 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 
-# What a service raises when it refuses. Messages never quote memory content.
-
 
 class ServiceError(Exception):
+    """The base of service errors, with an HTTP status and a machine-readable code."""
+
     status = 400
     code = "invalid"
-    # Which item of a batch it is about, and the error of every item that failed with it.
+    # For a batch: the index of the failed item, and the errors of all failed items.
     index: int | None = None
     by_index: Mapping[int, "ServiceError"] = {}
 
@@ -67,7 +67,7 @@ class UnavailableError(ServiceError):
 
 @contextmanager
 def as_invalid_input() -> Iterator[None]:
-    """Turn a model's validation errors into a service's refusal."""
+    """Convert a model's ValidationError into an InvalidError."""
     try:
         yield
     except ValidationError as error:

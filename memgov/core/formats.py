@@ -10,18 +10,21 @@ FORMULA_STARTS = tuple("=+-@＝＋－＠")
 BYTE_ORDER_MARK = "\ufeff"
 
 
-def _inert(cell: object) -> object:
+def _escape_formula(cell: object) -> object:
     if cell is None or isinstance(cell, int | float):
         return cell
     text = str(cell)
-    is_live = text.lstrip().startswith(FORMULA_STARTS) or text.startswith(("\t", "\r", "\n"))
-    return f"'{text}" if is_live else text
+    is_formula = text.lstrip().startswith(FORMULA_STARTS) or text.startswith(("\t", "\r", "\n"))
+    return f"'{text}" if is_formula else text
 
 
 def csv_text(rows: Iterable[Iterable[object]]) -> str:
+    """Return the rows as CSV, with cells that look like formulas escaped."""
     text = StringIO()
     # Quoted, so that a semicolon starts no new cell where that is the separator.
-    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_inert, row) for row in rows)
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(
+        map(_escape_formula, row) for row in rows
+    )
     return text.getvalue()
 
 

@@ -16,23 +16,21 @@ from rest_framework import serializers
 
 from memgov.core.errors import InvalidError, ServiceError, TooLargeError
 
-# Reading outside input, strictly and in the same way at every door.
-
 TOO_LARGE = "too_large"
 NAME_LENGTH = 200
-MISTAKES_NAMED = 20
+MAX_ITEM_ERRORS = 20
 EARLIEST, LATEST = datetime(1900, 1, 1, tzinfo=UTC), datetime(3000, 1, 1, tzinfo=UTC)
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
-def _no_constant(name: str) -> None:
+def _reject_constant(name: str) -> None:
     raise ValueError(f"{name} is not a number that JSON allows")
 
 
 def parse_json(text: str | bytes) -> Any:
     try:
-        return json.loads(text, parse_constant=_no_constant)
+        return json.loads(text, parse_constant=_reject_constant)
     except json.JSONDecodeError as error:
         cause = f"{error.msg} at character {error.pos + 1}"
     except UnicodeDecodeError:
@@ -45,6 +43,7 @@ def parse_json(text: str | bytes) -> Any:
 
 
 def is_storable(text: str) -> bool:
+    """Return whether PostgreSQL can store the text: it has no NUL and no lone surrogate."""
     return not _UNSTORABLE.search(text)
 
 
@@ -54,15 +53,15 @@ def check_storable(text: str) -> None:
 
 
 def flat_errors(detail: Any, path: str = "") -> Iterator[tuple[str, Any]]:
-    """Each message of a serializer's errors with its path, such as `memories.3.content`."""
+    """Yield each of a serializer's error messages with its path, such as `memories.3.content`."""
     if not isinstance(detail, Mapping | list):
         yield path or "body", detail
         return
     for key, inner in detail.items() if isinstance(detail, Mapping) else enumerate(detail):
         is_message = not isinstance(inner, Mapping | list)
         named = key != "non_field_errors" and not (is_message and isinstance(detail, list))
-        shown = str(key).encode(errors="replace").decode()[:NAME_LENGTH]
-        yield from flat_errors(inner, f"{path}.{shown}".lstrip(".") if named else path)
+        label = str(key).encode(errors="replace").decode()[:NAME_LENGTH]
+        yield from flat_errors(inner, f"{path}.{label}".lstrip(".") if named else path)
 
 
 def to_service_error(error: serializers.ValidationError) -> ServiceError:
@@ -71,25 +70,29 @@ def to_service_error(error: serializers.ValidationError) -> ServiceError:
     for path, message in found:
         errors.setdefault(path, []).append(str(message).encode(errors="replace").decode())
     too_large = any(getattr(message, "code", "") == TOO_LARGE for _, message in found)
-    summary = " ".join(f"{path}: {' '.join(said)}" for path, said in list(errors.items())[:3])
+    summary = " ".join(
+        f"{path}: {' '.join(messages)}" for path, messages in list(errors.items())[:3]
+    )
     return (TooLargeError if too_large else InvalidError)(summary, errors=errors)
 
 
 class StrictSerializer(serializers.Serializer[Any]):
-    """Refuses a field that it does not know, so that a misspelt one is never ignored."""
+    """A serializer that rejects unknown fields, so that a misspelt one is never ignored."""
 
     @cached_property
-    def _known(self) -> set[str]:
+    def _field_names(self) -> set[str]:
         return {str(field.field_name) for field in self._writable_fields}
 
     def to_internal_value(self, data: Any) -> Any:
-        if isinstance(data, Mapping) and (unknown := [n for n in data if n not in self._known]):
+        if isinstance(data, Mapping) and (
+            unknown := [n for n in data if n not in self._field_names]
+        ):
             raise serializers.ValidationError({name: ["Unknown field."] for name in unknown[:20]})
         return super().to_internal_value(data)
 
 
 class Text(serializers.CharField):
-    """Kept exactly as it was sent."""
+    """A string that is kept exactly as it was sent."""
 
     def __init__(self, *, max_length: int, **options: Any) -> None:
         super().__init__(max_length=max_length, trim_whitespace=False, **options)
@@ -111,7 +114,7 @@ class Text(serializers.CharField):
 
 
 class Name(Text):
-    """An identifier from another system, where it may well be a whole number."""
+    """An identifier from another system. An integer is accepted and converted to a string."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**{"max_length": NAME_LENGTH, **options})
@@ -121,6 +124,8 @@ class Name(Text):
 
 
 class Share(serializers.FloatField):
+    """A number from 0 to 1."""
+
     def __init__(self, **options: Any) -> None:
         super().__init__(min_value=0, max_value=1, **options)
 
@@ -132,7 +137,10 @@ class Share(serializers.FloatField):
 
 
 class Time(serializers.DateTimeField):
-    """Read in the active time zone, which is the tenant's, if it names no offset. Shown in UTC."""
+    """A time that is returned in UTC.
+
+    Input without an offset is read in the active time zone, which is the tenant's.
+    """
 
     default_error_messages = {
         "invalid": "Give an ISO 8601 time, such as 2026-03-01T09:30:00Z.",
@@ -164,7 +172,7 @@ class Id(serializers.UUIDField):
 
 
 class Choice(serializers.ChoiceField):
-    """In any letter case."""
+    """A case-insensitive choice."""
 
     def to_internal_value(self, data: Any) -> Any:
         name = data.strip().lower() if isinstance(data, str) else None
@@ -185,21 +193,24 @@ class Items(serializers.ListField):
         return super().to_internal_value(data)
 
     def run_child_validation(self, data: Any) -> list[Any]:
-        """Gives up after a few mistakes: to describe half a million would take many seconds."""
+        """Validate the items, and stop after MAX_ITEM_ERRORS.
+
+        Describing half a million errors would take many seconds.
+        """
         items, errors = [], {}
         for index, item in enumerate(data):
             try:
                 items.append(self.child.run_validation(item))
             except serializers.ValidationError as error:
                 errors[index] = error.detail
-                if len(errors) == MISTAKES_NAMED:
+                if len(errors) == MAX_ITEM_ERRORS:
                     break
         if errors:
             raise serializers.ValidationError(errors)  # type: ignore[arg-type]
         return items
 
 
-# Filters that refuse a value which they do not understand, where django-filter's ignore it.
+# These filter fields reject an invalid value. django-filter's own would ignore it.
 
 
 class FlagField(forms.TypedChoiceField):

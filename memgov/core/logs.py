@@ -1,4 +1,4 @@
-"""Logs: one JSON object a line, tied to its request, and free of what users stored."""
+"""JSON logging with request ids, and without any user content."""
 
 import logging
 import re
@@ -18,11 +18,11 @@ from pythonjsonlogger.json import JsonFormatter
 Handler = Callable[[HttpRequest], HttpResponseBase]
 
 REQUEST_ID = "X-Request-ID"
-# A proxy's or a client's id is kept only if it cannot spell a name.
+# Accept only a hexadecimal request id from a proxy or client, so that it cannot hold a name.
 _OPAQUE = re.compile(r"[0-9a-fA-F][0-9a-fA-F-]{15,63}")
 _METHODS = {"GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE"}
 _OWN_LOGGERS = ("memgov", "tenants")
-# gunicorn goes on to quote the request's line or header.
+# gunicorn's message continues with the request's line or header, which must not be logged.
 _MALFORMED = "Invalid request"
 
 _context: ContextVar[Mapping[str, str]] = ContextVar("log_context", default=MappingProxyType({}))
@@ -30,7 +30,10 @@ _requests = logging.getLogger("memgov.requests")
 
 
 def _request_fields(request: Any, status: int | None) -> dict[str, Any]:
-    """The route's pattern stands for the path, which can name a subject."""
+    """Return the fields to log for a request.
+
+    The route's pattern replaces the path, which can name a subject.
+    """
     key = getattr(request, "auth", None)
     fields = {
         "request_id": getattr(request, "request_id", None),
@@ -50,11 +53,12 @@ def _message(record: logging.LogRecord) -> str:
         return "See the logger's name or the error."
     if record.msg.startswith(_MALFORMED):
         return f"{_MALFORMED}."
-    # Beside an exception, a library's arguments are its message or the request's address.
+    # With an exception, a library's arguments hold its message or the request's URL: omit them.
     return record.msg if record.exc_info else record.getMessage()
 
 
 def _trace(error: BaseException | None) -> str:
+    """Format a traceback without the exceptions' messages."""
     parts = []
     while error is not None:
         frames = "".join(traceback.format_tb(error.__traceback__))
@@ -65,7 +69,7 @@ def _trace(error: BaseException | None) -> str:
 
 
 class ContentFreeFormatter(JsonFormatter):
-    """Writes only the fields named here: no exception's message, no path, no library's extras."""
+    """A formatter that writes only known fields: no exception message, path or library extras."""
 
     def format(self, record: logging.LogRecord) -> str:
         line: dict[str, Any] = {
@@ -89,6 +93,8 @@ class ContentFreeFormatter(JsonFormatter):
 
 
 def logged_requests(get_response: Handler) -> Handler:
+    """Return middleware that gives each request an id and logs one line for it."""
+
     def middleware(request: HttpRequest) -> HttpResponseBase:
         given, started = request.META.get("HTTP_X_REQUEST_ID", ""), time.perf_counter()
         request_id = given if _OPAQUE.fullmatch(given) else secrets.token_hex(16)
@@ -101,8 +107,8 @@ def logged_requests(get_response: Handler) -> Handler:
         response[REQUEST_ID] = request_id
         if request.path_info != "/healthz":
             ms = round(1000 * (time.perf_counter() - started), 1)
-            facts = {"request": request, "status_code": response.status_code, "ms": ms}
-            _requests.info("Request answered.", extra=facts)
+            extra = {"request": request, "status_code": response.status_code, "ms": ms}
+            _requests.info("Request answered.", extra=extra)
         return response
 
     return middleware
@@ -110,7 +116,7 @@ def logged_requests(get_response: Handler) -> Handler:
 
 @signals.setup_logging.connect
 def _keep_celery_on_djangos_handlers(**_: Any) -> None:
-    """With any receiver here, Celery sets up no handlers of its own."""
+    """Stop Celery from setting up its own log handlers. Any receiver of this signal does that."""
 
 
 @signals.before_task_publish.connect

@@ -1,7 +1,7 @@
 """The registry of stores of personal data. Each app fills it in its `personal_data.py`.
 
-A model is a store of memories, a store of subjects, a companion of one, or impersonal. A test
-fails for a model that is none of these.
+Every model must be registered as a store of memories, a store of subjects, a companion table of a
+store, or impersonal. A test fails for a model that is none of these.
 """
 
 from collections.abc import Callable, Sequence
@@ -26,7 +26,10 @@ def _literal(ids: tuple[UUID, ...]) -> str:
 
 
 def among(ids: Ids) -> RawSQL:
-    """For `__in`. Every store is asked about the same thousands of ids, so they are spelt once."""
+    """Return the ids as a subquery for `__in`.
+
+    Every store is queried with the same thousands of ids, so the array literal is cached.
+    """
     return RawSQL("SELECT unnest(%s::uuid[])", [_literal(tuple(ids))])
 
 
@@ -37,16 +40,18 @@ def delete_rows(rows: QuerySet[Any]) -> int:
 
 @dataclass(frozen=True)
 class Store:
-    # As a receipt calls it.
+    """A table that holds data about memories."""
+
+    # The name in receipts.
     name: str
     model: type[Model]
-    # What it holds of these memories. An erasure reads it again, and expects nothing.
+    # Selects the rows of these memories. An erasure runs it again to verify that none are left.
     of_memories: Callable[[Ids], QuerySet[Any]]
-    # Removes that and counts it, where deleting those rows is not the way.
+    # Removes the data and returns a count. By default the rows are deleted.
     remove: Callable[[Ids], int] | None = None
-    # Lower goes first, for a store that is found through another.
+    # Lower values are removed first. Set it for a store that is found through another.
     order: int = 0
-    # False for what should outlive a purge, and go only on erasure.
+    # False for data that a purge keeps and only an erasure removes.
     purged: bool = True
 
     def remove_memories(self, ids: Ids) -> int:
@@ -55,28 +60,31 @@ class Store:
 
 @dataclass(frozen=True)
 class Person:
-    """One person who is being erased, under all their names."""
+    """A person who is being erased, with all their aliases."""
 
     # Their `Subject` rows. A name that was never written under has a digest but no row.
     ids: Sequence[int]
     digests: Sequence[str]
-    # What came later under the same digests belongs to the subject who returned.
+    # Data stored later under the same digests is new, and is not erased.
     erased_at: datetime
 
 
 @dataclass(frozen=True)
 class SubjectStore:
-    """What is held of a subject apart from any memory. It goes after the memories."""
+    """A table that holds data about a subject and not about a memory.
+
+    It is erased after the memories.
+    """
 
     name: str
     model: type[Model]
     of_person: Callable[[Person], QuerySet[Any]]
-    # Takes those rows, where deleting them is not the way.
+    # Removes the data in these rows and returns a count. By default they are deleted.
     remove: Callable[[QuerySet[Any]], int] = delete_rows
     order: int = 0
-    # True for what must stay for as long as a legal hold keeps one of the memories.
+    # True if the data must stay while a legal hold keeps any of the subject's memories.
     kept_with_memories: bool = False
-    # Takes the `Subject`, and returns what their export shows of this store, as JSON.
+    # Takes the `Subject`, and returns this store's part of their export, as JSON.
     export: Callable[[Any], Any] | None = None
 
 
@@ -94,26 +102,26 @@ def register(store: Store | SubjectStore) -> None:
 
 
 def register_rows(name: str, model: type[TenantModel], field: str = "memory") -> None:
-    """A table whose rows each belong to the one memory in `field`."""
+    """Register a table whose rows each belong to the memory in `field`."""
     register(Store(name, model, lambda ids: model.objects.filter(**{f"{field}__in": among(ids)})))
 
 
 def register_subject_rows(
     name: str, model: type[Any], export: Callable[[Any], Any] | None = None
 ) -> None:
-    """A table whose rows each belong to their `subject`."""
+    """Register a table whose rows each belong to their `subject`."""
     register(
         SubjectStore(name, model, lambda p: model.objects.filter(subject__in=p.ids), export=export)
     )
 
 
 def register_companions(*models: type[Model]) -> None:
-    """Tables that are cleared along with some store. The scrub rewrites them too."""
+    """Register tables that are cleared along with a store. The scrub rewrites them too."""
     _companions.update(models)
 
 
 def declare_impersonal(*models: type[Model]) -> None:
-    """Tables that hold nothing of a subject or a memory but ids, counts and keyed hashes."""
+    """Declare tables that hold no personal data, only ids, counts and keyed hashes."""
     _impersonal.update(models)
 
 

@@ -12,7 +12,7 @@ from django.core.files.base import ContentFile
 from storages.backends.s3 import S3Storage
 
 # An erasure writes its ledger entry under the tenant's lock, so a dead server must fail soon.
-PATIENCE = Config(
+CLIENT_CONFIG = Config(
     connect_timeout=3,
     read_timeout=10,
     retries={"mode": "standard", "total_max_attempts": 2},
@@ -34,12 +34,12 @@ def _as_os_error() -> Iterator[None]:
 
 
 class BucketStorage(S3Storage):  # type: ignore[misc]
-    """Fails with OSError, as a disk does."""
+    """An S3 storage that raises OSError, as the disk storage does."""
 
     def __init__(self, **options: Any) -> None:
-        # A server of one's own seldom has a host name for each bucket.
+        # A self-hosted server seldom has a host name for each bucket.
         addressing = Config(s3={"addressing_style": "path" if options["endpoint_url"] else "auto"})
-        super().__init__(**options, client_config=PATIENCE.merge(addressing))
+        super().__init__(**options, client_config=CLIENT_CONFIG.merge(addressing))
         self.transfer_config.use_threads = False
 
     def _open(self, name: str, mode: str = "rb") -> "ContentFile[bytes]":

@@ -1,4 +1,4 @@
-"""For the set-based statements that the ORM cannot write, or writes too slowly."""
+"""Runs the set-based SQL that the ORM cannot write, or writes too slowly."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -18,6 +18,7 @@ def execute(sql: str, params: Params | None = None) -> int:
 
 
 def fetch(sql: str, params: Params | None = None) -> list[tuple[Any, ...]]:
+    """Run a query, with `%(tenant)s` bound to the tenant in scope; return its rows."""
     with connection.cursor() as cursor:
         cursor.execute(sql, {"tenant": current_tenant().pk, **(params or {})})
         return list(cursor.fetchall())

@@ -13,11 +13,11 @@ from django.core.files.storage import FileSystemStorage, default_storage
 
 from memgov.core.errors import UnavailableError
 
-DRAFTS = ".drafts"
+TEMP_FOLDER = ".drafts"
 
 
 def file_store() -> str:
-    """Where it is, for messages."""
+    """Describe the file store's location, for messages."""
     if settings.MEMGOV_S3_BUCKET:
         return f"The bucket {settings.MEMGOV_S3_BUCKET}"
     return f"The folder {settings.MEMGOV_HOME / 'files'}"
@@ -39,7 +39,7 @@ def stored_names(folder: str) -> list[str]:
         return []
 
 
-def _flush(folder: Path) -> None:
+def _fsync_folder(folder: Path) -> None:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)
@@ -48,22 +48,22 @@ def _flush(folder: Path) -> None:
 
 
 class DiskStorage(FileSystemStorage):
-    """As in an object store, a file appears whole or not at all, and is durable once saved."""
+    """A storage that saves each file atomically and durably, as an object store does."""
 
     def _save(self, name: str, content: "File[Any]") -> str:
         root, target = Path(self.location), Path(self.path(name))
         root.mkdir(mode=0o700, parents=True, exist_ok=True)
-        for folder in (root / DRAFTS, target.parent):
+        for folder in (root / TEMP_FOLDER, target.parent):
             folder.mkdir(parents=True, exist_ok=True)
-        with NamedTemporaryFile(dir=root / DRAFTS, delete=False) as draft:
+        with NamedTemporaryFile(dir=root / TEMP_FOLDER, delete=False) as temporary:
             try:
-                draft.writelines(content.chunks())
-                draft.flush()
-                os.fsync(draft.fileno())
-                Path(draft.name).replace(target)
+                temporary.writelines(content.chunks())
+                temporary.flush()
+                os.fsync(temporary.fileno())
+                Path(temporary.name).replace(target)
             finally:
-                Path(draft.name).unlink(missing_ok=True)
+                Path(temporary.name).unlink(missing_ok=True)
         for folder in target.parents:
             if folder.is_relative_to(root):
-                _flush(folder)
+                _fsync_folder(folder)
         return name

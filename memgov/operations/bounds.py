@@ -42,19 +42,22 @@ from memgov.retention.review import open_items
 from tenants.models import ApiKey, Tenant
 from tenants.scope import current_tenant, locked, tenant_scope
 
-# Removing rows that have outlived their use. `bounds` says which those are.
+SCAN_BATCH = 50_000
+DELETE_BATCH = 1000
 
-FOUND_AT_ONCE = 50_000
-REMOVED_AT_ONCE = 1000
+MONTH, QUARTER, YEAR = 30, 90, 365
+TASK_USES_KEPT = 1000
 
 
 @dataclass(frozen=True)
 class Bound:
-    # What keeps the table from growing for ever, in words.
+    """The rule that limits one table's growth."""
+
+    # The rule, in words.
     statement: str
-    # The rows of the tenant in scope that the nightly pruning removes. Without it, other code does.
-    outlived: Callable[[], QuerySet[Any]] | None = None
-    # Tables whose rows go with them, each with the field that points there.
+    # Selects the current tenant's rows for the nightly pruning. None if other code removes them.
+    expired: Callable[[], QuerySet[Any]] | None = None
+    # Dependent tables to delete from first, each with its foreign key's name.
     parts: tuple[tuple[type[Model], str], ...] = ()
 
 
@@ -63,57 +66,61 @@ def days_ago(days: int) -> datetime:
 
 
 def unreferenced(rows: QuerySet[Any]) -> QuerySet[Any]:
-    """Those that no row of any table points to, so that a new table is respected."""
+    """Filter to the rows that no other row references.
+
+    Relations are discovered from the models, so a new table is covered.
+    """
     for relation in rows.model._meta.get_fields(include_hidden=True):
         if relation.auto_created and not relation.concrete:
-            pointing = relation.related_model.objects.filter(
+            referrers = relation.related_model.objects.filter(
                 **{relation.field.name: OuterRef("pk")}
             )
-            rows = rows.filter(~Exists(pointing))
+            rows = rows.filter(~Exists(referrers))
     return rows
 
 
-def _remove(bound: Bound, outlived: QuerySet[Any]) -> int:
-    ids = list(outlived.values_list("pk", flat=True))
+def _remove(bound: Bound, expired: QuerySet[Any]) -> int:
+    ids = list(expired.values_list("pk", flat=True))
     for model, field in bound.parts:
         model._default_manager.filter(**{f"{field}__in": ids}).delete()
-    outlived.model._default_manager.filter(pk__in=ids).delete()
+    expired.model._default_manager.filter(pk__in=ids).delete()
     return len(ids)
 
 
 def prune(tenant: Tenant, bound: Bound) -> int:
-    """Rows are found without the tenant's lock, and judged again under it, a chunk at a time."""
+    """Delete a table's expired rows, and return their number.
+
+    Rows are found without the tenant's lock, then checked again under it, a chunk at a time.
+    """
     removed = 0
-    while bound.outlived:
+    while bound.expired:
         with tenant_scope(tenant):
-            ids = list(bound.outlived().values_list("pk", flat=True)[:FOUND_AT_ONCE])
-        for start in range(0, len(ids), REMOVED_AT_ONCE):
+            ids = list(bound.expired().values_list("pk", flat=True)[:SCAN_BATCH])
+        for start in range(0, len(ids), DELETE_BATCH):
             with locked(tenant):
-                chunk = bound.outlived().filter(pk__in=ids[start : start + REMOVED_AT_ONCE])
+                chunk = bound.expired().filter(pk__in=ids[start : start + DELETE_BATCH])
                 removed += _remove(bound, chunk)
-        if len(ids) < FOUND_AT_ONCE:
+        if len(ids) < SCAN_BATCH:
             break
     return removed
 
 
-# What keeps each table from growing for ever. A test fails for a table that is not here.
-
-MONTH, QUARTER, YEAR = 30, 90, 365
-TASK_USES_KEPT = 1000
-
 Rows = QuerySet[Any]
 
 
-def _history() -> datetime:
+def _history_cutoff() -> datetime:
     return days_ago(settings.MEMGOV_HISTORY_DAYS)
 
 
-def _audit_period() -> datetime:
+def _audit_cutoff() -> datetime:
     return audit_cutoff(current_tenant())
 
 
 def _unfrozen(model: Any) -> Rows:
-    """A hold or a restriction also keeps what is known of a memory's use."""
+    """Return the rows whose memory is not held or restricted.
+
+    A hold or a restriction also keeps the records of a memory's use.
+    """
     rows: Rows = model.objects.filter(memory__in=Memory.objects.exclude(frozen()))
     return rows
 
@@ -121,49 +128,57 @@ def _unfrozen(model: Any) -> Rows:
 def _accesses() -> Rows:
     counted = Access.objects.filter(memory=OuterRef("memory"), ignored=False).order_by("-at")
     last_counted = Subquery(counted.values("at")[ACCESSES_COUNTED - 1 : ACCESSES_COUNTED])
-    return _unfrozen(Access).filter(Q(ignored=True) | Q(at__lt=last_counted), at__lt=_history())
+    return _unfrozen(Access).filter(
+        Q(ignored=True) | Q(at__lt=last_counted), at__lt=_history_cutoff()
+    )
 
 
 def _recalls() -> Rows:
-    guarded = Subject.objects.filter(Q(held=True) | Q(restricted=True), pk=OuterRef("subject"))
-    return Recall.objects.filter(~Exists(guarded), at__lt=_history())
+    frozen_subjects = Subject.objects.filter(
+        Q(held=True) | Q(restricted=True), pk=OuterRef("subject")
+    )
+    return Recall.objects.filter(~Exists(frozen_subjects), at__lt=_history_cutoff())
 
 
 def _task_uses() -> Rows:
-    place = Window(RowNumber(), partition_by="memory", order_by="-pk")
-    surplus = _unfrozen(TaskUse).annotate(place=place).filter(place__gt=TASK_USES_KEPT)
-    long_done = Q(task__completed_at__lt=_history())
+    position = Window(RowNumber(), partition_by="memory", order_by="-pk")
+    surplus = _unfrozen(TaskUse).annotate(position=position).filter(position__gt=TASK_USES_KEPT)
+    long_done = Q(task__completed_at__lt=_history_cutoff())
     return _unfrozen(TaskUse).filter(long_done | Q(pk__in=surplus.values("pk")))
 
 
 def _tasks() -> Rows:
-    return unreferenced(Task.objects.exclude(completed_at__gte=_history()))
+    return unreferenced(Task.objects.exclude(completed_at__gte=_history_cutoff()))
 
 
 def _subjects() -> Rows:
     keys = ApiKey.objects.filter(tenant=current_tenant(), subject_digest=OuterRef("digest"))
     plain = Subject.objects.filter(restricted=False, held=False, erased_at=None)
-    return unreferenced(plain.filter(~Exists(keys), created_at__lt=_history()))
+    return unreferenced(plain.filter(~Exists(keys), created_at__lt=_history_cutoff()))
 
 
 def _agents() -> Rows:
     keys = ApiKey.objects.filter(tenant=current_tenant(), agent=OuterRef("name"))
-    return unreferenced(Agent.objects.filter(~Exists(keys), created_at__lt=_history()))
+    return unreferenced(Agent.objects.filter(~Exists(keys), created_at__lt=_history_cutoff()))
 
 
 def _keys() -> Rows:
-    ended = Q(revoked_at__lt=_audit_period()) | Q(expires_at__lt=_audit_period())
+    ended = Q(revoked_at__lt=_audit_cutoff()) | Q(expires_at__lt=_audit_cutoff())
     return ApiKey.objects.filter(ended, tenant=current_tenant())
 
 
 def _sweeps() -> Rows:
     old = Q(dry_run=True, job__finished_at__lt=days_ago(MONTH))
-    old |= Q(job__finished_at__lt=_audit_period())
+    old |= Q(job__finished_at__lt=_audit_cutoff())
     return Sweep.objects.filter(old, ~Exists(Backup.objects.filter(sweep=OuterRef("pk"))))
 
 
 def _queue_items() -> Rows:
-    old = _unfrozen(QueueItem).filter(queued_at__lt=_history()).exclude(decided_at__gte=_history())
+    old = (
+        _unfrozen(QueueItem)
+        .filter(queued_at__lt=_history_cutoff())
+        .exclude(decided_at__gte=_history_cutoff())
+    )
     return old.filter(~Exists(open_items().filter(pk=OuterRef("pk"))))
 
 
@@ -172,7 +187,7 @@ def _jobs() -> Rows:
     return unreferenced(finished)
 
 
-def _after_its_job(model: Any, **options: Any) -> Bound:
+def _bound_after_job(model: Any, **options: Any) -> Bound:
     return Bound(
         f"{QUARTER} days after it finished",
         lambda: model.objects.filter(job__finished_at__lt=days_ago(QUARTER)),
@@ -180,24 +195,24 @@ def _after_its_job(model: Any, **options: Any) -> Bound:
     )
 
 
-def _each(statement: str, labels: str) -> dict[str, Bound]:
+def _same_bound(statement: str, labels: str) -> dict[str, Bound]:
     return dict.fromkeys(labels.split(), Bound(statement))
 
 
-# In the order of pruning: what points to a row comes before that row.
+# In the order of pruning: a table comes before the tables that it references.
 PRUNED: dict[type[Any], Bound] = {
     Access: Bound("the history, and always a memory's last 100", _accesses),
-    Regret: Bound("the history", lambda: _unfrozen(Regret).filter(at__lt=_history())),
+    Regret: Bound("the history", lambda: _unfrozen(Regret).filter(at__lt=_history_cutoff())),
     Recall: Bound("the history", _recalls),
     TaskUse: Bound("the history after its task was completed; 1,000 for a memory", _task_uses),
     QueueItem: Bound("while it is open, then the history", _queue_items),
     Flag: Bound(
         "while it is open, then the history",
-        lambda: _unfrozen(Flag).filter(closed_at__lt=_history()),
+        lambda: _unfrozen(Flag).filter(closed_at__lt=_history_cutoff()),
     ),
     StoredResponse: Bound(
         "7 days; emptied by an erasure, `audit_days`, to refuse the retry",
-        lambda: StoredResponse.objects.filter(request_digest=None, created_at__lt=_audit_period()),
+        lambda: StoredResponse.objects.filter(request_digest=None, created_at__lt=_audit_cutoff()),
     ),
     Sweep: Bound(
         "`audit_days`, and while it has backups; a dry run, 30 days",
@@ -206,7 +221,7 @@ PRUNED: dict[type[Any], Bound] = {
     ),
     Hold: Bound(
         "`audit_days` after its release",
-        lambda: Hold.objects.filter(released_at__lt=_audit_period()),
+        lambda: Hold.objects.filter(released_at__lt=_audit_cutoff()),
         parts=((HeldMemory, "hold"),),
     ),
     ApiKey: Bound("`audit_days` after it was revoked or expired", _keys),
@@ -219,11 +234,11 @@ PRUNED: dict[type[Any], Bound] = {
     Experiment: Bound(
         "a year after it ended", lambda: Experiment.objects.filter(ended_at__lt=days_ago(YEAR))
     ),
-    Simulation: _after_its_job(Simulation),
-    Tuning: _after_its_job(Tuning),
-    Consolidation: _after_its_job(Consolidation),
-    Rekeying: _after_its_job(Rekeying),
-    Upload: _after_its_job(Upload, parts=((UploadLine, "upload"),)),
+    Simulation: _bound_after_job(Simulation),
+    Tuning: _bound_after_job(Tuning),
+    Consolidation: _bound_after_job(Consolidation),
+    Rekeying: _bound_after_job(Rekeying),
+    Upload: _bound_after_job(Upload, parts=((UploadLine, "upload"),)),
     Job: Bound("30 days after it finished, once nothing points to it", _jobs),
     Task: Bound("while anything points to it; once completed, at least the history", _tasks),
     Conversation: Bound("while it has memories", lambda: unreferenced(Conversation.objects.all())),
@@ -233,11 +248,11 @@ PRUNED: dict[type[Any], Bound] = {
 
 BOUNDS: dict[str, Bound] = {
     **{model._meta.label: bound for model, bound in PRUNED.items()},
-    **_each(
+    **_same_bound(
         "the tenant's quotas; once deleted, the policy's days of backup",
         "memories.Memory retention.Backup",
     ),
-    **_each(
+    **_same_bound(
         "a limited number for a memory, which go with it",
         """memories.Version memories.Mention memories.Derivation search.Entry search.CompactEntry
         trends.Frequency search.IndexStats knowledge.Fact knowledge.Conflict knowledge.Promotion
@@ -246,17 +261,17 @@ BOUNDS: dict[str, Bound] = {
     "compliance.FormerLink": Bound(
         "one for each link that an edit removed; it goes with its memory"
     ),
-    **_each("a limited number for a subject", "compliance.Alias sharing.Consent"),
-    **_each(
+    **_same_bound("a limited number for a subject", "compliance.Alias sharing.Consent"),
+    **_same_bound(
         "one for each pair of agents that was given a consent",
         "auth.Group auth.Group_permissions tenants.TenantGroupPermission",
     ),
-    **_each(
+    **_same_bound(
         "`audit_days`",
         """audit.Event audit.Note compliance.Erasure compliance.Receipt compliance.TextMatch
         compliance.HeldMemory""",
     ),
-    **_each(
+    **_same_bound(
         "until its work is done",
         """memories.Concealment knowledge.Consultation compliance.ScrubRequest
         recovery.PendingRestore""",
@@ -269,29 +284,29 @@ BOUNDS: dict[str, Bound] = {
     "webhooks.Delivery": Bound("30 days, and 10,000 for an endpoint"),
     "sessions.Session": Bound("two weeks"),
     "console.CacheEntry": Bound("100,000 rows"),
-    **_each(
+    **_same_bound(
         "one or two for a tenant",
         "search.EmbeddingModel insights.HealthReading trends.FrequencyReading closing.Closure",
     ),
-    **_each("fixed by the code", "auth.Permission contenttypes.ContentType jobs.Pulse"),
-    **_each(
+    **_same_bound("fixed by the code", "auth.Permission contenttypes.ContentType jobs.Pulse"),
+    **_same_bound(
         "unused",
         """guardian.UserObjectPermission guardian.GroupObjectPermission tenants.User_groups
         tenants.User_user_permissions account.EmailConfirmation socialaccount.SocialApp
         socialaccount.SocialToken""",
     ),
-    **_each(
+    **_same_bound(
         "a few for a member",
         """tenants.Membership tenants.TenantUserPermission account.EmailAddress mfa.Authenticator
         socialaccount.SocialAccount""",
     ),
-    # These two kinds stay on purpose, and grow with what people do, never with searches or time.
-    **_each(
+    # The rest are kept on purpose. They grow with what people do, never with searches or time.
+    **_same_bound(
         "one for each that an operator or admin makes",
         "tenants.Tenant tenants.Plan tenants.User tenants.InstanceKey policy.Policy",
     ),
     "ingest.ImportedRow": Bound("two for each row that was imported, until an erasure"),
-    **_each(
+    **_same_bound(
         "one for each thing erased, until the tenant closes, so that nothing comes back",
         "compliance.LedgerEntry compliance.Tombstone",
     ),
@@ -299,6 +314,6 @@ BOUNDS: dict[str, Bound] = {
 
 
 def prune_tenant(tenant: Tenant) -> dict[str, int]:
-    """Count what went, by table."""
+    """Prune every table, and return the number of deleted rows by table."""
     counts = {model._meta.label: prune(tenant, bound) for model, bound in PRUNED.items()}
     return {label: count for label, count in counts.items() if count}

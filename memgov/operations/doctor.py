@@ -1,4 +1,7 @@
-"""The checks of `memgov doctor`, and the function that runs them all."""
+"""The checks of `memgov doctor`, and the function that runs them all.
+
+A check returns a description of what it found, or raises an error that says what to do.
+"""
 
 import shutil
 import time
@@ -29,17 +32,19 @@ from memgov.search.embedding import embedder, ensure_model
 from tenants.ids import new_id
 from tenants.isolation import TenantModel
 
-# The doctor's checks. Each returns what it found in order, or raises what to do about it.
-
-CLOCK_SECONDS = 5
-WORKER_QUESTIONS = 4
+MAX_CLOCK_SKEW_SECONDS = 5
+WORKER_PINGS = 4
 BUSY_CONNECTIONS = 0.8
 MIN_FREE_BYTES = 2**30
 STUCK_AFTER = timedelta(hours=1)
 BACKUP_EVERY = timedelta(days=7)
 # Otherwise erased rows or quoted values stay in the server's files.
-FORGETFUL = {"wal_recycle": "off", "log_min_error_statement": "panic", "log_statement": "none"}
-DURABLE = {"fsync": "on", "full_page_writes": "on"}
+PRIVACY_SETTINGS = {
+    "wal_recycle": "off",
+    "log_min_error_statement": "panic",
+    "log_statement": "none",
+}
+DURABILITY_SETTINGS = {"fsync": "on", "full_page_writes": "on"}
 
 _ISOLATED = """
 SELECT relname FROM pg_class WHERE relrowsecurity AND relforcerowsecurity
@@ -53,7 +58,7 @@ FROM pg_roles WHERE rolname = current_user
 
 
 class CheckWarningError(Exception):
-    """memgov works, but not as it should for long."""
+    """A problem that does not stop memgov, but should be fixed."""
 
 
 def _rows(sql: str, alias: str = "default") -> list[Any]:
@@ -102,36 +107,36 @@ def owner_role() -> str:
         raise CheckWarningError(f"{OWNER_URL} is not set here. The default worker needs it.")
     [held] = _rows(_OWNERS_RIGHTS, "owner")
     rights = ("BYPASSRLS", "pg_checkpoint", "pg_read_all_stats", "EXECUTE on pg_switch_wal()")
-    if lacking := [right for right, has in zip(rights, held, strict=True) if not has]:
-        raise CheckWarningError(f"To back up and to scrub, grant it {', '.join(lacking)}.")
+    if missing := [right for right, has in zip(rights, held, strict=True) if not has]:
+        raise CheckWarningError(f"To back up and to scrub, grant it {', '.join(missing)}.")
     return "It may migrate, back up and scrub."
 
 
 def server_settings() -> str:
     actual = dict(_rows("SELECT name, setting FROM pg_settings"))
-    wanted = FORGETFUL | DURABLE
+    wanted = PRIVACY_SETTINGS | DURABILITY_SETTINGS
     if other := [f"{name} = {value}" for name, value in wanted.items() if actual[name] != value]:
         raise CheckWarningError(f"Set {', '.join(other)} in PostgreSQL.")
     return "Writes are durable, and neither WAL nor log keeps erased content."
 
 
-def connection_room() -> str:
+def connection_usage() -> str:
     with connection.cursor() as cursor:
         cursor.execute(
             "SELECT sum(numbackends), current_setting('max_connections')::int FROM pg_stat_database"
         )
-        used, most = cursor.fetchone()
-    if used > BUSY_CONNECTIONS * most:
-        raise CheckWarningError(f"{used} of {most} are in use. Raise max_connections.")
-    return f"{used} of {most} are in use."
+        used, maximum = cursor.fetchone()
+    if used > BUSY_CONNECTIONS * maximum:
+        raise CheckWarningError(f"{used} of {maximum} are in use. Raise max_connections.")
+    return f"{used} of {maximum} are in use."
 
 
 def clock() -> str:
     with connection.cursor() as cursor:
         cursor.execute("SELECT date_part('epoch', clock_timestamp())")
-        apart = abs(cursor.fetchone()[0] - time.time())
-    if apart > CLOCK_SECONDS:
-        raise CheckWarningError(f"It is {apart:.0f} seconds from the database's. Synchronise them.")
+        skew = abs(cursor.fetchone()[0] - time.time())
+    if skew > MAX_CLOCK_SKEW_SECONDS:
+        raise CheckWarningError(f"It is {skew:.0f} seconds from the database's. Synchronise them.")
     return "It agrees with the database's."
 
 
@@ -187,14 +192,19 @@ def broker() -> str:
 
 
 def workers() -> str:
-    """Each question waits a second, which a worker on a busy machine can miss."""
-    heard: dict[str, set[str]] = {queue: set() for queue in status.QUEUES}
-    for _ in range(WORKER_QUESTIONS):
+    """Check that each queue has a worker.
+
+    Ping several times, because a worker on a busy machine can miss the one-second timeout.
+    """
+    responding: dict[str, set[str]] = {queue: set() for queue in status.QUEUES}
+    for _ in range(WORKER_PINGS):
         for queue, names in status.workers_by_queue().items():
-            heard[queue].update(names)
-        if all(heard.values()):
-            return ", ".join(f"{len(names)} for {queue}" for queue, names in heard.items()) + "."
-    unserved = [queue for queue, names in heard.items() if not names]
+            responding[queue].update(names)
+        if all(responding.values()):
+            return (
+                ", ".join(f"{len(names)} for {queue}" for queue, names in responding.items()) + "."
+            )
+    unserved = [queue for queue, names in responding.items() if not names]
     raise SetupError(f"No worker answers for the queue {' or '.join(unserved)}.")
 
 
@@ -218,11 +228,9 @@ def jobs() -> str:
     return f"{unfinished.count():,} under way; none failed in the last day."
 
 
-# Runs every check, whatever an earlier one found, unless it needs what that one lacked.
+Status = Literal["ok", "warning", "failed", "skipped"]
 
-Verdict = Literal["ok", "warning", "failed", "skipped"]
-
-# Each with its name, and the check that it depends on.
+# Each entry has a name, a check, and the name of the check that it depends on.
 CHECKS: list[tuple[str, Callable[[], str], str | None]] = [
     ("settings", essential_settings, None),
     ("web", web_security, "settings"),
@@ -230,7 +238,7 @@ CHECKS: list[tuple[str, Callable[[], str], str | None]] = [
     ("row security", row_security, "database"),
     ("owner role", owner_role, "database"),
     ("server settings", server_settings, "database"),
-    ("connections", connection_room, "database"),
+    ("connections", connection_usage, "database"),
     ("clock", clock, "database"),
     ("keys", keys, "database"),
     ("files", files, "keys"),
@@ -246,20 +254,24 @@ CHECKS: list[tuple[str, Callable[[], str], str | None]] = [
 @dataclass(frozen=True)
 class Finding:
     check: str
-    verdict: Verdict
+    verdict: Status
     detail: str
 
 
-def _run(check: Callable[[], str]) -> tuple[Verdict, str]:
+def _run(check: Callable[[], str]) -> tuple[Status, str]:
     try:
         return "ok", check()
-    except CheckWarningError as caution:
-        return "warning", str(caution)
+    except CheckWarningError as warning:
+        return "warning", str(warning)
     except (SetupError, ServiceError, DatabaseError, OSError) as error:
         return "failed", str(error).partition("\n")[0]
 
 
 def examine() -> list[Finding]:
+    """Run every check.
+
+    One is skipped only if the check that it depends on failed or was skipped.
+    """
     found: dict[str, Finding] = {}
     for name, check, needs in CHECKS:
         if needs and found[needs].verdict in {"failed", "skipped"}:

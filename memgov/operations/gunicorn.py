@@ -13,6 +13,9 @@ from gunicorn.glogging import Logger
 from memgov.core.logs import ContentFreeFormatter
 from memgov.settings import MEMGOV_WEB_WORKERS
 
+# The workers share their request metrics through files here: prometheus-client's multiprocess mode.
+_METRICS_FOLDER = Path(tempfile.gettempdir(), f"memgov-metrics-{secrets.token_hex(8)}")
+
 
 class JsonLogger(Logger):
     def setup(self, cfg: Any) -> None:
@@ -32,8 +35,6 @@ logger_class = JsonLogger
 accesslog = None  # paths and queries name subjects; memgov.core.logs writes the route instead
 control_socket_disable = True  # its one path would be shared by every home
 
-# The workers share their request metrics through files here: prometheus-client's multiprocess mode.
-_METRICS_FOLDER = Path(tempfile.gettempdir(), f"memgov-metrics-{secrets.token_hex(8)}")
 raw_env = [f"PROMETHEUS_MULTIPROC_DIR={_METRICS_FOLDER}"]
 
 
@@ -63,4 +64,4 @@ def post_worker_init(_worker: object) -> None:
         logging.getLogger("gunicorn.error").warning("No model was loaded ahead: %s", error)
     finally:
         connections.close_all()  # requests run in other threads
-    gc.freeze()  # or each full collection walks all of Django in the middle of a request
+    gc.freeze()  # otherwise each full collection scans all of Django during a request

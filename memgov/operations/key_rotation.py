@@ -21,14 +21,14 @@ from tenants.keyring import keyring_of, rewrapped, with_next_generation
 from tenants.models import InstanceKey, Tenant
 from tenants.scope import current_keyring, locked
 
-# Rotating a tenant's key. Writes take the new one at once; a job encrypts the rest again.
-
 REKEY_JOB = "rekey"
 CHUNK = 500
 
 
 @dataclass(frozen=True)
-class SealedTable:
+class EncryptedTable:
+    """A table with encrypted columns, and its primary key."""
+
     name: str
     key: str
     key_type: str
@@ -43,20 +43,25 @@ class SealedTable:
         generation = current_keyring().generation
         return bool(fetch(f"SELECT {self._stale} LIMIT 1", {"generation": generation}))
 
-    def reseal(self, after: str) -> list[Any]:
-        """Do the next chunk, and return its keys. It waits for no lock, so it cannot deadlock."""
+    def reencrypt(self, after: str) -> list[Any]:
+        """Re-encrypt the next chunk of rows, and return their primary keys.
+
+        Locked rows are skipped, so it cannot deadlock.
+        """
         keyring, names = current_keyring(), [f'"{column}"' for column in self.columns]
-        onward = f"AND {self.key} > %(after)s::{self.key_type}" if after else ""
+        after_clause = f"AND {self.key} > %(after)s::{self.key_type}" if after else ""
         rows = fetch(
-            f"SELECT {self.key}, {', '.join(names)} {self._stale} {onward} "
+            f"SELECT {self.key}, {', '.join(names)} {self._stale} {after_clause} "
             f"ORDER BY {self.key} LIMIT {CHUNK} FOR NO KEY UPDATE SKIP LOCKED",
             {"generation": keyring.generation, "after": after},
         )
         if not rows:
             return []
         keys, *columns = map(list, zip(*rows, strict=True))
-        fresh = {
-            column: [sealed and keyring.encrypt(keyring.decrypt(sealed)) for sealed in values]
+        reencrypted = {
+            column: [
+                ciphertext and keyring.encrypt(keyring.decrypt(ciphertext)) for ciphertext in values
+            ]
             for column, values in zip(self.columns, columns, strict=True)
         }
         execute(
@@ -65,28 +70,34 @@ class SealedTable:
             f"{', '.join(f'%({column})s::bytea[]' for column in self.columns)}) "
             f"new (_key, {', '.join(names)}) "
             f"WHERE t.tenant_id = %(tenant)s AND t.{self.key} = new._key",
-            {"_keys": keys, **fresh},
+            {"_keys": keys, **reencrypted},
         )
         return keys
 
 
 @cache
-def sealed_tables() -> list[SealedTable]:
-    """Every table with an encrypted column, so that a new one is covered."""
+def sealed_tables() -> list[EncryptedTable]:
+    """Return every table with an encrypted column.
+
+    They are discovered from the models, so a new one is covered.
+    """
     tables = []
     for meta in (model._meta for model in apps.get_models()):
         if columns := [str(f.column) for f in meta.local_fields if isinstance(f, Encrypted)]:
             key_type = str(meta.pk.db_type(connection))
-            tables.append(SealedTable(meta.db_table, str(meta.pk.column), key_type, (*columns,)))
+            tables.append(EncryptedTable(meta.db_table, str(meta.pk.column), key_type, (*columns,)))
     return sorted(tables, key=lambda table: table.name)
 
 
 def rotate_tenant_key(*, actor: Actor) -> Rekeying:
-    """While one rotation is under way, that one is the answer."""
+    """Give the tenant a new key, and start a job that re-encrypts its rows.
+
+    Writes use the new key at once. If a rotation is already running, return that one.
+    """
     with locked(actor.tenant) as tenant:
         if running := Rekeying.objects.filter(job__state__in=UNFINISHED).first():
             return running
-        keyring_of(tenant)  # refuses a closed tenant
+        keyring_of(tenant)  # raises for a closed tenant
         tenant.wrapped_key = with_next_generation(bytes(tenant.wrapped_key))
         tenant.save(update_fields=["wrapped_key"])
         record(actor, "tenant.key_rotated", generation=current_keyring().generation)
@@ -94,16 +105,17 @@ def rotate_tenant_key(*, actor: Actor) -> Rekeying:
 
 
 def rekey_step(job: Job) -> bool:
+    """Re-encrypt one chunk, and return whether the rotation is finished."""
     rekeying = Rekeying.objects.get(job=job)
     for table in sealed_tables():
         if table.name < rekeying.table:
             continue
-        if keys := table.reseal(rekeying.after if table.name == rekeying.table else ""):
+        if keys := table.reencrypt(rekeying.after if table.name == rekeying.table else ""):
             rekeying.table, rekeying.after = table.name, str(keys[-1])
             rekeying.rows += len(keys)
             rekeying.save()
             return False
-    # Rows that were locked, or were written by a request that began before the rotation.
+    # Start over for rows that were locked, or written by a request older than the rotation.
     if any(table.has_stale_rows() for table in sealed_tables()):
         rekeying.table = rekeying.after = ""
         rekeying.save()
@@ -113,7 +125,7 @@ def rekey_step(job: Job) -> bool:
     return True
 
 
-# Rotating the installation's keys. `operator` is an actor's id.
+# The installation's keys. `operator` is an actor's id.
 
 
 def _open_tenants() -> list[Tenant]:
@@ -125,15 +137,16 @@ def _is_under_fallback(holder: Tenant | InstanceKey) -> bool:
 
 
 def keys_under_fallbacks() -> int:
+    """Count the keys that are still wrapped by a fallback master key."""
     holders: list[Tenant | InstanceKey] = [*_open_tenants(), *InstanceKey.objects.all()]
     return sum(map(_is_under_fallback, holders))
 
 
 def rotate_master_key(*, operator: str) -> int:
-    """Wrap every key under MEMGOV_MASTER_KEY, and count those that were not. No content moves.
+    """Rewrap every key under MEMGOV_MASTER_KEY, and return how many changed.
 
-    The ledger's key, by which each start tests the master key, comes last. So until the rotation
-    is complete, nothing starts without the old one.
+    No content is re-encrypted. The ledger's key comes last, because each start tests the master key
+    with it. So until the rotation is complete, nothing starts without the old master key.
     """
     count = 0
     for tenant in _open_tenants():
@@ -152,7 +165,10 @@ def rotate_master_key(*, operator: str) -> int:
 
 
 def replace_homes_master_key() -> None:
-    """The old one stays as a fallback, for a rotation that is cut short and for older backups."""
+    """Generate a new master key in the home's config.json.
+
+    The old one stays as a fallback, for an interrupted rotation and for older backups.
+    """
     path = settings.MEMGOV_HOME / "config.json"
     stored, new = read_record(path), new_master_key()
     if stored.get("MEMGOV_MASTER_KEY") != settings.MEMGOV_MASTER_KEY:
@@ -164,7 +180,7 @@ def replace_homes_master_key() -> None:
 
 
 def rotate_signing_key(*, operator: str) -> str:
-    """The new key's id, which each open tenant also finds in its audit trail."""
+    """Replace the signing key, record that in each open tenant's audit trail, and return its id."""
     with transaction.atomic():
         kid = signing.replace_key()
         for tenant in _open_tenants():

@@ -8,21 +8,21 @@ from http.client import HTTPConnection
 
 from memgov.home import celery_broker_url, configuration, home_path
 
-SECONDS = 10
+TIMEOUT_SECONDS = 10
 # Beat saves its schedule every three minutes, as long as it sends tasks.
-BEAT_SILENT_SECONDS = 300
+MAX_BEAT_SILENCE_SECONDS = 300
 
 
 def _web() -> bool:
     port = configuration().get("MEMGOV_BIND", "").rpartition(":")[2] or "8000"
-    with closing(HTTPConnection("127.0.0.1", int(port), timeout=SECONDS)) as client:
+    with closing(HTTPConnection("127.0.0.1", int(port), timeout=TIMEOUT_SECONDS)) as client:
         client.request("GET", "/healthz")
         return client.getresponse().status == 200
 
 
 def _beat() -> bool:
     saved = [file.stat().st_mtime for file in home_path().glob("beat-schedule*")]
-    return time.time() - max(saved, default=0) < BEAT_SILENT_SECONDS
+    return time.time() - max(saved, default=0) < MAX_BEAT_SILENCE_SECONDS
 
 
 def _worker(process: str) -> bool:
@@ -30,7 +30,7 @@ def _worker(process: str) -> bool:
 
     queue = process.removesuffix("worker").removesuffix("-") or "default"
     control = Celery(broker=celery_broker_url(configuration()["REDIS_URL"])).control
-    return bool(control.ping([f"{queue}@{socket.gethostname()}"], timeout=SECONDS))
+    return bool(control.ping([f"{queue}@{socket.gethostname()}"], timeout=TIMEOUT_SECONDS))
 
 
 def is_alive(process: str) -> bool:

@@ -1,4 +1,4 @@
-"""What must hold before a process serves. Each refusal is one line that says what to do."""
+"""Checks that run before a process serves. Each error is one line that says what to do."""
 
 import hmac
 from typing import Any
@@ -29,11 +29,14 @@ def require_secrets() -> None:
 
 
 def require_row_security(connection: Any, **_: Any) -> None:
-    """On each new connection, so that it holds however the process was started."""
+    """Reject a role that bypasses row security.
+
+    This runs on each new connection, so it applies however the process was started.
+    """
     if connection.alias != DEFAULT_DB_ALIAS:
         return
-    [(role, is_unbound)] = connection.connection.execute(UNBOUND)
-    if is_unbound:
+    [(role, bypasses)] = connection.connection.execute(UNBOUND)
+    if bypasses:
         connection.close()
         raise SetupError(
             f"The role {role} in DATABASE_URL bypasses row security, which keeps tenants apart. "
@@ -47,18 +50,23 @@ def require_migrations() -> None:
         raise SetupError("The database's tables are missing or out of date. Run `memgov prepare`.")
 
 
-def _mark() -> str:
+def _marker_name() -> str:
     return f"installations/{hmac.digest(instance_key(LEDGER), b'mark', 'sha256').hex()[:32]}"
 
 
 def mark_file_store() -> None:
-    if not default_storage.exists(_mark()):
-        default_storage.save(_mark(), ContentFile(b"This store holds memgov's erasure ledger.\n"))
+    if not default_storage.exists(_marker_name()):
+        default_storage.save(
+            _marker_name(), ContentFile(b"This store holds memgov's erasure ledger.\n")
+        )
 
 
 def require_file_store() -> None:
-    """A process that kept the ledger on a disk of its own would hide erasures from a restore."""
-    if not default_storage.exists(_mark()):
+    """Check that this process sees the shared file store.
+
+    A process with a ledger of its own would hide erasures from a restore.
+    """
+    if not default_storage.exists(_marker_name()):
         raise SetupError(
             "This process does not see the file store that `memgov prepare` used. Give every "
             "process the same MEMGOV_S3_BUCKET, or the same folder `files` in MEMGOV_HOME."

@@ -1,3 +1,5 @@
+"""The periodic pruning and the key rotation job."""
+
 from celery.schedules import crontab
 
 from memgov.compliance.tasks import UNCLOSED

@@ -63,7 +63,7 @@ def leave_traces(customer):
 
 
 def test_what_has_outlived_its_bound_goes_and_nothing_sooner(clock, acme, outsider, monkeypatch):
-    monkeypatch.setattr(bounds, "FOUND_AT_ONCE", 2)
+    monkeypatch.setattr(bounds, "SCAN_BATCH", 2)
     kept = leave_traces(acme)
     outsider.sweep()
     clock.shift(timedelta(days=29))

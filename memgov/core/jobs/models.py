@@ -1,3 +1,5 @@
+"""The models of background jobs and periodic tasks."""
+
 from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
@@ -17,13 +19,17 @@ UNFINISHED = (JobState.PENDING, JobState.RUNNING)
 
 
 class Job(models.Model):
-    """A global header, with no content. The work itself is a tenant's row that points here."""
+    """The state of a background job.
+
+    The table is global and holds no content. The job's details are in a tenant's row that points
+    here.
+    """
 
     id = models.UUIDField(primary_key=True, default=new_id)
     tenant = models.ForeignKey(Tenant, models.CASCADE, related_name="jobs")
     kind = models.CharField(max_length=30)
     state = models.CharField(max_length=10, choices=JobState, default=JobState.PENDING)
-    # Tries since it last made progress, so that a job which kills its worker ends up failed.
+    # Attempts since the last progress, so that a job which crashes its worker fails in the end.
     attempts = models.PositiveIntegerField(default=0)
     # The exception's class only: its message could quote data.
     error = models.CharField(max_length=100, blank=True)
@@ -42,7 +48,10 @@ class Job(models.Model):
 
 
 class Pulse(models.Model):
-    """When a periodic task last finished, which shows that beat and a worker are alive."""
+    """The heartbeat of a periodic task: when it last finished.
+
+    A recent one shows that beat and a worker are running.
+    """
 
     name = models.CharField(max_length=100, primary_key=True)
     at = models.DateTimeField()

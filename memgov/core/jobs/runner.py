@@ -22,18 +22,24 @@ from memgov.core.jobs.models import UNFINISHED, Job, JobState, Pulse
 from tenants.models import Tenant
 from tenants.scope import tenant_scope
 
-# The kinds of job. An app registers its own in its `tasks.py`.
+logger = logging.getLogger(__name__)
+RUN_TASK = "memgov.jobs.run"
+# After this long a job goes to the back of its queue, so that one tenant cannot hold a worker.
+SLICE_SECONDS = 2.0
+STALLED_AFTER = timedelta(seconds=30)
 
 
 @dataclass(frozen=True)
 class JobKind:
+    """A type of job. Each app registers its own in its `tasks.py`."""
+
     name: str
-    # Does a short piece of the work and says whether that was the last. Each call is one
-    # transaction in the tenant's scope, so after a crash the job goes on from its last step.
+    # Does a short piece of the work and returns True when the job is finished. Each call is one
+    # transaction in the tenant's scope, so after a crash the job resumes from its last step.
     step: Callable[[Job], bool]
     on_failure: Callable[[Job], None] | None = None
     queue: str = "default"
-    # None for work that must never be given up.
+    # None retries indefinitely.
     max_attempts: int | None = 3
 
 
@@ -59,17 +65,8 @@ def kind_of(job: Job) -> JobKind:
     return _kinds[job.kind]
 
 
-# Starting, running and rescuing jobs. Any message may be lost or delivered twice.
-
-logger = logging.getLogger(__name__)
-
-RUN_TASK = "memgov.jobs.run"
-# After this long a job goes to the back of its queue, so that one tenant cannot hold a worker.
-SLICE_SECONDS = 2.0
-STALLED_AFTER = timedelta(seconds=30)
-
-
 def start_job(tenant: Tenant, kind: str) -> Job:
+    """Create a job, and send it to the broker when the transaction commits."""
     job = Job.objects.create(tenant=tenant, kind=kind)
     transaction.on_commit(lambda: _send(job))
     return job
@@ -83,7 +80,10 @@ def _send(job: Job) -> None:
 
 
 def _unclaimed() -> QuerySet[Job]:
-    """Unfinished jobs in which no worker is in mid-step. A crash frees the row's lock."""
+    """Return and lock the unfinished jobs that no worker is running.
+
+    A crashed worker releases its row lock.
+    """
     return Job.objects.filter(state__in=UNFINISHED).select_for_update(skip_locked=True, no_key=True)
 
 
@@ -104,16 +104,16 @@ def run_job(job_id: UUID) -> None:
         return
     deadline = time.monotonic() + SLICE_SECONDS
     try:
-        while _take_step(job, kind):
+        while _run_step(job, kind):
             if time.monotonic() >= deadline:
                 _send(job)
                 return
     except Exception as error:
-        _note_error(job, error)
+        _record_error(job, error)
 
 
-def _take_step(job: Job, kind: JobKind) -> bool:
-    """Say whether there is more for this worker to do."""
+def _run_step(job: Job, kind: JobKind) -> bool:
+    """Run one step, and return whether this worker should continue."""
     job.tenant = Tenant.objects.select_related("plan").get(pk=job.tenant_id)
     with tenant_scope(job.tenant):
         if not _unclaimed().filter(pk=job.pk).exists():
@@ -124,17 +124,20 @@ def _take_step(job: Job, kind: JobKind) -> bool:
     return not finished
 
 
-def _note_error(job: Job, error: Exception) -> None:
-    """The job stays unfinished, so the rescue sends it again after a pause."""
+def _record_error(job: Job, error: Exception) -> None:
+    """Record a failed step.
+
+    The job stays unfinished, so `rescue_stalled_jobs` sends it again after a pause.
+    """
     logger.error("Job %s (%s) failed a step.", job.pk, job.kind, exc_info=error)
-    # A full disk is no fault of the job's, which waits for room however long that takes.
-    pardon = {"attempts": 0} if isinstance(error.__cause__, DiskFull) else {}
-    _touch(job.pk, error=type(error).__name__, **pardon)
+    # A full disk does not count as an attempt: the job waits until there is space.
+    reset = {"attempts": 0} if isinstance(error.__cause__, DiskFull) else {}
+    _touch(job.pk, error=type(error).__name__, **reset)
 
 
 def _fail(job: Job, kind: JobKind, error: str) -> None:
     with tenant_scope(job.tenant):
-        # Another delivery may have made progress since the tries were counted.
+        # Another delivery may have made progress since the attempts were counted.
         if _unclaimed().filter(pk=job.pk, attempts__gte=job.attempts).exists():
             _touch(job.pk, state=JobState.FAILED, error=error, finished_at=timezone.now())
             job.error = error
@@ -143,35 +146,41 @@ def _fail(job: Job, kind: JobKind, error: str) -> None:
 
 
 def rescue_stalled_jobs(as_of: datetime | None = None, queue: str = "default") -> int:
-    """Send again each job of this queue whose worker died or whose message was lost.
+    """Resend the jobs of this queue whose worker died or whose message was lost.
 
-    The request for this came through the same queue, behind every message from before `as_of`.
-    So a job that is only waiting for its turn is not sent twice, however long the queue is.
+    This task came through the same queue, behind every message sent before `as_of`. So a job that
+    is only waiting in the queue is not sent twice, however long the queue is.
     """
-    quiet_since = (as_of or timezone.now()) - STALLED_AFTER
+    stalled_before = (as_of or timezone.now()) - STALLED_AFTER
     with transaction.atomic():
-        stalled = list(_unclaimed().filter(kind__in=kinds_in(queue), heartbeat_at__lt=quiet_since))
+        stalled = list(
+            _unclaimed().filter(kind__in=kinds_in(queue), heartbeat_at__lt=stalled_before)
+        )
         Job.objects.filter(pk__in=[job.pk for job in stalled]).update(heartbeat_at=timezone.now())
     for job in stalled:
         _send(job)
     return len(stalled)
 
 
-# Work that beat repeats. Each run must be safe to repeat, to skip and to overlap.
-
-
 def repeat(work: Callable[[], object], every: timedelta | crontab, queue: str = "default") -> None:
+    """Schedule `work` as a periodic task.
+
+    Each run must be safe to repeat, to skip and to overlap. The function's name is stored.
+    """
     repeat_as_of(work.__name__, lambda _sent_at: work(), every, queue)
 
 
 def repeat_as_of(
     name: str, work: Callable[[datetime], object], every: timedelta | crontab, queue: str
 ) -> None:
-    """For work that needs to know when beat asked for it, which can be long before its turn."""
+    """Schedule a periodic task that is passed the time at which beat sent it.
+
+    That can be long before it runs.
+    """
     name = f"memgov.{name}"
 
     def run(sent_at: datetime | None = None) -> None:
-        # Requests pile up behind a long queue. One run answers all that were sent before it.
+        # Messages pile up behind a long queue. One run covers all that were sent before it.
         if sent_at and Pulse.objects.filter(name=name, at__gt=sent_at).exists():
             return
         work(sent_at or timezone.now())
@@ -189,7 +198,7 @@ def repeat_as_of(
 def for_each_tenant(
     work: Callable[[Tenant], object], statuses: Iterable[str] = (Tenant.Status.ACTIVE,)
 ) -> None:
-    """One tenant's failure does not keep the others from their turn."""
+    """Call `work` for each tenant. A failure is logged, and the other tenants still run."""
     for tenant in Tenant.objects.filter(status__in=statuses).select_related("plan").order_by("pk"):
         try:
             work(tenant)

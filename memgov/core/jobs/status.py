@@ -1,4 +1,4 @@
-"""What shows that the broker, the workers and the scheduler are doing their work."""
+"""Reports the status of the broker, the workers and the scheduler."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -19,7 +19,7 @@ from memgov.core.jobs.models import Pulse
 
 QUEUES = ("default", "erasure")
 # A task may wait behind others for this long before it counts as late.
-LEEWAY = timedelta(minutes=2)
+GRACE_PERIOD = timedelta(minutes=2)
 PING_SECONDS = 1.0
 
 
@@ -49,11 +49,11 @@ def _interval(when: timedelta | crontab) -> str:
 
 def schedules() -> list[Schedule]:
     autodiscover_modules("tasks")
-    pulses = dict(Pulse.objects.values_list("name", "at"))
+    heartbeats = dict(Pulse.objects.values_list("name", "at"))
     found = []
     for name, entry in sorted(app.conf.beat_schedule.items()):
-        when, last_run = entry["schedule"], pulses.get(name)
-        is_late = bool(last_run and _time_left(when, last_run) < -LEEWAY)
+        when, last_run = entry["schedule"], heartbeats.get(name)
+        is_late = bool(last_run and _time_left(when, last_run) < -GRACE_PERIOD)
         queue = entry["options"]["queue"]
         found.append(
             Schedule(name.removeprefix("memgov."), queue, _interval(when), last_run, is_late)
@@ -62,15 +62,18 @@ def schedules() -> list[Schedule]:
 
 
 def scheduler_is_alive() -> bool:
-    """A pulse passes through the scheduler, the broker and a worker."""
-    return Pulse.objects.filter(at__gt=timezone.now() - LEEWAY).exists()
+    """Return whether a periodic task finished recently.
+
+    That needs the scheduler, the broker and a worker.
+    """
+    return Pulse.objects.filter(at__gt=timezone.now() - GRACE_PERIOD).exists()
 
 
 def queue_lengths() -> dict[str, int] | None:
-    """How many messages wait in each queue, or None if the broker is down."""
-    patience = {"socket_timeout": 1, "socket_connect_timeout": 1, "retry": Retry(NoBackoff(), 0)}
+    """Return the number of messages in each queue, or None if the broker is down."""
+    options = {"socket_timeout": 1, "socket_connect_timeout": 1, "retry": Retry(NoBackoff(), 0)}
     try:
-        with Redis.from_url(settings.REDIS_URL, **patience) as broker:
+        with Redis.from_url(settings.REDIS_URL, **options) as broker:
             lengths = broker.pipeline()
             for queue in QUEUES:
                 lengths.llen(queue)
@@ -80,14 +83,17 @@ def queue_lengths() -> dict[str, int] | None:
 
 
 def workers_by_queue() -> dict[str, list[str]]:
-    """Ask the workers themselves. It takes a second, as nobody knows how many will answer."""
+    """Ask the workers which queues they serve.
+
+    This always waits for the timeout, because the number of workers is unknown.
+    """
     try:
         answers = app.control.inspect(timeout=PING_SECONDS).active_queues() or {}
     except (BrokerError, RedisError):
         answers = {}
     return {
         queue: sorted(
-            name for name, heard in answers.items() if queue in {q["name"] for q in heard}
+            name for name, queues in answers.items() if queue in {q["name"] for q in queues}
         )
         for queue in QUEUES
     }

@@ -1,3 +1,5 @@
+"""The Celery tasks that run jobs and resend stalled ones."""
+
 from datetime import timedelta
 from functools import partial
 from uuid import UUID

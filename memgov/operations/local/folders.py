@@ -14,11 +14,17 @@ from pathlib import Path
 
 from memgov.home import SetupError, read_record, write_record
 
-# PostgreSQL refuses to run as root, so root lends the servers an unprivileged account.
+SYSTEM_STATE = Path("/var/lib/memgov")
+# A socket's path is limited to 103 bytes on macOS and 107 on Linux. It also goes into URLs and
+# lists, so only plain characters are allowed.
+SOCKET_FOLDER = re.compile(r"[\w./-]{1,85}", re.ASCII)
 
 
 def server_account() -> pwd.struct_passwd | None:
-    """The account that the servers run under, or None if that is the caller's own."""
+    """Return the account that the servers run as, or None for the caller's own.
+
+    PostgreSQL refuses to run as root, so under root the servers use an unprivileged account.
+    """
     if os.geteuid() != 0:
         return None
     try:
@@ -28,14 +34,17 @@ def server_account() -> pwd.struct_passwd | None:
 
 
 def servers_can_reach(folder: Path) -> bool:
-    """Whether the servers may enter every folder on the way that exists so far."""
+    """Return whether the servers may traverse every existing folder on the path."""
     return server_account() is None or all(
         step.stat().st_mode & stat.S_IXOTH for step in (folder, *folder.parents) if step.exists()
     )
 
 
 def make_passable(folder: Path) -> None:
-    """Make what is missing of a path that the servers cross. Existing folders stay as they are."""
+    """Create the missing folders of a path so that the servers can traverse them.
+
+    Existing folders are not changed.
+    """
     previous = os.umask(0o066 if server_account() else 0o077)
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -49,18 +58,11 @@ def hand_to_servers(path: Path) -> None:
 
 
 def write_for_servers(path: Path, text: str) -> None:
-    """Write a file that only the servers may read, never through a link left in its place."""
+    """Write a file that only the servers may read. A symlink at the path is not followed."""
     path.unlink(missing_ok=True)
     with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
         file.write(text)
     hand_to_servers(path)
-
-
-# The folders and secrets of one home, and the lock that gives it to one process.
-
-SYSTEM_STATE = Path("/var/lib/memgov")
-# A socket's path ends at 103 bytes on macOS and 107 on Linux, and is written into URLs and lists.
-SOCKET_FOLDER = re.compile(r"[\w./-]{1,85}", re.ASCII)
 
 
 class HomeInUseError(SetupError):
@@ -69,8 +71,10 @@ class HomeInUseError(SetupError):
 
 @dataclass(frozen=True)
 class HomeFolders:
+    """The folders and server passwords of one home."""
+
     home: Path
-    record: dict[str, str]  # servers.json: passwords, and the places outside the home
+    record: dict[str, str]  # servers.json: passwords, and the folders outside the home
 
     @classmethod
     def of(cls, home: Path) -> "HomeFolders":
@@ -91,7 +95,7 @@ class HomeFolders:
 
     @property
     def state(self) -> Path:
-        """The home itself, unless the servers' account cannot reach it."""
+        """The folder for the servers' data: the home, unless their account cannot access it."""
         return Path(self.record.get("state", self.home))
 
     @property
@@ -109,8 +113,9 @@ class HomeFolders:
     def password(self, name: str) -> str:
         return self.record[f"{name}_password"]
 
-    def note(self, **facts: str) -> None:
-        self.record.update(facts)
+    def note(self, **values: str) -> None:
+        """Save these values in servers.json."""
+        self.record.update(values)
         write_record(self.home / "servers.json", self.record)
 
     def make_socket_folder(self) -> None:
@@ -140,7 +145,7 @@ class HomeFolders:
 
 @contextmanager
 def lock_home(home: Path) -> Iterator[HomeFolders]:
-    """Make the home if need be, and keep other instances out of it."""
+    """Create the home if needed, and lock it against other instances."""
     with ExitStack() as locks:
         try:
             make_passable(home)

@@ -22,7 +22,7 @@ def main(arguments: Sequence[str]) -> None:
     from memgov.client import Client, MemgovError
 
     try:
-        # Few retries: a host gives up on a server that is slow to say what is wrong.
+        # Few retries: an MCP host gives up on a server that is slow to report an error.
         client = Client(url, retries=2)
     except ValueError as error:
         raise SetupError(str(error)) from None

@@ -1,4 +1,4 @@
-"""The database of a stopped home, for work that nothing may be served during."""
+"""Runs a stopped home's database alone, for maintenance that needs memgov to be offline."""
 
 import os
 import re
@@ -76,15 +76,18 @@ def revoke_other_roles_sql() -> sql.Composed:
 
 
 def client_program(name: str) -> Path:
-    """`pg_dump`, `pg_restore` or `psql`. For an outside server, the system's if new enough."""
-    if not _is_embedded() and (installed := shutil.which(name)) and _knows_the_server(installed):
+    """Return the path of `pg_dump`, `pg_restore` or `psql`.
+
+    For an outside server, prefer the system's program if it is new enough.
+    """
+    if not _is_embedded() and (installed := shutil.which(name)) and _supports_server(installed):
         return Path(installed)
     return program(name)
 
 
-def _knows_the_server(installed: str) -> bool:
-    said = subprocess.run([installed, "--version"], capture_output=True, text=True).stdout
-    major = re.search(r"\(PostgreSQL\) (\d+)", said)
+def _supports_server(installed: str) -> bool:
+    output = subprocess.run([installed, "--version"], capture_output=True, text=True).stdout
+    major = re.search(r"\(PostgreSQL\) (\d+)", output)
     with psycopg.connect(configuration()["DATABASE_URL"]) as server:
         return major is not None and int(major[1]) >= server.info.server_version // 10_000
 

@@ -19,16 +19,21 @@ import psutil
 from memgov.home import OWNER_URL, SetupError, read_record, write_record
 from memgov.operations.local.folders import HomeFolders, server_account
 
-# Starts, watches and stops child processes, and leaves none behind.
-
 START_SECONDS = 300  # PostgreSQL may have WAL to replay
 STOP_SECONDS = 20
 LOG_BYTES = 20_000_000
 PR_SET_PDEATHSIG = 1
 
+PYTHON = (sys.executable, "-P", "-m")  # -P: nothing in the current folder shadows a package
+CELERY = (*PYTHON, "celery", "--app=memgov.celery", "--quiet")
+# When the cores are busy, requests come before sweeps.
+WORKER_NICENESS = 7
+
 
 @dataclass
 class Child:
+    """A child process and how to start and stop it."""
+
     name: str
     command: Sequence[str | Path]
     environment: Mapping[str, str]
@@ -42,7 +47,7 @@ class Child:
 
 
 def spawn_options(stop_signal: signal.Signals, *, is_server: bool = False) -> dict[str, Any]:
-    """Popen's options for a child that Ctrl-C does not reach and that ends with its parent."""
+    """Return Popen's options for a child that does not receive Ctrl-C and ends with its parent."""
     # A group, not a session: Linux shares the CPU equally among sessions, whatever their niceness.
     options: dict[str, Any] = {"process_group": 0, "stdin": subprocess.DEVNULL}
     if sys.platform == "linux":
@@ -56,7 +61,10 @@ def spawn_options(stop_signal: signal.Signals, *, is_server: bool = False) -> di
 
 
 class Children:
-    """The processes of a claimed home. Entering ends those that a killed instance left."""
+    """Supervises the child processes of a locked home.
+
+    On entry it stops the processes that a killed instance left running.
+    """
 
     def __init__(self, layout: HomeFolders) -> None:
         self._logs = layout.logs
@@ -67,21 +75,21 @@ class Children:
     def __enter__(self) -> Self:
         leftovers = []
         for entry in read_record(self._record).values():
-            pid, born, stop_signal = map(int, entry.split())
+            pid, create_time, stop_signal = map(int, entry.split())
             with suppress(psutil.Error):
                 process = psutil.Process(pid)
-                # The number may since have been given to a stranger.
-                if abs(process.create_time() - born) < 2:
+                # The pid may have been reused by another process.
+                if abs(process.create_time() - create_time) < 2:
                     leftovers.append((process, signal.Signals(stop_signal)))
         _stop(leftovers)
         return self
 
     def __exit__(self, *_: object) -> None:
-        for servers_turn in (False, True):
+        for stopping_servers in (False, True):
             _stop(
                 (psutil.Process(child.process.pid), child.stop_signal)
                 for child in self._children.values()
-                if child.is_server == servers_turn and child.process.poll() is None
+                if child.is_server == stopping_servers and child.process.poll() is None
             )
         for child in self._children.values():
             child.process.wait()
@@ -94,10 +102,10 @@ class Children:
     def start(self, child: Child) -> None:
         child.before_start()
         self.log(child).touch(mode=0o600)
-        lowered = ["nice", "-n", str(child.niceness)] if child.niceness else []
+        nice = ["nice", "-n", str(child.niceness)] if child.niceness else []
         with self.log(child).open("ab") as log:
             child.process = subprocess.Popen(
-                [*lowered, *child.command],
+                [*nice, *child.command],
                 env=child.environment,
                 stdout=log,
                 stderr=log,
@@ -106,9 +114,9 @@ class Children:
             )
         child.started_at = time.monotonic()
         self._children[child.name] = child
-        born = round(psutil.Process(child.process.pid).create_time())
-        self._recorded[child.name] = f"{child.process.pid} {born} {child.stop_signal.value}"
-        with suppress(OSError):  # on a full disk; only a start after `kill -9` reads it
+        create_time = round(psutil.Process(child.process.pid).create_time())
+        self._recorded[child.name] = f"{child.process.pid} {create_time} {child.stop_signal.value}"
+        with suppress(OSError):  # the disk may be full; only a start after `kill -9` reads it
             write_record(self._record, self._recorded)
 
     def wait_until(self, child: Child, is_ready: Callable[[], bool], *, attempts: int = 1) -> None:
@@ -135,7 +143,7 @@ class Children:
         for child in dead:
             _kill_group(child)
             child.started_at = time.monotonic()
-            with suppress(OSError):  # short of memory or disk: the others run on until the next try
+            with suppress(OSError):  # out of memory or disk: keep the others running and retry
                 self.start(child)
                 restarted.append(child)
         return restarted
@@ -150,7 +158,10 @@ class Children:
 
 
 def is_running(process: psutil.Process) -> bool:
-    """A zombie is dead, though in a container nobody may ever collect it."""
+    """Return whether the process is alive.
+
+    A zombie counts as dead, because in a container it may never be reaped.
+    """
     try:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
@@ -158,23 +169,23 @@ def is_running(process: psutil.Process) -> bool:
 
 
 def _kill_group(child: Child) -> None:
-    """End the workers of a child that died without ending them."""
+    """Kill the workers that a dead child left behind."""
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(child.process.pid, signal.SIGKILL)
 
 
 def _stop(leaders: Iterable[tuple[psutil.Process, signal.Signals]]) -> None:
-    """Ask each to stop, and kill whatever remains of their families after STOP_SECONDS."""
-    family: list[psutil.Process] = []
+    """Signal each process, then kill it and its descendants if they outlast STOP_SECONDS."""
+    processes_to_stop: list[psutil.Process] = []
     for leader, stop_signal in leaders:
         with suppress(psutil.NoSuchProcess):
-            family += [leader, *leader.children(recursive=True)]
+            processes_to_stop += [leader, *leader.children(recursive=True)]
             leader.send_signal(stop_signal)
-    _wait(family)
-    for process in filter(is_running, family):
+    _wait(processes_to_stop)
+    for process in filter(is_running, processes_to_stop):
         with suppress(psutil.NoSuchProcess):
             process.kill()
-    _wait(family)
+    _wait(processes_to_stop)
 
 
 def _wait(processes: list[psutil.Process]) -> None:
@@ -183,12 +194,7 @@ def _wait(processes: list[psutil.Process]) -> None:
         time.sleep(0.02)
 
 
-# memgov's own processes: the web server, the two workers and the scheduler.
-
-PYTHON = (sys.executable, "-P", "-m")  # -P: nothing in the current folder shadows a package
-CELERY = (*PYTHON, "celery", "--app=memgov.celery", "--quiet")
-# When the cores are busy, requests come before sweeps.
-WORKER_NICENESS = 7
+# memgov's own processes
 
 
 def web(listener: socket.socket, environment: Mapping[str, str]) -> Child:
@@ -202,6 +208,7 @@ def web(listener: socket.socket, environment: Mapping[str, str]) -> Child:
 
 
 def background(home: Path, environment: Mapping[str, str]) -> list[Child]:
+    """Return the two workers and the scheduler."""
     beat = [*CELERY, "beat", f"--schedule={home / 'beat-schedule'}", "--loglevel=WARNING"]
     return [
         Child("worker", _worker("default", concurrency=2), environment, niceness=WORKER_NICENESS),
@@ -216,7 +223,7 @@ def is_healthy(listener: socket.socket) -> bool:
     try:
         with closing(http.client.HTTPConnection(host, port, timeout=10)) as client:
             client.request("GET", "/healthz")
-            # Any answer short of a failure will do: MEMGOV_ALLOWED_HOSTS may not name loopback.
+            # Accept any status below 500: MEMGOV_ALLOWED_HOSTS may not include loopback.
             return client.getresponse().status < 500
     except (OSError, http.client.HTTPException):
         return False

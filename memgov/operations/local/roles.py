@@ -12,8 +12,8 @@ from memgov.operations.local.folders import HomeFolders
 
 Connection = psycopg.Connection[TupleRow]
 
-OLDEST_POSTGRESQL = 15
-OLDEST_PGVECTOR = (0, 7)  # halfvec and bit distances
+MIN_POSTGRESQL = 15
+MIN_PGVECTOR = (0, 7)  # halfvec and bit distances
 
 UNBOUND = "SELECT rolname, rolsuper OR rolbypassrls FROM pg_roles WHERE rolname = current_user"
 OWNER_RIGHTS = """
@@ -23,7 +23,7 @@ OWNER_RIGHTS = """
     GRANT pg_checkpoint, pg_read_all_stats TO {owner};
     GRANT EXECUTE ON FUNCTION pg_switch_wal() TO {owner};
 """
-# No TRUNCATE, which row security does not restrain.
+# No TRUNCATE, which bypasses row security.
 APPLICATION_RIGHTS = """
     GRANT USAGE ON SCHEMA public TO {application};
     ALTER DEFAULT PRIVILEGES FOR ROLE {owner} IN SCHEMA public
@@ -40,7 +40,10 @@ class Urls:
 
 
 def urls_beside(superuser_url: str, layout: HomeFolders, database: str) -> Urls:
-    """The URLs of the roles that `set_up` makes. Roles are server-wide, hence the prefix."""
+    """Return the URLs of the roles that `set_up` creates.
+
+    Roles are server-wide, so their names start with the database's.
+    """
     return Urls(
         application=_as_role(superuser_url, f"{database[:50]}_app", layout.password("application")),
         owner=_as_role(superuser_url, f"{database[:50]}_owner", layout.password("owner")),
@@ -87,7 +90,10 @@ def _make_roles(connection: Connection, urls: Urls) -> None:
 
 
 def adopt(url: str, owner_url: str, layout: HomeFolders) -> Urls:
-    """The roles to use on an operator's own server."""
+    """Return the roles' URLs for an operator's own server.
+
+    With only a superuser's URL, create the roles.
+    """
     with _connect(url, "DATABASE_URL") as connection:
         application = connection.info.user
         [(is_superuser, bypasses)] = connection.execute(
@@ -105,7 +111,7 @@ def adopt(url: str, owner_url: str, layout: HomeFolders) -> Urls:
 
 
 def grant(urls: Urls, application: str) -> Urls:
-    """Let the application's role use the tables that the owner's will make."""
+    """Grant the application's role access to the tables that the owner will create."""
     with _connect(urls.owner, OWNER_URL) as connection:
         _require_pgvector(connection)
         owner = connection.info.user
@@ -135,8 +141,8 @@ def _connect(url: str, setting: str) -> Connection:
 
 
 def _require_pgvector(connection: Connection) -> None:
-    if connection.info.server_version < OLDEST_POSTGRESQL * 10_000:
-        raise SetupError(f"memgov needs PostgreSQL {OLDEST_POSTGRESQL} or later. Upgrade it.")
+    if connection.info.server_version < MIN_POSTGRESQL * 10_000:
+        raise SetupError(f"memgov needs PostgreSQL {MIN_POSTGRESQL} or later. Upgrade it.")
     if not connection.execute("SELECT FROM pg_available_extensions WHERE name = 'vector'").rowcount:
         raise SetupError(
             "The PostgreSQL server does not have pgvector. "
@@ -150,7 +156,7 @@ def _require_pgvector(connection: Connection) -> None:
             "Have a superuser run there: CREATE EXTENSION vector"
         ) from error
     [(version,)] = connection.execute("SELECT extversion FROM pg_extension WHERE extname='vector'")
-    if tuple(map(int, version.split(".")[:2])) < OLDEST_PGVECTOR:
+    if tuple(map(int, version.split(".")[:2])) < MIN_PGVECTOR:
         raise SetupError(
             f"pgvector {version} is too old. Install 0.7 or later, "
             "then run: ALTER EXTENSION vector UPDATE"

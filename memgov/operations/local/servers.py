@@ -27,20 +27,51 @@ from memgov.operations.local.folders import (
 )
 from memgov.operations.local.processes import Child, Children, is_running, spawn_options
 
-# Installs PostgreSQL, pgvector and Redis once, into a cache that all homes share.
-
 CHANNEL = "conda-forge"
 VERSIONS = {"postgresql": "18.6", "pgvector": "0.8.1", "redis-server": "8.8.0"}
 SYSTEM_CACHE = Path("/var/cache/memgov")
 
+DATABASE = "memgov"
+POSTGRES_ENVIRONMENT = {"LC_ALL": "C", "TZ": "UTC", "PATH": "/usr/bin:/bin"}
+SETTINGS = {
+    "listen_addresses": "",
+    "unix_socket_permissions": "0700",
+    "shared_buffers": "256MB",
+    "work_mem": "16MB",
+    "random_page_cost": "1.1",
+    "jit": "off",  # compiling takes longer than any of memgov's queries
+    "wal_recycle": "off",  # a recycled segment keeps erased rows
+    # Even the first line of an error can quote a value, and "log" ranks above "error".
+    "log_min_messages": "log",
+    "log_min_error_statement": "panic",
+    "log_error_verbosity": "terse",
+    "log_statement": "none",
+    "log_parameter_max_length": "0",
+    "log_parameter_max_length_on_error": "0",
+    "log_checkpoints": "off",
+}
+NOT_DURABLE = {"fsync": "off", "synchronous_commit": "off", "full_page_writes": "off"}
+REDIS_CONFIGURATION = """\
+port 0
+unixsocket {folder}/redis.sock
+unixsocketperm 700
+requirepass {password}
+dir {folder}
+save ""
+appendonly no
+"""
+
 
 def program(name: str) -> Path:
-    """The path of `postgres`, `pg_dump`, `redis-server` or the like, downloaded if need be."""
+    """Return the path of a program such as `postgres` or `pg_dump`, and download it if needed."""
     return installed(VERSIONS) / "bin" / name
 
 
 def installed(versions: Mapping[str, str]) -> Path:
-    """Return the folder that has these versions of these packages, and download them if need be."""
+    """Return the folder that has these package versions, and download them if needed.
+
+    All homes share one cache.
+    """
     cache = cache_path() if servers_can_reach(cache_path()) else SYSTEM_CACHE
     prefix = cache / ("servers-" + "-".join(versions.values()))
     try:
@@ -101,28 +132,7 @@ def _report(progress: str) -> None:
     sys.stderr.write(progress + "\n")
 
 
-# The embedded PostgreSQL server. It listens on a Unix socket only.
-
-DATABASE = "memgov"
-ENVIRONMENT = {"LC_ALL": "C", "TZ": "UTC", "PATH": "/usr/bin:/bin"}
-SETTINGS = {
-    "listen_addresses": "",
-    "unix_socket_permissions": "0700",
-    "shared_buffers": "256MB",
-    "work_mem": "16MB",
-    "random_page_cost": "1.1",
-    "jit": "off",  # compiling takes longer than any of memgov's queries
-    "wal_recycle": "off",  # a recycled segment keeps erased rows
-    # Even the first line of an error can quote a value, and "log" ranks above "error".
-    "log_min_messages": "log",
-    "log_min_error_statement": "panic",
-    "log_error_verbosity": "terse",
-    "log_statement": "none",
-    "log_parameter_max_length": "0",
-    "log_parameter_max_length_on_error": "0",
-    "log_checkpoints": "off",
-}
-NOT_DURABLE = {"fsync": "off", "synchronous_commit": "off", "full_page_writes": "off"}
+# PostgreSQL
 
 
 def superuser_url(layout: HomeFolders, database: str = DATABASE) -> str:
@@ -142,14 +152,14 @@ def start_postgres(layout: HomeFolders, children: Children, *, durable: bool = T
     server = Child(
         "postgres",
         [program("postgres"), "-D", layout.database, *options],
-        ENVIRONMENT,
+        POSTGRES_ENVIRONMENT,
         is_server=True,
         stop_signal=signal.SIGINT,  # SIGTERM would wait for every client to leave
         before_start=lambda: _remove_stale_locks(layout),
     )
     children.start(server)
     # It refuses to start until the last backend of a killed server has noticed and gone.
-    children.wait_until(server, lambda: _answers(layout), attempts=5)
+    children.wait_until(server, lambda: _postgres_is_ready(layout), attempts=5)
     with psycopg.connect(superuser_url(layout, "postgres"), autocommit=True) as connection:
         found = connection.execute("SELECT FROM pg_database WHERE datname = %s", [DATABASE])
         if not found.rowcount:
@@ -166,15 +176,16 @@ def _initialise(layout: HomeFolders, *, durable: bool) -> None:
             "Put it back, or set MEMGOV_HOME to a new folder to start afresh."
         )
     initdb = program("initdb")
-    # Built aside and renamed, so that an interrupted first start leaves no half of a database.
-    draft = layout.database.with_suffix(".new")
-    shutil.rmtree(draft, ignore_errors=True)
-    draft.mkdir(mode=0o700)
-    hand_to_servers(draft)
+    # Build in a temporary folder and rename it, so that an interrupted start leaves nothing
+    # partial.
+    temporary = layout.database.with_suffix(".new")
+    shutil.rmtree(temporary, ignore_errors=True)
+    temporary.mkdir(mode=0o700)
+    hand_to_servers(temporary)
     password = layout.sockets / "password"
     write_for_servers(password, layout.password("superuser"))
     options = [
-        f"--pgdata={draft}",
+        f"--pgdata={temporary}",
         f"--pwfile={password}",
         "--username=postgres",
         "--auth=scram-sha-256",
@@ -187,7 +198,7 @@ def _initialise(layout: HomeFolders, *, durable: bool) -> None:
     try:
         result = subprocess.run(
             [initdb, *options],
-            env=ENVIRONMENT,
+            env=POSTGRES_ENVIRONMENT,
             capture_output=True,
             text=True,
             **spawn_options(signal.SIGTERM, is_server=True),
@@ -197,11 +208,14 @@ def _initialise(layout: HomeFolders, *, durable: bool) -> None:
     if result.returncode:
         cause = " ".join(result.stderr.split())
         raise SetupError(f"Cannot make a database in {layout.state} ({cause}). Try another home.")
-    draft.rename(layout.database)
+    temporary.rename(layout.database)
 
 
 def _remove_stale_locks(layout: HomeFolders) -> None:
-    """PostgreSQL takes a zombie, or a stranger with its old number, for a running server."""
+    """Remove the lock files of a server that is gone.
+
+    PostgreSQL mistakes a zombie, or another process with the same pid, for a running server.
+    """
     for lock in (layout.database / "postmaster.pid", layout.sockets / ".s.PGSQL.5432.lock"):
         with suppress(FileNotFoundError, ValueError, psutil.Error):
             holder = psutil.Process(int(lock.read_text().partition("\n")[0]))
@@ -210,22 +224,12 @@ def _remove_stale_locks(layout: HomeFolders) -> None:
         lock.unlink(missing_ok=True)
 
 
-def _answers(layout: HomeFolders) -> bool:
+def _postgres_is_ready(layout: HomeFolders) -> bool:
     address = f"host={layout.sockets} port=5432 user=postgres connect_timeout=2"
     return psycopg.pq.PGconn.ping(address.encode()) == psycopg.pq.Ping.OK
 
 
-# The embedded Redis server. It listens on a Unix socket only, and keeps nothing on disk.
-
-CONFIGURATION = """\
-port 0
-unixsocket {folder}/redis.sock
-unixsocketperm 700
-requirepass {password}
-dir {folder}
-save ""
-appendonly no
-"""
+# Redis keeps nothing on disk.
 
 
 def redis_url(layout: HomeFolders) -> str:
@@ -238,26 +242,26 @@ def start_redis(layout: HomeFolders, children: Children) -> str:
     configuration = layout.sockets / "redis.conf"
     write_for_servers(
         configuration,
-        CONFIGURATION.format(folder=layout.sockets, password=layout.password("redis")),
+        REDIS_CONFIGURATION.format(folder=layout.sockets, password=layout.password("redis")),
     )
     server = Child(
         "redis", [program("redis-server"), configuration], {"LC_ALL": "C"}, is_server=True
     )
     children.start(server)
-    children.wait_until(server, lambda: _fault(redis_url(layout)) is None)
+    children.wait_until(server, lambda: _redis_error(redis_url(layout)) is None)
     return redis_url(layout)
 
 
 def adopt_redis(given_url: str) -> str:
-    """Check an operator's own server."""
+    """Check the URL of an operator's own Redis server, and return it."""
     if not given_url.startswith(("redis://", "rediss://", "unix://")):
         raise SetupError("REDIS_URL must start with redis://, rediss:// or unix://.")
-    if fault := _fault(given_url):
-        raise SetupError(f"Cannot reach Redis ({fault}). Check REDIS_URL.")
+    if failure := _redis_error(given_url):
+        raise SetupError(f"Cannot reach Redis ({failure}). Check REDIS_URL.")
     return given_url
 
 
-def _fault(redis_url: str) -> Exception | None:
+def _redis_error(redis_url: str) -> Exception | None:
     try:
         with redis.Redis.from_url(redis_url, socket_timeout=5, socket_connect_timeout=5) as client:
             client.ping()

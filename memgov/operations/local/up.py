@@ -1,4 +1,4 @@
-"""`memgov up`: brings an instance up in order, keeps it up, and takes it down."""
+"""`memgov up`: starts an instance, supervises its processes, and stops it."""
 
 import argparse
 import os
@@ -44,7 +44,7 @@ def main(arguments: list[str]) -> None:
     # Inherited by `prepare`, which writes to the terminal from a process group of its own.
     signal.signal(signal.SIGTTOU, signal.SIG_IGN)
     for stop_signal in STOP_SIGNALS:
-        # nohup ignores SIGHUP, and means it.
+        # Respect nohup, which ignores SIGHUP.
         if stop_signal != signal.SIGHUP or signal.getsignal(stop_signal) != signal.SIG_IGN:
             signal.signal(stop_signal, _interrupt)
     try:
@@ -57,7 +57,7 @@ def main(arguments: list[str]) -> None:
             finally:
                 _ignore_stop_signals()
     except KeyboardInterrupt:
-        _say("memgov has stopped.")
+        _print("memgov has stopped.")
     except OSError as error:
         raise SetupError(
             f"Cannot run in {home_path()} ({error}). Check its permissions and free space."
@@ -72,20 +72,20 @@ def _start(layout: HomeFolders, children: Children, listener: socket.socket, *, 
     del environment[ROLES_MADE_FROM]
     environment["DJANGO_SETTINGS_MODULE"] = "memgov.settings"
 
-    _say("Preparing the database" + (" and the demo ..." if demo else " ..."))
+    _print("Preparing the database" + (" and the demo ..." if demo else " ..."))
     prepare = [*processes.PYTHON, "memgov", "prepare", *(["--demo"] if demo else [])]
     if subprocess.run(prepare, env=environment, **spawn_options(signal.SIGTERM)).returncode:
-        sys.exit(1)  # it has said why
+        sys.exit(1)  # `prepare` has printed the error
 
     web = processes.web(listener, environment)
     for child in (web, *processes.background(layout.home, environment)):
         children.start(child)
     children.wait_until(web, lambda: processes.is_healthy(listener))
-    _announce(layout, address, demo=demo)
+    _print_summary(layout, address, demo=demo)
 
 
 def _public_url(layout: HomeFolders, address: str) -> str:
-    """The operator's MEMGOV_URL, from the environment or config.json, or else our own address."""
+    """Return MEMGOV_URL from the environment or config.json, or else the listening address."""
     stored = read_record(layout.home / "config.json").get("MEMGOV_URL", "")
     chosen = "" if stored.startswith("http://127.0.0.1:") else stored
     return os.environ.get("MEMGOV_URL") or chosen or address
@@ -110,37 +110,37 @@ def _start_servers(layout: HomeFolders, children: Children) -> dict[str, str]:
     }
 
 
-def _announce(layout: HomeFolders, address: str, *, demo: bool) -> None:
-    facts = {"Console": f"{address}/", "API docs": f"{address}/api/docs"}
+def _print_summary(layout: HomeFolders, address: str, *, demo: bool) -> None:
+    details = {"Console": f"{address}/", "API docs": f"{address}/api/docs"}
     if demo and (sign_in := read_record(layout.home / DEMO_SIGN_IN)):
-        facts |= {
+        details |= {
             "Sign in": sign_in["email"],
             "Password": sign_in["password"],
             "API key": sign_in["api_key"],
         }
     elif demo:
-        facts["Sign in"] = "unknown here: `memgov create_tenant SLUG --admin EMAIL` makes another"
-    facts |= {"Home": str(layout.home), "Logs": str(layout.logs)}
+        details["Sign in"] = "unknown here: `memgov create_tenant SLUG --admin EMAIL` makes another"
+    details |= {"Home": str(layout.home), "Logs": str(layout.logs)}
     if os.environ.get("DATABASE_URL"):
-        facts["Database"] = "the server in DATABASE_URL"
+        details["Database"] = "the server in DATABASE_URL"
     elif layout.state != layout.home:
-        facts["Database"] = f"{layout.state} (PostgreSQL's account cannot reach the home)"
+        details["Database"] = f"{layout.state} (PostgreSQL's account cannot reach the home)"
     if "sockets" in layout.record:
-        facts["Sockets"] = f"{layout.sockets} (the home's path does not suit a socket)"
-    lines = "".join(f"  {name + ':':<10}{value}\n" for name, value in facts.items())
-    _say(f"\nmemgov is ready at {address}\n\n{lines}\nCtrl-C stops it.")
+        details["Sockets"] = f"{layout.sockets} (the home's path does not suit a socket)"
+    lines = "".join(f"  {name + ':':<10}{value}\n" for name, value in details.items())
+    _print(f"\nmemgov is ready at {address}\n\n{lines}\nCtrl-C stops it.")
 
 
 def _watch(children: Children) -> None:
     while True:
         time.sleep(0.5)
         for child in children.restart_dead():
-            _say(f"The {child.name} process ended and was restarted. See {children.log(child)}.")
+            _print(f"The {child.name} process ended and was restarted. See {children.log(child)}.")
         children.trim_logs()
 
 
 def _listen(port: int) -> socket.socket:
-    """Bound here, so that a busy port fails at once and requests queue while gunicorn restarts."""
+    """Bind the port here, so that a busy one fails at once and requests queue during a restart."""
     try:
         return socket.create_server(("127.0.0.1", port))
     except OSError as error:
@@ -162,12 +162,12 @@ def _interrupt(_signal: int, _frame: FrameType | None) -> None:
 
 
 def _ignore_stop_signals() -> None:
-    """A second Ctrl-C must not cut the shutdown short."""
+    """Ignore further signals, so that a second Ctrl-C cannot interrupt the shutdown."""
     for stop_signal in STOP_SIGNALS:
         signal.signal(stop_signal, signal.SIG_IGN)
 
 
-def _say(message: str) -> None:
+def _print(message: str) -> None:
     with suppress(OSError):  # the terminal may be gone
         sys.stdout.write(message + "\n")
         sys.stdout.flush()

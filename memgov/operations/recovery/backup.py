@@ -34,77 +34,12 @@ from tenants.ids import new_id
 from tenants.keyring import LEDGER, check_master_key, unwrap
 from tenants.models import InstanceKey, Tenant
 
-# A backup's file: a plain tar of `manifest.json` and pg_dump's `database.dump`.
+# A backup is a plain tar of `manifest.json` and pg_dump's `database.dump`.
 
 MANIFEST, DUMP = "manifest.json", "database.dump"
 FORMAT = 1
 
-
-@dataclass(frozen=True)
-class Manifest:
-    id: str
-    made_at: str
-    # The ledger's key, wrapped and in hex. It tells the installation and tests the master key.
-    installation: str
-    migrations: list[str]
-    sha256: str
-    format: int = FORMAT
-
-    @property
-    def seal(self) -> str:
-        """Only the master key's holder can make it. A restore runs the dump's SQL."""
-        key = hmac.digest(unwrap(bytes.fromhex(self.installation)), b"backup", "sha256")
-        return hmac.digest(key, canonical(asdict(self)).encode(), "sha256").hex()
-
-
-def digest_of(file: Any) -> str:
-    file.seek(0)
-    return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def pack(target: IO[bytes], manifest: Manifest, dump: IO[bytes]) -> None:
-    sealed = io.BytesIO(json.dumps({**asdict(manifest), "seal": manifest.seal}, indent=2).encode())
-    with tarfile.open(fileobj=target, mode="w") as tar:
-        for name, content in ((MANIFEST, sealed), (DUMP, dump)):
-            member = tarfile.TarInfo(name)
-            member.size, member.mode = content.seek(0, io.SEEK_END), 0o600
-            content.seek(0)
-            tar.addfile(member, content)
-
-
-def _member(tar: tarfile.TarFile, name: str) -> IO[bytes]:
-    if (file := tar.extractfile(name)) is None:
-        raise KeyError(name)
-    return file
-
-
-@contextmanager
-def opened(path: Path) -> Iterator[tuple[Manifest, IO[bytes]]]:
-    """The manifest and the dump, once both are known to be whole and this master key's."""
-    damaged = InvalidError(f"{path} is damaged, or is no backup of memgov's. Nothing was changed.")
-    with path.open("rb") as file:
-        try:
-            tar = tarfile.TarFile(fileobj=file)
-            fields = dict(json.load(_member(tar, MANIFEST)))
-            seal, dump = fields.pop("seal"), _member(tar, DUMP)
-            manifest = Manifest(**fields)
-            whole = hmac.compare_digest(seal, manifest.seal) and digest_of(dump) == manifest.sha256
-        except (tarfile.TarError, KeyError, TypeError, ValueError):
-            raise damaged from None
-        except UnavailableError:
-            raise InvalidError(
-                "MEMGOV_MASTER_KEY is not the key that this backup was made under. "
-                "Add that one to MEMGOV_FALLBACK_MASTER_KEYS. Nothing was changed."
-            ) from None
-        if not whole:
-            raise damaged
-        yield manifest, dump
-
-
-# Driving pg_dump, pg_restore and psql as the owner's role.
-
 HEADER_LINES = 30
-
 # memgov's tables and functions. pgvector's belong to their extension, and stay. All are named
 # before any is dropped: a partition that went with its table no longer has a name.
 _DROP_ALL = """
@@ -123,18 +58,87 @@ DO $$ DECLARE statement text; BEGIN
     ) LOOP EXECUTE statement; END LOOP;
 END $$;
 """
+MARKERS = "backups"
+
+
+@dataclass(frozen=True)
+class Manifest:
+    id: str
+    made_at: str
+    # The ledger's key, wrapped and in hex. It identifies the installation and tests the master key.
+    installation: str
+    migrations: list[str]
+    sha256: str
+    format: int = FORMAT
+
+    @property
+    def seal(self) -> str:
+        """An HMAC of the manifest, which only the master key's holder can compute.
+
+        It is needed because a restore runs the dump's SQL.
+        """
+        key = hmac.digest(unwrap(bytes.fromhex(self.installation)), b"backup", "sha256")
+        return hmac.digest(key, canonical(asdict(self)).encode(), "sha256").hex()
+
+
+def digest_of(file: Any) -> str:
+    file.seek(0)
+    return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def pack(target: IO[bytes], manifest: Manifest, dump: IO[bytes]) -> None:
+    """Write the manifest and the dump into a tar file."""
+    sealed = io.BytesIO(json.dumps({**asdict(manifest), "seal": manifest.seal}, indent=2).encode())
+    with tarfile.open(fileobj=target, mode="w") as tar:
+        for name, content in ((MANIFEST, sealed), (DUMP, dump)):
+            member = tarfile.TarInfo(name)
+            member.size, member.mode = content.seek(0, io.SEEK_END), 0o600
+            content.seek(0)
+            tar.addfile(member, content)
+
+
+def _member(tar: tarfile.TarFile, name: str) -> IO[bytes]:
+    if (file := tar.extractfile(name)) is None:
+        raise KeyError(name)
+    return file
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[tuple[Manifest, IO[bytes]]]:
+    """Open a backup, verify it against the master key, and yield its manifest and dump."""
+    damaged = InvalidError(f"{path} is damaged, or is no backup of memgov's. Nothing was changed.")
+    with path.open("rb") as file:
+        try:
+            tar = tarfile.TarFile(fileobj=file)
+            fields = dict(json.load(_member(tar, MANIFEST)))
+            seal, dump = fields.pop("seal"), _member(tar, DUMP)
+            manifest = Manifest(**fields)
+            intact = hmac.compare_digest(seal, manifest.seal) and digest_of(dump) == manifest.sha256
+        except (tarfile.TarError, KeyError, TypeError, ValueError):
+            raise damaged from None
+        except UnavailableError:
+            raise InvalidError(
+                "MEMGOV_MASTER_KEY is not the key that this backup was made under. "
+                "Add that one to MEMGOV_FALLBACK_MASTER_KEYS. Nothing was changed."
+            ) from None
+        if not intact:
+            raise damaged
+        yield manifest, dump
 
 
 def _login(url: str) -> tuple[list[str], dict[str, str]]:
-    """Arguments and an environment, since any user can read a command line."""
+    """Return connection arguments, and an environment with the password.
+
+    Any user can read a command line, so the password is not an argument.
+    """
     parts = conninfo_to_dict(url)
     password = {"PGPASSWORD": str(parts.pop("password"))} if "password" in parts else {}
     return ["--no-password", f"--dbname={make_conninfo('', **parts)}"], {**os.environ, **password}
 
 
-def _failure(step: str, said: bytes) -> UnavailableError:
+def _failure(step: str, output: bytes) -> UnavailableError:
     # The first error only: the lines after it can quote a row.
-    lines = said.decode(errors="replace").splitlines() or ["it was stopped"]
+    lines = output.decode(errors="replace").splitlines() or ["it was stopped"]
     cause = next((line for line in lines if "error" in line.lower()), lines[0])
     if "row-level security" in cause:
         cause += ". The role in MEMGOV_OWNER_DATABASE_URL needs BYPASSRLS"
@@ -142,7 +146,7 @@ def _failure(step: str, said: bytes) -> UnavailableError:
 
 
 def dump_database(url: str, target: IO[bytes]) -> None:
-    """One snapshot, so the instance may go on serving."""
+    """Dump the database from one snapshot, so that the instance can keep serving."""
     login, environment = _login(url)
     command = [str(client_program("pg_dump")), *login, "--format=custom", "--schema=public"]
     result = subprocess.run(command, env=environment, stdout=target, stderr=subprocess.PIPE)
@@ -152,7 +156,10 @@ def dump_database(url: str, target: IO[bytes]) -> None:
 
 @contextmanager
 def _script_command(source: IO[bytes]) -> Iterator[list[str]]:
-    """A pg_restore that prints the dump as SQL. Rights come from the owner's default privileges."""
+    """Yield a pg_restore command that prints the dump as SQL.
+
+    It omits grants, which come from the owner's default privileges.
+    """
     with TemporaryDirectory() as folder:
         copy, contents = Path(folder, "dump"), Path(folder, "contents")
         source.seek(0)
@@ -174,7 +181,7 @@ def _script_command(source: IO[bytes]) -> Iterator[list[str]]:
 
 
 def _copy_script(command: list[str], target: IO[bytes], errors: IO[bytes]) -> bool:
-    """Pipe pg_restore's SQL to `target`, and say whether it is complete."""
+    """Pipe pg_restore's SQL to `target`, and return whether it is complete."""
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors) as pg_restore:
         assert pg_restore.stdout
         # pg_restore 17 and later begin with a setting that PostgreSQL 15 and 16 do not have.
@@ -208,11 +215,11 @@ def replace_database(url: str, source: IO[bytes], *, then: bytes) -> None:
             raise _failure("Loading the backup", errors.read())
 
 
-MARKERS = "backups"
-
-
 def marker_of(manifest: Manifest) -> str:
-    """Stored beside the ledger. Where it is missing, the ledger is older than the backup."""
+    """Return the name of the file that marks this backup in the file store.
+
+    If it is missing, the ledger is older than the backup.
+    """
     return f"{MARKERS}/{manifest.id}"
 
 
@@ -225,7 +232,7 @@ def require_home() -> None:
 
 @contextmanager
 def running_database() -> Iterator[str]:
-    """The owner's URL, of a running instance or of a stopped home's database, run meanwhile."""
+    """Yield the owner's database URL. If the home is stopped, run its database meanwhile."""
     with ExitStack() as stack:
         try:
             url = stack.enter_context(database_only()).owner
@@ -235,7 +242,7 @@ def running_database() -> Iterator[str]:
 
 
 def back_up(path: Path) -> Manifest:
-    """The file appears whole or not at all, and only its owner can read it."""
+    """Write a backup to `path` atomically. Only the file's owner can read it."""
     require_home()
     if path.exists():
         raise ConflictError(f"{path} exists already. Name a new file.")
@@ -245,7 +252,7 @@ def back_up(path: Path) -> Manifest:
         running_database() as url,
         TemporaryDirectory(dir=path.parent) as folder,
         Path(folder, "dump").open("w+b") as dump,
-        Path(folder, "draft").open("wb") as draft,
+        Path(folder, "draft").open("wb") as temporary,
     ):
         check_master_key()
         for tenant in Tenant.objects.all():
@@ -260,10 +267,10 @@ def back_up(path: Path) -> Manifest:
             migrations=sorted(map(".".join, applied)),
             sha256=digest_of(dump),
         )
-        pack(draft, manifest, dump)
-        draft.flush()
-        os.fsync(draft.fileno())
+        pack(temporary, manifest, dump)
+        temporary.flush()
+        os.fsync(temporary.fileno())
         default_storage.save(marker_of(manifest), ContentFile(made_at.encode()))
-        os.fchmod(draft.fileno(), 0o600)
-        Path(draft.name).rename(path)
+        os.fchmod(temporary.fileno(), 0o600)
+        Path(temporary.name).rename(path)
     return manifest

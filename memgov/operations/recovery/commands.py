@@ -1,3 +1,5 @@
+"""Base classes for the commands that work without a running instance."""
+
 import json
 from pathlib import Path
 from typing import Any
@@ -11,7 +13,7 @@ from memgov.core.errors import ServiceError
 
 
 class OfflineCommand(ServiceCommand):
-    """Runs where no instance does, so it cannot check the master key before it starts."""
+    """A command that needs no running instance, and so does not check the master key first."""
 
     needs_instance = False
 

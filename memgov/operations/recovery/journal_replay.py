@@ -42,7 +42,7 @@ Document = dict[str, Any]
 Events = Sequence[Document]
 
 ACTOR = "journal"
-# Settings of the policy that withhold something while they are on.
+# Policy settings that restrict access while they are on.
 SAFEGUARDS = ("redact", "second_approver")
 
 
@@ -63,7 +63,7 @@ def _withdraw_invitations(actor: Actor, events: Events) -> None:
             withdraw_invitation(actor=actor, invitation_id=event["data"]["invitation"])
 
 
-def _lower_members(actor: Actor, events: Events) -> None:
+def _demote_members(actor: Actor, events: Events) -> None:
     for event in _last(events, "member.", lambda e: e["data"]["user"]):
         for member in actor.tenant.memberships.filter(user=event["data"]["user"]):
             if event["action"] == "member.removed":
@@ -101,10 +101,12 @@ def _place_holds(actor: Actor, events: Events) -> None:
             digests = _digests(changes[-1])
             restore_hold(actor=actor, hold_id=UUID(hold_id), digests=digests, memories=memories)
     if by_hold:
-        # The ledger's replay held evidence meanwhile, for want of the holds that are now back.
-        for stand_in in holds_in_force().filter(placed_by=Actor.system(actor.tenant, "ledger").id):
-            if stand_in.placed_at > datetime.fromisoformat(events[-1]["at"]):
-                release_hold(actor=actor, hold_id=stand_in.pk)
+        # The ledger's replay placed temporary holds. The real ones are back, so release those.
+        for placeholder in holds_in_force().filter(
+            placed_by=Actor.system(actor.tenant, "ledger").id
+        ):
+            if placeholder.placed_at > datetime.fromisoformat(events[-1]["at"]):
+                release_hold(actor=actor, hold_id=placeholder.pk)
 
 
 def _restrict(actor: Actor, events: Events) -> None:
@@ -125,16 +127,16 @@ def _restrict(actor: Actor, events: Events) -> None:
 def _quarantine(actor: Actor, events: Events) -> None:
     last = _last(events, "memory.", lambda e: e["memory"])
     ids = [UUID(event["memory"]) for event in last if event["action"] == "memory.quarantined"]
-    suspects = not_hidden().filter(pk__in=ids).values_list("pk", flat=True)
-    # The archive is searched on request, and has no direct way into quarantine.
-    for archived in suspects.filter(state=State.ARCHIVED):
+    to_quarantine = not_hidden().filter(pk__in=ids).values_list("pk", flat=True)
+    # The archive can be searched, and has no transition to quarantine, so restore these first.
+    for archived in to_quarantine.filter(state=State.ARCHIVED):
         try:
             with transaction.atomic():
                 restore_memories(actor=actor, ids=[archived])
         except ConflictError as error:
             actor.tenant.refresh_from_db()
             logger.error("Memory %s stays in the archive (%s).", archived, error.code)
-    searched = list(suspects.filter(state__in=SEARCHED))
+    searched = list(to_quarantine.filter(state__in=SEARCHED))
     move(actor=actor, ids=searched, to=State.QUARANTINED, reason=Reason.MANUAL)
 
 
@@ -167,7 +169,7 @@ def _suspend(actor: Actor, events: Events) -> None:
 STEPS = (
     _revoke_keys,
     _withdraw_invitations,
-    _lower_members,
+    _demote_members,
     _revoke_consents,
     _place_holds,
     _restrict,

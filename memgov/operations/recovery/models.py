@@ -1,10 +1,13 @@
+"""The record of a restore that is not yet finished."""
+
 from django.db import models
 
 
 class PendingRestore(models.Model):
-    """Committed with the restored data, and gone once every chain records the restore.
+    """A restore that the audit chains do not record yet.
 
-    So if `memgov restore` is cut short in between, the next start finishes its work.
+    The row is committed with the restored data and deleted once every chain records the restore. If
+    `memgov restore` is interrupted in between, the next start finishes its work.
     """
 
     backup = models.TextField()

@@ -37,8 +37,6 @@ from tenants.models import Tenant
 from tenants.roles import Role
 from tenants.scope import locked, tenant_scope
 
-# Replacing the database. The stored files, which hold the ledger, stay as they are.
-
 _MARK_PENDING = sql.SQL(
     "INSERT INTO public.recovery_pendingrestore (backup, backup_made_at, heads) VALUES ({}, {}, {})"
 )
@@ -58,6 +56,8 @@ _KEEP_FACTOR = sql.SQL(
 
 @dataclass(frozen=True)
 class Restored:
+    """The result of a restore."""
+
     manifest: backup.Manifest
     tenants: int
     # The slugs of tenants that were made after the backup.
@@ -67,7 +67,7 @@ class Restored:
     without_owner: list[str]
 
 
-def _check_fits(manifest: backup.Manifest, *, without_ledger: bool) -> None:
+def _check_restorable(manifest: backup.Manifest, *, without_ledger: bool) -> None:
     known = set(map(".".join, MigrationLoader(None).disk_migrations))
     if manifest.format != backup.FORMAT or not known.issuperset(manifest.migrations):
         raise InvalidError("A newer memgov made this backup. Upgrade first. Nothing was changed.")
@@ -80,15 +80,15 @@ def _check_fits(manifest: backup.Manifest, *, without_ledger: bool) -> None:
 
 
 def _is_same_key(wrapped: bytes, other: bytes) -> bool:
-    """The master key may have been rotated between the two."""
+    """Compare two wrapped keys. The master key may have been rotated between them."""
     try:
         return unwrap(wrapped) == unwrap(other)
     except UnavailableError:
         return False
 
 
-def _present_tenants(urls: Urls, manifest: backup.Manifest) -> dict[str, dict[str, Any]]:
-    """What is about to be replaced, after checking that it may be."""
+def _existing_tenants(urls: Urls, manifest: backup.Manifest) -> dict[str, dict[str, Any]]:
+    """Check that the database may be replaced, and return its tenants' audit heads by uid."""
     # An operator's own superuser or monitor may stay connected; memgov's processes may not.
     with psycopg.connect(urls.application) as database:
         if database.execute(
@@ -135,7 +135,7 @@ def _keep_accounts_sql(urls: Urls) -> list[sql.Composed]:
         ]
 
 
-def _applied_again(tenant: Tenant) -> list[dict[str, Any]]:
+def _replayed_events(tenant: Tenant) -> list[dict[str, Any]]:
     with tenant_scope(tenant):
         restored = Event.objects.filter(action=RESTORED).latest("sequence")
         events = Event.objects.filter(sequence__gt=restored.sequence).filter(
@@ -146,12 +146,16 @@ def _applied_again(tenant: Tenant) -> list[dict[str, Any]]:
 
 
 def restore(path: Path, *, without_ledger: bool = False) -> Restored:
+    """Replace the database with a backup, then repeat later erasures and revocations.
+
+    The file store, which holds the ledger, is not replaced.
+    """
     require_home()
     with backup.opened(path) as (manifest, dump):
-        _check_fits(manifest, without_ledger=without_ledger)
+        _check_restorable(manifest, without_ledger=without_ledger)
         with database_only() as urls:
             connections.close_all()
-            before = _present_tenants(urls, manifest)
+            before = _existing_tenants(urls, manifest)
             then = [
                 _MARK_PENDING.format(manifest.id, manifest.made_at, json.dumps(before)),
                 revoke_other_roles_sql(),
@@ -165,7 +169,7 @@ def restore(path: Path, *, without_ledger: bool = False) -> Restored:
             with psycopg.connect(urls.owner, autocommit=True) as database:
                 database.execute("ANALYZE")
             tenants = {str(tenant.uid): tenant for tenant in Tenant.objects.order_by("slug")}
-            applied = [event for tenant in tenants.values() for event in _applied_again(tenant)]
+            applied = [event for tenant in tenants.values() for event in _replayed_events(tenant)]
             changed = {
                 event["tenant"] for event in applied if event["action"].startswith("member.")
             }
@@ -181,11 +185,11 @@ def restore(path: Path, *, without_ledger: bool = False) -> Restored:
             )
 
 
-# What each start does about a restore, before anything is served.
+# Recording a restore at the next start
 
 
 def _abandoned_head(tenant: Tenant, restore: PendingRestore) -> dict[str, Any]:
-    """The furthest that the chain is known to have reached. The old database may be lost."""
+    """Return the latest known head of the audit chain. The old database may be lost."""
     known = [{"sequence": tenant.audit_sequence, "head": tenant.audit_head}]
     if replaced := restore.heads.get(str(tenant.uid)):
         known.insert(0, replaced)
@@ -199,19 +203,20 @@ def _abandoned_head(tenant: Tenant, restore: PendingRestore) -> dict[str, Any]:
 def _record_restore(tenant: Tenant, restore: PendingRestore) -> None:
     actor = Actor.system(tenant, "restore")
     with locked(tenant):
-        facts = {
+        details = {
             "backup": restore.backup,
             "backup_made_at": restore.backup_made_at,
             "resumed": {"sequence": tenant.audit_sequence, "head": tenant.audit_head},
             "abandoned": _abandoned_head(tenant, restore),
         }
-        statement = {**facts, "tenant": str(tenant.uid), "issued_at": timestamp(timezone.now())}
-        record_all(actor, [Entry(RESTORED, data={**facts, "jws": sign(statement, kind=RESTORE)})])
+        statement = {**details, "tenant": str(tenant.uid), "issued_at": timestamp(timezone.now())}
+        record_all(actor, [Entry(RESTORED, data={**details, "jws": sign(statement, kind=RESTORE)})])
         restart_waiting(actor=actor)
     write_checkpoint(tenant)
 
 
 def record_restores() -> None:
+    """Record each pending restore in every tenant's audit trail, before anything is served."""
     for restore in PendingRestore.objects.order_by("pk"):
         for tenant in Tenant.objects.order_by("pk"):
             _record_restore(tenant, restore)

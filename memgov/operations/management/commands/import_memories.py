@@ -24,7 +24,7 @@ from memgov.ingest.imports.tables import ERROR_HEADER, TARGETS
 from memgov.memories.policy.models import policy_of
 from tenants.actors import Actor
 
-ERRORS_SHOWN = 50
+MAX_ERRORS_PRINTED = 50
 
 OnResult = Callable[[Record, Result], None]
 
@@ -36,8 +36,8 @@ def _column(text: str) -> tuple[str, str]:
     return heading, target.strip().lower()
 
 
-def _with_its_option(error: ServiceError) -> str:
-    """A refusal of the whole file names the option that would settle it."""
+def _message_with_option(error: ServiceError) -> str:
+    """Return a file-level error's message, with the command-line option that would fix it."""
     for name, (message, *_) in error.errors.items():
         option = "--column HEADING=FIELD" if name == "column" else f"--{name.replace('_', '-')}"
         return f"{message} Use {option}."
@@ -62,19 +62,19 @@ def _progress(file: IO[bytes]) -> Iterator[OnResult]:
 
 
 @contextmanager
-def _refusals_to(path: Path | None, source: Source) -> Iterator[OnResult]:
+def _rejected_rows_writer(path: Path | None, source: Source) -> Iterator[OnResult]:
     if path is None:
         yield lambda record, result: None
         return
     path.touch(mode=0o600)
     with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
 
-        def note(record: Record, result: Result) -> None:
+        def write_row(record: Record, result: Result) -> None:
             if isinstance(result, ServiceError):
                 file.write(csv_text([[record.line, result.detail, *record.original]]))
 
         file.write(BYTE_ORDER_MARK + csv_text([[*ERROR_HEADER, *source.header]]))
-        yield note
+        yield write_row
 
 
 class Command(ServiceCommand):
@@ -122,36 +122,36 @@ class Command(ServiceCommand):
         given = {
             f.name: options[f.name] for f in fields(Options) if options.get(f.name) is not None
         }
-        reading = Options(**given, columns=dict(options["column"] or ()))
+        read_options = Options(**given, columns=dict(options["column"] or ()))
         try:
             with path.open("rb") as opened:
                 file = opened if opened.seekable() else BytesIO(opened.read())
                 if options["preview"]:
-                    return self._preview(actor, file, path.name, reading)
+                    return self._preview(actor, file, path.name, read_options)
                 if (to := options["rejected"]) and to.exists() and to.samefile(path):
                     raise CommandError("--rejected would overwrite the file itself.")
-                return self._import(actor, file, reading, options)
+                return self._import(actor, file, read_options, options)
         except OSError as error:
             verb = "write" if error.filename == str(options["rejected"]) else "read"
             raise CommandError(
                 f"Cannot {verb} {error.filename or path}: {error.strerror}."
             ) from None
         except ServiceError as error:
-            raise CommandError(_with_its_option(error)) from None
+            raise CommandError(_message_with_option(error)) from None
 
     def _import(
-        self, actor: Actor, file: IO[bytes], reading: Options, options: dict[str, Any]
+        self, actor: Actor, file: IO[bytes], read_options: Options, options: dict[str, Any]
     ) -> dict[str, Any]:
         with ExitStack() as stack:
             advance = stack.enter_context(_progress(file))
-            source = open_source(file, options["file"].name, reading)
-            # A file that is refused whole is refused here, before --rejected is touched.
+            source = open_source(file, options["file"].name, read_options)
+            # Read one record first, so that an unreadable file fails before --rejected is written.
             records = chain(list(islice(source.records, 1)), source.records)
-            keep = stack.enter_context(_refusals_to(options["rejected"], source))
+            write_rejected = stack.enter_context(_rejected_rows_writer(options["rejected"], source))
 
             def on_result(record: Record, result: Result) -> None:
                 advance(record, result)
-                keep(record, result)
+                write_rejected(record, result)
 
             report = import_memories(
                 actor=actor, records=records, dry_run=options["dry_run"], on_result=on_result
@@ -159,12 +159,12 @@ class Command(ServiceCommand):
         return {**vars(report), "warnings": [*source.warnings, *report.warnings]}
 
     def _preview(
-        self, actor: Actor, file: IO[bytes], name: str, reading: Options
+        self, actor: Actor, file: IO[bytes], name: str, read_options: Options
     ) -> dict[str, Any]:
         with timezone.override(policy_of(actor.tenant).zone):
-            preview = preview_file(file, name, reading)
+            preview = preview_file(file, name, read_options)
         if preview.error or not preview.source:
-            raise CommandError(preview.error and _with_its_option(preview.error))
+            raise CommandError(preview.error and _message_with_option(preview.error))
         rows = [
             {"line": line, "error": row.detail}
             if isinstance(row, ServiceError)
@@ -192,10 +192,14 @@ class Command(ServiceCommand):
                 *result["warnings"],
             ]
         errors = result["errors"]
-        shown = [f"line {error['line']}: {error['message']}" for error in errors[:ERRORS_SHOWN]]
-        if len(errors) > ERRORS_SHOWN:
-            shown.append(f"... and {len(errors) - ERRORS_SHOWN:,} more; --rejected lists them all.")
+        output = [
+            f"line {error['line']}: {error['message']}" for error in errors[:MAX_ERRORS_PRINTED]
+        ]
+        if len(errors) > MAX_ERRORS_PRINTED:
+            output.append(
+                f"... and {len(errors) - MAX_ERRORS_PRINTED:,} more; --rejected lists them all."
+            )
         counts = "{created:,} created, {reinforced:,} reinforced, {skipped:,} skipped".format(
             **result
         )
-        return [*shown, f"{counts}, {len(errors):,} refused.", *result["warnings"]]
+        return [*output, f"{counts}, {len(errors):,} refused.", *result["warnings"]]

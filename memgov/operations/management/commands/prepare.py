@@ -36,7 +36,7 @@ class Command(BaseCommand):
 
     @property
     def needs_instance(self) -> bool:
-        """With a superuser's URL, the role that would connect may be yet to make."""
+        """False with a superuser's URL, because the application's role may not exist yet."""
         return not configuration().get(SUPERUSER_URL)
 
     def add_arguments(self, parser: CommandParser) -> None:
@@ -78,7 +78,7 @@ class Command(BaseCommand):
         printed = StringIO()
         call_command("load_demo", "--json", stdout=printed)
         result = json.loads(printed.getvalue())
-        # Only hashes are stored, so only the first load can tell the password and the key.
+        # Only hashes are stored, so only the first load knows the password and the key.
         if result.get("password") and result.get("api_key"):
             sign_in = {name: result[name] for name in ("email", "password", "api_key")}
             write_record(settings.MEMGOV_HOME / DEMO_SIGN_IN, sign_in)

@@ -50,12 +50,12 @@ def _read_queries(path: Path) -> list[SearchQuery]:
     return queries
 
 
-def _check_overlap(compared: Comparison, least: float) -> None:
-    if least and compared.queries and not compared.answered:
+def _check_overlap(compared: Comparison, minimum: float) -> None:
+    if minimum and compared.queries and not compared.answered:
         raise CommandError(
             f"Not switched. {NOTHING_COMPARED} Check their subjects, or pass --min-overlap 0."
         )
-    if compared.overlap < least:
+    if compared.overlap < minimum:
         raise CommandError(
             f"Not switched: the new model returns {compared.overlap:.0%} of the old "
             "results. To accept that, run this again with a lower --min-overlap."

@@ -14,17 +14,17 @@ from tenants.scope import tenant_scope
 
 
 def _finish(tenant: Tenant, rekeying: Rekeying) -> int:
-    """Lend a hand, so that it ends with or without a worker. Count its rows."""
+    """Run the job here too, so that it ends even without a worker, and return its row count."""
     while True:
         run_job(rekeying.pk)
         with tenant_scope(tenant):
-            now = Rekeying.objects.select_related("job").filter(pk=rekeying.pk).first()
-        if now is None:
+            current = Rekeying.objects.select_related("job").filter(pk=rekeying.pk).first()
+        if current is None:
             raise CommandError(f"{tenant.slug} was closed meanwhile.")
-        if now.job.error:
-            raise CommandError(f"{tenant.slug} stopped at {now.job.error}. Run this again.")
-        if now.job.state not in UNFINISHED:
-            return now.rows
+        if current.job.error:
+            raise CommandError(f"{tenant.slug} stopped at {current.job.error}. Run this again.")
+        if current.job.state not in UNFINISHED:
+            return current.rows
         time.sleep(0.2)
 
 
@@ -42,7 +42,7 @@ class Command(ServiceCommand):
         tenants = [get_tenant(slug) for slug in dict.fromkeys(options["slugs"])] or list(
             Tenant.objects.exclude(status=Tenant.Status.CLOSED).order_by("pk")
         )
-        # All are begun first, so that the workers finish them if this command is cut short.
+        # Start all rotations first, so that the workers finish them if this command is interrupted.
         begun = {t: rotate_tenant_key(actor=Actor.system(t, "command")) for t in tenants}
         return {"rows": {tenant.slug: _finish(tenant, each) for tenant, each in begun.items()}}
 

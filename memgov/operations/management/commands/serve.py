@@ -47,7 +47,7 @@ class Command(BaseCommand):
         except OSError as error:
             raise SetupError(f"Cannot use the file store or the home: {error}.") from None
         connections.close_all()
-        withheld = {SUPERUSER_URL, OWNER_URL} if options["process"] == "web" else {SUPERUSER_URL}
-        environment = {name: value for name, value in os.environ.items() if name not in withheld}
+        hidden = {SUPERUSER_URL, OWNER_URL} if options["process"] == "web" else {SUPERUSER_URL}
+        environment = {name: value for name, value in os.environ.items() if name not in hidden}
         command = _commands()[options["process"]]
         os.execve(command[0], command, environment)
