@@ -1,4 +1,4 @@
-"""Joining a tenant by a link that works once. Only a hash of its token is stored."""
+"""Invitations to join a tenant by a single-use link. Only a hash of the token is stored."""
 
 import logging
 import secrets
@@ -32,7 +32,10 @@ LIFETIME = timedelta(days=7)
 
 
 def invite(*, actor: Actor, email: str, role: str) -> tuple[Invitation, str]:
-    """The invitation and its token. An earlier one to the same address stops working."""
+    """Create an invitation, and return it with its token.
+
+    An earlier invitation to the same address stops working.
+    """
     email, token = email.strip().lower(), secrets.token_urlsafe(32)
     if role not in Role.values:
         raise InvalidError.of("role", f"Choose one of {', '.join(Role.values)}.")
@@ -58,13 +61,16 @@ def invite(*, actor: Actor, email: str, role: str) -> tuple[Invitation, str]:
 
 
 def is_unclaimed(tenant: Tenant) -> bool:
-    """Nobody has used it yet, so whoever becomes its owner sees nobody else's data."""
+    """Return whether the tenant is unused, so that its first owner sees nobody else's data."""
     in_use = tenant.memory_count or tenant.memberships.exists() or tenant.api_keys.exists()
     return tenant.status == Tenant.Status.ACTIVE and not in_use
 
 
 def invite_first_owner(*, actor: Actor, email: str) -> tuple[Invitation, str]:
-    """All that an operator may do about members: any more would be a way to the content."""
+    """Invite the owner of an unused tenant.
+
+    This is all that an operator may do about members, because more would give access to content.
+    """
     with locked(actor.tenant) as tenant:
         if not is_unclaimed(tenant):
             raise ForbiddenError(_("This tenant is in use. Only its own admins can invite."))
@@ -94,7 +100,7 @@ def find_invitation(token: str) -> Invitation:
 def accept_invitation(
     *, tenant: Tenant, token: str, user: User | None = None, password: str = ""
 ) -> User:
-    """Join as `user`, who has signed in, or else as a new user with this password."""
+    """Join the tenant as the signed-in `user`, or else as a new user with this password."""
     with locked(tenant):
         invitation = find_invitation(token)
         if tenant.status != Tenant.Status.ACTIVE:
@@ -112,10 +118,13 @@ def accept_invitation(
 
 
 def mail_invitation(tenant: Tenant, invitation: Invitation, link: str) -> bool:
-    """Say whether it went out. No job sends it, since that would have to store the token."""
+    """E-mail the invitation, and return whether it was sent.
+
+    No job sends it, because a job would have to store the token.
+    """
     if not settings.EMAIL_HOST:
         return False
-    facts = {
+    params = {
         "tenant": tenant.name,
         "role": invitation.get_role_display(),
         "days": LIFETIME.days,
@@ -126,7 +135,7 @@ def mail_invitation(tenant: Tenant, invitation: Invitation, link: str) -> bool:
         "This link works once, within %(days)s days:"
     )
     try:
-        send_mail(f"[memgov] {subject}", f"{text % facts}\n\n{link}\n", None, [invitation.email])
+        send_mail(f"[memgov] {subject}", f"{text % params}\n\n{link}\n", None, [invitation.email])
     except OSError:
         logger.exception("Invitation %s could not be mailed.", invitation.pk)
         return False

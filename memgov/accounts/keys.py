@@ -22,7 +22,7 @@ from tenants.scope import locked
 # These see or change the whole tenant, so a key that is bound to one part cannot have them.
 TENANT_WIDE_SCOPES = frozenset({Scope.ADMIN, Scope.AUDIT})
 MAX_RATE = 1_000_000
-USE_NOTED_EVERY = timedelta(minutes=1)
+LAST_USED_RESOLUTION = timedelta(minutes=1)
 
 _BY_HASH = f"""
 SELECT {binary_sql.columns(ApiKey, Tenant, Plan)} FROM tenants_apikey
@@ -47,13 +47,15 @@ def create_key(
     redact: bool = False,
     requests_per_minute: int | None = None,
 ) -> tuple[ApiKey, str]:
-    """The key and its secret, which nobody can see again."""
+    """Create an API key, and return it with its secret, which cannot be shown again."""
     if (agent or subject) and TENANT_WIDE_SCOPES.intersection(scopes):
         raise InvalidError.of(
             "scopes", _("A key bound to an agent or subject cannot admin or audit.")
         )
-    if actor.key and (beyond := set(scopes).difference(actor.key.scopes)):
-        raise ForbiddenError(f"This key cannot grant the scope {min(beyond)}, which it lacks.")
+    if actor.key and (extra_scopes := set(scopes).difference(actor.key.scopes)):
+        raise ForbiddenError(
+            f"This key cannot grant the scope {min(extra_scopes)}, which it lacks."
+        )
     if expires_at and expires_at <= timezone.now():
         raise InvalidError.of("expires_at", _("This time has passed."))
     # A key cannot escape its own limit by making one that has none.
@@ -92,7 +94,7 @@ def active_keys_filter() -> Q:
 
 
 def keys_of(actor: Actor) -> QuerySet[ApiKey]:
-    """The keys in force that the actor answers for, also those that such a key made."""
+    """Return the active keys that the actor is responsible for, and the keys that those made."""
     return actor.tenant.api_keys.filter(active_keys_filter(), principal=actor.principal).order_by(
         "name"
     )
@@ -106,6 +108,7 @@ def _get_key(actor: Actor, key_id: UUID) -> ApiKey:
 
 
 def take_over_key(*, actor: Actor, key_id: UUID) -> ApiKey:
+    """Make the actor responsible for the key."""
     with locked(actor.tenant):
         key = _get_key(actor, key_id)
         record(actor, "key.taken_over", key=str(key.pk), previous=key.principal)
@@ -125,7 +128,10 @@ def revoke_key(*, actor: Actor, key_id: UUID) -> ApiKey:
 
 
 def find_key(secret: str) -> ApiKey | None:
-    """The key with this secret, if it is in force. Call it outside the request's transaction."""
+    """Return the active key with this secret, or None.
+
+    Call it outside the request's transaction.
+    """
     rows = binary_sql.fetch_instances(_BY_HASH, {"hash": hash_secret(secret)}, ApiKey, Tenant, Plan)
     if not rows:
         return None
@@ -134,6 +140,6 @@ def find_key(secret: str) -> ApiKey | None:
     now = timezone.now()
     if key.revoked_at or (key.expires_at and key.expires_at <= now):
         return None
-    if key.last_used_at is None or now - key.last_used_at > USE_NOTED_EVERY:
+    if key.last_used_at is None or now - key.last_used_at > LAST_USED_RESOLUTION:
         ApiKey.objects.filter(pk=key.pk).update(last_used_at=now)
     return key

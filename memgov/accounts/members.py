@@ -1,4 +1,4 @@
-"""Who belongs to a tenant. A role is a set of django-guardian grants on the tenant."""
+"""Manages a tenant's members. A role is a set of django-guardian grants on the tenant."""
 
 import secrets
 
@@ -31,7 +31,7 @@ def create_user(email: str, password: str) -> User:
 
 
 def ensure_user(email: str) -> tuple[User, str | None]:
-    """The user with this address, and the generated password if the user is new."""
+    """Get or create the user with this address. Also return the password of a new user."""
     email = email.strip().lower()
     if user := User.objects.filter(email=email).first():
         return user, None
@@ -55,10 +55,13 @@ def _check_ownership(actor: Actor, current: Membership | None, role: str | None)
 
 
 def _end_delegated_access(actor: Actor, user: User, role: str | None, keep_keys: bool) -> None:
-    """Keys and invitations must not outlast, unnoticed, their maker's right to make them."""
-    member, may = Actor.of_user(actor.tenant, user), ROLE_PERMISSIONS.get(role or "", frozenset())
+    """Revoke or transfer the keys, and withdraw the invitations, that the new role cannot make."""
+    member, permissions = (
+        Actor.of_user(actor.tenant, user),
+        ROLE_PERMISSIONS.get(role or "", frozenset()),
+    )
     invitations = Invitation.objects.filter(invited_by=member.id)
-    if Permission.MANAGE_ACCESS in may:
+    if Permission.MANAGE_ACCESS in permissions:
         lapsed = invitations.none() if role == Role.OWNER else invitations.filter(role=Role.OWNER)
     else:
         lapsed = invitations
@@ -72,7 +75,7 @@ def _end_delegated_access(actor: Actor, user: User, role: str | None, keep_keys:
 
 
 def grant_role(actor: Actor, user: User, role: str) -> Membership:
-    """For a caller that holds the tenant's lock and has checked that this is allowed."""
+    """Give the user a role. The caller holds the tenant's lock and has checked the permission."""
     tenant = actor.tenant
     membership, added = tenant.memberships.update_or_create(user=user, defaults={"role": role})
     TenantUserPermission.objects.filter(user=user, content_object=tenant).delete()
@@ -93,7 +96,8 @@ def end_membership(actor: Actor, membership: Membership) -> None:
 def set_role(*, actor: Actor, user: User, role: str, keep_keys: bool = False) -> Membership:
     """Add the user to the tenant, or change their role there.
 
-    In a role that cannot make keys, theirs are revoked or, with `keep_keys`, pass to the actor.
+    If the role cannot make keys, the user's keys are revoked or, with `keep_keys`, pass to the
+    actor.
     """
     if role not in ROLE_PERMISSIONS:
         raise InvalidError.of("role", f"Choose one of {', '.join(Role.values)}.")
@@ -104,7 +108,7 @@ def set_role(*, actor: Actor, user: User, role: str, keep_keys: bool = False) ->
 
 
 def remove_member(*, actor: Actor, user: User, keep_keys: bool = False) -> None:
-    """The keys that they answer for are revoked or, with `keep_keys`, pass to the actor."""
+    """Remove a member. Their keys are revoked or, with `keep_keys`, pass to the actor."""
     with locked(actor.tenant) as tenant:
         membership = tenant.memberships.filter(user=user).first()
         if membership is None:

@@ -1,3 +1,5 @@
+"""The model of invitations."""
+
 from django.db import models
 from django.utils import timezone
 
@@ -8,7 +10,10 @@ from tenants.roles import Role
 
 
 class Invitation(TenantModel):
-    """Deleted once it is accepted or withdrawn: the audit trail keeps what happened."""
+    """A pending invitation.
+
+    It is deleted once accepted or withdrawn. The audit trail keeps what happened.
+    """
 
     id = models.UUIDField(primary_key=True, default=new_id)
     email = EncryptedTextField()

@@ -1,5 +1,7 @@
+"""Declares that invitations hold no subject's data."""
+
 from memgov.accounts.models import Invitation
 from memgov.core.personal_data import declare_impersonal
 
-# It names a colleague, never a subject.
+# An invitation names a future member, never a subject.
 declare_impersonal(Invitation)

@@ -1,4 +1,7 @@
-"""What an operator manages: tenants, plans and other operators."""
+"""The operator's services: tenants, plans and other operators.
+
+An `operator` argument that is a string is an actor's id.
+"""
 
 from django.db import transaction
 from django.utils.translation import gettext as _
@@ -11,10 +14,12 @@ from tenants.keyring import new_wrapped_key
 from tenants.models import Plan, Tenant, User
 from tenants.scope import locked
 
-# Who runs the installation. That grants nothing inside a tenant.
+DEFAULT_PLAN = "unmetered"
+DEFAULT_QUOTA = 100_000
 
 
 def set_operator(*, user: User, operator: bool) -> None:
+    """Grant or revoke the right to run the installation. It grants nothing inside a tenant."""
     user.is_operator = operator
     user.save(update_fields=["is_operator"])
 
@@ -24,11 +29,8 @@ def operator_id(user: User) -> str:
 
 
 def as_operator(user: User, tenant: Tenant) -> Actor:
-    """So that a tenant's audit trail tells an operator from its own members."""
+    """Return an actor that the tenant's audit trail can tell apart from its own members."""
     return Actor(tenant, operator_id(user), operator_id(user))
-
-
-# Plans: the limits that a tenant has unless it was given its own.
 
 
 def save_plan(
@@ -39,7 +41,10 @@ def save_plan(
     max_memories: int,
     requests_per_minute: int | None,
 ) -> Plan:
-    """Make or change a plan. Each of its tenants finds the change in its own audit trail."""
+    """Create or change a plan, and record that in the audit trail of each tenant on it.
+
+    A plan has the limits that apply unless a tenant was given its own.
+    """
     plan = plan or Plan()
     plan.name, plan.max_memories, plan.requests_per_minute = name, max_memories, requests_per_minute
     with as_invalid_input():
@@ -61,12 +66,6 @@ def delete_plan(*, plan: Plan) -> None:
     if plan.tenants.exists():
         raise ConflictError(_("Tenants are on this plan, so it cannot be deleted."), code="in_use")
     plan.delete()
-
-
-# What an operator does to tenants. `operator` is an actor's id.
-
-DEFAULT_PLAN = "unmetered"
-DEFAULT_QUOTA = 100_000
 
 
 def default_plan() -> Plan:
@@ -111,7 +110,10 @@ def create_tenant(
 def set_quota(
     *, actor: Actor, plan: Plan, max_memories: int | None = None, max_archived: int | None = None
 ) -> Tenant:
-    """An empty limit follows the plan. One below usage refuses writes but evicts nothing."""
+    """Set the tenant's plan and quotas.
+
+    An empty quota follows the plan. A quota below current usage rejects writes but evicts nothing.
+    """
     with locked(actor.tenant) as tenant:
         tenant.plan, tenant.memory_quota, tenant.archive_quota = plan, max_memories, max_archived
         with as_invalid_input():
@@ -128,7 +130,10 @@ def set_quota(
 
 
 def set_suspended(*, actor: Actor, suspended: bool) -> Tenant:
-    """A suspended tenant's keys are refused and its sweeps pause. Nothing is deleted."""
+    """Suspend or resume the tenant.
+
+    While it is suspended, its keys are rejected and its sweeps pause. Nothing is deleted.
+    """
     with locked(actor.tenant) as tenant:
         if tenant.status not in (Tenant.Status.ACTIVE, Tenant.Status.SUSPENDED):
             raise ConflictError(f"This tenant is {tenant.status}.", code="wrong_state")

@@ -1,4 +1,4 @@
-"""How an event is hashed. It needs no database, so that an export can be checked anywhere."""
+"""Hashes audit events. It needs no database, so that an export can be checked anywhere."""
 
 import hashlib
 import json
@@ -11,7 +11,7 @@ GENESIS = "0" * 64
 
 # The kinds of signed statement.
 EXPORT, CHECKPOINT, RESTORE = "audit-export", "checkpoint", "restore"
-# The events that account for a missing start, and for an abandoned end.
+# The events that explain an expired start of the chain, and an end that a restore abandoned.
 EXPIRED, RESTORED = "audit.expired", "database.restored"
 
 canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), allow_nan=False).encode
@@ -40,7 +40,9 @@ def _as_stored(number: str) -> float | int:
 
 
 def encode(body: Mapping[str, Any]) -> str:
-    """The text to hash. jsonb reads -0.0 back as 0.0 and 1e+16 as an integer, so this does too."""
+    """Return the JSON text to hash. jsonb reads -0.0 back as 0.0 and 1e+16 as an integer, so this
+    normalises them in the same way.
+    """
     text = canonical(body)
     if "-0.0" in text or "e+" in text:
         return canonical(json.loads(text, parse_float=_as_stored))
@@ -52,6 +54,6 @@ def text_hash(text: str) -> str:
 
 
 def event_hash(document: Mapping[str, Any]) -> str:
-    """SHA-256 of the event without its own `hash`, as JSON with sorted keys and no spaces."""
+    """Return the SHA-256 of the event without its `hash`, as compact JSON with sorted keys."""
     body = {name: value for name, value in document.items() if name != "hash"}
     return text_hash(canonical(body))

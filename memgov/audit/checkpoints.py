@@ -21,12 +21,15 @@ from memgov.core.storage import store_errors_as_unavailable, stored_names
 from tenants.models import Tenant
 from tenants.scope import tenant_scope
 
-# Signed heads of the chain, kept where a change to the database cannot reach them.
+CHECK_SECONDS = 5.0
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """What its file's name says. Only `verified` is proof."""
+    """A signed head of the chain, stored where a change to the database cannot affect it.
+
+    The fields come from the file's name. Only the result of `verified` can be trusted.
+    """
 
     path: str
     issued_at: datetime
@@ -47,19 +50,22 @@ class Checkpoint:
 
 
 def checkpoints_of(tenant: Tenant) -> list[Checkpoint]:
-    """Oldest first."""
+    """Return the tenant's checkpoints, oldest first."""
     folder = f"checkpoints/{tenant.uid}"
     names = [name for name in stored_names(folder) if name.endswith(".jws")]
     return [Checkpoint.at(f"{folder}/{name}") for name in names]
 
 
 def write_checkpoint(tenant: Tenant) -> Checkpoint:
-    """Sign the head, unless the latest checkpoint has it. Not for a transaction that has
-    appended events: were it rolled back, the checkpoint would name a head that never was."""
+    """Sign and store the chain's head, unless the latest checkpoint already has it.
+
+    Do not call it in a transaction that has appended events: after a rollback, the checkpoint would
+    name a head that does not exist.
+    """
     now = timezone.now()
     sequence, head = Tenant.objects.values_list("audit_sequence", "audit_head").get(pk=tenant.pk)
     for latest in checkpoints_of(tenant)[-1:]:
-        if latest.sequence == sequence and _names(latest, head):
+        if latest.sequence == sequence and _has_head(latest, head):
             return latest
     statement = {"tenant": str(tenant.uid), "sequence": sequence, "head": head}
     jws = sign({**statement, "issued_at": timestamp(now)}, kind=CHECKPOINT)
@@ -68,26 +74,26 @@ def write_checkpoint(tenant: Tenant) -> Checkpoint:
         return Checkpoint.at(default_storage.save(path, ContentFile(jws.encode())))
 
 
-def _names(checkpoint: Checkpoint, head: str) -> bool:
+def _has_head(checkpoint: Checkpoint, head: str) -> bool:
     try:
         return bool(checkpoint.verified()["head"] == head)
     except VerificationError:
         return False
 
 
-# Checking the chain where it lies, against itself and against the stored checkpoints.
-
-SECONDS = 5.0
+# Checking the stored chain
 
 
 @dataclass
 class ChainCheck:
-    # The events that were found sound.
+    """The result of `check_chain`."""
+
+    # The range and number of the events that passed.
     first: int | None = None
     last: int | None = None
     count: int = 0
     checkpoints: int = 0
-    # False if time ran out: go on with `after=last`.
+    # False if time ran out. Continue with `after=last`.
     complete: bool = False
     # edited, removed, cut_off, rewritten or bad_signature.
     fault: str | None = None
@@ -102,7 +108,7 @@ class ChainCheck:
 class _Checker:
     def __init__(self, tenant: Tenant) -> None:
         self.tenant, self.result, self.keys = tenant, ChainCheck(), public_keys()
-        # Listed before the head is read, so that none can be ahead of it.
+        # List the checkpoints before reading the head, so that none is ahead of it.
         self.checkpoints: dict[int, list[Checkpoint]] = defaultdict(list)
         for checkpoint in checkpoints_of(tenant):
             self.checkpoints[checkpoint.sequence].append(checkpoint)
@@ -110,7 +116,7 @@ class _Checker:
         self.end, self.head = heads.get(pk=tenant.pk)
 
     @cached_property
-    def accounts(self) -> list[Document]:
+    def gap_events(self) -> list[Document]:
         return [e.document() for e in Event.objects.filter(action__in=(EXPIRED, RESTORED))]
 
     def compare(self, sequence: int, head: str | None) -> None:
@@ -120,20 +126,20 @@ class _Checker:
                 if signed["head"] == head:
                     self.result.checkpoints += 1
                     continue
-                restore = verify.find_restore_past_checkpoint(signed, self.accounts, self.keys)
+                restore = verify.find_restore_past_checkpoint(signed, self.gap_events, self.keys)
             except VerificationError as error:
                 detail = f"{checkpoint.path} cannot be compared. {error.detail}"
                 raise ChainError("bad_signature", sequence, detail) from None
             if not restore:
                 raise verify.rewritten_error(signed)
 
-    def take(self, before: Document | None, event: Document, after: int) -> None:
+    def check_event(self, before: Document | None, event: Document, after: int) -> None:
         sequence = event["sequence"]
         verify.check_hash(event)
         if before and sequence != before["sequence"] + 1:
             raise verify.missing_events_error(before["sequence"] + 1, sequence - 1)
         if not before and sequence > max(after, 1):
-            verify.check_start(event, self.accounts)
+            verify.check_start(event, self.gap_events)
         verify.check_link(before, event)
         self.compare(sequence, event["hash"])
         self.result.first, self.result.last = self.result.first or sequence, sequence
@@ -142,15 +148,15 @@ class _Checker:
     def run(self, after: int, deadline: float) -> None:
         before: Document | None = None
         events = Event.objects.filter(sequence__lte=self.end)
-        # From `after` itself, for the link to the event that follows it.
+        # Start at `after` itself, to check the link to the next event.
         for chunk in in_chunks(self.tenant, events, after - 1):
             for event in map(Event.document, chunk):
-                self.take(before, event, after)
+                self.check_event(before, event, after)
                 before = event
             if chunk[-1].sequence < self.end and time.monotonic() > deadline:
                 return
-        if (reached := self.result.last or max(after - 1, 0)) < self.end:
-            raise verify.missing_events_error(reached + 1, self.end, "cut_off")
+        if (last_checked := self.result.last or max(after - 1, 0)) < self.end:
+            raise verify.missing_events_error(last_checked + 1, self.end, "cut_off")
         if before and before["hash"] != self.head:
             raise ChainError("edited", self.end, f"Event {self.end} is not the chain's head.")
         for sequence in sorted(s for s in self.checkpoints if s > self.end):
@@ -158,8 +164,11 @@ class _Checker:
         self.result.complete = True
 
 
-def check_chain(tenant: Tenant, *, after: int = 0, seconds: float = SECONDS) -> ChainCheck:
-    """Check from event `after` to the head, to the first fault, or for about `seconds`."""
+def check_chain(tenant: Tenant, *, after: int = 0, seconds: float = CHECK_SECONDS) -> ChainCheck:
+    """Check the chain's hashes and checkpoints, starting at event `after`.
+
+    Stop at the head, at the first fault, or after about `seconds`.
+    """
     with tenant_scope(tenant):
         checker = _Checker(tenant)
         result = checker.result

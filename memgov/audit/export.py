@@ -1,4 +1,4 @@
-"""The trail as JSON Lines, ending with a signed statement of what came before."""
+"""Exports the audit trail as JSON Lines, ending with a signed statement of its contents."""
 
 import hashlib
 from collections.abc import Iterator, Mapping
@@ -19,12 +19,16 @@ from tenants.models import Tenant
 from tenants.scope import locked, tenant_scope
 
 CHUNK = 2000
-# Past this many, a filtered export's statement lists no runs: a fault shows, but not its place.
+# With more runs of consecutive events, the statement lists none. A fault is then detected but not
+# located.
 MAX_RUNS = 10_000
 
 
 def in_chunks(tenant: Tenant, events: QuerySet[Event], after: int = 0) -> Iterator[list[Event]]:
-    """Each in a transaction of its own, since a streamed answer outlives its view's."""
+    """Yield the events in chunks.
+
+    Each chunk has its own transaction, because a streamed response outlives the view's.
+    """
     while True:
         with tenant_scope(tenant):
             chunk = list(events.filter(sequence__gt=after).order_by("sequence")[:CHUNK])
@@ -35,13 +39,17 @@ def in_chunks(tenant: Tenant, events: QuerySet[Event], after: int = 0) -> Iterat
 
 
 def export_events(*, actor: Actor, filters: Mapping[str, Any] | None = None) -> Iterator[str]:
-    """`filters` are `EventFilter`'s. It is checked and recorded at once, and read as it is sent."""
+    """Return the lines of an export. `filters` are those of `EventFilter`.
+
+    The filters are validated and the export is audited at once. The events are read as they are
+    sent.
+    """
     with locked(actor.tenant) as tenant:
-        chosen = EventFilter(dict((filters or {}).items()), Event.objects.all())
-        if not chosen.is_valid():
-            name, messages = next(iter(chosen.errors.items()))
+        filterset = EventFilter(dict((filters or {}).items()), Event.objects.all())
+        if not filterset.is_valid():
+            name, messages = next(iter(filterset.errors.items()))
             raise InvalidError.of(name, str(messages[0]))
-        used = {name: str(value) for name, value in chosen.form.cleaned_data.items() if value}
+        used = {name: str(value) for name, value in filterset.form.cleaned_data.items() if value}
         if "subject" in used:
             used["subject"] = subject_digest(tenant, used["subject"])
         record(actor, "audit.exported", filters=sorted(used))
@@ -53,7 +61,7 @@ def export_events(*, actor: Actor, filters: Mapping[str, Any] | None = None) -> 
             "head": tenant.audit_head,
             "issued_at": timestamp(timezone.now()),
         }
-        return _lines(tenant, chosen.qs.filter(sequence__lte=tenant.audit_sequence), statement)
+        return _lines(tenant, filterset.qs.filter(sequence__lte=tenant.audit_sequence), statement)
 
 
 def _lines(tenant: Tenant, events: QuerySet[Event], statement: dict[str, Any]) -> Iterator[str]:
@@ -69,7 +77,7 @@ def _lines(tenant: Tenant, events: QuerySet[Event], statement: dict[str, Any]) -
                 runs.append([event.sequence, event.sequence])
         yield "".join(f"{canonical(event.document())}\n" for event in chunk)
     if not statement["filters"]:
-        # What should be there rather than what was, so that a gap in the database shows too.
+        # List the expected range, not the one found, so that a gap in the database is detected too.
         runs = [[first or 1, statement["sequence"]]]
     statement |= {"first": first, "last": last, "count": count, "digest": digest.hexdigest()}
     statement["runs"] = runs if len(runs) <= MAX_RUNS else None

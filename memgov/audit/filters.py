@@ -1,3 +1,5 @@
+"""Filters for audit events."""
+
 from django.db.models import QuerySet
 from django.utils.translation import gettext_lazy as _
 from django_filters import CharFilter, FilterSet, UUIDFilter
@@ -26,5 +28,5 @@ class EventFilter(FilterSet):
         return events.filter(action=action) | events.filter(action__startswith=family)
 
     def by_subject(self, events: Events, field: str, name: str) -> Events:
-        """By the keyed hash, so that it also finds a subject who has been erased."""
+        """Filter by the keyed hash, which also finds a subject who has been erased."""
         return events.filter(subject_digest=subject_digest(current_tenant(), name))

@@ -54,10 +54,10 @@ def schedule(first: int, last: int) -> None:
 
 
 def save_pending(tenant: Tenant) -> None:
-    """Write the files that the store still lacks.
+    """Write the journal files that the file store still lacks.
 
-    If the store is down, the change stands all the same, since a revocation must not wait. The
-    copy is tried again each hour, at each start and before a restore.
+    If the store is down, the change still takes effect, because a revocation must not wait. The
+    copy is retried each hour, at each start and before a restore.
     """
     with tenant_scope(tenant):
         for file in JournalFile.objects.filter(saved=False).select_for_update(skip_locked=True):

@@ -9,11 +9,9 @@ from tenants.fields import EncryptedTextField
 from tenants.ids import new_id
 from tenants.isolation import TableRule, TenantModel
 
-# What makes the trail append-only in the database itself.
-
 MIN_DAYS_KEPT = 180
 
-# Not django-pgtrigger's: any session can switch those off with a setting.
+# Not a django-pgtrigger trigger: any session can disable those with a setting.
 _CREATE = """
 CREATE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$ BEGIN
@@ -30,7 +28,7 @@ CREATE TRIGGER no_truncate BEFORE TRUNCATE ON {table} EXECUTE FUNCTION {name}()
 
 
 class AppendOnly(TableRule):
-    """Nobody updates or truncates. Only the table's owner deletes, and only what is old enough."""
+    """Forbids updates and truncation. Only the table's owner may delete, and only old rows."""
 
     def create_sql(self, model: Any, schema_editor: Any) -> Any:
         return _CREATE.format(name=self.name, table=model._meta.db_table, days=MIN_DAYS_KEPT)
@@ -40,7 +38,11 @@ class AppendOnly(TableRule):
 
 
 class Event(TenantModel):
-    """Ids, scores and reason codes. Never content, a subject's name, or what a person typed."""
+    """An audit event.
+
+    It holds ids, scores and reason codes, and never content, a subject's name or text that a person
+    typed.
+    """
 
     pk = models.CompositePrimaryKey("tenant", "sequence")
     sequence = models.PositiveBigIntegerField()
@@ -90,7 +92,10 @@ class JournalFile(TenantModel):
 
 
 class Note(TenantModel):
-    """What a person typed. Events only point here, so erasing it leaves the chain whole."""
+    """Text that a person typed.
+
+    Events only reference it, so erasing it does not break the chain.
+    """
 
     id = models.UUIDField(primary_key=True, default=new_id)
     text = EncryptedTextField()

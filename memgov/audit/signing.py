@@ -1,4 +1,4 @@
-"""The installation's Ed25519 key. Of each earlier one, only the public half stays."""
+"""Signs with the installation's Ed25519 key. Of each earlier key, only the public half is kept."""
 
 import hashlib
 import logging
@@ -34,7 +34,8 @@ from tenants.models import InstanceKey
 logger = logging.getLogger(__name__)
 
 SIGNING = "signing"
-# Followed by the start of the key's id. A public key is wrapped so that none can be planted.
+# The prefix of a retired key's purpose, followed by the start of its id. A public key is wrapped
+# too, so that an attacker cannot insert one.
 RETIRED = "public-"
 # Each rotation leaves its public key here, where a restore of the database does not remove it.
 FOLDER = "signing-keys"
@@ -59,14 +60,17 @@ def _public(key: InstanceKey) -> Ed25519PublicKey:
 
 
 def public_keys() -> dict[str, Any]:
-    """A JSON Web Key Set, the key that signs first."""
+    """Return the JSON Web Key Set, with the current signing key first."""
     keys = InstanceKey.objects.filter(Q(purpose=SIGNING) | Q(purpose__startswith=RETIRED))
     in_order = sorted(keys.order_by("-created_at"), key=lambda key: key.purpose != SIGNING)
     return {"keys": [_jwk(_public(key)) for key in in_order]}
 
 
 def sign(payload: dict[str, Any], *, kind: str) -> str:
-    """A compact JWS. `kind` goes into its `typ`, so that no statement passes for another kind."""
+    """Return a compact JWS.
+
+    `kind` goes into its `typ`, so that a statement cannot be used as one of another kind.
+    """
     private = _private(bytes(InstanceKey.objects.get(purpose=SIGNING).wrapped_key))
     header = {"kid": _jwk(private.public_key())["kid"], "typ": media_type(kind)}
     return jwt.encode(payload, private, ALGORITHM, header)
@@ -84,21 +88,24 @@ def replace_key() -> str:
     _retire(_public(key))
     key.wrapped_key, key.created_at = wrap(os.urandom(KEY_BYTES)), timezone.now()
     key.save()
-    kid, sealed = _jwk(_public(key))["kid"], _sealer().encrypt(_public(key).public_bytes_raw())
-    default_storage.save(f"{FOLDER}/{kid}", ContentFile(sealed))
+    kid, encrypted = (
+        _jwk(_public(key))["kid"],
+        _ledger_keyring().encrypt(_public(key).public_bytes_raw()),
+    )
+    default_storage.save(f"{FOLDER}/{kid}", ContentFile(encrypted))
     return kid
 
 
-def _sealer() -> Keyring:
+def _ledger_keyring() -> Keyring:
     return Keyring(instance_key(LEDGER))
 
 
-def _forgotten_keys() -> list[Ed25519PublicKey]:
+def _keys_missing_from_database() -> list[Ed25519PublicKey]:
     known, found = {key["kid"] for key in public_keys()["keys"]}, []
     for name in set(stored_names(FOLDER)) - known:
         with default_storage.open(f"{FOLDER}/{name}") as file:
             try:
-                public = Ed25519PublicKey.from_public_bytes(_sealer().decrypt(file.read()))
+                public = Ed25519PublicKey.from_public_bytes(_ledger_keyring().decrypt(file.read()))
             except (InvalidTag, IndexError, ValueError):
                 logger.warning("%s/%s is no key of this installation's.", FOLDER, name)
                 continue
@@ -108,12 +115,15 @@ def _forgotten_keys() -> list[Ed25519PublicKey]:
 
 
 def prepare_signing_key() -> None:
-    """A restore may have undone rotations. Their keys are published again, and the key that it
-    brought back, which was replaced for a reason, is replaced again."""
+    """Create the signing key if needed, and repeat the rotations that a restore undid.
+
+    Their public keys are published again. The restored key had been replaced for a reason, so it is
+    replaced again.
+    """
     create_instance_key(SIGNING)
     with transaction.atomic():
         InstanceKey.objects.select_for_update().get(purpose=SIGNING)
-        if forgotten := _forgotten_keys():
-            for public in forgotten:
+        if missing := _keys_missing_from_database():
+            for public in missing:
                 _retire(public)
             replace_key()

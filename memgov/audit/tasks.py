@@ -1,3 +1,5 @@
+"""Periodic tasks that write checkpoints and retry the access journal."""
+
 from celery.schedules import crontab
 
 from memgov.audit import journal
@@ -11,8 +13,8 @@ def write_checkpoints() -> None:
 
 
 def retry_journal() -> None:
-    waiting = [status for status in Tenant.Status.values if status != Tenant.Status.CLOSED]
-    for_each_tenant(journal.save_pending, waiting)
+    statuses = [status for status in Tenant.Status.values if status != Tenant.Status.CLOSED]
+    for_each_tenant(journal.save_pending, statuses)
 
 
 repeat(write_checkpoints, crontab(minute=7))

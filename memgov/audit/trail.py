@@ -1,4 +1,4 @@
-"""Appending to a tenant's chain, always in the transaction of the change that it records."""
+"""Appends events to a tenant's audit chain, in the transaction of the change that they record."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -31,6 +31,8 @@ WHERE id = %(tenant)s
 
 @dataclass(frozen=True, slots=True)
 class Entry:
+    """An event that is yet to be appended."""
+
     action: str
     memory: UUID | None = None
     subject_digest: str | None = None
@@ -39,6 +41,7 @@ class Entry:
 
 
 def record_all(actor: Actor, entries: Iterable[Entry]) -> None:
+    """Append these entries to the chain in one statement."""
     with locked(actor.tenant) as tenant:
         at, sequence, head = timestamp(timezone.now()), tenant.audit_sequence, tenant.audit_head
         new, documents = list(entries), []
@@ -67,8 +70,10 @@ def record(
     note: UUID | None = None,
     **data: Any,
 ) -> None:
+    """Append one event. Other keyword arguments become its data."""
     record_all(actor, [Entry(action, memory, subject_digest, note, data)])
 
 
 def save_note(text: str) -> UUID | None:
+    """Store a typed note outside the chain and return its id, or None for an empty one."""
     return Note.objects.create(text=text).pk if text else None

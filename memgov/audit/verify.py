@@ -14,9 +14,9 @@ import jwt
 from memgov.audit.chain import CHECKPOINT, EXPIRED, EXPORT, GENESIS, RESTORE, RESTORED, event_hash
 from memgov.core.errors import InvalidError
 
-# Checking a signature. It needs no database, and no key but the public one.
-
 ALGORITHM = "EdDSA"
+
+_FIELDS = {"sequence": int, "action": str, "data": dict, "previous": str, "hash": str}
 
 
 class VerificationError(InvalidError):
@@ -28,7 +28,7 @@ def media_type(kind: str) -> str:
 
 
 def read_keys(path: Path) -> Any:
-    """A saved copy of /.well-known/jwks.json."""
+    """Read a saved copy of /.well-known/jwks.json."""
     try:
         return json.loads(path.read_bytes())
     except (ValueError, RecursionError):
@@ -36,7 +36,7 @@ def read_keys(path: Path) -> Any:
 
 
 def verify_jws(token: str, jwks: Mapping[str, Any], *, kind: str) -> dict[str, Any]:
-    """The payload of a statement of this kind that one of the keys signed, or VerificationError."""
+    """Verify a signed statement of this kind and return its payload, or raise VerificationError."""
     try:
         keys = jwt.PyJWKSet.from_dict(dict(jwks))
     except (jwt.PyJWTError, AttributeError, TypeError, ValueError):
@@ -55,13 +55,16 @@ def verify_jws(token: str, jwks: Mapping[str, Any], *, kind: str) -> dict[str, A
     return payload
 
 
-# Following a chain event by event, for the offline verifier and the console's check alike.
+# Checks of single events, shared by the offline verifier and `check_chain`
 
 Document = Mapping[str, Any]
 
 
 class ChainError(VerificationError):
-    """`code` is edited, removed, reordered, cut_off or rewritten; `sequence` is the place."""
+    """A fault in the chain at event `sequence`.
+
+    `code` is edited, removed, reordered, cut_off or rewritten.
+    """
 
     def __init__(self, code: str, sequence: int, detail: str) -> None:
         super().__init__(detail, code=code)
@@ -91,19 +94,19 @@ def check_link(before: Document | None, event: Document) -> None:
         )
 
 
-def check_start(first: Document, accounts: Collection[Document]) -> None:
-    """A whole trail starts at 1, or where one of its own events says that expiry ended."""
-    ends = {e["data"]["through"]: e["data"]["head"] for e in accounts if e["action"] == EXPIRED}
+def check_start(first: Document, gap_events: Collection[Document]) -> None:
+    """Check that an unfiltered trail starts at event 1, or where a recorded expiry ended."""
+    ends = {e["data"]["through"]: e["data"]["head"] for e in gap_events if e["action"] == EXPIRED}
     gone = first["sequence"] - 1
     if gone and ends.get(gone) != first["previous"]:
         raise missing_events_error(max((end for end in ends if end < gone), default=0) + 1, gone)
 
 
 def find_restore_past_checkpoint(
-    checkpoint: Document, accounts: Collection[Document], jwks: Mapping[str, Any]
+    checkpoint: Document, gap_events: Collection[Document], jwks: Mapping[str, Any]
 ) -> Document | None:
-    """The event of a signed restore that took the chain back to before this checkpoint."""
-    for event in accounts:
+    """Return the event of a signed restore that reset the chain to before this checkpoint."""
+    for event in gap_events:
         if event["action"] == RESTORED:
             signed = verify_jws(event["data"]["jws"], jwks, kind=RESTORE)
             if (
@@ -125,37 +128,37 @@ def rewritten_error(checkpoint: Document) -> ChainError:
     )
 
 
-# Verifying an export with nothing but the public keys. The file is never held in memory.
-
-_FIELDS = {"sequence": int, "action": str, "data": dict, "previous": str, "hash": str}
+# Verifying an export. The file is streamed, never held in memory.
 
 
 @dataclass
-class _Seen:
+class _Progress:
     count: int = 0
     first: Document | None = None
     last: Document | None = None
     digest: Any = field(default_factory=hashlib.sha256)
     # The events of expiries and restores.
-    accounts: list[Document] = field(default_factory=list)
-    # What the chain's head was at the checkpoint's sequence.
-    head_then: str | None = None
+    gap_events: list[Document] = field(default_factory=list)
+    # The chain's head at the checkpoint's sequence.
+    head_at_checkpoint: str | None = None
 
 
-def _one_value_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """With a name given twice, a reader could see one value and the hash cover the other."""
+def _reject_duplicate_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Reject a repeated key, with which a reader could see one value and the hash cover another."""
     if len(found := dict(pairs)) < len(pairs):
         raise ValueError
     return found
 
 
-def _no_number(name: str) -> None:
+def _reject_constant(name: str) -> None:
     raise ValueError
 
 
 def _parsed(line: bytes) -> dict[str, Any]:
     try:
-        value = json.loads(line, object_pairs_hook=_one_value_each, parse_constant=_no_number)
+        value = json.loads(
+            line, object_pairs_hook=_reject_duplicate_keys, parse_constant=_reject_constant
+        )
     except (ValueError, RecursionError):
         return {}
     return value if isinstance(value, dict) else {}
@@ -188,7 +191,7 @@ def _closing_statement(path: Path, jwks: Mapping[str, Any]) -> tuple[int, dict[s
     return number, statement
 
 
-def _out_of_place(path: Path, found: int, expected: int) -> ChainError:
+def _ordering_error(path: Path, found: int, expected: int) -> ChainError:
     if found < expected:
         return ChainError("reordered", found, f"Event {found} is repeated or out of order.")
     for number, line in _lines(path):
@@ -199,20 +202,20 @@ def _out_of_place(path: Path, found: int, expected: int) -> ChainError:
     return missing_events_error(expected, expected)
 
 
-def _take(seen: _Seen, event: Document, wanted: int | None) -> None:
-    seen.count += 1
-    seen.first, seen.last = seen.first or event, event
-    seen.digest.update(event["hash"].encode())
+def _add_event(progress: _Progress, event: Document, checkpoint_at: int | None) -> None:
+    progress.count += 1
+    progress.first, progress.last = progress.first or event, event
+    progress.digest.update(event["hash"].encode())
     if event["action"] in (EXPIRED, RESTORED):
-        seen.accounts.append(event)
-    if event["sequence"] == wanted:
-        seen.head_then = event["hash"]
-    elif event["sequence"] - 1 == wanted:
-        seen.head_then = event["previous"]
+        progress.gap_events.append(event)
+    if event["sequence"] == checkpoint_at:
+        progress.head_at_checkpoint = event["hash"]
+    elif event["sequence"] - 1 == checkpoint_at:
+        progress.head_at_checkpoint = event["previous"]
 
 
-def _walk(path: Path, end: int, statement: Document, wanted: int | None) -> _Seen:
-    seen, runs = _Seen(), statement["runs"]
+def _walk(path: Path, end: int, statement: Document, checkpoint_at: int | None) -> _Progress:
+    progress, runs = _Progress(), statement["runs"]
     listed = chain.from_iterable(range(first, last + 1) for first, last in runs or ())
     for number, line in _lines(path):
         expected, event = next(listed, None), _parsed(line)
@@ -227,20 +230,20 @@ def _walk(path: Path, end: int, statement: Document, wanted: int | None) -> _See
             sequence = event["sequence"]
             if runs is not None and expected is None:
                 raise ChainError("edited", sequence, f"Event {sequence} was added after the end.")
-            after = seen.last["sequence"] + 1 if seen.last else 1
+            after = progress.last["sequence"] + 1 if progress.last else 1
             if sequence < after or (expected and sequence != expected):
-                raise _out_of_place(path, sequence, expected or after)
-            check_link(seen.last, event)
+                raise _ordering_error(path, sequence, expected or after)
+            check_link(progress.last, event)
         except VerificationError as error:
             raise VerificationError(f"Line {number}: {error.detail}", code=error.code) from None
-        _take(seen, event, wanted)
-    return seen
+        _add_event(progress, event, checkpoint_at)
+    return progress
 
 
-def _check_totals(seen: _Seen, statement: Document) -> None:
-    if seen.count != statement["count"]:
-        raise VerificationError(f"{statement['count']} events were signed, not {seen.count}.")
-    if seen.digest.hexdigest() != statement["digest"]:
+def _check_totals(progress: _Progress, statement: Document) -> None:
+    if progress.count != statement["count"]:
+        raise VerificationError(f"{statement['count']} events were signed, not {progress.count}.")
+    if progress.digest.hexdigest() != statement["digest"]:
         raise VerificationError(
             f"These are not the events that were signed: event {statement['last']} or one before "
             "it was edited and hashed again.",
@@ -248,20 +251,20 @@ def _check_totals(seen: _Seen, statement: Document) -> None:
         )
     if statement["filters"]:
         return
-    if not seen.first or not seen.last or seen.last["hash"] != statement["head"]:
+    if not progress.first or not progress.last or progress.last["hash"] != statement["head"]:
         raise VerificationError(f"Event {statement['sequence']} is not the chain's head.")
-    check_start(seen.first, seen.accounts)
+    check_start(progress.first, progress.gap_events)
 
 
-def _compare(checkpoint: Document, seen: _Seen, statement: Document, jwks: Document) -> str:
+def _compare(checkpoint: Document, progress: _Progress, statement: Document, jwks: Document) -> str:
     sequence = checkpoint["sequence"]
     if checkpoint["tenant"] != statement["tenant"]:
         raise VerificationError("The checkpoint is another tenant's.")
     if statement["filters"]:
         raise VerificationError("A checkpoint can be compared only with an unfiltered export.")
-    if seen.head_then == checkpoint["head"]:
+    if progress.head_at_checkpoint == checkpoint["head"]:
         return f"The checkpoint confirms that events up to {sequence} were not rewritten."
-    if restore := find_restore_past_checkpoint(checkpoint, seen.accounts, jwks):
+    if restore := find_restore_past_checkpoint(checkpoint, progress.gap_events, jwks):
         return (
             f"The checkpoint confirms nothing: the signed restore in event {restore['sequence']} "
             "abandoned the events that it covered. Use one from before the backup or after it."
@@ -274,7 +277,7 @@ def _compare(checkpoint: Document, seen: _Seen, statement: Document, jwks: Docum
 
 
 def read_checkpoint(path: Path, jwks: Mapping[str, Any]) -> dict[str, Any]:
-    """From the stored file, which is a bare JWS, or from the API's answer."""
+    """Read and verify a checkpoint: the stored file, which is a bare JWS, or the API's response."""
     saved = path.read_bytes()
     token = str(_parsed(saved).get("jws") or saved.decode(errors="replace").strip())
     try:
@@ -286,13 +289,16 @@ def read_checkpoint(path: Path, jwks: Mapping[str, Any]) -> dict[str, Any]:
 def verify_export(
     path: Path, jwks: Mapping[str, Any], checkpoint: Document | None = None
 ) -> list[str]:
-    """What was proved, in sentences, or VerificationError with the place of the first fault."""
+    """Verify an export, and return sentences that say what was proved.
+
+    Raise VerificationError with the location of the first fault.
+    """
     end, statement = _closing_statement(path, jwks)
-    seen = _walk(path, end, statement, checkpoint["sequence"] if checkpoint else None)
-    _check_totals(seen, statement)
-    span = f" ({statement['first']} to {statement['last']})" if seen.count else ""
+    progress = _walk(path, end, statement, checkpoint["sequence"] if checkpoint else None)
+    _check_totals(progress, statement)
+    span = f" ({statement['first']} to {statement['last']})" if progress.count else ""
     proved = [
-        f"Verified: {seen.count:,} events{span} of {statement['slug']}, "
+        f"Verified: {progress.count:,} events{span} of {statement['slug']}, "
         f"as signed at {statement['issued_at']}."
     ]
     if statement["filters"]:
@@ -302,9 +308,9 @@ def verify_export(
         )
     proved += [
         f"Event {event['sequence']} records a restore of the database."
-        for event in seen.accounts
+        for event in progress.gap_events
         if event["action"] == RESTORED
     ]
     if checkpoint:
-        proved.append(_compare(checkpoint, seen, statement, jwks))
+        proved.append(_compare(checkpoint, progress, statement, jwks))
     return proved

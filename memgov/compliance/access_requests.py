@@ -1,4 +1,4 @@
-"""What an access export withholds because it may tell of somebody else, and releasing it."""
+"""Finds what an access export withholds because it may concern somebody else, and releases it."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -40,7 +40,7 @@ class Item:
     kind: str
     cause: Cause
     content: str
-    # The memory's. A note has none.
+    # The memory's version. None for a note.
     version: int | None
     release: ExportRelease | None
 
@@ -53,7 +53,7 @@ class Item:
 
 @dataclass(frozen=True)
 class AccessRequest:
-    """All that a subject's access export is made from."""
+    """The data from which a subject's access export is built."""
 
     subjects: Sequence[Subject]
     in_scope: ErasureScope
@@ -74,7 +74,7 @@ def _other_names(identity: Identity) -> list[str]:
     return [name for name in names.difference(identity.names) if not name.isdigit()]
 
 
-def _naming(texts: dict[UUID, Any], names: Sequence[str]) -> list[UUID]:
+def _texts_with_names(texts: dict[UUID, Any], names: Sequence[str]) -> list[UUID]:
     finder = NameFinder(names_within(list(texts.values()), names))
     return [pk for pk, text in texts.items() if finder.occurs_in(text)]
 
@@ -93,7 +93,7 @@ def _memories_about_others(in_scope: ErasureScope, names: Sequence[str]) -> Iter
             texts[pk] += fields
         for version in Version.objects.filter(memory__in=among(ids)):
             texts[version.memory_id] += version.fields.values()
-        yield from _naming(texts, names)
+        yield from _texts_with_names(texts, names)
 
 
 def _memories_with_names(identity: Identity) -> Iterator[UUID]:
@@ -130,8 +130,10 @@ def _notes_to_review(
         if note and (memory in memories or (digest and digest not in identity.digests))
     ]
     return {
-        **dict.fromkeys(set(_naming(texts, identity.names)) - theirs.keys(), Cause.NAME_IN_TEXT),
-        **dict.fromkeys([*shared, *_naming(theirs, others)], Cause.OTHER_PERSON),
+        **dict.fromkeys(
+            set(_texts_with_names(texts, identity.names)) - theirs.keys(), Cause.NAME_IN_TEXT
+        ),
+        **dict.fromkeys([*shared, *_texts_with_names(theirs, others)], Cause.OTHER_PERSON),
     }
 
 
@@ -170,7 +172,7 @@ def withheld_items(*, actor: Actor, name: str) -> Sequence[Item]:
 def release_item(
     *, actor: Actor, name: str, item_id: UUID, content: str = "", version: int | None = None
 ) -> None:
-    """Let a withheld memory or note into the person's export: whole, or as `content` instead.
+    """Allow a withheld memory or note in the person's export, whole or replaced by `content`.
 
     The original is not changed. `version` is the memory's version that the officer read.
     """

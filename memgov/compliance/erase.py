@@ -42,9 +42,11 @@ from tenants.actors import Actor
 from tenants.models import Tenant
 from tenants.scope import locked, locked_tenant
 
-# Masking an erased person's names in what people typed about somebody else.
+# The fields of a request that hold free text.
+FREE_TEXT_FIELDS = ("reference", "extension_reason", "refusal_reason")
 
-TYPED = ("reference", "extension_reason", "refusal_reason")
+ERASURE_JOB, SCAN_JOB = "erasure", "alias_scan"
+CHUNK = 4000
 
 
 def _held_notes() -> QuerySet[Note]:
@@ -56,7 +58,7 @@ def _held_notes() -> QuerySet[Note]:
 
 
 def count_held_notes(erasure: Erasure) -> int:
-    """Count the notes that have one of the names, and that a hold keeps as they are."""
+    """Count the notes that contain one of the names and that a hold keeps unchanged."""
     if not erasure.names:
         return 0
     texts = _held_notes().values_list("text", flat=True)
@@ -64,7 +66,7 @@ def count_held_notes(erasure: Erasure) -> int:
 
 
 def mask_row(row: Model, fields: tuple[str, ...], finder: NameFinder) -> bool:
-    """Mask the names in these fields and save them. Say whether there were any."""
+    """Mask the names in these fields, save them, and return whether any was found."""
     named = [field for field in fields if finder.occurs_in(getattr(row, field))]
     for field in named:
         setattr(row, field, finder.masked(getattr(row, field)))
@@ -79,27 +81,22 @@ def mask_other_notes(erasure: Erasure) -> int:
     """
     finder = NameFinder(erasure.names)
     requests = Erasure.objects.exclude(subject_digest__in=erasure.digests)
-    typed = Q(*((f"{field}__isnull", False) for field in TYPED), _connector=Q.OR)
-    places = (
+    has_text = Q(*((f"{field}__isnull", False) for field in FREE_TEXT_FIELDS), _connector=Q.OR)
+    targets = (
         (Note.objects.exclude(pk__in=_held_notes()), ("text",)),
         (Hold.objects.all(), ("reason",)),
         (ExportRelease.objects.all(), ("text",)),
-        (requests.filter(typed), TYPED),
+        (requests.filter(has_text), FREE_TEXT_FIELDS),
     )
-    return sum(mask_row(row, fields, finder) for rows, fields in places for row in rows.iterator())
-
-
-# Carrying an erasure out: hide at once, then remove in steps that each stand after a crash.
-
-ERASURE_JOB, SCAN_JOB = "erasure", "alias_scan"
-CHUNK = 4000
+    return sum(mask_row(row, fields, finder) for rows, fields in targets for row in rows.iterator())
 
 
 class SecondReadError(Exception):
-    """A store still had something after its removal. The step is undone and tried again."""
+    """A store still had data after its removal. The step is rolled back and retried."""
 
 
 def record_for(actor: Actor, action: str, erasure: Erasure, **data: Any) -> None:
+    """Record an audit event about this erasure."""
     digest = erasure.subject_digest or None
     data = {"erasure": str(erasure.pk), **data}
     record_and_publish(actor, [Entry(action, subject_digest=digest, data=data)])
@@ -111,7 +108,10 @@ def _write_ledger(erasure: Erasure, at: datetime, **hashes: list[str]) -> None:
 
 
 def retire_subjects(digests: Sequence[str], at: datetime) -> list[int]:
-    """Free the names for a subject who returns. Gives the rows that bore them until `at`."""
+    """Mark the subjects created up to `at` as erased, and return their ids.
+
+    That frees their names for a subject who returns.
+    """
     subjects = Subject.objects.filter(digest__in=digests, created_at__lte=at)
     subjects.filter(erased_at=None).update(erased_at=at)
     return list(subjects.values_list("pk", flat=True))
@@ -120,7 +120,7 @@ def retire_subjects(digests: Sequence[str], at: datetime) -> list[int]:
 def hide_targets(
     erasure: Erasure, digests: Sequence[str], ids: Sequence[UUID], at: datetime
 ) -> None:
-    """Take out of every read what belongs to these names and to these memories."""
+    """Hide everything that belongs to these subjects and these memories from all reads."""
     subjects = retire_subjects(digests, at)
     erasure_scope.hide_memories(erasure, subjects, ids)
     retired = Subject.objects.filter(pk__in=subjects)
@@ -135,6 +135,7 @@ def hide_targets(
 def hide_erasure(
     erasure: Erasure, *, digests: Sequence[str] = (), ids: Sequence[UUID] = ()
 ) -> None:
+    """Hide the erasure's targets, and write them to the ledger."""
     now = timezone.now()
     erasure.hidden_at = erasure.hidden_at or now
     hide_targets(erasure, digests, ids, now)
@@ -153,10 +154,10 @@ def start_erasure_job(erasure: Erasure, stage: Stage = Stage.ERASING) -> None:
     erasure.save()
 
 
-def _count(erasure: Erasure, store: str, removed: int, left: QuerySet[Any]) -> None:
-    if left.exists():
+def _verify_and_count(erasure: Erasure, store: str, removed: int, remaining: QuerySet[Any]) -> None:
+    if remaining.exists():
         raise SecondReadError(store)
-    # A concealment is the erasure's own mark, not something that was held of anyone.
+    # A concealment is the erasure's own marker and not personal data, so it is not counted.
     if removed and store != "concealments":
         erasure.removed[store] = erasure.removed.get(store, 0) + removed
         _mark_unscrubbed(erasure)
@@ -176,7 +177,7 @@ def _remove_memories(actor: Actor, erasure: Erasure, ids: Sequence[UUID]) -> Non
         external_ids=[ledger.external_id_digest(row[3]) for row in rows if row[3]],
     )
     for store in stores():
-        _count(erasure, store.name, store.remove_memories(ids), store.of_memories(ids))
+        _verify_and_count(erasure, store.name, store.remove_memories(ids), store.of_memories(ids))
     erasure.removed_at = timezone.now()
     record_and_publish(
         actor,
@@ -191,7 +192,7 @@ def _remove_linked_versions(erasure: Erasure) -> None:
     links = hidden_links(erasure, held=False)
     if links:
         versions = linked_versions(links)
-        _count(erasure, "versions", delete_rows(versions), versions)
+        _verify_and_count(erasure, "versions", delete_rows(versions), versions)
         delete_rows(links)
 
 
@@ -210,7 +211,7 @@ def _remove_person(erasure: Erasure) -> None:
     for store in subject_stores():
         if not (memories_remain and store.kept_with_memories):
             removed = store.remove(store.of_person(person))
-            _count(erasure, store.name, removed, store.of_person(person))
+            _verify_and_count(erasure, store.name, removed, store.of_person(person))
     erasure.removed_at = timezone.now()
 
 
@@ -219,7 +220,7 @@ def open_matches(erasure: Erasure) -> QuerySet[TextMatch]:
 
 
 def _is_held(retained: Mapping[str, int]) -> bool:
-    """Say whether a hold keeps the person's own data, and with it their name in any note."""
+    """Return whether a hold keeps the person's own data, and with it their name in any note."""
     return bool(retained.get("legal_hold") or retained.get("subject_record"))
 
 
@@ -236,17 +237,18 @@ def _retained(erasure: Erasure) -> dict[str, int]:
     return {cause: count for cause, count in counts.items() if count}
 
 
-def _forget_names(erasure: Erasure) -> None:
-    """Also in what people typed into this request and into earlier ones about the same person."""
+def _remove_names(erasure: Erasure) -> None:
+    """Drop the request's names, and mask them in the free text of the person's requests."""
     finder = NameFinder(erasure.names)
     earlier = Erasure.objects.filter(subject_digest__in=erasure.digests).exclude(pk=erasure.pk)
     for request in (erasure, *earlier):
-        mask_row(request, TYPED, finder)
+        mask_row(request, FREE_TEXT_FIELDS, finder)
     erasure.names = []
     _mark_unscrubbed(erasure)
 
 
-def _settle(actor: Actor, erasure: Erasure) -> None:
+def _finish(actor: Actor, erasure: Erasure) -> None:
+    """Close the erasure or leave it waiting, then issue a receipt and request a scrub."""
     erasure.retained = _retained(erasure)
     if erasure.names and not _is_held(erasure.retained) and (masked := mask_other_notes(erasure)):
         erasure.removed["names_in_notes"] = erasure.removed.get("names_in_notes", 0) + masked
@@ -259,7 +261,7 @@ def _settle(actor: Actor, erasure: Erasure) -> None:
         anything = erasure.found or erasure.removed
         erasure.outcome = Outcome.ERASED if anything else Outcome.NOTHING_FOUND
         if erasure.names:
-            _forget_names(erasure)
+            _remove_names(erasure)
         record_for(actor, "erasure.closed", erasure, outcome=erasure.outcome, found=erasure.found)
     if undecided := erasure.retained.get("undecided_match"):
         notify("text_matches", erasure.pk, erasure=str(erasure.pk), count=undecided)
@@ -269,7 +271,10 @@ def _settle(actor: Actor, erasure: Erasure) -> None:
 
 
 def advance(erasure: Erasure) -> bool:
-    """One step, under the lock, so that a hold placed meanwhile counts. True after the last."""
+    """Run one step of the erasure, and return whether it was the last.
+
+    The caller holds the tenant's lock, so a hold placed meanwhile is respected.
+    """
     actor = Actor(locked_tenant(), erasure.started_by, erasure.started_by)
     if ids := erasure_scope.removable_memory_ids(erasure, CHUNK):
         _remove_memories(actor, erasure, ids)
@@ -281,7 +286,7 @@ def advance(erasure: Erasure) -> bool:
     if erasure.names and not erasure.scanned_at:
         start_erasure_job(erasure, Stage.SCANNING)
     else:
-        _settle(Actor.system(actor.tenant, "erasure"), erasure)
+        _finish(Actor.system(actor.tenant, "erasure"), erasure)
     return True
 
 
@@ -292,7 +297,7 @@ def erasure_step(job: Job) -> bool:
 
 
 def resume_waiting(tenant: Tenant) -> None:
-    """Go on with each erasure that has less, or something else, to wait for than it had."""
+    """Resume each waiting erasure whose holds or undecided matches have changed."""
     with locked(tenant):
         for erasure in Erasure.objects.filter(closed_at=None, stage=Stage.WAITING):
             retained, flags = _retained(erasure), _subjects(erasure).values_list("held", flat=True)

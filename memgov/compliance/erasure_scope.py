@@ -17,10 +17,8 @@ from memgov.memories.models import Derivation, Memory, State, Subject, Version
 from memgov.memories.quota import adjust_counts
 from memgov.memories.visibility import not_hidden
 
-# Which memories an erasure reaches, and hiding them.
-
 # The subjects' own memories are nearly all of it, so they stay out of the recursion.
-_REACHED = """
+_SCOPE = """
 RECURSIVE own AS (
     SELECT id, state FROM memories_memory WHERE subject_id = ANY(%(subjects)s::bigint[])
 ), linked (id) AS (
@@ -39,14 +37,14 @@ RECURSIVE own AS (
 )
 """
 
-_SURVEY = f"""
-WITH {_REACHED}
+_LIST_SCOPE = f"""
+WITH {_SCOPE}
 SELECT m.id, m.state, reached.own, m.held OR coalesce(s.held, false)
 FROM reached JOIN memories_memory m USING (id) LEFT JOIN memories_subject s ON s.id = m.subject_id
 """
 
-_CONCEAL = f"""
-WITH {_REACHED}, sorted AS (
+_HIDE = f"""
+WITH {_SCOPE}, sorted AS (
     SELECT id, state, c.erasure FROM reached LEFT JOIN memories_concealment c ON c.memory_id = id
 ), concealed AS (
     INSERT INTO memories_concealment (tenant_id, memory_id, erasure)
@@ -60,7 +58,7 @@ SELECT state, erasure IS NULL, count(*) FROM sorted
 WHERE erasure IS DISTINCT FROM %(erasure)s GROUP BY 1, 2
 """
 
-_CLAIMED = """
+_HIDDEN_BY_ERASURE = """
 SELECT memory_id FROM memories_concealment WHERE erasure = %(erasure)s
 UNION ALL SELECT memory_id FROM compliance_overlap WHERE erasure_id = %(erasure)s
 """
@@ -73,7 +71,7 @@ _ANY_HOLD = (
     "EXISTS (SELECT FROM compliance_hold WHERE tenant_id = %(tenant)s AND released_at IS NULL)"
 )
 
-_SUBJECTS_BEHIND = """
+_SUBJECTS_OF_MEMORIES = """
 WITH RECURSIVE ancestor (memory_id, id) AS (
     SELECT id, id FROM unnest(%(ids)s::uuid[]) id
     UNION SELECT ancestor.memory_id, link.source_id
@@ -89,55 +87,57 @@ SELECT DISTINCT ancestor.memory_id, subject_id FROM ancestor, LATERAL (
 
 
 def subjects_of_memories(ids: Sequence[UUID]) -> list[tuple[UUID, int]]:
-    """Pair each memory with every subject that it tells of. This is `survey` in reverse."""
-    return fetch(_SUBJECTS_BEHIND, {"ids": list(ids)})
+    """Pair each memory with every subject that it concerns: `memories_in_scope` in reverse."""
+    return fetch(_SUBJECTS_OF_MEMORIES, {"ids": list(ids)})
 
 
 def memories_in_scope(
     subjects: Sequence[int], ids: Sequence[UUID]
 ) -> list[tuple[UUID, str, bool, bool]]:
-    """Each memory reached: its id, its state, whether it is a subject's own, and whether held."""
-    return fetch(_SURVEY, {"subjects": list(subjects), "ids": list(ids)})
+    """Return (id, state, is the subject's own, is held) for each memory in scope."""
+    return fetch(_LIST_SCOPE, {"subjects": list(subjects), "ids": list(ids)})
 
 
 def hide_memories(erasure: Erasure, subjects: Sequence[int], ids: Sequence[UUID]) -> None:
-    """Take them, and all that derives from them, out of every read and out of the counts."""
-    lost: Counter[str] = Counter()
-    given = {"subjects": list(subjects), "ids": list(ids), "erasure": erasure.pk}
-    for state, was_visible, count in fetch(_CONCEAL, given):
+    """Hide the memories in scope from all reads, and subtract them from the tenant's counts."""
+    changes: Counter[str] = Counter()
+    params = {"subjects": list(subjects), "ids": list(ids), "erasure": erasure.pk}
+    for state, was_visible, count in fetch(_HIDE, params):
         erasure.found += count
-        lost[state] -= count if was_visible else 0
-    adjust_counts(lost)
+        changes[state] -= count if was_visible else 0
+    adjust_counts(changes)
 
 
 def held_memory_ids(erasure: Erasure) -> list[UUID]:
-    """What it has hidden and may not remove."""
-    query = f"SELECT * FROM ({_CLAIMED}) claimed WHERE {_ANY_HOLD} AND memory_id IN ({_HELD})"
+    """Return the memories that the erasure has hidden and that a hold keeps."""
+    query = (
+        f"SELECT * FROM ({_HIDDEN_BY_ERASURE}) claimed WHERE {_ANY_HOLD} AND memory_id IN ({_HELD})"
+    )
     return [memory_id for (memory_id,) in fetch(query, {"erasure": erasure.pk})]
 
 
 def removable_memory_ids(erasure: Erasure, limit: int) -> list[UUID]:
+    """Return up to `limit` memories that the erasure has hidden and that no hold keeps."""
     query = f"""
-    SELECT * FROM ({_CLAIMED}) claimed WHERE NOT {_ANY_HOLD} OR NOT EXISTS (
+    SELECT * FROM ({_HIDDEN_BY_ERASURE}) claimed WHERE NOT {_ANY_HOLD} OR NOT EXISTS (
         SELECT FROM memories_memory m LEFT JOIN memories_subject s ON s.id = m.subject_id
         WHERE m.id = claimed.memory_id AND (m.held OR s.held)
     ) LIMIT {limit}"""
     return [memory_id for (memory_id,) in fetch(query, {"erasure": erasure.pk})]
 
 
-# What belongs to a person. Holds, restrictions, erasures, previews and exports all ask here.
-
-
 class MemoryInScope(NamedTuple):
     id: UUID
     state: str
-    # It is written under one of the person's names.
+    # True if it is written under one of the person's names.
     own: bool
     held: bool
 
 
 @dataclass(frozen=True)
 class ErasureScope:
+    """All that belongs to a person. Holds, restrictions, erasures, previews and exports use it."""
+
     digests: Sequence[str]
     # The person's `Subject` rows, also those that await erasure.
     subjects: Sequence[int]
@@ -153,13 +153,13 @@ class ErasureScope:
         return [memory.id for memory in self.found if not memory.own]
 
     def memories(self) -> QuerySet[Memory]:
-        """Query the reached memories. It includes those that await erasure."""
+        """Query the memories in scope, including those that await erasure."""
         # A list: with a subquery beside OR, PostgreSQL would scan every memory.
         return Memory.objects.filter(Q(subject__in=self.subjects) | Q(pk__in=self.linked))
 
     @cached_property
     def former_links(self) -> list[FormerLink]:
-        """The links to the person that edits removed from memories that are not reached."""
+        """The links to the person that edits removed from memories outside the scope."""
         theirs = Q(subject__in=self.subjects) | Q(source__in=among(self.ids))
         return list(FormerLink.objects.filter(theirs).exclude(memory__in=among(self.ids)))
 
@@ -211,7 +211,7 @@ def erasure_scope_of(digests: Sequence[str], memories: Sequence[UUID] = ()) -> E
     )
 
 
-# Erasing the earlier versions of a memory that an edit has since unlinked from a person.
+# Earlier versions of a memory that an edit has since unlinked from a person
 
 
 def readable_versions() -> QuerySet[Version]:
@@ -247,16 +247,16 @@ def hide_linked_versions(erasure: Erasure, in_scope: ErasureScope) -> None:
     A memory whose current text may be from that time is offered to an officer as a match.
     """
     links = [link for link in in_scope.former_links if link.erasure is None]
-    doubtful = {link.memory_id for link in links if _still_has_linked_text(link)}
-    offered = TextMatch.objects.filter(erasure=erasure).values("memory")
-    memories = not_hidden().filter(pk__in=doubtful | in_scope.derived_before_edit)
+    to_review = {link.memory_id for link in links if _still_has_linked_text(link)}
+    matched = TextMatch.objects.filter(erasure=erasure).values("memory")
+    memories = not_hidden().filter(pk__in=to_review | in_scope.derived_before_edit)
     TextMatch.objects.bulk_create(
         TextMatch(
             erasure=erasure,
             memory_id=pk,
             place=Place.BACKUP if state == State.DELETED else Place.MEMORY,
         )
-        for pk, state in memories.exclude(pk__in=offered).values_list("pk", "state")
+        for pk, state in memories.exclude(pk__in=matched).values_list("pk", "state")
     )
     claimed = FormerLink.objects.filter(pk__in=[link.pk for link in links])
     claimed.update(erasure=erasure.pk, subject=None)

@@ -1,4 +1,4 @@
-"""Exports as JSON Lines that import again. They stream, and leave no file behind."""
+"""Streams exports as JSON Lines that can be imported again. No file is written."""
 
 import json
 from collections import defaultdict
@@ -15,7 +15,7 @@ from memgov.audit.trail import record
 from memgov.compliance.access_requests import AccessRequest, Item, access_request
 from memgov.compliance.erasure_scope import notes_about, readable_versions
 from memgov.compliance.holds import get_hold, held_memories
-from memgov.compliance.identity import aliases_of, is_bound, require_unbound
+from memgov.compliance.identity import aliases_of, require_unbound
 from memgov.compliance.models import Alias
 from memgov.compliance.subjects import get_subject
 from memgov.core.errors import ConflictError
@@ -35,13 +35,20 @@ MEDIA_TYPE = "application/x-ndjson"
 def export_documents(
     actor: Actor, memories: Sequence[Memory], *, evidence: bool = False
 ) -> list[Document]:
-    """Describe memories with their earlier versions. `evidence` adds those that await erasure."""
+    """Serialize memories with their earlier versions.
+
+    `evidence` includes the versions that await erasure.
+    """
     earlier = defaultdict(list)
     versions = Version.objects.all() if evidence else readable_versions()
     versions = versions.filter(memory__in=among([memory.pk for memory in memories]))
     for version in versions.order_by("number"):
-        said = {"version": version.number, "created_at": iso(version.created_at), **version.fields}
-        earlier[str(version.memory_id)].append(said)
+        fields = {
+            "version": version.number,
+            "created_at": iso(version.created_at),
+            **version.fields,
+        }
+        earlier[str(version.memory_id)].append(fields)
     documents = serialize_for(actor, memories)
     for document in documents:
         if document["id"] in earlier:
@@ -55,18 +62,18 @@ def _lines(documents: Iterable[Document]) -> str:
     )
 
 
-def _facts(subject: Subject) -> Document:
-    facts = {"created_at": iso(subject.created_at), "restricted": subject.restricted}
-    return {"name": subject.name, **facts}
+def _subject_fields(subject: Subject) -> Document:
+    details = {"created_at": iso(subject.created_at), "restricted": subject.restricted}
+    return {"name": subject.name, **details}
 
 
-def _governed(subjects: QuerySet[Subject]) -> dict[int, Document]:
-    """What an import needs of those that have aliases, a restriction or consents."""
+def _subject_records(subjects: QuerySet[Subject]) -> dict[int, Document]:
+    """Return the import records of the subjects that have aliases, a restriction or consents."""
     marked = Q(restricted=True) | Q(pk__in=Alias.objects.values("subject"))
     marked |= Q(pk__in=all_consents().values("content_object"))
     return {
         subject.pk: {
-            **_facts(subject),
+            **_subject_fields(subject),
             "aliases": aliases_of(subject),
             "consents": consents_of(subject),
         }
@@ -77,12 +84,15 @@ def _governed(subjects: QuerySet[Subject]) -> dict[int, Document]:
 def _attach_subjects(
     documents: Sequence[Document], memories: Sequence[Memory], subjects: QuerySet[Subject]
 ) -> None:
-    """To the first memory of each in the chunk, so that a restriction arrives no later than it."""
+    """Attach each subject's record to their first memory in the chunk.
+
+    An import then applies a restriction no later than that memory.
+    """
     owners = {str(memory.pk): memory.subject_id for memory in memories}
-    records = _governed(subjects.filter(pk__in=set(owners.values())))
+    records = _subject_records(subjects.filter(pk__in=set(owners.values())))
     for document in documents:
-        if governed := records.pop(owners[document["id"]] or 0, None):
-            document["subject_record"] = governed
+        if subject_data := records.pop(owners[document["id"]] or 0, None):
+            document["subject_record"] = subject_data
 
 
 def _chunks(
@@ -119,11 +129,15 @@ def _subjects_without_memories(actor: Actor) -> Iterator[str]:
     after = 0
     while True:
         with tenant_scope(actor.tenant):
-            bare = Subject.objects.exclude(Exists(not_hidden().filter(subject=OuterRef("pk"))))
-            ids = list(
-                bare.filter(pk__gt=after).order_by("pk").values_list("pk", flat=True)[:CHUNK]
+            without_memories = Subject.objects.exclude(
+                Exists(not_hidden().filter(subject=OuterRef("pk")))
             )
-            records = _governed(Subject.objects.filter(pk__in=ids))
+            ids = list(
+                without_memories.filter(pk__gt=after)
+                .order_by("pk")
+                .values_list("pk", flat=True)[:CHUNK]
+            )
+            records = _subject_records(Subject.objects.filter(pk__in=ids))
         if records:
             yield _lines({"subject_record": each} for each in records.values())
         if len(ids) < CHUNK:
@@ -135,32 +149,32 @@ def _export(actor: Actor, memories: QuerySet[Memory], action: str, **data: Any) 
     require_unredacted(actor)
     with tenant_scope(actor.tenant):
         record(actor, action, count=memories.count(), **data)
-        subjects = Subject.objects.none() if is_bound(actor) else Subject.objects.all()
+        subjects = Subject.objects.none() if actor.is_bound else Subject.objects.all()
     return _chunks(actor, memories, {}, subjects)
 
 
 def export_memories(*, actor: Actor, memories: QuerySet[Memory]) -> Iterator[str]:
-    """Audited at once. The iterator needs no open transaction."""
+    """Audit the export, and return its lines. The iterator needs no open transaction."""
     return _export(actor, memories, "memories.exported")
 
 
 def export_tenant(*, actor: Actor) -> Iterator[str]:
-    """Every memory in every state, backups and restricted subjects' included."""
+    """Export every memory in every state, including backups and restricted subjects' memories."""
     with tenant_scope(actor.tenant):
-        if is_bound(actor):
+        if actor.is_bound:
             return _export(actor, accessible_to(actor), "tenant.exported")
         memories = _export(actor, not_hidden(), "tenant.exported")
         return chain(memories, _subjects_without_memories(actor))
 
 
 def subject_record(subject: Subject) -> Document:
-    """What is held of the subject apart from memories."""
+    """Return the data stored about the subject, apart from memories."""
     held = {store.name: store.export(subject) for store in subject_stores() if store.export}
-    return _facts(subject) | held
+    return _subject_fields(subject) | held
 
 
 def _edited_line(item: Item, text: str, request: AccessRequest) -> Document:
-    """Give only the officer's text, since any other field may tell of the other person."""
+    """Export only the officer's text, because any other field may concern the other person."""
     memory = Memory.objects.select_related("subject").get(pk=item.id)
     own = memory.subject if memory.subject in request.subjects else request.subjects[0]
     line = {"id": str(memory.pk), "content": text, "subject": own and own.name}
@@ -169,12 +183,12 @@ def _edited_line(item: Item, text: str, request: AccessRequest) -> Document:
 
 def _access_record(request: AccessRequest) -> Document:
     """Describe the person apart from memories, and list what is withheld."""
-    kept_out = {item.id: item for item in request.to_review if item.status != "released"}
-    hidden = set(map(str, kept_out))
+    excluded = {item.id: item for item in request.to_review if item.status != "released"}
+    hidden = set(map(str, excluded))
     first, *others = records = [subject_record(subject) for subject in request.subjects]
     for each in records:
         each["facts"] = [fact for fact in each["facts"] if fact["memory"] not in hidden]
-    notes = {note.pk: note.text for note in request.in_scope.notes() if note.pk not in kept_out}
+    notes = {note.pk: note.text for note in request.in_scope.notes() if note.pk not in excluded}
     for item in request.to_review:
         if item.kind == "note" and item.release:
             notes[item.id] = item.release.text or item.content
@@ -184,7 +198,7 @@ def _access_record(request: AccessRequest) -> Document:
         **{
             status: [
                 {"id": item.id, "kind": item.kind, "cause": item.cause}
-                for item in kept_out.values()
+                for item in excluded.values()
                 if item.status == status
             ]
             for status in ("withheld", "edited")
@@ -216,13 +230,13 @@ def _access_export(actor: Actor, name: str) -> Iterator[str]:
 
 
 def export_subject(*, actor: Actor, name: str) -> Iterator[str]:
-    """Export what belongs to a person, except what `access` withholds.
+    """Export what belongs to a person, except what `access_requests` withholds.
 
     A bound key gets only the memories that it owns.
     """
     require_unredacted(actor)
     with tenant_scope(actor.tenant):
-        if not is_bound(actor):
+        if not actor.is_bound:
             return _access_export(actor, name)
         subject = get_subject(actor, name)
         memories = accessible_to(actor).filter(owned_by(actor), subject=subject)
@@ -240,7 +254,7 @@ def export_hold(*, actor: Actor, hold_id: UUID) -> Iterator[str]:
         memories = held_memories(hold)
         ids = list(memories.values_list("pk", flat=True))
         subjects = Subject.objects.filter(digest__in=hold.digests).order_by("pk")
-        facts = {
+        details = {
             "id": hold.pk,
             "reason": hold.reason,
             "placed_at": iso(hold.placed_at),
@@ -249,4 +263,4 @@ def export_hold(*, actor: Actor, hold_id: UUID) -> Iterator[str]:
         }
         digest = hold.digests[0] if hold.digests else None
         record(actor, "hold.exported", subject_digest=digest, hold=str(hold.pk), count=len(ids))
-        return _chunks(actor, memories, {"hold": facts}, subjects.none(), evidence=True)
+        return _chunks(actor, memories, {"hold": details}, subjects.none(), evidence=True)

@@ -1,3 +1,5 @@
+"""Filters for erasure requests and holds."""
+
 from typing import Any
 
 from django.db.models import Q, QuerySet

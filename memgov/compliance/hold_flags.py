@@ -1,7 +1,7 @@
-"""Keeping the flags of holds and restrictions in step with what belongs to each person.
+"""Keeps the `held` and `restricted` flags up to date with what belongs to each person.
 
-Guards and reads check only the flags `held` and `restricted`. Whatever gives a person another name
-or another linked memory calls a function here, under the tenant's lock.
+Guards and reads check only these flags. Code that gives a person another name or another linked
+memory must call a function here, under the tenant's lock.
 """
 
 from collections.abc import Collection, Sequence
@@ -32,7 +32,7 @@ def _restricted_subjects() -> QuerySet[Subject]:
 
 
 def _linked_to(digests: Sequence[str]) -> set[UUID]:
-    """Find the memories that need a flag of their own, as their subject's does not apply."""
+    """Find the memories that need their own flag, because their subject's flag does not apply."""
     in_scope = erasure_scope_of(digests)
     return {*in_scope.linked, *in_scope.formerly_linked}
 
@@ -55,9 +55,9 @@ def refresh_restrictions() -> None:
 
 
 def restrict_names(identity: Identity, restricted: bool) -> int:
-    """Set or lift the restriction under each of a person's names. Count those that changed."""
+    """Set or lift the restriction under each of a person's names, and return how many changed."""
     if restricted:
-        # So that even the first write under an alias is refused.
+        # Create the rows now, so that even the first write under an alias is rejected.
         ensure_subjects(identity.own_names)
     subjects = Subject.objects.filter(digest__in=identity.digests, erased_at=None)
     changed = subjects.exclude(restricted=restricted).update(restricted=restricted)
@@ -72,8 +72,8 @@ def extend_holds(actor: Actor, digests: Sequence[str]) -> None:
         if new := [digest for digest in digests if digest not in hold.digests]:
             hold.digests = [*hold.digests, *new]
             hold.save(update_fields=["digests"])
-            facts: dict[str, Any] = {"hold": str(hold.pk), "digests": hold.digests}
-            record(actor, "hold.extended", subject_digest=hold.digests[0], **facts)
+            details: dict[str, Any] = {"hold": str(hold.pk), "digests": hold.digests}
+            record(actor, "hold.extended", subject_digest=hold.digests[0], **details)
         refresh_hold(hold)
 
 
@@ -91,9 +91,9 @@ def refresh_flags_for_memories(ids: Collection[UUID]) -> None:
     """Put memories whose links have just changed under the holds and restrictions that apply."""
     if not ids:
         return
-    behind = {subject for _, subject in erasure_scope.subjects_of_memories(list(ids))}
-    subjects = list(Subject.objects.filter(pk__in=behind).values_list("digest", "restricted"))
-    # By name, not by flag: an edit may just have made the first row of a held alias.
+    subject_ids = {subject for _, subject in erasure_scope.subjects_of_memories(list(ids))}
+    subjects = list(Subject.objects.filter(pk__in=subject_ids).values_list("digest", "restricted"))
+    # Match by digest, not by flag: an edit may just have created the first row of a held alias.
     for hold in holds_in_force().filter(digests__overlap=[digest for digest, _ in subjects]):
         refresh_hold(hold)
     if any(restricted for _, restricted in subjects):
@@ -104,8 +104,8 @@ def refresh_all_flags() -> None:
     """Refresh every hold and restriction. It runs at each start, as an upgrade may widen them."""
     for tenant in Tenant.objects.exclude(status=Tenant.Status.CLOSED).select_related("plan"):
         with locked(tenant):
-            guarded = Subject.objects.filter(Q(held=True) | Q(restricted=True, erased_at=None))
-            for name in set(guarded.values_list("name", flat=True)):
+            flagged = Subject.objects.filter(Q(held=True) | Q(restricted=True, erased_at=None))
+            for name in set(flagged.values_list("name", flat=True)):
                 refresh_flags_for_names(Actor.system(tenant, "start"), name)
             if _restricted_subjects().exists():
                 refresh_restrictions()

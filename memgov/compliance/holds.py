@@ -1,4 +1,4 @@
-"""Legal holds, and keeping true the flags that every guard reads."""
+"""Places and releases legal holds."""
 
 from collections.abc import Collection, Iterable, Sequence
 from difflib import get_close_matches
@@ -63,7 +63,7 @@ def hold_warnings(hold: Hold) -> list[str]:
 
 
 def _set_flags(hold: Hold) -> None:
-    """Another hold may cover the same things."""
+    """Recompute the `held` flags of all that this hold covers. Another hold may cover them too."""
     for digest in hold.digests:
         held = holds_in_force().filter(digests__contains=[digest]).exists()
         Subject.objects.filter(digest=digest).update(held=held)
@@ -82,8 +82,11 @@ def _record(actor: Actor, action: str, hold: Hold, note: UUID | None = None) -> 
 def place_hold(
     *, actor: Actor, reason: str, subject: str = "", memories: Sequence[UUID] = ()
 ) -> Hold:
-    """A subject's hold covers its aliases and what is written later. Either kind covers backups,
-    and what an erasure has hidden but not yet removed."""
+    """Place a legal hold on a subject or on a list of memories.
+
+    A subject's hold covers their aliases and what is written later. Both kinds cover backups, and
+    what an erasure has hidden but not yet removed.
+    """
     require_unbound(actor)
     if bool(subject) == bool(memories):
         raise InvalidError.of("subject", "Give either a subject or a list of memories.")
@@ -95,13 +98,13 @@ def place_hold(
         if subject:
             identity = identify(subject)
             name, hold.digests = identity.names[0], identity.digests
-            leaving = Subject.objects.filter(digest=hold.digests[0]).order_by("pk").last()
-            hold.subject = leaving or ensure_subjects([name])[name]
-        _put_in_force(actor, hold, ids)
+            existing = Subject.objects.filter(digest=hold.digests[0]).order_by("pk").last()
+            hold.subject = existing or ensure_subjects([name])[name]
+        _activate(actor, hold, ids)
         return hold
 
 
-def _put_in_force(actor: Actor, hold: Hold, ids: Collection[UUID]) -> None:
+def _activate(actor: Actor, hold: Hold, ids: Collection[UUID]) -> None:
     hold.save()
     HeldMemory.objects.bulk_create(HeldMemory(hold=hold, memory_id=pk) for pk in ids)
     _set_flags(hold)
@@ -126,11 +129,11 @@ def restore_hold(
             )
             hold.digests = list(digests)
             hold.subject = ensure_subject_of(digests[0]) if digests else None
-            _put_in_force(actor, hold, ids)
+            _activate(actor, hold, ids)
 
 
 def release_hold(*, actor: Actor, hold_id: UUID, note: str = "") -> Hold:
-    """The erasures that waited for it finish by themselves."""
+    """Release a hold, and resume the erasures that waited for it."""
     require_unbound(actor)
     with locked(actor.tenant) as tenant:
         hold = get_hold(hold_id)
@@ -144,7 +147,10 @@ def release_hold(*, actor: Actor, hold_id: UUID, note: str = "") -> Hold:
 
 
 def extend_holds_to(names: Collection[str]) -> None:
-    """Before a write: a held name may have no row yet, being an alias or a subject who returns."""
+    """Create and flag the subjects of these names that a hold covers. Call it before a write.
+
+    A held name may have no row yet, if it is an alias or a subject who returns after an erasure.
+    """
     named = {subject_digest(current_tenant(), name): name for name in names}
     covering = holds_in_force().filter(digests__overlap=list(named)) if named else ()
     if held := {digest for hold in covering for digest in hold.digests} & named.keys():

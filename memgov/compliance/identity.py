@@ -14,8 +14,6 @@ from tenants.actors import Actor
 from tenants.keyring import subject_digest
 from tenants.scope import current_tenant
 
-# Finding a person's names in text.
-
 MASK = "[erased]"
 # One letter would match half of all texts.
 MIN_NAME_LENGTH = 2
@@ -28,7 +26,7 @@ _WORD = re.compile(r"[a-z0-9]+|[^\W_]")
 _ACCENT = re.compile("[\u0300-\u036f]")
 
 
-def _plain(text: str) -> str:
+def _strip_accents(text: str) -> str:
     if text.isascii():
         return text
     return unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text)))
@@ -36,10 +34,10 @@ def _plain(text: str) -> str:
 
 def normalize_name(text: str) -> str:
     """Drop the case, the accents and the surrounding space of a text, to compare it."""
-    return _plain(text).strip().casefold()
+    return _strip_accents(text).strip().casefold()
 
 
-def _whole(name: str) -> str:
+def _whole_word_pattern(name: str) -> str:
     before = f"(?<!{_SPACED})" if re.match(_SPACED, name[0]) else ""
     after = f"(?!{_SPACED})" if re.match(_SPACED, name[-1]) else ""
     return before + r"[\s_.-]+".join(map(re.escape, name.split())) + after
@@ -62,27 +60,34 @@ def names_within(value: Any, names: Iterable[str]) -> list[str]:
 
 
 class NameFinder:
-    """Whole words, whatever their case and accents: `ann` is in "Ann's" and not in "annual"."""
+    """Finds names as whole words, ignoring case and accents.
+
+    `ann` is in "Ann's" and not in "annual".
+    """
 
     def __init__(self, names: Iterable[str]) -> None:
-        sought = sorted({_plain(name).strip() for name in names}, key=len, reverse=True)
-        choices = [_whole(name) for name in sought if len(name) >= MIN_NAME_LENGTH]
+        longest_first = sorted(
+            {_strip_accents(name).strip() for name in names}, key=len, reverse=True
+        )
+        choices = [
+            _whole_word_pattern(name) for name in longest_first if len(name) >= MIN_NAME_LENGTH
+        ]
         self._pattern = re.compile("|".join(choices) or "(?!)", re.IGNORECASE)
 
     def occurs_in(self, value: Any) -> bool:
-        """`value` is a text, or any JSON."""
-        return bool(self._pattern.search(_plain("\0".join(_texts(value)))))
+        """Return whether a name occurs in a text or in any JSON value."""
+        return bool(self._pattern.search(_strip_accents("\0".join(_texts(value)))))
 
     def is_one(self, name: str | None) -> bool:
-        """Whether this is one of the names, in another spelling."""
-        return bool(name and self._pattern.fullmatch(_plain(name).strip()))
+        """Return whether this is one of the names, in any spelling."""
+        return bool(name and self._pattern.fullmatch(_strip_accents(name).strip()))
 
     def masked(self, text: str) -> str:
         """Replace each name with MASK, and leave the rest of the text as it was typed."""
         if not self.occurs_in(text):
             return text
         text = unicodedata.normalize("NFC", text)
-        plain = [_plain(character) for character in text]
+        plain = [_strip_accents(character) for character in text]
         # For each position in the plain text, the position in the original.
         origin = [*(at for at, part in enumerate(plain) for _ in part), len(text)]
         for match in reversed(list(self._pattern.finditer("".join(plain)))):
@@ -90,14 +95,13 @@ class NameFinder:
         return text
 
 
-# Which names are one person's.
-
-
 @dataclass(frozen=True)
 class Identity:
-    # The subject's own comes first in both.
+    """All the names of one person."""
+
+    # In both lists, the subject's own name comes first.
     names: list[str]
-    # Of the names that nobody else goes by. Only these lead to memories.
+    # The digests of the names that nobody else has. Only these are used to find memories.
     digests: list[str]
 
     @property
@@ -106,12 +110,8 @@ class Identity:
         return self.names[: len(self.digests)]
 
 
-def is_bound(actor: Actor) -> bool:
-    return bool(actor.agent or actor.subject_digest)
-
-
 def require_unbound(actor: Actor) -> None:
-    if is_bound(actor):
+    if actor.is_bound:
         raise ForbiddenError("This needs a key that is bound to no agent and no subject.")
 
 
@@ -136,9 +136,13 @@ def _alias_pairs(names: Iterable[str]) -> list[tuple[str, str]]:
         for pair in found.values_list("subject__name", "name")
     ]
     requests = Erasure.objects.filter(closed_at=None, digests__overlap=digests).order_by("pk")
-    for typed, followed in requests.values_list("names", "digests"):
-        if typed:
-            pairs += [(typed[0], alias) for alias in typed[1:] if _digest(alias) in followed]
+    for request_names, request_digests in requests.values_list("names", "digests"):
+        if request_names:
+            pairs += [
+                (request_names[0], alias)
+                for alias in request_names[1:]
+                if _digest(alias) in request_digests
+            ]
     return pairs
 
 

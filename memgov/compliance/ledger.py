@@ -1,4 +1,7 @@
-"""What was erased, as keyed hashes, in files outside the database. `replay` reads them back."""
+"""The erasure ledger: keyed hashes of what was erased, in files outside the database.
+
+`ledger_replay` reads them back after a restore.
+"""
 
 import json
 import logging
@@ -22,8 +25,8 @@ from tenants.scope import current_tenant, locked_tenant
 
 logger = logging.getLogger(__name__)
 
-# The later time always stands, so entries may be applied in any order, and twice.
-_MARK = """
+# The later time always wins, so entries may be applied in any order, and twice.
+_UPSERT_TOMBSTONES = """
 INSERT INTO compliance_tombstone AS t (tenant_id, digest, {column})
 SELECT DISTINCT %(tenant)s, unnest(%(digests)s::text[]), %(at)s::timestamptz
 ON CONFLICT (digest, tenant_id) DO UPDATE SET {column} = greatest(t.{column}, excluded.{column})
@@ -37,7 +40,7 @@ class Entry:
     regime: str = ""
     received_at: str = ""
     subjects: list[str] = field(default_factory=list)
-    # Memories that were asked for by id, those that a hold kept, and those that have gone.
+    # Memories that were requested by id, those that a hold kept, and those that were removed.
     named: list[str] = field(default_factory=list)
     held: list[str] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
@@ -55,9 +58,9 @@ def external_id_digest(external_id: str) -> str:
 
 
 def erasure_times(digests: Collection[str]) -> dict[str, datetime]:
-    """When each of them was erased, if it was and has not been lifted since."""
-    standing = Q(lifted_at=None) | Q(lifted_at__lt=F("erased_at"))
-    tombstones = Tombstone.objects.filter(standing, digest__in=digests)
+    """Return when each digest was erased, omitting those never erased or since lifted."""
+    not_lifted = Q(lifted_at=None) | Q(lifted_at__lt=F("erased_at"))
+    tombstones = Tombstone.objects.filter(not_lifted, digest__in=digests)
     return {digest: at for digest, at in tombstones.values_list("digest", "erased_at") if at}
 
 
@@ -66,7 +69,10 @@ def _folder(tenant: Tenant) -> str:
 
 
 def append(entry: Entry) -> None:
-    """The file is safe before the transaction commits, so no restore can outrun it."""
+    """Write an entry to the ledger, and apply it.
+
+    The file is durable before the transaction commits, so a restore cannot lose the erasure.
+    """
     entry_id = new_id()
     text = json.dumps({name: value for name, value in asdict(entry).items() if value})
     try:
@@ -80,15 +86,16 @@ def append(entry: Entry) -> None:
 
 
 def apply(entry_id: UUID, entry: Entry) -> None:
+    """Record the entry as applied, and write its tombstones."""
     LedgerEntry.objects.create(pk=entry_id)
     erased = [*entry.subjects, *entry.named, *entry.removed, *entry.external_ids]
     for column, digests in (("erased_at", erased), ("lifted_at", entry.lifted)):
         if digests:
-            execute(_MARK.format(column=column), {"digests": digests, "at": entry.at})
+            execute(_UPSERT_TOMBSTONES.format(column=column), {"digests": digests, "at": entry.at})
 
 
 def unapplied() -> Iterator[tuple[UUID, Entry]]:
-    """The outside entries that the database does not know, oldest first."""
+    """Yield the ledger's entries that the database has not applied, oldest first."""
     folder = _folder(locked_tenant())
     names = set(stored_names(folder))
     applied = {f"{pk}.json" for pk in LedgerEntry.objects.values_list("pk", flat=True)}
@@ -97,7 +104,7 @@ def unapplied() -> Iterator[tuple[UUID, Entry]]:
             with default_storage.open(f"{folder}/{name}") as file:
                 found = UUID(name.removesuffix(".json")), Entry(**json.load(file))
         except (ValueError, TypeError):
-            # What a crash leaves in mid-write. Its transaction never committed.
+            # A partial file from a crash. Its transaction never committed.
             logger.error("%s/%s is no whole ledger entry, and was not replayed.", folder, name)
         else:
             yield found

@@ -1,4 +1,4 @@
-"""Erasing again what a restore of the database brought back."""
+"""Erases again what a restore of the database brought back."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -24,7 +24,7 @@ from tenants.scope import locked
 HOLD_REASON = "Held when it was erased. The restored database did not have that hold."
 
 
-def _memories_behind(digests: Collection[str]) -> dict[str, UUID]:
+def _ids_by_digest(digests: Collection[str]) -> dict[str, UUID]:
     found: dict[str, UUID] = {}
     every_id = Memory.objects.values_list("pk", flat=True).iterator()
     while digests and (ids := list(islice(every_id, 10_000))):
@@ -47,10 +47,10 @@ def _request(actor: Actor, entry: ledger.Entry) -> Erasure:
 
 
 def _written_until(digests: Sequence[str], at: datetime) -> tuple[list[str], list[UUID]]:
-    """Find what a person's erasure at that time reaches: whole names, and single memories.
+    """Return the scope of a person's erasure at that time: subjects' digests, and memory ids.
 
-    If the erasure's commit failed, the subject lived on and may have later memories. Such a name
-    keeps its record, as if the subject had returned, and only its earlier memories go.
+    If the erasure's commit failed, the subject remained and may have later memories. Such a subject
+    keeps its record, as if it had returned, and only its earlier memories are erased.
     """
     subjects = Subject.objects.filter(digest__in=digests, created_at__lte=at)
     later = Memory.objects.filter(written_at__gt=at)
@@ -61,7 +61,9 @@ def _written_until(digests: Sequence[str], at: datetime) -> tuple[list[str], lis
     return [d for d in digests if d not in kept], list(earlier.values_list("pk", flat=True))
 
 
-def _hide_again(actor: Actor, entries: Sequence[ledger.Entry], behind: dict[str, UUID]) -> None:
+def _hide_again(
+    actor: Actor, entries: Sequence[ledger.Entry], ids_by_digest: dict[str, UUID]
+) -> None:
     erasure = _request(actor, entries[0])
     is_new, found = erasure.hidden_at is None, erasure.found
     erasure.hidden_at = at = erasure.hidden_at or datetime.fromisoformat(entries[0].at)
@@ -73,7 +75,9 @@ def _hide_again(actor: Actor, entries: Sequence[ledger.Entry], behind: dict[str,
     digests = {
         digest for entry in entries for digest in (*entry.named, *entry.held, *entry.removed)
     }
-    hide_targets(erasure, names, [*ids, *(behind[d] for d in digests if d in behind)], at)
+    hide_targets(
+        erasure, names, [*ids, *(ids_by_digest[d] for d in digests if d in ids_by_digest)], at
+    )
     if is_new or erasure.found > found:
         erasure.replayed_at, erasure.memory_ids = timezone.now(), []
         record_for(actor, "erasure.replayed", erasure, found=erasure.found)
@@ -90,14 +94,18 @@ def _replay(tenant: Tenant) -> list[str]:
         entries = [entry for each in by_erasure.values() for entry in each]
         removed = {digest for entry in entries for digest in entry.removed}
         held = {digest for entry in entries for digest in entry.held} - removed
-        behind = _memories_behind(removed | held | {d for entry in entries for d in entry.named})
-        # A hold that is younger than the backup must still keep its evidence.
-        exposed = Memory.objects.filter(pk__in=[behind[d] for d in held if d in behind])
-        exposed = exposed.exclude(held=True).exclude(subject__held=True)
-        if ids := list(exposed.values_list("pk", flat=True)):
+        ids_by_digest = _ids_by_digest(
+            removed | held | {d for entry in entries for d in entry.named}
+        )
+        # A hold that was placed after the backup must still keep its evidence.
+        unheld = Memory.objects.filter(
+            pk__in=[ids_by_digest[d] for d in held if d in ids_by_digest]
+        )
+        unheld = unheld.exclude(held=True).exclude(subject__held=True)
+        if ids := list(unheld.values_list("pk", flat=True)):
             place_hold(actor=actor, memories=ids, reason=HOLD_REASON)
         for each in by_erasure.values():
-            _hide_again(actor, each, behind)
+            _hide_again(actor, each, ids_by_digest)
     return list(by_erasure)
 
 

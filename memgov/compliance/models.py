@@ -1,3 +1,5 @@
+"""The models of erasure requests, receipts, holds, aliases and tombstones."""
+
 from typing import ClassVar
 
 from django.contrib.postgres.fields import ArrayField
@@ -52,7 +54,7 @@ class Verdict(models.TextChoices):
 
 
 class Erasure(TenantModel):
-    """A request in the register. Once closed, it knows its subject by keyed hashes alone."""
+    """An erasure request. Once closed, it identifies its subject only by keyed hashes."""
 
     id = models.UUIDField(primary_key=True, default=new_id)
     job = models.OneToOneField(Job, models.SET_NULL, null=True, related_name="+")
@@ -63,14 +65,15 @@ class Erasure(TenantModel):
     # Who carried it out. Empty until then.
     started_by = models.CharField(max_length=50, blank=True)
     reference = EncryptedTextField(null=True)
-    # Why it was extended, and why refused.
+    # The reasons for an extension and for a refusal.
     extension_reason = EncryptedTextField(null=True)
     refusal_reason = EncryptedTextField(null=True)
 
-    # The subject, then the aliases; all are sought in texts. Empty for a list of memories.
+    # The subject's name, then the aliases. All are searched for in texts. Empty for a list of
+    # memories.
     names = EncryptedJSONField(null=True, default=list)
     subject_digest = models.CharField(max_length=64, blank=True)
-    # Of the names under which memories are erased.
+    # The digests of the names whose memories are erased.
     digests = ArrayField(models.CharField(max_length=64), default=list)
     # The memories that it names, until it is carried out.
     memory_ids = ArrayField(models.UUIDField(), default=list)
@@ -82,9 +85,9 @@ class Erasure(TenantModel):
     # Under CCPA, when the subject must be told that the request arrived, and when they were told.
     confirm_by = models.DateTimeField(null=True)
     confirmed_at = models.DateTimeField(null=True)
-    # When its memories left every read.
+    # When its memories were hidden from all reads.
     hidden_at = models.DateTimeField(null=True)
-    # When the last of those that no hold covers had left every store.
+    # When the last memory that no hold covers was removed from every store.
     removed_at = models.DateTimeField(null=True)
     scanned_at = models.DateTimeField(null=True)
     scanned_to = models.UUIDField(null=True)
@@ -112,7 +115,10 @@ class Erasure(TenantModel):
 
     @property
     def state(self) -> JobState:
-        """Done when all that can go now has gone. An erasure never fails: it is tried again."""
+        """The job's state: done when all that can be removed now is removed.
+
+        An erasure never fails, because it is retried.
+        """
         if self.stage == Stage.RECEIVED:
             return JobState.PENDING
         return JobState.DONE if self.stage in (Stage.WAITING, Stage.CLOSED) else JobState.RUNNING
@@ -132,7 +138,7 @@ class Erasure(TenantModel):
 
 
 class Overlap(TenantModel):
-    """A memory that an erasure reached when an earlier one had already concealed it."""
+    """A memory in an erasure's scope that an earlier erasure had already hidden."""
 
     pk = models.CompositePrimaryKey("erasure", "memory")
     erasure = models.ForeignKey(Erasure, models.DO_NOTHING, db_index=False, related_name="+")
@@ -152,7 +158,10 @@ class TextMatch(TenantModel):
 
 
 class Receipt(TenantModel):
-    """Each issue stays. The statement itself is the payload of `jws`."""
+    """One issue of an erasure's receipt.
+
+    Earlier issues are kept. The statement is the payload of `jws`.
+    """
 
     id = models.UUIDField(primary_key=True, default=new_id)
     erasure = models.ForeignKey(
@@ -203,11 +212,15 @@ class ExportRelease(TenantModel):
 
 
 class Hold(TenantModel):
-    """The flags `Subject.held` and `Memory.held` follow from the holds in force."""
+    """A legal hold.
+
+    The flags `Subject.held` and `Memory.held` are derived from the active holds.
+    """
 
     id = models.UUIDField(primary_key=True, default=new_id)
     subject = models.ForeignKey(Subject, models.DO_NOTHING, null=True, related_name="holds")
-    # Of every name that the subject has had since it was placed. Empty for a list of memories.
+    # The digests of every name that the subject has had since the hold was placed. Empty for a list
+    # of memories.
     digests = ArrayField(models.CharField(max_length=64), default=list)
     memory_count = models.PositiveIntegerField(default=0)
     reason = EncryptedTextField(null=True)
@@ -223,7 +236,7 @@ class HeldMemory(TenantModel):
 
 
 class LedgerEntry(TenantModel):
-    """Says that this database has applied the outside entry of the same id."""
+    """Marks the ledger file with the same id as applied to this database."""
 
     id = models.UUIDField(primary_key=True, default=new_id)
 
@@ -238,6 +251,9 @@ class Tombstone(TenantModel):
 
 
 class ScrubRequest(models.Model):
-    """Global, so that the scrub finds the tenants with something to scrub, closed ones too."""
+    """A tenant that needs a scrub.
+
+    The table is global, so that the scrub finds these tenants, even closed ones.
+    """
 
     tenant = models.ForeignKey(Tenant, models.CASCADE, db_constraint=False, related_name="+")

@@ -53,13 +53,13 @@ def _holds_on(person: Person) -> QuerySet[Hold]:
 
 
 def _release_notes(person: Person) -> QuerySet[Note]:
-    """The one kind of note about a person that is written after their erasure began."""
+    """Return the notes on released holds, the only notes written after an erasure began."""
     releases = Event.objects.filter(subject_digest__in=person.digests, action="hold.released")
     return Note.objects.filter(pk__in=releases.values("note"))
 
 
 def _blank(holds: QuerySet[Hold]) -> int:
-    """That there was a hold stays on record, without whom or why."""
+    """Clear the holds' subject and reason, and keep the record that they existed."""
     return holds.update(subject=None, reason="")
 
 
@@ -71,7 +71,7 @@ def _keys(person: Person) -> QuerySet[tenants.ApiKey]:
 
 
 def _revoke(keys: QuerySet[tenants.ApiKey]) -> int:
-    """The name goes too, since a key for one person is often called after them."""
+    """Revoke the keys and mask their names, because a person's key is often named after them."""
     for key in keys.filter(revoked_at=None):
         key.revoked_at = timezone.now()
         key.save(update_fields=["revoked_at"])
@@ -100,11 +100,11 @@ register_subject_rows("aliases", Alias, export=aliases_of)
 register(SubjectStore("hold_reasons", Hold, _holds_on, _blank, kept_with_memories=True))
 register(SubjectStore("notes", Note, _release_notes, kept_with_memories=True))
 register(SubjectStore("api_keys", tenants.ApiKey, _keys, _revoke))
-# A request forgets its names as it closes. An owner's counts go with its last index entry.
+# A request drops its names when it closes. An owner's index stats go with its last entry.
 register_companions(Erasure, IndexStats)
 declare_impersonal(LedgerEntry, Receipt, ScrubRequest, Tombstone)
 
-# For the apps that sit below the registry, or beside it. Members are not subjects.
+# The models of apps that cannot import the registry. Members are not subjects.
 declare_impersonal(Job, Pulse, Notice, Policy, EmbeddingModel)
 declare_impersonal(
     tenants.InstanceKey,

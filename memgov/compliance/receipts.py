@@ -1,4 +1,7 @@
-"""The signed statement of what an erasure did. It holds no content, and no name but as a hash."""
+"""Issues receipts: signed statements of what an erasure did.
+
+A receipt holds no content, and names only as keyed hashes.
+"""
 
 from collections.abc import Mapping
 from datetime import timedelta
@@ -86,8 +89,8 @@ NOT_DONE = {
 }
 
 
-def _told(sentences: Mapping[str, str], code: str, **facts: Any) -> dict[str, Any]:
-    return {"code": code, **facts, "why": sentences[code]}
+def _explained(sentences: Mapping[str, str], code: str, **details: Any) -> dict[str, Any]:
+    return {"code": code, **details, "why": sentences[code]}
 
 
 def _not_done(erasure: Erasure) -> list[str]:
@@ -101,7 +104,7 @@ def _not_done(erasure: Erasure) -> list[str]:
 
 def _statement(erasure: Erasure, receipt: Receipt) -> dict[str, Any]:
     tenant, refused = locked_tenant(), erasure.outcome == Outcome.REFUSED
-    retained = [_told(RETAINED, code, count=n) for code, n in sorted(erasure.retained.items())]
+    retained = [_explained(RETAINED, code, count=n) for code, n in sorted(erasure.retained.items())]
     return {
         "iss": settings.MEMGOV_URL,
         "jti": str(receipt.pk),
@@ -127,8 +130,10 @@ def _statement(erasure: Erasure, receipt: Receipt) -> dict[str, Any]:
             for store, count in sorted(erasure.removed.items())
         ],
         "retained": [] if refused else [*retained, {"code": "audit_trail", "why": ALWAYS_RETAINED}],
-        "not_done": [_told(NOT_DONE, code) for code in _not_done(erasure)],
-        "out_of_reach": [] if refused else [_told(OUT_OF_REACH, code) for code in OUT_OF_REACH],
+        "not_done": [_explained(NOT_DONE, code) for code in _not_done(erasure)],
+        "out_of_reach": []
+        if refused
+        else [_explained(OUT_OF_REACH, code) for code in OUT_OF_REACH],
         "audit": {"sequence": tenant.audit_sequence, "head": tenant.audit_head},
     }
 
@@ -166,7 +171,7 @@ def receipt_document(receipt: Receipt) -> dict[str, Any]:
 
 
 def printable(receipt: Receipt) -> dict[str, Any]:
-    """The statement for a page: checked against this installation's keys, and translated."""
+    """Return the receipt's statement for a page, verified and translated."""
     statement = verify_jws(receipt.jws, public_keys(), kind=KIND)
     for part in ("retained", "not_done", "out_of_reach"):
         for item in statement[part]:
@@ -175,7 +180,7 @@ def printable(receipt: Receipt) -> dict[str, Any]:
 
 
 def expire_receipts(tenant: Tenant) -> None:
-    """A request leaves the register with its receipts, `audit_days` after the last was issued."""
+    """Delete closed requests and their receipts, `audit_days` after the last receipt was issued."""
     with locked(tenant):
         limit = timezone.now() - timedelta(current_policy().audit_days)
         old = Erasure.objects.filter(closed_at__lt=limit).exclude(receipts__issued_at__gte=limit)

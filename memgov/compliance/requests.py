@@ -14,7 +14,7 @@ from memgov.audit.trail import record
 from memgov.compliance.erase import advance, hide_erasure, record_for, start_erasure_job
 from memgov.compliance.erasure_scope import erasure_scope_of, linked_versions
 from memgov.compliance.hold_flags import extend_holds, refresh_flags_for_names
-from memgov.compliance.identity import identify, is_bound, require_unbound
+from memgov.compliance.identity import identify, require_unbound
 from memgov.compliance.models import Erasure, Outcome, Regime, Stage
 from memgov.compliance.receipts import issue_receipt
 from memgov.compliance.tombstones import erased_memories
@@ -32,8 +32,6 @@ from tenants.keyring import subject_digest
 from tenants.models import Tenant
 from tenants.scope import locked, tenant_scope
 
-# When a request must be answered, and reminding the officers of it.
-
 EXTENDABLE = (Regime.GDPR, Regime.CCPA)
 CCPA_DAYS = 45
 CCPA_CONFIRMATION_DAYS = 10
@@ -41,9 +39,12 @@ PIPL_WORKING_DAYS = 15
 # Days before the deadline, the nearest first.
 REMINDERS = (1, 7)
 
+DISCARD_CHUNK = 1000
+MAX_MEMORIES_PER_ERASURE = 10_000
+
 
 def _months_later(start: date, months: int) -> date:
-    """The same day of the month, or the last day of a shorter one."""
+    """Return the same day of a later month, or the last day of a shorter one."""
     year, month = divmod(start.year * 12 + start.month - 1 + months, 12)
     day = min(start.day, monthrange(year, month + 1)[1])
     return start.replace(year=year, month=month + 1, day=day)
@@ -79,7 +80,7 @@ def deadline(regime: str, received_at: datetime, *, extended: bool = False) -> d
 
 
 def confirmation_deadline(regime: str, received_at: datetime) -> datetime | None:
-    """Return when the subject must have been told that the request arrived. Only CCPA asks."""
+    """Return the deadline for confirming receipt of the request. Only CCPA has one."""
     if regime != Regime.CCPA:
         return None
     return _end_of(_working_days_later(_local_day(received_at), CCPA_CONFIRMATION_DAYS))
@@ -104,7 +105,7 @@ def remind_of_deadlines(tenant: Tenant) -> None:
         _remind(unconfirmed, "confirm_by", "confirmation_due", "confirmation_overdue")
 
 
-# The register of requests: recording one, then carrying it out, extending or refusing it.
+# Recording and deciding requests
 
 
 @dataclass(frozen=True)
@@ -117,23 +118,24 @@ class _Target:
 
 @dataclass(frozen=True)
 class Preview:
-    """What an erasure would reach now. Text matches are found only once it runs."""
+    """What an erasure would cover now. Text matches are found only when it runs."""
 
     names: list[str]
     memories: int
-    # Those that are not the subject's own: they mention the subject, or derive from one that goes.
+    # Memories that are not the subject's own, but mention them or derive from an erased memory.
     linked: int
     held: int
-    # Other memories that had a link to the subject before an edit. Their earlier versions go.
+    # Other memories that were linked to the subject before an edit. Their earlier versions are
+    # erased.
     formerly_linked: int
     by_state: dict[str, int]
     stores: dict[str, int]
 
 
 def erasures_of(actor: Actor) -> QuerySet[Erasure]:
-    """A bound key sees only the requests that it made."""
+    """Return the requests that the actor may see. A bound key sees only its own."""
     erasures = Erasure.objects.all()
-    return erasures.filter(requested_by=actor.id) if is_bound(actor) else erasures
+    return erasures.filter(requested_by=actor.id) if actor.is_bound else erasures
 
 
 def get_erasure(actor: Actor, erasure_id: UUID) -> Erasure:
@@ -142,19 +144,19 @@ def get_erasure(actor: Actor, erasure_id: UUID) -> Erasure:
     raise NotFoundError(f"There is no erasure {erasure_id}.")
 
 
-def _present(memories: QuerySet[Memory], ids: Sequence[UUID]) -> set[UUID]:
+def _existing_ids(memories: QuerySet[Memory], ids: Sequence[UUID]) -> set[UUID]:
     return set(memories.filter(pk__in=among(ids)).values_list("pk", flat=True))
 
 
 def _check_memories(actor: Actor, ids: Sequence[UUID]) -> None:
-    if is_bound(actor):
-        known = _present(accessible_to(actor), ids)
-        if known - _present(not_hidden().filter(owned_by(actor)), ids):
+    if actor.is_bound:
+        known = _existing_ids(accessible_to(actor), ids)
+        if known - _existing_ids(not_hidden().filter(owned_by(actor)), ids):
             raise ForbiddenError("This key may erase only the memories of its subject and agent.")
     else:
-        # One that was purged may have left derivatives, and asking twice is no mistake.
+        # A purged memory may have left derivatives, and a repeated request is not an error.
         sources = Derivation.objects.filter(source__in=among(ids)).values_list("source", flat=True)
-        known = _present(Memory.objects.all(), ids) | set(sources) | erased_memories(ids)
+        known = _existing_ids(Memory.objects.all(), ids) | set(sources) | erased_memories(ids)
     if unknown := set(ids) - known:
         raise NotFoundError(f"There is no memory {min(unknown)}.")
 
@@ -167,7 +169,7 @@ def _target(actor: Actor, subject: str, aliases: Sequence[str], ids: Sequence[UU
     if ids:
         _check_memories(actor, ids)
         return _Target(memory_ids=list(dict.fromkeys(ids)))
-    if not is_bound(actor):
+    if not actor.is_bound:
         identity = identify(subject, aliases)
         return _Target(identity.names, identity.digests, subject_digest=identity.digests[0])
     check_subject(actor, subject)
@@ -185,24 +187,24 @@ def preview_erasure(
         target = _target(actor, subject, aliases, memories)
         in_scope = erasure_scope_of(target.digests, target.memory_ids)
         person = Person(in_scope.subjects, target.digests, timezone.now())
-        reached, named = in_scope.found, set(target.memory_ids)
-        going = [memory.id for memory in reached if not memory.held]
+        in_scope_memories, named = in_scope.found, set(target.memory_ids)
+        removable = [memory.id for memory in in_scope_memories if not memory.held]
         counts: Counter[str] = Counter()
         for store in stores():
-            counts[store.name] += store.of_memories(going).count()
+            counts[store.name] += store.of_memories(removable).count()
         for subject_store in subject_stores() if target.digests else ():
             of_person = subject_store.of_person(person).count()
-            # A row that is found both ways goes once.
+            # A row that is found both ways counts once.
             counts[subject_store.name] = max(counts[subject_store.name], of_person)
         del counts["concealments"]
         counts["versions"] += linked_versions(in_scope.former_links).count()
         return Preview(
             names=target.names,
-            memories=len(reached),
-            linked=sum(not own and pk not in named for pk, _, own, _ in reached),
-            held=len(reached) - len(going),
+            memories=len(in_scope_memories),
+            linked=sum(not own and pk not in named for pk, _, own, _ in in_scope_memories),
+            held=len(in_scope_memories) - len(removable),
             formerly_linked=len(in_scope.formerly_linked),
-            by_state=dict(Counter(state for _, state, _, _ in reached)),
+            by_state=dict(Counter(state for _, state, _, _ in in_scope_memories)),
             stores=dict(+counts),
         )
 
@@ -240,7 +242,7 @@ def undecided_requests(digests: Sequence[str]) -> QuerySet[Erasure]:
 
 def _start(actor: Actor, erasure: Erasure, aliases: Sequence[str] = ()) -> None:
     if erasure.names:
-        # Aliases may have been learnt since it was received.
+        # Aliases may have been added since it was received.
         identity = identify(erasure.names[0], [*erasure.names[1:], *aliases])
         erasure.names, erasure.digests = identity.names, identity.digests
     _hide(actor, erasure)
@@ -284,9 +286,9 @@ def request_erasure(
 
 
 def erase_memory(*, actor: Actor, memory_id: UUID) -> Erasure:
-    """Done when it returns, with no worker, unless thousands of memories derive from this one."""
+    """Erase one memory synchronously. A job takes over only if thousands derive from it."""
     with locked(actor.tenant):
-        if not _present(not_hidden(), [memory_id]):
+        if not _existing_ids(not_hidden(), [memory_id]):
             raise NotFoundError(f"There is no memory {memory_id}.")
         _check_memories(actor, [memory_id])
         digest = Memory.objects.values_list("subject__digest", flat=True).get(pk=memory_id)
@@ -338,7 +340,7 @@ def refuse_erasure(*, actor: Actor, erasure_id: UUID, reason: str) -> Erasure:
 
 
 def why_not_extendable(erasure: Erasure) -> str:
-    """Empty if it can be extended."""
+    """Return why the deadline cannot be extended, or "" if it can."""
     if erasure.regime not in EXTENDABLE:
         return "Only a GDPR or CCPA deadline can be extended."
     if erasure.closed_at:
@@ -361,20 +363,16 @@ def extend_deadline(*, actor: Actor, erasure_id: UUID, reason: str) -> Erasure:
         return erasure
 
 
-# A deletion that can be undone while its backup lasts, and then becomes an erasure.
-#
-# For a request to forget that may be a slip, such as a client's "delete all".
-
-CHUNK = 1000
-MAX_IN_AN_ERASURE = 10_000
-
-
 def discard_then_erase(*, actor: Actor, memories: QuerySet[Memory]) -> int:
-    """All or none; says how many. A restore removes the backup, which calls the erasure off."""
+    """Delete memories atomically, to be erased when their backups expire, and return the count.
+
+    This is for a request that may be a mistake, such as a client's "delete all". Restoring a memory
+    removes its backup, which cancels the erasure.
+    """
     with locked(actor.tenant):
         ids = list(memories.values_list("pk", flat=True))
-        for start in range(0, len(ids), CHUNK):
-            chunk = ids[start : start + CHUNK]
+        for start in range(0, len(ids), DISCARD_CHUNK):
+            chunk = ids[start : start + DISCARD_CHUNK]
             discard_memories(actor=actor, ids=chunk)
             Backup.objects.filter(memory__in=chunk).update(to_erase=True)
         if ids:
@@ -383,12 +381,13 @@ def discard_then_erase(*, actor: Actor, memories: QuerySet[Memory]) -> int:
 
 
 def erase_expired_backups(tenant: Tenant) -> None:
+    """Erase the memories from `discard_then_erase` whose backups have expired."""
     with tenant_scope(tenant):
         expired = due(current_policy(), timezone.now(), to_erase=True)
         waiting = expired.exists()
     while waiting:
         with locked(tenant):
-            ids = list(expired.values_list("memory", flat=True)[:MAX_IN_AN_ERASURE])
+            ids = list(expired.values_list("memory", flat=True)[:MAX_MEMORIES_PER_ERASURE])
             if ids:
                 request_erasure(actor=Actor.system(tenant, "backups"), memories=ids)
-            waiting = len(ids) == MAX_IN_AN_ERASURE
+            waiting = len(ids) == MAX_MEMORIES_PER_ERASURE

@@ -21,15 +21,13 @@ from tenants.isolation import TenantModel
 from tenants.models import Tenant
 from tenants.scope import locked, tenant_scope
 
-# Getting deleted rows out of PostgreSQL's files. Each part says what it could not do.
-
 SNAPSHOT_WAIT_SECONDS = 60.0
-# Everything else queues behind a rewrite that waits for its lock, so it does not wait long.
+# All other queries queue behind a rewrite that waits for its lock, so keep the wait short.
 LOCK_TIMEOUT = "2s"
 LOCK_TRIES = 3
 
-# Whatever could still see, or still write about, rows that were deleted before the mark.
-_OLDER_THAN_MARK = """
+# Whether anything could still see, or write about, rows that were deleted before the given point.
+_OLDER_TRANSACTION_EXISTS = """
 SELECT EXISTS (
     SELECT FROM pg_stat_activity
     WHERE (datname = current_database() OR datname IS NULL)
@@ -58,6 +56,9 @@ SELECT current_setting('wal_recycle')::bool OR current_setting('archive_mode') <
     OR current_setting('wal_keep_size') <> '0' OR EXISTS (SELECT FROM pg_replication_slots)
 """
 
+# These may clear up by the next scrub. The others last until the operator changes something.
+TRANSIENT_GAPS = {"old_transaction", "table_busy"}
+
 
 def _run(sql: str, params: Any = None) -> list[tuple[Any, ...]]:
     with connections["owner" if "owner" in connections else "default"].cursor() as cursor:
@@ -66,11 +67,14 @@ def _run(sql: str, params: Any = None) -> list[tuple[Any, ...]]:
 
 
 def wait_for_older_transactions() -> bool:
-    """A rewrite copies any deleted row that an open snapshot might still want."""
+    """Wait for all older transactions to end, and return whether they did.
+
+    A rewrite copies any deleted row that an open snapshot could still see.
+    """
     [(xid, at)] = _run("SELECT pg_current_xact_id()::xid::text, now()")
-    give_up = time.monotonic() + SNAPSHOT_WAIT_SECONDS
-    while _run(_OLDER_THAN_MARK, {"xid": xid, "at": at})[0][0]:
-        if time.monotonic() > give_up:
+    deadline = time.monotonic() + SNAPSHOT_WAIT_SECONDS
+    while _run(_OLDER_TRANSACTION_EXISTS, {"xid": xid, "at": at})[0][0]:
+        if time.monotonic() > deadline:
             return False
         time.sleep(0.1)
     return True
@@ -85,6 +89,7 @@ def _file_of(relation: str) -> Any:
 
 
 def rewrite_table(relation: str) -> str | None:
+    """Rewrite a table with VACUUM FULL. Return None, or the code of what prevented it."""
     before = _file_of(relation)
     _run(f"SET lock_timeout = '{LOCK_TIMEOUT}'")
     try:
@@ -97,10 +102,10 @@ def rewrite_table(relation: str) -> str | None:
                 ):
                     raise
             else:
-                # Without the right, VACUUM only warns.
+                # Without the privilege, VACUUM only warns.
                 if _file_of(relation) == before:
                     return "not_owner"
-                # A rewrite loses the visibility map, which the search's index scans lean on.
+                # A rewrite loses the visibility map, which the search's index scans need.
                 _run(f"VACUUM (SKIP_LOCKED) {relation}")
                 return None
         return "table_busy"
@@ -109,7 +114,10 @@ def rewrite_table(relation: str) -> str | None:
 
 
 def clear_log() -> str | None:
-    """The checkpoint unlinks the old tables' files, and every segment before the switch."""
+    """Switch the WAL and force a checkpoint. Return None, or the code of what was not done.
+
+    The checkpoint unlinks the old tables' files, and every segment before the switch.
+    """
     try:
         _run("SELECT pg_switch_wal()")
         _run("CHECKPOINT")
@@ -120,12 +128,6 @@ def clear_log() -> str | None:
     return "log_kept" if _run(_LOG_IS_KEPT)[0][0] else None
 
 
-# The scrub: after erasures, rewrite the tables that held their rows, and raise their receipts.
-
-# These may be gone by the next scrub. The others last until the operator changes something.
-PASSING = {"old_transaction", "table_busy"}
-
-
 @dataclass
 class Report:
     tables: int = 0
@@ -134,23 +136,32 @@ class Report:
 
 
 def request_scrub(tenant: Tenant) -> None:
-    """For a closed tenant, the scrub covers every table, and the row that held its key."""
+    """Ask for the next scrub to cover this tenant.
+
+    For a closed tenant it covers every table, and the row that held its key.
+    """
     ScrubRequest.objects.create(tenant=tenant)
 
 
 def _unscrubbed() -> QuerySet[Erasure]:
-    settled = Erasure.objects.filter(stage__in=(Stage.WAITING, Stage.CLOSED), level=Level.DELETED)
-    return settled.exclude(removed={})
+    finished = Erasure.objects.filter(stage__in=(Stage.WAITING, Stage.CLOSED), level=Level.DELETED)
+    return finished.exclude(removed={})
 
 
 def _receipt_numbers(tenant: Tenant) -> set[tuple[UUID, int]]:
-    """An erasure that removes more during the scrub has another number by its end."""
+    """Return each unscrubbed erasure with its latest receipt's number.
+
+    An erasure that removes more during the scrub has a higher number by its end.
+    """
     with tenant_scope(tenant):
         return set(_unscrubbed().values_list("pk").annotate(Max("receipts__number")))
 
 
 def _remove_late_recalls(tenant: Tenant) -> None:
-    """A search takes no lock, so one that was under way may record ids that are erased by then."""
+    """Remove recalls of erased data.
+
+    A search takes no lock, so one that ran during an erasure may have recorded erased ids.
+    """
     with tenant_scope(tenant):
         late = Recall.objects.filter(
             ~Exists(Subject.objects.filter(pk=OuterRef("subject"))), subject__isnull=False
@@ -198,7 +209,11 @@ def _reissue(tenant: Tenant, covered: set[tuple[UUID, int]], gaps: list[str]) ->
 
 
 def scrub(*, everything: bool = False) -> Report:
-    """Call it outside any transaction. It does nothing unless something was erased since."""
+    """Rewrite the tables that held erased rows, and reissue the receipts.
+
+    Call it outside any transaction. It does nothing unless something was erased since the last
+    scrub, or `everything` is set.
+    """
     requests = dict(ScrubRequest.objects.values_list("pk", "tenant"))
     every_tenant = Tenant.objects.select_related("plan")
     tenants = list(every_tenant if everything else every_tenant.filter(pk__in={*requests.values()}))
@@ -207,6 +222,6 @@ def scrub(*, everything: bool = False) -> Report:
     covered = {tenant: _receipt_numbers(tenant) for tenant in tenants}
     report = _clear_files(tenants)
     report.receipts = sum(_reissue(tenant, covered[tenant], report.not_done) for tenant in tenants)
-    if not PASSING.intersection(report.not_done):
+    if not TRANSIENT_GAPS.intersection(report.not_done):
         ScrubRequest.objects.filter(pk__in=requests).delete()
     return report

@@ -32,7 +32,7 @@ def get_subject(actor: Actor, name: str) -> Subject:
 
 
 def ensure_subject(*, actor: Actor, name: str) -> Subject:
-    """A restriction or a consent may come before the first memory."""
+    """Get or create the subject, because a restriction or consent may precede the first memory."""
     if actor.is_bound:
         return get_subject(actor, name)
     with locked(actor.tenant):
@@ -40,7 +40,10 @@ def ensure_subject(*, actor: Actor, name: str) -> Subject:
 
 
 def set_aliases(*, actor: Actor, name: str, aliases: Sequence[str]) -> Subject:
-    """Aliases serve erasures, holds, restrictions and exports. No search follows them."""
+    """Replace the subject's aliases.
+
+    They apply to erasures, holds, restrictions and exports, but not to searches.
+    """
     require_unbound(actor)
     with locked(actor.tenant) as tenant:
         subject = get_subject(actor, name)
@@ -60,7 +63,10 @@ def set_aliases(*, actor: Actor, name: str, aliases: Sequence[str]) -> Subject:
 def set_restriction(
     *, actor: Actor, name: str, restricted: bool, note: str = "", imported: bool = False
 ) -> Subject:
-    """Restrict all that belongs to a person, or lift that. `imported` means that a file said so."""
+    """Restrict all that belongs to a person, or lift that.
+
+    `imported` means that the restriction came from an imported file.
+    """
     require_unbound(actor)
     with locked(actor.tenant):
         subject = get_subject(actor, name)
@@ -68,9 +74,9 @@ def set_restriction(
         identity = identify(name)
         if restrict_names(identity, restricted):
             action = "subject.restricted" if restricted else "subject.unrestricted"
-            facts: dict[str, Any] = {"imported": True} if imported else {}
-            facts["digests"] = identity.digests
-            record(actor, action, subject_digest=subject.digest, note=save_note(note), **facts)
+            details: dict[str, Any] = {"imported": True} if imported else {}
+            details["digests"] = identity.digests
+            record(actor, action, subject_digest=subject.digest, note=save_note(note), **details)
         return subject
 
 
@@ -98,7 +104,7 @@ def check_not_restricted(names: Collection[str]) -> None:
 
 
 def restricted_by_import(actor: Actor, name: str, since: datetime) -> bool:
-    """Say whether this person's restriction came with the import that the actor began then."""
+    """Return whether the import that the actor began at `since` restricted this person."""
     events = Event.objects.filter(
         subject_digest__in=identify(name).digests, action="subject.restricted"
     )

@@ -1,4 +1,4 @@
-"""Looking for a subject's names in everybody else's memories, and deciding on what is found."""
+"""Searches other people's memories for a subject's names, and records decisions on the matches."""
 
 from collections.abc import Collection, Sequence
 from uuid import UUID
@@ -31,14 +31,16 @@ def scan_for_names(
 ) -> tuple[list[UUID], dict[UUID, Place]]:
     """Read the next CHUNK of other subjects' memories. Return their ids, and the matches."""
     finder = NameFinder(names)
-    # What a subject says after returning is theirs to keep.
+    # What the subject says after returning is not erased.
     others = not_hidden().exclude(subject__digest__in=digests).order_by("pk")
     if after:
         others = others.filter(pk__gt=after)
     rows = list(others.values_list("pk", "state", "subject__name", *_TEXTS)[:CHUNK])
     ids = [row[0] for row in rows]
     versions = Version.objects.filter(memory__in=among(ids)).values_list("memory", "fields")
-    found = {pk: Place.VERSION for pk, said in versions if finder.occurs_in(list(said.values()))}
+    found = {
+        pk: Place.VERSION for pk, fields in versions if finder.occurs_in(list(fields.values()))
+    }
     for pk, state, subject, *texts in rows:
         if finder.occurs_in(texts) or finder.is_one(subject):
             found[pk] = Place.BACKUP if state == State.DELETED else Place.MEMORY
@@ -46,7 +48,10 @@ def scan_for_names(
 
 
 def scan_step(job: Job) -> bool:
-    """Reads without the lock, so that writes go on while a large tenant is searched."""
+    """Scan one chunk, and return whether the scan is finished.
+
+    It reads without the lock, so that writes continue while a large tenant is scanned.
+    """
     scanning = Erasure.objects.filter(job=job, stage=Stage.SCANNING)
     erasure = scanning.first()
     if erasure is None:
@@ -70,14 +75,14 @@ def scan_step(job: Job) -> bool:
 
 
 def matches_of(erasure: Erasure) -> QuerySet[TextMatch]:
-    """Those undecided and those kept. One that is erased goes with its memory."""
+    """Return the undecided and the kept matches. An erased match is removed with its memory."""
     return TextMatch.objects.filter(erasure=erasure, memory__concealment=None)
 
 
 def decide_matches(
     *, actor: Actor, erasure_id: UUID, matches: Collection[UUID], decision: str, note: str = ""
 ) -> int:
-    """Erase or keep the memories behind these matches. Counts those that were still undecided."""
+    """Erase or keep the memories of these matches, and return how many were still undecided."""
     require_unbound(actor)
     with locked(actor.tenant):
         erasure = get_erasure(actor, erasure_id)
@@ -86,8 +91,8 @@ def decide_matches(
         if not rows:
             raise NotFoundError("None of these is an undecided match of this erasure.")
         undecided.update(decision=decision, decided_by=actor.id, decided_at=timezone.now())
-        data, kept = {"erasure": str(erasure.pk), "decision": decision}, save_note(note)
-        record_all(actor, (Entry("erasure.match_decided", *row, kept, data) for row in rows))
+        data, note_id = {"erasure": str(erasure.pk), "decision": decision}, save_note(note)
+        record_all(actor, (Entry("erasure.match_decided", *row, note_id, data) for row in rows))
         if decision == Verdict.ERASE:
             hide_erasure(erasure, ids=[memory_id for memory_id, _ in rows])
         erasure.save()

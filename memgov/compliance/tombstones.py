@@ -1,4 +1,4 @@
-"""What may not be written again, because it was erased."""
+"""Finds the subjects, ids and external ids that were erased and may not be written again."""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -19,13 +19,13 @@ from tenants.scope import current_tenant, locked
 
 
 def erased_subjects(names: Collection[str]) -> dict[str, datetime]:
-    """When each of these names was last erased."""
+    """Return when each of these names was last erased."""
     digests = {subject_digest(current_tenant(), name): name for name in names}
     return {digests[digest]: at for digest, at in ledger.erasure_times(digests).items()}
 
 
 def erased_memories(ids: Collection[UUID]) -> set[UUID]:
-    """Those that are gone, or hidden and about to go."""
+    """Return the ids that are erased, or hidden and awaiting erasure."""
     if not ids:
         return set()
     digests = dict(zip(ledger.memory_digests(ids), ids, strict=True))
@@ -48,13 +48,13 @@ def erased_external_ids(external_ids: Collection[str]) -> set[str]:
 
 
 def check_no_erased_mentions(memory: Memory, names: Collection[str]) -> None:
-    """A memory from before a subject's erasure cannot be made to name them afterwards."""
+    """Reject a mention of a subject who was erased after the memory was created."""
     if any(memory.created_at < at for at in erased_subjects(names).values()):
         raise GoneError("mentions: One of these subjects was erased after this memory was stated.")
 
 
 def lift_external_id(*, actor: Actor, external_id: str, note: str = "") -> None:
-    """Let an erased external id be written again. What was erased stays gone."""
+    """Allow an erased external id to be written again. The erased memory does not come back."""
     require_unbound(actor)
     with locked(actor.tenant):
         digest = ledger.external_id_digest(external_id)

@@ -9,7 +9,7 @@ from memgov.notifications.webhooks.delivery import deliver, trim_log, wake_if_du
 from memgov.notifications.webhooks.outbox import DELIVER_TASK
 from tenants.models import Tenant
 
-# Erasures go on in a tenant that is suspended or closing, and so does word of them.
+# Erasures continue in a suspended or closing tenant, and so must their webhooks.
 _OPEN = [status for status in Tenant.Status if status != Tenant.Status.CLOSED]
 
 

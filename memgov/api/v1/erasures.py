@@ -14,7 +14,7 @@ from rest_framework.response import Response
 from memgov.api.v1.serializers import MAX_NOTE, MemorySerializer, NoteSerializer, ResponseSerializer
 from memgov.api.views import ApiView, ListView
 from memgov.compliance import requests
-from memgov.compliance.erase import TYPED
+from memgov.compliance.erase import FREE_TEXT_FIELDS
 from memgov.compliance.export import MEDIA_TYPE, export_hold
 from memgov.compliance.filters import ErasureFilter, HoldFilter
 from memgov.compliance.holds import get_hold, hold_warnings, place_hold, release_hold
@@ -53,7 +53,7 @@ class ComplianceView(ApiView):
 
     def body_to_store(self, body: Any) -> Any:
         """Blank the free text, which may name the subject and must not outlive the erasure."""
-        return {name: "" if name in TYPED else value for name, value in body.items()}
+        return {name: "" if name in FREE_TEXT_FIELDS else value for name, value in body.items()}
 
 
 class TargetSerializer(StrictSerializer):

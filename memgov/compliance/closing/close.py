@@ -34,9 +34,10 @@ from tenants.models import Tenant, TenantGroupPermission, TenantUserPermission
 from tenants.roles import Role
 from tenants.scope import locked, tenant_scope
 
-# Beginning and cancelling the waiting period. Nothing is deleted here.
-
 WAITING_DAYS, MIN_DAYS, MAX_DAYS = 30, 1, 365
+
+# The folder with a marker file for each closed tenant, to repeat the closing after a restore.
+CLOSED = "closed"
 
 
 def closure_of(tenant: Tenant) -> Closure | None:
@@ -46,13 +47,16 @@ def closure_of(tenant: Tenant) -> Closure | None:
 
 
 def is_held(tenant: Tenant) -> bool:
-    """Whether a legal hold covers anything of the tenant's."""
+    """Return whether a legal hold covers any of the tenant's data."""
     with tenant_scope(tenant):
         return any(model.objects.filter(held=True).exists() for model in (Subject, Memory))
 
 
 def _check_is_owner(actor: Actor) -> None:
-    """An admin must not get round this by making a key. An operator's own key has no member."""
+    """Require an owner, also behind a key, so that an admin cannot bypass this by making one.
+
+    A key made by an operator belongs to no member, and passes.
+    """
     kind, _colon, user_id = actor.principal.partition(":")
     owners = actor.tenant.memberships.filter(role=Role.OWNER)
     if kind == "user" and not owners.filter(user_id=user_id).exists():
@@ -64,7 +68,10 @@ def notify_of_closing(closure: Closure) -> None:
 
 
 def begin_closing(*, actor: Actor, days: int = WAITING_DAYS) -> Closure:
-    """From now on keys can only export, audit and cancel."""
+    """Start the waiting period.
+
+    Nothing is deleted yet, but keys can only export, audit and cancel.
+    """
     if not MIN_DAYS <= days <= MAX_DAYS:
         raise InvalidError.of("days", _("Give from 1 to 365 days."))
     with locked(actor.tenant) as tenant:
@@ -100,7 +107,10 @@ def cancel_closing(*, actor: Actor) -> None:
 
 
 def restart_waiting(*, actor: Actor) -> None:
-    """After a restore: the closing may have been cancelled since the backup was made."""
+    """Restart the waiting period after a restore.
+
+    The closing may have been cancelled since the backup was made.
+    """
     with locked(actor.tenant) as tenant:
         if tenant.status == Tenant.Status.CLOSING:
             closure = Closure.objects.get()
@@ -110,14 +120,11 @@ def restart_waiting(*, actor: Actor) -> None:
             notify_of_closing(closure)
 
 
-# The end of the waiting period, and the record that repeats it after a restore.
-
-# Holds a file for each closed tenant, named by its uid.
-CLOSED = "closed"
-
-
 def destroyed_models() -> list[type[Model]]:
-    """Every table with a tenant, so that a new one is covered unless it says `outlives_tenant`."""
+    """Return every model with a tenant, except those that set `outlives_tenant`.
+
+    They are discovered, so a new one is covered.
+    """
     return [
         model
         for model in apps.get_models()
@@ -145,7 +152,10 @@ def _destroy(actor: Actor, *, replayed: bool) -> None:
 
 
 def close_if_due(tenant: Tenant) -> None:
-    """A hold that was placed during the waiting period defers this until it is released."""
+    """Destroy the tenant's data if its waiting period is over.
+
+    A hold that was placed meanwhile defers this until it is released.
+    """
     with locked(tenant):
         if not Closure.objects.filter(destroy_at__lte=timezone.now(), closed_at=None).exists():
             return
@@ -153,14 +163,17 @@ def close_if_due(tenant: Tenant) -> None:
             notify("closing_held", Closure.objects.get().destroy_at)
             return
         _destroy(Actor.system(tenant, "closing"), replayed=False)
-        # Before the commit, so that no tenant is ever closed without it.
+        # Write the marker before the commit, so that no tenant is closed without one.
         if not default_storage.exists(path := f"{CLOSED}/{tenant.uid}"):
             default_storage.save(path, ContentFile(timestamp(timezone.now()).encode()))
     write_checkpoint(tenant)
 
 
 def replay_closings() -> None:
-    """Close again what a restore brought back. A hold found now had been released by then."""
+    """Close again the tenants that a restore brought back.
+
+    Holds are ignored: any that the backup has were released before the closing.
+    """
     closed = set(stored_names(CLOSED))
     for tenant in Tenant.objects.exclude(status=Tenant.Status.CLOSED):
         if str(tenant.uid) in closed:
@@ -168,18 +181,25 @@ def replay_closings() -> None:
                 _destroy(Actor.system(tenant, "closing"), replayed=True)
 
 
-# What outlives a tenant, as files that verify with no memgov running.
+# The evidence that outlives a tenant
 
 
 def expire_closed_receipts(tenant: Tenant) -> None:
-    """An open tenant's go with their requests, which a closed one no longer has."""
+    """Delete a closed tenant's expired receipts.
+
+    An open tenant's are deleted with their requests, which a closed tenant no longer has.
+    """
     with tenant_scope(tenant):
         if count := Receipt.objects.filter(issued_at__lt=audit_cutoff(tenant)).delete()[0]:
             record(Actor.system(tenant, "expiry"), "receipts.expired", receipts=count)
 
 
 def write_evidence(*, actor: Actor, folder: Path) -> dict[str, int]:
-    """Fill a new folder, and count its receipts and checkpoints."""
+    """Write the audit trail, receipts, checkpoints and public keys to a new folder.
+
+    The files can be verified with no memgov running. Returns the numbers of receipts and
+    checkpoints.
+    """
     receipts, checkpoints = folder / "receipts", folder / "checkpoints"
     for new in (folder, receipts, checkpoints):
         new.mkdir(mode=0o700)

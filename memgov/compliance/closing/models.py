@@ -1,3 +1,5 @@
+"""The model of a tenant's closing."""
+
 from django.db import models
 from django.utils import timezone
 
@@ -5,13 +7,13 @@ from tenants.isolation import TenantModel
 
 
 class Closure(TenantModel):
-    """There while a tenant is closing, and after it has closed. Cancelling deletes it."""
+    """The record of a closing or closed tenant. Cancelling deletes it."""
 
     requested_by = models.CharField(max_length=50)
     requested_at = models.DateTimeField(default=timezone.now)
     waiting_days = models.PositiveSmallIntegerField()
     destroy_at = models.DateTimeField()
-    # What cancelling goes back to, so that it lifts no suspension.
+    # Restored on cancelling, so that a suspended tenant stays suspended.
     status_before = models.CharField(max_length=10)
     closed_at = models.DateTimeField(null=True)
 

@@ -19,9 +19,9 @@ class Kind:
     # Filled from the notice's data.
     message: StrOrPromise
     level: str = "warning"
-    # Who is told.
+    # The members with this permission receive it.
     audience: Permission = Permission.MANAGE_POLICY
-    # It describes a condition, so a newer one takes the place of the last.
+    # True if it describes a lasting condition, so that a newer notice replaces the last.
     persistent: bool = True
 
 
@@ -119,7 +119,7 @@ KINDS = {
 class Notice(TenantModel):
     id = models.UUIDField(primary_key=True, default=new_id)
     kind = models.CharField(max_length=30)
-    # What it is about, such as a day or a sweep. One kind is told once for each.
+    # What it is about, such as a day or a sweep. Each kind is sent once for each occasion.
     occasion = models.CharField(max_length=80)
     data = models.JSONField(default=dict)
     created_at = models.DateTimeField(default=timezone.now)
@@ -141,5 +141,5 @@ class Notice(TenantModel):
 
     @property
     def message(self) -> str:
-        shown = {k: f"{v:,}" if isinstance(v, int) else v for k, v in self.data.items()}
-        return str(KINDS[self.kind].message) % shown
+        params = {k: f"{v:,}" if isinstance(v, int) else v for k, v in self.data.items()}
+        return str(KINDS[self.kind].message) % params

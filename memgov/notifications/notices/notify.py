@@ -1,3 +1,5 @@
+"""Creates, dismisses and mails notices."""
+
 from collections.abc import Collection
 from typing import Any
 from uuid import UUID
@@ -19,6 +21,7 @@ MAIL_JOB = "notice_mail"
 
 
 def notify(kind: str, occasion: object, /, **data: Any) -> None:
+    """Create a notice, once for each kind and occasion. The caller holds the tenant's lock."""
     tenant = locked_tenant()
     if Notice.objects.filter(kind=kind, occasion=str(occasion)).exists():
         return
@@ -30,7 +33,7 @@ def notify(kind: str, occasion: object, /, **data: Any) -> None:
 
 
 def withdraw(kind: str) -> None:
-    """The condition that this kind describes has passed."""
+    """Dismiss the open notices of this kind, because their condition has ended."""
     Notice.objects.filter(kind=kind, dismissed_at=None).update(dismissed_at=timezone.now())
 
 
@@ -43,7 +46,11 @@ def dismiss_notices(*, actor: Actor, ids: Collection[UUID]) -> None:
 
 def mail_notice(job: Job) -> bool:
     notice, tenant = Notice.objects.get(mail_job=job), job.tenant
-    roles = [role for role, may in ROLE_PERMISSIONS.items() if KINDS[notice.kind].audience in may]
+    roles = [
+        role
+        for role, permissions in ROLE_PERMISSIONS.items()
+        if KINDS[notice.kind].audience in permissions
+    ]
     members = tenant.memberships.filter(role__in=roles, user__is_active=True)
     subject = f"[memgov] {tenant.slug}: {notice.title}"
     body = f"{notice.message}\n\n{settings.MEMGOV_URL}/\n"

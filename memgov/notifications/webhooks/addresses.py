@@ -1,4 +1,4 @@
-"""Where a webhook may go. Nothing here opens a socket or resolves a name."""
+"""Decides which addresses a webhook may use. Nothing here opens a socket or resolves a name."""
 
 from collections.abc import Collection
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
@@ -16,7 +16,7 @@ _NAT64 = IPv6Network("64:ff9b::/96")
 
 
 def _unwrapped(address: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:
-    """The IPv4 address that an IPv6 one leads to, if it does."""
+    """Return the IPv4 address embedded in an IPv6 one, or else the address itself."""
     if isinstance(address, IPv4Address):
         return address
     if address in _NAT64:
@@ -25,7 +25,7 @@ def _unwrapped(address: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:
 
 
 def is_allowed_address(text: str, *, scheme: str, allowed: Networks) -> bool:
-    """The operator's networks by either scheme, and the public internet by HTTPS."""
+    """Allow the operator's networks over HTTP or HTTPS, and public addresses over HTTPS only."""
     address = _unwrapped(ip_address(text))
     if any(address in network for network in allowed):
         return True
@@ -34,16 +34,16 @@ def is_allowed_address(text: str, *, scheme: str, allowed: Networks) -> bool:
 
 
 def check_url(text: str, *, allowed: Networks) -> None:
-    """Refuse what is sure to fail. What a name stands for is checked at each delivery."""
+    """Reject a URL that is sure to fail. The host name's addresses are checked at each delivery."""
     try:
         url = httpx.URL(text)
         # The codec refuses a label that is empty or too long.
         has_host = bool(url.host and url.raw_host.decode().encode("idna"))
         has_port = url.port is None or 0 < url.port < 65536
-        is_whole = url.scheme in ("http", "https") and has_host and has_port
+        is_valid = url.scheme in ("http", "https") and has_host and has_port
     except (httpx.InvalidURL, ValueError):
-        is_whole = False
-    if not is_whole or any(map(str.isspace, text)):
+        is_valid = False
+    if not is_valid or any(map(str.isspace, text)):
         raise InvalidError.of("url", _("Give an address such as https://example.com/hooks."))
     if url.userinfo:
         raise InvalidError.of("url", _("Leave the password out: the signature proves the sender."))

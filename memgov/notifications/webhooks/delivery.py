@@ -25,17 +25,27 @@ from tenants.actors import Actor
 from tenants.models import Tenant
 from tenants.scope import tenant_scope
 
-# One signed request to a receiver.
-
-# For the whole exchange, so that a receiver which trickles its answer cannot hold a worker.
+# For the whole exchange, so that a slow response cannot hold a worker.
 TIMEOUT_SECONDS = 10.0
 CONNECT_SECONDS = 4.0
 SECRETS_OVERLAP = timedelta(days=1)
 
-_trust = cache(httpx.create_ssl_context)
+_ssl_context = cache(httpx.create_ssl_context)
+
+RETRY_DELAYS = [timedelta(minutes=m) for m in (1, 5, 30)] + [
+    timedelta(hours=h) for h in (2, 5, 10, 14, 20, 24)
+]
+JITTER = 0.1
+# How long an endpoint is skipped after its worker crashed or its receiver did not respond.
+COOLDOWN = timedelta(minutes=1)
+SLICE_SECONDS = 2.0
+MAX_PENDING_AGE = timedelta(days=5)
+MAX_LOG_AGE = timedelta(days=30)
+MAX_LOG_LENGTH = 10_000
+_OVERLOADED = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.BAD_GATEWAY, HTTPStatus.GATEWAY_TIMEOUT)
 
 
-class Answer(NamedTuple):
+class SendResult(NamedTuple):
     status: int | None = None
     failure: str = ""
 
@@ -55,8 +65,8 @@ def _signed(endpoint: Endpoint, delivery: Delivery) -> tuple[dict[str, str], str
     }, body
 
 
-async def _post_to(address: str, url: httpx.URL, headers: dict[str, str], body: str) -> Answer:
-    """To the very address that was checked: a second look-up of the name could give another."""
+async def _post_to(address: str, url: httpx.URL, headers: dict[str, str], body: str) -> SendResult:
+    """POST to the IP address that was checked. A second DNS lookup could return another."""
     request = httpx.Request(
         "POST",
         url.copy_with(host=address),
@@ -65,22 +75,22 @@ async def _post_to(address: str, url: httpx.URL, headers: dict[str, str], body: 
         extensions={"sni_hostname": url.raw_host.decode(), "timeout": {"connect": CONNECT_SECONDS}},
     )
     # A bare transport follows no redirect, uses no proxy and logs no address. No body is read.
-    async with httpx.AsyncHTTPTransport(verify=_trust()) as transport:
+    async with httpx.AsyncHTTPTransport(verify=_ssl_context()) as transport:
         response = await transport.handle_async_request(request)
         await response.aclose()
     if response.is_success:
-        return Answer(response.status_code)
-    return Answer(
+        return SendResult(response.status_code)
+    return SendResult(
         response.status_code, Failure.REDIRECT if response.is_redirect else Failure.STATUS
     )
 
 
-async def _post(url: httpx.URL, headers: dict[str, str], body: str) -> Answer:
+async def _post(url: httpx.URL, headers: dict[str, str], body: str) -> SendResult:
     try:
         loop = asyncio.get_running_loop()
         found = await loop.getaddrinfo(url.raw_host, None, type=socket.SOCK_STREAM)
     except OSError:
-        return Answer(failure=Failure.UNKNOWN_HOST)
+        return SendResult(failure=Failure.UNKNOWN_HOST)
     failure = Failure.FORBIDDEN
     for address in dict.fromkeys(str(each[4][0]) for each in found):
         if is_allowed_address(address, scheme=url.scheme, allowed=settings.MEMGOV_WEBHOOK_NETWORKS):
@@ -88,32 +98,15 @@ async def _post(url: httpx.URL, headers: dict[str, str], body: str) -> Answer:
                 return await _post_to(address, url, headers, body)
             except (httpx.TransportError, OSError):
                 failure = Failure.UNREACHABLE
-    return Answer(failure=failure)
+    return SendResult(failure=failure)
 
 
-def send(endpoint: Endpoint, delivery: Delivery) -> Answer:
+def send(endpoint: Endpoint, delivery: Delivery) -> SendResult:
     exchange = _post(httpx.URL(endpoint.url), *_signed(endpoint, delivery))
     try:
         return asyncio.run(asyncio.wait_for(exchange, TIMEOUT_SECONDS))
     except TimeoutError:
-        return Answer(failure=Failure.TIMEOUT)
-
-
-# Working through the outbox. No transaction is open while a receiver is waited for.
-
-PAUSES = [timedelta(minutes=m) for m in (1, 5, 30)] + [
-    timedelta(hours=h) for h in (2, 5, 10, 14, 20, 24)
-]
-JITTER = 0.1
-# How long an endpoint is left alone after its sender died, or its receiver gave no answer.
-REST = timedelta(minutes=1)
-SLICE_SECONDS = 2.0
-
-GIVEN_UP_AFTER = timedelta(days=5)
-LOG_KEPT = timedelta(days=30)
-LOG_LENGTH = 10_000
-
-_OVERLOADED = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.BAD_GATEWAY, HTTPStatus.GATEWAY_TIMEOUT)
+        return SendResult(failure=Failure.TIMEOUT)
 
 
 def _due() -> QuerySet[Delivery]:
@@ -124,64 +117,70 @@ def _due() -> QuerySet[Delivery]:
 
 
 def _claim(tenant: Tenant) -> Delivery | None:
-    """The endpoint is claimed, so that a receiver gets one request at a time."""
+    """Claim a due delivery and its endpoint, so a receiver gets one request at a time."""
     with tenant_scope(tenant):
         free = _due().select_related("endpoint")
         free = free.select_for_update(skip_locked=True, no_key=True, of=["self", "endpoint"])
         if delivery := free.order_by("next_attempt_at", "id").first():
             Endpoint.objects.filter(pk=delivery.endpoint_id).update(
-                busy_until=timezone.now() + REST
+                busy_until=timezone.now() + COOLDOWN
             )
         return delivery
 
 
-def _note(tenant: Tenant, delivery: Delivery, answer: Answer) -> None:
+def _record_attempt(tenant: Tenant, delivery: Delivery, result: SendResult) -> None:
     now, next_attempt_at = timezone.now(), None
-    state = DeliveryState.FAILED if answer.failure else DeliveryState.DELIVERED
-    if answer.failure and delivery.attempts < len(PAUSES):
-        pause = PAUSES[delivery.attempts] * random.uniform(1 - JITTER, 1)
-        state, next_attempt_at = DeliveryState.PENDING, now + pause
-    needs_rest = answer.status is None or answer.status in _OVERLOADED
+    state = DeliveryState.FAILED if result.failure else DeliveryState.DELIVERED
+    if result.failure and delivery.attempts < len(RETRY_DELAYS):
+        delay = RETRY_DELAYS[delivery.attempts] * random.uniform(1 - JITTER, 1)
+        state, next_attempt_at = DeliveryState.PENDING, now + delay
+    needs_cooldown = result.status is None or result.status in _OVERLOADED
     with tenant_scope(tenant):
         Delivery.objects.filter(pk=delivery.pk).update(
             state=state,
             attempts=delivery.attempts + 1,
             attempted_at=now,
             next_attempt_at=next_attempt_at,
-            **answer._asdict(),
+            **result._asdict(),
         )
         endpoint = Endpoint.objects.filter(pk=delivery.endpoint_id)
-        is_there = endpoint.update(busy_until=now + REST if needs_rest else now)
-    if is_there and answer.status == HTTPStatus.GONE:
+        still_exists = endpoint.update(busy_until=now + COOLDOWN if needs_cooldown else now)
+    if still_exists and result.status == HTTPStatus.GONE:
         actor = Actor.system(tenant, "webhooks")
         change_endpoint(actor=actor, endpoint_id=delivery.endpoint_id, enabled=False)
 
 
 def deliver(tenant: Tenant) -> None:
-    """After a slice of time it goes to the back of the queue, so no tenant holds a worker."""
+    """Send the tenant's due deliveries.
+
+    After a time slice, requeue the task, so that no tenant holds a worker.
+    """
     deadline = time.monotonic() + SLICE_SECONDS
     while delivery := _claim(tenant):
-        _note(tenant, delivery, send(delivery.endpoint, delivery))
+        _record_attempt(tenant, delivery, send(delivery.endpoint, delivery))
         if time.monotonic() >= deadline:
             wake_sender(tenant)
             return
 
 
 def wake_if_due(tenant: Tenant) -> None:
-    """Starts the retries, and makes up for a lost message or a dead worker."""
+    """Start the sender if deliveries are due: retries, or after a lost message or a crash."""
     with tenant_scope(tenant):
         if _due().exists():
             wake_sender(tenant)
 
 
 def trim_log(tenant: Tenant) -> None:
+    """Fail the deliveries that waited too long, and delete old ones."""
     now = timezone.now()
     with tenant_scope(tenant):
         for endpoint in Endpoint.objects.values_list("pk", flat=True):
             deliveries = Delivery.objects.filter(endpoint=endpoint)
             deliveries.filter(
-                state=DeliveryState.PENDING, queued_at__lt=now - GIVEN_UP_AFTER
+                state=DeliveryState.PENDING, queued_at__lt=now - MAX_PENDING_AGE
             ).update(state=DeliveryState.FAILED, failure=Failure.EXPIRED, next_attempt_at=None)
             log = deliveries.exclude(state=DeliveryState.PENDING)
-            log.filter(queued_at__lt=now - LOG_KEPT).delete()
-            log.filter(pk__in=log.order_by("-created_at", "-id").values("pk")[LOG_LENGTH:]).delete()
+            log.filter(queued_at__lt=now - MAX_LOG_AGE).delete()
+            log.filter(
+                pk__in=log.order_by("-created_at", "-id").values("pk")[MAX_LOG_LENGTH:]
+            ).delete()

@@ -20,8 +20,6 @@ from memgov.notifications.webhooks.outbox import new_delivery, wake_sender
 from tenants.actors import Actor
 from tenants.scope import locked
 
-# What admins do with webhooks.
-
 MAX_ENDPOINTS = 10
 TEST_EVENT = "webhook.test"
 
@@ -32,7 +30,7 @@ def get_endpoint(endpoint_id: UUID) -> Endpoint:
     raise NotFoundError(gettext("There is no such webhook."))
 
 
-def _switched_on(endpoint_id: UUID) -> Endpoint:
+def _enabled_endpoint(endpoint_id: UUID) -> Endpoint:
     endpoint = get_endpoint(endpoint_id)
     if not endpoint.enabled:
         raise ConflictError(gettext("This webhook is switched off."), code="wrong_state")
@@ -85,7 +83,7 @@ def change_endpoint(
 
 
 def rotate_secret(*, actor: Actor, endpoint_id: UUID) -> Endpoint:
-    """For a day, messages are signed with the earlier secret too."""
+    """Replace the endpoint's secret. For a day, messages are signed with the earlier one too."""
     with locked(actor.tenant):
         endpoint = get_endpoint(endpoint_id)
         endpoint.earlier_secret, endpoint.secret = endpoint.secret, _new_secret()
@@ -106,7 +104,7 @@ def delete_endpoint(*, actor: Actor, endpoint_id: UUID) -> Endpoint:
 
 def send_test(*, actor: Actor, endpoint_id: UUID) -> Delivery:
     with locked(actor.tenant) as tenant:
-        delivery = new_delivery(_switched_on(endpoint_id), TEST_EVENT, {})
+        delivery = new_delivery(_enabled_endpoint(endpoint_id), TEST_EVENT, {})
         delivery.save()
         record(actor, "webhook.tested", webhook=str(endpoint_id))
         wake_sender(tenant)
@@ -114,9 +112,12 @@ def send_test(*, actor: Actor, endpoint_id: UUID) -> Delivery:
 
 
 def send_again(*, actor: Actor, endpoint_id: UUID, delivery_ids: Collection[UUID]) -> int:
-    """Each keeps its id, and starts its retries afresh. Gives how many there were."""
+    """Queue these deliveries again, and return their number.
+
+    Each keeps its id and starts its retries over.
+    """
     with locked(actor.tenant) as tenant:
-        now, endpoint = timezone.now(), _switched_on(endpoint_id)
+        now, endpoint = timezone.now(), _enabled_endpoint(endpoint_id)
         count = Delivery.objects.filter(endpoint=endpoint, pk__in=delivery_ids).update(
             state=DeliveryState.PENDING, attempts=0, queued_at=now, next_attempt_at=now
         )

@@ -1,3 +1,5 @@
+"""The models of webhook endpoints and deliveries."""
+
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.utils import timezone
@@ -29,7 +31,7 @@ class DeliveryState(models.TextChoices):
 
 
 class Failure(models.TextChoices):
-    """Never the receiver's own words, which could be anything."""
+    """Why a delivery failed. The receiver's response is never stored: it could hold anything."""
 
     STATUS = "bad_status", _("The answer was no success")
     REDIRECT = "redirect", _("Redirects are not followed")
@@ -44,7 +46,7 @@ class Endpoint(TenantModel):
     id = models.UUIDField(primary_key=True, default=new_id)
     # Encrypted, since an address often holds a token.
     url = EncryptedTextField()
-    # Empty for all, those of later versions included.
+    # Empty for all events, including those of later versions.
     events = ArrayField(models.CharField(max_length=30), default=list)
     enabled = models.BooleanField(default=True)
     secret = EncryptedTextField()
@@ -59,7 +61,10 @@ class Endpoint(TenantModel):
 
 
 class Delivery(TenantModel):
-    """The outbox while it is pending, and then the log. Ids and counts only."""
+    """One message: in the outbox while pending, and then in the log.
+
+    It holds only ids and counts.
+    """
 
     id = models.UUIDField(primary_key=True, default=new_id)
     endpoint = models.ForeignKey(Endpoint, models.DO_NOTHING, db_index=False, related_name="+")
@@ -67,7 +72,7 @@ class Delivery(TenantModel):
     data = models.JSONField()
     state = models.CharField(max_length=10, choices=DeliveryState, default=DeliveryState.PENDING)
     created_at = models.DateTimeField(default=timezone.now)
-    # Later than `created_at` once somebody has asked for it again.
+    # Later than `created_at` if it was resent.
     queued_at = models.DateTimeField(default=timezone.now)
     next_attempt_at = models.DateTimeField(null=True, default=timezone.now)
     attempts = models.PositiveSmallIntegerField(default=0)

@@ -1,4 +1,4 @@
-"""Turning audit entries and notices into deliveries, in the transaction that made them."""
+"""Turns audit entries and notices into deliveries, in the transaction that made them."""
 
 import logging
 from collections import defaultdict
@@ -19,11 +19,11 @@ logger = logging.getLogger(__name__)
 
 DELIVER_TASK = "memgov.webhooks.deliver"
 # Keeps a message under the 20 KB that Standard Webhooks recommends.
-IDS_IN_A_MESSAGE = 500
+MAX_IDS_PER_MESSAGE = 500
 
 Data = dict[str, Any]
 
-# For each audit action, its event and the facts that it passes on. Nothing else leaves.
+# For each audit action, its event and the data fields that are sent. No other field is sent.
 _ACTIONS: dict[str, tuple[str, tuple[str, ...]]] = {
     "memory.erased": (EventType.ERASED, ("erasure",)),
     "erasure.closed": (EventType.ERASURE_CLOSED, ("erasure", "outcome")),
@@ -39,6 +39,8 @@ _GROWTH = ("memory.created", "memory.restored")
 
 
 def wake_sender(tenant: Tenant) -> None:
+    """Send the delivery task to the broker when the transaction commits."""
+
     def send() -> None:
         try:
             app.send_task(DELIVER_TASK, [tenant.pk], retry=False)
@@ -67,20 +69,20 @@ def _usage() -> Data:
 
 
 def _events(entries: Sequence[Entry]) -> Iterator[tuple[str, Data]]:
-    """Entries that differ only in their memory share a message."""
+    """Yield the entries' events. Entries that differ only in their memory share one message."""
     groups = defaultdict(list)
     for entry in entries:
         event, names = _ACTIONS[entry.action]
         groups[event, tuple((name, entry.data.get(name)) for name in names)].append(entry.memory)
-    for (event, facts), memories in groups.items():
-        data: Data = dict(facts)
+    for (event, details), memories in groups.items():
+        data: Data = dict(details)
         ids = [str(memory) for memory in memories if memory]
         if "older" in data:
             data["newer"], ids = ids[0], [data["older"], ids[0]]
         if not ids:
             yield event, data
-        for start in range(0, len(ids), IDS_IN_A_MESSAGE):
-            yield event, {**data, "memories": ids[start : start + IDS_IN_A_MESSAGE]}
+        for start in range(0, len(ids), MAX_IDS_PER_MESSAGE):
+            yield event, {**data, "memories": ids[start : start + MAX_IDS_PER_MESSAGE]}
 
 
 def record_and_publish(actor: Actor, entries: Iterable[Entry]) -> None:
@@ -99,5 +101,5 @@ def record_and_publish(actor: Actor, entries: Iterable[Entry]) -> None:
 
 def publish_notice(kind: str, data: Mapping[str, Any]) -> None:
     if kind in _NOTICES:
-        facts = {name: data[name] for name in ("shortfall", "target") if name in data}
-        _publish([(_NOTICES[kind], _usage() | facts)])
+        details = {name: data[name] for name in ("shortfall", "target") if name in data}
+        _publish([(_NOTICES[kind], _usage() | details)])

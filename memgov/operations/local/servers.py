@@ -51,6 +51,7 @@ SETTINGS = {
     "log_checkpoints": "off",
 }
 NOT_DURABLE = {"fsync": "off", "synchronous_commit": "off", "full_page_writes": "off"}
+# Redis keeps nothing on disk.
 REDIS_CONFIGURATION = """\
 port 0
 unixsocket {folder}/redis.sock
@@ -229,7 +230,7 @@ def _postgres_is_ready(layout: HomeFolders) -> bool:
     return psycopg.pq.PGconn.ping(address.encode()) == psycopg.pq.Ping.OK
 
 
-# Redis keeps nothing on disk.
+# Redis
 
 
 def redis_url(layout: HomeFolders) -> str:

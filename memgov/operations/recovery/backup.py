@@ -35,7 +35,6 @@ from tenants.keyring import LEDGER, check_master_key, unwrap
 from tenants.models import InstanceKey, Tenant
 
 # A backup is a plain tar of `manifest.json` and pg_dump's `database.dump`.
-
 MANIFEST, DUMP = "manifest.json", "database.dump"
 FORMAT = 1
 

@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from standardwebhooks import WebhookVerificationError
 
 from memgov.notifications.webhooks import delivery
-from memgov.notifications.webhooks.delivery import PAUSES, deliver, trim_log
+from memgov.notifications.webhooks.delivery import RETRY_DELAYS, deliver, trim_log
 from tests.instances import Instance
 from tests.notifications.webhooks.receiver import Receiver
 from tests.operations.local.support import call, eventually, new_key
@@ -29,7 +29,7 @@ def test_a_failure_is_retried_ever_later_under_one_id_and_then_given_up(
 ):
     receiver.status = 500
     delivery = tried(acme, hook)
-    for attempts, pause in enumerate(PAUSES, 1):
+    for attempts, pause in enumerate(RETRY_DELAYS, 1):
         clock.shift(pause * 0.85)
         deliver(acme.tenant)
         assert len(receiver.requests) == attempts
@@ -91,7 +91,7 @@ def test_a_certificate_is_checked_against_the_name_in_the_address(
     acme, receiver, tmp_path, monkeypatch
 ):
     path = certificate_for_localhost(tmp_path / "localhost.pem")
-    monkeypatch.setattr(delivery, "_trust", lambda: ssl.create_default_context(cafile=path))
+    monkeypatch.setattr(delivery, "_ssl_context", lambda: ssl.create_default_context(cafile=path))
     context, secure = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), Receiver()
     context.load_cert_chain(path)
     secure.socket = context.wrap_socket(secure.socket, server_side=True)
@@ -115,7 +115,7 @@ def test_the_earlier_secret_signs_for_one_more_day(clock, acme, hook, receiver):
 
 
 def test_the_log_is_bounded_in_length_and_in_age(clock, acme, hook, monkeypatch):
-    monkeypatch.setattr(delivery, "LOG_LENGTH", 2)
+    monkeypatch.setattr(delivery, "MAX_LOG_LENGTH", 2)
     sent = [tried(acme, hook)["id"] for _ in range(3)]
     waiting = acme.post(f"/webhooks/{hook['id']}/test")["id"]
     trim_log(acme.tenant)

@@ -20,7 +20,7 @@ def heard(acme, hook, receiver):
 
 
 def test_an_erasure_tells_the_ids_and_no_word_of_the_person(acme, receiver, heard, monkeypatch):
-    monkeypatch.setattr(outbox, "IDS_IN_A_MESSAGE", 2)
+    monkeypatch.setattr(outbox, "MAX_IDS_PER_MESSAGE", 2)
     hers = acme.remember_many(3, "Allergic to peanuts", subject="marisol", tags=["health"])
     acme.remember("Stays", subject="bo")
     erasure = acme.post("/erasures", subject="marisol", reference="ticket-77")
