@@ -41,8 +41,8 @@ def prepare(layout, memories):
     from memgov.accounts.members import ensure_user
     from memgov.accounts.tenants import set_operator
     from memgov.console.demo.content import TRAVEL
-    from memgov.console.demo.history import set_up_demo_tenant, start_an_experiment
-    from memgov.console.demo.load import EPISODES
+    from memgov.console.demo.history import set_up_demo_tenant, start_demo_experiment
+    from memgov.console.demo.load import STEPS
     from memgov.insights.trends.value_order import record_frequencies
     from memgov.retention.policies import change_policy
     from memgov.retention.review import decide, open_items
@@ -55,19 +55,19 @@ def prepare(layout, memories):
     )
     user, _ = ensure_user("owner@example.com")
     set_operator(user=user, operator=True)
-    stage = set_up_demo_tenant(TRAVEL, tenant, user)
-    change_policy(actor=stage.owner, changes={"auto_approve_below": 0.07})
-    start_sweep(actor=stage.owner)
-    stage.run_jobs()
+    demo = set_up_demo_tenant(TRAVEL, tenant, user)
+    change_policy(actor=demo.owner, changes={"auto_approve_below": 0.07})
+    start_sweep(actor=demo.owner)
+    demo.run_jobs()
     # What autovacuum does after so many changes.
     connections["owner"].cursor().execute("VACUUM ANALYZE")
     with tenant_scope(tenant):
         items = list(open_items().values_list("pk", flat=True)[:500])
-    decide(actor=stage.reviewer, item_ids=items, decision="keep")
+    decide(actor=demo.reviewer, item_ids=items, decision="keep")
     # The hourly task. The episodes then add accesses that it has not seen.
     record_frequencies(tenant)
-    for episode in (*EPISODES, start_an_experiment):
-        episode(stage)
+    for step in (*STEPS, start_demo_experiment):
+        step(demo)
     connections["owner"].cursor().execute("VACUUM ANALYZE")
     tenant.refresh_from_db()
     with tenant_scope(tenant):

@@ -1,3 +1,5 @@
+"""The table of Django's database cache."""
+
 from django.db import models
 
 

@@ -1,4 +1,7 @@
-"""Nobody signs up: an account comes from an invitation or from the operator."""
+"""Adapters for django-allauth.
+
+There is no sign-up: an account comes from an invitation or from the operator.
+"""
 
 import logging
 from base64 import b64decode, b64encode
@@ -21,7 +24,10 @@ class AccountAdapter(DefaultAccountAdapter):
         return False
 
     def send_mail(self, template_prefix: str, email: str, context: dict[str, Any]) -> None:
-        """A failure is only logged: an error page would tell that the address has an account."""
+        """Send the mail, and only log a failure.
+
+        An error page would reveal that the address has an account.
+        """
         if settings.EMAIL_HOST:
             try:
                 super().send_mail(template_prefix, email, context)
@@ -34,7 +40,7 @@ class AccountAdapter(DefaultAccountAdapter):
 
 
 class SecondFactorAdapter(DefaultMFAAdapter):
-    """A copy of the database must not give away the secrets of authenticator apps."""
+    """Encrypts authenticator secrets, so that a copy of the database does not reveal them."""
 
     def encrypt(self, text: str) -> str:
         return b64encode(Keyring(instance_key(LEDGER)).encrypt(text.encode())).decode()
@@ -45,7 +51,7 @@ class SecondFactorAdapter(DefaultMFAAdapter):
 
 class SingleSignOnAdapter(DefaultSocialAccountAdapter):
     def pre_social_login(self, request: HttpRequest, sociallogin: Any) -> None:
-        """The first time, find the account by an address that the provider has verified."""
+        """On the first sign-in, find the account by an address that the provider has verified."""
         if not sociallogin.is_existing:
             verified = [a.email.lower() for a in sociallogin.email_addresses if a.verified]
             if user := User.objects.filter(email__in=verified).first():

@@ -1,3 +1,5 @@
+"""The periodic task that deletes expired sessions."""
+
 from datetime import timedelta
 
 from django.contrib.sessions.backends.db import SessionStore

@@ -20,7 +20,7 @@ def test_the_counts_agree_with_the_api(acme, admin):
     acme.act(acme.remember("Gone"), "discard")
     context = admin.get("overview").context
     assert dict(context["states"]) == acme.get("/usage")["by_state"]
-    assert (context["backups"], context["census"].protected) == (1, 1)
+    assert (context["backups"], context["memory_counts"].protected) == (1, 1)
     assert {n: count for n, count in enumerate(context["spread"].counts) if count} == {2: 1, 8: 1}
 
 

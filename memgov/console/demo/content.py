@@ -1,4 +1,4 @@
-"""What the two tenants' agents write. Every person, booking and ticket is made up."""
+"""The two demo scenarios. Every person, booking and ticket is fictional."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -25,15 +25,16 @@ WORDS: dict[str, Sequence[object]] = {
 
 
 @dataclass(frozen=True)
-class Line:
-    """One thing that an agent may write, and how often against the others."""
+class MemoryTemplate:
+    """A template for a memory's content, with its relative frequency."""
 
     weight: int
     text: str
     ttl_class: str
     tag: str = ""
-    # A subject always fills it in the same way, as one has but one account number.
-    steady: bool = False
+    # If true, the placeholders are always filled in the same way for one subject, as an account
+    # number would be.
+    stable: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,14 +45,14 @@ class Scenario:
     quota: int
     agents: Sequence[str]
     days: int
-    # Its agents work on every so many days, and then write and recall about so many times.
+    # The agents are active every this many days, with about this many writes and recalls.
     every: int
     writes: int
     recalls: int
-    lines: Sequence[Line]
+    templates: Sequence[MemoryTemplate]
     shared: Sequence[str]
     questions: Sequence[str]
-    # Changes to the policy, by the day of the story.
+    # Policy changes, by day number.
     policies: Mapping[int, dict[str, Any]]
 
 
@@ -65,46 +66,54 @@ TRAVEL = Scenario(
     every=2,
     writes=14,
     recalls=3,
-    lines=(
-        Line(
+    templates=(
+        MemoryTemplate(
             3,
             "Prefers {seat} seat on flights longer than {small} hours",
             "preference",
             "flights",
-            steady=True,
+            stable=True,
         ),
-        Line(2, "Likes {room} when staying in {city}", "preference", "hotels", steady=True),
-        Line(
-            1, "Is allergic to {food}; always tell the airline", "preference", "health", steady=True
+        MemoryTemplate(
+            2, "Likes {room} when staying in {city}", "preference", "hotels", stable=True
         ),
-        Line(
-            1, "Frequent flyer account number is EX-{number}", "preference", "flights", steady=True
+        MemoryTemplate(
+            1, "Is allergic to {food}; always tell the airline", "preference", "health", stable=True
         ),
-        Line(5, "Went to {city} in {month} and loved the {pastime}", "general", "trips"),
-        Line(
+        MemoryTemplate(
+            1, "Frequent flyer account number is EX-{number}", "preference", "flights", stable=True
+        ),
+        MemoryTemplate(5, "Went to {city} in {month} and loved the {pastime}", "general", "trips"),
+        MemoryTemplate(
             2,
             "Is planning {small} nights in {city} in {month} with the family",
             "general",
             "trips",
-            steady=True,
+            stable=True,
         ),
-        Line(
+        MemoryTemplate(
             3,
             "Booked {small} nights in {city} for {month}, close to the {sight}",
             "general",
             "trips",
         ),
-        Line(2, "Found the hotel in {city} {verdict}", "general", "hotels"),
-        Line(3, "Asked whether {city} is good for {pastime}", "general"),
-        Line(3, "Thanks, that list of {small} ideas for {city} looks great!", "general"),
-        Line(1, "计划明年去杭州旅行{small}天，想住在西湖附近", "general", "trips", steady=True),
-        Line(2, "Booking EX{number} to {city} is waiting for a passport scan", "task", "bookings"),
-        Line(2, "Refund of {number} EUR for the {city} hotel is due in {month}", "task", "refunds"),
-        Line(
+        MemoryTemplate(2, "Found the hotel in {city} {verdict}", "general", "hotels"),
+        MemoryTemplate(3, "Asked whether {city} is good for {pastime}", "general"),
+        MemoryTemplate(3, "Thanks, that list of {small} ideas for {city} looks great!", "general"),
+        MemoryTemplate(
+            1, "计划明年去杭州旅行{small}天，想住在西湖附近", "general", "trips", stable=True
+        ),
+        MemoryTemplate(
+            2, "Booking EX{number} to {city} is waiting for a passport scan", "task", "bookings"
+        ),
+        MemoryTemplate(
+            2, "Refund of {number} EUR for the {city} hotel is due in {month}", "task", "refunds"
+        ),
+        MemoryTemplate(
             1,
             "Uses version {small}.{small} of the app, with prices in euros",
             "environment",
-            steady=True,
+            stable=True,
         ),
     ),
     shared=(
@@ -139,23 +148,23 @@ SUPPORT = Scenario(
     every=7,
     writes=11,
     recalls=2,
-    lines=(
-        Line(
+    templates=(
+        MemoryTemplate(
             2,
             "Prefers {channel} for updates about the {device}",
             "preference",
             "contact",
-            steady=True,
+            stable=True,
         ),
-        Line(4, "Bought a {device} in {month}, order SD-{number}", "general", "orders"),
-        Line(3, "Hello again, is anyone there about my {device}?", "general"),
-        Line(4, "Ticket {number}: the {device} {fault}", "task", "tickets"),
-        Line(
+        MemoryTemplate(4, "Bought a {device} in {month}, order SD-{number}", "general", "orders"),
+        MemoryTemplate(3, "Hello again, is anyone there about my {device}?", "general"),
+        MemoryTemplate(4, "Ticket {number}: the {device} {fault}", "task", "tickets"),
+        MemoryTemplate(
             2,
             "The {device} runs firmware {small}.{small}.{small}",
             "environment",
             "firmware",
-            steady=True,
+            stable=True,
         ),
     ),
     shared=(

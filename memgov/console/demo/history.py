@@ -1,4 +1,4 @@
-"""Creates a demo tenant, and plays its months of writes, recalls, sweeps and reviews."""
+"""Creates a demo tenant, and simulates months of writes, recalls, sweeps and reviews."""
 
 import random
 from collections.abc import Iterator
@@ -38,32 +38,37 @@ from tenants.models import Plan, Tenant, User
 from tenants.roles import Role, Scope
 from tenants.scope import tenant_scope
 
-# One demo tenant while its story is played: its people, its dice and its clock.
+# Sweeps run daily only in the last days, and before that every tenth day, to load faster.
+DAILY_SWEEP_DAYS = 3
+UNREVIEWED_DAYS = 14
+EXPERIMENT_DAYS = 21
 
 
 @contextmanager
 def travel_to(moment: datetime) -> Iterator[None]:
-    """The services read the clock themselves, so the past is made by setting this process's."""
+    """Set this process's clock to a past time, because the services read the clock themselves."""
     with time_machine.travel(moment.timestamp()):
         yield
 
 
 @dataclass
 class DemoTenant:
-    script: Scenario
+    """A demo tenant that is being loaded, with its actors and a seeded random generator."""
+
+    scenario: Scenario
     tenant: Tenant
     owner: Actor
     reviewer: Actor
     officer: Actor
     agent: Actor
     api_key: str
-    chance: random.Random = field(default_factory=lambda: random.Random(7))
+    rng: random.Random = field(default_factory=lambda: random.Random(7))
 
     def ago(self, days: float) -> datetime:
         return timezone.now() - timedelta(days)
 
     def run_jobs(self) -> None:
-        """Do what a worker would: `memgov up` loads the demo before it starts one."""
+        """Run the tenant's jobs here: `memgov up` loads the demo before any worker starts."""
         while waiting := list(self.tenant.jobs.filter(state__in=UNFINISHED).order_by("created_at")):
             for job in waiting:
                 run_job(job.pk)
@@ -73,136 +78,136 @@ class DemoTenant:
         self.tenant.refresh_from_db()
 
 
-# A demo tenant's first day: its plan, members and keys.
+# Setting up: the plan, members and keys
 
 
-def _colleague(tenant: Tenant, name: str, role: Role) -> Actor:
-    """Nobody can sign in as them."""
+def _add_member(tenant: Tenant, name: str, role: Role) -> Actor:
+    """Add a member who has no usable password."""
     unusable = {"password": make_password(None)}
     user, _ = User.objects.get_or_create(email=f"{name}@example.com", defaults=unusable)
     set_role(actor=Actor.system(tenant, "demo"), user=user, role=role)
     return Actor.of_user(tenant, user)
 
 
-def create_demo_tenant(script: Scenario) -> Tenant:
-    plan, _ = Plan.objects.get_or_create(name=script.plan, defaults={"max_memories": script.quota})
-    return create_tenant(slug=script.slug, name=script.name, plan=plan, operator="system:demo")
+def create_demo_tenant(scenario: Scenario) -> Tenant:
+    plan, _ = Plan.objects.get_or_create(
+        name=scenario.plan, defaults={"max_memories": scenario.quota}
+    )
+    return create_tenant(slug=scenario.slug, name=scenario.name, plan=plan, operator="system:demo")
 
 
-def set_up_demo_tenant(script: Scenario, tenant: Tenant, user: User) -> DemoTenant:
+def set_up_demo_tenant(scenario: Scenario, tenant: Tenant, user: User) -> DemoTenant:
     set_role(actor=Actor.system(tenant, "demo"), user=user, role=Role.OWNER)
     owner = Actor.of_user(tenant, user)
-    reviewer = _colleague(tenant, "demo.reviewer", Role.REVIEWER)
-    officer = _colleague(tenant, "demo.officer", Role.OFFICER)
-    _colleague(tenant, "demo.auditor", Role.AUDITOR)
-    change_policy(actor=owner, changes=script.policies[0])
+    reviewer = _add_member(tenant, "demo.reviewer", Role.REVIEWER)
+    officer = _add_member(tenant, "demo.officer", Role.OFFICER)
+    _add_member(tenant, "demo.auditor", Role.AUDITOR)
+    change_policy(actor=owner, changes=scenario.policies[0])
     _, secret = create_key(actor=owner, name="Demo key", scopes=Scope.values)
     key, _ = create_key(actor=owner, name="Production", scopes=[Scope.READ, Scope.WRITE])
     write_memories(
         actor=owner,
         drafts=[
             {"content": text, "ttl_class": "general", "importance": 0.8, "tags": ["handbook"]}
-            for text in script.shared
+            for text in scenario.shared
         ],
     )
-    return DemoTenant(script, tenant, owner, reviewer, officer, Actor.of_key(key), secret)
+    return DemoTenant(scenario, tenant, owner, reviewer, officer, Actor.of_key(key), secret)
 
 
-def try_other_policies(stage: DemoTenant) -> None:
-    """The replay and the tuning are left to the worker, which keeps the loading short."""
+def try_other_policies(demo: DemoTenant) -> None:
+    """Start a simulation and a tuning. A worker runs them later, which keeps the loading short."""
     stricter = {"trigger_at": 0.5, "target_at": 0.4}
-    start_simulation(actor=stage.owner, changes=stricter)
-    start_tuning(actor=stage.owner)
+    start_simulation(actor=demo.owner, changes=stricter)
+    start_tuning(actor=demo.owner)
 
 
-def start_an_experiment(stage: DemoTenant) -> None:
-    start_experiment(actor=stage.owner, changes={"observe_days": 14})
+def start_demo_experiment(demo: DemoTenant) -> None:
+    start_experiment(actor=demo.owner, changes={"observe_days": 14})
 
 
-# The months in which agents write and recall, sweeps run and a reviewer works the queue.
-
-# Before these last days a sweep is played only on every tenth, to keep the loading short.
-DAYS_SWEPT = 3
-DAYS_UNREVIEWED = 14
-DAYS_OF_EXPERIMENT = 21
+# Simulating the history
 
 
-def _draft(stage: DemoTenant) -> Draft:
-    chance, lines = stage.chance, stage.script.lines
-    (line,) = chance.choices(lines, [line.weight for line in lines])
-    subject, minutes_ago = chance.choice(SUBJECTS), chance.randrange(480)
-    if line.steady:
-        chance = random.Random(subject + line.text)
+def _draft(demo: DemoTenant) -> Draft:
+    rng, templates = demo.rng, demo.scenario.templates
+    (template,) = rng.choices(templates, [template.weight for template in templates])
+    subject, minutes_ago = rng.choice(SUBJECTS), rng.randrange(480)
+    if template.stable:
+        rng = random.Random(subject + template.text)
     content = "".join(
-        text + (str(chance.choice(WORDS[slot])) if slot else "")
-        for text, slot, *_ in Formatter().parse(line.text)
+        text + (str(rng.choice(WORDS[slot])) if slot else "")
+        for text, slot, *_ in Formatter().parse(template.text)
     )
     return {
         "content": content,
         "subject": subject,
-        "agent": chance.choice(stage.script.agents),
-        "ttl_class": line.ttl_class,
-        "tags": [line.tag] if line.tag else [],
+        "agent": rng.choice(demo.scenario.agents),
+        "ttl_class": template.ttl_class,
+        "tags": [template.tag] if template.tag else [],
         "created_at": timezone.now() - timedelta(minutes=minutes_ago),
     }
 
 
-def _write(stage: DemoTenant) -> None:
-    count = stage.script.writes + stage.chance.randint(-4, 4)
-    write_memories(actor=stage.agent, drafts=[_draft(stage) for _ in range(count)])
+def _write(demo: DemoTenant) -> None:
+    count = demo.scenario.writes + demo.rng.randint(-4, 4)
+    write_memories(actor=demo.agent, drafts=[_draft(demo) for _ in range(count)])
 
 
-def _recall(stage: DemoTenant, subject: str, task: str) -> None:
-    question = stage.chance.choice(stage.script.questions)
+def _recall(demo: DemoTenant, subject: str, task: str) -> None:
+    question = demo.rng.choice(demo.scenario.questions)
     query = SearchQuery(text=question, subject=subject, limit=4)
-    found = search(actor=stage.agent, query=query, expand=expand_hits)
+    found = search(actor=demo.agent, query=query, expand=expand_hits)
     used = [memory.pk for memory in found.memories[:2]]
-    give_feedback(actor=stage.agent, recall_id=found.recall_id, used=used, task=task)
+    give_feedback(actor=demo.agent, recall_id=found.recall_id, used=used, task=task)
 
 
-def _review(stage: DemoTenant) -> None:
-    with tenant_scope(stage.tenant):
+def _review(demo: DemoTenant) -> None:
+    with tenant_scope(demo.tenant):
         items = list(open_items().order_by("value", "pk").values_list("pk", flat=True))
     note = "Still needed for an open case."
-    decide(actor=stage.reviewer, item_ids=items[-2:], decision=Decision.KEEP, note=note)
-    decide(actor=stage.reviewer, item_ids=items[-5:-2], decision=Decision.ARCHIVE)
-    decide(actor=stage.reviewer, item_ids=items[:-5], decision=Decision.APPROVE)
+    decide(actor=demo.reviewer, item_ids=items[-2:], decision=Decision.KEEP, note=note)
+    decide(actor=demo.reviewer, item_ids=items[-5:-2], decision=Decision.ARCHIVE)
+    decide(actor=demo.reviewer, item_ids=items[:-5], decision=Decision.APPROVE)
 
 
-def _work(stage: DemoTenant, number: int) -> None:
-    script, task = stage.script, f"case-{number // 10}"
-    if number in script.policies:
-        change_policy(actor=stage.owner, changes=script.policies[number])
-    if number == script.days - DAYS_OF_EXPERIMENT:
-        start_an_experiment(stage)
-    if number % script.every == 0:
-        _write(stage)
-        # Subjects take turns, so that both sides of the experiment have enough who searched.
-        first = number // script.every * script.recalls
-        for turn in range(first, first + script.recalls):
-            _recall(stage, SUBJECTS[turn % len(SUBJECTS)], task)
-        record_usage(stage.tenant)
+def _simulate_day(demo: DemoTenant, number: int) -> None:
+    scenario, task = demo.scenario, f"case-{number // 10}"
+    if number in scenario.policies:
+        change_policy(actor=demo.owner, changes=scenario.policies[number])
+    if number == scenario.days - EXPERIMENT_DAYS:
+        start_demo_experiment(demo)
+    if number % scenario.every == 0:
+        _write(demo)
+        # Rotate the subjects, so that both arms of the experiment have enough searches.
+        first = number // scenario.every * scenario.recalls
+        for turn in range(first, first + scenario.recalls):
+            _recall(demo, SUBJECTS[turn % len(SUBJECTS)], task)
+        record_usage(demo.tenant)
     if number % 10 == 9:
-        complete_task(actor=stage.agent, name=task)
-    if number % 14 == 0 and number < script.days - DAYS_UNREVIEWED:
-        _review(stage)
+        complete_task(actor=demo.agent, name=task)
+    if number % 14 == 0 and number < scenario.days - UNREVIEWED_DAYS:
+        _review(demo)
 
 
-def _sweep(stage: DemoTenant, day: date) -> None:
-    with travel_to(sweep_time(policy_of(stage.tenant), day)):
-        start_scheduled_sweep(stage.tenant)
-        stage.run_jobs()
+def _sweep(demo: DemoTenant, day: date) -> None:
+    with travel_to(sweep_time(policy_of(demo.tenant), day)):
+        start_scheduled_sweep(demo.tenant)
+        demo.run_jobs()
 
 
-def play_months(stage: DemoTenant) -> None:
-    """It ends with the latest daily sweep, so that none is owed."""
-    days, last = stage.script.days, latest_day(policy_of(stage.tenant), timezone.now())
+def simulate_history(demo: DemoTenant) -> None:
+    """Simulate the scenario's days.
+
+    It ends with the latest daily sweep, so that none is overdue.
+    """
+    days, last = demo.scenario.days, latest_day(policy_of(demo.tenant), timezone.now())
     for number in range(1, days):
         day = last - timedelta(days - number)
-        if number % 10 == 0 or days - number < DAYS_SWEPT:
-            _sweep(stage, day)
+        if number % 10 == 0 or days - number < DAILY_SWEEP_DAYS:
+            _sweep(demo, day)
         with travel_to(
-            sweep_time(policy_of(stage.tenant), day) + timedelta(hours=15, minutes=number)
+            sweep_time(policy_of(demo.tenant), day) + timedelta(hours=15, minutes=number)
         ):
-            _work(stage, number)
-    _sweep(stage, last)
+            _simulate_day(demo, number)
+    _sweep(demo, last)

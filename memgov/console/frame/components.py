@@ -22,9 +22,7 @@ from django_stubs_ext import StrOrPromise
 from memgov.memories.models import Memory, Subject
 from memgov.memories.policy.models import Policy
 
-# Small pieces of HTML that templates and table columns both need.
-
-# By a memory's state or a job's.
+# The colour of each state of a memory or a job.
 TONES = {
     "active": "green",
     "demoted": "yellow",
@@ -37,6 +35,9 @@ TONES = {
     "failed": "red",
 }
 
+EXCERPT_LENGTH = 160
+NUMERIC = {"cell": {"class": "numeric"}}
+
 
 @cache
 def icon(name: str) -> SafeString:
@@ -45,11 +46,15 @@ def icon(name: str) -> SafeString:
 
 
 def badge(label: StrOrPromise, tone: str = "") -> SafeString:
-    """`tone` is a colour (green, yellow, orange, red, blue, purple) or a state that has one."""
+    """Render a badge.
+
+    `tone` is a colour (green, yellow, orange, red, blue, purple) or a state that has one.
+    """
     return format_html('<span class="pill pill-{}">{}</span>', TONES.get(tone, tone), label)
 
 
 def moment(at: datetime) -> SafeString:
+    """Render a time in the active time zone."""
     local = timezone.localtime(at)
     return format_html(
         '<time datetime="{}" title="{}">{}</time>',
@@ -60,49 +65,49 @@ def moment(at: datetime) -> SafeString:
 
 
 def meter(share: float) -> SafeString:
+    """Render a number from 0 to 1 as a progress bar."""
     return format_html(
         '<span class="gauge"><progress aria-hidden="true" value="{0}"></progress>{0}</span>',
         f"{share:.2f}",
     )
 
 
-# Tables and the columns that they share. A column's `value` is what a CSV export gets.
-
-EXCERPT = 160
-NUMERIC = {"cell": {"class": "numeric"}}
+# Tables and columns. A column's `value` is what a CSV export gets.
 
 
 class Table(tables.Table):
-    """`page` is taken by django-tables2, so the page that shows the table is its `view`."""
+    """A table that knows its page as `view`. django-tables2 already uses the name `page`."""
 
     def __init__(self, data: Any, *, view: Any, **options: Any) -> None:
         self.view = view
         super().__init__(data, template_name="console/frame/table.html", **options)
 
     def lines(self) -> Iterator[tuple[Any, str]]:
-        """Each record on the page, with its cells as HTML."""
-        drawers = [self._drawer(column) for column in self.columns]
+        """Yield each record on the page, with its cells as HTML."""
+        renderers = [self._cell_renderer(column) for column in self.columns]
         for record in self.paginated_rows.data:
-            yield record, mark_safe("".join(draw(record) for draw in drawers))
+            yield record, mark_safe("".join(render_cell(record) for render_cell in renderers))
 
-    def _drawer(self, column: Any) -> Callable[[Any], str]:
-        """The library works all this out again for each cell, which triples a long page's time."""
+    def _cell_renderer(self, column: Any) -> Callable[[Any], str]:
+        """Return a function that renders this column's cells. django-tables2 repeats this setup for
+        each cell, which triples a long page's time.
+        """
         start = format_html('<td {} data-label="{}">', column.attrs["td"].as_html(), column.header)
-        path, wanted = tables.A(column.accessor), signature(column.render).parameters
+        path, parameters = tables.A(column.accessor), signature(column.render).parameters
         field = path.get_field(self.data.model)
         labels = {key: str(label) for key, label in getattr(field, "flatchoices", ())}
 
-        def draw(record: Any) -> str:
+        def render_cell(record: Any) -> str:
             value = path.resolve(record, quiet=True)
             value = labels.get(value, value) if labels else value
             if value in column.column.empty_values:
                 cell = column.default
             else:
-                offered = {"value": value, "record": record, "table": self}
-                cell = column.render(**{name: offered[name] for name in wanted})
+                arguments = {"value": value, "record": record, "table": self}
+                cell = column.render(**{name: arguments[name] for name in parameters})
             return f"{start}{conditional_escape(cell)}</td>"
 
-        return draw
+        return render_cell
 
 
 class TimeColumn(tables.Column):
@@ -135,7 +140,10 @@ class ActorColumn(tables.Column):
 
 
 class MemoryColumn(tables.Column):
-    """An excerpt that links to the memory. `path` leads from the row to the memory."""
+    """A column with an excerpt that links to the memory.
+
+    `path` is the accessor from the row to the memory.
+    """
 
     def __init__(self, path: str = "", **options: Any) -> None:
         attrs = {"td": {"class": "excerpt"}}
@@ -144,7 +152,7 @@ class MemoryColumn(tables.Column):
 
     def render(self, record: Any, table: Table) -> str:
         memory: Memory = self._path.resolve(record)
-        excerpt = table.view.disclosure.content(memory, EXCERPT)
+        excerpt = table.view.disclosure.content(memory, EXCERPT_LENGTH)
         return format_html('<a href="{}">{}</a>', table.view.url("memory", memory.pk), excerpt)
 
     def value(self, record: Any, table: Table) -> str:
@@ -160,7 +168,7 @@ class SubjectColumn(tables.Column):
         return str(table.view.disclosure.subject(value))
 
 
-# Fields, columns and downloads for pages that are about records rather than memories.
+# Downloads, form fields and general columns
 
 
 def download(
@@ -171,7 +179,7 @@ def download(
 
 
 def label_with_hint(label: StrOrPromise, explanation: StrOrPromise) -> SafeString:
-    """The label of a radio button or checkbox, with a line below it."""
+    """Render the label of a radio button or checkbox, with a hint below it."""
     return format_html('<span>{}<span class="form-hint">{}</span></span>', label, explanation)
 
 
@@ -197,7 +205,7 @@ class DateInput(forms.DateInput):
 
 
 class TypedConfirmation(forms.CharField):
-    """For what cannot be undone."""
+    """A field in which the user types a given word, to confirm what cannot be undone."""
 
     def __init__(self, expected: str) -> None:
         super().__init__(
@@ -212,7 +220,7 @@ class TypedConfirmation(forms.CharField):
 
 
 class LinkColumn(tables.Column):
-    """The row's name, which leads to its page."""
+    """A column that links to the row's page."""
 
     def __init__(self, verbose_name: StrOrPromise, route: str, **options: Any) -> None:
         super().__init__(verbose_name, attrs={"td": {"class": "headline"}}, **options)
@@ -226,7 +234,7 @@ class LinkColumn(tables.Column):
 
 
 class StatusColumn(tables.Column):
-    """`status` gives a row's label and its tone."""
+    """A column with a badge. `status` takes a row and returns a label and a tone."""
 
     def __init__(self, verbose_name: StrOrPromise, status: Any, **options: Any) -> None:
         super().__init__(verbose_name, empty_values=(), **{"orderable": False, **options})
@@ -239,7 +247,7 @@ class StatusColumn(tables.Column):
         return str(self._status(record)[0])
 
 
-# What a chart shows. `charts.js` draws it.
+# Chart data, which `charts.js` draws
 
 
 @dataclass(frozen=True)
@@ -253,7 +261,7 @@ class Series:
 @dataclass(frozen=True)
 class Threshold:
     label: str
-    # On a line chart a height; on a bar chart a share of its width.
+    # A y value on a line chart; a share of the width on a bar chart.
     at: float
     tone: str
 
@@ -261,7 +269,7 @@ class Threshold:
 @dataclass(frozen=True)
 class Chart:
     kind: str
-    # For those who cannot see it.
+    # The text alternative, for screen readers.
     description: str
     labels: Sequence[str]
     series: Sequence[Series]

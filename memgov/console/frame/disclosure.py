@@ -18,10 +18,12 @@ from tenants.actors import Actor
 from tenants.models import Tenant, User
 from tenants.scope import tenant_scope
 
-# Names for the ids that services record, such as `user:7`.
+VIEWED = "content.viewed"
 
 
 class People:
+    """Turns actor ids such as `user:7` into display names."""
+
     def __init__(self, tenant: Tenant) -> None:
         self._tenant = tenant
 
@@ -37,7 +39,7 @@ class People:
 
     @cached_property
     def _former_members(self) -> dict[str, str]:
-        """Only this tenant's, since an id can come from a query string."""
+        """Names of this tenant's former members only, since an id can come from a query string."""
         with tenant_scope(self._tenant):
             removals = Event.objects.filter(action="member.removed")
             ids = list(removals.values_list("data__user", flat=True))
@@ -55,13 +57,11 @@ class People:
         return f"memgov ({rest})" if kind == "system" else actor_id
 
 
-# Showing content is a permission of its own, and whatever is shown through here is audited.
-
-VIEWED = "content.viewed"
-
-
 class Disclosure:
-    """What one response shows of memories, subjects' names and typed text."""
+    """Checks and records the personal data that one response shows.
+
+    That is memory content, subjects' names and typed text.
+    """
 
     def __init__(self, *, allowed: bool, markup: bool = True) -> None:
         self.allowed, self.markup = allowed, markup
@@ -69,35 +69,38 @@ class Disclosure:
         self._subjects: dict[str, None] = {}
         self._disclosed = False
 
-    def _instead(self, text: str) -> str:
+    def _placeholder(self, text: str) -> str:
         return format_html('<span class="withheld">{}</span>', text) if self.markup else text
 
     def text(self, text: str) -> str:
-        """Anything else that may be personal, such as a note, a tag or a reference."""
+        """Return other text that may be personal, such as a note or a tag, or a placeholder."""
         if not text:
             return ""
         if not self.allowed:
-            return self._instead(_("Hidden"))
+            return self._placeholder(_("Hidden"))
         self._disclosed = True
         return text
 
     def content(self, memory: Memory, length: int | None = None) -> str:
         if not self.allowed:
-            return self._instead(_("Memory %(id)s") % {"id": memory.pk.hex[-8:]})
+            return self._placeholder(_("Memory %(id)s") % {"id": memory.pk.hex[-8:]})
         self._memories[memory.pk] = None
         text = memory.content
         return self.text(Truncator(text[: 2 * length]).chars(length) if length else text)
 
     def subject(self, subject: Subject | None) -> str:
         if subject is None:
-            return self._instead(_("No subject")) if self.markup else ""
+            return self._placeholder(_("No subject")) if self.markup else ""
         if not self.allowed:
-            return self._instead(_("Subject %(id)s") % {"id": subject.digest[:8]})
+            return self._placeholder(_("Subject %(id)s") % {"id": subject.digest[:8]})
         self._subjects[subject.digest] = None
         return self.text(subject.name)
 
     def audit(self, actor: Actor, page: str) -> None:
-        """One event for the response. It is filed under its memory or subject if it has but one."""
+        """Record one audit event for the response.
+
+        It is linked to the memory or subject if there is only one.
+        """
         if not self._disclosed:
             return
         memories, subjects = list(self._memories), list(self._subjects)

@@ -19,11 +19,9 @@ from memgov.core.errors import ServiceError
 from memgov.core.inputs import TimeFilter
 from memgov.search.index.keywords import containing_words
 
-# Dressing the API's filters for a form.
-
 
 class WordsFilter(CharFilter):
-    """`field_name` leads to the memory's id, which may be typed instead of words."""
+    """A filter by words or by a memory's id. `field_name` is the path to that id."""
 
     def __init__(self, field_name: str) -> None:
         widget = forms.SearchInput({"placeholder": _("Words, or a memory's id")})
@@ -39,47 +37,47 @@ class WordsFilter(CharFilter):
 
 
 class LabelledFilterSet(FilterSet):
-    """Offers the filters that `labels` names, in that order."""
+    """A filter set that offers only the filters in `labels`, in that order."""
 
     labels: Mapping[str, StrOrPromise]
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         self.filters = OrderedDict((name, self.filters[name]) for name in self.labels)
-        for name, offered in self.filters.items():
-            offered.label = self.labels[name]
-            if isinstance(offered, ChoiceFilter):
-                offered.extra["empty_label"] = _("Any")
-            elif isinstance(offered, TimeFilter):
-                offered.extra["widget"] = forms.TextInput({"type": "date"})
+        for name, each in self.filters.items():
+            each.label = self.labels[name]
+            if isinstance(each, ChoiceFilter):
+                each.extra["empty_label"] = _("Any")
+            elif isinstance(each, TimeFilter):
+                each.extra["widget"] = forms.TextInput({"type": "date"})
 
 
-# Pages with a form, whose service's refusals show beside the fields.
+# Form pages
 
 
 @contextmanager
 def service_errors_on(form: forms.BaseForm) -> Iterator[None]:
-    """If a service refuses in this block, undo the block and give the form the errors."""
+    """Roll back the block if it raises a ServiceError, and add the errors to the form."""
     try:
         with transaction.atomic():
             yield
     except ServiceError as error:
-        for path, said in (error.errors or {"": [error.detail]}).items():
+        for path, messages in (error.errors or {"": [error.detail]}).items():
             field = path.partition(".")[0]
-            form.add_error(field if field in form.fields else None, said)
+            form.add_error(field if field in form.fields else None, messages)
 
 
 class FormMixin(Page):
-    """Give it a `form_class` and a `save`."""
+    """A page with a form. Subclasses set `form_class` and implement `save`."""
 
     template_name = "console/frame/form.html"
     form_class: type[forms.BaseForm]
     submit_label: StrOrPromise = _("Save")
-    # Draws the button as a warning.
+    # Styles the button as a warning.
     destructive = False
 
     def form_options(self) -> dict[str, Any]:
-        """Further arguments of the form, such as `initial`."""
+        """Return extra arguments for the form, such as `initial`."""
         return {}
 
     def save(self, form: Any) -> HttpResponseBase:
@@ -88,18 +86,18 @@ class FormMixin(Page):
     def cancel_url(self) -> str:
         return self.url(self.nav) if self.nav else ""
 
-    def show(self, form: forms.BaseForm, **context: Any) -> HttpResponse:
+    def render_form(self, form: forms.BaseForm, **context: Any) -> HttpResponse:
         return self.render_to_response(self.get_context_data(form=form, **context))
 
     def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        return self.show(self.form_class(**self.form_options()))
+        return self.render_form(self.form_class(**self.form_options()))
 
     def post(self, request: HttpRequest) -> HttpResponseBase:
         form = self.form_class(request.POST, request.FILES, **self.form_options())
         if form.is_valid():
             with service_errors_on(form):
                 return self.save(form)
-        return self.show(form)
+        return self.render_form(form)
 
 
 class FormPage(FormMixin, TenantPage):

@@ -22,13 +22,17 @@ from memgov.core.errors import ConflictError, InvalidError
 from memgov.core.formats import BYTE_ORDER_MARK, csv_text
 from tenants.roles import Permission
 
-# CSV that a spreadsheet opens as the text that it is.
+PAGE_SIZES = (25, 50, 100, 250)
+EXPORT_CHUNK = 1000
 
 
 def csv_response(
     filename: str, chunks: Iterable[Iterable[Iterable[object]]]
 ) -> StreamingHttpResponse:
-    """`chunks` gives lists of rows, and is read after the view's transaction has ended."""
+    """Stream a CSV file.
+
+    `chunks` yields lists of rows, and is read after the view's transaction has ended.
+    """
 
     def stream() -> Iterator[str]:
         yield BYTE_ORDER_MARK
@@ -39,21 +43,15 @@ def csv_response(
     return response
 
 
-# The one layout of every list: filters, sorting, bulk actions and export.
-
-PAGE_SIZES = (25, 50, 100, 250)
-EXPORT_CHUNK = 1000
-
-
 @dataclass(frozen=True)
 class Action:
-    """A button for the ticked rows. The page's `act` carries it out."""
+    """A bulk action on the selected rows. The page's `act` performs it."""
 
     name: str
     label: StrOrPromise
     icon: str
     permission: Permission | None = None
-    # Asked before it is sent.
+    # A question to confirm before the form is submitted.
     confirm: StrOrPromise = ""
     destructive: bool = False
     key: str = ""
@@ -70,49 +68,52 @@ class NoteForm(forms.Form):
     note = forms.CharField(label=_("Note"), required=False, max_length=2000)
 
 
-class _CountedForm(forms.Form):
+class _SelectAllForm(forms.Form):
     all = forms.IntegerField()
     shown_at = forms.DateTimeField()
 
 
 class ListMixin(Page):
-    """Give it a `table_class` and `rows`."""
+    """A list page. Subclasses set `table_class` and implement `rows`."""
 
     template_name = "console/frame/list.html"
     table_class: type[Table]
     filterset_class: type[FilterSet] | None = None
-    # These stand above the table; the other filters fold away.
+    # These filters are always visible. The others are collapsed.
     main_filters: Sequence[str] = ()
-    # These would tell what a memory says or who a subject is, so they need that permission.
+    # These filters would reveal content or names, so they need the permission to view content.
     content_filters: Sequence[str] = ("subject",)
     # A column's name, as in `?sort=`.
     ordering = ""
-    # For many wide rows: the page's keys are found first, and only those rows are read.
+    # For many wide rows: sort only the primary keys, then load the rows of one page.
     sorts_keys_only = False
     actions: Sequence[Action] = ()
     # Fields that are sent along with an action.
     action_form_class: type[forms.Form] = forms.Form
-    # The time at which a row joined the list. With it, an action can take all that were counted
-    # on the page, up to `most_at_once`, and none that came later.
+    # The field with the time at which a row joined the list. It enables "select all", which takes
+    # the rows that the page counted, up to `max_selection`, and none that came later.
     arrival_field = ""
-    most_at_once = 1000
+    max_selection = 1000
     empty = EmptyState(_("Nothing here yet"))
 
     def rows(self) -> QuerySet[Any]:
         raise NotImplementedError
 
     def decorate(self, rows: list[Any]) -> None:
-        """Load, in a fixed number of queries, what the columns need beyond the rows shown."""
+        """Load the extra data that the columns need, in a fixed number of queries."""
 
     def act(self, action: str, ids: list[Any], fields: dict[str, Any]) -> HttpResponseBase | None:
-        """`ids` are those that the person chose, never what matches the filter by now."""
+        """Perform a bulk action.
+
+        `ids` are the rows that the user chose, not those that match the filter now.
+        """
         raise NotImplementedError
 
     def action_form(self, data: Any = None) -> forms.Form:
         return self.action_form_class(data, auto_id="action_%s")
 
     def filtered(self) -> tuple[QuerySet[Any], Any]:
-        """The rows that match, and the filters' form."""
+        """Return the matching rows and the filter form."""
         if self.filterset_class is None:
             return self.rows(), None
         filterset = self.filterset_class(self.request.GET, self.rows(), request=self.request)
@@ -127,23 +128,23 @@ class ListMixin(Page):
         sortable = [column.name for column in table.columns if column.orderable]
         if order := wanted if wanted.removeprefix("-") in sortable else self.ordering:
             table.order_by = order
-        # Rows that tie must not change places from one page to the next.
+        # Break ties by primary key, so that the order is stable across pages.
         rows = table.data.data
         keys = rows.query.order_by
         table.data.data = rows.order_by(*keys, "-pk" if keys and str(keys[0])[0] == "-" else "pk")
         return table
 
     def _paginate(self, table: Table) -> None:
-        asked = self.request.GET.get("per_page")
-        size = next((size for size in PAGE_SIZES if str(size) == asked), PAGE_SIZES[0])
+        requested = self.request.GET.get("per_page")
+        size = next((size for size in PAGE_SIZES if str(size) == requested), PAGE_SIZES[0])
         table.paginate(per_page=size)
         table.page = table.paginator.get_page(self.request.GET.get("page"))
-        shown = table.page.object_list
+        page_rows = table.page.object_list
         if self.sorts_keys_only:
-            keys = list(shown.data.values_list("pk", flat=True))
+            keys = list(page_rows.data.values_list("pk", flat=True))
             found = self.rows().in_bulk(keys)
-            shown.data = [found[key] for key in keys if key in found]
-        self.decorate(list(shown.data))
+            page_rows.data = [found[key] for key in keys if key in found]
+        self.decorate(list(page_rows.data))
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
         shown_at, (rows, form) = timezone.now(), self.filtered()
@@ -151,14 +152,14 @@ class ListMixin(Page):
         self._paginate(table)
         fields = list(form or ())
         main = self.main_filters or [field.name for field in fields[:4]]
-        folded = [field for field in fields if field.name not in main]
+        collapsed = [field for field in fields if field.name not in main]
         actions = [a for a in self.actions if not a.permission or a.permission in self.permissions]
         table.selectable = bool(actions)
         return super().get_context_data(
             table=table,
             main_filters=[field for field in fields if field.name in main],
-            folded_filters=folded,
-            unfolded=any(field.data for field in folded),
+            collapsed_filters=collapsed,
+            expanded=any(field.data for field in collapsed),
             is_filtered=any(field.data for field in fields),
             actions=actions,
             action_form=self.action_form() if actions else None,
@@ -175,27 +176,27 @@ class ListMixin(Page):
         form = self.action_form(request.POST)
         if not form.is_valid():
             raise InvalidError(" ".join(f"{f.label}: {f.errors[0]}" for f in form if f.errors))
-        takes_all = self.arrival_field and "all" in request.POST
-        ids = self._counted() if takes_all else self._ticked()
+        select_all = self.arrival_field and "all" in request.POST
+        ids = self._all_matching_ids() if select_all else self._selected_ids()
         response = self.act(action.name, ids, form.cleaned_data)
         return response or HttpResponseRedirect(request.get_full_path())
 
-    def _counted(self) -> list[Any]:
-        form = _CountedForm(self.request.POST)
+    def _all_matching_ids(self) -> list[Any]:
+        form = _SelectAllForm(self.request.POST)
         if form.is_valid():
-            shown = {f"{self.arrival_field}__lte": form.cleaned_data["shown_at"]}
-            rows = self.filtered()[0].filter(**shown)
-            ids = list(rows.values_list("pk", flat=True)[: self.most_at_once + 1])
-            if len(ids) <= min(form.cleaned_data["all"], self.most_at_once):
+            cutoff = {f"{self.arrival_field}__lte": form.cleaned_data["shown_at"]}
+            rows = self.filtered()[0].filter(**cutoff)
+            ids = list(rows.values_list("pk", flat=True)[: self.max_selection + 1])
+            if len(ids) <= min(form.cleaned_data["all"], self.max_selection):
                 return ids
         raise ConflictError(str(_("The list has changed since it was shown. Look at it again.")))
 
-    def _ticked(self) -> list[Any]:
-        key, ticked = self.rows().model._meta.pk, self.request.POST.getlist("id")
-        if not 0 < len(ticked) <= PAGE_SIZES[-1]:
+    def _selected_ids(self) -> list[Any]:
+        key, selected = self.rows().model._meta.pk, self.request.POST.getlist("id")
+        if not 0 < len(selected) <= PAGE_SIZES[-1]:
             raise InvalidError(str(_("Tick the rows that this is for.")))
         try:
-            return [key.to_python(text) for text in dict.fromkeys(ticked)]
+            return [key.to_python(text) for text in dict.fromkeys(selected)]
         except ValidationError:
             raise InvalidError(str(_("Tick the rows that this is for."))) from None
 

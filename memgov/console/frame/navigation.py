@@ -15,7 +15,8 @@ class Entry:
     # A route's name, without the namespace. Pages that belong under it give it as their `nav`.
     route: str
     icon: str
-    # What it takes in the tenant. None is for the operator's pages, which have no tenant.
+    # The permission that it needs in the tenant. None for the operator's pages, which have no
+    # tenant.
     permission: Permission | None = Permission.VIEW
 
 
@@ -23,8 +24,8 @@ class Entry:
 class Section:
     label: StrOrPromise
     entries: Sequence[Entry]
-    # The others unfold only on their own pages, so that every heading fits on a laptop's screen.
-    unfolded: bool = False
+    # Other sections expand only on their own pages, so that every heading fits on a laptop screen.
+    expanded: bool = False
 
 
 SECTIONS = [
@@ -41,7 +42,7 @@ SECTIONS = [
                 permission=Permission.VIEW_CONTENT,
             ),
         ],
-        unfolded=True,
+        expanded=True,
     ),
     Section(
         _("Facts"),
@@ -60,7 +61,7 @@ SECTIONS = [
             Entry(_("Sweeps"), "sweeps", icon="wind"),
             Entry(_("Policy"), "policy", icon="adjustments-horizontal"),
         ],
-        unfolded=True,
+        expanded=True,
     ),
     Section(
         _("Measure"),
@@ -120,7 +121,7 @@ def sections_for(
         replace(
             section,
             entries=entries,
-            unfolded=section.unfolded or any(entry.route == current for entry in entries),
+            expanded=section.expanded or any(entry.route == current for entry in entries),
         )
         for section in SECTIONS
         if (entries := list(filter(is_open, section.entries)))

@@ -30,16 +30,19 @@ from tenants.models import Membership, Tenant, User
 from tenants.roles import Permission
 from tenants.scope import tenant_scope
 
-READING = ("GET", "HEAD", "OPTIONS")
+SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 LAST_TENANT = "tenant"
 
 
 class Page(TemplateView):
-    """For anyone who is signed in. A request is one transaction, so a refusal writes nothing."""
+    """A page for any signed-in user.
+
+    Each request is one transaction, so an error writes nothing.
+    """
 
     title: StrOrPromise = ""
     subtitle: StrOrPromise = ""
-    # The route of the sidebar's entry that it belongs under, if that is not its own.
+    # The route of its sidebar entry, if that is not its own route.
     nav = ""
     permissions: frozenset[str] = frozenset()
 
@@ -64,7 +67,7 @@ class Page(TemplateView):
         return HttpResponseRedirect(self.url(route, *args, **query))
 
     def back(self) -> HttpResponse:
-        """To the page that the request came from."""
+        """Redirect to the referring page."""
         referrer = self.request.headers.get("Referer", "")
         is_ours = url_has_allowed_host_and_scheme(referrer, {self.request.get_host()})
         return HttpResponseRedirect(referrer if is_ours else reverse("console:home"))
@@ -88,7 +91,10 @@ class Page(TemplateView):
             yield
 
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
-        """Handlers get no arguments but the request: a route's parameters are in `self.kwargs`."""
+        """Check access, then run and render the handler in a transaction.
+
+        Handlers get only the request. The route's parameters are in `self.kwargs`.
+        """
         if not request.user.is_authenticated:
             return redirect_to_login(request.get_full_path())
         try:
@@ -100,7 +106,7 @@ class Page(TemplateView):
         except PermissionDenied:
             response = self.error_page(403)
         except ServiceError as error:
-            if request.method in READING:
+            if request.method in SAFE_METHODS:
                 response = self.error_page(error.status, error.detail)
             else:
                 messages.error(request, error.detail)
@@ -115,6 +121,7 @@ class Page(TemplateView):
         return render(self.request, template, {**context, "status": status}, status=status)
 
     def frame(self) -> dict[str, Any]:
+        """Return the context for the page's layout."""
         nav, operator = self.nav or self.route, self.user.is_operator
         return {
             "view": self,
@@ -128,7 +135,7 @@ class Page(TemplateView):
 
 
 class OperatorPage(Page):
-    """It is in no tenant's scope, so it can read no content."""
+    """A page for operators. It runs in no tenant's scope, so it can read no content."""
 
     def check_access(self) -> None:
         if not self.user.is_operator:
@@ -136,10 +143,10 @@ class OperatorPage(Page):
 
 
 class TenantPage(Page):
-    """A page under `/t/<slug>/`. To anyone who is no member, the tenant does not exist."""
+    """A page under `/t/<slug>/`. It answers 404 to anyone who is not a member."""
 
     permission: Permission = Permission.VIEW
-    # What a POST takes as well.
+    # The additional permission that a POST needs.
     change_permission: Permission | None = None
     # Whether a POST works while the tenant is suspended or closing.
     changes_while_inactive = False
@@ -161,7 +168,7 @@ class TenantPage(Page):
         self.permissions = frozenset(get_user_perms(self.user, self.tenant))
         self.disclosure = Disclosure(allowed=Permission.VIEW_CONTENT in self.permissions)
         self.require(self.permission)
-        if self.request.method not in READING:
+        if self.request.method not in SAFE_METHODS:
             self.require(self.change_permission)
             if self.tenant.status != Tenant.Status.ACTIVE and not self.changes_while_inactive:
                 raise ConflictError(_("Nothing can be changed while the tenant is not active."))
@@ -172,7 +179,8 @@ class TenantPage(Page):
     def scope(self) -> Iterator[None]:
         with tenant_scope(self.tenant), timezone.override(policy_of(self.tenant).zone):
             yield
-            # Last, because it takes the tenant's lock; before the commit, so nothing leaves unseen.
+            # Audit last, because that takes the tenant's lock, but before the commit, so that no
+            # content is sent without an audit event.
             self.disclosure.audit(self.actor, self.route)
 
     def frame(self) -> dict[str, Any]:

@@ -48,9 +48,23 @@ FAMILIES = (
     "audit consent content.viewed erasure hold invitation key member memory memory.deleted "
     "memory.restored policy review subject sweep tenant"
 )
-# A longer value is an id or a hash, which its end tells apart.
-BRIEF = 32
+# A longer value is an id or a hash, so only its end is displayed.
+MAX_VALUE_LENGTH = 32
 CSV_COLUMNS = ("sequence", "at", "action", "actor", "memory", "subject", "data", "previous", "hash")
+
+MAX_LISTED_REQUESTS = 200
+TOTALS = {
+    "memory.deleted": _("Deleted, with a backup"),
+    "memory.restored": _("Restored from backup"),
+    "memory.purged": _("Purged from backup"),
+    "memory.erased": _("Erased on request"),
+}
+_COUNTS = """
+SELECT action, data ->> 'reason', data ->> 'approved_by', count(*) FROM audit_event
+WHERE tenant_id = %(tenant)s AND at >= %(start)s AND at < %(end)s AND action = ANY(%(actions)s)
+    AND (action <> 'memory.restored' OR data ->> 'from' = 'deleted')
+GROUP BY 1, 2, 3 ORDER BY 4 DESC, 2, 3
+"""
 
 
 class Filters(LabelledFilterSet, EventFilter):
@@ -67,12 +81,12 @@ class Filters(LabelledFilterSet, EventFilter):
     }
 
 
-def _brief(value: Any) -> str:
+def _abbreviate(value: Any) -> str:
     if isinstance(value, dict):
         return str(value["value"]) if "value" in value else ", ".join(value)
     if isinstance(value, list):
-        return str(len(value)) if len(str(value)) > BRIEF else ", ".join(map(str, value))
-    return f"…{str(value)[-8:]}" if len(str(value)) > BRIEF else str(value)
+        return str(len(value)) if len(str(value)) > MAX_VALUE_LENGTH else ", ".join(map(str, value))
+    return f"…{str(value)[-8:]}" if len(str(value)) > MAX_VALUE_LENGTH else str(value)
 
 
 class EventTable(Table):
@@ -83,15 +97,15 @@ class EventTable(Table):
     at = TimeColumn(_("Time"), orderable=False)
 
     def render_action(self, record: Event) -> str:
-        shown = {name: _brief(value) for name, value in record.data.items() if value}
-        if "user" in shown:
-            shown["user"] = self.view.people.name(f"user:{shown['user']}")
-        facts = (f"{name} {value}" for name, value in shown.items())
+        values = {name: _abbreviate(value) for name, value in record.data.items() if value}
+        if "user" in values:
+            values["user"] = self.view.people.name(f"user:{values['user']}")
+        details = (f"{name} {value}" for name, value in values.items())
         return format_html(
             '<a href="{}">{}</a><span class="aside">{}</span>',
             self.view.url("audit-event", record.sequence),
             record.action,
-            Truncator(" · ".join(facts)).chars(110),
+            Truncator(" · ".join(details)).chars(110),
         )
 
     def render_about(self, record: Event) -> str:
@@ -175,7 +189,7 @@ class _CheckForm(forms.Form):
 
 
 class ChainCheck(CompliancePage):
-    """A POST, though it changes nothing, because it reads the whole trail."""
+    """Verifies the chain. It changes nothing, but is a POST because it reads the whole trail."""
 
     template_name = "console/compliance/chain.html"
     title = _("Check the chain")
@@ -190,22 +204,7 @@ class ChainCheck(CompliancePage):
         return self.render_to_response(self.get_context_data(result=result))
 
 
-# A period's deletions and erasures, from the audit trail and the register, for printing.
-
-LISTED_REQUESTS = 200
-TOTALS = {
-    "memory.deleted": _("Deleted, with a backup"),
-    "memory.restored": _("Restored from backup"),
-    "memory.purged": _("Purged from backup"),
-    "memory.erased": _("Erased on request"),
-}
-
-_COUNTS = """
-SELECT action, data ->> 'reason', data ->> 'approved_by', count(*) FROM audit_event
-WHERE tenant_id = %(tenant)s AND at >= %(start)s AND at < %(end)s AND action = ANY(%(actions)s)
-    AND (action <> 'memory.restored' OR data ->> 'from' = 'deleted')
-GROUP BY 1, 2, 3 ORDER BY 4 DESC, 2, 3
-"""
+# The deletion report
 
 
 class PeriodForm(forms.Form):
@@ -223,6 +222,8 @@ def _midnight(day: date) -> datetime:
 
 
 class Report(CompliancePage):
+    """A printable report of a period's deletions and erasures."""
+
     template_name = "console/compliance/report.html"
     title = _("Deletion report")
     subtitle = _("It names no subject and holds no content, so it can be handed to a regulator.")
@@ -257,9 +258,9 @@ class Report(CompliancePage):
         }
 
     def _requests(self, start: datetime, end: datetime) -> dict[str, Any]:
-        """Those that were open at any time in the period."""
+        """Return the context for the requests that were open at any time in the period."""
         requests = Erasure.objects.filter(received_at__lt=end).exclude(closed_at__lt=start)
-        listed = requests.order_by("received_at", "pk")[:LISTED_REQUESTS]
+        listed = requests.order_by("received_at", "pk")[:MAX_LISTED_REQUESTS]
         return {
             "requests": [(erasure, request_status(erasure)[0]) for erasure in listed],
             "answers": requests.aggregate(

@@ -21,8 +21,7 @@ from tenants.keyring import subject_digest
 from tenants.roles import Permission
 from tenants.scope import current_tenant
 
-# Plain words for the stores that a preview and a receipt list.
-
+# Display names for the stores that a preview and a receipt list.
 STORE_LABELS = {
     "accesses": _("Records of access"),
     "aliases": _("Aliases"),
@@ -66,18 +65,15 @@ def store_label(name: str) -> StrOrPromise:
     return STORE_LABELS.get(name) or name.replace("_", " ").capitalize()
 
 
-# What the compliance pages share.
-
-
 class CompliancePage(TenantPage):
     permission = Permission.VIEW_COMPLIANCE
     change_permission: Permission | None = Permission.MANAGE_COMPLIANCE
-    # A legal duty does not pause with the tenant.
+    # Legal duties continue while the tenant is suspended or closing.
     changes_while_inactive = True
 
 
 class AboutSubject(CompliancePage):
-    """Addressed by the subject's number, so that no name reaches a path or a log."""
+    """A page about one subject. The URL has the subject's id, so that no name reaches a log."""
 
     nav = "subjects"
 
@@ -108,18 +104,18 @@ class SubjectLinkColumn(SubjectColumn):
 
 
 class NamesField(forms.CharField):
-    """One on each line, since a name may hold a comma."""
+    """A list of names, one on each line, since a name may contain a comma."""
 
     widget = forms.Textarea({"rows": 3})
 
-    def __init__(self, *, most: int, **options: Any) -> None:
+    def __init__(self, *, max_lines: int, **options: Any) -> None:
         super().__init__(required=False, **options)
-        self._most = most
+        self._max_lines = max_lines
 
     def clean(self, value: Any) -> list[str]:
         names = list(filter(None, map(str.strip, super().clean(value).splitlines())))
-        if len(names) > self._most or any(len(name) > NAME_LENGTH for name in names):
-            limits = {"lines": self._most, "length": NAME_LENGTH}
+        if len(names) > self._max_lines or any(len(name) > NAME_LENGTH for name in names):
+            limits = {"lines": self._max_lines, "length": NAME_LENGTH}
             raise forms.ValidationError(
                 _("At most %(lines)s lines of %(length)s characters.") % limits
             )
@@ -129,14 +125,17 @@ class NamesField(forms.CharField):
 class AliasesField(NamesField):
     def __init__(self) -> None:
         super().__init__(
-            most=50,
+            max_lines=50,
             label=_("Aliases"),
             help_text=_("Other ids, names and addresses of this person, one on each line."),
         )
 
 
 class SubjectFilter(CharFilter):
-    """`field_name` leads to a subject's keyed hash, which also finds one who has been erased."""
+    """A filter by a subject's keyed hash, which also finds an erased subject.
+
+    `field_name` is the path to the hash.
+    """
 
     def __init__(self, field_name: str) -> None:
         super().__init__(field_name, label=_("Subject"))
@@ -146,7 +145,7 @@ class SubjectFilter(CharFilter):
 
 
 def chosen_target(request: HttpRequest) -> tuple[Subject | None, list[UUID]]:
-    """What another page's link names: `?subject=NUMBER`, or `?memory=ID` once or more."""
+    """Return the subject and memories from `?subject=NUMBER` and any `?memory=ID` parameters."""
     try:
         memories = [UUID(text) for text in request.GET.getlist("memory")]
         number = int(request.GET.get("subject", 0))

@@ -20,12 +20,11 @@ from memgov.knowledge.models import Fact
 from memgov.memories.filters import SubjectFilter
 from tenants.roles import Permission
 
-# Where each entity of a card stands in its picture: on rings, each near the one it hangs from.
-
+# The graph's layout: one ring for each hop, with each entity near the one that it links to.
 WIDTH, HEIGHT = 960, 560
 RINGS = {0: (0, 0), 1: (210, 130), 2: (390, 240)}
-# More than this on a ring cannot be read. The table below the picture has them all.
-MAX_ON_A_RING = {1: 12, 2: 24}
+# More nodes on a ring would be unreadable. The table below the graph lists them all.
+MAX_NODES_PER_RING = {1: 12, 2: 24}
 RADIUS = 14
 
 
@@ -54,7 +53,7 @@ def _node(entity: UUID, name: str, hops: int, turn: float) -> Node:
 
 
 def _line(start: Node, end: Node, label: str) -> Line:
-    """It stops short of the end's circle, to leave the arrow in sight."""
+    """Return a line that stops short of the end's circle, so that the arrowhead is visible."""
     dx, dy = end.x - start.x, end.y - start.y
     share = 1 - RADIUS / max(RADIUS, math.hypot(dx, dy))
     tip = (round(start.x + dx * share), round(start.y + dy * share))
@@ -62,10 +61,11 @@ def _line(start: Node, end: Node, label: str) -> Line:
 
 
 def draw(card: Card) -> tuple[list[Node], list[Line]]:
-    inner = [each for each in card.neighbours if each.hops == 1][: MAX_ON_A_RING[1]]
+    """Lay out a card's graph, and return its nodes and lines."""
+    inner = [each for each in card.neighbours if each.hops == 1][: MAX_NODES_PER_RING[1]]
     linked = {pair for e in card.edges for pair in ((e.source, e.target), (e.target, e.source))}
     outer = defaultdict(list)
-    for each in [n for n in card.neighbours if n.hops == 2][: MAX_ON_A_RING[2]]:
+    for each in [n for n in card.neighbours if n.hops == 2][: MAX_NODES_PER_RING[2]]:
         outer[next((n.id for n in inner if (n.id, each.id) in linked), None)].append(each)
     slots, taken = sum(len(outer[each.id]) or 1 for each in inner), 0
     nodes = [_node(card.id, card.name, 0, 0)]
@@ -114,7 +114,7 @@ class Entities(ListPage):
     )
 
     def rows(self) -> QuerySet[Fact]:
-        """The last fact about an entity stands for it."""
+        """Return one row for each entity: its latest fact."""
         last = facts_seen_by(self.actor).values("entity").annotate(last=Max("pk")).values("last")
         return Fact.objects.filter(pk__in=last).select_related("memory__subject")
 
@@ -129,7 +129,7 @@ class EntityCard(TenantPage):
     template_name = "console/knowledge/card.html"
     permission = Permission.VIEW_CONTENT
     nav = "entities"
-    # Not its name, which would stay in the browser's history after an erasure.
+    # Not the entity's name, which would stay in the browser's history after an erasure.
     title = _("Entity")
     hops = 1
 

@@ -23,15 +23,25 @@ from memgov.compliance.requests import (
 from memgov.console.frame.components import TypedConfirmation, download
 from memgov.console.frame.forms import FormMixin
 from memgov.console.pages.compliance_base import CompliancePage, chosen_target, store_label
-from memgov.console.pages.requests import AboutRequest, RequestFacts, RequestFormPage
+from memgov.console.pages.requests import AboutRequest, RequestDetailsForm, RequestFormPage
 from memgov.core.errors import InvalidError
 from memgov.memories.models import State
 from memgov.memories.visibility import not_hidden
 from tenants.roles import Permission
 
-# The preview and the typed confirmation that come before every erasure.
+MAX_MEMORIES_SHOWN = 5
 
-SHOWN_MEMORIES = 5
+_TIMES = {
+    "received_at": _("Received on"),
+    "due_at": _("Deadline"),
+    "extended_at": _("Deadline extended"),
+    "hidden_at": _("Hidden from every read"),
+    "removed_at": _("Removed from the stores"),
+    "scanned_at": _("Other memories searched for the names"),
+    "scrubbed_at": _("Scrubbed from the database's files"),
+    "replayed_at": _("Erased again after a restore"),
+    "closed_at": _("Closed on"),
+}
 
 
 class ConfirmationForm(forms.Form):
@@ -40,7 +50,9 @@ class ConfirmationForm(forms.Form):
         self.fields["confirmation"] = TypedConfirmation("ERASE")
 
 
-class Previewing(FormMixin, CompliancePage):
+class ErasurePreviewPage(FormMixin, CompliancePage):
+    """The base of pages that preview an erasure and ask for a typed confirmation."""
+
     template_name = "console/compliance/erase.html"
     title = _("Erase")
     subtitle = _("It takes effect at once. There is no backup, and no way back.")
@@ -55,15 +67,15 @@ class Previewing(FormMixin, CompliancePage):
         preview = preview_erasure(actor=self.actor, **self.target)
         return super().get_context_data(
             preview=preview,
-            named=not_hidden().filter(pk__in=self.target.get("memories", [])[:SHOWN_MEMORIES]),
+            named=not_hidden().filter(pk__in=self.target.get("memories", [])[:MAX_MEMORIES_SHOWN]),
             by_state=[(s, preview.by_state[s]) for s in State if s in preview.by_state],
             stores=[(store_label(name), count) for name, count in sorted(preview.stores.items())],
             **context,
         )
 
 
-class CarryOut(Previewing, RequestFormPage):
-    """A request that was recorded earlier."""
+class StartErasure(ErasurePreviewPage, RequestFormPage):
+    """Starts a request that was recorded earlier."""
 
     form_class = ConfirmationForm
 
@@ -72,22 +84,22 @@ class CarryOut(Previewing, RequestFormPage):
         subject, *aliases = self.erasure.names or [""]
         return {"subject": subject, "aliases": aliases, "memories": self.erasure.memory_ids}
 
-    def show(self, form: forms.BaseForm, **context: Any) -> HttpResponse:
+    def render_form(self, form: forms.BaseForm, **context: Any) -> HttpResponse:
         if self.erasure.stage != Stage.RECEIVED:
             return self.redirect("request", self.erasure.pk)
-        return super().show(form, **context)
+        return super().render_form(form, **context)
 
     def save(self, form: ConfirmationForm) -> HttpResponse:
         start_erasure(actor=self.actor, erasure_id=self.erasure.pk)
         return self.redirect("request", self.erasure.pk)
 
 
-class EraseForm(ConfirmationForm, RequestFacts):
+class EraseForm(ConfirmationForm, RequestDetailsForm):
     pass
 
 
-class EraseNow(Previewing):
-    """The subject or the memories that the query names by id."""
+class EraseNow(ErasurePreviewPage):
+    """Erases the subject or the memories that the query string names by id."""
 
     @cached_property
     def recorded(self) -> Erasure | None:
@@ -104,32 +116,22 @@ class EraseNow(Previewing):
         subject, memories = chosen_target(self.request)
         return {"subject": subject.name} if subject else {"memories": memories}
 
-    def show(self, form: forms.BaseForm, **context: Any) -> HttpResponse:
+    def render_form(self, form: forms.BaseForm, **context: Any) -> HttpResponse:
         if not any(self.target.values()):
             return self.redirect("request-new")
-        return super().show(form, recorded=self.recorded, **context)
+        return super().render_form(form, recorded=self.recorded, **context)
 
     def save(self, form: ConfirmationForm) -> HttpResponse:
-        facts = {name: form.cleaned_data[name] for name in form.fields if name != "confirmation"}
-        erasure = request_erasure(actor=self.actor, **self.target, **facts)
+        details = {name: form.cleaned_data[name] for name in form.fields if name != "confirmation"}
+        erasure = request_erasure(actor=self.actor, **self.target, **details)
         return self.redirect("request", erasure.pk)
 
 
-_TIMES = {
-    "received_at": _("Received on"),
-    "due_at": _("Deadline"),
-    "extended_at": _("Deadline extended"),
-    "hidden_at": _("Hidden from every read"),
-    "removed_at": _("Removed from the stores"),
-    "scanned_at": _("Other memories searched for the names"),
-    "scrubbed_at": _("Scrubbed from the database's files"),
-    "replayed_at": _("Erased again after a restore"),
-    "closed_at": _("Closed on"),
-}
+def _receipt_context(statement: dict[str, Any]) -> dict[str, Any]:
+    """Return the template context of a receipt.
 
-
-def _in_words(statement: dict[str, Any]) -> dict[str, Any]:
-    """Only what was signed: nothing here is read from the register."""
+    It shows only what was signed, not the stored request.
+    """
     anchor = Event.objects.filter(sequence=statement["audit"]["sequence"]).first()
     return {
         "statement": statement,
@@ -150,7 +152,7 @@ def _in_words(statement: dict[str, Any]) -> dict[str, Any]:
 
 
 class ReceiptPage(AboutRequest):
-    """The latest issue, or `?number=`. Its signature is checked each time that it is shown."""
+    """Shows the latest receipt, or the one in `?number=`, and verifies its signature each time."""
 
     template_name = "console/compliance/receipt.html"
     title = _("Receipt of erasure")
@@ -165,14 +167,14 @@ class ReceiptPage(AboutRequest):
             name = f"receipt-{receipt.erasure_id}-{receipt.number}.jws"
             return download(name, [receipt.jws], "application/jose")
         try:
-            shown = _in_words(printable(receipt))
+            details = _receipt_context(printable(receipt))
         except VerificationError as error:
-            shown = {"fault": error.detail}
+            details = {"fault": error.detail}
         else:
-            if shown["statement"]["jti"] != str(receipt.pk):
-                shown = {"fault": _("It was issued for another request.")}
+            if details["statement"]["jti"] != str(receipt.pk):
+                details = {"fault": _("It was issued for another request.")}
         return self.render_to_response(
-            self.get_context_data(receipt=receipt, issues=issues, **shown)
+            self.get_context_data(receipt=receipt, issues=issues, **details)
         )
 
 

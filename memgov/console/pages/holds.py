@@ -1,3 +1,5 @@
+"""Pages that list, place, release and export legal holds."""
+
 from functools import cached_property
 from typing import Any
 from uuid import UUID
@@ -128,7 +130,9 @@ class HoldForm(forms.Form):
         max_length=NAME_LENGTH,
         help_text=_("The hold covers their aliases too, and what is written later."),
     )
-    memories = NamesField(most=1000, label=_("Or memories"), help_text=_("One id on each line."))
+    memories = NamesField(
+        max_lines=1000, label=_("Or memories"), help_text=_("One id on each line.")
+    )
     reason = NoteField(label=_("Reason"), required=True)
 
     def clean_memories(self) -> list[UUID]:

@@ -1,3 +1,5 @@
+"""Pages that preview and start an import, and report on it."""
+
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -23,8 +25,8 @@ from memgov.ingest.uploads.job import preview_upload, start_import
 from memgov.ingest.uploads.models import Upload, UploadLine
 from tenants.roles import Permission
 
-UPLOADS_SHOWN = 10
-# Before a column's heading, it names the form's field for that column.
+MAX_UPLOADS_SHOWN = 10
+# The prefix of the form field that maps a column, followed by its heading.
 COLUMN = "column:"
 
 _TARGET_NAMES = {EXTRA: _("Keep in the metadata"), IGNORE: _("Leave out")}
@@ -80,7 +82,7 @@ class ImportForm(forms.Form):
         label=_("Field with the text"), required=False, max_length=NAME_LENGTH
     )
 
-    def reading(self) -> dict[str, Any]:
+    def import_arguments(self) -> dict[str, Any]:
         given = {
             name: value for name, value in self.cleaned_data.items() if value not in ("", None)
         }
@@ -93,16 +95,16 @@ class ImportForm(forms.Form):
         return {"file": file.file, "name": file.name, "options": Options(**given, columns=columns)}
 
 
-def _shown(preview: Preview, form: ImportForm) -> dict[str, Any]:
-    source, refusal = preview.source, preview.error
-    about = refusal.errors if refusal else {}
-    names = {"subject", *about, *(name for name in form.fields if form.data.get(name))}
+def _preview_context(preview: Preview, form: ImportForm) -> dict[str, Any]:
+    source, failure = preview.source, preview.error
+    errors = failure.errors if failure else {}
+    names = {"subject", *errors, *(name for name in form.fields if form.data.get(name))}
     names |= {*_OPTIONS_OF.get(source.format, ())} if source else set()
-    # A refusal that names an option stands beside it.
-    for name in about.keys() & form.fields.keys():
-        form.add_error(name, about[name])
-    if refusal and not about.keys() & form.fields.keys():
-        form.add_error(None, about.get("column") or refusal.detail)
+    # Display an error about an option next to that field.
+    for name in errors.keys() & form.fields.keys():
+        form.add_error(name, errors[name])
+    if failure and not errors.keys() & form.fields.keys():
+        form.add_error(None, errors.get("column") or failure.detail)
     return {
         "preview": preview,
         "format": source and FORMAT_NAMES[source.format],
@@ -121,7 +123,10 @@ def _shown(preview: Preview, form: ImportForm) -> dict[str, Any]:
 
 
 class Imports(FormPage):
-    """The file stays in the browser, which sends it for each preview: none of it is stored."""
+    """The import form.
+
+    The browser sends the file again for each preview, so a preview stores nothing.
+    """
 
     template_name = "console/memories/imports.html"
     title = _("Import")
@@ -131,25 +136,29 @@ class Imports(FormPage):
     form_class = ImportForm
 
     @property
-    def room(self) -> int:
+    def free_quota(self) -> int:
         return max(0, self.tenant.max_memories - self.tenant.memory_count)
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
         uploads = Upload.objects.select_related("job").order_by("-created_at")
-        return super().get_context_data(uploads=uploads[:UPLOADS_SHOWN], **context)
+        return super().get_context_data(uploads=uploads[:MAX_UPLOADS_SHOWN], **context)
 
     def post(self, request: HttpRequest) -> HttpResponse:
-        form, refusal = ImportForm(request.POST, request.FILES), None
+        form, failure = ImportForm(request.POST, request.FILES), None
         if not form.is_valid():
-            return self.show(form, options=[f for f in form if f.errors and f.name != "file"])
+            return self.render_form(
+                form, options=[f for f in form if f.errors and f.name != "file"]
+            )
         if "preview" not in request.POST:
             try:
-                return self.redirect("import", start_import(actor=self.actor, **form.reading()).pk)
+                return self.redirect(
+                    "import", start_import(actor=self.actor, **form.import_arguments()).pk
+                )
             except ServiceError as error:
-                refusal = error
-        preview = preview_upload(**form.reading())
-        preview.error = preview.error or refusal
-        return self.show(form, **_shown(preview, form))
+                failure = error
+        preview = preview_upload(**form.import_arguments())
+        preview.error = preview.error or failure
+        return self.render_form(form, **_preview_context(preview, form))
 
 
 class ErrorTable(Table):

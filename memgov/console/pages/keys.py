@@ -1,3 +1,5 @@
+"""Pages that list, create and revoke API keys."""
+
 from datetime import timedelta
 from typing import Any
 
@@ -184,7 +186,10 @@ class NewKey(FormPage):
         return {"initial": {"agent": self.request.GET.get("agent", "")}}
 
     def save(self, form: KeyForm) -> HttpResponse:
-        """No redirect follows, since the secret would have to be stored to survive one."""
+        """Create the key and show its secret.
+
+        There is no redirect, because the secret would have to be stored to survive one.
+        """
         fields = dict(form.cleaned_data)
         days = fields.pop("days")
         expires_at = timezone.now() + timedelta(days=days) if days else None

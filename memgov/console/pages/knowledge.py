@@ -39,14 +39,18 @@ from memgov.memories.models import Agent, Memory
 from memgov.memories.visibility import visible_to
 from tenants.roles import Permission
 
+STATEMENT_LENGTH = 400
+MAX_MEMORIES_SHOWN = 20
+EDITORS = Permission.EDIT_MEMORIES
+
 
 class Inbox(ListPage):
-    """A list of what awaits a decision, which is made with a note."""
+    """A list of items that await a decision, which can have a note."""
 
     action_form_class = NoteForm
 
     def decide(self, action: str, ids: list[Any], note: str) -> int:
-        """Count those that still awaited it."""
+        """Apply the decision, and return how many items were still undecided."""
         raise NotImplementedError
 
     def act(self, action: str, ids: list[Any], fields: dict[str, Any]) -> None:
@@ -56,10 +60,7 @@ class Inbox(ListPage):
             self.warn(gettext("No longer awaiting a decision: %(count)s.") % {"count": stale})
 
 
-SIDE_LENGTH = 400
-
-
-class SideColumn(tables.Column):
+class StatementColumn(tables.Column):
     def __init__(self, verbose_name: Any) -> None:
         super().__init__(verbose_name, orderable=False, attrs={"td": {"class": "excerpt side"}})
 
@@ -67,7 +68,7 @@ class SideColumn(tables.Column):
         return format_html(
             '<a href="{}">{}</a><div class="text-secondary small">{} {}</div>',
             table.view.url("memory", value.pk),
-            table.view.disclosure.content(value, SIDE_LENGTH),
+            table.view.disclosure.content(value, STATEMENT_LENGTH),
             components.moment(value.created_at),
             components.badge(_("Protected"), "blue") if value.protected else "",
         )
@@ -78,8 +79,8 @@ class SideColumn(tables.Column):
 
 class ConflictTable(Table):
     id = tables.Column(_("Id"), visible=False, orderable=False)
-    older = SideColumn(_("Earlier statement"))
-    newer = SideColumn(_("Later statement"))
+    older = StatementColumn(_("Earlier statement"))
+    newer = StatementColumn(_("Later statement"))
     subject = SubjectColumn(accessor="newer__subject")
     cause = tables.Column(_("Why it waits"))
     created_at = TimeColumn(_("Found"))
@@ -176,10 +177,6 @@ class Approved(Proposals):
         return knowledge(self.actor).select_related("subject", "promotion")
 
 
-SHOWN = 20
-EDITORS = Permission.EDIT_MEMORIES
-
-
 class FlagTable(Table):
     memory = MemoryColumn("memory")
     subject = SubjectColumn(accessor="memory__subject")
@@ -212,15 +209,15 @@ class Flags(Inbox):
         return decide_flags(actor=self.actor, ids=ids, quarantine=action == "quarantine", note=note)
 
 
-def _moment(label: Any) -> forms.DateTimeField:
+def _datetime_field(label: Any) -> forms.DateTimeField:
     widget = forms.DateTimeInput({"type": "datetime-local"}, format="%Y-%m-%dT%H:%M")
     return forms.DateTimeField(label=label, widget=widget)
 
 
 class UndoForm(forms.Form):
     writer = forms.ChoiceField(label=_("Key or agent"))
-    since = _moment(_("From"))
-    until = _moment(_("Until"))
+    since = _datetime_field(_("From"))
+    until = _datetime_field(_("Until"))
     note = forms.CharField(label=_("Note"), required=False, max_length=2000)
 
     def __init__(self, *args: Any, writers: Any, **options: Any) -> None:
@@ -258,11 +255,11 @@ class Undo(FormPage):
             done = undo_writes(
                 actor=self.actor, target=form.target(), previewed=previewed, note=note
             )
-            said = _(
+            message = _(
                 "Quarantined: %(quarantine)s. Rolled back: %(roll_back)s."
                 " Reinstated: %(reinstate)s."
             )
-            self.success(said % done.counts)
+            self.success(message % done.counts)
             return self.redirect("repair")
         plan = plan_undo(actor=self.actor, target=form.target())
         parts = {
@@ -273,7 +270,7 @@ class Undo(FormPage):
         }
         memories = visible_to(self.actor)
         preview = [
-            (label, len(ids), memories.filter(pk__in=ids[:SHOWN]).order_by("id"))
+            (label, len(ids), memories.filter(pk__in=ids[:MAX_MEMORIES_SHOWN]).order_by("id"))
             for label, ids in parts.items()
         ]
-        return self.show(form, plan=plan, preview=preview)
+        return self.render_form(form, plan=plan, preview=preview)

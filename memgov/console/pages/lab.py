@@ -32,10 +32,28 @@ from memgov.retention.models import Experiment
 from memgov.retention.policies import change_policy, settings_of
 from tenants.roles import Permission
 
-# Entering and showing a policy that is only being tried.
+MAX_RUNS_SHOWN = 8
+# Each policy's name, and the tone and dashes of its line.
+LINES = {
+    "candidate": (_("This policy"), "blue", False),
+    "current": (_("The policy in force"), "green", False),
+    "keep_everything": (_("Keep everything"), "purple", True),
+    "fifo": (_("Oldest first (FIFO)"), "orange", False),
+    "lru": (_("Least recently used (LRU)"), "red", False),
+    "lfu": (_("Least often used (LFU)"), "orange", True),
+    "importance": (_("Importance alone"), "green", True),
+    "frequency_recency_utility": (_("Frequency × recency × utility"), "purple", False),
+}
+MEASURES = {
+    "hit_rate": (_("Hit rate"), ".1%"),
+    "regret": (_("Regret"), ".1%"),
+    "storage": (_("Memories for each subject"), ",.1f"),
+}
 
 
 class CandidateForm(forms.Form):
+    """A form for a candidate policy, which is tried but not saved."""
+
     names: ClassVar[Sequence[str]]
 
     def __init__(self, *args: Any, **options: Any) -> None:
@@ -56,16 +74,16 @@ class CandidatePage(FormPage):
 
 
 def summarize_changes(changes: Mapping[str, Any]) -> str:
-    """Lists are left out: the patterns to redact may name people."""
-    said = [
+    """Summarise changed settings in one line.
+
+    Lists are omitted, because the patterns to redact may name people.
+    """
+    parts = [
         f"{field.verbose_name} {gettext('None') if value is None else value}"
         for field in Policy._meta.concrete_fields
         if not isinstance(value := changes.get(field.name, []), list)
     ]
-    return str(capfirst(", ".join(said) or gettext("The policy in force")))
-
-
-SHOWN = 8
+    return str(capfirst(", ".join(parts) or gettext("The policy in force")))
 
 
 class Lab(TenantPage):
@@ -74,27 +92,16 @@ class Lab(TenantPage):
     subtitle = _("Know what a policy would cost before it deletes anything.")
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
-        simulations = Simulation.objects.select_related("job").order_by("-created_at")[:SHOWN]
-        experiments = Experiment.objects.order_by("-created_at")[:SHOWN]
+        simulations = Simulation.objects.select_related("job").order_by("-created_at")[
+            :MAX_RUNS_SHOWN
+        ]
+        experiments = Experiment.objects.order_by("-created_at")[:MAX_RUNS_SHOWN]
         return super().get_context_data(
             simulations=[(each, summarize_changes(each.changes)) for each in simulations],
-            tunings=Tuning.objects.select_related("job").order_by("-created_at")[:SHOWN],
+            tunings=Tuning.objects.select_related("job").order_by("-created_at")[:MAX_RUNS_SHOWN],
             experiments=[(each, summarize_changes(each.changes)) for each in experiments],
             **context,
         )
-
-
-# Each policy's name, and the tone and dashes of its line.
-LINES = {
-    "candidate": (_("This policy"), "blue", False),
-    "current": (_("The policy in force"), "green", False),
-    "keep_everything": (_("Keep everything"), "purple", True),
-    "fifo": (_("Oldest first (FIFO)"), "orange", False),
-    "lru": (_("Least recently used (LRU)"), "red", False),
-    "lfu": (_("Least often used (LFU)"), "orange", True),
-    "importance": (_("Importance alone"), "green", True),
-    "frequency_recency_utility": (_("Frequency × recency × utility"), "purple", False),
-}
 
 
 class SimulationForm(CandidateForm):
@@ -134,7 +141,7 @@ def _chart(replay: dict[str, Any], figure: str, description: Any, names: list[st
     return Chart("line", str(description), days, series)
 
 
-def _findings(replay: dict[str, Any], has_changes: bool) -> dict[str, Any]:
+def _replay_context(replay: dict[str, Any], has_changes: bool) -> dict[str, Any]:
     outcomes = {
         each["name"]: {
             **each,
@@ -163,11 +170,11 @@ class SimulationReport(TenantPage):
         study = get_simulation(self.kwargs["pk"])
         replay, base = study.replay or {}, study.base
         if replay.get("enough_history"):
-            context |= _findings(replay, bool(study.changes))
+            context |= _replay_context(replay, bool(study.changes))
         return super().get_context_data(
             study=study,
-            finding=replay,
-            brief=summarize_changes(study.changes),
+            result=replay,
+            summary=summarize_changes(study.changes),
             differences=differences(base, with_changes(base, study.changes)),
             **context,
         )
@@ -195,14 +202,12 @@ class TuningReport(TenantPage):
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
         study = get_tuning(self.kwargs["pk"])
-        finding = study.result or {}
+        result = study.result or {}
         labels = {"current": _("The policy in force"), "best": _("The best found")}
         return super().get_context_data(
             study=study,
-            finding=finding,
-            checked=[
-                {**finding[name], "label": labels[name]} for name in labels if name in finding
-            ],
+            result=result,
+            checked=[{**result[name], "label": labels[name]} for name in labels if name in result],
             tried=sorted(study.tried, key=lambda trial: trial["lost"]),
             **context,
         )
@@ -211,13 +216,6 @@ class TuningReport(TenantPage):
         tuning = adopt_tuning(actor=self.actor, tuning_id=self.kwargs["pk"])
         self.success(_("These settings are now the policy."))
         return self.redirect("tuning", tuning.pk)
-
-
-MEASURES = {
-    "hit_rate": (_("Hit rate"), ".1%"),
-    "regret": (_("Regret"), ".1%"),
-    "storage": (_("Memories for each subject"), ",.1f"),
-}
 
 
 class ExperimentForm(CandidateForm):
@@ -266,7 +264,7 @@ class ExperimentReport(TenantPage):
         ]
         return super().get_context_data(
             experiment=experiment,
-            brief=summarize_changes(experiment.changes),
+            summary=summarize_changes(experiment.changes),
             results=results,
             measures=measures,
             **context,

@@ -1,4 +1,4 @@
-"""Pages that list, invite, admit and remove a tenant's members."""
+"""Pages that list, invite and remove a tenant's members, and accept invitations."""
 
 from functools import cached_property
 from typing import Any
@@ -43,9 +43,15 @@ from tenants.models import Membership, Tenant, User
 from tenants.roles import ROLE_PERMISSIONS, Permission, Role
 from tenants.scope import tenant_scope
 
-# Where an invitation's link leads: the one page of a tenant that needs no membership.
+JOIN_TEMPLATE = "console/administration/join.html"
 
-TEMPLATE = "console/administration/join.html"
+ROLE_SUMMARIES = {
+    Role.OWNER: _("Everything, including appointing owners and closing the tenant."),
+    Role.ADMIN: _("Memories, policy, compliance, members and keys."),
+    Role.REVIEWER: _("Reads memories and decides on the review queue."),
+    Role.OFFICER: _("Reads memories, and handles requests, holds and exports."),
+    Role.AUDITOR: _("Reads scores, receipts and the audit log, but no content or names."),
+}
 
 
 class PasswordForm(SetPasswordMixin, forms.Form):  # type: ignore[type-arg]
@@ -64,6 +70,8 @@ class PasswordForm(SetPasswordMixin, forms.Form):  # type: ignore[type-arg]
 
 @method_decorator(never_cache, "dispatch")
 class Join(View):
+    """Accepts an invitation. It is the only page of a tenant that needs no membership."""
+
     def _find(self) -> tuple[Tenant, Invitation] | None:
         tenant = Tenant.objects.filter(slug=self.kwargs["slug"]).first()
         if tenant is None or tenant.status == Tenant.Status.CLOSED:
@@ -82,7 +90,7 @@ class Join(View):
 
     def _respond(self, data: Any) -> HttpResponse:
         if not (found := self._find()):
-            return render(self.request, TEMPLATE, status=404)
+            return render(self.request, JOIN_TEMPLATE, status=404)
         tenant, invitation = found
         user = self.request.user if isinstance(self.request.user, User) else None
         form: forms.Form | None = None
@@ -94,7 +102,7 @@ class Join(View):
             with service_errors_on(form):
                 return self._join(tenant, user, form.cleaned_data.get("password1", ""))
         context = {"tenant": tenant, "invitation": invitation, "form": form}
-        return render(self.request, TEMPLATE, {**context, "can_join": form is not None})
+        return render(self.request, JOIN_TEMPLATE, {**context, "can_join": form is not None})
 
     def _join(self, tenant: Tenant, user: User | None, password: str) -> HttpResponse:
         token = self.request.GET["token"]
@@ -104,15 +112,6 @@ class Join(View):
             return redirect(overview)
         signed_in: HttpResponse = perform_login(self.request, member, redirect_url=overview)
         return signed_in
-
-
-ROLE_SUMMARIES = {
-    Role.OWNER: _("Everything, including appointing owners and closing the tenant."),
-    Role.ADMIN: _("Memories, policy, compliance, members and keys."),
-    Role.REVIEWER: _("Reads memories and decides on the review queue."),
-    Role.OFFICER: _("Reads memories, and handles requests, holds and exports."),
-    Role.AUDITOR: _("Reads scores, receipts and the audit log, but no content or names."),
-}
 
 
 class RoleForm(forms.Form):
@@ -229,7 +228,10 @@ class MemberPage(FormPage):
         return {"has_keys": bool(self.keys)}
 
     def leave(self) -> HttpResponse:
-        """Somebody who has changed their own access may no longer see the members."""
+        """Redirect after a change.
+
+        A user who changed their own access may no longer see the members.
+        """
         is_self = self.member.user == self.user
         return redirect("console:home") if is_self else self.redirect("members")
 
@@ -265,8 +267,8 @@ class RemoveMember(MemberPage):
         return self.leave()
 
 
-class Inviting(FormMixin):
-    """Mails the link or, if that cannot be done, shows it this once."""
+class InvitationMixin(FormMixin):
+    """A form page that mails an invitation's link, or displays it once if mail is unavailable."""
 
     _unsent: tuple[Tenant, Invitation, str] | None = None
 
@@ -293,7 +295,7 @@ class InviteForm(RoleForm):
     field_order = ("email", "role")
 
 
-class Invite(Inviting, TenantPage):
+class Invite(InvitationMixin, TenantPage):
     title = _("Invite a member")
     subtitle = _("They get a link that works once, within seven days.")
     submit_label = _("Invite")

@@ -43,8 +43,7 @@ from tenants.actors import Actor
 from tenants.models import ApiKey
 from tenants.roles import Permission
 
-# What can be done to memories, from their list or from one's page.
-
+# The actions on memories, shared by the list and the detail page.
 _EDIT = Permission.EDIT_MEMORIES
 CONFIRM = Action("confirm", _("Still true"), icon="check", permission=_EDIT)
 PROTECT = Action("protect", _("Protect"), icon="shield-check", permission=_EDIT)
@@ -79,6 +78,17 @@ _DONE = {
 
 
 NAMES = frozenset(_DONE)
+
+FACTORS = {
+    "value": _("value"),
+    "confidence": _("confidence"),
+    "speaker": _("named speaker"),
+    "date": _("named date"),
+    "state": _("demoted"),
+    "relation": _("related entity"),
+    "newer": _("newer statement"),
+    "repeat": _("repeats a better result"),
+}
 
 
 def apply_action(page: TenantPage, action: str, ids: list[UUID], note: str = "") -> None:
@@ -187,7 +197,7 @@ class Memories(ListPage):
 
 
 class ExportMemories(Memories):
-    """What the list's filters match, whole, as JSON Lines that import again."""
+    """Exports the memories that match the list's filters, as JSON Lines that can be imported."""
 
     http_method_names = ["get"]
     permission = Permission.MANAGE_COMPLIANCE
@@ -241,18 +251,6 @@ class Verification(ListPage):
         apply_action(self, action, ids, fields["note"])
 
 
-FACTORS = {
-    "value": _("value"),
-    "confidence": _("confidence"),
-    "speaker": _("named speaker"),
-    "date": _("named date"),
-    "state": _("demoted"),
-    "relation": _("related entity"),
-    "newer": _("newer statement"),
-    "repeat": _("repeats a better result"),
-}
-
-
 class RecallForm(forms.Form):
     query = forms.CharField(label=_("Question"), max_length=1000, widget=forms.SearchInput)
     subject = forms.CharField(label=_("Subject"), max_length=200, required=False)
@@ -274,15 +272,15 @@ class Playground(TenantPage):
     subtitle = _("What an agent would recall, and why. Nothing here counts as use.")
     permission = Permission.VIEW_CONTENT
 
-    def recall(self, asked: dict[str, Any]) -> list[Hit]:
-        # A key that is never saved, so that the search sees just what an agent's would.
-        agent = Actor.of_key(ApiKey(tenant=self.tenant, agent=asked["agent"]))
+    def recall(self, data: dict[str, Any]) -> list[Hit]:
+        # Use an unsaved key, so that the search sees exactly what an agent's would.
+        agent = Actor.of_key(ApiKey(tenant=self.tenant, agent=data["agent"]))
         query = SearchQuery(
-            text=asked["query"],
-            subject=asked["subject"] or None,
-            limit=asked["limit"] or DEFAULT_LIMIT,
-            include_archived=asked["include_archived"],
-            include_superseded=asked["include_superseded"],
+            text=data["query"],
+            subject=data["subject"] or None,
+            limit=data["limit"] or DEFAULT_LIMIT,
+            include_archived=data["include_archived"],
+            include_superseded=data["include_superseded"],
         )
         return list(search(actor=agent, query=query, expand=expand_hits, record=False).hits)
 

@@ -36,7 +36,7 @@ from memgov.retention.models import Decision
 from memgov.text.rating.reasons import REASONS
 from tenants.roles import Permission
 
-# An event that is missing here shows under its code.
+# The label of each audit action. One that is missing here is displayed as its code.
 EVENTS = {
     "memory.created": _("Written"),
     "memory.reinforced": _("Said again"),
@@ -65,21 +65,23 @@ EVENTS = {
 }
 _CAUSES: dict[str, StrOrPromise] = dict([*Reason.choices, *Decision.choices])
 
+_CLASSES = [choice for choice in TtlClass.choices if choice[0] != TtlClass.EPHEMERAL]
+
 
 def _entry(event: Event, note: str) -> dict[str, Any]:
     cause = event.data.get("reason") or event.data.get("decision")
-    said = _CAUSES.get(cause, "")
+    why = _CAUSES.get(cause, "")
     if "protected" in event.data and event.action == "memory.edited":
-        said = _("Protected") if event.data["protected"] else _("No longer protected")
+        why = _("Protected") if event.data["protected"] else _("No longer protected")
     return {
         "event": event,
         "what": EVENTS.get(event.action, event.action),
-        "why": said,
+        "why": why,
         "note": note,
     }
 
 
-def _offered(memory: Memory) -> Iterator[Action]:
+def _available_actions(memory: Memory) -> Iterator[Action]:
     state = memory.effective_state(timezone.now())[0]
     if state != State.ACTIVE:
         yield do.RESTORE
@@ -90,7 +92,7 @@ def _offered(memory: Memory) -> Iterator[Action]:
         yield do.DELETE
 
 
-def _curve(found: Explanation) -> Chart:
+def _decay_chart(found: Explanation) -> Chart:
     points = decay_curve(found.memory, found.policy, found.at)
     return Chart(
         "line",
@@ -114,7 +116,7 @@ class MemoryPage(TenantPage):
     def get_context_data(self, **context: Any) -> dict[str, Any]:
         found = explain(actor=self.actor, memory_id=self.kwargs["pk"])
         memory, policy, score = found.memory, found.policy, found.assessment.score
-        weighed = {
+        weighted = {
             "importance": (policy.alpha, score.importance),
             "dynamic": (policy.beta, score.dynamic),
             "frequency": (policy.gamma, score.frequency),
@@ -134,17 +136,17 @@ class MemoryPage(TenantPage):
             guards=[Guard(guard).label for guard in found.assessment.guards],
             parts={
                 name: {"weight": weight, "part": part, "share": weight * part}
-                for name, (weight, part) in weighed.items()
+                for name, (weight, part) in weighted.items()
             },
             rated=[REASONS.get(code, code) for code in memory.importance_reasons],
             confidence=memory.current_confidence(policy, found.at),
-            curve=_curve(found),
+            curve=_decay_chart(found),
             history=[_entry(*item) for item in found.history[::-1] if item[0].action != VIEWED],
             versions=versions_of(memory)[-2::-1],
             metadata=metadata,
             mentions=[mention.subject for mention in mentions],
             sources=Derivation.objects.filter(memory=memory).values_list("source", flat=True),
-            actions=list(_offered(memory)),
+            actions=list(_available_actions(memory)),
             **context,
         )
 
@@ -167,16 +169,14 @@ class RollBackMemory(TenantPage):
         return self.redirect("memory", memory_id)
 
 
-# Adding and editing a memory. The API's own serializers check what the form gives.
-
-_CLASSES = [choice for choice in TtlClass.choices if choice[0] != TtlClass.EPHEMERAL]
+# Adding and editing a memory. The API's serializers validate the form's data.
 
 
 class ProseField(forms.CharField):
     widget = forms.Textarea({"rows": 5})
 
     def to_python(self, value: Any) -> str:
-        """A browser sends each line break as CR LF."""
+        """Convert the CR LF line breaks that browsers send."""
         return str(super().to_python(value)).replace("\r\n", "\n")
 
 
@@ -192,7 +192,7 @@ class ObjectField(forms.JSONField):
         return super().prepare_value(value) if value else ""
 
 
-def _share(label: Any, help_text: Any) -> forms.FloatField:
+def _fraction_field(label: Any, help_text: Any) -> forms.FloatField:
     return forms.FloatField(
         label=label, help_text=help_text, min_value=0, max_value=1, required=False
     )
@@ -212,8 +212,12 @@ class MemoryForm(forms.Form):
         widget=forms.DateTimeInput({"type": "datetime-local"}, "%Y-%m-%dT%H:%M"),
         help_text=_("Empty follows the class."),
     )
-    importance = _share(_("Importance"), _("From 0 (chatter) to 1 (lasting). Rated if left empty."))
-    confidence = _share(_("Confidence"), _("0.95 if the person said so; 0.6 if it was inferred."))
+    importance = _fraction_field(
+        _("Importance"), _("From 0 (chatter) to 1 (lasting). Rated if left empty.")
+    )
+    confidence = _fraction_field(
+        _("Confidence"), _("0.95 if the person said so; 0.6 if it was inferred.")
+    )
     tags = NamesField(label=_("Tags"), required=False, help_text=_("Separated by commas."))
     mentions = NamesField(
         label=_("Other subjects that it names"),
@@ -240,7 +244,10 @@ class NewMemoryForm(MemoryForm):
 
 
 class EditMemoryForm(MemoryForm):
-    """It knows what it showed, so that it undoes nothing that an agent changed in the meantime."""
+    """The edit form.
+
+    It submits its initial values, so that it does not undo what an agent changed meanwhile.
+    """
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
@@ -280,16 +287,16 @@ class EditMemory(FormPage):
     def cancel_url(self) -> str:
         return self.url("memory", self.memory.pk)
 
-    def show(self, form: forms.BaseForm, **context: Any) -> HttpResponse:
+    def render_form(self, form: forms.BaseForm, **context: Any) -> HttpResponse:
         self.disclosure.content(self.memory)
-        return super().show(form, **context)
+        return super().render_form(form, **context)
 
     def form_options(self) -> dict[str, Any]:
         self.require(Permission.VIEW_CONTENT)
         memory = self.memory
         mentions = Mention.objects.filter(memory=memory).select_related("subject").order_by("pk")
-        as_they_are = ("content", "ttl_class", "importance", "confidence", "metadata")
-        initial = {name: getattr(memory, name) for name in (*as_they_are, "entity", "attribute")}
+        copied = ("content", "ttl_class", "importance", "confidence", "metadata")
+        initial = {name: getattr(memory, name) for name in (*copied, "entity", "attribute")}
         initial["tags"] = ", ".join(memory.tags)
         initial["mentions"] = ", ".join(mention.subject.name for mention in mentions)
         if memory.expiry_given and memory.expires_at:

@@ -36,13 +36,15 @@ from memgov.console.frame.components import (
 from memgov.console.frame.forms import FormMixin
 from memgov.console.frame.lists import Action, EmptyState, ListMixin
 from memgov.console.frame.views import OperatorPage
-from memgov.console.pages.members import Inviting
-from memgov.console.pages.settings import Closing
+from memgov.console.pages.members import InvitationMixin
+from memgov.console.pages.settings import ClosingMixin
 from memgov.core.jobs import status
 from memgov.core.jobs.models import UNFINISHED, Job, JobState
 from tenants.actors import Actor
 from tenants.models import Plan, Tenant
 from tenants.roles import Role
+
+_TONES = {"active": "green", "suspended": "yellow", "closing": "orange"}
 
 
 class Limit(forms.IntegerField):
@@ -109,9 +111,6 @@ class EditPlan(FormMixin, OperatorPage):
         save_plan(operator=operator_id(self.user), plan=self.plan, **form.cleaned_data)
         self.success(_("The plan was saved."))
         return self.redirect("operator-plans")
-
-
-_TONES = {"active": "green", "suspended": "yellow", "closing": "orange"}
 
 
 def _status(tenant: Tenant) -> tuple[StrOrPromise, str]:
@@ -190,7 +189,7 @@ class TenantForm(OwnerForm, PlanChoiceForm):
     field_order = ("name", "slug", "owner", "plan", "max_memories")
 
 
-class NewTenant(Inviting, OperatorPage):
+class NewTenant(InvitationMixin, OperatorPage):
     title = submit_label = _("Create a tenant")
     nav = "operator-tenants"
     form_class = TenantForm
@@ -258,7 +257,7 @@ class TenantDetail(FormMixin, AboutTenant):
         return self.to_tenant()
 
 
-class InviteOwner(Inviting, AboutTenant):
+class InviteOwner(InvitationMixin, AboutTenant):
     title = _("Invite the owner")
     subtitle = _("An earlier link stops working.")
     submit_label = _("Invite")
@@ -269,7 +268,7 @@ class InviteOwner(Inviting, AboutTenant):
         return self.deliver(self.managed, *invite_first_owner(actor=self.actor, email=email))
 
 
-class Close(Closing, AboutTenant):
+class Close(ClosingMixin, AboutTenant):
     def cancel_url(self) -> str:
         return self.url("operator-tenant", self.managed.pk)
 

@@ -33,26 +33,10 @@ from memgov.retention.review import open_items
 from memgov.retention.sweep.schedule import next_sweep_after
 from tenants.roles import Permission
 
-
-class Home(Page):
-    """Leads to the tenant that the user was last in."""
-
-    template_name = "console/home.html"
-    title = _("Welcome")
-
-    def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        if slugs := [membership.tenant.slug for membership in self.memberships]:
-            last = request.session.get(LAST_TENANT)
-            return self.redirect("overview", last if last in slugs else slugs[0])
-        if sections := navigation.sections_for((), operator=self.user.is_operator):
-            return self.redirect(sections[0].entries[0].route)
-        return super().get(request)
-
-
-SWEEPS_SHOWN = 5
+MAX_SWEEPS_SHOWN = 5
 MAX_DAYS_PROJECTED = 30
 LEVELS = ("danger", "warning", "info")
-# The page on which a notice is dealt with.
+# The page that each kind of notice links to.
 NOTICE_ROUTES = {
     "quota_near": "sweeps",
     "shortfall": "sweeps",
@@ -64,6 +48,21 @@ NOTICE_ROUTES = {
     "flags_raised": "repair",
     "closing_held": "holds",
 }
+
+
+class Home(Page):
+    """Redirects to the tenant that the user last visited."""
+
+    template_name = "console/home.html"
+    title = _("Welcome")
+
+    def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        if slugs := [membership.tenant.slug for membership in self.memberships]:
+            last = request.session.get(LAST_TENANT)
+            return self.redirect("overview", last if last in slugs else slugs[0])
+        if sections := navigation.sections_for((), operator=self.user.is_operator):
+            return self.redirect(sections[0].entries[0].route)
+        return super().get(request)
 
 
 def usage_chart(trend: Trend, policy: Policy, quota: int) -> Chart:
@@ -95,8 +94,8 @@ class Overview(TenantPage):
     template_name = "console/overview.html"
     title = gettext_lazy("Overview")
 
-    def _as_of_now(self, notice: Notice, counts: Mapping[str, int]) -> str | None:
-        """Bring its words up to date, and give the page on which it is dealt with."""
+    def _refresh_notice(self, notice: Notice, counts: Mapping[str, int]) -> str | None:
+        """Update the notice's numbers, and return the URL that it links to."""
         if notice.kind in counts:
             notice.data["count"] = counts[notice.kind]
         if notice.kind == "quota_near":
@@ -110,30 +109,30 @@ class Overview(TenantPage):
         return self.url(NOTICE_ROUTES[notice.kind]) if notice.kind in NOTICE_ROUTES else None
 
     def notices(self, counts: Mapping[str, int]) -> list[tuple[Notice, str | None, int]]:
-        """The latest of each kind that is for this person, its page, and how many came before."""
+        """Return the user's latest notice of each kind, its URL and the number of older ones."""
         kinds = [
             name
             for name, kind in KINDS.items()
             if kind.audience in self.permissions and counts.get(name) != 0
         ]
         waiting = Notice.objects.filter(dismissed_at=None, kind__in=kinds)
-        alike = dict(waiting.values_list("kind").annotate(Count("pk")))
+        same_kind = dict(waiting.values_list("kind").annotate(Count("pk")))
         latest = waiting.order_by("kind", "-created_at").distinct("kind")
         ordered = sorted(latest, key=lambda notice: (LEVELS.index(notice.level), notice.kind))
-        return [(n, self._as_of_now(n, counts), alike.get(n.kind, 1) - 1) for n in ordered]
+        return [(n, self._refresh_notice(n, counts), same_kind.get(n.kind, 1) - 1) for n in ordered]
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
         tenant, policy = self.tenant, current_policy()
-        census, spread, trend = count_memories(), value_histogram(), trend_of(tenant)
+        memory_counts, spread, trend = count_memories(), value_histogram(), trend_of(tenant)
         quota, waiting = tenant.max_memories, open_items().count()
         counts = {"reviews_waiting": waiting, "flags_raised": open_flags(self.actor).count()}
         return super().get_context_data(
-            census=census,
-            is_empty=not census.by_state,
-            total=census.by_class.total(),
-            states=[(s, census.by_state[s]) for s in State if s != State.DELETED],
-            classes=[(ttl_class, census.by_class[ttl_class]) for ttl_class in TtlClass],
-            backups=census.by_state[State.DELETED],
+            memory_counts=memory_counts,
+            is_empty=not memory_counts.by_state,
+            total=memory_counts.by_class.total(),
+            states=[(s, memory_counts.by_state[s]) for s in State if s != State.DELETED],
+            classes=[(ttl_class, memory_counts.by_class[ttl_class]) for ttl_class in TtlClass],
+            backups=memory_counts.by_state[State.DELETED],
             is_near=tenant.memory_count >= threshold(policy.trigger_at, quota),
             trend=trend,
             usage_chart=usage_chart(trend, policy, quota),
@@ -142,7 +141,7 @@ class Overview(TenantPage):
             waiting=waiting,
             conflicts=open_conflicts(self.actor).count(),
             notices=self.notices(counts),
-            sweeps=Sweep.objects.select_related("job").order_by("-created_at")[:SWEEPS_SHOWN],
+            sweeps=Sweep.objects.select_related("job").order_by("-created_at")[:MAX_SWEEPS_SHOWN],
             next_sweep=next_sweep_after(policy, timezone.now()),
             address=settings.MEMGOV_URL,
             **context,
@@ -150,7 +149,7 @@ class Overview(TenantPage):
 
 
 class DismissNotice(TenantPage):
-    """With the earlier ones of its kind, which the overview folds into it."""
+    """Dismisses a notice and the earlier ones of its kind, which the overview groups with it."""
 
     http_method_names = ["post"]
     change_permission = Permission.MANAGE_POLICY
@@ -159,21 +158,21 @@ class DismissNotice(TenantPage):
     def post(self, request: HttpRequest) -> HttpResponse:
         ids: list[UUID] = []
         if notice := Notice.objects.filter(pk=self.kwargs["pk"]).first():
-            alike = Notice.objects.filter(kind=notice.kind, created_at__lte=notice.created_at)
-            ids = list(alike.values_list("pk", flat=True))
+            same_kind = Notice.objects.filter(kind=notice.kind, created_at__lte=notice.created_at)
+            ids = list(same_kind.values_list("pk", flat=True))
         dismiss_notices(actor=self.actor, ids=ids)
         return self.redirect("overview")
 
 
 class Figure(NamedTuple):
     label: StrOrPromise
-    shown: str | None
+    value_text: str | None
     meaning: StrOrPromise
     target: str = ""
     is_met: bool = False
 
 
-def _span(seconds: int) -> str:
+def _duration(seconds: int) -> str:
     now = timezone.now()
     return timesince(now - timedelta(seconds=seconds), now, depth=1)
 
@@ -183,10 +182,10 @@ class Health(TenantPage):
     title = _("Memory health")
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
-        read, latency = health_of(self.tenant), latency_of(self.tenant)
+        health, latency = health_of(self.tenant), latency_of(self.tenant)
 
         def share(name: str, label: StrOrPromise, meaning: StrOrPromise, style: str) -> Figure:
-            value, target = read[name], TARGETS.get(name)
+            value, target = health[name], TARGETS.get(name)
             if value is None:
                 return Figure(label, None, meaning)
             aim = format(target, style) if target else ""
@@ -214,7 +213,7 @@ class Health(TenantPage):
             ),
             Figure(
                 _("Size of 10,000 memories"),
-                read["bytes_per_10k"] and filesizeformat(read["bytes_per_10k"]),
+                health["bytes_per_10k"] and filesizeformat(health["bytes_per_10k"]),
                 _("Content and metadata, without the index."),
             ),
             Figure(
@@ -224,23 +223,23 @@ class Health(TenantPage):
             ),
             Figure(
                 _("Age of the queue"),
-                _span(read["queue_age_seconds"]),
+                _duration(health["queue_age_seconds"]),
                 _("The longest wait for a review."),
             ),
             Figure(
                 _("Sweep lag"),
-                _span(read["sweep_lag_seconds"]),
+                _duration(health["sweep_lag_seconds"]),
                 _("How long the daily sweep is overdue."),
             ),
             Figure(
                 _("Erasure lag"),
-                _span(read["erasure_lag_seconds"]),
+                _duration(health["erasure_lag_seconds"]),
                 _("The oldest erasure that is still at work."),
             ),
         ]
         return super().get_context_data(
             figures=figures,
-            measured_at=datetime.fromisoformat(read["measured_at"]),
-            lacks_feedback=read["recalls"] and not read["recalls_with_feedback"],
+            measured_at=datetime.fromisoformat(health["measured_at"]),
+            lacks_feedback=health["recalls"] and not health["recalls_with_feedback"],
             **context,
         )

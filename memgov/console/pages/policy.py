@@ -25,8 +25,7 @@ from memgov.retention.policies import candidate_policy, change_policy, roll_back
 from memgov.retention.sweep.runner import preview
 from tenants.roles import Permission
 
-# The policy's fields as people see them. Labels and explanations come from the model.
-
+# The groups of the policy form. Labels and help texts come from the model.
 GROUPS: list[tuple[Any, Any, tuple[str, ...]]] = [
     (
         _("Value"),
@@ -88,8 +87,8 @@ PRESET_TEXTS = {
     "never_delete": (_("Never delete"), _("Archives instead, and searches the archive last.")),
     "gdpr_strict": (_("Strict GDPR"), _("Deletes everything for good after 180 days.")),
 }
-# It may name people, so it is shown as content is.
-TYPED = "redact_patterns"
+# This field may name people, so it needs the permission to view content.
+SENSITIVE_FIELD = "redact_patterns"
 
 
 class LinesField(forms.CharField):
@@ -109,8 +108,8 @@ class PolicyForm(forms.Form):
         super().__init__(*args, **options)
         self.fields.update(forms.fields_for_model(Policy, SETTINGS))
         self.fields["timezone"].widget.attrs["list"] = "timezones"
-        self.fields[TYPED] = LinesField(
-            label=self.fields[TYPED].label,
+        self.fields[SENSITIVE_FIELD] = LinesField(
+            label=self.fields[SENSITIVE_FIELD].label,
             help_text=_("Regular expressions of your own, one on each line."),
             required=False,
             strip=False,
@@ -133,7 +132,7 @@ class Difference(NamedTuple):
     after: str
 
 
-def _shown(policy: Policy, name: str, choices: Mapping[Any, Any]) -> str:
+def _display_value(policy: Policy, name: str, choices: Mapping[Any, Any]) -> str:
     value = getattr(policy, name)
     if isinstance(value, bool):
         return str(_("Yes") if value else _("No"))
@@ -146,7 +145,10 @@ def differences(before: Policy, after: Policy) -> list[Difference]:
     return [
         Difference(
             capfirst(str(field.verbose_name)),
-            *(_shown(policy, field.name, dict(field.flatchoices)) for policy in (before, after)),
+            *(
+                _display_value(policy, field.name, dict(field.flatchoices))
+                for policy in (before, after)
+            ),
         )
         for field in Policy._meta.concrete_fields
         if field.name in SETTINGS and getattr(before, field.name) != getattr(after, field.name)
@@ -154,7 +156,7 @@ def differences(before: Policy, after: Policy) -> list[Difference]:
 
 
 def preview_page(page: TenantPage, candidate: Policy, **context: Any) -> HttpResponse:
-    """What changes, and a sweep's plan now beside the one that the candidate would make."""
+    """Render a policy's changes, and compare the current sweep plan with the candidate's."""
     current = current_policy()
     now, then = preview(current), preview(candidate)
     counted = {
@@ -166,20 +168,23 @@ def preview_page(page: TenantPage, candidate: Policy, **context: Any) -> HttpRes
     }
     effects = [(label, now.counts[name], then.counts[name]) for name, label in counted.items()]
     limit, limit_before = candidate.max_age_days, current.max_age_days
-    shown = {
+    page_context = {
         **page.frame(),
         "title": gettext("Preview the change"),
         "differences": differences(current, candidate),
         "effects": [*effects, (gettext("Usage after"), now.usage_after, then.usage_after)],
-        "held_back": shortfall_reasons(then.shortfall_reasons),
+        "shortfall_causes": shortfall_reasons(then.shortfall_reasons),
         "spread": spread_chart(then.value_spread, candidate),
         "new_age_limit": limit if limit != limit_before else None,
     }
-    return TemplateResponse(page.request, "console/policy/preview.html", shown | context)
+    return TemplateResponse(page.request, "console/policy/preview.html", page_context | context)
 
 
 class EditPolicy(FormPage):
-    """The form leads to a preview, which sends the same fields back to be saved or edited."""
+    """The policy form.
+
+    It leads to a preview, which posts the same fields back to save or edit them.
+    """
 
     template_name = "console/policy/edit.html"
     title = _("Policy")
@@ -190,21 +195,21 @@ class EditPolicy(FormPage):
         policy, preset = current_policy(), PRESETS.get(self.request.GET.get("preset", ""), {})
         return {"initial": {**settings_of(policy), **preset, "based_on": policy.version}}
 
-    def show(self, form: forms.BaseForm, **context: Any) -> HttpResponse:
+    def render_form(self, form: forms.BaseForm, **context: Any) -> HttpResponse:
         if not self.disclosure.allowed:
-            del form.fields[TYPED]
+            del form.fields[SENSITIVE_FIELD]
         in_form = form.initial.items()
         presets = [
             (name, *PRESET_TEXTS.get(name, (name, "")), fields.items() <= in_form)
             for name, fields in PRESETS.items()
         ]
         zones = sorted(timezone_names())
-        return super().show(form, policy=current_policy(), presets=presets, zones=zones)
+        return super().render_form(form, policy=current_policy(), presets=presets, zones=zones)
 
     def save(self, form: PolicyForm) -> HttpResponse:
         step = self.request.POST.get("step")
         if step == "edit":
-            return self.show(form)
+            return self.render_form(form)
         if step != "save":
             return preview_page(self, candidate_policy(form.settings()), form=form)
         based_on = form.cleaned_data["based_on"]
@@ -218,7 +223,7 @@ class VersionTable(Table):
     changes = tables.Column(_("Changes"), orderable=False, attrs={"td": {"class": "excerpt"}})
     created_by = ActorColumn(_("By"))
     created_at = TimeColumn(_("When"))
-    standing = tables.Column(
+    status = tables.Column(
         _("Standing"), empty_values=(), orderable=False, exclude_from_export=True
     )
 
@@ -228,9 +233,9 @@ class VersionTable(Table):
     def value_changes(self, value: list[Any]) -> str:
         return "; ".join("{}: {} → {}".format(*change) for change in value)
 
-    def render_standing(self, record: Policy) -> str:
+    def render_status(self, record: Policy) -> str:
         context = {**self.view.frame(), "policy": record}
-        return render_to_string("console/policy/standing.html", context, self.view.request)
+        return render_to_string("console/policy/version_status.html", context, self.view.request)
 
 
 class History(ListPage):

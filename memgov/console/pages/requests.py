@@ -49,9 +49,14 @@ from memgov.console.pages.compliance_base import (
 from memgov.core.inputs import EARLIEST, NAME_LENGTH
 from tenants.roles import Permission
 
-# The register of requests, by deadline.
-
 SOON = timedelta(days=7)
+
+STATUSES = [
+    ("open", _("Not yet closed")),
+    ("soon", _("Due within a week")),
+    ("overdue", _("Overdue")),
+    ("closed", _("Answered")),
+]
 
 
 def request_status(erasure: Erasure) -> tuple[StrOrPromise, str]:
@@ -79,7 +84,7 @@ def urgency(erasure: Erasure) -> str:
 
 
 def target_label(erasure: Erasure, disclosure: Disclosure) -> str:
-    """A closed request has forgotten the name."""
+    """Return the request's display name. A closed request no longer has the subject's name."""
     if not erasure.digests:
         count = erasure.found or len(erasure.memory_ids)
         return _("Memories: %(count)s") % {"count": count}
@@ -88,7 +93,7 @@ def target_label(erasure: Erasure, disclosure: Disclosure) -> str:
     return _("Subject %(id)s") % {"id": erasure.subject_digest[:8]}
 
 
-def _standings() -> dict[str, Q]:
+def _status_filters() -> dict[str, Q]:
     now, unanswered = timezone.now(), Q(closed_at=None)
     return {
         "open": unanswered,
@@ -98,24 +103,14 @@ def _standings() -> dict[str, Q]:
     }
 
 
-STANDINGS = [
-    ("open", _("Not yet closed")),
-    ("soon", _("Due within a week")),
-    ("overdue", _("Overdue")),
-    ("closed", _("Answered")),
-]
-
-
 class RequestFilters(FilterSet):
     subject = SubjectFilter("subject_digest")
-    standing = ChoiceFilter(
-        method="_in", choices=STANDINGS, label=_("Status"), empty_label=_("Any")
-    )
+    standing = ChoiceFilter(method="_in", choices=STATUSES, label=_("Status"), empty_label=_("Any"))
     regime = ChoiceFilter(choices=Regime.choices, label=_("Regime"), empty_label=_("Any"))
     outcome = ChoiceFilter(choices=Outcome.choices, label=_("Outcome"), empty_label=_("Any"))
 
     def _in(self, requests: QuerySet[Erasure], field: str, standing: str) -> QuerySet[Erasure]:
-        return requests.filter(_standings()[standing])
+        return requests.filter(_status_filters()[standing])
 
 
 class RequestTable(Table):
@@ -166,17 +161,19 @@ class Requests(ListPage):
     )
 
     def rows(self) -> QuerySet[Erasure]:
-        # Descending puts the open ones, which have no time of closing, first.
+        # Descending order puts the open requests, whose `closed_at` is NULL, first.
         return Erasure.objects.order_by("-closed_at", "due_at")
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
-        counters = {name: Count("pk", filter=standing) for name, standing in _standings().items()}
+        counters = {
+            name: Count("pk", filter=standing) for name, standing in _status_filters().items()
+        }
         counts = Erasure.objects.aggregate(**counters)
-        standings = [(name, label, counts[name]) for name, label in STANDINGS]
-        return super().get_context_data(standings=standings, **context)
+        statuses = [(name, label, counts[name]) for name, label in STATUSES]
+        return super().get_context_data(statuses=statuses, **context)
 
 
-class RequestFacts(forms.Form):
+class RequestDetailsForm(forms.Form):
     regime = forms.ChoiceField(
         label=_("Regime"),
         choices=Regime.choices,
@@ -201,7 +198,7 @@ class RequestFacts(forms.Form):
         return timezone.make_aware(datetime.combine(day, time.min))
 
 
-class RequestForm(RequestFacts):
+class RequestForm(RequestDetailsForm):
     subject = forms.CharField(
         label=_("Subject"),
         max_length=NAME_LENGTH,
@@ -243,7 +240,7 @@ class AllowExternalId(FormMixin, CompliancePage):
         return self.redirect("requests")
 
 
-# One request: where it stands, its text matches, and extending or refusing it.
+# Pages about one request
 
 
 class AboutRequest(CompliancePage):
@@ -254,7 +251,7 @@ class AboutRequest(CompliancePage):
         return get_erasure(self.actor, self.kwargs["pk"])
 
 
-def _verdict(match: TextMatch) -> tuple[StrOrPromise, str]:
+def _decision_status(match: TextMatch) -> tuple[StrOrPromise, str]:
     return (_("Kept"), "") if match.decision else (_("To be decided"), "yellow")
 
 
@@ -262,7 +259,7 @@ class MatchTable(Table):
     memory = MemoryColumn("memory")
     subject = SubjectColumn(accessor="memory__subject")
     place = tables.Column(_("Found in"), orderable=False)
-    decision = StatusColumn(_("Decision"), _verdict)
+    decision = StatusColumn(_("Decision"), _decision_status)
 
 
 class RequestDetail(AboutRequest, ListPage):
@@ -298,7 +295,7 @@ class RequestDetail(AboutRequest, ListPage):
         return super().get_context_data(
             erasure=erasure,
             running=running,
-            # A running request's page is polled, and each showing of a name is audited.
+            # A running request's page is polled, and each display of a name is audited.
             whom=_("Request") if running else target_label(erasure, self.disclosure),
             status=request_status(erasure),
             urgency=urgency(erasure),

@@ -41,6 +41,13 @@ from memgov.retention.models import Backup, PlannedChange, Sweep, Trigger
 from memgov.retention.sweep.schedule import next_sweep_after, start_sweep
 from tenants.roles import Permission
 
+_SHORTFALL_CAUSES = {
+    **dict(Guard.choices),
+    "awaiting_review": _("Waiting for review"),
+    "archive_full": _("The archive is full"),
+    "quarantined": _("Quarantined"),
+}
+
 
 class SweepFilters(LabelledFilterSet):
     trigger = ChoiceFilter(choices=Trigger.choices)
@@ -49,7 +56,7 @@ class SweepFilters(LabelledFilterSet):
     labels = {"trigger": _("Cause"), "state": _("State"), "dry_run": _("Dry run")}
 
 
-def _counted(name: str, label: Any) -> NumberColumn:
+def _count_column(name: str, label: Any) -> NumberColumn:
     return NumberColumn(label, accessor=f"counts__{name}")
 
 
@@ -58,11 +65,11 @@ class SweepTable(Table):
     state = tables.Column(_("State"), accessor="job__state")
     dry_run = tables.Column(_("Dry run"), visible=False)
     trigger = tables.Column(_("Cause"))
-    demoted = _counted("demoted", _("Demoted"))
-    queued = _counted("queued", _("Queued"))
-    deleted = _counted("deleted", _("Deleted"))
-    archived = _counted("archived", _("Archived"))
-    purged = _counted("purged", _("Purged"))
+    demoted = _count_column("demoted", _("Demoted"))
+    queued = _count_column("queued", _("Queued"))
+    deleted = _count_column("deleted", _("Deleted"))
+    archived = _count_column("archived", _("Archived"))
+    purged = _count_column("purged", _("Purged"))
     usage_after = NumberColumn(_("Usage after"))
 
     def render_created_at(self, record: Sweep) -> str:
@@ -104,18 +111,10 @@ class Sweeps(ListPage):
         return self.redirect("sweep", sweep.pk)
 
 
-_HELD_BACK = {
-    **dict(Guard.choices),
-    "awaiting_review": _("Waiting for review"),
-    "archive_full": _("The archive is full"),
-    "quarantined": _("Quarantined"),
-}
-
-
 def shortfall_reasons(reasons: Mapping[str, int]) -> list[tuple[Any, int]]:
-    """Why a target was missed, the largest cause first."""
+    """Return the labelled reasons why a target was missed, the largest first."""
     ordered = sorted(reasons.items(), key=lambda item: -item[1])
-    return [(_HELD_BACK.get(cause, cause), count) for cause, count in ordered]
+    return [(_SHORTFALL_CAUSES.get(cause, cause), count) for cause, count in ordered]
 
 
 class ChangeTable(Table):
@@ -147,15 +146,15 @@ class SweepReport(ListPage):
 
     def rows(self) -> QuerySet[PlannedChange]:
         changes = PlannedChange.objects.filter(sweep=self.sweep, memory__in=not_hidden())
-        shown = changes if self.sweep.job.finished_at else changes.none()
-        return shown.prefetch_related("memory__subject")
+        listed = changes if self.sweep.job.finished_at else changes.none()
+        return listed.prefetch_related("memory__subject")
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
         sweep = self.sweep
         policy = Policy.objects.filter(version=sweep.policy_version or 0).first()
         return super().get_context_data(
             sweep=sweep,
-            held_back=shortfall_reasons(sweep.shortfall_reasons),
+            shortfall_causes=shortfall_reasons(sweep.shortfall_reasons),
             spread=policy and spread_chart(sweep.value_spread, policy),
             **context,
         )

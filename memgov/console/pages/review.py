@@ -44,7 +44,7 @@ from memgov.retention.review import (
 )
 from tenants.roles import Permission
 
-# In the session: the items of the decision that was just made, for the button that undoes it.
+# The session key for the items of the last decision, which the undo button needs.
 JUST_DECIDED = "just_decided"
 
 _CAUSES = dict([*Guard.choices, *Obstacle.choices])
@@ -60,18 +60,21 @@ _DONE = {
 
 
 def report(page: TenantPage, action: str, outcome: Outcome) -> None:
+    """Show a decision's outcome as messages."""
     if outcome.applied:
         page.success(_DONE[action] % {"count": len(outcome.applied)})
     if waiting := len(outcome.awaiting_second):
         page.success(_("Waiting for a second approver: %(count)s.") % {"count": waiting})
     for cause, count in Counter(outcome.stale.values()).items():
-        facts = {"count": count, "cause": _CAUSES[cause]}
-        page.warn(_("Left unchanged: %(count)s. %(cause)s.") % facts)
+        params = {"count": count, "cause": _CAUSES[cause]}
+        page.warn(_("Left unchanged: %(count)s. %(cause)s.") % params)
 
 
 class Filters(LabelledFilterSet, QueueFilter):
     q = WordsFilter("memory_id")
-    assigned = ChoiceFilter(choices=[("me", _("Me")), ("nobody", _("Nobody"))], method="by_turn")
+    assigned = ChoiceFilter(
+        choices=[("me", _("Me")), ("nobody", _("Nobody"))], method="by_assignee"
+    )
     labels = {
         "q": _("Search"),
         "subject": _("Subject"),
@@ -83,7 +86,9 @@ class Filters(LabelledFilterSet, QueueFilter):
         "queued_before": _("Queued before"),
     }
 
-    def by_turn(self, items: QuerySet[QueueItem], field: str, whose: str) -> QuerySet[QueueItem]:
+    def by_assignee(
+        self, items: QuerySet[QueueItem], field: str, whose: str
+    ) -> QuerySet[QueueItem]:
         return items.filter(
             assignee=self.request.user.pk if self.request and whose == "me" else None
         )
@@ -109,8 +114,8 @@ class QueueTable(Table):
 
     def render_value(self, record: QueueItem) -> str:
         parts = _("importance %(importance).2f, use %(dynamic).2f, frequency %(frequency).2f")
-        said = parts % record.score._asdict()
-        return format_html('<span title="{}">{}</span>', said, components.meter(record.value))
+        tooltip = parts % record.score._asdict()
+        return format_html('<span title="{}">{}</span>', tooltip, components.meter(record.value))
 
     def value_value(self, record: QueueItem) -> float:
         return round(record.value, 4)
@@ -155,7 +160,7 @@ class Review(ListPage):
     content_filters = ("q", "subject")
     ordering = "value"
     arrival_field = "queued_at"
-    most_at_once = MAX_ITEMS
+    max_selection = MAX_ITEMS
     actions = (
         _action(Decision.APPROVE, Decision.APPROVE.label, icon="check", key="a"),
         _action(Decision.KEEP, Decision.KEEP.label, icon="heart", key="s"),
@@ -241,7 +246,7 @@ class UndoForm(forms.Form):
 
 
 class Undo(TenantPage):
-    """The button that the queue offers after each decision."""
+    """Undoes the last decision, from the button on the review queue."""
 
     http_method_names = ["post"]
     permission = Permission.REVIEW

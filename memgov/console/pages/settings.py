@@ -54,8 +54,8 @@ class ClosingForm(forms.Form):
         self.fields["confirmation"] = TypedConfirmation(slug)
 
 
-class Closing(FormMixin):
-    """Begins the waiting period or, during it, cancels it. For an owner or an operator."""
+class ClosingMixin(FormMixin):
+    """A page, for an owner or an operator, that starts or cancels the waiting period."""
 
     template_name = "console/administration/closing.html"
     title = submit_label = _("Close the tenant")
@@ -87,7 +87,7 @@ class Closing(FormMixin):
         return HttpResponseRedirect(self.request.path)
 
 
-class CloseTenant(Closing, TenantPage):
+class CloseTenant(ClosingMixin, TenantPage):
     permission = Permission.CLOSE_TENANT
     changes_while_inactive = True
     nav = "settings"

@@ -1,4 +1,4 @@
-"""Pages for subjects: what is held on each, their consents, and the review of their export."""
+"""Pages for subjects: their data, their consents, and the review of their export."""
 
 import json
 from functools import cached_property
@@ -57,6 +57,9 @@ from tenants.scope import current_tenant
 
 # Names are encrypted, so finding a part of one means decrypting them all.
 MAX_DECRYPTED = 10_000
+
+# Each item displays a whole record. Later ones appear as these are decided.
+MAX_REVIEW_ITEMS = 50
 
 
 def subject_badges(subject: Subject) -> str:
@@ -128,7 +131,7 @@ class Subjects(ListPage):
         return super().get_context_data(**context)
 
 
-# All that is held on one subject, and what an officer can do about it.
+# Pages about one subject
 
 
 class HeldTable(Table):
@@ -237,10 +240,7 @@ class EditRestriction(SubjectForm):
         return self.done(_("The subject is not restricted."))
 
 
-# Reviewing what a subject's access export withholds.
-
-# Each shows a whole record. The next ones move up as these are decided.
-SHOWN = 50
+# Reviewing an access export
 
 
 class ReleaseForm(forms.Form):
@@ -257,14 +257,14 @@ class ReviewExport(AboutSubject):
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
         items = access_request(actor=self.actor, name=self.subject.name).to_review
-        shown = sorted(items, key=lambda item: item.release is not None)[:SHOWN]
-        memories = with_names(not_hidden()).filter(pk__in=[item.id for item in shown])
+        listed = sorted(items, key=lambda item: item.release is not None)[:MAX_REVIEW_ITEMS]
+        memories = with_names(not_hidden()).filter(pk__in=[item.id for item in listed])
         records = {
             document["id"]: json.dumps(document, indent=2, ensure_ascii=False)
             for document in export_documents(self.actor, list(memories))
         }
         return super().get_context_data(
-            items=[(item, records.get(str(item.id))) for item in shown],
+            items=[(item, records.get(str(item.id))) for item in listed],
             withheld=sum(item.release is None for item in items),
             **context,
         )

@@ -1,3 +1,5 @@
+"""Pages that manage webhooks and list their deliveries."""
+
 from datetime import datetime
 from functools import cached_property
 from typing import Any
@@ -170,7 +172,7 @@ class WebhookLog(WebhookPage, ListPage):
     filterset_class = Filters
     ordering = "-created_at"
     arrival_field = "created_at"
-    most_at_once = 10_000
+    max_selection = 10_000
     actions = (Action("again", _("Send again"), icon="arrow-forward"),)
     empty = EmptyState(
         _("Nothing was sent yet"), _("Deliveries are listed for 30 days."), icon="link"

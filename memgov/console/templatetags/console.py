@@ -1,3 +1,5 @@
+"""The console's template tags and filters."""
+
 from dataclasses import asdict
 from datetime import datetime
 from typing import Any
@@ -29,7 +31,7 @@ def number(count: int | None) -> str:
 
 @register.simple_tag(takes_context=True)
 def link(context: Any, route: str, *args: object, **query: object) -> str:
-    """The address of a page, under the tenant's slug if the current page is."""
+    """Return a page's URL, under the tenant's slug if the current page is."""
     return str(context["view"].url(route, *args, **query))
 
 
@@ -59,8 +61,8 @@ def who(context: Any, actor_id: str) -> str:
 
 
 @register.inclusion_tag("console/frame/chart.html")
-def chart(drawn: Chart, name: str) -> dict[str, Any]:
-    return {"chart": drawn, "data": asdict(drawn), "name": name}
+def chart(data: Chart, name: str) -> dict[str, Any]:
+    return {"chart": data, "data": asdict(data), "name": name}
 
 
 @register.simple_tag

@@ -1,4 +1,4 @@
-// Draws each <canvas data-chart> from the JSON that frame/charts.py describes.
+// Draws each <canvas data-chart> from the JSON that frame/components.py describes.
 "use strict";
 {
   // A canvas cannot read light-dark() or a variable, so an element resolves them.

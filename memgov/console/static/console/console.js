@@ -1,4 +1,4 @@
-// What pages ask for through data attributes, since the content security policy runs no inline script.
+// Behaviour that pages request with data attributes. The content security policy forbids inline scripts.
 "use strict";
 
 const all = (selector) => [...document.querySelectorAll(selector)];
@@ -54,7 +54,7 @@ document.addEventListener("click", async ({ target }) => {
   if (button.dataset.done) button.textContent = button.dataset.done;
 });
 
-// An element with an id and data-live is fetched again each second, until it comes without it.
+// Poll an element with an id and data-live each second, until a response has no data-live.
 async function refresh() {
   const live = document.querySelector("[data-live]");
   if (!live) return;
@@ -69,7 +69,7 @@ async function refresh() {
 }
 setTimeout(refresh, 500);
 
-// A long sidebar shows the current page, and a wide drawing its middle.
+// Scroll a long sidebar to the current page, and a wide drawing to its middle.
 document.querySelector("#sidebar [aria-current=page]")?.scrollIntoView({ block: "nearest" });
 for (const box of all("[data-centred]")) box.scrollLeft = (box.scrollWidth - box.clientWidth) / 2;
 

@@ -28,7 +28,7 @@ importForm.addEventListener("submit", (event) => {
 });
 
 importForm.addEventListener("change", ({ target }) => {
-  // What was chosen for one file does not hold for the next.
+  // Reset the options when another file is chosen.
   if (target.type === "file") importPreview.replaceChildren();
   if (importForm.elements.file.files.length) sendImport(true);
 });

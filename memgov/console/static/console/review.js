@@ -1,4 +1,4 @@
-// Working the review queue by keyboard. A decision is for the ticked rows, or else the current one.
+// Keyboard shortcuts for the review queue. A decision applies to the ticked rows, or else the current one.
 "use strict";
 {
   const rows = all(".listing tbody tr");
@@ -38,7 +38,7 @@
     else if (!repeat) press(document.querySelector(`[aria-keyshortcuts="${key}"]`));
   });
 
-  // The row that takes the place of the one that was decided on is next.
+  // Focus the row that takes the place of the decided one.
   const remembered = sessionStorage.getItem("review-place");
   sessionStorage.removeItem("review-place");
   if (remembered !== null) moveTo(Number(remembered));
