@@ -55,7 +55,7 @@ def remove_home(home: Path) -> None:
 
 def _configure(home: Path) -> None:
     layout = HomeFolders.of(home)
-    urls = roles.urls_beside(servers.superuser_url(layout), layout, servers.DATABASE)
+    urls = roles.role_urls(servers.superuser_url(layout), layout, servers.DATABASE)
     layout.configure(
         {
             "DATABASE_URL": urls.application,

@@ -60,7 +60,7 @@ def invite(*, actor: Actor, email: str, role: str) -> tuple[Invitation, str]:
     return invitation, token
 
 
-def is_unclaimed(tenant: Tenant) -> bool:
+def is_unused(tenant: Tenant) -> bool:
     """Return whether the tenant is unused, so that its first owner sees nobody else's data."""
     in_use = tenant.memory_count or tenant.memberships.exists() or tenant.api_keys.exists()
     return tenant.status == Tenant.Status.ACTIVE and not in_use
@@ -72,7 +72,7 @@ def invite_first_owner(*, actor: Actor, email: str) -> tuple[Invitation, str]:
     This is all that an operator may do about members, because more would give access to content.
     """
     with locked(actor.tenant) as tenant:
-        if not is_unclaimed(tenant):
+        if not is_unused(tenant):
             raise ForbiddenError(_("This tenant is in use. Only its own admins can invite."))
         for earlier in Invitation.objects.all():
             withdraw_invitation(actor=actor, invitation_id=earlier.pk)

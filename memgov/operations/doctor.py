@@ -267,7 +267,7 @@ def _run(check: Callable[[], str]) -> tuple[Status, str]:
         return "failed", str(error).partition("\n")[0]
 
 
-def examine() -> list[Finding]:
+def run_checks() -> list[Finding]:
     """Run every check.
 
     One is skipped only if the check that it depends on failed or was skipped.

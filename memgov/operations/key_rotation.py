@@ -76,7 +76,7 @@ class EncryptedTable:
 
 
 @cache
-def sealed_tables() -> list[EncryptedTable]:
+def encrypted_tables() -> list[EncryptedTable]:
     """Return every table with an encrypted column.
 
     They are discovered from the models, so a new one is covered.
@@ -107,7 +107,7 @@ def rotate_tenant_key(*, actor: Actor) -> Rekeying:
 def rekey_step(job: Job) -> bool:
     """Re-encrypt one chunk, and return whether the rotation is finished."""
     rekeying = Rekeying.objects.get(job=job)
-    for table in sealed_tables():
+    for table in encrypted_tables():
         if table.name < rekeying.table:
             continue
         if keys := table.reencrypt(rekeying.after if table.name == rekeying.table else ""):
@@ -116,7 +116,7 @@ def rekey_step(job: Job) -> bool:
             rekeying.save()
             return False
     # Start over for rows that were locked, or written by a request older than the rotation.
-    if any(table.has_stale_rows() for table in sealed_tables()):
+    if any(table.has_stale_rows() for table in encrypted_tables()):
         rekeying.table = rekeying.after = ""
         rekeying.save()
         return False

@@ -10,7 +10,7 @@ from django.db import DEFAULT_DB_ALIAS, connection
 from django.db.migrations.executor import MigrationExecutor
 
 from memgov.home import SetupError, require_settings
-from memgov.operations.local.roles import UNBOUND
+from memgov.operations.local.roles import ROLE_BYPASS_SQL
 from tenants.keyring import LEDGER, instance_key
 
 # What `check --deploy` asks of a secret key.
@@ -35,7 +35,7 @@ def require_row_security(connection: Any, **_: Any) -> None:
     """
     if connection.alias != DEFAULT_DB_ALIAS:
         return
-    [(role, bypasses)] = connection.connection.execute(UNBOUND)
+    [(role, bypasses)] = connection.connection.execute(ROLE_BYPASS_SQL)
     if bypasses:
         connection.close()
         raise SetupError(

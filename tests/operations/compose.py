@@ -22,7 +22,7 @@ import psycopg
 import rattler
 
 from memgov.home import cache_path
-from memgov.operations.local.folders import hand_to_servers
+from memgov.operations.local.folders import chown_to_servers
 from memgov.operations.local.processes import spawn_options
 from memgov.operations.local.servers import CHANNEL, program
 from tests import instances
@@ -191,7 +191,7 @@ class Stack:
             (self.folder / "bin" / name).chmod(0o755)
         environment, data = self.environment("postgres"), self.folder / "postgres"
         data.mkdir(mode=0o700)
-        hand_to_servers(data)
+        chown_to_servers(data)
         initdb = "initdb --no-sync -U postgres -A scram-sha-256 --pwfile=<(echo $POSTGRES_PASSWORD)"
         self._spawn("postgres", ["bash", "-c", initdb], environment)
         assert self.running.pop("postgres")[0].wait() == 0, self.log("postgres")

@@ -36,7 +36,7 @@ def generations(customer):
     """Of every encrypted value that the tenant has."""
     found = []
     with customer.scope(), connection.cursor() as cursor:
-        for table in key_rotation.sealed_tables():
+        for table in key_rotation.encrypted_tables():
             cursor.execute(f"SELECT {', '.join(table.columns)} FROM {table.name}")
             found += [value[0] for row in cursor.fetchall() for value in row if value]
     return set(found)

@@ -15,7 +15,7 @@ from django.utils.translation import gettext_lazy as _
 from django_filters import CharFilter, ChoiceFilter, FilterSet, ModelChoiceFilter
 from django_stubs_ext import StrOrPromise
 
-from memgov.accounts.invitations import invite_first_owner, is_unclaimed
+from memgov.accounts.invitations import invite_first_owner, is_unused
 from memgov.accounts.tenants import (
     as_operator,
     create_tenant,
@@ -247,7 +247,7 @@ class TenantDetail(FormMixin, AboutTenant):
             status=_status(tenant),
             usage=_usage(tenant),
             owners=owners,
-            unclaimed=is_unclaimed(tenant),
+            unclaimed=is_unused(tenant),
             **context,
         )
 

@@ -33,14 +33,14 @@ def server_account() -> pwd.struct_passwd | None:
         return pwd.getpwnam("nobody")
 
 
-def servers_can_reach(folder: Path) -> bool:
+def servers_can_access(folder: Path) -> bool:
     """Return whether the servers may traverse every existing folder on the path."""
     return server_account() is None or all(
         step.stat().st_mode & stat.S_IXOTH for step in (folder, *folder.parents) if step.exists()
     )
 
 
-def make_passable(folder: Path) -> None:
+def make_traversable(folder: Path) -> None:
     """Create the missing folders of a path so that the servers can traverse them.
 
     Existing folders are not changed.
@@ -52,7 +52,7 @@ def make_passable(folder: Path) -> None:
         os.umask(previous)
 
 
-def hand_to_servers(path: Path) -> None:
+def chown_to_servers(path: Path) -> None:
     if account := server_account():
         os.chown(path, account.pw_uid, account.pw_gid, follow_symlinks=False)
 
@@ -62,7 +62,7 @@ def write_for_servers(path: Path, text: str) -> None:
     path.unlink(missing_ok=True)
     with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
         file.write(text)
-    hand_to_servers(path)
+    chown_to_servers(path)
 
 
 class HomeInUseError(SetupError):
@@ -84,7 +84,7 @@ class HomeFolders:
         for name in ("superuser", "owner", "application", "redis"):
             record.setdefault(f"{name}_password", secrets.token_hex(24))
         has_database = (home / "postgres").exists()
-        if not has_database and not servers_can_reach(home):
+        if not has_database and not servers_can_access(home):
             record.setdefault("state", str(SYSTEM_STATE / secrets.token_hex(8)))
         if not SOCKET_FOLDER.fullmatch(str(Path(record.get("state", home)) / "run")):
             # Not TMPDIR, which may be just as long or as private.
@@ -113,13 +113,13 @@ class HomeFolders:
     def password(self, name: str) -> str:
         return self.record[f"{name}_password"]
 
-    def note(self, **values: str) -> None:
+    def save(self, **values: str) -> None:
         """Save these values in servers.json."""
         self.record.update(values)
         write_record(self.home / "servers.json", self.record)
 
     def make_socket_folder(self) -> None:
-        if not servers_can_reach(self.state):
+        if not servers_can_access(self.state):
             raise SetupError(
                 f"PostgreSQL does not run as root, and no other account can reach {self.state}. "
                 "Move the home to where others may pass (chmod o+x on each folder above it)."
@@ -131,7 +131,7 @@ class HomeFolders:
             raise SetupError(
                 f"{self.sockets} belongs to another user. Run memgov as that user, or remove it."
             )
-        hand_to_servers(self.sockets)
+        chown_to_servers(self.sockets)
 
     def configure(self, values: dict[str, str]) -> None:
         """Write config.json for commands to find. Secrets are made once; other entries stay."""
@@ -148,21 +148,21 @@ def lock_home(home: Path) -> Iterator[HomeFolders]:
     """Create the home if needed, and lock it against other instances."""
     with ExitStack() as locks:
         try:
-            make_passable(home)
+            make_traversable(home)
             locks.enter_context(_locked(home))
-            layout = HomeFolders.of(home)
-            layout.logs.mkdir(mode=0o700, exist_ok=True)
-            if layout.state != home:
+            folders = HomeFolders.of(home)
+            folders.logs.mkdir(mode=0o700, exist_ok=True)
+            if folders.state != home:
                 # A copy of this home would name the same database.
-                make_passable(layout.state)
-                locks.enter_context(_locked(layout.state))
+                make_traversable(folders.state)
+                locks.enter_context(_locked(folders.state))
         except OSError as error:
             cause = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror
             raise SetupError(
                 f"Cannot use {error.filename or home} for memgov's state: {cause}. "
                 "Set MEMGOV_HOME to a folder that you can write."
             ) from error
-        yield layout
+        yield folders
 
 
 @contextmanager

@@ -48,10 +48,10 @@ def database_only() -> Iterator[roles.Urls]:
     Raises HomeInUseError if the instance is up. An outside server is used as it is. Django's
     connections work inside, provided that the home has been up before.
     """
-    with lock_home(home_path()) as layout, Children(layout) as children:
+    with lock_home(home_path()) as folders, Children(folders) as children:
         try:
             if _is_embedded():
-                yield servers.start_postgres(layout, children)
+                yield servers.start_postgres(folders, children)
             else:
                 given = configuration()
                 url = given["DATABASE_URL"]

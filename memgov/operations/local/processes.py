@@ -66,9 +66,9 @@ class Children:
     On entry it stops the processes that a killed instance left running.
     """
 
-    def __init__(self, layout: HomeFolders) -> None:
-        self._logs = layout.logs
-        self._record = layout.home / "processes.json"
+    def __init__(self, folders: HomeFolders) -> None:
+        self._logs = folders.logs
+        self._record = folders.home / "processes.json"
         self._children: dict[str, Child] = {}
         self._recorded: dict[str, str] = {}
 

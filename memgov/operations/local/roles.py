@@ -15,7 +15,9 @@ Connection = psycopg.Connection[TupleRow]
 MIN_POSTGRESQL = 15
 MIN_PGVECTOR = (0, 7)  # halfvec and bit distances
 
-UNBOUND = "SELECT rolname, rolsuper OR rolbypassrls FROM pg_roles WHERE rolname = current_user"
+ROLE_BYPASS_SQL = (
+    "SELECT rolname, rolsuper OR rolbypassrls FROM pg_roles WHERE rolname = current_user"
+)
 OWNER_RIGHTS = """
     ALTER SCHEMA public OWNER TO {owner};
     GRANT CONNECT, CREATE, TEMPORARY ON DATABASE {database} TO {owner};
@@ -39,21 +41,23 @@ class Urls:
     owner: str
 
 
-def urls_beside(superuser_url: str, layout: HomeFolders, database: str) -> Urls:
+def role_urls(superuser_url: str, folders: HomeFolders, database: str) -> Urls:
     """Return the URLs of the roles that `set_up` creates.
 
     Roles are server-wide, so their names start with the database's.
     """
     return Urls(
-        application=_as_role(superuser_url, f"{database[:50]}_app", layout.password("application")),
-        owner=_as_role(superuser_url, f"{database[:50]}_owner", layout.password("owner")),
+        application=_as_role(
+            superuser_url, f"{database[:50]}_app", folders.password("application")
+        ),
+        owner=_as_role(superuser_url, f"{database[:50]}_owner", folders.password("owner")),
     )
 
 
-def set_up(superuser_url: str, layout: HomeFolders) -> Urls:
+def set_up(superuser_url: str, folders: HomeFolders) -> Urls:
     """Make or refresh both roles, with the home's passwords."""
     with _connect(superuser_url, "DATABASE_URL") as connection:
-        urls = urls_beside(superuser_url, layout, connection.info.dbname)
+        urls = role_urls(superuser_url, folders, connection.info.dbname)
         _make_roles(connection, urls)
     return urls
 
@@ -89,7 +93,7 @@ def _make_roles(connection: Connection, urls: Urls) -> None:
         connection.execute(sql.SQL(OWNER_RIGHTS + APPLICATION_RIGHTS).format(**names))
 
 
-def adopt(url: str, owner_url: str, layout: HomeFolders) -> Urls:
+def adopt(url: str, owner_url: str, folders: HomeFolders) -> Urls:
     """Return the roles' URLs for an operator's own server.
 
     With only a superuser's URL, create the roles.
@@ -100,7 +104,7 @@ def adopt(url: str, owner_url: str, layout: HomeFolders) -> Urls:
             "SELECT rolsuper, rolbypassrls FROM pg_roles WHERE rolname = current_user"
         )
     if is_superuser and not owner_url:
-        return set_up(url, layout)
+        return set_up(url, folders)
     if is_superuser or bypasses:
         raise SetupError(
             f"The role {application} in DATABASE_URL bypasses row security, which keeps tenants "

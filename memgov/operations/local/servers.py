@@ -21,8 +21,8 @@ from memgov.home import SetupError, cache_path
 from memgov.operations.local import roles
 from memgov.operations.local.folders import (
     HomeFolders,
-    hand_to_servers,
-    servers_can_reach,
+    chown_to_servers,
+    servers_can_access,
     write_for_servers,
 )
 from memgov.operations.local.processes import Child, Children, is_running, spawn_options
@@ -73,7 +73,7 @@ def installed(versions: Mapping[str, str]) -> Path:
 
     All homes share one cache.
     """
-    cache = cache_path() if servers_can_reach(cache_path()) else SYSTEM_CACHE
+    cache = cache_path() if servers_can_access(cache_path()) else SYSTEM_CACHE
     prefix = cache / ("servers-" + "-".join(versions.values()))
     try:
         if not (prefix / "complete").exists():
@@ -136,55 +136,55 @@ def _report(progress: str) -> None:
 # PostgreSQL
 
 
-def superuser_url(layout: HomeFolders, database: str = DATABASE) -> str:
-    host = quote(str(layout.sockets), safe="")
-    return f"postgresql://postgres:{layout.password('superuser')}@{host}:5432/{database}"
+def superuser_url(folders: HomeFolders, database: str = DATABASE) -> str:
+    host = quote(str(folders.sockets), safe="")
+    return f"postgresql://postgres:{folders.password('superuser')}@{host}:5432/{database}"
 
 
-def start_postgres(layout: HomeFolders, children: Children, *, durable: bool = True) -> roles.Urls:
+def start_postgres(folders: HomeFolders, children: Children, *, durable: bool = True) -> roles.Urls:
     """Start the server, with its database and roles in place."""
-    layout.make_socket_folder()
-    if not layout.database.exists():
-        _initialise(layout, durable=durable)
-    settings = SETTINGS | {"unix_socket_directories": str(layout.sockets)}
+    folders.make_socket_folder()
+    if not folders.database.exists():
+        _initialise(folders, durable=durable)
+    settings = SETTINGS | {"unix_socket_directories": str(folders.sockets)}
     if not durable:
         settings |= NOT_DURABLE
     options = [f"--{name}={value}" for name, value in settings.items()]
     server = Child(
         "postgres",
-        [program("postgres"), "-D", layout.database, *options],
+        [program("postgres"), "-D", folders.database, *options],
         POSTGRES_ENVIRONMENT,
         is_server=True,
         stop_signal=signal.SIGINT,  # SIGTERM would wait for every client to leave
-        before_start=lambda: _remove_stale_locks(layout),
+        before_start=lambda: _remove_stale_locks(folders),
     )
     children.start(server)
     # It refuses to start until the last backend of a killed server has noticed and gone.
-    children.wait_until(server, lambda: _postgres_is_ready(layout), attempts=5)
-    with psycopg.connect(superuser_url(layout, "postgres"), autocommit=True) as connection:
+    children.wait_until(server, lambda: _postgres_is_ready(folders), attempts=5)
+    with psycopg.connect(superuser_url(folders, "postgres"), autocommit=True) as connection:
         found = connection.execute("SELECT FROM pg_database WHERE datname = %s", [DATABASE])
         if not found.rowcount:
             connection.execute(f"CREATE DATABASE {DATABASE}")
-    urls = roles.set_up(superuser_url(layout), layout)
-    layout.note(database="made")
+    urls = roles.set_up(superuser_url(folders), folders)
+    folders.save(database="made")
     return urls
 
 
-def _initialise(layout: HomeFolders, *, durable: bool) -> None:
-    if "database" in layout.record:
+def _initialise(folders: HomeFolders, *, durable: bool) -> None:
+    if "database" in folders.record:
         raise SetupError(
-            f"This home's database is missing from {layout.database}. "
+            f"This home's database is missing from {folders.database}. "
             "Put it back, or set MEMGOV_HOME to a new folder to start afresh."
         )
     initdb = program("initdb")
     # Build in a temporary folder and rename it, so that an interrupted start leaves nothing
     # partial.
-    temporary = layout.database.with_suffix(".new")
+    temporary = folders.database.with_suffix(".new")
     shutil.rmtree(temporary, ignore_errors=True)
     temporary.mkdir(mode=0o700)
-    hand_to_servers(temporary)
-    password = layout.sockets / "password"
-    write_for_servers(password, layout.password("superuser"))
+    chown_to_servers(temporary)
+    password = folders.sockets / "password"
+    write_for_servers(password, folders.password("superuser"))
     options = [
         f"--pgdata={temporary}",
         f"--pwfile={password}",
@@ -208,49 +208,49 @@ def _initialise(layout: HomeFolders, *, durable: bool) -> None:
         password.unlink()
     if result.returncode:
         cause = " ".join(result.stderr.split())
-        raise SetupError(f"Cannot make a database in {layout.state} ({cause}). Try another home.")
-    temporary.rename(layout.database)
+        raise SetupError(f"Cannot make a database in {folders.state} ({cause}). Try another home.")
+    temporary.rename(folders.database)
 
 
-def _remove_stale_locks(layout: HomeFolders) -> None:
+def _remove_stale_locks(folders: HomeFolders) -> None:
     """Remove the lock files of a server that is gone.
 
     PostgreSQL mistakes a zombie, or another process with the same pid, for a running server.
     """
-    for lock in (layout.database / "postmaster.pid", layout.sockets / ".s.PGSQL.5432.lock"):
+    for lock in (folders.database / "postmaster.pid", folders.sockets / ".s.PGSQL.5432.lock"):
         with suppress(FileNotFoundError, ValueError, psutil.Error):
             holder = psutil.Process(int(lock.read_text().partition("\n")[0]))
-            if is_running(holder) and str(layout.database) in holder.cmdline():
+            if is_running(holder) and str(folders.database) in holder.cmdline():
                 continue
         lock.unlink(missing_ok=True)
 
 
-def _postgres_is_ready(layout: HomeFolders) -> bool:
-    address = f"host={layout.sockets} port=5432 user=postgres connect_timeout=2"
+def _postgres_is_ready(folders: HomeFolders) -> bool:
+    address = f"host={folders.sockets} port=5432 user=postgres connect_timeout=2"
     return psycopg.pq.PGconn.ping(address.encode()) == psycopg.pq.Ping.OK
 
 
 # Redis
 
 
-def redis_url(layout: HomeFolders) -> str:
-    return f"unix://:{layout.password('redis')}@{layout.sockets}/redis.sock"
+def redis_url(folders: HomeFolders) -> str:
+    return f"unix://:{folders.password('redis')}@{folders.sockets}/redis.sock"
 
 
-def start_redis(layout: HomeFolders, children: Children) -> str:
-    layout.make_socket_folder()
+def start_redis(folders: HomeFolders, children: Children) -> str:
+    folders.make_socket_folder()
     # In a file, because any user can read a command line.
-    configuration = layout.sockets / "redis.conf"
+    configuration = folders.sockets / "redis.conf"
     write_for_servers(
         configuration,
-        REDIS_CONFIGURATION.format(folder=layout.sockets, password=layout.password("redis")),
+        REDIS_CONFIGURATION.format(folder=folders.sockets, password=folders.password("redis")),
     )
     server = Child(
         "redis", [program("redis-server"), configuration], {"LC_ALL": "C"}, is_server=True
     )
     children.start(server)
-    children.wait_until(server, lambda: _redis_error(redis_url(layout)) is None)
-    return redis_url(layout)
+    children.wait_until(server, lambda: _redis_error(redis_url(folders)) is None)
+    return redis_url(folders)
 
 
 def adopt_redis(given_url: str) -> str:

@@ -49,10 +49,10 @@ def main(arguments: list[str]) -> None:
             signal.signal(stop_signal, _interrupt)
     try:
         # In this order: a killed instance's web server may hold the port until it is ended.
-        with lock_home(home_path()) as layout, Children(layout) as children:
+        with lock_home(home_path()) as folders, Children(folders) as children:
             try:
                 with _listen(options.port) as listener:
-                    _start(layout, children, listener, demo=options.demo)
+                    _start(folders, children, listener, demo=options.demo)
                     _watch(children)
             finally:
                 _ignore_stop_signals()
@@ -64,11 +64,13 @@ def main(arguments: list[str]) -> None:
         ) from error
 
 
-def _start(layout: HomeFolders, children: Children, listener: socket.socket, *, demo: bool) -> None:
+def _start(
+    folders: HomeFolders, children: Children, listener: socket.socket, *, demo: bool
+) -> None:
     address = "http://{}:{}".format(*listener.getsockname())
-    urls = _start_servers(layout, children) | {"MEMGOV_URL": _public_url(layout, address)}
-    layout.configure(urls)
-    environment = {**os.environ, **urls, "MEMGOV_HOME": str(layout.home)}
+    urls = _start_servers(folders, children) | {"MEMGOV_URL": _public_url(folders, address)}
+    folders.configure(urls)
+    environment = {**os.environ, **urls, "MEMGOV_HOME": str(folders.home)}
     del environment[ROLES_MADE_FROM]
     environment["DJANGO_SETTINGS_MODULE"] = "memgov.settings"
 
@@ -78,30 +80,30 @@ def _start(layout: HomeFolders, children: Children, listener: socket.socket, *, 
         sys.exit(1)  # `prepare` has printed the error
 
     web = processes.web(listener, environment)
-    for child in (web, *processes.background(layout.home, environment)):
+    for child in (web, *processes.background(folders.home, environment)):
         children.start(child)
     children.wait_until(web, lambda: processes.is_healthy(listener))
-    _print_summary(layout, address, demo=demo)
+    _print_summary(folders, address, demo=demo)
 
 
-def _public_url(layout: HomeFolders, address: str) -> str:
+def _public_url(folders: HomeFolders, address: str) -> str:
     """Return MEMGOV_URL from the environment or config.json, or else the listening address."""
-    stored = read_record(layout.home / "config.json").get("MEMGOV_URL", "")
+    stored = read_record(folders.home / "config.json").get("MEMGOV_URL", "")
     chosen = "" if stored.startswith("http://127.0.0.1:") else stored
     return os.environ.get("MEMGOV_URL") or chosen or address
 
 
-def _start_servers(layout: HomeFolders, children: Children) -> dict[str, str]:
+def _start_servers(folders: HomeFolders, children: Children) -> dict[str, str]:
     """Start each server that the environment does not name, and check each that it does."""
     if given := os.environ.get("DATABASE_URL"):
-        database = roles.adopt(given, os.environ.get(OWNER_URL, ""), layout)
+        database = roles.adopt(given, os.environ.get(OWNER_URL, ""), folders)
     else:
-        database = servers.start_postgres(layout, children)
+        database = servers.start_postgres(folders, children)
     redis_url = os.environ.get("REDIS_URL")
     redis_url = (
-        servers.adopt_redis(redis_url) if redis_url else servers.start_redis(layout, children)
+        servers.adopt_redis(redis_url) if redis_url else servers.start_redis(folders, children)
     )
-    layout.note(last_used="outside" if given else "embedded")
+    folders.save(last_used="outside" if given else "embedded")
     return {
         "DATABASE_URL": database.application,
         OWNER_URL: database.owner,
@@ -110,9 +112,9 @@ def _start_servers(layout: HomeFolders, children: Children) -> dict[str, str]:
     }
 
 
-def _print_summary(layout: HomeFolders, address: str, *, demo: bool) -> None:
+def _print_summary(folders: HomeFolders, address: str, *, demo: bool) -> None:
     details = {"Console": f"{address}/", "API docs": f"{address}/api/docs"}
-    if demo and (sign_in := read_record(layout.home / DEMO_SIGN_IN)):
+    if demo and (sign_in := read_record(folders.home / DEMO_SIGN_IN)):
         details |= {
             "Sign in": sign_in["email"],
             "Password": sign_in["password"],
@@ -120,13 +122,13 @@ def _print_summary(layout: HomeFolders, address: str, *, demo: bool) -> None:
         }
     elif demo:
         details["Sign in"] = "unknown here: `memgov create_tenant SLUG --admin EMAIL` makes another"
-    details |= {"Home": str(layout.home), "Logs": str(layout.logs)}
+    details |= {"Home": str(folders.home), "Logs": str(folders.logs)}
     if os.environ.get("DATABASE_URL"):
         details["Database"] = "the server in DATABASE_URL"
-    elif layout.state != layout.home:
-        details["Database"] = f"{layout.state} (PostgreSQL's account cannot reach the home)"
-    if "sockets" in layout.record:
-        details["Sockets"] = f"{layout.sockets} (the home's path does not suit a socket)"
+    elif folders.state != folders.home:
+        details["Database"] = f"{folders.state} (PostgreSQL's account cannot reach the home)"
+    if "sockets" in folders.record:
+        details["Sockets"] = f"{folders.sockets} (the home's path does not suit a socket)"
     lines = "".join(f"  {name + ':':<10}{value}\n" for name, value in details.items())
     _print(f"\nmemgov is ready at {address}\n\n{lines}\nCtrl-C stops it.")
 

@@ -12,7 +12,7 @@ from zipfile import ZipFile
 import httpx
 import pytest
 
-from memgov.operations.local.folders import servers_can_reach
+from memgov.operations.local.folders import servers_can_access
 from tests.operations.local.support import call
 
 pytestmark = pytest.mark.slow
@@ -41,7 +41,7 @@ def git_url(folder):
 def install(folder):
     """Returns the installed command, and what its environment needs."""
     base, environment = Path(sys.base_prefix), {}
-    if not servers_can_reach(base):  # root's own Python
+    if not servers_can_access(base):  # root's own Python
         unneeded = shutil.ignore_patterns("site-packages", "test", "*.a")
         base = shutil.copytree(base, folder / "python", symlinks=True, ignore=unneeded)
         environment = {"LD_LIBRARY_PATH": str(base / "lib")}

@@ -9,7 +9,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from memgov.operations.local.folders import hand_to_servers
+from memgov.operations.local.folders import chown_to_servers
 from memgov.operations.local.processes import spawn_options
 from memgov.operations.local.servers import installed
 from tests import instances
@@ -29,7 +29,7 @@ def old_server():
         {"postgresql": "16.4", "pgvector": "0.7.4"}
     )
     programs, folder = Path(prefix, "bin"), instances.make_home()
-    hand_to_servers(folder)
+    chown_to_servers(folder)
     as_server = spawn_options(signal.SIGINT, is_server=True) | {"cwd": folder}
     options = ["-D", "data", "-U", "postgres", "-E", "UTF8", "--locale=C", "--no-sync"]
     subprocess.run([programs / "initdb", *options], check=True, capture_output=True, **as_server)

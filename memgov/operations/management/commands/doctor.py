@@ -5,7 +5,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandParser
 
-from memgov.operations.doctor import examine
+from memgov.operations.doctor import run_checks
 
 
 class Command(BaseCommand):
@@ -17,7 +17,7 @@ class Command(BaseCommand):
         parser.add_argument("--json", action="store_true", help="print the result as JSON")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        found = examine()
+        found = run_checks()
         ok = all(finding.verdict != "failed" for finding in found)
         if options["json"]:
             self.stdout.write(json.dumps({"ok": ok, "checks": list(map(asdict, found))}))
