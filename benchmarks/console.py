@@ -3,7 +3,7 @@
     python -m benchmarks.console [--memories 100000]
 
 The tenant has ten accesses for each memory. A real sweep at 80% of its quota fills the queue, the
-backups and the audit log, and the demo's episodes give the other pages something to show. Each
+backups and the audit log, and the demo's steps give the other pages something to show. Each
 page in the tests' table of routes then goes through Django's whole stack, as its owner, in this
 process. A figure is the median of seven requests after one that warms up.
 """
@@ -17,8 +17,8 @@ from benchmarks.instance import django_on_fresh_servers
 
 REQUESTS = 7
 BUDGET_MS = 300
-# More is seeded than asked for, since the sweep deletes some.
-SPARE = 1.1
+# Seed more than was asked for, since the sweep deletes some.
+SEED_FACTOR = 1.1
 VARIANTS = [
     ("memories", {"q": "violin Lisbon"}),
     ("memories", {"subject": "user-7"}),
@@ -49,7 +49,7 @@ def prepare(layout, memories):
     from memgov.retention.sweep.schedule import start_sweep
     from tenants.scope import tenant_scope
 
-    seeded = int(round(memories * SPARE, -3))
+    seeded = int(round(memories * SEED_FACTOR, -3))
     tenant = seed_tenant(
         layout, "large", memories=seeded, max_memories=seeded * 5 // 4, accesses_each=10
     )
@@ -64,7 +64,7 @@ def prepare(layout, memories):
     with tenant_scope(tenant):
         items = list(open_items().values_list("pk", flat=True)[:500])
     decide(actor=demo.reviewer, item_ids=items, decision="keep")
-    # The hourly task. The episodes then add accesses that it has not seen.
+    # The hourly task. The steps then add accesses that it has not seen.
     record_frequencies(tenant)
     for step in (*STEPS, start_demo_experiment):
         step(demo)

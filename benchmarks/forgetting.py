@@ -22,7 +22,7 @@ from memgov.operations.local import servers
 
 class Run(NamedTuple):
     part: str
-    keeper: str
+    strategy: str
     percent: int = 100
 
     def __str__(self):
@@ -59,9 +59,12 @@ class Benchmark:
     def __init__(self, layout, dataset, seeds, file):
         from benchmarks import forgetting_story
 
-        forgetting_story.read_each_text_once()
-        self.stories, self.life = forgetting_story.stories(dataset), forgetting_story.Life
-        self.layout, self.seeds, self.file, self.lived = layout, seeds, file, {}
+        forgetting_story.cache_text_analysis()
+        self.stories, self.simulation = (
+            forgetting_story.stories(dataset),
+            forgetting_story.Simulation,
+        )
+        self.layout, self.seeds, self.file, self.simulations = layout, seeds, file, {}
         self.saved = json.loads(file.read_text()) if file and file.exists() else {}
 
     def _once(self, name, measure):
@@ -72,34 +75,39 @@ class Benchmark:
                 self.file.write_text(json.dumps(self.saved, indent=1))
         return self.saved[key]
 
-    def _live(self, run, story, changes=None):
+    def _simulate(self, run, story, changes=None):
         key = (run, story.subject)
-        if key not in self.lived:
-            keeper = "memgov" if run.keeper in ("tuned", "gamma0") else run.keeper
-            life = self.life(story, keeper, run.percent / 100, run.part != "silent", changes or {})
-            self.lived[key] = life.live(self.seeds, repeats=run.part == "zipf")
-        return self.lived[key]
+        if key not in self.simulations:
+            strategy = "memgov" if run.strategy in ("tuned", "gamma0") else run.strategy
+            simulation = self.simulation(
+                story, strategy, run.percent / 100, run.part != "silent", changes or {}
+            )
+            self.simulations[key] = simulation.run(self.seeds, repeats=run.part == "zipf")
+        return self.simulations[key]
 
     def _proposal(self, part, story):
-        """From another pair's history, so that the tuning has seen none of these questions."""
+        """Tune on another pair's history, so that the tuning has seen none of these questions."""
         other = self.stories[self.stories.index(story) - 1]
         proposal = self._once(
             f"{part}, proposed from {other.subject}",
-            lambda: self._live(Run(part, "everything"), other).tune(),
+            lambda: self._simulate(Run(part, "everything"), other).tune(),
         )
         print(f"  proposed from {other.subject}: {proposal or 'no change'}", flush=True)
         return proposal
 
     def _outcome(self, run, story):
-        changes = self._proposal(run.part, story) if run.keeper == "tuned" else None
-        if run.keeper == "gamma0":
+        changes = self._proposal(run.part, story) if run.strategy == "tuned" else None
+        if run.strategy == "gamma0":
             changes = WITHOUT_FREQUENCY
         if changes == {}:
-            run = run._replace(keeper="memgov")
+            run = run._replace(strategy="memgov")
 
         def measure():
-            life = self._live(run, story, changes)
-            return {"found": [sum(life.recalls[seed]) for seed in self.seeds], "kept": life.kept()}
+            simulation = self._simulate(run, story, changes)
+            return {
+                "found": [sum(simulation.recalls[seed]) for seed in self.seeds],
+                "kept": simulation.kept(),
+            }
 
         return self._once(f"{run}, {story.subject}", measure)
 
@@ -109,10 +117,10 @@ class Benchmark:
             return database.execute(_BYTES).fetchone()
 
     def _growth(self, run):
-        """Megabytes for each seed, indexes and backups that are not yet purged included."""
+        """Return the growth in megabytes per seed, including indexes and unpurged backups."""
         before = self._bytes()
         for story in self.stories:
-            self._live(run, story)
+            self._simulate(run, story)
         sizes = zip(self._bytes(), before, strict=True)
         return [(now - then) / 10**6 / len(self.seeds) for now, then in sizes]
 

@@ -1,4 +1,4 @@
-"""One LoCoMo pair lived through in time order, as one tenant, through the real services."""
+"""Simulates one LoCoMo pair's conversations in time order, through the real services."""
 
 import random
 from collections import defaultdict
@@ -38,18 +38,18 @@ from tenants.scope import tenant_scope
 
 QUOTA = 10_000
 AFTER_THE_END = timedelta(days=30)
-# The baselines, by what they give up first. They have memgov's grace and its accesses.
-FIRST_TO_GO = {
+# The baselines, each with its eviction order. They use memgov's grace period and accesses.
+EVICTION_ORDER = {
     "lru": "greatest(m.created_at, score.accessed_at)",
     "importance": "m.importance",
 }
-_BEYOND_THE_ROOM = f"""
+_OVER_CAPACITY = f"""
 SELECT id FROM (
     SELECT m.id, m.created_at > %(grace_from)s AS in_grace,
-        count(*) OVER (PARTITION BY m.subject_id) - %(room)s AS excess,
+        count(*) OVER (PARTITION BY m.subject_id) - %(capacity)s AS excess,
         row_number() OVER (
             PARTITION BY m.subject_id
-            ORDER BY m.created_at > %(grace_from)s, {{first_to_go}}, m.created_at
+            ORDER BY m.created_at > %(grace_from)s, {{eviction_order}}, m.created_at
         ) AS place
     FROM {SCORED_MEMORIES} AND m.state <> 'deleted'
 ) ranked WHERE place <= excess AND NOT in_grace
@@ -58,7 +58,7 @@ SELECT id FROM (
 _numbers = count()
 
 
-class EmbeddingOnce:
+class CachedEmbedder:
     def __init__(self, model):
         self.model, self.vectors, self.familiarity = model, {}, cache(model.familiarity)
 
@@ -68,11 +68,11 @@ class EmbeddingOnce:
         return np.stack([self.vectors[text] for text in texts])
 
 
-def read_each_text_once() -> None:
-    """Embedding, rating and reading depend on their arguments alone."""
+def cache_text_analysis() -> None:
+    """Cache embeddings and text analysis, which depend only on their arguments."""
     Analysis.rating, classify.Analysis = cache(Analysis.rating), cache(Analysis)
     name = embedding.ensure_model()
-    embedding._loaded[name] = EmbeddingOnce(embedding.embedder(name))
+    embedding._loaded[name] = CachedEmbedder(embedding.embedder(name))
 
 
 @dataclass(frozen=True)
@@ -86,8 +86,11 @@ class Story:
         return sum(map(len, self.conversations))
 
     def asking(self, seed: int, *, repeats: bool) -> list[tuple[datetime, Record]]:
-        """With `repeats` as many are asked, but the nth most popular has weight 1/n."""
-        chance = random.Random(f"{self.subject} {seed}")
+        """Return each question with the time to ask it.
+
+        With `repeats` as many are asked, but the nth most popular has weight 1/n.
+        """
+        rng = random.Random(f"{self.subject} {seed}")
         ends = {
             turn["external_id"]: turns[-1]["created_at"]
             for turns in self.conversations
@@ -95,11 +98,11 @@ class Story:
         }
         last, questions = max(ends.values()) + AFTER_THE_END, self.questions
         if repeats:
-            popular = chance.sample(questions, len(questions))
+            popular = rng.sample(questions, len(questions))
             weights = [1 / rank for rank in range(1, len(popular) + 1)]
-            questions = chance.choices(popular, weights, k=len(popular))
+            questions = rng.choices(popular, weights, k=len(popular))
         firsts = [max(ends[turn] for turn in question["evidence"]) for question in questions]
-        times = [first + (last - first) * chance.random() for first in firsts]
+        times = [first + (last - first) * rng.random() for first in firsts]
         return list(zip(times, questions, strict=True))
 
 
@@ -121,34 +124,38 @@ def finish_jobs() -> None:
 
 
 @dataclass
-class Life:
-    """Each seed is a subject with its own copy of the story, its own index and its own room."""
+class Simulation:
+    """One run of a story.
+
+    Each seed is a subject with its own copy of the story, its own index and its own capacity.
+    """
 
     story: Story
-    # "everything", "memgov", or a key of FIRST_TO_GO.
-    keeper: str
+    # "everything", "memgov", or a key of EVICTION_ORDER.
+    strategy: str
     share: float
     feedback: bool
     changes: dict = field(default_factory=dict)
     recalls: dict[int, list[float]] = field(default_factory=lambda: defaultdict(list))
 
     @property
-    def room(self) -> int:
+    def capacity(self) -> int:
         return round(self.share * self.story.size)
 
-    def live(self, seeds: Sequence[int], *, repeats: bool) -> "Life":
+    def run(self, seeds: Sequence[int], *, repeats: bool) -> "Simulation":
         # Here no question changes what is kept or found, so one subject can answer every seed's.
-        unmoved = self.keeper == "importance" and not self.feedback
-        self.subjects = {seed: f"seed-{seeds[0] if unmoved else seed}" for seed in seeds}
+        independent = self.strategy == "importance" and not self.feedback
+        self.subjects = {seed: f"seed-{seeds[0] if independent else seed}" for seed in seeds}
         events = [
-            (turns[-1]["created_at"], self._talk, turns) for turns in self.story.conversations
+            (turns[-1]["created_at"], self._write_turns, turns)
+            for turns in self.story.conversations
         ]
         for seed in seeds:
             asking = self.story.asking(seed, repeats=repeats)
             events += [(at, partial(self._ask, seed), question) for at, question in asking]
         events.sort(key=lambda event: event[0])
         with time_machine.travel(events[0][0], tick=False) as clock:
-            self._found_tenant()
+            self._create_tenant()
             for at, act, what in events:
                 clock.move_to(at)
                 act(what)
@@ -156,31 +163,31 @@ class Life:
         return self
 
     def kept(self) -> float:
-        """How many memories a subject has now, on average."""
+        """Return the average number of memories that a subject has now."""
         tenant = Tenant.objects.get(pk=self.actor.tenant.pk)
         return tenant.memory_count / len(set(self.subjects.values()))
 
     def tune(self) -> dict:
-        """What the lab proposes from this life's history."""
+        """Return the policy changes that tuning proposes from this run's history."""
         with time_machine.travel(self.ended_at, tick=False):
             tuning = start_tuning(actor=self.actor)
             finish_jobs()
         with tenant_scope(self.actor.tenant):
             return get_tuning(tuning.pk).proposal or {}
 
-    def _found_tenant(self) -> None:
+    def _create_tenant(self) -> None:
         tenant = create_tenant(slug=f"life-{next(_numbers)}", max_memories=100 * QUOTA)
         self.actor = Actor.system(tenant, "benchmark")
-        same_room = {
+        same_capacity = {
             "max_per_subject": QUOTA,
-            "target_at": self.room / QUOTA,
-            "trigger_at": (self.room + 1) / QUOTA,
+            "target_at": self.capacity / QUOTA,
+            "trigger_at": (self.capacity + 1) / QUOTA,
         }
         by_rule = {"review_timeout_days": 0, "urgent_at": None}
-        if self.keeper != "everything":
-            change_policy(actor=self.actor, changes=same_room | by_rule | self.changes)
+        if self.strategy != "everything":
+            change_policy(actor=self.actor, changes=same_capacity | by_rule | self.changes)
 
-    def _talk(self, turns: list[Record]) -> None:
+    def _write_turns(self, turns: list[Record]) -> None:
         drafts = [
             turn
             | {name: f"{subject} {turn[name]}" for name in ("external_id", "conversation")}
@@ -189,22 +196,22 @@ class Life:
             for turn in turns
         ]
         write_memories(actor=self.actor, drafts=drafts)
-        if self.keeper == "memgov":
+        if self.strategy == "memgov":
             start_sweep(actor=self.actor)
-        elif self.keeper in FIRST_TO_GO:
-            self._make_room()
+        elif self.strategy in EVICTION_ORDER:
+            self._evict()
         finish_jobs()
-        # What the rater could not read waits for a reviewer.
+        # Approve what the sweep queued for review because the rater could not read it.
         with tenant_scope(self.actor.tenant):
             waiting = list(open_items().values_list("pk", flat=True))
         if waiting:
             decide(actor=self.actor, item_ids=waiting, decision=Decision.APPROVE)
 
-    def _make_room(self) -> None:
+    def _evict(self) -> None:
         with tenant_scope(self.actor.tenant):
             rows = fetch(
-                _BEYOND_THE_ROOM.format(first_to_go=FIRST_TO_GO[self.keeper]),
-                {**guard_params(current_policy(), timezone.now()), "room": self.room},
+                _OVER_CAPACITY.format(eviction_order=EVICTION_ORDER[self.strategy]),
+                {**guard_params(current_policy(), timezone.now()), "capacity": self.capacity},
             )
         if rows:
             discard_memories(actor=self.actor, ids=[memory_id for (memory_id,) in rows])

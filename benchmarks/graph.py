@@ -22,12 +22,12 @@ HUBS = 10
 
 
 def drafts(entities: int) -> list[dict]:
-    chance = random.Random(1)
+    rng = random.Random(1)
 
     def targets(number: int) -> set[int]:
         chosen: set[int] = set()
         while len(chosen) < RELATIONS_EACH:
-            chosen |= {int(entities * chance.random() ** chance.choice((1, 4)))} - {number}
+            chosen |= {int(entities * rng.random() ** rng.choice((1, 4)))} - {number}
         return chosen
 
     return [

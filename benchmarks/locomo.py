@@ -32,7 +32,7 @@ GRID = [
 ]
 
 
-class Trial:
+class WeightedSearch:
     """Runs the searches under other weights. Each query is embedded once."""
 
     def __init__(self, dataset: Dataset) -> None:
@@ -73,10 +73,10 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="locomo10.json, or a folder of JSON Lines")
     dataset = locomo_data.load(parser.parse_args().data)
     with django_on_fresh_servers():
-        trial = Trial(dataset)
+        searcher = WeightedSearch(dataset)
         for signal, weights in WITHOUT.items():
-            print(f"recall@10 without {signal}: {trial.recalls(weights).mean():.3f}", flush=True)
-        grid = np.array([trial.recalls(weights) for weights in GRID])
+            print(f"recall@10 without {signal}: {searcher.recalls(weights).mean():.3f}", flush=True)
+        grid = np.array([searcher.recalls(weights) for weights in GRID])
     low, high = grid.mean(axis=1).min(), grid.mean(axis=1).max()
     print(f"over {len(GRID)} settings of the weights: {low:.3f} to {high:.3f}")
     subjects = np.array([question["subject"] for question in dataset.questions])

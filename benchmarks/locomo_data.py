@@ -24,7 +24,7 @@ class Dataset:
 
 
 def load(path: Path) -> Dataset:
-    """From `locomo10.json`, or a folder with `memories.jsonl` and `questions.jsonl`."""
+    """Load `locomo10.json`, or a folder with `memories.jsonl` and `questions.jsonl`."""
     if path.is_dir():
         return Dataset(_lines(path / "memories.jsonl"), _lines(path / "questions.jsonl"))
     dataset = Dataset([], [])
@@ -78,21 +78,24 @@ def _questions(sample: Record, known: set[str]) -> list[Record]:
 
 
 def recall(question: Record, found: list[str]) -> float:
-    """The share of the question's evidence among the external ids that were found."""
+    """Return the share of the question's evidence among the external ids that were found."""
     evidence = set(question["evidence"])
     return len(evidence & set(found)) / len(evidence)
 
 
 def recombined(dataset: Dataset, count: int) -> list[Record]:
-    """Distinct turns, each of two real clauses. A smaller count gives a prefix of a larger."""
+    """Return distinct turns, each of two real clauses.
+
+    A smaller count gives a prefix of a larger.
+    """
     clauses = []
     for memory in dataset.memories:
         speaker, _, text = memory["content"].partition(": ")
         parts = map(str.strip, re.split(r"[.!?,;\[\]]| - ", text))
         clauses += [(speaker, part) for part in parts if 4 <= len(part.split()) <= 10]
-    chance, texts = random.Random(0), {}
+    rng, texts = random.Random(0), {}
     while len(texts) < count:
-        (speaker, first), (_, second) = chance.sample(clauses, 2)
+        (speaker, first), (_, second) = rng.sample(clauses, 2)
         texts[f"{speaker}: {first}. {second}."] = None
     start = datetime(2022, 1, 1, tzinfo=UTC)
     return [

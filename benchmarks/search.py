@@ -104,9 +104,9 @@ class Comparison:
     def report(self, title: str, memgov: float, mem0: float, *, charted: bool = True) -> None:
         if charted:
             self.rows[title] = (memgov, mem0)
-        self.note(title, figure(memgov), figure(mem0), f"{memgov / mem0:.2f}")
+        self.add_row(title, figure(memgov), figure(mem0), f"{memgov / mem0:.2f}")
 
-    def note(self, title: str, memgov: str, mem0: str = "", ratio: str = "") -> None:
+    def add_row(self, title: str, memgov: str, mem0: str = "", ratio: str = "") -> None:
         self.table.append(f"| {title} | {memgov} | {mem0} | {ratio} |")
         print(self.table[-1], flush=True)
 
@@ -114,10 +114,10 @@ class Comparison:
         self.report(f"search p50 in ms, {among}", p50(ours), p50(theirs))
         self.report(f"search p95 in ms, {among}", p95(ours), p95(theirs), charted=False)
 
-    def settle(self) -> None:
-        """What autovacuum does within minutes of an import, for both systems."""
+    def vacuum(self) -> None:
+        """Do what autovacuum does within minutes of an import, for both systems."""
         for database in (servers.DATABASE, "mem0"):
-            administer(self.instance, "VACUUM ANALYZE", database)
+            run_sql(self.instance, "VACUUM ANALYZE", database)
 
     def imports(self) -> None:
         memories, timings = self.dataset.memories, []
@@ -130,7 +130,7 @@ class Comparison:
 
     def recall(self) -> None:
         questions = self.dataset.questions
-        self.settle()
+        self.vacuum()
         both = in_turns([(self.locomo.search, questions), (self.peer(self.run), questions)])
         ours, theirs = (
             [locomo_data.recall(q, found) for q, (_, found) in zip(questions, answers, strict=True)]
@@ -163,19 +163,21 @@ class Comparison:
         large.preload(corpus[:large_size])
         self.mem0.preload(name, "one", [memory["content"] for memory in corpus[:large_size]])
         huge.preload(corpus)
-        self.settle()
+        self.vacuum()
         searchers = [(each, self.timed) for each in (large.search, self.peer(name), huge.search)]
         ours, theirs, grown = in_turns(searchers)
         self.report_search(f"one subject of {large_size:,}", ours, theirs)
         growth = f"{p50(grown) / p50(ours):.1f} times that of {large_size:,}"
-        self.note(
+        self.add_row(
             f"search p50 in ms, one subject of {huge_size:,}", f"{figure(p50(grown))}, {growth}"
         )
         for size, answers in ((large_size, ours), (huge_size, grown)):
-            self.note(f"first search in ms, one subject of {size:,}", figure(1000 * answers[0][0]))
+            self.add_row(
+                f"first search in ms, one subject of {size:,}", figure(1000 * answers[0][0])
+            )
         for size, customer in ((large_size, large), (huge_size, huge)):
             share = customer.vector_recall(self.timed[::4], MIN_POOL)
-            self.note(f"share of the exact ten nearest found, of {size:,}", f"{share:.3f}")
+            self.add_row(f"share of the exact ten nearest found, of {size:,}", f"{share:.3f}")
         self.after_writes(large, huge, large_size)
 
     def after_writes(self, large: "Customer", huge: "Customer", size: int) -> None:
@@ -188,17 +190,17 @@ class Comparison:
         ours, theirs, grown = map(p50, in_turns([(each, turns) for each in searchers]))
         title = "search p50 in ms straight after a write, one subject of"
         self.report(f"{title} {size:,}", ours, theirs, charted=False)
-        self.note(f"{title} {10 * size:,}", figure(grown))
+        self.add_row(f"{title} {10 * size:,}", figure(grown))
 
     def web_memory(self) -> None:
         children = psutil.Process(self.instance.process.pid).children(recursive=True)
         web = [child for child in children if "gunicorn" in " ".join(child.cmdline())]
-        self.note("largest web process, in MB", figure(max(p.memory_info().rss for p in web) / 1e6))
+        self.add_row(
+            "largest web process, in MB", figure(max(p.memory_info().rss for p in web) / 1e6)
+        )
 
 
-def administer(
-    instance: Instance, statement: str, database: str = servers.DATABASE
-) -> list[object]:
+def run_sql(instance: Instance, statement: str, database: str = servers.DATABASE) -> list[object]:
     url = servers.superuser_url(HomeFolders.of(instance.home), database)
     with psycopg.connect(url, autocommit=True) as connection:
         cursor = connection.execute(statement)
@@ -227,8 +229,8 @@ def main() -> None:
     options = parser.parse_args()
     dataset, parts = locomo_data.load(options.data), options.only or ["locomo", "deletion", "scale"]
     with running_memgov(options.home) as instance:
-        if not administer(instance, "SELECT 1 FROM pg_database WHERE datname = 'mem0'"):
-            administer(instance, "CREATE DATABASE mem0")
+        if not run_sql(instance, "SELECT 1 FROM pg_database WHERE datname = 'mem0'"):
+            run_sql(instance, "CREATE DATABASE mem0")
         with running_mem0(servers.superuser_url(HomeFolders.of(instance.home), "mem0")) as mem0:
             comparison = Comparison(dataset, instance, mem0)
             steps = {

@@ -49,7 +49,7 @@ ORDER BY vector <#> %(vector)b::halfvec, memory_id DESC LIMIT 10
 
 
 def preload(actor: Actor, memories: Sequence[Record], *, rated: bool = False) -> None:
-    """Create the rows that a write does, with cached embeddings and no look for repeats."""
+    """Create the rows that a write does, with cached embeddings and no duplicate check."""
     starts = range(actor.tenant.memory_count, len(memories), CHUNK)
     for start in track(starts, f"Loading {actor.tenant.slug}", console=Console(stderr=True)):
         drafts = [
@@ -71,7 +71,7 @@ def preload(actor: Actor, memories: Sequence[Record], *, rated: bool = False) ->
 
 
 class Customer:
-    """A tenant, which is made unless the home has it, and one kept-alive connection."""
+    """A tenant with one keep-alive connection. The tenant is created unless the home has it."""
 
     def __init__(self, instance: Instance, slug: str) -> None:
         self._instance, self._slug = instance, slug
@@ -95,7 +95,7 @@ class Customer:
         return time.perf_counter() - start, answer
 
     def import_file(self, memories: Sequence[Record]) -> float:
-        """Seconds that `memgov import_memories` takes, its start-up included."""
+        """Return the seconds that `memgov import_memories` takes, including its start-up."""
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "memories.jsonl")
             path.write_text("\n".join(map(json.dumps, memories)))
@@ -105,7 +105,7 @@ class Customer:
         return time.perf_counter() - start
 
     def preload(self, memories: Sequence[Record]) -> None:
-        """Untimed, and from where an earlier run stopped."""
+        """Load memories without timing, resuming where an earlier run stopped."""
         preload(self.actor, memories)
 
     def search(self, questions: Sequence[Record]) -> list[tuple[float, list[str]]]:
@@ -118,7 +118,7 @@ class Customer:
         return seconds, [result["external_id"] for result in found["results"]]
 
     def search_after_writing(self, questions: Sequence[Record]) -> list[tuple[float, list[str]]]:
-        """As an agent does on each turn. Only the search is timed."""
+        """Write and then search, as an agent does on each turn. Only the search is timed."""
         self._connection.close()
         answers = []
         for question in questions:
@@ -127,7 +127,7 @@ class Customer:
         return answers
 
     def approve_queue(self) -> float:
-        """Seconds to back up, delete and audit all that is queued."""
+        """Return the seconds needed to back up, delete and audit all that is queued."""
         self._connection.close()
         items, path = [], "/queue?limit=500"
         while path:
@@ -140,7 +140,7 @@ class Customer:
         return seconds
 
     def vector_recall(self, questions: Sequence[Record], pool: int) -> float:
-        """The share of the exact ten nearest that the vector stage finds."""
+        """Return the share of the exact ten nearest that the vector stage finds."""
         shares = []
         with tenant_scope(self.actor.tenant):
             for asked in questions:

@@ -1,4 +1,4 @@
-"""Large tenants in minutes: a sample goes through the real write path, and SQL copies its rows."""
+"""Seeds large tenants: a sample goes through the real write path, and SQL copies its rows."""
 
 import random
 from datetime import timedelta
@@ -25,7 +25,7 @@ CAUSES = [
     "although the price had gone up again",
 ]
 
-# A copy's ids keep the sample's tail under a head of their own, so they rise as real ones do.
+# A copy's id is the sample's id with a new prefix, so ids increase as real ones do.
 _COPY_ID = "overlay({}::text PLACING lpad(to_hex(copy), 8, '0') FROM 1)::uuid"
 _COPIED = {
     "memories_memory": {
@@ -41,11 +41,11 @@ _COPIED = {
 }
 
 
-def sentence(chance: random.Random) -> str:
+def sentence(rng: random.Random) -> str:
     person, verb, kind, thing, place, cause = map(
-        chance.choice, (PEOPLE, VERBS, KINDS, THINGS, PLACES, CAUSES)
+        rng.choice, (PEOPLE, VERBS, KINDS, THINGS, PLACES, CAUSES)
     )
-    return f"{person} {verb} a {kind} {thing} in {place} {cause}, order {chance.randrange(10**6)}."
+    return f"{person} {verb} a {kind} {thing} in {place} {cause}, order {rng.randrange(10**6)}."
 
 
 def _copy_rows(database, table):
@@ -70,7 +70,10 @@ def _copy_rows(database, table):
 
 
 def multiply(database, times: dict[int, int]) -> None:
-    """Make each tenant, by its id, so many times as large. `database` is a superuser's."""
+    """Multiply each tenant's size by its factor in `times`.
+
+    `database` is a superuser's connection.
+    """
     database.execute("SET session_replication_role = replica")
     database.execute("CREATE TEMPORARY TABLE factor (tenant_id bigint, times int)")
     database.cursor().executemany("INSERT INTO factor VALUES (%s, %s)", times.items())
@@ -91,14 +94,14 @@ def seed_tenant(layout, slug, *, memories, max_memories, subjects=100, accesses_
 
     Accesses fall on memories at random and are stored in the order of time, as searches leave them.
     """
-    tenant, chance = create_tenant(slug=slug, max_memories=max_memories), random.Random(1)
+    tenant, rng = create_tenant(slug=slug, max_memories=max_memories), random.Random(1)
     stated = timezone.now() - timedelta(days=200)
     drafts = [
         {
-            "content": sentence(chance),
+            "content": sentence(rng),
             "subject": f"user-{number % subjects}",
             "ttl_class": "general",
-            "importance": chance.random() * 0.8,
+            "importance": rng.random() * 0.8,
             "created_at": stated,
         }
         for number in range(SAMPLE)

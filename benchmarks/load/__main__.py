@@ -34,11 +34,11 @@ def _options() -> argparse.Namespace:
 def main() -> None:
     options, started = _options(), time.monotonic()
 
-    def say(message: str) -> None:
+    def log(message: str) -> None:
         minutes, seconds = divmod(int(time.monotonic() - started), 60)
         print(f"{minutes:2}:{seconds:02} {message}", file=sys.stderr, flush=True)
 
-    say("starting memgov")
+    log("starting memgov")
     with Instance() as instance:
         for name in INSTANCE_SETTINGS:
             os.environ.pop(name, None)
@@ -47,7 +47,7 @@ def main() -> None:
         from benchmarks.load.report import report
         from benchmarks.load.run import run
 
-        passed = report(run(instance, **vars(options), say=say))
+        passed = report(run(instance, **vars(options), log=log))
         if not passed:
             print(instance.log_tails(), file=sys.stderr)
     sys.exit(0 if passed else 1)

@@ -1,4 +1,4 @@
-"""What the database and the processes show, during the run and after it."""
+"""Queries that inspect the database and the processes, during the run and after it."""
 
 from contextlib import suppress
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 import psutil
 from django.apps import apps
 
-from benchmarks.load.population import LEAVER, Customer
+from benchmarks.load.population import ERASED_SUBJECT, Customer
 from memgov.audit.checkpoints import check_chain
 from memgov.home import read_record
 from tenants.isolation import TenantModel
@@ -71,7 +71,7 @@ def resident_megabytes(instance) -> float:
 
 
 def rows_in_the_wrong_tenant(database) -> int:
-    """Over every reference from one tenant's table to another: do both ends agree?"""
+    """Count the references between tenant tables whose two ends have different tenants."""
     models = [model for model in apps.get_models() if issubclass(model, TenantModel)]
     return sum(
         one(
@@ -88,7 +88,7 @@ def rows_in_the_wrong_tenant(database) -> int:
 
 
 def writes_missing(database, written: list[tuple[str, int]]) -> int:
-    """Acknowledged, but not stored in the tenant whose key sent them."""
+    """Count the acknowledged writes that are not stored in the tenant whose key sent them."""
     return one(
         database,
         "SELECT count(*) FROM unnest(%s::uuid[], %s::bigint[]) sent (id, tenant_id)"
@@ -111,9 +111,12 @@ def deleted_without_backup(database) -> int:
 
 
 def subjects_left(database, erased: list[Customer]) -> int:
-    """A subject's row is the last thing to go, since each of its memories refers to it."""
+    """Count the erased subjects that remain.
+
+    A subject's row is removed last, since each of its memories refers to it.
+    """
     tenants = Tenant.objects.filter(pk__in=[customer.id for customer in erased])
-    digests = [subject_digest(tenant, LEAVER) for tenant in tenants]
+    digests = [subject_digest(tenant, ERASED_SUBJECT) for tenant in tenants]
     return one(database, "SELECT count(*) FROM memories_subject WHERE digest = ANY(%s)", digests)
 
 

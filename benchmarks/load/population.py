@@ -1,4 +1,4 @@
-"""The tenants: a few large and many small, each grown from a sample of its own."""
+"""Seeds the tenants: a few large and many small, each copied from its own sample."""
 
 import math
 import multiprocessing
@@ -24,8 +24,8 @@ from tenants.roles import Scope
 SAMPLE = 50
 SENTENCES = 500
 TENANTS_AT_ONCE = 20
-# Clients leave the first alone, so that an erasure of it is known to leave nothing.
-LEAVER, *SUBJECTS = ALL_SUBJECTS = [f"user-{number}" for number in range(5)]
+# Clients never use the first subject, so that its erasure is known to leave nothing.
+ERASED_SUBJECT, *SUBJECTS = ALL_SUBJECTS = [f"user-{number}" for number in range(5)]
 # One tenant in so many is at 80% of its quota, so that its sweep deletes a quarter of it.
 CROWDED_EVERY = 10
 
@@ -45,7 +45,7 @@ class Customer:
 
 
 def sizes(tenants: int, memories: int) -> list[int]:
-    """In whole samples, falling with the square root of the rank."""
+    """Return the tenants' sizes, in whole samples, falling with the square root of the rank."""
     weights = np.arange(1, tenants + 1) ** -0.5
     spare = memories // SAMPLE - tenants
     shares = np.diff(np.round(np.cumsum(weights) / weights.sum() * spare), prepend=0)
@@ -54,19 +54,22 @@ def sizes(tenants: int, memories: int) -> list[int]:
 
 @cache
 def _sentences() -> list[str]:
-    """From here on this process embeds each text once: the model would take most of the time."""
+    """Return the sentences, and cache embeddings in this process, which would take most of the
+    time.
+    """
     model = embedder(ensure_model())
     embed_one = cache(lambda text, embed=model.embed: embed([text])[0])
     model.embed = lambda texts: np.stack([embed_one(text) for text in texts])
-    chance = random.Random(1)
-    return [sentence(chance) for _ in range(SENTENCES)]
+    rng = random.Random(1)
+    return [sentence(rng) for _ in range(SENTENCES)]
 
 
-def _found(rank: int, size: int) -> Customer:
-    slug, chance, now = f"tenant-{rank}", random.Random(rank), timezone.now()
+def _create(rank: int, size: int) -> Customer:
+    slug, rng, now = f"tenant-{rank}", random.Random(rank), timezone.now()
     quota = size * 10 // 8 if rank % CROWDED_EVERY == 0 else size * 10
     tenant = create_tenant(slug=slug, max_memories=quota)
-    # The scheduler owes no sweep for a day before the tenant's first. `begin_night` ends that.
+    # The scheduler starts no sweep for a day before the tenant's creation. `begin_night` backdates
+    # it.
     Tenant.objects.filter(pk=tenant.pk).update(created_at=now + timedelta(days=2))
     actor = Actor.system(tenant, "benchmark")
     drafts = [
@@ -75,10 +78,10 @@ def _found(rank: int, size: int) -> Customer:
             "subject": ALL_SUBJECTS[number % len(ALL_SUBJECTS)],
             "metadata": {"tenant": slug},
             "ttl_class": "general",
-            "importance": chance.random() * 0.8,
+            "importance": rng.random() * 0.8,
             "created_at": now - timedelta(days=200),
         }
-        for number, text in enumerate(chance.sample(_sentences(), SAMPLE))
+        for number, text in enumerate(rng.sample(_sentences(), SAMPLE))
     ]
     write_memories(actor=actor, drafts=drafts)
     _, key = create_key(actor=actor, name="load", scopes=list(Scope))
@@ -86,14 +89,14 @@ def _found(rank: int, size: int) -> Customer:
 
 
 def _grow(url: str, ranked: list[tuple[int, int]]) -> list[Customer]:
-    customers = [_found(rank, size) for rank, size in ranked]
+    customers = [_create(rank, size) for rank, size in ranked]
     with psycopg.connect(url, autocommit=True) as database:
         multiply(database, {customer.id: customer.size // SAMPLE for customer in customers})
         database.execute(_ACCESSES, [[customer.id for customer in customers]])
     return customers
 
 
-def populate(url: str, *, tenants: int, memories: int, say) -> list[Customer]:
+def populate(url: str, *, tenants: int, memories: int, log) -> list[Customer]:
     ranked, customers = list(enumerate(sizes(tenants, memories))), []
     groups = [
         ranked[start : start + TENANTS_AT_ONCE] for start in range(0, tenants, TENANTS_AT_ONCE)
@@ -105,7 +108,7 @@ def populate(url: str, *, tenants: int, memories: int, say) -> list[Customer]:
             customers += group
             if done % math.ceil(len(groups) / 10) == 0:
                 total = sum(customer.size for customer in customers)
-                say(f"seeded {len(customers):,} tenants, {total:,} memories")
+                log(f"seeded {len(customers):,} tenants, {total:,} memories")
     with psycopg.connect(url, autocommit=True) as database:
         # What autovacuum would have done over the months.
         database.execute("VACUUM ANALYZE")
@@ -114,7 +117,7 @@ def populate(url: str, *, tenants: int, memories: int, say) -> list[Customer]:
 
 
 def begin_night(database) -> None:
-    """Make each tenant old enough to be owed today's sweep, which beat then starts by itself."""
+    """Backdate each tenant so that today's sweep is due. Beat then starts it."""
     ids = database.execute("SELECT id FROM tenants_tenant").fetchall()
     for tenant_id in ids:  # singly, so that no two tenants' locks are held at once
         database.execute(

@@ -91,7 +91,7 @@ def _checks(run: Run, quiet: Span, swept: Span) -> list[tuple[str, str, bool]]:
 
 
 def report(run: Run) -> bool:
-    """Print the tables, and say whether every check passed."""
+    """Print the tables, and return whether every check passed."""
     traffic, night = run.traffic, run.night
     sizes = [customer.size for customer in traffic.customers]
     quiet, whole = Span(run, run.began, run.quiet_until), Span(run, run.began, run.ended)
@@ -110,6 +110,6 @@ def report(run: Run) -> bool:
     checks = _checks(run, quiet, swept)
     rows = [[name, found, "passed" if passed else "FAILED"] for name, found, passed in checks]
     _table(["check", "found", ""], rows)
-    for refusal in list(dict.fromkeys(traffic.refusals))[:10]:
-        print(refusal)
+    for error in list(dict.fromkeys(traffic.errors))[:10]:
+        print(error)
     return all(passed for _, _, passed in checks)

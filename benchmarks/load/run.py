@@ -15,7 +15,7 @@ from memgov.operations.local.folders import HomeFolders
 QUIET_SHARE = 0.25
 PROGRESS_SECONDS = 15
 # How long jobs may stand still, once the clients have stopped, before they count as stuck.
-PATIENCE_SECONDS = 120
+MAX_STALL_SECONDS = 120
 
 
 @dataclass
@@ -32,32 +32,32 @@ class Run:
     faults: dict[str, int]
 
 
-def _watch(instance, database, traffic: Traffic, until: float, say) -> list[float]:
+def _watch(instance, database, traffic: Traffic, until: float, log) -> list[float]:
     """Read the processes' memory each second."""
-    megabytes, said_at, seen = [], time.time(), len(traffic.calls)
+    megabytes, logged_at, seen = [], time.time(), len(traffic.calls)
     while (now := time.time()) < until:
         megabytes.append(inspection.resident_megabytes(instance))
-        if now - said_at >= PROGRESS_SECONDS:
-            rate = (len(traffic.calls) - seen) / (now - said_at)
-            say(
-                f"{rate:.0f} requests a second, {len(traffic.refusals)} refused,"
+        if now - logged_at >= PROGRESS_SECONDS:
+            rate = (len(traffic.calls) - seen) / (now - logged_at)
+            log(
+                f"{rate:.0f} requests a second, {len(traffic.errors)} refused,"
                 f" {inspection.night(database).sweeps:,} sweeps done,"
                 f" {len(traffic.erased)} erasures asked for, {megabytes[-1]:,.0f} MB"
             )
-            said_at, seen = now, len(traffic.calls)
+            logged_at, seen = now, len(traffic.calls)
         time.sleep(1)
     return megabytes
 
 
-def _wait_for_jobs(database, tenants: int, say) -> None:
+def _wait_for_jobs(database, tenants: int, log) -> None:
     last, moved_at = None, time.time()
-    while time.time() - moved_at < PATIENCE_SECONDS:
+    while time.time() - moved_at < MAX_STALL_SECONDS:
         left = inspection.jobs_in(database, "pending", "running")
         swept = inspection.night(database).sweeps
         if not left and swept == tenants:
             return
         if (left, swept) != last:
-            say(f"waiting for {left:,} jobs; {swept:,} sweeps done")
+            log(f"waiting for {left:,} jobs; {swept:,} sweeps done")
             last, moved_at = (left, swept), time.time()
         time.sleep(5)
 
@@ -68,7 +68,7 @@ def _faults(instance, database, traffic: Traffic, processes: set) -> dict[str, i
         "Answers of 5xx, or none": statuses[5],
         "Answers of 4xx": statuses[4],
         "Deadlocks": inspection.deadlocks(database),
-        "Results of another tenant or subject": len(traffic.strangers),
+        "Results of another tenant or subject": len(traffic.foreign_results),
         "Rows in the wrong tenant": inspection.rows_in_the_wrong_tenant(database),
         "Acknowledged writes missing": inspection.writes_missing(database, traffic.written),
         "Deleted without a backup": inspection.deleted_without_backup(database),
@@ -81,30 +81,30 @@ def _faults(instance, database, traffic: Traffic, processes: set) -> dict[str, i
     }
 
 
-def run(instance, *, tenants: int, memories: int, clients: int, seconds: int, say) -> Run:
+def run(instance, *, tenants: int, memories: int, clients: int, seconds: int, log) -> Run:
     url = servers.superuser_url(HomeFolders.of(instance.home))
-    traffic = Traffic(instance.url, populate(url, tenants=tenants, memories=memories, say=say))
+    traffic = Traffic(instance.url, populate(url, tenants=tenants, memories=memories, log=log))
     with psycopg.connect(url, autocommit=True) as database, ThreadPoolExecutor(clients + 1) as pool:
         size = inspection.one(database, "SELECT pg_database_size(current_database())")
-        say("warming up")
+        log("warming up")
         list(pool.map(traffic.warm_up, range(clients), [clients] * clients))
         processes, began = set(inspection.own_processes(instance)), time.time()
         try:
-            say("quiet: searches and writes only")
+            log("quiet: searches and writes only")
             senders = [pool.submit(traffic.mix, number) for number in range(clients)]
-            megabytes = _watch(instance, database, traffic, began + seconds * QUIET_SHARE, say)
+            megabytes = _watch(instance, database, traffic, began + seconds * QUIET_SHARE, log)
             quiet_until = time.time()
-            say("night: sweeps and erasures as well")
+            log("night: sweeps and erasures as well")
             begin_night(database)
             senders.append(pool.submit(traffic.erase))
-            megabytes += _watch(instance, database, traffic, began + seconds, say)
+            megabytes += _watch(instance, database, traffic, began + seconds, log)
         finally:
             traffic.stopped.set()
         ended = time.time()
         for sender in senders:
             sender.result()
-        _wait_for_jobs(database, tenants, say)
-        say("checking")
+        _wait_for_jobs(database, tenants, log)
+        log("checking")
         faults = _faults(instance, database, traffic, processes)
         night = inspection.night(database)
     return Run(traffic, clients, began, quiet_until, ended, megabytes, night, size, faults)

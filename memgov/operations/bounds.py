@@ -278,7 +278,7 @@ BOUNDS: dict[str, Bound] = {
     ),
     "retention.PlannedChange": Bound("the latest sweep's plan, and the latest dry run's"),
     "ingest.ResponseReference": Bound("7 days, with its stored response"),
-    "uploads.UploadLine": Bound("until it is imported; a refusal, 7 days"),
+    "uploads.UploadLine": Bound("until it is imported; a rejected line, 7 days"),
     "audit.JournalFile": Bound("one for each change of access, as in the file store"),
     "webhooks.Endpoint": Bound("10 for a tenant"),
     "webhooks.Delivery": Bound("30 days, and 10,000 for an endpoint"),

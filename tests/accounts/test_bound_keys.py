@@ -1,4 +1,4 @@
-"""A bound key learns nothing of a stranger, and changes nothing of theirs."""
+"""A bound key can neither read nor change another subject's or agent's data."""
 
 import json
 from datetime import timedelta
@@ -12,7 +12,7 @@ from memgov.memories.models import Task
 from memgov.retention.tasks import end_all_idle_conversations
 from tests.api.support import Mcp, Mem0
 
-EVERY = ["read", "write", "erase"]
+ALL_SCOPES = ["read", "write", "erase"]
 
 
 def say(customer, content, **fields):
@@ -27,7 +27,7 @@ def test_a_conversation_without_a_subject_is_hidden_from_every_read(acme, bindin
     acme.remember("I live in Tartu Vald", conversation="c", agent="support")
     acme.act(acme.remember("Left Tartu", conversation="c"), "discard")
     Mem0(acme).add("I work at Tartu Mill", run_id="c")
-    key, entities = acme.with_key(EVERY, **binding), acme.all("/entities")
+    key, entities = acme.with_key(ALL_SCOPES, **binding), acme.all("/entities")
     asked = {"query": "Tartu", "conversation": "c"}
     assert len(acme.post("/search", **asked)["results"]) == 3
 
@@ -56,7 +56,7 @@ def test_an_agent_learns_of_a_subject_only_through_memories_or_consent_and_never
     consents = [{"from_agent": "doctor", "to_agent": name} for name in ("nurse", "insurer")]
     acme.patch("/subjects/u-17", aliases=["Ines Prado"], consents=consents)
 
-    stranger = acme.with_key(EVERY, agent="sales")
+    stranger = acme.with_key(ALL_SCOPES, agent="sales")
     assert stranger.get("/subjects/u-17", 404) == stranger.get("/subjects/u-18", 404)
     stranger.patch("/subjects/u-17", 404)
     seen = acme.with_key(agent="nurse").get("/subjects/u-17")
@@ -70,7 +70,7 @@ def test_other_peoples_names_and_sources_are_left_out_and_survive_an_edit(acme):
     shared = acme.remember("The chess club meets weekly", **links)
     for memory in (own, shared):
         acme.act(memory, "confirm", note="Ines Prado told us")
-    key = acme.with_key(EVERY, subject="bo")
+    key = acme.with_key(ALL_SCOPES, subject="bo")
 
     answers = [
         key.all("/memories"),
@@ -88,7 +88,7 @@ def test_other_peoples_names_and_sources_are_left_out_and_survive_an_edit(acme):
 
 
 @pytest.mark.parametrize("kind", ["subject", "agent"])
-def test_filling_a_buffer_leaves_a_strangers_buffer_of_the_same_name_alone(clock, acme, kind):
+def test_filling_a_buffer_does_not_affect_another_owners_buffer_of_the_same_name(clock, acme, kind):
     acme.set_policy(buffer_size=2)
     ann, bo = (acme.with_key(**{kind: name}) for name in ("ann", "bo"))
     hers = say(ann, "hers")
@@ -103,7 +103,7 @@ def test_filling_a_buffer_leaves_a_strangers_buffer_of_the_same_name_alone(clock
     assert (len(ann.all("/memories")), len(bo.all("/memories"))) == (0, 2)
 
 
-def test_a_strangers_question_does_not_change_how_an_answer_is_rated(acme):
+def test_another_subjects_question_does_not_change_how_an_answer_is_rated(acme):
     question = "What are you allergic to?"
     acme.remember(question, subject="ann", conversation="1")
     strangers = acme.remember("Latex", subject="bo", conversation="1")

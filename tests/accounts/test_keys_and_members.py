@@ -36,7 +36,7 @@ def test_create_tenant_gives_a_working_key_and_sign_in(clean_database):
         (["fine", "--max-memories", "0"], "1 or more"),
     ],
 )
-def test_create_tenant_refuses_whole_and_says_why(acme, arguments, cause):
+def test_create_tenant_rejects_invalid_input_and_creates_nothing(acme, arguments, cause):
     with pytest.raises(CommandError, match=cause):
         create_tenant(*arguments)
     assert Tenant.objects.count() == 2
@@ -57,12 +57,12 @@ def test_a_key_works_until_it_expires_or_is_revoked(clock, acme, outsider):
     assert all("api_key" not in key for key in acme.all("/keys"))
 
 
-def test_a_key_cannot_make_a_stronger_one_nor_a_bound_one_govern(acme):
+def test_a_key_cannot_grant_more_scopes_and_a_bound_key_cannot_be_admin(acme):
     acme.with_key(["admin"]).post("/keys", 403, name="k", scopes=["erase"])
     acme.post("/keys", 400, name="k", scopes=["admin"], subject="u")
 
 
-def test_a_key_bound_to_a_subject_reaches_no_other(acme):
+def test_a_key_bound_to_a_subject_cannot_access_another(acme):
     theirs, shared = acme.remember("theirs", subject="b"), acme.remember("for everyone")
     bound = acme.with_key(subject="a")
 
@@ -109,7 +109,7 @@ def test_a_role_grants_its_permissions_in_one_tenant_only(acme, outsider):
     ]  # fmt: skip
 
 
-def test_only_an_owner_touches_ownership_and_the_last_one_stays(acme):
+def test_only_an_owner_changes_ownership_and_the_last_owner_stays(acme):
     owner, admin = acme.member("o@example.com", "owner"), acme.member("a@example.com", "admin")
     with pytest.raises(ForbiddenError):
         set_role(actor=Actor.of_user(acme.tenant, admin), user=admin, role="owner")

@@ -8,14 +8,14 @@ from django.test import Client
 
 @pytest.fixture
 def verify(tmp_path):
-    """What `verify_audit` says of these lines."""
+    """Return a function that runs `verify_audit` on these lines and returns its output."""
 
     def run(lines, checkpoint=None):
         (tmp_path / "keys").write_bytes(Client().get("/.well-known/jwks.json").content)
         (tmp_path / "export").write_text("".join(f"{line}\n" for line in lines))
         (tmp_path / "checkpoint").write_text(json.dumps(checkpoint))
         options = ["--checkpoint", tmp_path / "checkpoint"] if checkpoint else []
-        said = StringIO()
+        output = StringIO()
         try:
             call_command(
                 "verify_audit",
@@ -23,17 +23,17 @@ def verify(tmp_path):
                 "--keys",
                 tmp_path / "keys",
                 *options,
-                stdout=said,
+                stdout=output,
             )
         except CommandError as error:
             return str(error)
-        return said.getvalue()
+        return output.getvalue()
 
     return run
 
 
 @pytest.fixture
 def tamperer(superuser_connection):
-    """A connection that no trigger stops."""
+    """A superuser's connection with triggers disabled."""
     superuser_connection.execute("SET session_replication_role = replica")
     return superuser_connection

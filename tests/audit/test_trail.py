@@ -20,7 +20,7 @@ def days_ago(days):
 
 
 @pytest.fixture
-def veteran(outsider):
+def old_tenant(outsider):
     """Events 1 to 6 are 800 days old, and 7 to 9 are 200 days old."""
     with days_ago(800):
         customer = Customer.create("veteran")
@@ -45,12 +45,12 @@ def veteran(outsider):
         ("owner", "TRUNCATE audit_event"),
     ],
 )
-def test_the_database_refuses_to_change_the_trail(veteran, role, statement):
-    fill(veteran, 10)
+def test_the_database_refuses_to_change_the_trail(old_tenant, role, statement):
+    fill(old_tenant, 10)
     refused = pytest.raises(ProgrammingError, match=r"append-only|permission denied")
-    with refused, veteran.scope(), connections[role].cursor() as cursor:
+    with refused, old_tenant.scope(), connections[role].cursor() as cursor:
         cursor.execute(statement)
-    assert len(veteran.events()) == 10
+    assert len(old_tenant.events()) == 10
 
 
 def test_events_are_listed_in_order_and_filtered(acme, outsider):
@@ -74,25 +74,25 @@ def test_bad_filters_and_keys_without_the_scope_are_refused(acme, route):
     acme.with_key().get(route, 403)
 
 
-def test_expiry_drops_old_events_with_their_notes_and_the_chain_still_verifies(veteran, verify):
+def test_expiry_drops_old_events_with_their_notes_and_the_chain_still_verifies(old_tenant, verify):
     expire_audit_events()
     expire_audit_events()
-    assert [event.sequence for event in veteran.events()] == [7, 8, 9, 10]
-    with veteran.scope():
+    assert [event.sequence for event in old_tenant.events()] == [7, 8, 9, 10]
+    with old_tenant.scope():
         assert not Note.objects.exists()
-    [kept] = checkpoints_of(veteran.tenant)
-    assert "confirms that events up to 9" in verify(exported(veteran), {"jws": kept.jws})
-    assert check_chain(veteran.tenant).ok
-    veteran.set_policy(audit_days=180)
+    [kept] = checkpoints_of(old_tenant.tenant)
+    assert "confirms that events up to 9" in verify(exported(old_tenant), {"jws": kept.jws})
+    assert check_chain(old_tenant.tenant).ok
+    old_tenant.set_policy(audit_days=180)
     expire_audit_events()
-    assert verify(exported(veteran)).startswith("Verified: 5 events (10 to 14)")
+    assert verify(exported(old_tenant)).startswith("Verified: 5 events (10 to 14)")
 
 
-def test_removing_more_than_expired_is_found(veteran, verify, tamperer):
+def test_removing_more_than_expired_is_found(old_tenant, verify, tamperer):
     expire_audit_events()
     tamperer.execute("DELETE FROM audit_event WHERE sequence = 7")
-    assert "Event 7 was removed" in verify(exported(veteran))
-    assert check_chain(veteran.tenant).fault_at == 7
+    assert "Event 7 was removed" in verify(exported(old_tenant))
+    assert check_chain(old_tenant.tenant).fault_at == 7
 
 
 def test_a_checkpoint_is_written_only_when_the_head_has_moved(acme):
@@ -127,7 +127,7 @@ def test_the_check_in_the_database_finds_a_rewritten_chain_by_its_checkpoints(ac
     assert check_chain(acme.tenant).fault == "rewritten"
 
 
-def test_a_check_that_runs_out_of_time_says_so_and_can_go_on(acme, monkeypatch):
+def test_a_check_that_runs_out_of_time_can_be_resumed(acme, monkeypatch):
     monkeypatch.setattr(export, "CHUNK", 4)
     fill(acme, 9)
     first = check_chain(acme.tenant, seconds=0)

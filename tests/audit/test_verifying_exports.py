@@ -29,7 +29,7 @@ def test_an_untouched_export_verifies(lines, verify):
     assert verify(lines).startswith("Verified: 10 events (1 to 10) of acme")
 
 
-def test_the_place_of_each_kind_of_fault_is_named(lines, verify):
+def test_each_kind_of_fault_is_reported_with_its_line(lines, verify):
     twice = lines[4].replace("{", '{"actor":"user:0",', 1)
     faults = {
         "Line 5: Event 5 was edited": [*lines[:4], edited(lines[4]), *lines[5:]],
@@ -53,9 +53,9 @@ def test_the_place_of_each_kind_of_fault_is_named(lines, verify):
         "The file is empty": [],
     }
     for expected, damaged in faults.items():
-        said = verify(damaged)
-        assert said.startswith("Not verified."), expected
-        assert expected in said
+        output = verify(damaged)
+        assert output.startswith("Not verified."), expected
+        assert expected in output
 
 
 def test_only_a_checkpoint_shows_a_chain_that_was_rewritten_before_the_export(
@@ -79,14 +79,18 @@ def test_a_checkpoint_that_cannot_be_compared_does_not_pass(acme, outsider, line
     assert "it is no checkpoint" in verify(lines, json.loads(lines[-1]))
 
 
-@pytest.mark.parametrize(("gone", "said"), [(1, "Line 1: Event 1 was"), (5, "Line 5: Event 5 was")])
-def test_an_event_removed_from_the_database_shows_in_the_export(acme, verify, tamperer, gone, said):
+@pytest.mark.parametrize(
+    ("gone", "message"), [(1, "Line 1: Event 1 was"), (5, "Line 5: Event 5 was")]
+)
+def test_an_event_removed_from_the_database_shows_in_the_export(
+    acme, verify, tamperer, gone, message
+):
     fill(acme, 9)
     tamperer.execute("DELETE FROM audit_event WHERE sequence = %s", [gone])
-    assert f"{said.partition(': ')[2]} removed" in verify(exported(acme))
+    assert f"{message.partition(': ')[2]} removed" in verify(exported(acme))
 
 
-def test_a_filtered_export_proves_its_own_lines_and_says_what_it_cannot(acme, verify, monkeypatch):
+def test_a_filtered_export_verifies_its_own_lines_and_states_its_limits(acme, verify, monkeypatch):
     fill(acme, 9)
     lines = exported(acme, action="test.odd")
     assert [json.loads(line)["sequence"] for line in lines[:-1]] == [3, 5, 7, 9]
@@ -99,7 +103,7 @@ def test_a_filtered_export_proves_its_own_lines_and_says_what_it_cannot(acme, ve
     assert "4 events were signed, not 3" in verify(lines[1:])
 
 
-def test_numbers_and_texts_that_the_database_spells_differently_still_verify(acme, verify):
+def test_values_that_jsonb_normalises_still_verify(acme, verify):
     record(acme.actor, "test", numbers=[-0.0, 1e16, 1.5e300, 1e-7, 1.0, -0.05], text="é😀e+")
     assert verify(exported(acme)).startswith("Verified")
 

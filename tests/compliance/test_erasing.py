@@ -29,7 +29,7 @@ def test_a_subject_is_hidden_before_any_worker_runs_and_nobody_else_is_touched(a
     outsider.read(elsewhere)
 
 
-def test_it_reaches_every_state_alias_mention_and_derivative_as_its_preview_said(acme):
+def test_erasure_covers_every_state_alias_mention_and_derivative_as_previewed(acme):
     first, *others = acme.remember_many(4, subject="ines", protected=True, conversation="hers")
     for memory, action in zip(others, ("archive", "quarantine", "discard"), strict=True):
         acme.act(memory, action)
@@ -92,7 +92,7 @@ def test_a_bound_key_erases_only_what_it_owns(acme):
     assert contents(acme) == ["Office closes at six", "Vegetarian"]
 
 
-def test_it_goes_on_from_its_last_step_however_often_it_fails(acme, monkeypatch):
+def test_an_erasure_resumes_from_its_last_step_after_any_number_of_failures(acme, monkeypatch):
     acme.remember_many(5, subject="ines")
     run_jobs()
     monkeypatch.setattr(compliance_erase, "CHUNK", 2)

@@ -20,7 +20,7 @@ from memgov.retention.audit_expiry import expire_events
 from tenants.ids import new_id
 from tenants.keyring import subject_digest
 from tests.compliance.support import contents, erase, exported, follow, receipt
-from tests.compliance.test_staying_gone import load
+from tests.compliance.test_tombstones import load
 from tests.customer import Customer
 
 
@@ -167,7 +167,7 @@ def test_an_import_writes_for_a_restricted_subject_only_with_its_own_restriction
         assert [error["message"] for error in report.errors] == ["This subject is restricted."]
 
 
-def test_a_start_widens_holds_and_restrictions_that_cover_too_little(acme):
+def test_startup_extends_holds_and_restrictions_that_cover_too_little(acme):
     hold(acme, "hank")
     mention = acme.remember("Met him", mentions=["hank"])
     under_alias = acme.remember("Signed", subject="h2")
@@ -201,7 +201,7 @@ def test_an_erasure_removes_the_versions_from_before_an_edit_unlinked_them(acme,
     assert (contents(acme), versions(acme)) == (["Digest: sun"], ["Digest: rain"])
 
 
-def test_an_unlinked_memory_that_may_still_have_her_words_is_offered(acme):
+def test_an_unlinked_memory_that_may_still_have_the_subjects_text_becomes_a_match(acme):
     hers = acme.remember("Passport X123", subject="ann")
     digest = acme.remember("Digest: passport X123", derived_from=[hers["id"]])
     copy = acme.remember("Copy: passport X123", derived_from=[digest["id"]])
@@ -249,7 +249,9 @@ def test_erasing_a_subject_carries_out_their_recorded_request(acme, name):
 
 
 @pytest.mark.parametrize("first_hand_first", [True, False])
-def test_a_repeat_from_her_memory_does_not_make_his_own_statement_hers(acme, first_hand_first):
+def test_a_duplicate_derived_from_another_subject_does_not_link_the_original(
+    acme, first_hand_first
+):
     hers = acme.remember("Talked about the office", subject="ann")
     for sources in [[], [hers["id"]]][:: 1 if first_hand_first else -1]:
         acme.remember("The office opens at nine", subject="bob", derived_from=sources)
@@ -276,7 +278,9 @@ def lines_and_record(customer, name):
 
 
 @pytest.mark.parametrize("fields", [{"mentions": ["carla", "dmitri"]}, {"subject": "carla"}])
-def test_an_export_withholds_what_tells_of_another_until_it_is_edited_or_released(acme, fields):
+def test_an_export_withholds_what_concerns_another_person_until_it_is_edited_or_released(
+    acme, fields
+):
     acme.remember("Likes tea", subject="dmitri")
     shared = acme.remember("Sick leave: Carla (flu), Dmitri (depression)", tags=["mood"], **fields)
     acme.act(shared, "archive", note="Both are back")

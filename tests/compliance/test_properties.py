@@ -1,6 +1,6 @@
 """Random histories of keys, aliases, holds, restrictions, erasures, imports and sweeps.
 
-Each memory has a text of its own. A model in plain Python says whose it is, without asking memgov.
+Each memory has a unique text. A model in plain Python tracks whose it is, independently of memgov.
 """
 
 import json
@@ -14,7 +14,7 @@ import pytest
 from django.utils import timezone
 
 from memgov.memories.models import Memory, State, Version
-from tests.compliance.test_staying_gone import load
+from tests.compliance.test_tombstones import load
 from tests.customer import run_jobs
 
 STEPS = 60
@@ -86,16 +86,16 @@ class History:
         return response.json() if response.status_code < 300 else None
 
     def write(self):
-        text, chance = f"secret{next(self.numbers)}x", self.random.random
-        source = self.some_text() if chance() < 0.4 else None
+        text, draw = f"secret{next(self.numbers)}x", self.random.random
+        source = self.some_text() if draw() < 0.4 else None
         fields = {
-            "subject": self.some_name() if chance() < 0.7 else None,
-            "conversation": "1" if chance() < 0.2 else None,
-            "mentions": [self.some_name()] if chance() < 0.3 else [],
+            "subject": self.some_name() if draw() < 0.7 else None,
+            "conversation": "1" if draw() < 0.2 else None,
+            "mentions": [self.some_name()] if draw() < 0.3 else [],
         }
         sources = [self.written[source].id] if source else []
         body = {"content": text, "derived_from": sources, **fields}
-        if chance() < 0.3:
+        if draw() < 0.3:
             body["expires_at"] = (timezone.now() + timedelta(days=1)).isoformat()
         if memory := self.attempt("POST", "/memories", body):
             self.written[text] = Written(memory["id"], **fields, sources=[source])
@@ -163,12 +163,12 @@ class History:
         if name not in self.keys:
             self.keys[name] = self.customer.with_key(subject=name)
         key = self.keys[name]
-        shown = texts_in([key.all("/memories"), key.search(self.some_text() or "secret")])
-        self.seen |= shown
-        for written in map(self.written.get, shown):
+        visible = texts_in([key.all("/memories"), key.search(self.some_text() or "secret")])
+        self.seen |= visible
+        for written in map(self.written.get, visible):
             assert written.subject == name or not (written.subject or written.conversation)
         restricted = [self.texts_of(person) for person in self.people if person.restricted]
-        everything = shown | texts_in(self.customer.all("/memories"))
+        everything = visible | texts_in(self.customer.all("/memories"))
         assert not everything & self.erased.union(*restricted)
 
     def check_holds(self):
@@ -195,7 +195,7 @@ WEIGHTS = {
     History.sweep: 2,
     History.work: 2,
 }
-CHANGE_WHAT_IS_SHOWN = (
+VISIBILITY_STEPS = (
     History.learn_alias,
     History.restrict,
     History.erase_person,
@@ -206,17 +206,15 @@ CHANGE_WHAT_IS_SHOWN = (
 
 
 @pytest.mark.parametrize("seed", [2, 5])
-def test_no_key_sees_a_stranger_nothing_held_is_destroyed_and_nothing_erased_returns(
-    clock, acme, seed
-):
+def test_keys_stay_isolated_held_data_is_kept_and_erased_data_never_returns(clock, acme, seed):
     history = History(acme, clock, seed)
     steps = history.random.choices(list(WEIGHTS), list(WEIGHTS.values()), k=STEPS)
-    # However the draw falls, somebody who has been exported is erased at the end.
+    # Whatever the random steps are, an exported person is erased at the end.
     for step in (*steps, History.export, *[History.erase_person] * 3):
         clock.shift(timedelta(minutes=1))
         step(history)
         history.check_holds()
-        if step in CHANGE_WHAT_IS_SHOWN:
+        if step in VISIBILITY_STEPS:
             history.check_keys()
 
     while history.holds:

@@ -3,7 +3,7 @@ from django.apps import apps
 from memgov.core.personal_data import impersonal_models, personal_models
 from memgov.memories.models import Memory, Subject
 
-# What the libraries keep is about members, and so is the console's cache of sign-in attempts.
+# The libraries' tables are about members, and so is the console's cache of sign-in attempts.
 OWN_MODELS = {
     model
     for model in apps.get_models()

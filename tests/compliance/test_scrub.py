@@ -1,4 +1,4 @@
-"""A marked subject is planted in every store, then sought in every table and every file."""
+"""Writes a marked subject to every store, erases it, and searches every table and file for it."""
 
 import json
 import struct
@@ -68,14 +68,14 @@ def plant(acme):
 
 
 def marks(database):
-    """The bytes, as PostgreSQL stores them, of every ciphertext, token hash and vector."""
+    """Return the bytes, as PostgreSQL stores them, of every ciphertext, token hash and vector."""
     columns = database.execute(
         """SELECT attrelid::regclass::text, attname FROM pg_attribute JOIN pg_class c
         ON c.oid = attrelid WHERE atttypid = 'bytea'::regtype AND relkind = 'r'
         AND relnamespace = 'public'::regnamespace AND relname NOT LIKE 'tenants%'
         AND attname <> 'key_digest'"""
     ).fetchall()
-    sealed = {
+    encrypted = {
         value[:48]
         for table, column in columns
         for (value,) in database.execute(f'SELECT "{column}" FROM {table}')
@@ -84,7 +84,7 @@ def marks(database):
     tokens = database.execute("SELECT DISTINCT unnest(labels) FROM memories_memory")
     vectors = database.execute("SELECT vector::real[] FROM search_entry")
     return {
-        "ciphertexts and digests": sealed,
+        "ciphertexts and digests": encrypted,
         "tokens": {struct.pack("=q", token) for (token,) in tokens},
         "vectors": {struct.pack("=16e", *vector[:16]) for (vector,) in vectors},
     }
@@ -144,8 +144,8 @@ def test_nothing_of_a_scrubbed_subject_is_left_in_any_table_or_file(
     assert in_tables_or_redis(database, every_mark | CLEAR) == set()
     assert marks(database) == others
     assert set(acme.found("kettle", subject="tomas")) == {memory["id"] for memory in his}
-    raised = receipt(acme, erasure)
-    assert (raised["number"], raised["level"], raised["not_done"]) == (2, "scrubbed", [])
+    reissued = receipt(acme, erasure)
+    assert (reissued["number"], reissued["level"], reissued["not_done"]) == (2, "scrubbed", [])
     assert scrub().tables == 0
 
 
@@ -154,7 +154,9 @@ def gaps(customer, erasure):
     return issued["level"], [gap["code"] for gap in issued["not_done"]]
 
 
-def test_an_older_snapshot_keeps_the_level_down_until_the_next_scrub(acme, servers, monkeypatch):
+def test_an_older_snapshot_delays_the_scrubbed_level_until_the_next_scrub(
+    acme, servers, monkeypatch
+):
     memory = acme.remember("Likes tea", subject="ines")
     with acme.scope():
         subject = Subject.objects.get().pk
@@ -179,7 +181,7 @@ def test_an_older_snapshot_keeps_the_level_down_until_the_next_scrub(acme, serve
     assert contents(acme) == []
 
 
-def test_a_role_without_the_rights_says_what_it_could_not_do(acme, monkeypatch):
+def test_a_role_without_the_privileges_reports_what_it_could_not_do(acme, monkeypatch):
     acme.remember("Likes tea", subject="ines")
     erasure = erase(acme, subject="ines")
     monkeypatch.setattr(

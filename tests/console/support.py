@@ -1,4 +1,4 @@
-"""A person at the console: through Django's test client, or in a real browser."""
+"""Console users for tests: through Django's test client, or in a real browser."""
 
 import csv
 from io import StringIO
@@ -9,7 +9,7 @@ from django.urls import reverse
 
 
 class Member:
-    """Signed in with a role in the customer's tenant. Routes go by name, without the slug."""
+    """A signed-in member of the customer's tenant. Routes are given by name, without the slug."""
 
     def __init__(self, customer, role, email=None):
         self.slug = customer.slug
@@ -29,7 +29,7 @@ class Member:
         return self.get(route, *args, **query).text
 
     def post(self, route, *args, status=200, **data):
-        """The page that the form leads to."""
+        """Post the form, and return the page that it leads to."""
         url = self.url(route, *args)
         response = self.client.post(
             url, data, follow=True, headers={"Referer": self.url("overview")}
@@ -47,7 +47,9 @@ class Visitor:
 
     def __init__(self, page):
         self.page, self.errors = page, []
-        page.on("console", lambda said: said.type == "error" and self.errors.append(said.text))
+        page.on(
+            "console", lambda message: message.type == "error" and self.errors.append(message.text)
+        )
         page.on("pageerror", lambda error: self.errors.append(str(error)))
 
     def sign_in(self, email, password):
@@ -62,8 +64,8 @@ class Visitor:
         """Follow an entry of the sidebar."""
         link = self.page.get_by_role("link", name=entry, exact=True, include_hidden=True)
         sidebar = self.page.locator("#sidebar")
-        for folded in sidebar.locator("details:not([open])", has=link).all():
-            folded.locator("summary").click()
+        for collapsed in sidebar.locator("details:not([open])", has=link).all():
+            collapsed.locator("summary").click()
         sidebar.locator(link).click()
         self.check()
 
@@ -71,7 +73,7 @@ class Visitor:
         self.page.get_by_role("button", name=name, exact=True).click()
 
     def check(self):
-        """No console error so far, and no serious finding of axe-core on this page."""
+        """Assert that there was no console error, and that axe-core finds nothing serious here."""
         self.page.wait_for_load_state()
         violations = Axe().run(self.page).response["violations"]
         serious = [

@@ -47,7 +47,7 @@ def test_a_formula_stays_text_in_an_export(acme, admin):
 
 
 @pytest.mark.parametrize("text", ["-2+3", " =1+1", "\t=1+1", "＝1+1"])
-def test_every_start_of_a_formula_is_disarmed_but_numbers_stay_numbers(text):
+def test_every_formula_prefix_is_escaped_but_numbers_are_not(text):
     assert csv_text([[text, -2]]) == f'"\'{text}",-2\r\n'
 
 
@@ -61,7 +61,7 @@ def test_an_export_has_all_that_match_in_order_and_is_audited(acme, admin, monke
     assert sum(len(e.data["memories"]) for e in acme.events(action="content.viewed")) == 30
 
 
-def test_viewing_content_is_audited_and_is_no_access(acme, admin):
+def test_viewing_content_is_audited_and_does_not_count_as_an_access(acme, admin):
     memory = acme.remember("Prefers aisle seats", subject="ada")
     assert "Prefers aisle seats" in admin.text("memory", memory["id"])
     (event,) = acme.events(action="content.viewed")
@@ -85,7 +85,7 @@ def test_another_tenants_memory_is_not_found(acme, outsider, admin):
     assert outsider.read(theirs)["state"] == "active"
 
 
-def test_a_refusal_halfway_through_leaves_nothing_written(acme, outsider, admin):
+def test_an_error_halfway_through_leaves_nothing_written(acme, outsider, admin):
     ids = [acme.remember("Doubtful", confidence=0.1)["id"], outsider.remember("Not yours")["id"]]
     admin.post("verification", action="confirm", id=ids)
     assert acme.events(action="memory.confirmed") == []

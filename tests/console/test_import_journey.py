@@ -8,7 +8,7 @@ pytestmark = pytest.mark.slow
 TABLE = "Notes\n\nRemark;Client;Date\nTakes café au lait;u-17;03/04/2026\n=1+1;u-18;soon\n"
 
 
-def test_an_admin_settles_a_spreadsheet_in_its_preview_and_imports_it(visitor, demo):
+def test_an_admin_maps_a_spreadsheet_in_its_preview_and_imports_it(visitor, demo):
     page, file = visitor.page, {"name": "crm.csv", "mimeType": "text/csv"}
 
     def shows(text):

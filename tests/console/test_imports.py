@@ -34,7 +34,7 @@ def test_a_file_is_imported_by_a_job_that_reports_errors_by_line(acme, admin):
     assert errors["5"].startswith("importance")
 
 
-def test_an_upload_is_encrypted_and_then_forgotten(clock, acme, admin, superuser_connection):
+def test_an_upload_is_encrypted_and_later_deleted(clock, acme, admin, superuser_connection):
     upload(admin, {"content": "Is allergic to peanuts"}, {"content": "Secret", "unknown": 1})
     stored = superuser_connection.execute("SELECT text FROM uploads_uploadline").fetchall()
     assert len(stored) == 2

@@ -1,4 +1,4 @@
-"""People at work, in Chromium, against a real `memgov up --demo`."""
+"""Browser tests in Chromium, against a real `memgov up --demo`."""
 
 import re
 import signal
@@ -13,7 +13,7 @@ pytestmark = pytest.mark.slow
 expect.set_options(timeout=60_000)
 
 
-def says(visitor, text):
+def expect_text(visitor, text):
     expect(visitor.page.locator("main")).to_contain_text(text)
     visitor.check()
 
@@ -36,29 +36,29 @@ def test_an_admin_changes_the_policy_sweeps_and_restores(owner):
     page.get_by_label("Start at").fill("0.5")
     page.get_by_label("Relieve to").fill("0.45")
     owner.press("Preview the change")
-    says(owner, "What a sweep would do today")
+    expect_text(owner, "What a sweep would do today")
     deleted = page.get_by_role("row", name=re.compile("^Deleted")).locator("td").last.inner_text()
     assert int(deleted) > 0
     owner.press("Save the policy")
-    says(owner, "is in force")
+    expect_text(owner, "is in force")
 
     owner.open("Sweeps")
     owner.press("Sweep now")
     owner.press("Confirm")
-    says(owner, "Its plan")
+    expect_text(owner, "Its plan")
     expect(page.locator(".figures")).to_contain_text(f"Deleted{deleted}")
 
     follow(owner, "See its backups")
-    says(owner, f"of {deleted}")
+    expect_text(owner, f"of {deleted}")
     memory = page.locator(".excerpt a").first.get_attribute("href")
     page.get_by_label("Select row 1", exact=True).check()
     owner.press("Restore")
-    says(owner, "Memories restored: 1.")
+    expect_text(owner, "Memories restored: 1.")
     page.goto(memory)
-    says(owner, "Kept or restored recently")
+    expect_text(owner, "Kept or restored recently")
 
 
-HIRE_A_REVIEWER = """
+CREATE_REVIEWER = """
 from tests.customer import Customer
 customer = Customer.create("busy", max_memories=100)
 user = customer.member("reviewer@example.com", "reviewer")
@@ -70,9 +70,9 @@ print(customer.secret)
 
 @pytest.fixture
 def reviewer(visitor, demo, pytestconfig):
-    """In a tenant of their own, where thirty memories wait."""
-    hired = demo.run("shell", "-v0", "--pythonpath", pytestconfig.rootpath, "-c", HIRE_A_REVIEWER)
-    key, old = hired.stdout.strip(), {"importance": 0.8, "created_at": ago(days=30)}
+    """Sign in as a reviewer of a new tenant, which has thirty memories in the queue."""
+    created = demo.run("shell", "-v0", "--pythonpath", pytestconfig.rootpath, "-c", CREATE_REVIEWER)
+    key, old = created.stdout.strip(), {"importance": 0.8, "created_at": ago(days=30)}
     call(
         demo,
         key,
@@ -90,19 +90,19 @@ def test_a_reviewer_clears_the_queue_by_keyboard(visitor, reviewer):
     second = page.locator(".excerpt a").nth(1).get_attribute("href")
 
     page.keyboard.type("jjs")
-    says(visitor, "Kept: 1.")
+    expect_text(visitor, "Kept: 1.")
     expect(page.locator(f'a[href="{second}"]')).to_have_count(0)
     page.keyboard.type("u")
-    says(visitor, "Back in the queue: 1.")
+    expect_text(visitor, "Back in the queue: 1.")
     page.keyboard.type("xjxp")
-    says(visitor, "Protected: 2.")
+    expect_text(visitor, "Protected: 2.")
 
     page.get_by_label("All 28").check()
     page.get_by_label("Note").fill("Checked against the bookings")
     visitor.press("Approve")
-    says(visitor, "The queue is clear")
+    expect_text(visitor, "The queue is clear")
     follow(visitor, "Decided")
-    says(visitor, "reviewer@example.com")
+    expect_text(visitor, "reviewer@example.com")
 
 
 @pytest.mark.parametrize(("theme", "width"), [("light", 1280), ("dark", 375)])
@@ -127,6 +127,6 @@ def test_signing_in_needs_no_redis(visitor, demo):
     redis.send_signal(signal.SIGSTOP)
     try:
         visitor.sign_in(demo.sign_in["email"], demo.sign_in["password"])
-        says(visitor, "Usage against the quota")
+        expect_text(visitor, "Usage against the quota")
     finally:
         redis.send_signal(signal.SIGCONT)

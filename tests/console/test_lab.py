@@ -43,7 +43,7 @@ def test_a_proposal_is_adopted_with_one_click(clock, acme, admin):
     assert acme.get("/policy")["version"] == 2
 
 
-def test_a_new_tenant_is_told_that_its_history_is_too_short(acme, admin):
+def test_a_new_tenant_sees_that_its_history_is_too_short(acme, admin):
     study = admin.post("tune").context["study"].pk
     run_jobs()
 

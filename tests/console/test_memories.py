@@ -10,8 +10,8 @@ def listed(admin, route="memories", **query):
     return [str(row.record.pk) for row in admin.get(route, **query).context["table"].paginated_rows]
 
 
-def as_shown(admin, memory):
-    """The edit form as a browser would send it untouched."""
+def unchanged_form(admin, memory):
+    """Return the edit form's data as a browser would send it unchanged."""
     form = admin.get("memory-edit", memory["id"]).context["form"]
     values = {field.name: "" if field.value() is None else field.value() for field in form}
     return values | {f"initial-{name}": value for name, value in values.items()}
@@ -75,7 +75,7 @@ def test_a_memory_is_added_with_its_line_breaks_and_rated(acme, admin):
     assert "States an allergy" in page
 
 
-def test_a_services_refusal_shows_in_the_form_and_keeps_what_was_typed(acme, admin):
+def test_a_service_error_shows_in_the_form_and_keeps_the_input(acme, admin):
     response = admin.post("memory-add", content="Keep this", metadata="[1]")
     assert response.context["form"].errors == {"metadata": ["Give an object."]}
     acme.remember_many(100)
@@ -88,7 +88,7 @@ def test_an_edit_changes_only_what_the_person_changed(acme, admin):
     memory = acme.remember(
         "Lives in Oslo", tags=["a,b"], metadata={"k": 1}, expires_at="2999-01-01T00:00:07Z"
     )
-    form = as_shown(admin, memory)
+    form = unchanged_form(admin, memory)
     acme.patch(f"/memories/{memory['id']}", importance=0.11)
     admin.post("memory-edit", memory["id"], **{**form, "content": "Lives in Bergen"})
     assert acme.events(action="memory.edited")[-1].data["fields"] == ["content"]

@@ -33,7 +33,7 @@ def test_the_spread_of_a_large_tenant_is_a_sample_scaled_to_its_size(acme, admin
 
 
 @pytest.mark.parametrize(("deleted", "days_left"), [(0, 6), (20, 8)])
-def test_the_day_it_fills_follows_what_is_written_whatever_was_deleted(
+def test_the_projected_full_date_follows_writes_and_ignores_deletions(
     clock, acme, deleted, days_left
 ):
     memories = []

@@ -1,4 +1,4 @@
-"""Sorting by value in a tenant that is large enough to have its sums of accesses noted."""
+"""Sorting by value in a tenant that is large enough to have its access sums precomputed."""
 
 import random
 from datetime import timedelta
@@ -12,18 +12,18 @@ from tests.customer import ago, run_jobs
 
 
 @pytest.fixture
-def noted(clock, acme, monkeypatch):
+def precomputed(clock, acme, monkeypatch):
     monkeypatch.setattr("memgov.insights.trends.value_order.MIN_MEMORIES", 10)
-    chance = random.Random(1)
+    rng = random.Random(1)
     drafts = [
         {
             "content": f"shelf {number}",
-            "importance": chance.random() / 10,
+            "importance": rng.random() / 10,
             "created_at": ago(days=99),
             "usage": {
-                "tasks": chance.randrange(3),
-                "references": chance.randrange(3),
-                "accessed_at": [ago(days=chance.randint(1, 90)) for _ in range(number * 2)],
+                "tasks": rng.randrange(3),
+                "references": rng.randrange(3),
+                "accessed_at": [ago(days=rng.randint(1, 90)) for _ in range(number * 2)],
             },
         }
         for number in range(24)
@@ -37,11 +37,11 @@ def values(admin, sort):
     return [row.record.value for row in admin.get("memories", sort=sort).context["table"].page]
 
 
-def test_the_order_follows_time_and_what_happened_since_the_sums_were_noted(
-    clock, acme, admin, noted
+def test_the_order_follows_time_and_changes_since_the_sums_were_computed(
+    clock, acme, admin, precomputed
 ):
     clock.shift(timedelta(days=9))
-    acme.patch(f"/memories/{noted[1]['id']}", importance=0.7)
+    acme.patch(f"/memories/{precomputed[1]['id']}", importance=0.7)
     acme.remember("A newcomer", importance=0.5)
     for _ in range(8):
         acme.search("shelf 0", limit=1)
@@ -52,9 +52,9 @@ def test_the_order_follows_time_and_what_happened_since_the_sums_were_noted(
     assert values(admin, "value") == sorted(values(admin, "value"))
 
 
-def test_a_sum_is_noted_only_for_a_memory_with_accesses_and_is_erased_with_it(acme, noted):
-    acme.call("DELETE", f"/memories/{noted[5]['id']}")
+def test_a_sum_is_stored_only_for_a_memory_with_accesses_and_is_erased_with_it(acme, precomputed):
+    acme.call("DELETE", f"/memories/{precomputed[5]['id']}")
     run_jobs()
     with tenant_scope(acme.tenant):
         kept = set(map(str, Frequency.objects.values_list("pk", flat=True)))
-    assert kept == {memory["id"] for memory in noted[1:]} - {noted[5]["id"]}
+    assert kept == {memory["id"] for memory in precomputed[1:]} - {precomputed[5]["id"]}

@@ -55,7 +55,7 @@ def test_what_was_edited_or_used_since_a_decision_is_not_undone(clock, queue, ac
     assert len(waiting(acme)) == 28
 
 
-def test_an_item_that_events_have_overtaken_is_reported(queue, acme, reviewer):
+def test_a_stale_item_is_reported(queue, acme, reviewer):
     acme.patch(f"/memories/{queue[0]['memory']}", protected=True)
     page = reviewer.post("review", action="approve", id=[item["id"] for item in queue[:3]]).text
     assert "Approved: 2." in page
@@ -90,7 +90,7 @@ def test_a_second_approver_is_another_person_and_a_first_approval_can_be_withdra
     acme.read(memory_of(queue[0]), status=404)
 
 
-def test_items_are_assigned_and_found_by_whose_turn_it_is(queue, reviewer, admin):
+def test_items_are_assigned_and_filtered_by_assignee(queue, reviewer, admin):
     admin.post("review", action="assign", id=queue[0]["id"], reviewer=reviewer.user.email)
     assert [row["Id"] for row in reviewer.csv("review", assigned="me")] == [queue[0]["memory"]]
     assert len(reviewer.csv("review", assigned="nobody")) == 29

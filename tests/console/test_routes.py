@@ -69,7 +69,7 @@ def expected(route, name, allowed):
 
 
 def secrets_on(url, query, tenant, name):
-    """The subjects, and the beginnings of memories, that this visitor is shown."""
+    """Return the subjects and the beginnings of memories that this visitor sees."""
     with tenant_scope(tenant):
         texts = Memory.objects.values_list("content", flat=True)
         secrets = {text[:24] for text in texts} | set(SUBJECTS)
@@ -151,7 +151,7 @@ def test_a_list_sorts_by_each_of_its_columns_and_exports_no_markup(tenant, route
         assert b"</" not in client.get(url, {"export": "csv"}).getvalue()
 
 
-def test_loading_the_demo_again_changes_nothing_and_tells_the_same_sign_in(tenant):
+def test_loading_the_demo_again_changes_nothing_and_returns_the_same_sign_in(tenant):
     sign_in = load_demo()
     assert Tenant.objects.get(pk=tenant.pk).audit_sequence == tenant.audit_sequence
     client = Client()

@@ -30,13 +30,13 @@ def sign_in(password, client=None, email=EMAIL):
     return (client or Client()).post("/accounts/login/", form, follow=True)
 
 
-def is_inside(response):
+def is_signed_in(response):
     return response.request["PATH_INFO"] == "/t/acme/"
 
 
 def test_the_admin_of_a_new_tenant_signs_in_at_once_in_any_letter_case(password):
-    assert is_inside(sign_in(password, email="Ada@Example.com"))
-    assert not is_inside(sign_in("wrong"))
+    assert is_signed_in(sign_in(password, email="Ada@Example.com"))
+    assert not is_signed_in(sign_in("wrong"))
 
 
 def test_nobody_signs_up_or_takes_another_address(password):
@@ -59,7 +59,7 @@ def test_a_password_is_reset_by_mail(password, settings, mailoutbox):
     client.post("/accounts/password/reset/", {"email": EMAIL})
     form = client.get(re.search(r"/accounts/password/reset/key/\S+", mailoutbox[0].body)[0]).url
     client.post(form, {"password1": new, "password2": new})
-    assert is_inside(sign_in(new))
+    assert is_signed_in(sign_in(new))
 
 
 def test_without_mail_the_reset_page_says_what_to_do(password):
@@ -81,7 +81,7 @@ def test_a_second_factor_is_asked_for_and_its_secret_is_encrypted(password):
     halfway = sign_in(password)
     assert halfway.client.get("/t/acme/").url.startswith("/accounts/login/")
     answer = {"code": code(secret, 1)}
-    assert is_inside(halfway.client.post("/accounts/2fa/authenticate/", answer, follow=True))
+    assert is_signed_in(halfway.client.post("/accounts/2fa/authenticate/", answer, follow=True))
 
 
 class Provider(BaseHTTPRequestHandler):
@@ -132,6 +132,6 @@ def test_single_sign_on_admits_only_a_known_and_verified_address(
     state = parse_qs(urlsplit(client.post("/accounts/oidc/sso/login/").url).query)["state"]
     back = {"code": "c", "state": state}
     landed = client.get("/accounts/oidc/sso/login/callback/", back, follow=True)
-    assert is_inside(landed) == admitted
+    assert is_signed_in(landed) == admitted
     assert User.objects.count() == 1
-    assert is_inside(sign_in(password))
+    assert is_signed_in(sign_in(password))

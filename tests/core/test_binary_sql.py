@@ -19,7 +19,7 @@ def end_backend(superuser_connection):
     superuser_connection.execute("SELECT pg_terminate_backend(%s, 10000)", [pid])
 
 
-def test_values_travel_apart_from_a_statement_that_is_prepared_once(acme):
+def test_values_are_bound_and_a_statement_is_prepared_once(acme):
     sql = "SELECT %(text)s::text || '%%', %(text)s::text, %(numbers)b::bigint[]"
     for text in ("it's %s", "$1"):
         params = {"text": text, "numbers": [1, 2]}
@@ -66,7 +66,7 @@ def test_a_connection_that_dies_in_a_transaction_is_not_replaced(acme, superuser
         read_after_the_end()
 
 
-def test_only_the_scope_that_asks_for_it_skips_the_disk(acme):
+def test_only_a_non_durable_scope_turns_synchronous_commit_off(acme):
     def setting(**options):
         with tenant_scope(acme.tenant, **options):
             return binary_sql.fetch("SELECT current_setting('synchronous_commit')", {})[0][0]

@@ -8,7 +8,7 @@ from django.test import Client
 from memgov.api.v1 import memories
 from memgov.core.logs import ContentFreeFormatter
 
-# Put together, since a trace shows the lines of this file.
+# Concatenated, because a traceback quotes the lines of this file.
 NAME = "quil" + "lon"
 
 

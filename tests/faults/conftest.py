@@ -20,7 +20,7 @@ def site(_site):
 
 
 @pytest.fixture
-def meanwhile():
-    """Starts a call in another thread, and gives its future."""
+def in_background():
+    """Return a function that starts a call in another thread and returns its future."""
     with ThreadPoolExecutor() as pool:
         yield pool.submit

@@ -1,7 +1,7 @@
-"""Gates stop a transaction at a known point of its work, so that a fault can strike just there.
+"""Gates pause a transaction at a known point, so that a fault can be injected there.
 
-Each is a trigger that takes an advisory lock of its tenant's. It waits only while a test holds
-that lock, and only once an earlier piece of the same work has been committed.
+Each is a trigger that takes an advisory lock for its tenant. It waits only while a test holds that
+lock, and only once an earlier part of the same work has been committed.
 """
 
 from contextlib import contextmanager
@@ -58,7 +58,7 @@ class Gate:
         self.connection, self.key = connection, key
 
     def wait_until_reached(self):
-        """Gives the id of the transaction that waits."""
+        """Return the id of the transaction that waits."""
         return eventually(lambda: self.connection.execute(_WAITING, self.key).fetchone())[0]
 
 

@@ -1,4 +1,4 @@
-"""A real `memgov up` to do harm to, and the tenants that have to come through it."""
+"""A real `memgov up` to inject faults into, and tenants that must survive them."""
 
 import json
 import threading
@@ -19,9 +19,9 @@ from tests.faults import gates
 from tests.operations.local.support import child, eventually, kill
 
 QUOTA = 10_000
-# What a sweep of a crowded tenant finds, and deletes in two chunks.
+# The memories of a crowded tenant, and how many its sweep deletes, in two chunks.
 CROWD, SWEPT = 1200, 1100
-PATIENCE_SECONDS = 240
+TIMEOUT_SECONDS = 240
 LIVE = "state <> 'deleted'"
 
 # One process for all of them, since each start of Django takes seconds.
@@ -62,17 +62,17 @@ class Site:
         return Tenant(self, *self._unused.pop())
 
     def sql(self, query, *values):
-        """As the superuser, and on a new connection, since the server may have been restarted."""
+        """Run SQL as the superuser, on a new connection, since the server may have restarted."""
         with psycopg.connect(self.database_url, autocommit=True) as database:
             cursor = database.execute(query, values or None)
             return cursor.fetchall() if cursor.description else None
 
-    def family(self, name):
+    def process_tree(self, name):
         leader = child(self.instance, name)
         return [leader, *leader.children(recursive=True)]
 
     def kill(self, *names):
-        victims = [process for name in names for process in self.family(name)]
+        victims = [process for name in names for process in self.process_tree(name)]
         kill(victims)
         eventually(lambda: not any(map(is_running, victims)))
 
@@ -80,20 +80,20 @@ class Site:
         return frozen(psutil.Process(self.instance.process.pid))
 
     def health(self):
-        return httpx.get(f"{self.instance.url}/healthz", timeout=PATIENCE_SECONDS).json()["status"]
+        return httpx.get(f"{self.instance.url}/healthz", timeout=TIMEOUT_SECONDS).json()["status"]
 
     def wait_until_healthy(self):
-        eventually(lambda: self.health() == "ok", PATIENCE_SECONDS)
+        eventually(lambda: self.health() == "ok", TIMEOUT_SECONDS)
 
     def log(self, name):
         return (self.instance.home / "logs" / f"{name}.log").read_text()
 
     def queued(self):
-        """The headers of the messages that wait in the default queue."""
+        """Return the headers of the messages that wait in the default queue."""
         return [json.loads(message)["headers"] for message in self.broker.lrange("default", 0, -1)]
 
-    def skip_the_pause(self):
-        """Saves the half minute after which a quiet job is sent again. Other tests sit it out."""
+    def skip_stall_timeout(self):
+        """Skip the half minute after which a stalled job is resent. Other tests wait for it."""
         self.sql(
             "UPDATE jobs_job SET heartbeat_at = heartbeat_at - interval '30 seconds'"
             " WHERE finished_at IS NULL"
@@ -112,7 +112,7 @@ def frozen(process):
 
 
 def drafts(size, name="memory", **fields):
-    """They share one text, so that embedding them takes no time."""
+    """Return drafts that share one text, so that embedding them takes no time."""
     fields = {"content": "A parcel was left at the depot", "subject": "u-1", **fields}
     return [{**fields, "external_id": f"{name}-{number}"} for number in range(size)]
 
@@ -127,7 +127,7 @@ class Tenant:
             method,
             f"{self.site.instance.url}/api/v1/{route}",
             headers={"Authorization": f"Bearer {self.key}", **(headers or {})},
-            timeout=PATIENCE_SECONDS,
+            timeout=TIMEOUT_SECONDS,
             verify=False,  # plain HTTP; loading the certificates would take longer than the call
             **options,
         )
@@ -167,9 +167,9 @@ class Tenant:
     def events(self, action):
         return self.count("audit_event", f"action = '{action}'")
 
-    def check_sound(self):
-        """What has to hold after any fault."""
-        eventually(lambda: not self.count("jobs_job", "finished_at IS NULL"), PATIENCE_SECONDS)
+    def check_invariants(self):
+        """Assert the invariants that must hold after any fault."""
+        eventually(lambda: not self.count("jobs_job", "finished_at IS NULL"), TIMEOUT_SECONDS)
         assert self.count("jobs_job", "state <> 'done'") == 0
 
         unbacked = "state = 'deleted' AND id NOT IN (SELECT memory_id FROM retention_backup)"
@@ -185,7 +185,7 @@ class Tenant:
         assert (chain["ok"], chain["last"]) == (True, self.count("audit_event"))
 
     def check_swept_once(self):
-        self.check_sound()
+        self.check_invariants()
         [sweep] = [sweep for sweep in self.get("sweeps")["results"] if not sweep["dry_run"]]
         assert sweep["counts"]["deleted"] == self.count("retention_backup") == SWEPT
         assert self.events("sweep.finished") == 1
@@ -195,7 +195,7 @@ class Writer:
     """Writes one memory after another, and keeps those that were acknowledged."""
 
     def __init__(self, tenant):
-        self.tenant, self.acknowledged, self.refusals = tenant, {}, []
+        self.tenant, self.acknowledged, self.error_statuses = tenant, {}, []
         self._stopped = threading.Event()
 
     def _write(self):
@@ -206,13 +206,13 @@ class Writer:
                 if response.is_success:
                     self.acknowledged[response.json()["id"]] = content
                 else:
-                    self.refusals.append(response.status_code)
+                    self.error_statuses.append(response.status_code)
             if self._stopped.wait(0.05):
                 return
 
     def wait_for_more(self):
         before = len(self.acknowledged)
-        eventually(lambda: len(self.acknowledged) >= before + 3, PATIENCE_SECONDS)
+        eventually(lambda: len(self.acknowledged) >= before + 3, TIMEOUT_SECONDS)
 
     def _check_nothing_lost(self):
         stored, route = {}, "memories?limit=500"
@@ -221,12 +221,12 @@ class Writer:
             stored |= {memory["id"]: memory["content"] for memory in page["results"]}
             route = page["next"] and page["next"].partition("/api/v1/")[2]
         assert self.acknowledged.items() <= stored.items()
-        assert set(self.refusals) <= {503}
-        self.tenant.check_sound()
+        assert set(self.error_statuses) <= {503}
+        self.tenant.check_invariants()
 
     @contextmanager
     def throughout(self):
-        """From before the block until after it. Then none of them may be missing."""
+        """Write from before the block until after it, then assert that no write is missing."""
         with ThreadPoolExecutor(1) as pool:
             writing = pool.submit(self._write)
             try:

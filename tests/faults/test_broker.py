@@ -46,24 +46,24 @@ def test_without_redis_requests_go_on_and_jobs_wait_until_it_is_back(site):
 
         answers = Counter(limited.send("GET", "usage").status_code for _ in range(12))
         assert answers.keys() == {200, 429}
-        assert PER_MINUTE <= answers[200] <= PER_MINUTE * len(site.family("web")[1:])
+        assert PER_MINUTE <= answers[200] <= PER_MINUTE * len(site.process_tree("web")[1:])
         for tenant in (swept, erased):
             assert tenant.count("jobs_job", "state = 'pending'") == 1
 
-    assert writer.refusals == []
+    assert writer.error_statuses == []
     swept.check_swept_once()
-    erased.check_sound()
+    erased.check_invariants()
     assert erased.get(f"erasures/{erasure}")["outcome"] == "erased"
 
 
-def test_a_redis_that_hangs_keeps_no_request_from_its_answer(site):
+def test_a_hanging_redis_blocks_no_request(site):
     tenant = site.new_tenant()
     with frozen(child(site.instance, "redis")):
         assert site.health() == "degraded"
         tenant.remember(drafts(5))
         assert tenant.post("sweeps")["state"] == "pending"
-    site.skip_the_pause()
-    tenant.check_sound()
+    site.skip_stall_timeout()
+    tenant.check_invariants()
     assert tenant.events("sweep.finished") == 1
 
 
@@ -76,7 +76,7 @@ def test_jobs_whose_messages_are_flushed_still_finish(site):
         [(job,)] = site.sql("SELECT job_id::text FROM retention_sweep WHERE id = %s", sweep)
         assert any(job in message["argsrepr"] for message in site.queued())
         site.broker.flushall()
-    site.skip_the_pause()
+    site.skip_stall_timeout()
     tenant.check_swept_once()
 
 

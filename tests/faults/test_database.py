@@ -11,10 +11,12 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=["shutdown", "crash"])
-def test_a_restart_of_postgresql_is_a_503_and_then_everything_goes_on(site, meanwhile, ending):
+def test_a_restart_of_postgresql_gives_a_503_and_then_everything_resumes(
+    site, in_background, ending
+):
     swept, writing = site.new_tenant().crowd(), site.new_tenant()
     writing.remember(drafts(10, "earlier"))
-    survivors = site.family("web") + site.family("worker")
+    survivors = site.process_tree("web") + site.process_tree("worker")
 
     with Writer(site.new_tenant()).throughout() as writer:
         with (
@@ -23,7 +25,9 @@ def test_a_restart_of_postgresql_is_a_503_and_then_everything_goes_on(site, mean
             site.without_restarts(),
         ):
             swept.post("sweeps")
-            batch = meanwhile(writing.send, "POST", "memories/batch", json={"memories": drafts(50)})
+            batch = in_background(
+                writing.send, "POST", "memories/batch", json={"memories": drafts(50)}
+            )
             in_sweep.wait_until_reached()
             in_batch.wait_until_reached()
             assert swept.count("retention_backup") == 1000
@@ -37,11 +41,11 @@ def test_a_restart_of_postgresql_is_a_503_and_then_everything_goes_on(site, mean
                 refused = batch.result()
             assert (refused.status_code, refused.json()["code"]) == (503, "unavailable")
             assert refused.headers["Retry-After"]
-            eventually(lambda: site.health() == "down" and writer.refusals)
+            eventually(lambda: site.health() == "down" and writer.error_statuses)
         site.wait_until_healthy()
 
     assert writing.count("memories_memory") == 10
-    writing.check_sound()
-    site.skip_the_pause()
+    writing.check_invariants()
+    site.skip_stall_timeout()
     swept.check_swept_once()
-    assert site.family("web") + site.family("worker") == survivors
+    assert site.process_tree("web") + site.process_tree("worker") == survivors

@@ -46,7 +46,7 @@ def site():
 
 @contextmanager
 def full(home):
-    """Shrunk to what is in use."""
+    """Shrink the file system to the space in use."""
 
     def resize(size):
         return as_root("mount", "-o", f"remount,size={size}", home)
@@ -59,14 +59,14 @@ def full(home):
         resize(SIZE).check_returncode()
 
 
-def fate(site, transaction):
-    """None while PostgreSQL is down, as it is once it cannot write its WAL."""
+def transaction_status(site, transaction):
+    """Return the transaction's status, or None while PostgreSQL is down for lack of WAL space."""
     with suppress(psycopg.OperationalError):
         return site.sql("SELECT pg_xact_status(%s::xid8)", transaction)[0][0]
     return None
 
 
-def test_a_full_disk_refuses_writes_loses_none_and_needs_only_room_to_recover(site):
+def test_a_full_disk_rejects_writes_loses_none_and_recovers_once_there_is_space(site):
     swept, writing, erased = site.new_tenant().crowd(), site.new_tenant(), site.new_tenant()
     erased.remember(drafts(5, subject="leaver"))
 
@@ -83,17 +83,17 @@ def test_a_full_disk_refuses_writes_loses_none_and_needs_only_room_to_recover(si
             assert erased.send("POST", "erasures", json={"subject": "leaver"}).status_code == 503
 
             gate.connection.close()
-            eventually(lambda: fate(site, step) != "in progress")
+            eventually(lambda: transaction_status(site, step) != "in progress")
             site.kill("erasure-worker")
             eventually(lambda: "The erasure-worker process ended" in site.instance.output)
         site.wait_until_healthy()
 
-    assert fate(site, step) == "aborted"
+    assert transaction_status(site, step) == "aborted"
     assert writing.count("memories_memory") == 500 * batches
-    writing.check_sound()
-    site.skip_the_pause()
+    writing.check_invariants()
+    site.skip_stall_timeout()
     swept.check_swept_once()
     assert erased.get("usage")["memories"] == 5
     erased.post("erasures", subject="leaver")
-    erased.check_sound()
+    erased.check_invariants()
     assert erased.count("memories_memory") == 0

@@ -36,21 +36,21 @@ def test_workers_killed_in_mid_sweep_import_and_erasure_are_replaced_and_finish(
         assert erased.get("memories?subject=leaver")["results"] == []
         assert imported.count("memories_memory") == job.CHUNK
 
-    assert writer.refusals == []
+    assert writer.error_statuses == []
     swept.check_swept_once()
 
-    erased.check_sound()
+    erased.check_invariants()
     assert erased.get(f"erasures/{erasure}")["outcome"] == "erased"
     assert erased.count("memories_memory") == 5
     assert erased.get(f"erasures/{erasure}/receipt")["jws"]
 
-    imported.check_sound()
+    imported.check_invariants()
     assert imported.count("memories_memory") == len(lines)
     assert imported.count("uploads_upload", f"created = {len(lines)} AND skipped = 0") == 1
 
 
 def test_a_batch_whose_web_server_is_killed_leaves_nothing_and_its_retry_counts_once(
-    site, meanwhile
+    site, in_background
 ):
     tenant = site.new_tenant()
     tenant.remember(drafts(10, "earlier"))
@@ -61,7 +61,7 @@ def test_a_batch_whose_web_server_is_killed_leaves_nothing_and_its_retry_counts_
         return tenant.send("POST", "memories/batch", {"Idempotency-Key": "once"}, json=batch)
 
     with Writer(site.new_tenant()).throughout(), closed(Point.WRITING, tenant) as gate:
-        cut_off = meanwhile(send)
+        cut_off = in_background(send)
         gate.wait_until_reached()
         site.kill("web")
         assert isinstance(cut_off.exception(), httpx.TransportError)
@@ -71,4 +71,4 @@ def test_a_batch_whose_web_server_is_killed_leaves_nothing_and_its_retry_counts_
     assert (first.status_code, "Idempotent-Replayed" in first.headers) == (201, False)
     assert (second.status_code, "Idempotent-Replayed" in second.headers) == (201, True)
     assert tenant.count("memories_memory") == 60
-    tenant.check_sound()
+    tenant.check_invariants()

@@ -1,4 +1,4 @@
-"""Input past a limit, sent to web processes that the kernel holds to a little memory and time."""
+"""Input past a limit, sent to web processes whose memory and CPU time are capped."""
 
 import json
 import resource
@@ -35,7 +35,7 @@ def in_chunks(size):
 
 
 BATCH = "memories/batch"
-# The route, the body, the status, and what the refusal has to say.
+# The route, the body, the status, and text that the error must contain.
 CASES = {
     "content": ("memories", lambda: memory(content="x" * 32_001), 413, "32,000"),
     "content of 19 MB": ("memories", lambda: memory(content="x" * 19 * MB), 413, "32,000"),
@@ -85,7 +85,7 @@ def tenant(_site):
 
 @pytest.fixture
 def _caps(site, tenant):
-    workers = site.family("web")[1:]
+    workers = site.process_tree("web")[1:]
     with ExitStack() as caps:
         for worker in workers:
             used = worker.memory_info().data
@@ -93,7 +93,7 @@ def _caps(site, tenant):
             seconds = round(cpu_seconds(worker)) + SPARE_SECONDS
             caps.enter_context(capped(worker, resource.RLIMIT_CPU, seconds))
         yield
-    assert site.family("web")[1:] == workers
+    assert site.process_tree("web")[1:] == workers
 
 
 @pytest.mark.usefixtures("_caps")

@@ -53,7 +53,10 @@ async def _install_compose(prefix, downloads):
 
 
 def compose_command():
-    """Docker's plugin, or else the same program from conda-forge. Neither needs an engine here."""
+    """Return Docker's plugin, or else the same program from conda-forge.
+
+    Neither needs an engine.
+    """
     plugin = ["docker", "compose"]
     if (
         shutil.which("docker")
@@ -68,7 +71,7 @@ def compose_command():
 
 
 def read_services(folder):
-    """As Compose resolves them from the folder's .env."""
+    """Return the services as Compose resolves them from the folder's .env."""
     options = ["--file", ROOT / "docker-compose.yml", "--project-directory", folder]
     printed = subprocess.run(
         [*compose_command(), *options, "config", "--format=json"],
@@ -139,7 +142,7 @@ class Stack:
         self.running[name] = process, stop_signal
 
     def run(self, name, *command, **changes):
-        """As `docker compose run`."""
+        """Run a command as `docker compose run` would."""
         return subprocess.run(
             command or self._service(name)["command"],
             env=self.environment(name) | changes,
@@ -180,7 +183,7 @@ class Stack:
         for process, _ in stopping:
             process.wait(120)
 
-    def _do_what_the_images_do(self):
+    def _emulate_images(self):
         (self.folder / "bin").mkdir(mode=0o755)
         port = self.ports["redis"]
         for name, options in {
@@ -201,7 +204,7 @@ class Stack:
     def start_servers(self):
         moto = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(self.ports["s3"])]
         self._spawn("s3", moto, {"AWS_EC2_METADATA_DISABLED": "true"})
-        self._do_what_the_images_do()
+        self._emulate_images()
         self.start(*SERVERS)
         with self.superuser("postgres") as database:
             database.execute(f"CREATE DATABASE {self.environment('postgres')['POSTGRES_DB']}")

@@ -62,7 +62,7 @@ def leave_traces(customer):
     return kept
 
 
-def test_what_has_outlived_its_bound_goes_and_nothing_sooner(clock, acme, outsider, monkeypatch):
+def test_expired_rows_are_pruned_and_nothing_sooner(clock, acme, outsider, monkeypatch):
     monkeypatch.setattr(bounds, "SCAN_BATCH", 2)
     kept = leave_traces(acme)
     outsider.sweep()

@@ -27,8 +27,8 @@ ROOT = Path(__file__).parents[2]
 
 
 def load_settings(**environment):
-    show = "import memgov.settings as s; print([int(s.EMAIL_USE_TLS), int(s.EMAIL_USE_SSL)])"
-    command = [sys.executable, "-c", show]
+    script = "import memgov.settings as s; print([int(s.EMAIL_USE_TLS), int(s.EMAIL_USE_SSL)])"
+    command = [sys.executable, "-c", script]
     return subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
 
 

@@ -1,4 +1,4 @@
-"""One stack, taken through an operator's work in order."""
+"""Takes one Compose stack through an operator's tasks, in order."""
 
 import json
 from collections import Counter
@@ -102,7 +102,7 @@ def test_the_web_server_insists_on_tls_and_holds_no_stronger_role(stack):
     assert stack.env["POSTGRES_PASSWORD"] not in environment
 
 
-def test_two_web_servers_keep_one_rate(stack):
+def test_two_web_servers_share_one_rate_limit(stack):
     limited = {"name": "slow", "scopes": ["read"], "requests_per_minute": 15}
     key = call(stack, "keys", limited)["api_key"]
     with ThreadPoolExecutor(8) as pool:
@@ -125,7 +125,7 @@ def test_a_process_refuses_to_start_on_unsafe_settings(stack):
         assert (result.returncode, cause in line) == (1, True), line
 
 
-def test_the_doctor_and_the_health_checks_tell_what_is_wrong(stack):
+def test_the_doctor_and_the_health_checks_report_what_is_wrong(stack):
     eventually(lambda: verdicts(stack) == {"backups": "warning"})
     stack.stop("erasure-worker", "web.2")
     with stack.superuser() as database:
@@ -161,7 +161,7 @@ def test_a_backup_from_before_every_rotation_restores_and_nobody_erased_comes_ba
     assert call(stack, "audit/check", {}).items() >= {"ok": True, "complete": True}.items()
 
 
-def test_without_the_bucket_an_erasure_is_refused_whole_and_the_rest_goes_on(stack):
+def test_without_the_bucket_an_erasure_is_rejected_and_the_rest_keeps_working(stack):
     call(stack, "memories", {"content": "Likes gin", "subject": "cy"})
     stack.stop("s3")
     assert send(stack, "erasures", {"subject": "cy"}).status_code == 503

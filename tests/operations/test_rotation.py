@@ -18,12 +18,12 @@ from tenants.models import InstanceKey
 from tenants.scope import tenant_scope
 from tests.compliance.support import erase
 from tests.customer import ago, run_jobs
-from tests.operations.local.support import call, contents, new_key, refusal
+from tests.operations.local.support import call, contents, error_line, new_key
 
 
 @pytest.fixture
 def instance_keys(clean_database):
-    """They outlive a test, so each is put back."""
+    """Restore the instance's keys afterwards, because they outlive a test."""
     before = list(InstanceKey.objects.all())
     yield before
     InstanceKey.objects.all().delete()
@@ -33,7 +33,7 @@ def instance_keys(clean_database):
 
 
 def generations(customer):
-    """Of every encrypted value that the tenant has."""
+    """Return the key generations of all of the tenant's encrypted values."""
     found = []
     with customer.scope(), connection.cursor() as cursor:
         for table in key_rotation.encrypted_tables():
@@ -162,7 +162,7 @@ def test_what_an_earlier_signing_key_signed_still_verifies(instance_keys, acme, 
     assert not InstanceKey.objects.filter(wrapped_key=private.wrapped_key).exists()
 
 
-def test_a_restore_forgets_no_signing_key_and_revives_none(instance_keys, acme):
+def test_a_restore_keeps_every_public_signing_key_and_revives_no_private_one(instance_keys, acme):
     [first] = jwks()["keys"]
     signing.replace_key()
     since_the_backup = signed_receipt(acme, "ines")
@@ -181,7 +181,7 @@ def test_a_restore_forgets_no_signing_key_and_revives_none(instance_keys, acme):
 def test_a_home_that_keeps_its_own_master_key_gets_a_new_one_while_stopped(instance):
     key, old = new_key(instance), instance.configuration["MEMGOV_MASTER_KEY"]
     call(instance, key, "memories", {"content": "Likes tea"})
-    assert "Stop it first" in refusal(instance, "rotate_master_key", "--generate")
+    assert "Stop it first" in error_line(instance, "rotate_master_key", "--generate")
     instance.stop()
     assert instance.run_json("rotate_master_key", "--generate")["rewrapped"] == 3
     stored = instance.configuration

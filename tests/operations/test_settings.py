@@ -24,6 +24,6 @@ def test_compose_runs_every_process_that_memgov_up_does():
         assert COMPOSE["services"][child.name]["command"] == ["memgov", "serve", child.name]
 
 
-def test_composes_postgresql_forgets_as_the_embedded_one_does():
+def test_composes_postgresql_has_the_privacy_settings_of_the_embedded_one():
     for name in ("wal_recycle", "log_min_messages", "log_min_error_statement"):
         assert f"--{name}={servers.SETTINGS[name]}" in COMPOSE["services"]["postgres"]["command"]

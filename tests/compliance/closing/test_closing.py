@@ -30,8 +30,8 @@ def tables_with_rows_of(tenant, database):
 
 
 def command(*arguments):
-    call_command(*arguments, stdout=(said := StringIO()))
-    return said.getvalue()
+    call_command(*arguments, stdout=(output := StringIO()))
+    return output.getvalue()
 
 
 def test_a_closing_tenant_can_only_export_audit_and_cancel(clock, acme):
@@ -93,7 +93,7 @@ def test_closing_destroys_all_but_the_evidence_which_still_verifies(
     assert command("verify_receipt", max((folder / "receipts").iterdir()), *keys)
 
 
-def test_a_closed_tenants_events_and_receipts_expire_in_their_time(clock, outsider):
+def test_a_closed_tenants_events_and_receipts_expire(clock, outsider):
     clock.shift(timedelta(days=-1500))
     gone = Customer.create("gone")
     gone.post("/erasures", subject="ann", regime="gdpr")

@@ -42,7 +42,7 @@ def test_a_link_makes_the_account_signs_it_in_and_works_once(acme, admin, superu
     assert actions == ["invitation.created", "invitation.accepted", "member.added"]
 
 
-def test_a_weak_password_makes_no_account_and_spares_the_link(admin):
+def test_a_weak_password_creates_no_account_and_keeps_the_link_valid(admin):
     link = invite(admin)
     assert "too short" in Client().post(link, {"password1": "short", "password2": "short"}).text
     assert not User.objects.filter(email="new@example.com").exists()
@@ -94,15 +94,15 @@ def test_nobody_joins_a_suspended_tenant(acme, admin):
 
 
 @pytest.mark.parametrize(
-    ("email", "role", "refusal"),
+    ("email", "role", "message"),
     [
         ("new@example.com", "owner", "valid choice"),
         ("admin@acme.example.com", "auditor", "a member already"),
         ("nobody", "auditor", "valid email"),
     ],
 )
-def test_an_admin_is_told_why_an_invitation_is_refused(acme, admin, email, role, refusal):
-    assert refusal in admin.post("invite", email=email, role=role).text
+def test_an_invalid_invitation_shows_its_error(acme, admin, email, role, message):
+    assert message in admin.post("invite", email=email, role=role).text
     assert not acme.events(action="invitation.created")
 
 

@@ -35,12 +35,12 @@ def test_a_key_keeps_the_limits_that_the_form_gave_it(clock, admin):
     program.get("/memories", 401)
 
 
-def test_a_bound_key_cannot_govern(admin):
+def test_a_bound_key_cannot_have_the_admin_scope(admin):
     page = admin.post("key-new", name="bot", scopes=["admin"], agent="travel")
     assert "cannot admin or audit" in page.text
 
 
-def test_another_tenants_key_and_member_are_out_of_reach(outsider, admin):
+def test_another_tenants_key_and_member_cannot_be_changed(outsider, admin):
     admin.post("keys", action="revoke", id=outsider.tenant.api_keys.get().pk)
     outsider.get("/memories")
     admin.post("member-remove", membership(Member(outsider, "auditor")), status=404)

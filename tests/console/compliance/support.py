@@ -10,7 +10,7 @@ def number_of(customer, name):
 
 
 def record_request(officer, subject, **fields):
-    """The new request's id."""
+    """Record a request, and return its id."""
     defaults = {"regime": "gdpr", "received_at": timezone.localdate()}
     page = officer.post("request-new", subject=subject, **{**defaults, **fields})
     return page.context["erasure"].pk

@@ -54,7 +54,7 @@ def test_an_officer_takes_a_request_to_a_verified_receipt(demo, visitor, tmp_pat
 
 
 # From an entry of the sidebar, the addresses of the links to follow, one page after another.
-TRAILS = {
+LINK_PATHS = {
     "Subjects": [r"/subjects/\d+/$", r"/erase/\?subject"],
     "Legal holds": ["/holds/new/"],
     "Audit log": [r"/audit/\d+/$"],
@@ -68,9 +68,9 @@ TRAILS = {
 def test_the_pages_behind_the_sidebar_are_accessible_and_real_workers_answer(demo, visitor):
     page = visitor.page
     visitor.sign_in(demo.sign_in["email"], demo.sign_in["password"])
-    for entry, trail in TRAILS.items():
+    for entry, patterns in LINK_PATHS.items():
         visitor.open(entry)
-        for pattern in trail:
+        for pattern in patterns:
             page.wait_for_load_state()
             links = page.locator("main a").evaluate_all("all => all.map(a => a.href)")
             page.goto(next(link for link in links if re.search(pattern, link)))

@@ -55,7 +55,7 @@ def test_a_consent_shares_memories_until_it_is_revoked(acme, admin):
 
 
 def plant(customer, member, text):
-    """Put the text in every field that the compliance pages show."""
+    """Put the text in every field that the compliance pages display."""
     customer.remember(text, subject=text, agent=text)
     number = number_of(customer, text)
     member.post("subject-aliases", number, aliases=f"{text} too")

@@ -7,7 +7,7 @@ from memgov.core.jobs import status
 from memgov.core.jobs.models import Job, Pulse
 
 
-def test_a_schedule_turns_late_when_its_task_stops_running(clock, operator):
+def test_a_schedule_is_late_when_its_task_stops_running(clock, operator):
     assert "Silent" in operator.text("health")
     app.tasks["memgov.rescue_stalled_jobs"]()
     page = operator.text("health")

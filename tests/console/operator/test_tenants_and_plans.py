@@ -85,7 +85,7 @@ def test_only_an_unused_plan_can_be_deleted_and_names_are_unique(acme, operator)
     assert Plan.objects.get() == acme.tenant.plan
 
 
-def test_a_command_makes_and_unmakes_an_operator(clean_database):
+def test_a_command_grants_and_revokes_the_operator_right(clean_database):
     made = command("make_operator", "Op@example.com")
     user = User.objects.get(email="op@example.com", is_operator=True)
     assert user.check_password(made["password"])

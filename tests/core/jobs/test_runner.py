@@ -26,7 +26,7 @@ def test_each_queue_rescues_its_own_jobs(clock, acme):
     assert runner.rescue_stalled_jobs(queue="erasure") == 1
 
 
-def test_one_run_answers_all_of_beats_requests_that_piled_up_before_it(clock, acme):
+def test_one_run_covers_all_of_beats_messages_that_piled_up_before_it(clock, acme):
     runner.load_kinds()
     task, sent_at = app.tasks["memgov.rescue_stalled_jobs"], timezone.now()
     clock.shift(timedelta(minutes=1))
@@ -43,9 +43,7 @@ def test_one_run_answers_all_of_beats_requests_that_piled_up_before_it(clock, ac
 @pytest.mark.parametrize(
     ("cause", "state"), [("disk_full", "running"), ("data_exception", "failed")]
 )
-def test_a_job_is_given_up_for_its_own_faults_but_not_for_a_full_disk(
-    acme, monkeypatch, cause, state
-):
+def test_a_job_fails_on_its_own_errors_but_not_on_a_full_disk(acme, monkeypatch, cause, state):
     def step(job):
         execute(f"DO $$ BEGIN RAISE {cause}; END $$", {})
 

@@ -29,7 +29,7 @@ class Receiver(ThreadingHTTPServer):
         return True
 
     def events(self, secret=None):
-        """With a secret, as the standard's own library verifies them."""
+        """Return the events. With a secret, verify them with the standard's own library."""
         if secret:
             return [Webhook(secret).verify(body, headers) for headers, body in self.requests]
         return [json.loads(body) for _, body in self.requests]

@@ -18,17 +18,17 @@ def log(acme, hook):
     return acme.all(f"/webhooks/{hook['id']}/deliveries")
 
 
-def tried(acme, hook):
+def send_test(acme, hook):
     acme.post(f"/webhooks/{hook['id']}/test")
     deliver(acme.tenant)
     return log(acme, hook)[0]
 
 
-def test_a_failure_is_retried_ever_later_under_one_id_and_then_given_up(
+def test_a_failure_is_retried_with_growing_delays_under_one_id_and_then_fails(
     clock, acme, hook, receiver
 ):
     receiver.status = 500
-    delivery = tried(acme, hook)
+    delivery = send_test(acme, hook)
     for attempts, pause in enumerate(RETRY_DELAYS, 1):
         clock.shift(pause * 0.85)
         deliver(acme.tenant)
@@ -47,30 +47,30 @@ def test_a_failure_is_retried_ever_later_under_one_id_and_then_given_up(
 
 def test_a_redirect_is_not_followed(acme, hook, receiver):
     receiver.status = 307
-    assert tried(acme, hook)["failure"] == "redirect"
+    assert send_test(acme, hook)["failure"] == "redirect"
     assert receiver.connections == 1
 
 
 def test_a_receiver_that_is_gone_switches_its_webhook_off(acme, hook, receiver):
     receiver.status = 410
-    tried(acme, hook)
+    send_test(acme, hook)
     assert not acme.get(f"/webhooks/{hook['id']}")["enabled"]
 
 
-def test_a_trickling_answer_times_out_and_its_webhook_rests(acme, hook, receiver, monkeypatch):
+def test_a_slow_response_times_out_and_its_webhook_cools_down(acme, hook, receiver, monkeypatch):
     monkeypatch.setattr(delivery, "TIMEOUT_SECONDS", 0.3)
     receiver.trickles = True
-    assert tried(acme, hook)["failure"] == "timeout"
-    assert tried(acme, hook)["attempts"] == 0
+    assert send_test(acme, hook)["failure"] == "timeout"
+    assert send_test(acme, hook)["attempts"] == 0
 
 
 def test_loopback_is_refused_unless_allowed_even_behind_a_name(acme, receiver, settings):
     hook = acme.post("/webhooks", url=receiver.url.replace("127.0.0.1", "localhost"))
-    assert tried(acme, hook)["state"] == "delivered"
+    assert send_test(acme, hook)["state"] == "delivered"
     assert receiver.requests[0][0]["host"] == f"localhost:{receiver.server_port}"
 
     settings.MEMGOV_WEBHOOK_NETWORKS = []
-    assert tried(acme, hook)["failure"] == "forbidden_address"
+    assert send_test(acme, hook)["failure"] == "forbidden_address"
     assert receiver.connections == 1
     acme.post("/webhooks", 400, url=receiver.url)
 
@@ -98,17 +98,17 @@ def test_a_certificate_is_checked_against_the_name_in_the_address(
     with secure:
         for host, failure in {"localhost": "", "127.0.0.1": "unreachable"}.items():
             hook = acme.post("/webhooks", url=f"https://{host}:{secure.server_port}/")
-            assert tried(acme, hook)["failure"] == failure
+            assert send_test(acme, hook)["failure"] == failure
 
 
 def test_the_earlier_secret_signs_for_one_more_day(clock, acme, hook, receiver):
     secret = acme.post(f"/webhooks/{hook['id']}/rotate")["secret"]
-    tried(acme, hook)
+    send_test(acme, hook)
     assert receiver.events(secret) == receiver.events(hook["secret"]) != []
 
     receiver.requests.clear()
     clock.shift(timedelta(hours=25))
-    tried(acme, hook)
+    send_test(acme, hook)
     assert len(receiver.events(secret)) == 1
     with pytest.raises(WebhookVerificationError):
         receiver.events(hook["secret"])
@@ -116,7 +116,7 @@ def test_the_earlier_secret_signs_for_one_more_day(clock, acme, hook, receiver):
 
 def test_the_log_is_bounded_in_length_and_in_age(clock, acme, hook, monkeypatch):
     monkeypatch.setattr(delivery, "MAX_LOG_LENGTH", 2)
-    sent = [tried(acme, hook)["id"] for _ in range(3)]
+    sent = [send_test(acme, hook)["id"] for _ in range(3)]
     waiting = acme.post(f"/webhooks/{hook['id']}/test")["id"]
     trim_log(acme.tenant)
     assert [delivery["id"] for delivery in log(acme, hook)] == [waiting, sent[2], sent[1]]
@@ -129,7 +129,7 @@ def test_the_log_is_bounded_in_length_and_in_age(clock, acme, hook, monkeypatch)
 
 
 @pytest.mark.slow
-def test_a_running_memgov_tells_of_an_erasure(receiver):
+def test_a_running_memgov_delivers_an_erasure_event(receiver):
     with Instance(environment={"MEMGOV_WEBHOOK_NETWORKS": "127.0.0.1"}) as instance:
         key = new_key(instance)
         hook = call(instance, key, "webhooks", {"url": receiver.url, "events": ["memory.erased"]})

@@ -11,7 +11,7 @@ from tests.customer import ago, run_jobs
 
 
 @pytest.fixture
-def heard(acme, hook, receiver):
+def received(acme, hook, receiver):
     def data_of(event_type):
         deliver(acme.tenant)
         return [e["data"] for e in receiver.events(hook["secret"]) if e["type"] == event_type]
@@ -19,54 +19,56 @@ def heard(acme, hook, receiver):
     return data_of
 
 
-def test_an_erasure_tells_the_ids_and_no_word_of_the_person(acme, receiver, heard, monkeypatch):
+def test_an_erasure_event_has_the_ids_and_no_personal_data(acme, receiver, received, monkeypatch):
     monkeypatch.setattr(outbox, "MAX_IDS_PER_MESSAGE", 2)
     hers = acme.remember_many(3, "Allergic to peanuts", subject="marisol", tags=["health"])
     acme.remember("Stays", subject="bo")
     erasure = acme.post("/erasures", subject="marisol", reference="ticket-77")
     run_jobs()
 
-    told = heard("memory.erased")
-    assert [len(data["memories"]) for data in told] == [2, 1]
-    assert {pk for data in told for pk in data["memories"]} == {m["id"] for m in hers}
+    messages = received("memory.erased")
+    assert [len(data["memories"]) for data in messages] == [2, 1]
+    assert {pk for data in messages for pk in data["memories"]} == {m["id"] for m in hers}
     closed = {"tenant": "acme", "erasure": erasure["id"], "outcome": "erased"}
-    assert heard("erasure.closed") == [closed]
+    assert received("erasure.closed") == [closed]
     sent = str(receiver.requests)
     assert not [word for word in ("peanuts", "marisol", "health", "ticket") if word in sent]
 
 
-def test_a_full_quota_is_told(acme, heard):
+def test_a_full_quota_sends_an_event(acme, received):
     acme.remember_many(100)
     usage = {"tenant": "acme", "usage": 100, "max_memories": 100}
-    assert heard("quota.near") == heard("quota.full") == [usage]
+    assert received("quota.near") == received("quota.full") == [usage]
     acme.sweep()
-    assert heard("quota.shortfall")[0]["shortfall"] > 0
+    assert received("quota.shortfall")[0]["shortfall"] > 0
 
 
-def test_a_review_is_told_from_the_queue_to_the_restore(acme, heard):
+def test_a_review_sends_events_from_the_queue_to_the_restore(acme, received):
     acme.set_policy(trigger_at=0.01, target_at=0)
     acme.remember("Worth a look", importance=0.8, created_at=ago(days=90))
     acme.sweep()
     queue = acme.all("/queue")
-    queued = {pk for data in heard("review.queued") for pk in data["memories"]}
+    queued = {pk for data in received("review.queued") for pk in data["memories"]}
     assert queued == {item["memory"] for item in queue} != set()
     acme.post("/queue/decisions", items=[queue[0]["id"]], decision="approve")
     ids = [queue[0]["memory"]]
-    assert heard("review.decided") == [{"tenant": "acme", "decision": "approve", "memories": ids}]
-    assert heard("memory.deleted")[-1]["memories"] == ids
+    assert received("review.decided") == [
+        {"tenant": "acme", "decision": "approve", "memories": ids}
+    ]
+    assert received("memory.deleted")[-1]["memories"] == ids
     acme.post(f"/memories/{ids[0]}/restore")
-    assert heard("memory.restored") == [{"tenant": "acme", "memories": ids}]
+    assert received("memory.restored") == [{"tenant": "acme", "memories": ids}]
 
 
-def test_a_conflict_is_told_with_both_of_its_sides(acme, heard):
+def test_a_conflict_event_has_both_of_its_sides(acme, received):
     older, newer = (acme.remember(f"I work at {n}", subject="u")["id"] for n in ("Alder", "Birch"))
-    (found,) = heard("conflict.found")
+    (found,) = received("conflict.found")
     assert (found["older"], found["newer"], found["memories"]) == (older, newer, [older, newer])
     acme.post(f"/conflicts/{found['conflict']}/resolve", keep=[newer])
-    assert [data["outcome"] for data in heard("conflict.resolved")] == ["newer"]
+    assert [data["outcome"] for data in received("conflict.resolved")] == ["newer"]
 
 
-def test_a_change_that_is_rolled_back_tells_nothing(acme, hook):
+def test_a_change_that_is_rolled_back_sends_nothing(acme, hook):
     memory = acme.remember("Stays")
     with acme.scope(), transaction.atomic():
         discard_memories(actor=acme.actor, ids=[UUID(memory["id"])])
@@ -75,7 +77,7 @@ def test_a_change_that_is_rolled_back_tells_nothing(acme, hook):
     assert acme.all(f"/webhooks/{hook['id']}/deliveries") == []
 
 
-def test_a_webhook_hears_only_its_own_tenant_and_its_own_events(acme, outsider, receiver):
+def test_a_webhook_receives_only_its_own_tenant_and_its_own_events(acme, outsider, receiver):
     acme.post("/webhooks", url=receiver.url, events=["memory.restored"])
     acme.post("/webhooks", url=receiver.url, enabled=False)
     for customer in (acme, outsider):
@@ -86,7 +88,7 @@ def test_a_webhook_hears_only_its_own_tenant_and_its_own_events(acme, outsider, 
     ]
 
 
-def test_only_an_admin_key_of_the_tenant_reaches_a_webhook(acme, outsider, hook):
+def test_only_an_admin_key_of_the_tenant_can_access_a_webhook(acme, outsider, hook):
     path = f"/webhooks/{hook['id']}"
     outsider.get(path, 404)
     outsider.get(f"{path}/deliveries", 404)

@@ -15,8 +15,8 @@ def eventually(condition, seconds=120):
     return result
 
 
-def refusal(instance, *arguments):
-    """The one line with which a command fails."""
+def error_line(instance, *arguments):
+    """Run a command that must fail, and return its one line of error."""
     result = instance.run(*arguments, check=False)
     assert result.returncode == 1, result.stdout + result.stderr
     [line] = result.stderr.splitlines()

@@ -42,7 +42,7 @@ def test_a_master_key_from_the_environment_is_not_written_down(home, monkeypatch
     assert "MEMGOV_MASTER_KEY" not in read_record(home / "config.json")
 
 
-def test_a_leftover_process_is_ended_but_not_a_stranger_with_its_number(home):
+def test_a_leftover_process_is_stopped_but_not_another_with_the_same_pid(home):
     with subprocess.Popen(SLEEP) as leftover, subprocess.Popen(SLEEP) as stranger:
         born = round(psutil.Process(leftover.pid).create_time())
         record = {"web": f"{leftover.pid} {born} 15", "beat": f"{stranger.pid} {born - 3600} 15"}
@@ -63,7 +63,7 @@ def test_a_child_that_ignores_the_request_to_stop_is_killed(home, monkeypatch):
     assert stubborn.process.returncode == -9
 
 
-def test_a_log_that_grows_too_large_is_set_aside(home, monkeypatch):
+def test_a_log_that_grows_too_large_is_rotated(home, monkeypatch):
     monkeypatch.setattr(processes, "LOG_BYTES", 4)
     talker = Child("talker", ["/bin/sh", "-c", "echo chatter"], {})
     with lock_home(home) as layout, Children(layout) as children:

@@ -14,17 +14,17 @@ from tests.operations.local.support import (
     child,
     contents,
     descendants,
+    error_line,
     eventually,
     kill,
     new_key,
-    refusal,
     sweep_through_the_worker,
 )
 
 pytestmark = pytest.mark.slow
 
 
-def test_data_outlives_every_way_of_stopping_and_no_process_does(instance):
+def test_data_survives_every_way_of_stopping_and_no_process_does(instance):
     key = new_key(instance)
     written = []
 
@@ -82,10 +82,10 @@ def test_each_child_that_dies_is_started_again(instance):
 
 def test_a_different_master_key_is_refused_and_the_right_one_kept(instance):
     instance.stop()
-    assert "Run `memgov up` first" in refusal(instance, "create_tenant", "acme")
+    assert "Run `memgov up` first" in error_line(instance, "create_tenant", "acme")
     before = instance.configuration["MEMGOV_MASTER_KEY"]
     instance.environment["MEMGOV_MASTER_KEY"] = base64.urlsafe_b64encode(os.urandom(32)).decode()
-    assert "MEMGOV_MASTER_KEY is not the key" in refusal(instance, "up", "--port", "0")
+    assert "MEMGOV_MASTER_KEY is not the key" in error_line(instance, "up", "--port", "0")
     assert instance.configuration["MEMGOV_MASTER_KEY"] == before
 
 

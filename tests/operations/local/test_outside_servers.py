@@ -1,4 +1,4 @@
-"""DATABASE_URL and REDIS_URL. The servers of another throw-away home stand outside."""
+"""DATABASE_URL and REDIS_URL. The servers of another temporary home act as the outside servers."""
 
 import secrets
 
@@ -58,7 +58,7 @@ def test_a_role_that_bypasses_row_security_never_serves(database, layout):
         roles.adopt(database.superuser_url, database.role("other"), layout)
 
 
-def test_an_ordinary_role_is_told_what_to_ask_a_superuser_for(database, layout):
+def test_an_ordinary_roles_error_says_what_a_superuser_must_run(database, layout):
     url = database.role("plain")
     with pytest.raises(SetupError, match="CREATE EXTENSION vector"):
         roles.adopt(url, "", layout)
@@ -67,7 +67,7 @@ def test_an_ordinary_role_is_told_what_to_ask_a_superuser_for(database, layout):
         roles.adopt(url, "", layout)
 
 
-def test_a_server_without_pgvector_is_told_so(database, layout):
+def test_a_server_without_pgvector_is_reported(database, layout):
     database.execute(
         f"ALTER DATABASE {database.name} SET extension_control_path = '/no/extensions'"
     )

@@ -28,7 +28,7 @@ os.chdir("/"); os.execv(sys.argv[1], sys.argv[1:])
 
 
 def git_url(folder):
-    """Of a repository with all that git would commit, whether or not the checkout is one."""
+    """Return the URL of a repository with all that git would commit from this folder."""
     repository = folder / "memgov.git"
     git = ["git", f"--git-dir={repository}", f"--work-tree={CHECKOUT}"]
     author = ["-c", "user.name=memgov", "-c", "user.email=memgov@example.com"]

@@ -27,7 +27,7 @@ def test_the_application_is_bound_by_row_security_and_owns_nothing():
 @pytest.mark.parametrize(
     "statement", ["CREATE TABLE mine ()", "TRUNCATE django_session", "SET ROLE memgov_owner"]
 )
-def test_the_application_cannot_step_around_row_security(statement):
+def test_the_application_cannot_bypass_row_security(statement):
     with pytest.raises(ProgrammingError, match="permission denied"), connection.cursor() as cursor:
         cursor.execute(statement)
 

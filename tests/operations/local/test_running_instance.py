@@ -1,4 +1,4 @@
-"""One instance, started once, and looked at from every side."""
+"""Tests that share one running instance."""
 
 import subprocess
 import sys
@@ -13,8 +13,8 @@ from tests.operations.local.support import (
     child,
     contents,
     descendants,
+    error_line,
     new_key,
-    refusal,
     sweep_through_the_worker,
 )
 
@@ -56,10 +56,10 @@ def test_the_web_process_has_the_owners_url_in_neither_environment_nor_settings(
     environment = child(running, "web").environ()
     assert environment["DATABASE_URL"] == running.configuration["DATABASE_URL"]
     assert password not in str(environment)
-    show = "import memgov.wsgi, memgov.settings; print(vars(memgov.settings))"
-    shown = subprocess.check_output([sys.executable, "-c", show], env=environment, text=True)
-    assert "memgov_app" in shown
-    assert password not in shown
+    script = "import memgov.wsgi, memgov.settings; print(vars(memgov.settings))"
+    output = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
+    assert "memgov_app" in output
+    assert password not in output
 
 
 def test_erasures_have_a_worker_of_their_own(running):
@@ -68,7 +68,7 @@ def test_erasures_have_a_worker_of_their_own(running):
 
 
 def test_a_second_up_on_the_same_home_is_refused_and_harms_nothing(running):
-    line = refusal(running, "up", "--port", "0")
+    line = error_line(running, "up", "--port", "0")
     assert f"already running in {running.home} (process {running.process.pid})" in line
     assert httpx.get(f"{running.url}/healthz").status_code == 200
 

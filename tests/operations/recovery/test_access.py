@@ -1,4 +1,4 @@
-"""A restore loosens nothing. These tests dump and reload the database of the test process."""
+"""A restore gives back no revoked access. These tests dump and reload the test database."""
 
 from contextlib import contextmanager
 from tempfile import TemporaryFile

@@ -14,7 +14,7 @@ from memgov.home import OWNER_URL
 from memgov.operations.local import servers as local_servers
 from memgov.operations.recovery import backup
 from tests import instances
-from tests.operations.local.support import call, contents, eventually, new_key, refusal
+from tests.operations.local.support import call, contents, error_line, eventually, new_key
 
 CLOSE_NOW = """
 from django.utils import timezone
@@ -58,11 +58,11 @@ def test_a_restore_brings_back_neither_an_erased_subject_nor_a_closed_tenant(ins
     late = save(instance, key, "/api/v1/audit/checkpoint", tmp_path / "late")
     call(instance, closed, "tenant/closing", {"confirm": "closed"})
     instance.run("shell", "-c", CLOSE_NOW + ADD_SECOND_FACTOR)
-    assert "Stop it first" in refusal(instance, "restore", backup)
+    assert "Stop it first" in error_line(instance, "restore", backup)
     instance.stop()
-    said = instance.run("restore", backup).stdout
+    output = instance.run("restore", backup).stdout
     for line in ("Tenants: 2", "acme: erasure.replayed", f"acme: key.revoked (key {leaked})"):
-        assert line in said
+        assert line in output
     instance.start()
 
     assert contents(instance, key) == ["Likes rye"]
@@ -108,7 +108,7 @@ def test_a_lost_home_is_recovered_onto_an_outside_server(
     }
     with instances.Instance(environment=given) as other:
         other.stop()
-        assert "erasure ledger, is missing" in refusal(other, "restore", backup)
+        assert "erasure ledger, is missing" in error_line(other, "restore", backup)
         shutil.copytree(instance.home / "files", other.home / "files", dirs_exist_ok=True)
         other.run("restore", backup)
         assert contents(other.start(), key) == ["Likes rye"]
@@ -121,18 +121,18 @@ def here(servers):
     return instances.Instance(home=servers.home)
 
 
-def test_a_damaged_file_or_a_wrong_master_key_is_refused_before_all_else(acme, here, tmp_path):
+def test_a_damaged_file_or_a_wrong_master_key_is_rejected_first(acme, here, tmp_path):
     backup, bad = tmp_path / "backup", tmp_path / "bad"
     here.run("backup", backup)
-    assert "exists already" in refusal(here, "backup", backup)
+    assert "exists already" in error_line(here, "backup", backup)
     whole = backup.read_bytes()
     half = len(whole) // 2
     flipped = whole[:half] + bytes([whole[half] ^ 1]) + whole[half + 1 :]
     for damaged in (flipped, whole[:half], whole.replace(b'"made_at": "2', b'"made_at": "1'), b""):
         bad.write_bytes(damaged)
-        assert "is damaged" in refusal(here, "restore", bad)
+        assert "is damaged" in error_line(here, "restore", bad)
     here.environment["MEMGOV_MASTER_KEY"] = base64.urlsafe_b64encode(bytes(32)).decode()
-    assert "not the key that this backup was made under" in refusal(here, "restore", backup)
+    assert "not the key that this backup was made under" in error_line(here, "restore", backup)
     assert sorted(tmp_path.iterdir()) == [backup, bad]
 
 

@@ -17,7 +17,9 @@ from memgov.ingest.write import write_memories
 from tests.compliance.support import contents, erase, exported, follow, receipt
 from tests.customer import ago, run_jobs
 
-WHENEVER = pytest.mark.parametrize("worker", [lambda: None, run_jobs], ids=["hidden", "removed"])
+before_and_after_removal = pytest.mark.parametrize(
+    "worker", [lambda: None, run_jobs], ids=["hidden", "removed"]
+)
 
 
 def load(customer, lines):
@@ -25,7 +27,7 @@ def load(customer, lines):
     return import_memories(actor=customer.actor, records=read_json(file, Options()).records)
 
 
-@WHENEVER
+@before_and_after_removal
 def test_nothing_from_before_an_erasure_can_be_written_again(acme, worker):
     def retry(path, status, **body):
         acme.call("POST", path, body, status=status, headers={"Idempotency-Key": path})
@@ -58,8 +60,8 @@ def test_an_older_memory_cannot_be_edited_to_mention_an_erased_subject(acme):
     acme.patch(f"/memories/{older['id']}", 410, mentions=["ines"])
 
 
-@WHENEVER
-def test_a_stored_answer_that_names_only_the_subject_is_gone_too(acme, worker):
+@before_and_after_removal
+def test_a_stored_response_that_names_only_the_subject_is_erased_too(acme, worker):
     hold, once = {"subject": "ines", "reason": "Dispute"}, {"Idempotency-Key": "k"}
     acme.post(f"/holds/{acme.call('POST', '/holds', hold, headers=once)['id']}/release")
     acme.post("/erasures", 202, subject="ines")
@@ -75,7 +77,7 @@ def test_an_officer_can_lift_an_erased_external_id(acme):
     acme.post("/erasures/lift", 404, external_id="crm-1")
 
 
-def test_the_ledger_erases_again_what_the_database_has_forgotten_and_spares_what_was_held(acme):
+def test_the_ledger_replays_lost_erasures_and_keeps_what_was_held(acme):
     _, held = acme.remember_many(2, subject="ines")
     single = acme.remember("Locker code", external_id="crm-1")
     acme.remember("Likes tea", subject="tomas")
