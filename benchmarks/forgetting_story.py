@@ -60,7 +60,8 @@ _numbers = count()
 
 class CachedEmbedder:
     def __init__(self, model):
-        self.model, self.vectors, self.familiarity = model, {}, cache(model.familiarity)
+        self.model, self.vectors = model, {}
+        self.script_coverage = cache(model.script_coverage)
 
     def embed(self, texts):
         if new := [text for text in texts if text not in self.vectors]:
