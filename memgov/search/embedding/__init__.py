@@ -12,10 +12,6 @@ from numpy.typing import NDArray
 
 from memgov.core.errors import UnavailableError
 
-# Both libraries read these as they load, which is why they are imported late.
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-
 BUILT_IN = "Xenova/all-MiniLM-L6-v2@751bff37182d3f1213fa05d7196b954e230abad9"
 REMOTE_PREFIX = "openai:"
 

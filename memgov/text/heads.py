@@ -1,0 +1,184 @@
+"""The small learned heads on the encoder: what a clause is, and how two statements relate.
+
+`python -m training` fits their weights from the examples in `training/`.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cache
+from importlib.resources import files
+
+import numpy as np
+
+from memgov.text.encoder import Encoding, Floats, encoder
+
+
+class Kind(StrEnum):
+    """What a clause is."""
+
+    # Facts about the speaker, by how long they are worth keeping.
+    PERMANENT = "permanent"
+    USEFUL = "useful"
+    TRIVIA = "trivia"
+    # A standing rule for the assistant.
+    RULE = "rule"
+    CHATTER = "chatter"
+    # A question or a request that states no fact.
+    QUESTION = "question"
+    # Somebody else's words, a pretence, or the lead-in to either.
+    QUOTE = "quote"
+    # "Just kidding."
+    JOKE = "joke"
+    # "Sorry, I meant Boston."
+    CORRECTION = "correction"
+    # "Don't save this."
+    OPT_OUT = "opt_out"
+    FORGET = "forget"
+    # A short answer or a qualifier, which means nothing alone.
+    FRAGMENT = "fragment"
+
+
+class Relation(StrEnum):
+    """How a later statement relates to an earlier one."""
+
+    REPEAT = "repeat"
+    UPDATE = "update"
+    BOTH = "both"
+
+
+MUST_KEEP = (Kind.PERMANENT, Kind.RULE)
+STATEMENTS = (*MUST_KEEP, Kind.USEFUL, Kind.TRIVIA)
+NONE = "-"
+CATEGORIES = (
+    *(NONE, "allergy", "health", "medication", "diet", "identity", "identity_number"),
+    *("account_number", "credential", "safety", "bereavement", "legal", "rule", "finance"),
+    *("contact", "home", "work", "education", "relationship", "pet", "taste", "habit", "plan"),
+    *("life_event", "event", "possession", "skill", "project", "task", "environment", "momentary"),
+)
+# What a person has one of at a time.
+ATTRIBUTES = (
+    *(NONE, "name", "age", "birthday", "city", "address", "employer", "job", "manager", "salary"),
+    *("phone", "email", "partner", "school", "diet", "car", "device", "bank", "doctor"),
+    *("timezone", "dose", "reply_language", "reply_style", "favourite", "schedule", "version"),
+)
+CLAUSE_OUTPUTS = (tuple(Kind), CATEGORIES, ATTRIBUTES)
+PAIR_OUTPUTS = (tuple(Relation),)
+
+_NUMBER = re.compile(r"\d+")
+
+
+@dataclass(frozen=True)
+class Network:
+    """One hidden layer over each row of the input, pooled by its mean and its maximum."""
+
+    hidden: Floats
+    hidden_bias: Floats
+    output: Floats
+    output_bias: Floats
+
+    def logits(self, rows: Floats) -> Floats:
+        hidden = np.maximum(rows @ self.hidden + self.hidden_bias, 0)
+        pooled = np.concatenate([hidden.mean(axis=0), hidden.max(axis=0)])
+        return pooled @ self.output + self.output_bias
+
+
+def softmax(logits: Floats) -> Floats:
+    powers = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    return powers / powers.sum(axis=-1, keepdims=True)  # type: ignore[no-any-return]
+
+
+@cache
+def _network(name: str) -> Network:
+    with files(__package__).joinpath(f"{name}_head.npz").open("rb") as file:
+        return Network(**{key: array.astype(np.float32) for key, array in np.load(file).items()})
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """The calibrated probability of each kind, category and attribute of a text."""
+
+    text: str
+    encoding: Encoding
+    kinds: Mapping[Kind, float]
+    categories: Mapping[str, float]
+    attributes: Mapping[str, float]
+
+    def chance(self, *kinds: Kind) -> float:
+        """Return the probability that it is one of these kinds."""
+        return sum(self.kinds[kind] for kind in kinds)
+
+    @property
+    def kind(self) -> Kind:
+        return max(self.kinds, key=self.kinds.__getitem__)
+
+    @property
+    def category(self) -> str:
+        """The likeliest category, if it is a statement."""
+        return max(CATEGORIES[1:], key=self.categories.__getitem__)
+
+
+def predict(text: str, network: Network | None = None) -> Prediction:
+    """Classify a clause, a sentence or a short message. It takes a few milliseconds."""
+    return predict_encoded(text, encoder().encode(text), network or _network("clause"))
+
+
+def predict_encoded(text: str, encoding: Encoding, network: Network) -> Prediction:
+    ends = np.cumsum([len(names) for names in CLAUSE_OUTPUTS])
+    parts = np.split(network.logits(encoding.middle), ends[:-1])
+    kinds, categories, attributes = (softmax(part).tolist() for part in parts)
+    return Prediction(
+        text,
+        encoding,
+        dict(zip(Kind, kinds, strict=True)),
+        dict(zip(CATEGORIES, categories, strict=True)),
+        dict(zip(ATTRIBUTES, attributes, strict=True)),
+    )
+
+
+def relate(earlier: Prediction, later: Prediction) -> dict[Relation, float]:
+    """Return the calibrated probability of each relation between two statements."""
+    logits = _network("pair").logits(pair_features(earlier, later)[None])
+    return dict(zip(Relation, softmax(logits).tolist(), strict=True))
+
+
+def same_attribute(first: Prediction, second: Prediction) -> float:
+    """Return the probability that both give a value of the same single-valued attribute."""
+    return sum(first.attributes[name] * second.attributes[name] for name in ATTRIBUTES[1:])
+
+
+def _unit(rows: Floats) -> Floats:
+    return rows / np.linalg.norm(rows, axis=-1, keepdims=True)  # type: ignore[no-any-return]
+
+
+def _token_views(encoding: Encoding) -> list[Floats]:
+    inner = slice(1, -1) if len(encoding.ids) > 2 else slice(None)
+    return [rows[inner] for rows in (encoding.words, encoding.middle, encoding.last)]
+
+
+def pair_features(earlier: Prediction, later: Prediction) -> Floats:
+    """Describe a pair: its similarities, its attributes, and the words that only one side has.
+
+    The summary figures come first, and then the PAIR_VECTOR_FEATURES.
+    """
+    figures: list[float] = []
+    unmatched = []
+    for first, second in zip(*map(_token_views, (earlier.encoding, later.encoding)), strict=True):
+        similarities = _unit(first) @ _unit(second).T
+        figures.append(float(_unit(first.mean(axis=0)) @ _unit(second.mean(axis=0))))
+        for rows, gaps in ((first, 1 - similarities.max(1)), (second, 1 - similarities.max(0))):
+            weights = np.linalg.norm(rows, axis=1)
+            figures += [gaps.max(), gaps.mean(), np.median(gaps), gaps @ weights / weights.sum()]
+            unmatched.append(gaps @ rows / np.sqrt(len(rows)))
+    for one, other in ((earlier, later), (later, earlier)):
+        figures.append(np.log(len(one.encoding.ids)))
+        figures.append(bool(set(_NUMBER.findall(one.text)) - set(_NUMBER.findall(other.text))))
+        figures += [*(one.kinds[kind] for kind in STATEMENTS), one.attributes[NONE]]
+    categories = [earlier.categories[name] * later.categories[name] for name in CATEGORIES]
+    figures += [*categories, sum(categories), same_attribute(earlier, later)]
+    shared = earlier.encoding.vector + later.encoding.vector
+    return np.concatenate([figures, *unmatched[2:4], shared], dtype=np.float32)
+
+
+PAIR_VECTOR_FEATURES = 5 * 384

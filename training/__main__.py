@@ -1,0 +1,186 @@
+"""Fits the heads: `python -m training`. It is seeded."""
+
+import argparse
+import csv
+import os
+import random
+import re
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from memgov.text import heads
+from memgov.text.encoder import encoder
+from memgov.text.heads import CLAUSE_OUTPUTS, MUST_KEEP, PAIR_OUTPUTS, Kind, Relation
+from training.network import Example, fit_calibrated
+
+HERE = Path(__file__).parent
+SPEAKERS = ("Ana", "Tom", "Priya", "User", "Marek", "Jo", "Luis", "Mei", "Sam", "Fatima")
+_END = re.compile(r"[.!?。！？]+$")
+# When clauses are joined, the first of these kinds that one of them has is the kind of the whole.
+_PRECEDENCE = ("permanent", "rule", "useful", "trivia", "question", "chatter")
+
+
+def read(name: str) -> list[dict[str, str]]:
+    with (HERE / name).open(encoding="utf-8") as file:
+        return list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
+
+
+def allowed(label: str, classes) -> np.ndarray:
+    """A label is one class, several joined by `|`, or `?` for any."""
+    mask = np.array([label == "?" or name in label.split("|") for name in classes])
+    assert mask.any(), label
+    return mask
+
+
+def restyle(text: str, chance: random.Random) -> str:
+    """Swap a tidy spelling for a casual one, or the other way round."""
+    if text[0].isupper() or _END.search(text):
+        casual = _END.sub("", text.lower()) or text
+        return re.sub(r"['’,]", "", casual) if chance.random() < 0.5 else casual
+    return text[0].upper() + text[1:] + ("." if text[-1].isascii() else "")
+
+
+def _sentence(row: dict[str, str]) -> str:
+    stop = "?" if row["kind"] == "question" else "."
+    return row["text"] if _END.search(row["text"]) else row["text"] + stop
+
+
+def varied_clauses(rows: list[dict[str, str]], folds: int) -> list[tuple[int, dict[str, str]]]:
+    """Add other spellings, speakers' labels, and messages of several clauses."""
+    chance, found = random.Random(0), list(enumerate(rows))
+    partners: dict[tuple[str, int], list[dict[str, str]]] = {}
+    for number, row in enumerate(rows):
+        if row["kind"] in _PRECEDENCE[2:]:
+            partners.setdefault((row["language"], number % folds), []).append(row)
+    for number, row in enumerate(rows):
+        if row["language"] not in ("zh", "ja") and chance.random() < 0.35:
+            found.append((number, row | {"text": restyle(row["text"], chance)}))
+        others = partners.get((row["language"], number % folds), [])
+        if row["kind"] in _PRECEDENCE and len(others) > 3 and chance.random() < 0.4:
+            parts = [row, *chance.sample(others, chance.choice((1, 1, 2)))]
+            lead = min(parts, key=lambda part: _PRECEDENCE.index(part["kind"]))
+            is_tied = sum(part["kind"] == lead["kind"] for part in parts) > 1
+            chance.shuffle(parts)
+            label = f"{chance.choice(SPEAKERS)}: " if chance.random() < 0.25 else ""
+            unknown = {"attribute": "?"} | ({"category": "?"} if is_tied else {})
+            found.append(
+                (number, lead | unknown | {"text": label + " ".join(map(_sentence, parts))})
+            )
+    return found
+
+
+def save(name: str, network: heads.Network) -> None:
+    arrays = {key: array.astype(np.float16) for key, array in asdict(network).items()}
+    np.savez_compressed(Path(heads.__file__).with_name(f"{name}_head.npz"), **arrays)
+
+
+def in_parallel(function, texts):
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(pool.map(function, texts))
+
+
+def fit_clause_head(folds: int = 4) -> None:
+    rows = read("clauses.tsv")
+    varied = varied_clauses(rows, folds)
+    encoded = in_parallel(lambda each: encoder().encode(each[1]["text"]).middle, varied)
+    columns = ("kind", "category", "attribute")
+    examples = [
+        Example(middle, list(map(allowed, map(row.get, columns), CLAUSE_OUTPUTS)), number)
+        for (number, row), middle in zip(varied, encoded, strict=True)
+    ]
+    network, logits = fit_calibrated(examples, folds=folds, width=160, epochs=7, dropout=0.3)
+    save("clause", network)
+
+    chances = heads.softmax(logits[: len(rows), : len(Kind)])
+    kinds = np.array([row["kind"] for row in rows])
+    print(f"{len(rows):,} clauses, cross-validated")
+    for index, kind in enumerate(Kind):
+        print(f"  {kind:<11} {np.mean(chances[kinds == kind].argmax(axis=1) == index):.0%} right")
+    must_keep = chances[:, allowed("|".join(MUST_KEEP), Kind)].sum(axis=1)
+    for threshold in (0.01, 0.02, 0.05, 0.1, 0.3, 0.4, 0.5):
+        shares = (
+            f"{np.mean(must_keep[np.isin(kinds, group)] >= threshold):.1%} of {name}"
+            for name, group in (
+                ("must-keep", MUST_KEEP),
+                ("useful", "useful"),
+                ("trivia", "trivia"),
+            )
+        )
+        print(f"  must-keep from {threshold}: {', '.join(shares)}")
+
+
+def varied_pairs(rows: list[dict[str, str]]) -> list[tuple[int, dict[str, str]]]:
+    """Add repeats the other way round, other spellings, and statements that are unrelated."""
+    chance, found = random.Random(0), list(enumerate(rows))
+    for number, row in enumerate(rows):
+        if row["relation"] == "repeat":
+            found.append((number, row | {"earlier": row["later"], "later": row["earlier"]}))
+        side = chance.choice(("earlier", "later"))
+        found.append((number, row | {side: restyle(row[side], chance)}))
+        if chance.random() < 0.1:
+            texts = {"earlier": row[side], "later": restyle(row[side], chance)}
+            found.append((number, {"relation": "repeat", **texts}))
+    facts = [row for row in read("clauses.tsv") if row["kind"] in heads.STATEMENTS]
+    for number in range(len(rows) // 2):
+        first = chance.choice(facts)
+        others = [
+            row
+            for row in chance.sample(facts, 300)
+            if row["language"] == first["language"] and row["category"] != first["category"]
+        ]
+        if others:
+            texts = {"earlier": first["text"], "later": others[0]["text"]}
+            found.append((number, {"relation": "both", **texts}))
+    return found
+
+
+def fit_pair_head() -> None:
+    rows = read("pairs.tsv")
+    varied = varied_pairs(rows)
+    texts = list({row[side]: None for _, row in varied for side in ("earlier", "later")})
+    predicted = dict(zip(texts, in_parallel(heads.predict, texts), strict=True))
+    examples = [
+        Example(
+            heads.pair_features(predicted[row["earlier"]], predicted[row["later"]])[None],
+            [allowed(row["relation"], *PAIR_OUTPUTS)],
+            number,
+        )
+        for number, row in varied
+    ]
+    size = examples[0].rows.shape[1]
+    is_vector = np.arange(size) >= size - heads.PAIR_VECTOR_FEATURES
+    network, logits = fit_calibrated(
+        examples,
+        folds=5,
+        width=48,
+        epochs=12,
+        dropout=np.where(is_vector, 0.6, 0.05),
+        emphasis=np.where(is_vector, 0.3, 2),
+    )
+    save("pair", network)
+
+    chances = heads.softmax(logits[: len(rows)])
+    relations = np.array([row["relation"] for row in rows])
+    print(f"{len(rows):,} pairs, cross-validated, before the veto")
+    for index, relation in enumerate((Relation.REPEAT, Relation.UPDATE)):
+        for threshold in (0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.98):
+            shares = (
+                f"{np.mean(chances[relations == each, index] >= threshold):.1%} of {each}"
+                for each in Relation
+            )
+            print(f"  {relation} from {threshold}: {', '.join(shares)}")
+
+
+if __name__ == "__main__":
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "memgov.settings")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("head", nargs="?", choices=["clause", "pair"], help="default: both")
+    chosen = parser.parse_args().head
+    # In this order: the pair head reads the clause head's predictions.
+    if chosen != "pair":
+        fit_clause_head()
+    if chosen != "clause":
+        fit_pair_head()
