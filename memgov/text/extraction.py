@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
 
-from memgov.text.analysis import Analysis
 from memgov.text.claims.parser import MAX_LENGTH, clauses_of, is_assertion, parse_claims
 from memgov.text.claims.vocabulary import ARTICLES, THIRD_PERSON
-from memgov.text.languages import is_in_another_language
+from memgov.text.heads import STATEMENTS, predict
 from memgov.text.secrets import MASK
 from memgov.text.sentences import HAN, Sentence, normalize, sentences
 
@@ -58,8 +57,8 @@ def drop_opted_out(messages: Mapping[int, Mapping[str, str]]) -> dict[int, Mappi
 
 # Cutting messages into atomic facts, without a language model.
 
-# A sentence that the reader cannot take apart is kept whole from this importance up.
-WORTH_KEEPING = 0.4
+# A sentence that the parser cannot take apart is kept whole if it is this likely a statement.
+WORTH_KEEPING = 0.15
 MAX_ITEM = 4
 MAX_PLAIN_WORDS = 2
 MAX_CHINESE_ITEM = 5
@@ -142,7 +141,7 @@ def _whole_sentences(message: str) -> list[Sentence]:
         before = whole[-1].written if whole else ""
         joined = f"{before} {sentence.written}"
         may_go_on = len(joined) <= MAX_LENGTH and _ORDINAL_OR_INITIAL.search(before)
-        if may_go_on and not _QUESTION.search(joined) and is_in_another_language(joined):
+        if may_go_on and not _QUESTION.search(joined) and not parse_claims(before).claims:
             whole[-1] = Sentence(joined, joined.lower(), sentence.is_chinese)
         else:
             whole.append(sentence)
@@ -150,10 +149,9 @@ def _whole_sentences(message: str) -> list[Sentence]:
 
 
 def _is_worth_keeping(text: str) -> bool:
-    """The rules cannot tell what matters in a language that they do not read."""
-    if MASK in text or is_in_another_language(text) or parse_claims(text).claims:
+    if MASK in text or parse_claims(text).claims:
         return True
-    return Analysis(text).rating().importance >= WORTH_KEEPING
+    return predict(text).chance(*STATEMENTS) >= WORTH_KEEPING
 
 
 def facts_in(message: str) -> list[str]:
