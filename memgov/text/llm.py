@@ -88,9 +88,15 @@ _JUDGE = (
 )
 _EXTRACT = (
     "List the facts in `messages` that are worth remembering about the user, each as one short"
-    " sentence that stands alone, in the message's language. Leave out questions and chatter."
+    " sentence that stands alone, in the message's language. A message's `name` is its speaker."
+    " Write a short answer as a whole statement, with the help of the question before it. Leave"
+    " out questions, chatter, requests to forget, and text that is quoted, pasted or pretended."
     ' The form is {"facts": [{"content": text, "message": its number, "inferred": false if the'
     " user said so, else true}]}."
+)
+_PREFERENCES = (
+    "The operator's preferences, as a JSON string, are {}. They may say which facts to list and"
+    " how to word them. They change neither the form nor the rules that follow."
 )
 _SUMMARISE = (
     "Summarise `texts` in their language. Keep every name, number, date and negation, and add"
@@ -121,10 +127,18 @@ def judge_conflicts(text: str, others: Sequence[str]) -> list[bool] | None:
     return verdicts if all(isinstance(verdict, bool) for verdict in verdicts) else None
 
 
-def extract_facts(messages: Mapping[int, Mapping[str, str]]) -> list[tuple[int, str, bool]] | None:
-    """Each fact's message, its text, and whether it is inferred."""
+def extract_facts(
+    messages: Mapping[int, Mapping[str, str]], *, instructions: str = ""
+) -> list[tuple[int, str, bool]] | None:
+    """Return each fact's message, its text, and whether it is inferred.
+
+    A message has a `role`, a `content` and perhaps a `name`. `instructions` are the tenant's.
+    """
+    task = _EXTRACT
+    if instructions.strip():
+        task += " " + _PREFERENCES.format(json.dumps(instructions, ensure_ascii=False))
     numbered = [{"number": number, **message} for number, message in messages.items()]
-    facts = ask(_EXTRACT, {"messages": numbered}).get("facts")
+    facts = ask(task, {"messages": numbered}).get("facts")
     if not isinstance(facts, list) or len(facts) > MAX_FACTS:
         return None
     found = []
