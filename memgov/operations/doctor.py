@@ -29,6 +29,8 @@ from memgov.operations import startup_checks
 from memgov.operations.key_rotation import keys_under_fallbacks
 from memgov.operations.recovery.backup import MARKERS
 from memgov.search.embedding import embedder, ensure_model
+from memgov.text import llm
+from memgov.text.encoder import REPOSITORY, encoder
 from tenants.ids import new_id
 from tenants.isolation import TenantModel
 
@@ -59,6 +61,10 @@ FROM pg_roles WHERE rolname = current_user
 
 class CheckWarningError(Exception):
     """A problem that does not stop memgov, but should be fixed."""
+
+
+class CheckSkippedError(Exception):
+    """There is nothing to check, because an optional part is not set up."""
 
 
 def _rows(sql: str, alias: str = "default") -> list[Any]:
@@ -184,6 +190,29 @@ def embedding_model() -> str:
     return f"{name} gives {embedder(name).embed(['A test.']).shape[1]} dimensions."
 
 
+def text_encoder() -> str:
+    return f"{REPOSITORY} gives {len(encoder().encode('A test.').vector)} dimensions."
+
+
+def language_model() -> str:
+    """Check that the model extracts one plain fact. It is sent no tenant's text."""
+    url, name = settings.MEMGOV_LLM_URL, settings.MEMGOV_LLM_MODEL
+    if not url and not name:
+        raise CheckSkippedError("Not set.")
+    if not url or not name:
+        raise CheckWarningError("It is not used. Set both MEMGOV_LLM_URL and MEMGOV_LLM_MODEL.")
+    try:
+        facts = llm.extract_facts({0: {"role": "user", "content": "I live in Lisbon."}})
+    except llm.ModelUnavailableError as error:
+        raise SetupError(
+            f"{name} does not answer ({error}). Check MEMGOV_LLM_URL, MEMGOV_LLM_MODEL, "
+            "MEMGOV_LLM_KEY and MEMGOV_LLM_TIMEOUT."
+        ) from None
+    if not any("lisbon" in content.lower() for _, content, _ in facts or ()):
+        raise CheckWarningError(f"{name} answers, but missed a plain fact. Use a larger model.")
+    return f"{name} answers, and extracts a plain fact."
+
+
 def broker() -> str:
     lengths = status.queue_lengths()
     if lengths is None:
@@ -244,6 +273,8 @@ CHECKS: list[tuple[str, Callable[[], str], str | None]] = [
     ("files", files, "keys"),
     ("backups", backups, "files"),
     ("embedding model", embedding_model, "settings"),
+    ("text encoder", text_encoder, "settings"),
+    ("language model", language_model, "settings"),
     ("broker", broker, "settings"),
     ("workers", workers, "broker"),
     ("scheduler", scheduler, "database"),
@@ -261,6 +292,8 @@ class Finding:
 def _run(check: Callable[[], str]) -> tuple[Status, str]:
     try:
         return "ok", check()
+    except CheckSkippedError as reason:
+        return "skipped", str(reason)
     except CheckWarningError as warning:
         return "warning", str(warning)
     except (SetupError, ServiceError, DatabaseError, OSError) as error:
@@ -270,7 +303,7 @@ def _run(check: Callable[[], str]) -> tuple[Status, str]:
 def run_checks() -> list[Finding]:
     """Run every check.
 
-    One is skipped only if the check that it depends on failed or was skipped.
+    One is skipped if its part is not set up, or if one that it needs failed or was skipped.
     """
     found: dict[str, Finding] = {}
     for name, check, needs in CHECKS:

@@ -126,13 +126,14 @@ def test_a_process_refuses_to_start_on_unsafe_settings(stack):
 
 
 def test_the_doctor_and_the_health_checks_report_what_is_wrong(stack):
-    eventually(lambda: verdicts(stack) == {"backups": "warning"})
+    usual = {"backups": "warning", "language model": "skipped"}
+    eventually(lambda: verdicts(stack) == usual)
     stack.stop("erasure-worker", "web.2")
     with stack.superuser() as database:
         database.execute("ALTER TABLE memories_memory NO FORCE ROW LEVEL SECURITY")
         wrong = verdicts(stack)
         database.execute("ALTER TABLE memories_memory FORCE ROW LEVEL SECURITY")
-    assert wrong == {"backups": "warning", "row security": "failed", "workers": "failed"}
+    assert wrong == {**usual, "row security": "failed", "workers": "failed"}
     assert not stack.is_healthy("erasure-worker")
     assert not stack.is_healthy("web.2")
     stack.start("erasure-worker")

@@ -1,42 +1,20 @@
 import json
-import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from django.db import connections
 
 from tests.customer import ago, run_jobs
+from tests.text.fake_model import fake_model
 
 MESSAGES = [{"role": "user", "content": "We use Go 1.22 and GORM"}]
 
 
-class Endpoint(BaseHTTPRequestHandler):
-    def do_POST(self):
-        model = self.server
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        model.requests.append((self.path, self.headers["Authorization"], body))
-        model.meanwhile()
-        said = model.answer if isinstance(model.answer, str) else json.dumps(model.answer)
-        self.send_response(model.status)
-        self.end_headers()
-        self.wfile.write(json.dumps({"choices": [{"message": {"content": said}}]}).encode())
-
-    def log_message(self, *args):
-        pass
-
-
 @pytest.fixture
 def model(acme, settings):
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Endpoint)
-    server.requests, server.answer, server.status, server.meanwhile = [], {}, 200, lambda: None
-    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-    settings.MEMGOV_LLM_URL = f"http://127.0.0.1:{server.server_port}/v1"
-    settings.MEMGOV_LLM_MODEL, settings.MEMGOV_LLM_KEY = "small", "the-key"
     acme.set_policy(use_language_model=True)
-    yield server
-    server.shutdown()
-    server.server_close()
+    with fake_model(settings) as server:
+        yield server
 
 
 def extracted(customer):
@@ -90,6 +68,12 @@ def test_it_extracts_facts(acme, model):
     model.answer = {"facts": [{"content": "The team knows Go", "message": 0, "inferred": True}]}
     (memory,) = acme.post("/extract", messages=MESSAGES)["results"]
     assert (memory["content"], memory["confidence"]) == ("The team knows Go", 0.6)
+
+
+def test_a_bad_fact_is_dropped_and_the_others_are_stored(acme, model):
+    facts = [{"content": text, "message": 0} for text in ("Uses Go 9", "The team uses GORM")]
+    model.answer = f"<think>Two facts.</think>Here you are: {json.dumps({'facts': facts})}"
+    assert extracted(acme) == ["The team uses GORM"]
 
 
 def test_it_is_sent_no_credential_and_none_that_it_writes_is_stored(acme, model):
