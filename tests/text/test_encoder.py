@@ -38,7 +38,11 @@ def test_the_doctor_loads_it():
 
 def test_a_failed_download_says_what_to_do_and_leaves_nothing(tmp_path):
     # In another process, because the hub's client reads HF_ENDPOINT when it is imported.
-    script = "from memgov.text.encoder import ensure_encoder; ensure_encoder()"
+    # It would sleep for 23 seconds between its retries.
+    script = (
+        "import time; time.sleep = lambda seconds: None\n"
+        "from memgov.text.encoder import ensure_encoder; ensure_encoder()"
+    )
     with socket.socket() as deaf:  # bound but not listening, so it refuses every connection
         deaf.bind(("127.0.0.1", 0))
         environment = os.environ | {

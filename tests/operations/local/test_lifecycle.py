@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from memgov.operations.local.processes import is_running
+from memgov.text.encoder import ensure_encoder
 from tests.operations.local.support import (
     call,
     child,
@@ -102,7 +103,12 @@ def test_a_long_path_in_a_private_folder_works_and_stays_private(make_instance, 
 
 
 def test_two_homes_share_one_first_download_and_need_no_network_after_it(make_instance):
-    cache = {"MEMGOV_CACHE": str(make_instance().home / "cache")}
+    models = make_instance().home / "cache" / "models"
+    models.mkdir(parents=True)
+    models.parent.chmod(0o755)  # the servers' account runs programs from it
+    # The text encoder is large, so only the test of packaging downloads it again.
+    (models / ensure_encoder().name).symlink_to(ensure_encoder())
+    cache = {"MEMGOV_CACHE": str(models.parent)}
     first, second = make_instance(environment=cache), make_instance(environment=cache)
     first.launch()
     second.launch()
