@@ -63,9 +63,10 @@ def _retry_after(response: "httpx.Response", default: float) -> float:
     """Return the seconds that a busy server asks for. It may name a number or a date."""
     header = response.headers.get("Retry-After", "")
     with suppress(ValueError):
-        return max(0, float(header))
+        return max(0.0, float(header))
     with suppress(ValueError, OverflowError):
-        return max(0, parsedate_to_datetime(header).timestamp() - time.time())
+        retry_at: float = parsedate_to_datetime(header).timestamp()
+        return max(0.0, retry_at - time.time())
     return default
 
 
