@@ -21,6 +21,7 @@ from memgov.ingest import classify
 from memgov.ingest.feedback import give_feedback
 from memgov.ingest.write import write_memories
 from memgov.insights.tuning import get_tuning, start_tuning
+from memgov.knowledge import similar
 from memgov.memories.guards import SCORED_MEMORIES, guard_params
 from memgov.memories.policy.models import current_policy
 from memgov.retention.disposal import discard_memories
@@ -71,7 +72,7 @@ class CachedEmbedder:
 
 def cache_text_analysis() -> None:
     """Cache embeddings and text analysis, which depend only on their arguments."""
-    Analysis.rating, classify.Analysis = cache(Analysis.rating), cache(Analysis)
+    classify.Analysis = similar.Analysis = cache(Analysis)
     name = embedding.ensure_model()
     embedding._loaded[name] = CachedEmbedder(embedding.embedder(name))
 

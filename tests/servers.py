@@ -4,7 +4,7 @@ Tests run as the application's role, bound by row security, and really commit. S
 `clean_database`, and never for pytest-django's `db` or its `django_db` mark.
 """
 
-from functools import cache
+from functools import cache, lru_cache
 
 import psycopg
 import pytest
@@ -16,6 +16,7 @@ from psycopg import sql
 
 from memgov.operations.local import servers as local_servers
 from memgov.search.embedding.local import LocalModel
+from memgov.text.encoder import Encoder
 from tests import instances
 
 KEPT_TABLES = ["django_migrations", "django_content_type", "auth_permission", "tenants_instancekey"]
@@ -23,9 +24,10 @@ KEPT_TABLES = ["django_migrations", "django_content_type", "auth_permission", "t
 
 @pytest.fixture(scope="session", autouse=True)
 def _remember_embeddings():
-    """The real model embeds each batch of tokens once, however many tests write the same text."""
+    """The real models read each text once, however many tests write it."""
     embed = cache(LocalModel._embed_batch)
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Encoder, "encode", lru_cache(5000)(Encoder.encode))
         patch.setattr(
             LocalModel, "_embed_batch", lambda m, rows: embed(m, tuple(map(tuple, rows))).copy()
         )

@@ -114,8 +114,10 @@ def fit_clause_head(folds: int = 4) -> None:
 
 def varied_pairs(rows: list[dict[str, str]]) -> list[tuple[int, dict[str, str]]]:
     """Add repeats the other way round, other spellings, and statements that are unrelated."""
-    chance, found = random.Random(0), list(enumerate(rows))
-    for number, row in enumerate(rows):
+    # Pairs with the same earlier text are one group.
+    groups = {text: number for number, text in enumerate(dict.fromkeys(r["earlier"] for r in rows))}
+    chance, found = random.Random(0), [(groups[row["earlier"]], row) for row in rows]
+    for number, row in list(found):
         if row["relation"] == "repeat":
             found.append((number, row | {"earlier": row["later"], "later": row["earlier"]}))
         side = chance.choice(("earlier", "later"))

@@ -2,28 +2,33 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from uuid import UUID
 
-from django.db.models import Q
+from django.utils import timezone
 
 from memgov.client.field_mapping import is_run_or_app
-from memgov.ingest.drafts import Draft
-from memgov.memories.lookups import name_digest
+from memgov.ingest.drafts import Draft, Effect, Written
+from memgov.knowledge.models import Unread
+from memgov.knowledge.similar import Comparison, Match, Text, compare_with_earlier
 from memgov.memories.models import Memory, TtlClass
-from memgov.memories.visibility import accessible_to
-from memgov.text.analysis import Analysis
+from memgov.text.analysis import Analysis, Deferred, Rating
 from memgov.text.claims.parser import Claims
-from memgov.text.rating.rater import Rating
-from tenants.actors import Actor
-from tenants.keyring import subject_digest
+from tenants.ids import new_id
+
+# One write reads this much text itself, which takes some seconds. The worker reads the rest.
+MAX_CHARACTERS_READ = 64_000
 
 
 @dataclass
 class Item:
     """One draft on its way through a write."""
 
+    id: UUID
     draft: Draft
     analysis: Analysis
     claims: Claims
+    # None if the worker is to read it.
+    comparison: Comparison | None
     rating: Rating
     importance_trusted: bool
     ttl_class: str
@@ -39,24 +44,9 @@ class Item:
         return "mentions" in self.draft or "derived_from" in self.draft
 
 
-def _last_turns(actor: Actor, drafts: Sequence[Draft]) -> dict[tuple[str | None, str | None], str]:
-    """Find the latest text for each conversation and subject.
-
-    The subject is part of the key because different subjects may use the same conversation name.
-    """
-    unrated = [d for d in drafts if "conversation" in d and "importance" not in d]
-    if not unrated:
-        return {}
-    subjects = {subject_digest(actor.tenant, d["subject"]) for d in unrated if "subject" in d}
-    memories = accessible_to(actor).filter(
-        Q(subject=None) | Q(subject__digest__in=subjects),
-        conversation__digest__in={name_digest(draft["conversation"]) for draft in unrated},
-    )
-    latest = memories.order_by("conversation", "subject", "-turn").distinct(
-        "conversation", "subject"
-    )
-    rows = latest.values_list("conversation__name", "subject__name", "content")
-    return {(conversation, subject or None): text for conversation, subject, text in rows}
+def _is_task(draft: Draft) -> bool:
+    task = draft.get("task")
+    return bool(task) and not is_run_or_app(task, draft.get("conversation"), draft.get("tags", ()))
 
 
 def _lifetime(draft: Draft, analysis: Analysis) -> tuple[str, bool]:
@@ -66,35 +56,79 @@ def _lifetime(draft: Draft, analysis: Analysis) -> tuple[str, bool]:
     """
     if "ttl_class" in draft:
         return draft["ttl_class"], False
-    task = draft.get("task")
-    is_task = task and not is_run_or_app(task, draft.get("conversation"), draft.get("tags", ()))
-    if is_task and analysis.ttl_class == TtlClass.GENERAL:
+    if _is_task(draft) and analysis.ttl_class == TtlClass.GENERAL:
         return TtlClass.TASK, True
     return analysis.ttl_class, False
 
 
-def analyze(drafts: Sequence[Draft]) -> dict[str, Analysis]:
-    """Return one analysis for each distinct text."""
-    return {draft["content"]: Analysis(draft["content"]) for draft in drafts}
-
-
-def classify(actor: Actor, drafts: Sequence[Draft], analyses: Mapping[str, Analysis]) -> list[Item]:
-    """Rate and classify each draft. What the caller gave is kept.
-
-    An answer is rated together with the turn before it.
-    """
-    previous, items = _last_turns(actor, drafts), []
+def analyze(drafts: Sequence[Draft], *, defer: bool = False) -> dict[str, Analysis]:
+    """Return one analysis for each distinct text. With `defer`, the worker reads what can wait."""
+    budget, analyses = 0 if defer else MAX_CHARACTERS_READ, dict[str, Analysis]()
     for draft in drafts:
+        text = draft["content"]
+        # A buffer or the end of a task may remove these before the worker gets to them.
+        if draft.get("ttl_class") == TtlClass.EPHEMERAL or (_is_task(draft) and "id" not in draft):
+            analyses[text] = Analysis(text)
+        elif text not in analyses:
+            budget -= len(text)
+            analyses[text] = Analysis(text) if budget >= 0 else Deferred(text)
+    return analyses
+
+
+def _text_of(pk: UUID, draft: Draft, analysis: Analysis) -> Text:
+    return Text(
+        pk,
+        analysis,
+        draft.get("created_at") or timezone.now(),
+        *(draft.get("subject"), draft.get("agent"), draft.get("conversation"), draft.get("task")),
+        tags=draft.get("tags", ()),
+        is_comparable=draft.get("ttl_class") != TtlClass.EPHEMERAL and "external_id" not in draft,
+    )
+
+
+def classify(
+    drafts: Sequence[Draft], analyses: Mapping[str, Analysis], ids: Sequence[UUID] = ()
+) -> list[Item]:
+    """Rate and classify each draft, and compare it with earlier memories.
+
+    What the caller gave is kept. Each item gets a new id, unless `ids` are given.
+    """
+    ids = ids or [new_id() for _ in drafts]
+    texts = [_text_of(pk, d, analyses[d["content"]]) for pk, d in zip(ids, drafts, strict=True)]
+    read = [text for text in texts if not text.analysis.is_deferred]
+    comparisons = iter(compare_with_earlier(read))
+    items = []
+    for pk, draft in zip(ids, drafts, strict=True):
         analysis = analyses[draft["content"]]
-        speaker = draft.get("conversation"), draft.get("subject")
+        comparison = None if analysis.is_deferred else next(comparisons)
         is_rated = "importance" in draft
         if is_rated:
             rating = Rating(draft["importance"], ())
         else:
-            rating = analysis.rating(previous=previous.get(speaker))
-        trusted = draft.get("importance_trusted", is_rated) or analysis.is_readable
-        lifetime = _lifetime(draft, analysis)
-        items.append(Item(draft, analysis, analysis.claims, rating, trusted, *lifetime))
-        if "conversation" in draft:
-            previous[speaker] = draft["content"]
+            rating = analysis.rating(novelty=comparison.novelty if comparison else 1)
+        trusted = draft.get("importance_trusted", is_rated) or analysis.is_sure
+        found = (analysis, analysis.claims, comparison, rating, trusted)
+        items.append(Item(pk, draft, *found, *_lifetime(draft, analysis)))
     return items
+
+
+def matches_of(items: Sequence[Item]) -> dict[UUID, list[Match]]:
+    """Return what each item repeats or updates, by the id of the memory that now holds it."""
+    return {
+        (item.existing or item.memory).pk: item.comparison.matches
+        for item in items
+        if item.comparison
+    }
+
+
+def unread_among(items: Sequence[Item], written: Sequence[Written]) -> list[Unread]:
+    """Return a row for each deferred text that was stored, with what the worker may decide."""
+    return [
+        Unread(
+            memory_id=result.memory_id,
+            may_classify=not item.existing and "ttl_class" not in item.draft,
+            may_protect="protected" not in item.draft,
+        )
+        for item, result in zip(items, written, strict=True)
+        if item.analysis.is_deferred and result.effect in (Effect.CREATED, Effect.UPDATED)
+    ]

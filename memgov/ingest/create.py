@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from uuid import UUID
 
 from django.utils import timezone
 
@@ -27,13 +26,12 @@ from memgov.memories.models import (
     Task,
     Version,
 )
-from memgov.memories.policy.models import Policy, current_policy
+from memgov.memories.policy.models import current_policy
 from memgov.memories.quota import adjust_counts
 from memgov.memories.value import ACCESSES_COUNTED, scores
 from memgov.retention.disposal import back_up
 from memgov.retention.review import add_items
 from tenants.actors import Actor
-from tenants.ids import new_id
 
 _INSERT_ACCESSES = """
 INSERT INTO memories_access (tenant_id, memory_id, at)
@@ -62,23 +60,19 @@ class _Names:
         )
 
 
-def earns_protection(memory: Memory, importance: float, policy: Policy) -> bool:
-    return importance >= policy.protect_at and memory.expires_at is None
-
-
-def build_memories(actor: Actor, items: Sequence[Item], ids: Sequence[UUID] = ()) -> None:
-    """Give each item its unsaved memory, with a new id unless `ids` are given."""
+def build_memories(actor: Actor, items: Sequence[Item]) -> None:
+    """Give each item its unsaved memory."""
     now, names = timezone.now(), _Names.ensure([item.draft for item in items])
-    for item, pk in zip(items, ids or [new_id() for _ in items], strict=True):
-        item.memory = _build(actor, item, pk, names, now)
+    for item in items:
+        item.memory = _build(actor, item, names, now)
 
 
-def _build(actor: Actor, item: Item, pk: UUID, names: _Names, now: datetime) -> Memory:
+def _build(actor: Actor, item: Item, names: _Names, now: datetime) -> Memory:
     draft = item.draft
     policy, usage = current_policy(), draft.get("usage", {})
     stated_at, state = draft.get("created_at", now), draft.get("state", State.ACTIVE)
     memory = Memory(
-        id=pk,
+        id=item.id,
         subject=names.subjects.get(draft.get("subject", "")),
         agent=names.agents.get(draft.get("agent", "")),
         conversation=names.conversations.get(draft.get("conversation", "")),
@@ -116,7 +110,7 @@ def _build(actor: Actor, item: Item, pk: UUID, names: _Names, now: datetime) -> 
     derive_expiry(memory, policy)
     if memory.task_is_done and not memory.is_expired(now):
         memory.expires_at, memory.expiry_given = now, True
-    memory.protected = draft.get("protected", earns_protection(memory, memory.importance, policy))
+    memory.protected = draft.get("protected", memory.earns_protection(policy))
     lookups.refresh_lookups(memory)
     return memory
 

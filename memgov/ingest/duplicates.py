@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any
 from uuid import UUID
@@ -13,18 +13,22 @@ from memgov.core.errors import ConflictError, ServiceError
 from memgov.ingest import links
 from memgov.ingest.checks import raise_for
 from memgov.ingest.classify import Item
-from memgov.ingest.create import earns_protection
 from memgov.ingest.drafts import Draft, Effect, Written
 from memgov.ingest.edit import VERSIONED, apply_changes, keep_wording
 from memgov.knowledge.facts import about_the_same, memories_by_statement_key, statement_key_of
+from memgov.knowledge.similar import Match
+from memgov.memories.bulk import save_fields
 from memgov.memories.expiry import give_grace, renew
 from memgov.memories.models import COUNTED, Memory, Reason, State, TtlClass
 from memgov.memories.policy.models import current_policy
 from memgov.memories.transitions import reactivate
 from memgov.memories.visibility import check_changeable, not_hidden, owns, with_names
 from memgov.retention.restore import Embedded
+from memgov.text.analysis import UNREAD
 from memgov.text.claims.parser import is_rewording
+from memgov.text.pairs import Verdict
 from tenants.actors import Actor
+from tenants.ids import new_id
 from tenants.scope import current_tenant
 
 Key = bytes | int | tuple[bytes, datetime]
@@ -84,13 +88,16 @@ class _Candidates:
         self._statement_keys |= reworded
         self._parts: dict[UUID, dict[str, int]] = {}
         self._by_key: dict[Key, list[Memory]] = defaultdict(list)
-        for memory in with_names(not_hidden()).filter(matches | Q(pk__in=reworded)):
+        self._by_id: dict[UUID, Memory] = {}
+        similar = {*reworded, *(match.id for item in items for match in _repeats(item))}
+        for memory in with_names(not_hidden()).filter(matches | Q(pk__in=similar)):
             self.add(memory)
 
     def _rewording_keys(self, memory: Memory) -> list[Key]:
         return [self._statement_keys[memory.pk]] if memory.pk in self._statement_keys else []
 
     def add(self, memory: Memory) -> None:
+        self._by_id[memory.pk] = memory
         for key in (*_keys(memory), *_dated_keys(memory), *self._rewording_keys(memory)):
             self._by_key[key].append(memory)
 
@@ -105,26 +112,71 @@ class _Candidates:
         self._parts[memory.pk] = after if fits else before
         return fits
 
-    def find(self, candidate: Memory, draft: Draft) -> Memory | None:
-        stated = _dated_keys(candidate) if "created_at" in draft else ()
-        for key in (*stated, *_keys(candidate), *self._rewording_keys(candidate)):
-            for memory in self._by_key.get(key, ()):
-                # An equal statement key only makes it a candidate. Compare the texts too.
-                if isinstance(key, int) and not is_rewording(memory.content, candidate.content):
-                    continue
-                if candidate.external_id or (
-                    about_the_same(memory, candidate) and self._reserve_size(memory, candidate)
-                ):
-                    return memory
+    def _paraphrased(self, item: Item) -> list[Memory]:
+        """Return the memories that the pair head takes the item to repeat."""
+        found = ((self._by_id.get(match.id), match) for match in _repeats(item))
+        return [
+            memory
+            for memory, match in found
+            # It was compared before the lock was taken.
+            if memory and memory.content == match.content and _keys(memory)
+            if memory.agent_id == item.memory.agent_id
+        ]
+
+    def _same_text(self, item: Item) -> Iterator[Memory]:
+        candidate = item.memory
+        dated = _dated_keys(candidate) if "created_at" in item.draft else ()
+        for key in (*dated, *_keys(candidate)):
+            yield from self._by_key.get(key, ())
+        for key in self._rewording_keys(candidate):
+            # An equal statement key only makes it a candidate. Compare the texts too.
+            same_claim = self._by_key.get(key, ())
+            yield from (m for m in same_claim if is_rewording(m.content, candidate.content))
+        yield from (m for m in self._paraphrased(item) if m.task_id == candidate.task_id)
+
+    def find(self, item: Item) -> Memory | None:
+        for memory in self._same_text(item):
+            if item.memory.external_id or (
+                about_the_same(memory, item.memory)
+                and not _is_another_occasion(memory, item)
+                and self._reserve_size(memory, item.memory)
+            ):
+                return memory
         return None
+
+    def group_with_other_runs(self, item: Item) -> None:
+        """Mark a new memory as a copy of one in another mem0 run, so that a search shows one.
+
+        They are not merged, since each run can be listed and deleted by itself.
+        """
+        for memory in self._paraphrased(item):
+            if memory.task_id != item.memory.task_id and not _is_another_occasion(memory, item):
+                if memory.duplicate_group is None:
+                    memory.duplicate_group = new_id()
+                    save_fields([memory], ["duplicate_group"])
+                item.memory.duplicate_group = memory.duplicate_group
+                return
+
+
+def _repeats(item: Item) -> list[Match]:
+    matches = item.comparison.matches if item.comparison else ()
+    return [match for match in matches if match.verdict == Verdict.REPEAT]
+
+
+def _is_another_occasion(memory: Memory, item: Item) -> bool:
+    """Return whether the item tells of the same kind of event as the memory, on another day."""
+    zone = current_policy().zone
+    days = {each.created_at.astimezone(zone).date() for each in (memory, item.memory)}
+    return len(days) > 1 and item.analysis.is_event
 
 
 def find_duplicates(actor: Actor, items: Sequence[Item]) -> None:
     """Set `existing` on each item that repeats a memory, or that has its external id."""
     candidates = _Candidates(items)
     for item in items:
-        item.existing = candidates.find(item.memory, item.draft)
+        item.existing = candidates.find(item)
         if not item.existing:
+            candidates.group_with_other_runs(item)
             candidates.add(item.memory)
     check_owners(actor, items)
 
@@ -193,14 +245,15 @@ def _is_older(existing: Memory, candidate: Memory, draft: Draft) -> bool:
 
 def _importance_changes(existing: Memory, candidate: Memory) -> dict[str, Any]:
     """Return the changes that raise the importance to the duplicate's. It is never lowered."""
-    if candidate.importance <= existing.importance:
+    is_unread = tuple(candidate.importance_reasons) == UNREAD.reasons
+    if is_unread or candidate.importance <= existing.importance:
         return {}
     changes = {
         "importance": candidate.importance,
         "importance_reasons": candidate.importance_reasons,
         "importance_trusted": candidate.importance_trusted,
     }
-    if earns_protection(existing, candidate.importance, current_policy()) and candidate.protected:
+    if existing.earns_protection(current_policy(), candidate.importance) and candidate.protected:
         changes["protected"] = True
     return changes
 

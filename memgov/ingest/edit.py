@@ -25,8 +25,7 @@ from memgov.memories.transitions import move, rescue
 from memgov.memories.visibility import accessible_to, get_changeable, get_memory
 from memgov.retention.restore import Embedded
 from memgov.search.index import indexing
-from memgov.text.analysis import Analysis
-from memgov.text.rating.rater import Rating
+from memgov.text.analysis import Analysis, Rating
 from tenants.actors import Actor
 from tenants.scope import locked, tenant_scope
 
@@ -47,7 +46,7 @@ _SAVED_FIELDS = (
     *VERSIONED,
     *_RATING_FIELDS,
     *EXPIRY_FIELDS,
-    "importance_trusted",
+    *("importance_trusted", "duplicate_group"),
     *("importance_reasons", "errors", "ttl_class", "version", "updated_at", "confirmed_at"),
     *("labels", "fingerprint", "spared_until", "restated_at"),
 )
@@ -103,9 +102,9 @@ def _apply_content(
             memory.clear_error_reports()
             give_grace(memory, current_policy(), now)
             # Only the rater gives reasons.
-            if memory.importance_reasons and not analysis.is_readable:
+            if memory.importance_reasons and not analysis.is_sure:
                 memory.importance_trusted = False
-            memory.restated_at = now
+            memory.restated_at, memory.duplicate_group = now, None
         memory.version += 1
         memory.updated_at = now
     for name in changed:

@@ -18,13 +18,14 @@ from memgov.client.field_mapping import is_run_or_app
 from memgov.core.errors import ConflictError, QuotaExceededError
 from memgov.core.personal_data import among
 from memgov.ingest.drafts import Draft
+from memgov.knowledge.models import Unread
+from memgov.knowledge.unread import queue_reading, start_reading
 from memgov.memories.bulk import save_fields
 from memgov.memories.models import DORMANT, Memory, Reason, State, TtlClass
 from memgov.memories.policy.models import current_policy
 from memgov.memories.visibility import not_hidden, with_names
 from memgov.retention.restore import Embedded, embed_dormant, restore_locked
 from memgov.text.analysis import Analysis
-from memgov.text.languages import rater_can_read
 from tenants.actors import Actor
 from tenants.models import Tenant
 from tenants.scope import locked, tenant_scope
@@ -91,21 +92,38 @@ def _upgrade(actor: Actor, chunk: QuerySet[Memory]) -> None:
         chosen = _reclassified(expiring)
         waiting = _remove_expiry(actor, [m for m in expiring if m.pk not in chosen], embedded)
         examined = chunk.exclude(pk__in=waiting)
-        # Only the rater gives reasons.
-        rated = examined.filter(importance_reasons__isnull=False).values_list("pk", "content")
-        unreadable = [pk for pk, content in rated if not rater_can_read(content)]
-        examined.filter(pk__in=among(unreadable)).update(importance_trusted=False)
+        queue_reading(_unread(examined.exclude(state=State.DELETED)))
+        # Only the rater gives reasons. Its rating is not trusted until the text is read again.
+        examined.filter(importance_reasons__isnull=False).update(importance_trusted=False)
         examined.update(importance_trusted=True)
 
 
+def _unread(memories: QuerySet[Memory]) -> list[Unread]:
+    """Return rows that let the worker protect a memory, unless somebody chose not to."""
+    importances = dict(memories.values_list("pk", "importance"))
+    chosen = Event.objects.filter(
+        Q(action="memory.edited", data__fields__contains=["protected"])
+        | Q(data__was_protected=True),
+        memory__in=among(list(importances)),
+    )
+    decided, limit = set(chosen.values_list("memory", flat=True)), current_policy().protect_at
+    # One that was rated highly enough is protected already, unless its caller said otherwise.
+    return [
+        Unread(memory_id=pk, may_classify=False, may_protect=pk not in decided and rated < limit)
+        for pk, rated in importances.items()
+    ]
+
+
 def upgrade_memories(tenant: Tenant) -> None:
-    """Remove expiry dates that a run_id or app_id caused, and set `importance_trusted`."""
+    """Remove expiry dates that a run_id or app_id caused, and have each memory read again."""
     actor, after = Actor.system(tenant, CAUSE), UUID(int=0)
     while True:
         with tenant_scope(tenant):
             pending = not_hidden().filter(importance_trusted=None).order_by("pk")
             ids = list(pending.filter(pk__gt=after).values_list("pk", flat=True)[:CHUNK])
             if not ids:
+                # Also for an import that was cut short.
+                start_reading()
                 return
             _upgrade(actor, pending.filter(pk__in=among(ids)))
             after = ids[-1]

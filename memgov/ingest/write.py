@@ -8,7 +8,7 @@ from django.utils import timezone
 from memgov.compliance.hold_flags import refresh_flags_for_memories
 from memgov.compliance.holds import extend_holds_to
 from memgov.ingest.checks import apply_key_defaults, check_allowed, check_quota, people_in
-from memgov.ingest.classify import analyze, classify
+from memgov.ingest.classify import analyze, classify, matches_of, unread_among
 from memgov.ingest.create import build_memories, created_event, insert_memories
 from memgov.ingest.drafts import Draft, Written
 from memgov.ingest.duplicates import find_duplicates, merge, repeat_times
@@ -16,12 +16,14 @@ from memgov.ingest.links import add_sources
 from memgov.knowledge.conflicts import check_conflicts
 from memgov.knowledge.facts import add_facts, restate
 from memgov.knowledge.llm_review import queue_llm_review
+from memgov.knowledge.similar import save_vectors
+from memgov.knowledge.unread import queue_reading, start_reading
 from memgov.notifications.webhooks.outbox import record_and_publish
 from memgov.retention.conversations import trim_buffers
 from memgov.retention.restore import Embedded
 from memgov.retention.sweep.schedule import check_quota_pressure
 from memgov.search.index import indexing
-from memgov.text.analysis import Analysis
+from memgov.text.analysis import Analysis, reading
 from tenants.actors import Actor
 from tenants.scope import locked, tenant_scope
 
@@ -33,19 +35,21 @@ def write_memories(
     arrived_at: datetime | None = None,
     analyses: Mapping[str, Analysis] | None = None,
     embedded: Embedded | None = None,
-    may_sweep: bool = True,
+    is_import: bool = False,
 ) -> list[Written]:
     """Store the drafts atomically, and return the result for each, in order.
 
     An error names the drafts that caused it, in `index` and `by_index`. A caller that has the
-    `analyses` or the `embedded` texts already passes them in.
+    `analyses` or the `embedded` texts already passes them in. An import starts its own jobs.
     """
     arrived_at = arrived_at or timezone.now()
     with tenant_scope(actor.tenant):
         # The slow steps come before the lock.
         drafts = apply_key_defaults(actor, drafts)
-        items = classify(actor, drafts, analyses or analyze(drafts))
-        embedded = (embedded or Embedded({})).including([draft["content"] for draft in drafts])
+        analyses = analyses or analyze(drafts)
+        with reading(analyses.values()):
+            embedded = (embedded or Embedded({})).including(list(analyses))
+        items = classify(drafts, analyses)
 
         with locked(actor.tenant):
             check_allowed(actor, drafts, arrived_at)
@@ -60,12 +64,17 @@ def write_memories(
             refresh_flags_for_memories([item.memory.pk for item in new if item.has_links])
             indexing.add(memories, embedded.for_memories(memories))
             stated = add_facts((item.memory, item.claims) for item in new)
+            save_vectors(item.comparison.row for item in new if item.comparison)
             record_and_publish(actor, map(created_event, memories))
             written = [merge(actor, item, embedded) for item in items]
 
-            check_conflicts(actor=actor, ids=stated | restate(repeat_times(items)))
+            stated |= restate(repeat_times(items))
+            check_conflicts(actor=actor, ids=stated, matches=matches_of(items))
+            queue_reading(unread := unread_among(items, written))
             queue_llm_review([(item.memory, item.draft) for item in new])
             trim_buffers(actor=actor, writes=[item.memory for item in items])
             if new:
-                check_quota_pressure(may_sweep=may_sweep)
+                check_quota_pressure(may_sweep=not is_import)
+            if unread and not is_import:
+                start_reading()
             return written

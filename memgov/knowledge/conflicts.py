@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 from uuid import UUID
@@ -16,17 +16,19 @@ from django.utils.translation import gettext as _
 from memgov.audit.trail import Entry, record_all, save_note
 from memgov.core.errors import ConflictError, InvalidError, NotFoundError
 from memgov.core.sql import fetch
-from memgov.knowledge.facts import current_facts, current_memories, facts_of
+from memgov.knowledge.facts import about_the_same, current_facts, current_memories, facts_of
 from memgov.knowledge.models import Cause, Conflict, Fact, Outcome, Promotion
+from memgov.knowledge.similar import Match, Text, save_vectors
 from memgov.memories.bulk import save_fields
 from memgov.memories.lookups import refresh_lookups
-from memgov.memories.models import Memory, Reason, State
+from memgov.memories.models import DORMANT, Memory, Reason, State
 from memgov.memories.policy.models import ConflictStrategy, current_policy
 from memgov.memories.transitions import move
 from memgov.memories.visibility import check_changeable, not_hidden, owns, visible_to, with_names
 from memgov.notifications.webhooks.outbox import record_and_publish
 from memgov.text.analysis import Analysis
 from memgov.text.claims.claim import Claim, Contradiction, contradiction_of
+from memgov.text.pairs import Verdict
 from memgov.text.sentences import HAN
 from tenants.actors import Actor
 from tenants.scope import current_keyring, locked, locked_tenant
@@ -207,15 +209,41 @@ def _cause_for_review(
     return next((cause for cause, applies in causes.items() if applies), None)
 
 
-def check_conflicts(
-    *, actor: Actor, ids: Collection[UUID], revised: Collection[UUID] = frozenset()
-) -> None:
-    """Find and record what the memories `ids` contradict, and apply the policy's strategy.
+def _updates_among(matches: Mapping[UUID, Sequence[Match]]) -> list[_ContradictingPair]:
+    """Return the updates that the pair head found, where both memories are as it read them."""
+    found = [(pk, match) for pk, each in matches.items() for match in each if match.id != pk]
+    found = [(pk, match) for pk, match in found if match.verdict != Verdict.REPEAT]
+    ids = {side for pk, match in found for side in (pk, match.id)}
+    memories, pairs = not_hidden().filter(current_facts()).in_bulk(ids), []
+    for pk, match in found:
+        if pk in memories and match.id in memories and memories[match.id].content == match.content:
+            sides = (memories[match.id], memories[pk])
+            older, newer = sorted(sides, key=lambda memory: memory.stated_at)
+            is_sure = match.verdict == Verdict.UPDATE
+            if about_the_same(older, newer) and older.entity == newer.entity:
+                gap = newer.stated_at - older.stated_at
+                pairs.append(_ContradictingPair(older.pk, newer.pk, gap, is_sure))
+    return pairs
 
-    A conflict that involves a `revised` memory is left to a person. The caller holds the lock.
+
+def check_conflicts(
+    *,
+    actor: Actor,
+    ids: Collection[UUID],
+    matches: Mapping[UUID, Sequence[Match]] | None = None,
+    revised: Collection[UUID] = frozenset(),
+) -> None:
+    """Record what the facts of the memories `ids` contradict, and the updates among `matches`.
+
+    The policy's strategy is applied, but a conflict that involves a `revised` memory is left to a
+    person. The caller holds the lock.
     """
     locked_tenant()
-    if not ids or not (contradictions := _find_contradictions(set(ids))):
+    parsed = _find_contradictions(set(ids)) if ids else []
+    updates = _updates_among(matches or {})
+    # Of two findings for one pair, the first counts.
+    sure = [found for found in updates if found.sure]
+    if not (contradictions := [*sure, *parsed, *(f for f in updates if not f.sure)]):
         return
     involved = {side for found in contradictions for side in found[:2]}
     memories = with_names(not_hidden()).in_bulk(involved)
@@ -235,7 +263,7 @@ def check_conflicts(
         cause = _cause_for_review(actor, older, newer, found)
         cause = cause or (Cause.REVISED if any(side in revised for side in pair) else None)
         if cause or coexist:
-            asked[stated := newer.pk if newer.pk in ids else older.pk] += 1
+            asked[stated := older.pk if older.pk in ids and newer.pk not in ids else newer.pk] += 1
             if asked[stated] > MAX_CONFLICTS_PER_MEMORY:
                 continue
         else:
@@ -269,6 +297,8 @@ def reparse(*, actor: Actor, memory: Memory, analysis: Analysis, changed: Collec
     conflicts.filter(outcome="").delete()
     if "content" in changed:
         stated_at = memory.updated_at
+        if not analysis.is_deferred and memory.state not in DORMANT:
+            save_vectors([Text.of(memory, analysis).row()])
         conflicts.filter(outcome=Outcome.BOTH).delete()
         Promotion.objects.filter(memory=memory).delete()
     if Fact.objects.bulk_create(facts_of(memory, analysis.claims, stated_at)):

@@ -56,7 +56,7 @@ def _nearest(actor: Actor, memory: Memory) -> list[Memory]:
 def _rerate(actor: Actor, memory: Memory, importance: float, *, may_protect: bool) -> None:
     memory.importance, memory.importance_reasons = importance, []
     memory.importance_trusted = True
-    if may_protect and importance >= current_policy().protect_at and memory.expires_at is None:
+    if may_protect and memory.earns_protection(current_policy()):
         memory.protected = True
     save_fields([memory], ["importance", "importance_reasons", "importance_trusted", "protected"])
     data: dict[str, Any] = {"importance": importance, "protected": memory.protected}

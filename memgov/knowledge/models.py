@@ -6,6 +6,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
+from pgvector.django import HalfVectorField
 
 from memgov.core.jobs.models import Job
 from memgov.memories.models import Memory
@@ -109,6 +110,42 @@ class Consultation(TenantModel):
     # Whether the caller left the importance and the protection for memgov to decide.
     may_rate = models.BooleanField()
     may_protect = models.BooleanField()
+
+
+class SentenceVector(TenantModel):
+    """A searchable memory's multilingual embedding, to compare new texts with."""
+
+    memory = models.OneToOneField(
+        Memory, models.DO_NOTHING, primary_key=True, db_constraint=False, related_name="+"
+    )
+    # Keyed hashes. The last three are set only for a statement that another may repeat or update.
+    owner = models.BigIntegerField()
+    agent = models.BigIntegerField()
+    scope = models.BigIntegerField(null=True)
+    category = models.BigIntegerField(null=True)
+    attribute = models.BigIntegerField(null=True)
+    vector = HalfVectorField(dimensions=384)
+
+    sensitive_columns: ClassVar[tuple[str, ...]] = (
+        *("owner", "agent", "scope", "category", "attribute", "vector"),
+    )
+
+    class Meta:
+        indexes = [models.Index(fields=["tenant", "owner", "memory"], name="vector_of_owner")]
+
+
+class Unread(TenantModel):
+    """A memory that the worker has yet to read."""
+
+    memory = models.OneToOneField(
+        Memory, models.DO_NOTHING, primary_key=True, db_constraint=False, related_name="+"
+    )
+    # Whether the caller left these to memgov.
+    may_classify = models.BooleanField()
+    may_protect = models.BooleanField()
+
+    class Meta:
+        indexes = [models.Index(fields=["tenant", "memory"], name="unread_in_order")]
 
 
 class Consolidation(TenantModel):

@@ -16,7 +16,15 @@ from memgov.core.personal_data import (
     register,
     register_rows,
 )
-from memgov.knowledge.models import Conflict, Consolidation, Consultation, Fact, Promotion
+from memgov.knowledge.models import (
+    Conflict,
+    Consolidation,
+    Consultation,
+    Fact,
+    Promotion,
+    SentenceVector,
+    Unread,
+)
 from memgov.memories.models import Subject
 from tenants.isolation import TenantModel
 
@@ -42,6 +50,8 @@ def _conflicts_of(ids: Ids) -> QuerySet[Conflict]:
 
 register_rows("facts", Fact)
 register_rows("promotions", Promotion)
+register_rows("sentence_vectors", SentenceVector)
+register_rows("unread", Unread)
 register_rows("consultations", Consultation)
 register(Store("conflicts", Conflict, _conflicts_of))
 declare_impersonal(Consolidation)

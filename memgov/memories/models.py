@@ -143,6 +143,8 @@ class Memory(TenantModel):
     labels = ArrayField(models.BigIntegerField(), default=list)
     external_digest = DigestField(null=True)
     fingerprint = DigestField(null=True)
+    # Shared by copies of one statement in several mem0 runs. A search returns one of them.
+    duplicate_group = models.UUIDField(null=True)
 
     ttl_class = models.CharField(max_length=12, choices=TtlClass)
     state = models.CharField(max_length=12, choices=State, default=State.ACTIVE)
@@ -157,7 +159,7 @@ class Memory(TenantModel):
     importance = models.FloatField()
     # The rater's codes; empty when the caller gave the importance.
     importance_reasons = EncryptedJSONField(null=True, default=list)
-    # Whether the caller gave the importance, or the rater could read the text. Without that, no
+    # Whether the caller gave the importance, or the rater is sure of its own. Without that, no
     # rule may delete it. Null until `ingest.upgrade` has examined a row of an earlier release.
     importance_trusted = models.BooleanField(null=True)
     confidence = models.FloatField(default=STATED_CONFIDENCE)
@@ -226,6 +228,11 @@ class Memory(TenantModel):
         return self.subject_id or -(self.conversation_id or TENANT_WIDE)
 
     @property
+    def stated_at(self) -> datetime:
+        """Return when its text was last stated or edited."""
+        return self.restated_at or self.created_at
+
+    @property
     def subject_digest(self) -> str | None:
         return self.subject.digest if self.subject else None
 
@@ -244,6 +251,11 @@ class Memory(TenantModel):
     @property
     def task_is_done(self) -> bool:
         return self.ttl_class == TtlClass.TASK and bool(self.task and self.task.completed_at)
+
+    def earns_protection(self, policy: Policy, importance: float | None = None) -> bool:
+        """Return whether its importance, or this one, protects it automatically."""
+        importance = self.importance if importance is None else importance
+        return importance >= policy.protect_at and self.expires_at is None
 
     def is_expired(self, now: datetime) -> bool:
         return self.expires_at is not None and self.expires_at <= now

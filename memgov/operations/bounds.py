@@ -256,7 +256,7 @@ BOUNDS: dict[str, Bound] = {
         "a limited number for a memory, which go with it",
         """memories.Version memories.Mention memories.Derivation search.Entry search.CompactEntry
         trends.Frequency search.IndexStats knowledge.Fact knowledge.Conflict knowledge.Promotion
-        compliance.Overlap compliance.ExportRelease""",
+        knowledge.SentenceVector knowledge.Unread compliance.Overlap compliance.ExportRelease""",
     ),
     "compliance.FormerLink": Bound(
         "one for each link that an edit removed; it goes with its memory"

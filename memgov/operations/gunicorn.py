@@ -53,11 +53,11 @@ def post_worker_init(_worker: object) -> None:
 
     from memgov.core.errors import ServiceError
     from memgov.search.embedding import warm_up
-    from memgov.text.languages import chinese
+    from memgov.text.heads import predict
 
     get_resolver().check()
-    chinese()
     try:
+        predict("Hello")
         warm_up()
     except (ServiceError, DatabaseError) as error:
         # Raising would stop the server, though most routes need no model.

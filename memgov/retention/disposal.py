@@ -12,7 +12,8 @@ from django.utils.translation import gettext as _
 from memgov.audit.trail import Entry, record_all, save_note
 from memgov.core.binary_sql import execute
 from memgov.core.errors import ConflictError
-from memgov.core.personal_data import stores
+from memgov.core.personal_data import among, stores
+from memgov.knowledge.models import SentenceVector
 from memgov.memories.guards import frozen
 from memgov.memories.models import IMPORTANT, Memory, Reason, State
 from memgov.memories.policy.models import Policy, current_policy
@@ -123,6 +124,7 @@ def dispose(
     if to == State.DELETED:
         back_up(scored, approved_by=approved_by, sweep=sweep)
     indexing.compact(list(scored))
+    SentenceVector.objects.filter(pk__in=among(list(scored))).delete()
 
 
 def _dispose_by_hand(actor: Actor, memories: Sequence[Memory], to: State, note: str) -> None:

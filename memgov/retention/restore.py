@@ -17,6 +17,8 @@ from memgov.audit.models import Event
 from memgov.audit.trail import save_note
 from memgov.core.errors import ConflictError
 from memgov.knowledge.conflicts import check_restored
+from memgov.knowledge.models import Unread
+from memgov.knowledge.unread import queue_reading, start_reading
 from memgov.memories.bulk import save_fields
 from memgov.memories.expiry import change_class
 from memgov.memories.lookups import refresh_lookups
@@ -158,6 +160,8 @@ def restore_locked(
     if dormant:
         Backup.objects.filter(memory__in=dormant).delete()
         indexing.replace(dormant, embedded.for_memories(dormant))
+        queue_reading([Unread(memory=m, may_classify=False, may_protect=False) for m in dormant])
+        start_reading()
     move(actor=actor, ids=quarantined, to=State.QUARANTINED, reason=Reason.MANUAL, note=note)
     check_restored(actor=actor, ids=[pk for pk in to_check if pk not in quarantined])
 

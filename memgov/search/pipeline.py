@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from uuid import UUID
 
 from django.utils import timezone
 
@@ -87,7 +88,7 @@ def _states_to_try(query: SearchQuery) -> list[Sequence[str]]:
 
 
 def _load_hits(ranked: Sequence[ranking.Ranked]) -> list[Hit]:
-    """Load the ranked memories with their names. One that was erased meanwhile is left out."""
+    """Load the ranked memories with their names, without further copies or what was just erased."""
     if not ranked:
         return []
     memories = {}
@@ -96,8 +97,9 @@ def _load_hits(ranked: Sequence[ranking.Ranked]) -> list[Hit]:
     ):
         memory.subject, memory.agent, memory.conversation, memory.task = names
         memories[memory.pk] = memory
-    return [
-        Hit(memory, item.relevance, item.explanation())
-        for item in ranked
-        if (memory := memories.get(item.id))
-    ]
+    hits: dict[UUID, Hit] = {}
+    for item in ranked:
+        if memory := memories.get(item.id):
+            hit = Hit(memory, item.relevance, item.explanation())
+            hits.setdefault(memory.duplicate_group or memory.pk, hit)
+    return list(hits.values())

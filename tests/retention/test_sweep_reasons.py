@@ -7,10 +7,11 @@ import pytest
 from memgov.retention.models import Stage, Sweep
 from memgov.retention.sweep.runner import sweep_step
 from memgov.retention.tasks import end_all_idle_conversations
-from memgov.text.languages import rater_can_read
+from memgov.text.analysis import Analysis
 from tests.customer import ago, run_jobs
 
-ITALIAN = "Sono allergico alle noci"
+# A short answer, whose question may matter.
+UNSURE = "only at night"
 CHATTER = "ok thanks, see you"
 
 
@@ -33,7 +34,12 @@ def state(customer, memory):
 @pytest.mark.parametrize(
     "text",
     [
-        ITALIAN,
+        UNSURE,
+        "Sono allergico alle noci",
+        # Languages that the encoder was not trained on.
+        "Nina mzio wa karanga",
+        "May diabetes ako at umiinom ng gamot araw-araw",
+        "எனக்கு வேர்க்கடலை ஒவ்வாமை உள்ளது",
         "No puedo comer nueces",
         "Ich bin also in Behandlung",
         "Ik ben allergisch voor noten",
@@ -49,21 +55,29 @@ def state(customer, memory):
         "好的 sono allergico alle noci",
     ],
 )
-def test_the_rater_knows_what_it_cannot_read(text):
-    assert not rater_can_read(text)
+def test_the_rater_is_never_sure_that_these_may_go(text):
+    assert not Analysis(text).is_sure
 
 
 @pytest.mark.parametrize(
-    "text", [CHATTER, "lol", "We had pasta for dinner", "Ana: Nice weather today", "今天天气不错"]
+    "text",
+    [
+        CHATTER,
+        "lol",
+        "We had pasta for dinner",
+        "Ana: Nice weather today",
+        "今天天气不错",
+        "hoy llueve",
+    ],
 )
-def test_the_rater_reads_english_and_chinese(text):
-    assert rater_can_read(text)
+def test_the_rater_is_sure_of_trivia(text):
+    assert Analysis(text).is_sure
 
 
 @pytest.mark.parametrize("policy", [{}, {"review_timeout_days": 0}])
-def test_unreadable_text_waits_for_a_person_while_rated_chatter_goes(acme, policy):
+def test_unsure_text_waits_for_a_person_while_rated_chatter_goes(acme, policy):
     acme.set_policy(**policy)
-    unread, chatter = old(acme, ITALIAN), old(acme, CHATTER)
+    unread, chatter = old(acme, UNSURE), old(acme, CHATTER)
     given = old(acme, "Grazie mille, a presto", importance=0.1)
     fill(acme, 82)
     assert acme.sweep(dry_run=True)["counts"]["deleted"] == 24
@@ -76,15 +90,15 @@ def test_unreadable_text_waits_for_a_person_while_rated_chatter_goes(acme, polic
     assert state(acme, unread) == "deleted"
 
 
-def test_unreadable_text_is_archived_when_the_quota_is_urgent(acme):
-    acme.remember_many(96, ITALIAN, created_at=ago(days=60))
+def test_unsure_text_is_archived_when_the_quota_is_urgent(acme):
+    acme.remember_many(96, UNSURE, created_at=ago(days=60))
     counts = acme.sweep()["counts"]
     assert (counts["archived"], counts["deleted"]) == (36, 0)
 
 
-def test_expired_unreadable_text_waits_for_a_person_and_says_so(clock, acme):
+def test_expired_unsure_text_waits_for_a_person_and_says_so(clock, acme):
     acme.set_policy(review_timeout_days=1)
-    memory = old(acme, ITALIAN, ttl_class="task")
+    memory = old(acme, UNSURE, ttl_class="task")
     for _ in range(3):
         acme.sweep()
         clock.shift(timedelta(days=30))
@@ -92,8 +106,8 @@ def test_expired_unreadable_text_waits_for_a_person_and_says_so(clock, acme):
 
 
 def test_an_edit_decides_again_whether_the_rating_can_be_trusted(clock, acme):
-    reworded, judged = old(acme, CHATTER), old(acme, ITALIAN)
-    acme.patch(f"/memories/{reworded['id']}", content="Tengo alergia a las nueces")
+    reworded, judged = old(acme, CHATTER), old(acme, UNSURE)
+    acme.patch(f"/memories/{reworded['id']}", content="but never raw")
     acme.patch(f"/memories/{judged['id']}", importance=judged["importance"])
     fill(acme, 83)
     clock.shift(timedelta(days=8))
@@ -101,9 +115,9 @@ def test_an_edit_decides_again_whether_the_rating_can_be_trusted(clock, acme):
     assert (state(acme, reworded), state(acme, judged)) == ("queued", "deleted")
 
 
-def test_unreadable_text_that_leaves_a_buffer_is_not_deleted(clock, acme):
+def test_unsure_text_that_leaves_a_buffer_is_not_deleted(clock, acme):
     fields = {"conversation": "c", "subject": "u", "ttl_class": "ephemeral"}
-    unread, chatter = acme.remember(ITALIAN, **fields), acme.remember(CHATTER, **fields)
+    unread, chatter = acme.remember(UNSURE, **fields), acme.remember(CHATTER, **fields)
     assert [explain(acme, m)["next"]["step"] for m in (unread, chatter)] == ["demote", "delete"]
     for _ in range(3):
         clock.shift(timedelta(days=22))

@@ -86,7 +86,7 @@ def test_under_its_quota_a_tenant_loses_only_what_was_given_a_time(clock, outsid
     archived = customer.all("/memories", state="archived")
     assert [memory["content"] for memory in archived] == ["I work at Alder"] * 4
 
-    assert sum(memory["protected"] for memory in written.values()) == 4 * 7
+    assert sum(memory["protected"] for memory in written.values()) == 4 * 7 * 2
     for pk in written.keys() - timed - {memory["id"] for memory in archived}:
         assert pk in customer.found(written[pk]["content"], subject=written[pk]["subject"])
     assert Mem0(customer).found("peanuts", {"user_id": "run-day-0"})[0] == VITAL

@@ -49,6 +49,8 @@ STORE_LABELS = {
     "regrets": _("Reports of missed memories"),
     "stored_responses": _("Stored API responses"),
     "imported_rows": _("Hashes of imported rows"),
+    "sentence_vectors": _("Multilingual vectors"),
+    "unread": _("Marks of unread memories"),
     "subjects": _("Subject records"),
     "sweep_plans": _("Entries of sweep plans"),
     "task_uses": _("Uses in tasks"),

@@ -33,7 +33,7 @@ from memgov.memories.value import decay_curve
 from memgov.memories.visibility import get_memory
 from memgov.retention.explanation import Explanation, explain
 from memgov.retention.models import Decision
-from memgov.text.rating.reasons import REASONS
+from memgov.text.reasons import REASONS
 from tenants.roles import Permission
 
 # The label of each audit action. One that is missing here is displayed as its code.

@@ -23,13 +23,15 @@ from memgov.ingest.checks import (
     imported_id,
     people_in,
 )
-from memgov.ingest.classify import Item, classify
+from memgov.ingest.classify import Item, classify, unread_among
 from memgov.ingest.create import build_memories, created_event, insert_memories
 from memgov.ingest.drafts import Draft, Effect, Written
 from memgov.ingest.duplicates import check_owners, merge
 from memgov.ingest.links import add_sources
 from memgov.knowledge.conflicts import check_conflicts
 from memgov.knowledge.facts import add_facts
+from memgov.knowledge.similar import save_vectors
+from memgov.knowledge.unread import queue_reading
 from memgov.memories.models import Memory, State, TtlClass
 from memgov.memories.sharing.consents import MAX_CONSENTS, give_consent
 from memgov.memories.visibility import not_hidden, with_names
@@ -38,7 +40,7 @@ from memgov.retention.conversations import trim_buffers
 from memgov.retention.restore import Embedded
 from memgov.retention.sweep.schedule import check_quota_pressure
 from memgov.search.index import indexing
-from memgov.text.analysis import Analysis
+from memgov.text.analysis import Analysis, read_all
 from tenants.actors import Actor
 from tenants.scope import locked, tenant_scope
 
@@ -59,14 +61,15 @@ def restore_exported(
     Unlike a write, this merges no duplicates and supersedes nothing.
     """
     with tenant_scope(actor.tenant):
-        items = _classify(actor, apply_key_defaults(actor, drafts), analyses)
+        read_all(analyses.values())
+        items = _classify(apply_key_defaults(actor, drafts), analyses)
         drafts = [item.draft for item in items]
         embedded = embedded.including([draft["content"] for draft in drafts])
 
         with locked(actor.tenant):
             check_allowed(actor, drafts, arrived_at, is_export=True)
             extend_holds_to(people_in(drafts))
-            build_memories(actor, items, ids=[imported_id(draft["id"]) for draft in drafts])
+            build_memories(actor, items)
             _find_existing(items)
             check_owners(actor, items)
             check_quota(items)
@@ -78,21 +81,22 @@ def restore_exported(
             refresh_flags_for_memories([memory.pk for memory in memories])
             indexing.add(memories, embedded.for_memories(memories))
             stated = add_facts((item.memory, item.claims) for item in new)
+            save_vectors(item.comparison.row for item in new if item.comparison)
             record_and_publish(actor, map(created_event, memories))
             written = [_merge(actor, item, embedded) for item in items]
 
             check_conflicts(actor=actor, ids=stated, revised=stated)
+            queue_reading(unread_among(items, written))
             trim_buffers(actor=actor, writes=[item.memory for item in items])
             if new:
                 check_quota_pressure(may_sweep=False)
             return written
 
 
-def _classify(
-    actor: Actor, drafts: Sequence[Draft], analyses: Mapping[str, Analysis]
-) -> list[Item]:
+def _classify(drafts: Sequence[Draft], analyses: Mapping[str, Analysis]) -> list[Item]:
     # An exported importance may be the rater's, so it does not count as the caller's.
-    items = classify(actor, [{"importance_trusted": False, **d} for d in drafts], analyses)
+    ids = [imported_id(draft["id"]) for draft in drafts]
+    items = classify([{"importance_trusted": False, **d} for d in drafts], analyses, ids)
     for item in items:
         # An export has the date of every memory that expires.
         if item.draft.get("ttl_class") == TtlClass.TASK and "expires_at" not in item.draft:

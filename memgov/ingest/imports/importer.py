@@ -28,6 +28,7 @@ from memgov.ingest.imports.records import Options, Record, Source
 from memgov.ingest.models import ImportedRow
 from memgov.ingest.upgrade import upgrade_exported
 from memgov.ingest.write import write_memories
+from memgov.knowledge.unread import start_reading
 from memgov.memories import lookups
 from memgov.memories.models import (
     SEARCHED,
@@ -44,6 +45,7 @@ from memgov.memories.policy.models import current_policy
 from memgov.memories.visibility import not_hidden
 from memgov.retention.restore import Embedded, embedded_ahead
 from memgov.retention.sweep.runner import preview
+from memgov.text.analysis import Analysis
 from tenants.actors import Actor
 from tenants.keyring import subject_digest
 from tenants.scope import current_keyring, current_tenant, tenant_scope
@@ -63,6 +65,8 @@ _STATEMENT_FIELDS = (
 PREVIEW_ROWS = 8
 
 CHUNK = 500
+# From this many rows, an import leaves reading them to the worker.
+MIN_ROWS_DEFERRED = 100
 
 Result = Effect | ServiceError
 
@@ -288,12 +292,11 @@ def _write_valid(
     actor: Actor,
     drafts: dict[int, Draft],
     arrived_at: datetime,
+    analyses: dict[str, Analysis],
     embedded: Embedded,
 ) -> dict[int, Result]:
     """Write the drafts, and try again without those that are refused."""
     results: dict[int, Result] = {}
-    analyses = analyze(list(drafts.values()))
-    embedded = embedded.including(list(analyses))
     while left := [index for index in drafts if index not in results]:
         try:
             with transaction.atomic():
@@ -335,8 +338,11 @@ def import_chunk(
         # An erasure is reported on every run.
         results.update(rejected_as_erased(outdated, arrived_at))
         for is_export, rows in groupby(drafts.items(), lambda row: "id" in row[1]):
-            write = restore_exported if is_export else partial(write_memories, may_sweep=False)
-            results |= _write_valid(write, actor, dict(rows), arrived_at, ahead or Embedded({}))
+            write = restore_exported if is_export else partial(write_memories, is_import=True)
+            group = dict(rows)
+            analyses = analyze(list(group.values()), defer=len(records) >= MIN_ROWS_DEFERRED)
+            embedded = (ahead or Embedded({})).including(list(analyses))
+            results |= _write_valid(write, actor, group, arrived_at, analyses, embedded)
         done = (draft for at, draft in parsed.items() if isinstance(results[at], Effect))
         record_imported([draft for draft in done if isinstance(draft, dict)])
     return [results[at] for at in parsed]
@@ -374,6 +380,7 @@ def _import(
             report.note(each.line, result)
             on_result(each, result)
     with tenant_scope(actor.tenant):
+        start_reading()
         report.warnings = _next_sweep_warnings()
         counts = {name: getattr(report, name) for name in ("created", "reinforced", "skipped")}
         if not (report.errors or any(counts.values())):

@@ -21,6 +21,7 @@ from memgov.ingest.imports.formats import open_source
 from memgov.ingest.imports.importer import Preview, Report, import_chunk, preview_file
 from memgov.ingest.imports.records import MEGABYTE, Fields, Options, Record, Source
 from memgov.ingest.uploads.models import Upload, UploadLine
+from memgov.knowledge.unread import start_reading
 from memgov.memories.policy.models import current_policy
 from memgov.retention.sweep.runner import preview
 from tenants.actors import Actor
@@ -160,6 +161,7 @@ def _import(actor: Actor, upload: Upload, lines: list[UploadLine]) -> None:
 
 
 def _record_end(upload: Upload, actor: Actor, action: str) -> None:
+    start_reading()
     counts = {name: getattr(upload, name) for name in ("created", "reinforced", "skipped")}
     record(actor, action, upload=str(upload.pk), errors=upload.refused, **counts)
 

@@ -14,6 +14,7 @@ from django.utils import timezone
 
 from memgov.audit.trail import record
 from memgov.core.jobs.models import UNFINISHED, Job
+from memgov.knowledge.unread import read_before_sweep
 from memgov.memories.guards import FREEZING, Assessment
 from memgov.memories.models import Reason, State
 from memgov.memories.policy.models import Policy, current_policy, threshold
@@ -224,6 +225,8 @@ def _update_notices(sweep: Sweep) -> None:
 def sweep_step(job: Job) -> bool:
     sweep, actor = Sweep.objects.get(job=job), Actor.system(job.tenant, "sweep")
     if sweep.stage == Stage.PLAN:
+        if read_before_sweep():
+            return False
         _plan(sweep)
     else:
         with locked(job.tenant):

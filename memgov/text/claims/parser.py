@@ -110,7 +110,8 @@ _SYNONYMS = [
 _WORD = re.compile(rf"[{HAN}]|[^\W{HAN}]+")
 
 
-def _words(text: str) -> Counter[str]:
+def usual_words(text: str) -> Counter[str]:
+    """Count a text's words, with contractions written out and synonyms made the same."""
     for pattern, full in CONTRACTIONS:
         text = pattern.sub(full, text)
     text = text.lower()
@@ -122,7 +123,7 @@ def _words(text: str) -> Counter[str]:
 def is_rewording(first: str, second: str) -> bool:
     """Say whether two texts with the same claim differ only in synonyms and word order."""
     texts = normalize(first), normalize(second)
-    one, other = map(_words, texts)
+    one, other = map(usual_words, texts)
     # "The cache is full" and "Cache is full".
     optional = {"the"} if any(text.lower().startswith("the ") for text in texts) else set()
     return optional.issuperset((one - other) + (other - one))

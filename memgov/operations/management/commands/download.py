@@ -6,15 +6,16 @@ from memgov.core.errors import ServiceError
 from memgov.home import SetupError
 from memgov.operations.local.servers import program
 from memgov.search.embedding import ensure_model
+from memgov.text.encoder import ensure_encoder
 
 
 class Command(BaseCommand):
-    help = "Fetch the embedding model and PostgreSQL's programs now, so that no start has to."
+    help = "Fetch the models and PostgreSQL's programs now, so that no start has to."
     needs_instance = False
     requires_system_checks = ()
 
     def handle(self, *args: Any, **options: Any) -> None:
         try:
-            self.stdout.write(f"{ensure_model()}\n{program('pg_dump').parent}")
+            self.stdout.write(f"{ensure_model()}\n{ensure_encoder()}\n{program('pg_dump').parent}")
         except ServiceError as error:
             raise SetupError(error.detail) from None

@@ -28,6 +28,7 @@ from memgov.operations.recovery.journal_replay import replay_journal
 from memgov.operations.recovery.restore import record_restores
 from memgov.operations.startup_checks import mark_file_store
 from memgov.search.embedding import ensure_model
+from memgov.text.encoder import encoder
 from tenants.keyring import check_master_key
 
 
@@ -48,6 +49,7 @@ class Command(BaseCommand):
             call_command("migrate", verbosity=0)
             check_master_key()
             ensure_model()
+            encoder()
             prepare_signing_key()
             mark_file_store()
             # In this order: the chain records a restore before any other event.

@@ -8,7 +8,6 @@ if TYPE_CHECKING:
     from django_stubs_ext import StrOrPromise
 
 REASONS: dict[str, "StrOrPromise"] = {
-    # The rules
     "allergy": _("States an allergy or intolerance"),
     "health": _("States a lasting health condition or treatment"),
     "identity": _("Says who a person is"),
@@ -17,7 +16,23 @@ REASONS: dict[str, "StrOrPromise"] = {
     "credential": _("Holds a password or access code"),
     "safety": _("Concerns a person's safety"),
     "standing_rule": _("Sets a standing rule"),
-    # The model
+    "medication": _("Names a medicine that is taken regularly"),
+    "diet": _("States a diet"),
+    "bereavement": _("Tells of a death"),
+    "legal": _("States a legal limit or duty"),
+    "finance": _("Is about money"),
+    "home": _("Says where or how someone lives"),
+    "work": _("Is about someone's work"),
+    "education": _("Is about someone's studies"),
+    "possession": _("Names something that someone owns"),
+    "skill": _("States a skill"),
+    "project": _("States a fact or decision of a project"),
+    "task": _("Reports on work in progress"),
+    "environment": _("States a version or a setting"),
+    "quoted": _("Quotes or pretends"),
+    "familiar": _("Says little that is new"),
+    "unsure": _("May matter more than it seems, so no rule deletes it"),
+    "unread": _("Has not been read yet"),
     "answer": _("Answers a question"),
     "biography": _("Describes a person's life"),
     "contact": _("Holds contact details"),

@@ -1,0 +1,183 @@
+"""Compares new texts with their owner's earlier memories, by the multilingual encoder's vectors."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple
+from uuid import UUID
+
+import numpy as np
+from pgvector import HalfVector
+
+from memgov.client.field_mapping import app_of, is_run_or_app
+from memgov.core import binary_sql
+from memgov.knowledge.models import SentenceVector
+from memgov.memories.models import Memory, TtlClass
+from memgov.memories.visibility import not_hidden, with_names
+from memgov.text.analysis import Analysis, read_all
+from memgov.text.heads import ATTRIBUTES
+from memgov.text.pairs import Verdict, compare
+from tenants.scope import current_keyring
+
+# A text is compared with this many of its owner's latest, so that a write takes bounded time.
+MAX_SCANNED = 2000
+# The pair head reads this many of the closest statements, from this closeness.
+MAX_COMPARED = 3
+MIN_CLOSENESS = 0.55
+# Closeness is cosine similarity plus these: two values of one attribute may share few words.
+SAME_ATTRIBUTE = 0.3
+SAME_CATEGORY = 0.15
+MIN_ATTRIBUTE_CHANCE = 0.25
+
+_CLOSEST = f"""
+WITH scanned AS MATERIALIZED (
+    SELECT memory_id, agent, scope, -(vector <#> %(vector)b::halfvec) AS similarity,
+        CASE WHEN attribute = %(attribute)s THEN {SAME_ATTRIBUTE} ELSE 0 END
+        + CASE WHEN category = %(category)s THEN {SAME_CATEGORY} ELSE 0 END AS bonus
+    FROM knowledge_sentencevector
+    WHERE tenant_id = %(tenant)s AND owner = %(owner)s AND memory_id <> %(id)s
+    ORDER BY memory_id DESC LIMIT {MAX_SCANNED}
+)
+SELECT NULL::uuid, max(similarity) FROM scanned WHERE agent = %(agent)s
+UNION ALL (
+    SELECT memory_id, similarity + bonus FROM scanned
+    WHERE scope = %(scope)s AND similarity + bonus >= {MIN_CLOSENESS} AND EXISTS (
+        SELECT FROM memories_memory WHERE id = memory_id
+            AND state IN ('active', 'demoted', 'queued') AND reason <> 'superseded'
+    )
+    ORDER BY 2 DESC LIMIT {MAX_COMPARED}
+)
+"""
+
+
+@dataclass(frozen=True)
+class Text:
+    """A memory's text and names, whether or not it is stored yet."""
+
+    id: UUID
+    analysis: Analysis
+    stated_at: datetime
+    subject: str | None = None
+    agent: str | None = None
+    conversation: str | None = None
+    task: str | None = None
+    tags: Sequence[str] = ()
+    # False for a turn in a buffer, and for what another system keeps under an external id.
+    is_comparable: bool = True
+
+    @classmethod
+    def of(cls, memory: Memory, analysis: Analysis) -> "Text":
+        """Describe a memory that was loaded `with_names`."""
+        owners = (memory.subject, memory.agent, memory.conversation, memory.task)
+        subject, agent, conversation, task = (each.name if each else None for each in owners)
+        is_comparable = memory.ttl_class != TtlClass.EPHEMERAL and not memory.external_id
+        return cls(
+            *(memory.pk, analysis, memory.stated_at, subject, agent, conversation, task),
+            tags=memory.tags,
+            is_comparable=is_comparable,
+        )
+
+    def row(self) -> SentenceVector:
+        token = current_keyring().token
+        owner = repr((self.subject, None if self.subject else self.conversation))
+        row = SentenceVector(
+            memory_id=self.id,
+            owner=token("vector owner", owner),
+            agent=token("vector agent", repr((owner, self.agent))),
+            vector=self.analysis.vector,
+        )
+        if statement := self.is_comparable and self.analysis.statement:
+            # What holds within a task says nothing outside it, but a mem0 run is only a chat.
+            is_run = is_run_or_app(self.task, self.conversation, self.tags)
+            scope = repr((owner, app_of(self.tags), None if is_run else self.task))
+            row.scope = token("vector scope", scope)
+            row.category = token("vector category", f"{scope}/{statement.category}")
+            attribute = max(ATTRIBUTES[1:], key=statement.attributes.__getitem__)
+            if statement.attributes[attribute] >= MIN_ATTRIBUTE_CHANCE:
+                row.attribute = token("vector attribute", f"{scope}/{attribute}")
+        return row
+
+
+class Match(NamedTuple):
+    """Another memory that a text repeats or contradicts, with the content that was compared."""
+
+    id: UUID
+    content: str
+    verdict: Verdict
+
+
+@dataclass
+class Comparison:
+    row: SentenceVector
+    # One minus the similarity of the closest memory of the same owner and agent.
+    novelty: float = 1.0
+    matches: list[Match] = field(default_factory=list)
+
+
+def compare_with_earlier(texts: Sequence[Text]) -> list[Comparison]:
+    """Compare each text with stored memories, and with those before it in `texts`.
+
+    It runs the encoder, so call it before taking the tenant's lock, and check the matches after.
+    """
+    comparisons = [Comparison(text.row()) for text in texts]
+    batch: dict[int, list[SentenceVector]] = defaultdict(list)
+    closest = []
+    for comparison in comparisons:
+        row, earlier = comparison.row, batch[comparison.row.owner]
+        found = [*_closest_stored(row), *_closest_among(row, earlier)]
+        similarity = max(score or 0.0 for pk, score in found if pk is None)
+        comparison.novelty = 1 - min(1.0, max(0.0, similarity))
+        ranked = sorted(((score, pk) for pk, score in found if pk), reverse=True)
+        closest.append([pk for _, pk in ranked[:MAX_COMPARED]])
+        earlier.append(row)
+
+    known = {text.id: text for text in texts}
+    if stored := {pk for ids in closest for pk in ids} - known.keys():
+        memories = with_names(not_hidden()).filter(pk__in=stored)
+        known |= {memory.pk: Text.of(memory, Analysis(memory.content)) for memory in memories}
+        read_all([known[pk].analysis for pk in stored & known.keys()])
+    for text, comparison, ids in zip(texts, comparisons, closest, strict=True):
+        for other in filter(None, map(known.get, ids)):
+            earlier_text, later_text = sorted((other, text), key=lambda each: each.stated_at)
+            verdict = compare(earlier_text.analysis, later_text.analysis)
+            if verdict != Verdict.BOTH:
+                comparison.matches.append(Match(other.id, other.analysis.text, verdict))
+    return comparisons
+
+
+def _closest_stored(row: SentenceVector) -> list[tuple[UUID | None, float]]:
+    """Return the highest similarity with no id, and the closest statements with their closeness."""
+    names = ("owner", "agent", "scope", "category", "attribute")
+    params = {name: getattr(row, name) for name in names}
+    rows = binary_sql.fetch(_CLOSEST, params | {"id": row.pk, "vector": HalfVector(row.vector)})
+    return [(pk, score) for pk, score in rows]
+
+
+def _closest_among(
+    row: SentenceVector, others: Sequence[SentenceVector]
+) -> Iterable[tuple[UUID | None, float]]:
+    """Do as `_closest_stored` does, for rows that are not saved yet."""
+    if not others:
+        return
+    similarities = np.array([other.vector for other in others]) @ row.vector
+    for other, similarity in zip(others, similarities.tolist(), strict=True):
+        if other.agent == row.agent:
+            yield None, similarity
+        if row.scope is not None and other.scope == row.scope:
+            similarity += SAME_CATEGORY * (other.category == row.category)
+            similarity += SAME_ATTRIBUTE * (
+                row.attribute is not None and other.attribute == row.attribute
+            )
+            if similarity >= MIN_CLOSENESS:
+                yield other.pk, similarity
+
+
+def save_vectors(rows: Iterable[SentenceVector]) -> None:
+    """Store these rows, in place of any that their memories have."""
+    SentenceVector.objects.bulk_create(
+        rows,
+        update_conflicts=True,
+        unique_fields=["memory"],
+        update_fields=["owner", "agent", "scope", "category", "attribute", "vector"],
+    )

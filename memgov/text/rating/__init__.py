@@ -1,1 +1,0 @@
-"""Rates how important a text is and how long it stays true, with no outside service."""

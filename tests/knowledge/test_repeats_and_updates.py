@@ -1,0 +1,110 @@
+"""What becomes of a statement when a similar one follows a month later."""
+
+import time
+from collections import Counter
+
+import pytest
+
+from tests.api.support import Mem0
+from tests.customer import Customer, ago
+from tests.text.test_importance import read
+
+
+def outcome(customer, earlier, later, subject="ada", **fields):
+    first = customer.remember(earlier, subject=subject, created_at=ago(days=30), **fields)
+    if customer.remember(later, subject=subject, **fields)["id"] == first["id"]:
+        return "merged"
+    first = customer.read(first)
+    return "superseded" if first["reason"] else "asked" if first["uncertain"] else "kept"
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later", "expected"),
+    [
+        ("My address is 4 Elm Road", "My new address is 9 Oak Lane", "superseded"),
+        ("I work at Alder", "I started a new job at Birch", "superseded"),
+        ("I live in Porto", "I live in Tartu", "superseded"),
+        ("Vivo en Sevilla", "me acabo de mudar a Bilbao", "superseded"),
+        ("Always answer in French", "English from now on", "asked"),
+        ("I work at Alder", "I have two jobs. I work at Birch.", "kept"),
+        ("Ich spreche Polnisch", "Ich spreche auch Dänisch", "kept"),
+        ("i live in ghent", "I live in Ghent.", "merged"),
+        ("Soy alérgica al marisco", "tengo alergia al marisco", "merged"),
+    ],
+)
+def test_an_update_is_noticed_a_repeat_merged_and_what_both_holds_kept(
+    acme, earlier, later, expected
+):
+    assert outcome(acme, earlier, later) == expected
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("tomo 20 mg de omeprazol", "tomo 40 mg de omeprazol"),
+        ("my locker code is aB12", "my locker code is Ab12"),
+        ("the limit is 5 mW", "the limit is 5 MW"),
+        ("j'ai yoga le mardi soir", "le jeudi soir j'ai yoga"),
+        ("my dentist is called Okafor", "I see a dentist called Okoro"),
+        ("ich esse gern fisch", "ich esse nicht gern fisch"),
+        ("我有两个孩子", "我有三个孩子"),
+    ],
+)
+def test_texts_that_differ_in_a_number_a_date_a_name_or_a_negation_never_merge(
+    acme, monkeypatch, first, second
+):
+    monkeypatch.setattr("memgov.text.pairs.MERGE_FROM", 0)
+    monkeypatch.setattr("memgov.text.pairs.MAX_CLOSE_WORDS", 0)
+    assert outcome(acme, first, second) != "merged"
+
+
+def test_on_tidy_pairs_most_are_found_and_no_true_fact_is_lost(outsider):
+    customer = Customer.create("pairs", max_memories=1000)
+    counts = Counter(
+        (row["label"], outcome(customer, row["earlier"], row["later"], f"s{n}", protected=False))
+        for n, row in enumerate(read("tests/text/data/tidy_pairs.tsv"))
+    )
+    assert counts["conflict", "merged"] == counts["related", "merged"] == 0
+    assert counts["repeat", "superseded"] == counts["related", "superseded"] == 0
+    assert counts["repeat", "merged"] > counts["repeat", "kept"] + counts["repeat", "asked"]
+    noticed = counts["conflict", "superseded"] + counts["conflict", "asked"]
+    assert noticed > counts["conflict", "kept"]
+
+
+def test_one_event_on_two_days_is_found_on_either(clock, acme):
+    days = {"1 July 2026": "2026-07-01T09:00:00Z", "20 July 2026": "2026-07-20T09:00:00Z"}
+    ids = [
+        acme.remember("Walked the dog", subject="u", created_at=at)["id"] for at in days.values()
+    ]
+    assert [acme.found(f"What did I do on {day}?", subject="u")[0] for day in days] == ids
+    assert len(set(ids)) == 2
+    again = acme.remember("Walked the dog", subject="u", created_at="2026-07-20T18:00:00Z")
+    assert again["id"] == ids[1]
+
+
+def test_a_repeat_in_three_runs_is_one_result_and_each_run_keeps_its_own(acme):
+    mem0 = Mem0(acme)
+    wordings = ("I'm allergic to peanuts", "im allergic to peanuts", "I have a peanut allergy")
+    for run, text in enumerate(wordings):
+        mem0.add(text, user_id="u", run_id=f"chat-{run}")
+    assert len(mem0.found("peanuts", {"user_id": "u"})) == 1
+    mem0.call("DELETE", "/v1/memories", run_id="chat-0")
+    assert len(mem0.found("peanuts", {"user_id": "u"})) == 1
+    assert mem0.listed({"user_id": "u", "run_id": "chat-2"}) == [wordings[2]]
+
+
+def test_an_edited_copy_is_a_result_of_its_own(acme):
+    first, _ = (Mem0(acme).add("I love green tea", user_id="u", run_id=run) for run in "ab")
+    acme.patch(f"/memories/{first['id']}", content="I love green apples")
+    assert len(acme.found("green", subject="u")) == 2
+
+
+def test_an_update_in_a_later_run_supersedes_but_not_in_another_app_or_task(clock, acme):
+    month_ago = int(time.time() - 30 * 86_400)
+    for user, places in {"runs": "run_id", "apps": "app_id"}.items():
+        Mem0(acme).add("I live in Lisbon", user_id=user, timestamp=month_ago, **{places: "one"})
+        Mem0(acme).add("I live in Berlin", user_id=user, **{places: "two"})
+    acme.remember("I live in Lisbon", subject="tasks", task="one", created_at=ago(days=30))
+    acme.remember("I live in Berlin", subject="tasks", task="two")
+    found = [len(acme.found("where do I live", subject=name)) for name in ("runs", "apps", "tasks")]
+    assert found == [1, 2, 2]
