@@ -19,7 +19,7 @@ def released_memories(upgraded, name="export.jsonl"):
 
 
 def kept(memory):
-    versions = [version["content"] for version in memory.get("versions", ())]
+    versions = [version["content"] for version in memory.get("earlier_versions", ())]
     return {**{name: memory[name] for name in KEPT_FIELDS}, "versions": versions}
 
 
@@ -60,7 +60,7 @@ def test_search_finds_what_was_indexed_and_keeps_to_each_key(upgraded):
     assert upgraded.found("any food allergies?", subject="ann")[0] == "I am allergic to peanuts"
     assert upgraded.found("花生", subject="李明")[0] == "我对花生过敏"
     assert upgraded.found("chess", subject="bob", include_archived=True)[0].startswith("Played")
-    assert upgraded.found("crime novels", key="bob")[0] == "Reads crime novels"
+    assert upgraded.found("crime novels", key="bob", subject="bob")[0] == "Reads crime novels"
     assert upgraded.found("green tea", key="hotel", subject="ann")[0] == "Likes green tea"
     assert upgraded.request("memories", key="revoked").status_code == 401
     assert not {"Takes the night bus", "Digest: Rita commutes at night"} & {
@@ -76,7 +76,7 @@ def test_a_new_write_repeats_updates_and_supersedes_the_old_ones(upgraded):
     seat = {"subject": "ann", "external_id": "seat-1", "content": "Prefers aisle seats"}
     assert upgraded.call("memories", seat)["id"] == before["Prefers aisle seats"]["id"]
     for subject, old, new in (
-        ("ann", "I live in Porto", "I live in Tartu"),
+        ("ann", "I live in Porto", "I live in Berlin"),
         ("李明", "我住在上海", "我住在北京"),
     ):
         upgraded.call("memories", {"subject": subject, "content": new})
