@@ -91,7 +91,7 @@ def fit_clause_head(folds: int = 4) -> None:
         Example(middle, list(map(allowed, map(row.get, columns), CLAUSE_OUTPUTS)), number)
         for (number, row), middle in zip(varied, encoded, strict=True)
     ]
-    network, logits = fit_calibrated(examples, folds=folds, width=160, epochs=7, dropout=0.3)
+    network, logits = fit_calibrated(examples, folds=folds, width=160, epochs=8, dropout=0.3)
     save("clause", network)
 
     chances = heads.softmax(logits[: len(rows), : len(Kind)])
@@ -100,7 +100,7 @@ def fit_clause_head(folds: int = 4) -> None:
     for index, kind in enumerate(Kind):
         print(f"  {kind:<11} {np.mean(chances[kinds == kind].argmax(axis=1) == index):.0%} right")
     must_keep = chances[:, allowed("|".join(MUST_KEEP), Kind)].sum(axis=1)
-    for threshold in (0.01, 0.02, 0.05, 0.1, 0.3, 0.4, 0.5):
+    for threshold in (0.02, 0.04, 0.1, 0.25, 0.35, 0.5):
         shares = (
             f"{np.mean(must_keep[np.isin(kinds, group)] >= threshold):.1%} of {name}"
             for name, group in (

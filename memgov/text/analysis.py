@@ -20,8 +20,8 @@ PERMANENT = 0.9
 MAX_ORDINARY = 0.8
 
 # Thresholds on the heads' probabilities. `python -m training` prints what each catches.
-PROTECT_FROM = 0.45
-UNSURE_FROM = 0.05
+PROTECT_FROM = 0.35
+UNSURE_FROM = 0.04
 QUOTE_FROM = 0.6
 EVENT_FROM = 0.7
 # A wrong guess makes a memory expire, so it takes a high probability.
