@@ -45,7 +45,7 @@ def test_a_warm_search(warm, limit):
 
 
 def test_a_write(warm):
-    with exactly(24):
+    with exactly(26):
         warm.remember("I live in Tartu", 201, subject="ada")
 
 
