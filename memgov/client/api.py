@@ -177,12 +177,16 @@ class Client(Transport):
         self,
         messages: Sequence[types.Message],
         *,
+        instructions: str | None = None,
         idempotency_key: str | None = None,
         **origin: Unpack[types.Origin],
-    ) -> list[Memory]:
-        """Remember the facts in some messages."""
+    ) -> types.Extracted:
+        """Remember the facts in some messages, and forget what they ask to have forgotten."""
         body = {"messages": list(messages), **origin}
-        return cast(list[Memory], self._post(f"{V1}/extract", body, idempotency_key)["results"])
+        if instructions is not None:
+            body["instructions"] = instructions
+        answer = self._post(f"{V1}/extract", body, idempotency_key)
+        return types.Extracted(answer["results"], answer["conflicts"], answer.get("forgotten", []))
 
     def search(self, query: str, **options: Unpack[types.SearchOptions]) -> types.Recall:
         body = {"query": query, **options}

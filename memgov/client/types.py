@@ -14,8 +14,13 @@ class Relation(TypedDict):
 
 
 class Message(TypedDict):
+    """A message in OpenAI's format."""
+
     role: str
-    content: str
+    content: NotRequired[str | list[dict[str, Any]] | None]
+    name: NotRequired[str]
+    tool_calls: NotRequired[list[dict[str, Any]]]
+    tool_call_id: NotRequired[str]
 
 
 class _Editable(TypedDict, total=False):
@@ -132,6 +137,16 @@ class Conflict(TypedDict):
     id: str
     memories: list[str]
     question: str
+
+
+class Extracted(list[Memory]):
+    """The extracted memories, with their open conflicts and the ids of what was forgotten."""
+
+    def __init__(
+        self, memories: list[Memory], conflicts: list[Conflict], forgotten: list[str]
+    ) -> None:
+        super().__init__(memories)
+        self.conflicts, self.forgotten = conflicts, forgotten
 
 
 class Recall(TypedDict):

@@ -2,76 +2,108 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import cast
+from typing import Any, NamedTuple, cast
+from uuid import UUID
+
+from django.db import transaction
 
 from memgov.core.errors import TooLargeError
 from memgov.ingest.drafts import MAX_BATCH, Draft, Written
+from memgov.ingest.forget import find_forgotten, forget_memories
 from memgov.ingest.write import write_memories
-from memgov.memories.models import STATED_CONFIDENCE
-from memgov.memories.policy.models import llm_enabled
+from memgov.memories.models import STATED_CONFIDENCE, TtlClass
+from memgov.memories.policy.models import current_policy, llm_enabled
 from memgov.memories.visibility import check_subject
 from memgov.text import llm
-from memgov.text.extraction import drop_opted_out, facts_in, inferences_in
+from memgov.text.extraction.dialogue import ASSISTANT, USER, Dialogue, Fact, Message
+from memgov.text.extraction.sensitive import is_left_out
 from memgov.text.secrets import mask_credentials
 from tenants.actors import Actor
 from tenants.scope import tenant_scope
 
 INFERRED_CONFIDENCE = 0.6
-USER, ASSISTANT = "user", "assistant"
+UNSURE_IMPORTANCE = 0.2
+# A share of the policy's `verify_below`.
+UNSURE_CONFIDENCE = 0.8
+# For the answer to a question such as "Any allergies?", by whether it must be kept.
+_ANSWERS: dict[bool | None, dict[str, Any]] = {
+    True: {"importance": 0.95, "ttl_class": TtlClass.PREFERENCE},
+    False: {"importance": 0.5},
+    None: {},
+}
 
-Message = Mapping[str, str]
+
+class Extracted(NamedTuple):
+    written: list[Written]
+    forgotten: list[UUID]
 
 
-def _facts(dialogue: Mapping[int, Message]) -> tuple[str, list[tuple[int, str, bool]]]:
+def _facts(dialogue: Dialogue, instructions: str) -> tuple[str, list[Fact]]:
+    messages = dialogue.for_a_model() if llm_enabled() else {}
     with suppress(llm.ModelUnavailableError):
-        if dialogue and llm_enabled() and (found := llm.extract_facts(dialogue)) is not None:
-            return "language_model", found
-    return "rules", [
-        (number, fact, False)
-        for number, message in dialogue.items()
-        for fact in (facts_in if message["role"] == USER else inferences_in)(message["content"])
-    ]
+        found = llm.extract_facts(messages, instructions=instructions) if messages else None
+        if found is not None:
+            return "language_model", [dialogue.from_a_model(*fact) for fact in found]
+    return "rules", dialogue.facts()
 
 
-def _without_credentials(dialogue: Mapping[int, Message]) -> dict[int, Message]:
+def _without_credentials(messages: Mapping[int, Message]) -> dict[int, Message]:
     """Mask each message whole, since a label and its value may be in different sentences."""
     masked: dict[int, Message] = {}
     previous = ""
-    for number, message in dialogue.items():
+    for number, message in messages.items():
         masked[number] = {**message, "content": mask_credentials(message["content"], previous)}
         previous = message["content"] if message["role"] == ASSISTANT else ""
     return masked
 
 
-def extract_memories(
-    *, actor: Actor, messages: Sequence[Message], shared: Mapping[str, object]
-) -> list[Written]:
-    """Extract the facts in some messages and write them. The messages are not stored.
+def _fields(fact: Fact) -> dict[str, Any]:
+    fields = {
+        # A model may join a label and a value that stood apart.
+        "content": mask_credentials(fact.content),
+        "confidence": INFERRED_CONFIDENCE if fact.inferred else STATED_CONFIDENCE,
+    }
+    if not fact.unsure:
+        return fields | _ANSWERS[fact.must_keep]
+    # What may be somebody else's words can open a question, and nothing more.
+    return fields | {
+        "protected": False,
+        "importance": UNSURE_IMPORTANCE,
+        "importance_trusted": False,
+        "confidence": round(UNSURE_CONFIDENCE * current_policy().verify_below, 4),
+    }
 
-    `shared` holds fields to set on every memory.
+
+def extract_memories(
+    *,
+    actor: Actor,
+    messages: Sequence[Message],
+    shared: Mapping[str, Any],
+    instructions: str = "",
+) -> Extracted:
+    """Write the facts in some messages, and delete those that they ask to have forgotten.
+
+    The messages are not stored. `shared` holds fields to set on every memory.
     """
     with tenant_scope(actor.tenant):
-        check_subject(actor, str(shared.get("subject", "")))
+        check_subject(actor, shared.get("subject"))
+        policy = current_policy()
         # Ignore tool results and system prompts: the user did not say them.
-        dialogue = {n: m for n, m in enumerate(messages) if m["role"] in (USER, ASSISTANT)}
-        extractor, facts = _facts(drop_opted_out(_without_credentials(dialogue)))
+        said = {n: m for n, m in enumerate(messages) if m["role"] in (USER, ASSISTANT)}
+        dialogue = Dialogue(_without_credentials(said))
+        extractor, facts = _facts(dialogue, instructions or policy.instructions)
         if len(facts) > MAX_BATCH:
             raise TooLargeError(f"These messages hold more than {MAX_BATCH:,} facts: send fewer.")
-        drafts: dict[str, Draft] = {}
-        # Of two equal facts, keep the one that the user stated.
-        for number, content, inferred in sorted(
-            facts, key=lambda f: dialogue[f[0]]["role"] != USER
-        ):
-            role = dialogue[number]["role"]
-            draft = {
-                "metadata": {"source": {"message": number, "role": role, "extractor": extractor}},
-                **shared,
-                # A model may join a label and a value that stood apart.
-                "content": mask_credentials(content),
-                "confidence": INFERRED_CONFIDENCE
-                if inferred or role != USER
-                else STATED_CONFIDENCE,
-            }
-            drafts.setdefault(content, cast(Draft, draft))
-        written = write_memories(actor=actor, drafts=list(drafts.values())) if drafts else []
-        return list({each.memory_id: each for each in written}.values())
+        drafts: dict[tuple[str, str], Draft] = {}
+        # Of two equal facts, keep the one that the user surely stated.
+        for fact in sorted(facts, key=lambda f: (f.unsure, said[f.message]["role"] != USER)):
+            if not is_left_out(dialogue.read, fact, policy.never_store):
+                role = said[fact.message]["role"]
+                source = {"message": fact.message, "role": role, "extractor": extractor}
+                draft = {"metadata": {"source": source}, **shared, **_fields(fact)}
+                drafts.setdefault((fact.speaker, fact.content), cast(Draft, draft))
+        unwanted = find_forgotten(actor, dialogue, shared, restated=drafts.keys())
+        with transaction.atomic():
+            forgotten = forget_memories(actor=actor, ids=unwanted) if unwanted else []
+            written = write_memories(actor=actor, drafts=list(drafts.values())) if drafts else []
+        return Extracted(list({each.memory_id: each for each in written}.values()), forgotten)

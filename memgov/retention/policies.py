@@ -9,13 +9,20 @@ from django.utils.translation import gettext as _
 from memgov.audit.trail import record
 from memgov.core.errors import ConflictError, InvalidError, NotFoundError, as_invalid_input
 from memgov.memories.models import Memory, TtlClass
-from memgov.memories.policy.models import PRESETS, SETTINGS, Policy, current_policy, policy_of
+from memgov.memories.policy.models import (
+    PRESETS,
+    SETTINGS,
+    Policy,
+    Sensitive,
+    current_policy,
+    policy_of,
+)
 from memgov.retention.sweep.schedule import warn_of_age
 from tenants.actors import Actor
 from tenants.scope import locked
 
 # Free text stays out of the audit trail.
-_FREE_TEXT_SETTINGS = {"redact_patterns"}
+FREE_TEXT_SETTINGS = {"redact_patterns", "instructions"}
 
 
 def settings_of(policy: Policy) -> dict[str, Any]:
@@ -32,6 +39,7 @@ def candidate_policy(changes: Mapping[str, Any], preset: str | None = None) -> P
     with as_invalid_input():
         policy.clean_fields(exclude=["tenant", "created_by"])
         policy.check_consistency()
+    policy.never_store = [name for name in Sensitive.values if name in policy.never_store]
     for name, value in settings_of(policy).items():
         if isinstance(value, float):
             # PostgreSQL fails on a product that underflows.
@@ -70,7 +78,7 @@ def change_policy(
                 following = Memory.objects.filter(ttl_class=ttl_class, expiry_given=False)
                 following.update(expires_at=F("renewed_at") + lifetime)
         audited = {
-            name: None if name in _FREE_TEXT_SETTINGS else value for name, value in changed.items()
+            name: None if name in FREE_TEXT_SETTINGS else value for name, value in changed.items()
         }
         record(actor, "policy.changed", version=policy.version, preset=preset, changes=audited)
         if "max_age_days" in changed:

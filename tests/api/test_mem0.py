@@ -184,7 +184,8 @@ def test_bad_input_and_what_memgov_lacks_are_refused_with_the_cause(acme, mem0):
         ({"timestamp": 1e18}, 400, "Unix time"),
         ({"expiration_date": "9999-12-31"}, 400, "between the years"),
         ({"metadata": {"a": "\0"}}, 400, "NUL"),
-        ({"messages": [{"role": "user", "content": "x" * 32_001}]}, 400, "32,000"),
+        ({"messages": [{"role": "user", "content": "x" * 100_001}]}, 400, "100,000"),
+        ({"messages": [{"role": "user", "content": "x" * 32_001}], "infer": False}, 400, "32,000"),
         ({"messages": picture}, 501, "images"),
         ({"excludes": "health"}, 501, "excludes"),
     ):

@@ -137,7 +137,12 @@ def test_the_python_client_covers_a_memorys_life_and_its_types_are_true(client, 
     first, *_ = client.remember_many(notes, idempotency_key="parcels")
     assert client.remember_many(notes, idempotency_key="parcels")[0] == first
     assert set(first) == types.Memory.__required_keys__
-    (fact,) = client.extract([{"role": "user", "content": "I live in Porto"}], subject="py")
+    said = [{"role": "user", "content": "I live in Porto"}]
+    (fact,) = extracted = client.extract(said, subject="py", instructions="Places only.")
+    assert (extracted.conflicts, extracted.forgotten) == ([], [])
+    client.extract([{"role": "user", "content": "I work at Alder"}], subject="two")
+    later = client.extract([{"role": "user", "content": "I work at Birch"}], subject="two")
+    assert later[0]["id"] in later.conflicts[0]["memories"]
     assert len(list(client.memories(subject="py", created_before=day + timedelta(1)))) == 5
 
     assert client.edit(first["id"], tags=["late"])["tags"] == client.get(first["id"])["tags"] != []

@@ -19,6 +19,7 @@ def test_every_setting_is_on_the_page_with_its_explanation(admin):
 
 def test_the_form_as_shown_changes_nothing(acme, admin):
     acme.set_policy(redact_patterns=[r"EX-\d+ ", "a,b"], urgent_at=None)
+    acme.set_policy(never_store=["credentials", "health"], instructions="Diet only.\nBe brief. ")
     version = acme.get("/policy")["version"]
     admin.post("policy", **filled_in(admin), step="save")
     assert acme.get("/policy")["version"] == version
@@ -33,6 +34,21 @@ def test_a_preview_shows_the_effect_and_only_saving_applies_it(acme, admin):
     assert acme.get("/policy")["version"] == 1
     admin.post("policy", **filled_in(admin, "never_delete"), step="save")
     assert acme.get("/policy")["disposal"] == "archive"
+
+
+def test_what_extraction_leaves_out_is_previewed_saved_and_rolled_back(acme, admin):
+    form = filled_in(admin, never_store=["finance", "health"], instructions="Diet\r\nonly")
+    preview = admin.post("policy", **form)
+    assert preview.context["differences"] == [
+        ("Never store", "None", "Health, allergies and medication; Finances and account numbers"),
+        ("Instructions", "0 characters", "9 characters"),
+    ]
+    assert preview.text.count('type="hidden" name="never_store"') == 2
+    admin.post("policy", **form, step="save")
+    policy = acme.get("/policy")
+    assert (policy["never_store"], policy["instructions"]) == (["health", "finance"], "Diet\nonly")
+    admin.post("policy-rollback", 1, step="save")
+    assert acme.get("/policy")["never_store"] == []
 
 
 def test_a_limit_of_age_comes_with_a_warning(admin):
@@ -70,6 +86,6 @@ def test_the_history_shows_each_change_and_rolls_back_after_a_preview(acme, admi
 
 
 def test_an_auditor_does_not_see_the_patterns_that_were_typed(acme):
-    acme.set_policy(redact_patterns=["Lovelace"])
+    acme.set_policy(redact_patterns=["Lovelace"], instructions="Nothing about Lovelace")
     auditor = Member(acme, "auditor")
     assert "Lovelace" not in auditor.text("policy") + auditor.text("policy-history")

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from memgov.text.claims.claim import Contradiction
 from memgov.text.claims.parser import contradiction_of_texts, parse_claims
-from memgov.text.extraction import facts_in, inferences_in
+from memgov.text.extraction.dialogue import Dialogue
 
 PIECES = [
     *("I", "We", "You", "the", "My", "user's", "is", "am", "not", "do", "never", "also", "now"),
@@ -64,7 +64,9 @@ def test_it_is_never_sure_where_both_may_hold(first, second):
 def test_any_text_can_be_read_and_gives_no_empty_fact(pieces, between):
     text = between.join(pieces)
     assert parse_claims(text).gist == parse_claims(f" {text} ").gist
-    assert all(fact.strip() for fact in [*facts_in(text), *inferences_in(text)])
+    roles = enumerate(("user", "assistant", "user"))
+    facts = Dialogue({number: {"role": role, "content": text} for number, role in roles}).facts()
+    assert all(fact.content.strip() for fact in facts)
 
 
 @pytest.mark.parametrize(

@@ -30,11 +30,11 @@ from memgov.api.mem0.filters import (
     unix_time,
 )
 from memgov.api.v1.erasures import ERASE
-from memgov.api.v1.search import MAX_MESSAGES, ExtractionSerializer, MessageSerializer
+from memgov.api.v1.extraction import MAX_MESSAGES, ExtractionSerializer, MessageSerializer
 from memgov.api.v1.serializers import MAX_NOTE, READ, WRITE
 from memgov.client.field_mapping import APP_LENGTH, IMMUTABLE, app_of, end_of, fields_of
 from memgov.compliance.requests import discard_then_erase, erase_memory, request_erasure
-from memgov.core.errors import ConflictError, GoneError, InvalidError, NotFoundError
+from memgov.core.errors import ConflictError, GoneError, InvalidError, NotFoundError, TooLargeError
 from memgov.core.formats import iso
 from memgov.core.inputs import Choice, Id, Items, Name, Text, parse_json
 from memgov.ingest.drafts import (
@@ -45,15 +45,15 @@ from memgov.ingest.drafts import (
     Effect,
     Metadata,
     PastTime,
-    Written,
 )
 from memgov.ingest.edit import edit_memory, versions_of
-from memgov.ingest.extract import extract_memories
+from memgov.ingest.extract import Extracted, extract_memories
 from memgov.ingest.feedback import give_feedback
 from memgov.ingest.idempotency import Result, run_once
 from memgov.ingest.write import write_memories
 from memgov.knowledge.models import Conflict, Outcome
 from memgov.memories.models import Access, Agent, Conversation, Memory, Reason, Subject
+from memgov.memories.policy.models import MAX_INSTRUCTIONS
 from memgov.memories.serialize import Document, masked, redacted
 from memgov.memories.usage import record_recall_by_name
 from memgov.memories.visibility import get_memory, owned_by, visible_to, with_names
@@ -62,25 +62,19 @@ from tenants.ids import new_id
 
 ENTITIES = ("user_id", "agent_id", "run_id", "app_id")
 SUCCEEDED = "SUCCEEDED"
+_DELETE = "DELETE"
 _EVENTS = {Effect.CREATED: "ADD", Effect.UPDATED: "UPDATE"}
 
 MAX_PAGE_SIZE = 10_000
 
 
 class ChatMessageSerializer(MessageSerializer):
-    """A message as chat APIs write it: with extra fields, and content that is null or in parts."""
+    """mem0 takes a message without a role as the user's."""
 
     def to_internal_value(self, data: Any) -> Any:
-        if isinstance(data, Mapping) and "content" in data:
-            content = "" if data["content"] is None else data["content"]
-            if isinstance(content, list | dict):
-                parts = content if isinstance(content, list) else [content]
-                texts = [part.get("text") if isinstance(part, dict) else None for part in parts]
-                if not all(isinstance(text, str) for text in texts):
-                    raise UnsupportedError("memgov remembers text, and no images or documents.")
-                content = "\n".join(map(str, texts))
-            data = {"role": data.get("role", "user"), "content": content}
-        return super().to_internal_value(data)
+        return super().to_internal_value(
+            {"role": "user", **data} if isinstance(data, dict) else data
+        )
 
 
 class UnixTime(PastTime):
@@ -97,19 +91,27 @@ class EntitiesSerializer(Options):
 
 class AddSerializer(EntitiesSerializer):
     unsupported = frozenset(
-        {"agent_custom_instructions", "custom_categories", "custom_instructions", "enable_graph"}
+        {"agent_custom_instructions", "custom_categories", "enable_graph"}
         | {"excludes", "includes", "structured_data_schema"}
     )
 
     messages = Items(child=ChatMessageSerializer(), max_length=MAX_MESSAGES, allow_empty=False)
     filters = EntitiesSerializer(required=False)
     infer = serializers.BooleanField(default=True)
+    custom_instructions = Text(max_length=MAX_INSTRUCTIONS, allow_blank=True, default="")
     metadata = Metadata(required=False)
     timestamp = UnixTime(required=False)
     expiration_date = Day(required=False)
     immutable = serializers.BooleanField(required=False)
 
     validate_messages = ExtractionSerializer.validate_messages
+
+    def to_internal_value(self, data: Any) -> Any:
+        attrs = super().to_internal_value(data)
+        has_parts = any(isinstance(sent.get("content"), list | dict) for sent in data["messages"])
+        if has_parts and not any(message["content"] for message in attrs["messages"]):
+            raise UnsupportedError("memgov remembers text, and no images or documents.")
+        return attrs
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         for name, value in attrs.pop("filters", {}).items():
@@ -120,20 +122,31 @@ class AddSerializer(EntitiesSerializer):
         return attrs
 
 
-def _write(actor: Actor, data: Mapping[str, Any]) -> list[Written]:
+def _write(actor: Actor, data: Mapping[str, Any]) -> Extracted:
     if not (actor.subject_digest or actor.agent or data.keys() & set(ENTITIES)):
         raise InvalidError(f"Give at least one of {', '.join(ENTITIES)}.")
     shared = fields_of(data) | ({"created_at": data["timestamp"]} if "timestamp" in data else {})
     if data["infer"]:
-        return extract_memories(actor=actor, messages=data["messages"], shared=shared)
+        return extract_memories(
+            actor=actor,
+            messages=data["messages"],
+            shared=shared,
+            instructions=data["custom_instructions"],
+        )
     texts = [m["content"] for m in data["messages"] if m["role"] not in ("system", "developer")]
+    if len(texts) > MAX_BATCH or any(len(text) > MAX_CONTENT for text in texts):
+        raise TooLargeError(
+            f"With infer=False, send at most {MAX_BATCH:,} messages of {MAX_CONTENT:,} characters."
+        )
     drafts = [cast(Draft, {**shared, "content": text}) for text in texts if text.strip()]
-    return write_memories(actor=actor, drafts=drafts) if drafts else []
+    return Extracted(write_memories(actor=actor, drafts=drafts) if drafts else [], [])
 
 
 def _results(actor: Actor, events: Sequence[Sequence[str]]) -> list[Document]:
     memories = with_names(visible_to(actor)).filter(pk__in=[pk for pk, _ in events])
     texts = {each["id"]: each["memory"] for each in serialize_for_mem0(actor, list(memories))}
+    # What the user asked to have forgotten is not repeated.
+    texts |= {pk: "" for pk, event in events if event == _DELETE}
     return [
         {"id": pk, "memory": texts[pk], "data": {"memory": texts[pk]}, "event": event}
         for pk, event in events
@@ -156,8 +169,9 @@ class Add(Mem0View):
     scopes = {"POST": WRITE}
 
     def post(self, request: Request) -> Response:
-        written, event_id = _write(self.actor, self.body(AddSerializer)), new_id()
+        (written, forgotten), event_id = _write(self.actor, self.body(AddSerializer)), new_id()
         events = [[str(each.memory_id), _EVENTS.get(each.effect, "NONE")] for each in written]
+        events += [[str(pk), _DELETE] for pk in forgotten]
         _event(self.actor, event_id, lambda: Result(200, events))
         results = _results(self.actor, events)
         return Response({"status": SUCCEEDED, "event_id": str(event_id), "results": results})

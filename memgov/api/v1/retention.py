@@ -30,11 +30,13 @@ from memgov.core.jobs.models import JobState
 from memgov.ingest.drafts import MAX_BATCH
 from memgov.memories.models import Reason, State, TtlClass
 from memgov.memories.policy.models import (
+    MAX_INSTRUCTIONS,
     MAX_PATTERN_LENGTH,
     MAX_PATTERNS,
     PRESETS,
     SETTINGS,
     Policy,
+    Sensitive,
     current_policy,
 )
 from memgov.memories.visibility import get_memory
@@ -76,6 +78,8 @@ class PolicySerializer(StrictSerializer, serializers.ModelSerializer[Policy]):
     redact_patterns = Items(
         child=Text(max_length=MAX_PATTERN_LENGTH), max_length=MAX_PATTERNS, required=False
     )
+    never_store = Items(child=Choice(Sensitive.choices), max_length=100, required=False)
+    instructions = Text(max_length=MAX_INSTRUCTIONS, allow_blank=True, required=False)
 
     class Meta:
         model = Policy

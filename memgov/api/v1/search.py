@@ -1,6 +1,4 @@
-"""Routes for an agent's turn: search, context, extraction and feedback."""
-
-from typing import Any
+"""Routes for an agent's turn: search, context and feedback."""
 
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -25,7 +23,6 @@ from memgov.api.v1.serializers import (
 )
 from memgov.api.views import ApiView, PlainJsonRenderer
 from memgov.core.inputs import (
-    TOO_LARGE,
     Choice,
     Id,
     Items,
@@ -35,21 +32,18 @@ from memgov.core.inputs import (
     Text,
     Time,
 )
-from memgov.ingest.drafts import MAX_CONTENT, OPTIONAL, Metadata, PastTime
-from memgov.ingest.extract import ASSISTANT, USER, extract_memories
+from memgov.ingest.drafts import OPTIONAL, Metadata
 from memgov.ingest.feedback import give_feedback
 from memgov.knowledge.context import build_context
 from memgov.knowledge.expansion import expand_hits
 from memgov.memories.models import SEARCHED, Memory, TtlClass
 from memgov.memories.policy.models import current_policy
-from memgov.memories.visibility import get_memories, uncertain
+from memgov.memories.visibility import uncertain
 from memgov.search.pipeline import search
 from memgov.search.query import MAX_LIMIT, MAX_QUERY_CHARACTERS, SearchQuery
 
 DEFAULT_TOKENS = 1000
 MAX_TOKENS = 100_000
-MAX_MESSAGES = 200
-MAX_EXTRACTED_CHARACTERS = 100_000
 
 
 class SearchSerializer(StrictSerializer):
@@ -153,49 +147,6 @@ class Context(ApiView):
                 "conflicts": serialize_conflicts(self.actor, context.conflicts, for_prompt=True),
             }
         )
-
-
-class MessageSerializer(StrictSerializer):
-    role = Choice([USER, ASSISTANT, "system", "developer", "tool"])
-    content = Text(max_length=MAX_CONTENT, allow_blank=True)
-
-
-class ExtractionSerializer(StrictSerializer):
-    messages = Items(child=MessageSerializer(), max_length=MAX_MESSAGES, allow_empty=False)
-    subject = Name(**OPTIONAL)
-    agent = Name(**OPTIONAL)
-    conversation = Name(**OPTIONAL)
-    task = Name(**OPTIONAL)
-    tags = Items(child=Name(), max_length=100, **OPTIONAL)
-    created_at = PastTime(help_text="When the messages were sent.", **OPTIONAL)
-
-    def validate_messages(self, messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
-        if sum(len(message["content"]) for message in messages) > MAX_EXTRACTED_CHARACTERS:
-            limit = f"At most {MAX_EXTRACTED_CHARACTERS:,} characters in all."
-            raise serializers.ValidationError(limit, code=TOO_LARGE)
-        return messages
-
-
-class ExtractedSerializer(ResponseSerializer):
-    results = MemorySerializer(many=True, help_text="`metadata.source` names each one's message.")
-    conflicts = ConflictSerializer(many=True, help_text="Open ones that touch these memories.")
-
-
-class Extract(ApiView):
-    scopes = {"POST": WRITE}
-
-    @extend_schema(
-        summary="Remember the facts in some messages",
-        request=ExtractionSerializer,
-        responses=ExtractedSerializer,
-    )
-    def post(self, request: Request) -> Response:
-        given = {k: v for k, v in self.body(ExtractionSerializer).items() if v is not None}
-        written = extract_memories(actor=self.actor, messages=given.pop("messages"), shared=given)
-        results = serialize_memories(
-            self.actor, get_memories(self.actor, [w.memory_id for w in written])
-        )
-        return Response({"results": results, "conflicts": flag_conflicts(self.actor, results)})
 
 
 class FeedbackSerializer(StrictSerializer):

@@ -20,8 +20,21 @@ from memgov.console.frame.forms import FormPage
 from memgov.console.frame.lists import ListPage
 from memgov.console.frame.views import TenantPage
 from memgov.console.pages.retention import shortfall_reasons
-from memgov.memories.policy.models import PRESETS, SETTINGS, Policy, current_policy, timezone_names
-from memgov.retention.policies import candidate_policy, change_policy, roll_back_policy, settings_of
+from memgov.memories.policy.models import (
+    PRESETS,
+    SETTINGS,
+    Policy,
+    Sensitive,
+    current_policy,
+    timezone_names,
+)
+from memgov.retention.policies import (
+    FREE_TEXT_SETTINGS,
+    candidate_policy,
+    change_policy,
+    roll_back_policy,
+    settings_of,
+)
 from memgov.retention.sweep.runner import preview
 from tenants.roles import Permission
 
@@ -66,6 +79,11 @@ GROUPS: list[tuple[Any, Any, tuple[str, ...]]] = [
         ("verify_below", "min_confidence", "confidence_half_life_days"),
     ),
     (
+        _("Extraction"),
+        _("What is taken from chat messages. Other writes are stored as they are."),
+        ("never_store", "instructions"),
+    ),
+    (
         _("Facts and knowledge"),
         _("How contradictions are settled, and what is proposed as knowledge."),
         (
@@ -87,8 +105,6 @@ PRESET_TEXTS = {
     "never_delete": (_("Never delete"), _("Archives instead, and searches the archive last.")),
     "gdpr_strict": (_("Strict GDPR"), _("Deletes everything for good after 180 days.")),
 }
-# This field may name people, so it needs the permission to view content.
-SENSITIVE_FIELD = "redact_patterns"
 
 
 class LinesField(forms.CharField):
@@ -101,6 +117,14 @@ class LinesField(forms.CharField):
         return [line for line in super().clean(value).splitlines() if line.strip()]
 
 
+class FreeTextField(forms.CharField):
+    widget = forms.Textarea({"rows": 4})
+
+    def clean(self, value: Any) -> str:
+        # A browser sends each line break as two characters.
+        return str(super().clean(value)).replace("\r\n", "\n")
+
+
 class PolicyForm(forms.Form):
     based_on = forms.IntegerField(widget=forms.HiddenInput)
 
@@ -108,8 +132,19 @@ class PolicyForm(forms.Form):
         super().__init__(*args, **options)
         self.fields.update(forms.fields_for_model(Policy, SETTINGS))
         self.fields["timezone"].widget.attrs["list"] = "timezones"
-        self.fields[SENSITIVE_FIELD] = LinesField(
-            label=self.fields[SENSITIVE_FIELD].label,
+        kinds, text = self.fields["never_store"], self.fields["instructions"]
+        self.fields["never_store"] = forms.MultipleChoiceField(
+            label=kinds.label,
+            help_text=kinds.help_text,
+            choices=Sensitive.choices,
+            widget=forms.CheckboxSelectMultiple,
+            required=False,
+        )
+        self.fields["instructions"] = FreeTextField(
+            label=text.label, help_text=text.help_text, required=False, strip=False
+        )
+        self.fields["redact_patterns"] = LinesField(
+            label=self.fields["redact_patterns"].label,
             help_text=_("Regular expressions of your own, one on each line."),
             required=False,
             strip=False,
@@ -136,6 +171,10 @@ def _display_value(policy: Policy, name: str, choices: Mapping[Any, Any]) -> str
     value = getattr(policy, name)
     if isinstance(value, bool):
         return str(_("Yes") if value else _("No"))
+    if name == "never_store":
+        return "; ".join(str(Sensitive(each).label) for each in value) or gettext("None")
+    if name == "instructions":
+        return _("%(count)s characters") % {"count": len(value)}
     if isinstance(value, list):
         return _("%(count)s in all") % {"count": len(value)}
     return str(_("None") if value is None else choices.get(value, value))
@@ -197,7 +236,9 @@ class EditPolicy(FormPage):
 
     def render_form(self, form: forms.BaseForm, **context: Any) -> HttpResponse:
         if not self.disclosure.allowed:
-            del form.fields[SENSITIVE_FIELD]
+            # They may name people.
+            for name in FREE_TEXT_SETTINGS:
+                del form.fields[name]
         in_form = form.initial.items()
         presets = [
             (name, *PRESET_TEXTS.get(name, (name, "")), fields.items() <= in_form)

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo, available_timezones
 import regex
 from django.conf import settings
 from django.core.exceptions import ValidationError
-from django.core.validators import MaxValueValidator, MinValueValidator
+from django.core.validators import MaxLengthValidator, MaxValueValidator, MinValueValidator
 from django.db import models
 from django.utils.timezone import now
 from django.utils.translation import gettext
@@ -25,6 +25,7 @@ from tenants.scope import current_tenant, tenant_scope
 
 MAX_PATTERNS = 20
 MAX_PATTERN_LENGTH = 200
+MAX_INSTRUCTIONS = 4000
 
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {"alpha": 0.4, "beta": 0.3, "gamma": 0.3},
@@ -69,6 +70,18 @@ def validate_patterns(patterns: object) -> None:
                 gettext("Pattern %(number)d is no regular expression: %(cause)s.")
                 % {"number": number, "cause": error}
             ) from None
+
+
+class Sensitive(models.TextChoices):
+    HEALTH = "health", _("Health, allergies and medication")
+    FINANCE = "finance", _("Finances and account numbers")
+    IDENTITY_NUMBERS = "identity_numbers", _("Identity numbers")
+    CREDENTIALS = "credentials", _("Passwords and keys")
+
+
+def validate_never_store(names: object) -> None:
+    if not isinstance(names, list) or any(name not in Sensitive.values for name in names):
+        raise ValidationError(gettext("Choose from %s.") % ", ".join(Sensitive.values))
 
 
 # A preset sets the fields that it names and leaves the others as they are.
@@ -250,6 +263,21 @@ class Policy(TenantModel):
         help_text=_(
             "Sends memories and messages to the model that the operator configured, if any."
         ),
+    )
+
+    never_store = models.JSONField(
+        _("never store"),
+        default=list,
+        blank=True,
+        validators=[validate_never_store],
+        help_text=_("Extraction leaves out facts of these kinds. What is stored already stays."),
+    )
+    instructions = models.TextField(
+        _("instructions"),
+        default="",
+        blank=True,
+        validators=[MaxLengthValidator(MAX_INSTRUCTIONS)],
+        help_text=_("Tells the language model what to extract. Without one, it has no effect."),
     )
 
     audit_days = _count(

@@ -1,6 +1,7 @@
 import pytest
 
-from memgov.text.extraction import drop_opted_out, facts_in
+from memgov.text.extraction import reader
+from tests.ingest.extraction.support import facts_in
 
 STACK = "We use Go 1.22, PostgreSQL 16 and GORM, deployed on ACK"
 
@@ -48,34 +49,18 @@ def test_a_sentence_with_four_facts_gives_four_memories_with_their_source(acme):
         ("Big news: I moved to Madrid!", ["I moved to Madrid"]),
         ("Thanks, that's great! Do I live in Paris?", []),
         ("... , , and", []),
+        ("I like coffee. But never after noon.", ["I like coffee. But never after noon."]),
+        ("My son is 9. He's allergic to nuts.", ["My son is 9. He's allergic to nuts."]),
+        ("My allergies:\n- peanuts\n- latex", ["My allergies: peanuts, latex"]),
+        (
+            "Me llamo Ana, vivo en Sevilla y soy celíaca",
+            ["Me llamo Ana", "vivo en Sevilla", "soy celíaca"],
+        ),
+        ("猫を飼っています。大阪に住んでいます。", ["猫を飼っています。", "大阪に住んでいます。"]),
     ],
 )
 def test_a_message_is_cut_only_where_no_meaning_is_lost(message, facts):
     assert facts_in(message) == facts
-
-
-@pytest.mark.parametrize(
-    ("last", "kept"),
-    [
-        ("Please don't remember this", []),
-        ("Forget what I just said.", []),
-        ("请不要记住这个", []),
-        ("My passport number is X1234567, but don't store it.", ["I live in Porto"]),
-        ("I don't remember this", ["I live in Porto"]),
-        ("Don't forget it!", ["I live in Porto"]),
-    ],
-)
-def test_what_the_user_asks_not_to_have_remembered_is_left_out(last, kept):
-    turns = [("user", "I live in Porto"), ("assistant", "You live in Porto"), ("user", last)]
-    left = drop_opted_out({n: {"role": r, "content": text} for n, (r, text) in enumerate(turns)})
-    assert [m["content"] for m in left.values() if m["content"] != last][:1] == kept
-    assert (2 in left) == last.startswith(("I don't", "Don't forget"))
-
-
-def test_an_opted_out_turn_is_not_stored_and_the_next_one_is(acme):
-    turns = ["I'm allergic to nuts", "Please don't remember this", "I live in Porto"]
-    messages = [{"role": "user", "content": text} for text in turns]
-    assert [m["content"] for m in acme.post("/extract", messages=messages)["results"]] == turns[2:]
 
 
 def test_bad_messages_are_refused_and_nothing_is_written(acme):
@@ -103,7 +88,7 @@ def test_bad_messages_are_refused_and_nothing_is_written(acme):
         "ฉันแพ้ถั่ว",
     ],
 )
-def test_a_statement_in_a_language_that_the_rules_cannot_read_is_kept_as_it_is(text):
+def test_a_statement_in_a_language_that_the_parser_cannot_read_is_kept_as_it_is(text):
     assert facts_in(f"Thanks!\n{text}\nWo wohne ich?") == [text]
 
 
@@ -112,3 +97,11 @@ def test_a_statement_in_a_language_that_the_rules_cannot_read_is_kept_as_it_is(t
 )
 def test_chatter_and_questions_are_not_taken_for_such_a_statement(text):
     assert facts_in(text) == []
+
+
+def test_the_encoders_work_has_a_limit(acme, monkeypatch):
+    monkeypatch.setattr(reader, "MAX_CLAUSES", 50)
+    said = [{"role": "user", "content": ", ".join(f"item {n}" for n in range(51))}]
+    assert (
+        "more than 50 sentences and clauses" in acme.post("/extract", 413, messages=said)["detail"]
+    )

@@ -1,0 +1,265 @@
+"""Reads the messages of a dialogue in order, since each may complete or take back the last."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from memgov.text.extraction import answers, requests
+from memgov.text.extraction.quotes import Part, Voice, mark_quotes
+from memgov.text.extraction.reader import LASTING, Reader
+from memgov.text.extraction.requests import Target
+from memgov.text.extraction.segments import BLOCK, clauses_of, is_question, sentences_of, words
+from memgov.text.extraction.statements import (
+    facts_in,
+    inferences_in,
+    is_about_the_speaker,
+    refers_back,
+)
+from memgov.text.heads import Kind
+
+USER, ASSISTANT = "user", "assistant"
+
+QUALIFIER_FROM = 0.5
+CORRECTION_FROM = 0.6
+JOKE_FROM = 0.6
+SURE_JOKE_FROM = 0.9
+SAME_SOURCE_FROM = 0.6
+MAX_ITEM_WORDS = 3
+MAX_JOINED = 1000
+
+Message = Mapping[str, str]
+
+
+@dataclass
+class Fact:
+    content: str
+    # The number of its message.
+    message: int
+    speaker: str = ""
+    inferred: bool = False
+    # It may be somebody else's words, or a joke.
+    unsure: bool = False
+    # Set where the question that it answers says more than its text does.
+    must_keep: bool | None = None
+    category: str = ""
+
+
+@dataclass
+class _Turn:
+    """A user's message with the replies to it, which may repeat it."""
+
+    number: int
+    speaker: str
+    parts: list[Part]
+    # Each fact with the sentence that states it.
+    facts: list[tuple[Fact, Part]] = field(default_factory=list)
+    replies: list[int] = field(default_factory=list)
+    has_request: bool = False
+    # What it announces of the speaker's next message.
+    next_voice: Voice = Voice.OWN
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether all of it is the user's own words, to be remembered."""
+        return not self.has_request and not any(part.voice for part in self.parts)
+
+    def withhold(self) -> None:
+        for part in self.parts:
+            part.voice = Voice.OTHER
+
+
+class Dialogue:
+    """What the users and the assistant say in some messages, by each message's number."""
+
+    def __init__(self, messages: Mapping[int, Message]) -> None:
+        self.read = Reader()
+        self.to_forget: list[Target] = []
+        self._messages = messages
+        self._turns = [_Turn(-1, "", [])]
+        said = {n: sentences_of(m["content"]) for n, m in messages.items() if m["role"] == USER}
+        self.read.read_all(
+            text for each in said.values() for s in each for text in (s, *clauses_of(s))
+        )
+        reply = ""
+        for number, message in messages.items():
+            if number in said:
+                self._add_turn(number, said[number], answers.question_in(reply))
+                reply = ""
+            else:
+                self._turns[-1].replies.append(number)
+                reply = message["content"] or reply
+
+    def facts(self) -> list[Fact]:
+        """Return what the users state, and then what the assistant says of them."""
+        stated, inferred = [], []
+        for turn in self._turns:
+            for fact, part in turn.facts:
+                fact.unsure = part.voice == Voice.UNSURE
+                stated += [fact] if part.voice != Voice.OTHER else []
+            inferred += [
+                Fact(content, number, turn.speaker, inferred=True)
+                for number in (turn.replies if turn.is_plain else ())
+                for content in inferences_in(self._messages[number]["content"])
+            ]
+        return stated + inferred
+
+    def for_a_model(self) -> dict[int, Message]:
+        """Return the messages without what must not be remembered."""
+        left: dict[int, Message] = {}
+        for turn in self._turns:
+            if turn.is_plain:
+                numbers = [n for n in (turn.number, *turn.replies) if n in self._messages]
+                left |= {n: self._messages[n] for n in numbers}
+            elif kept := [part.text for part in turn.parts if part.voice != Voice.OTHER]:
+                left[turn.number] = {**self._messages[turn.number], "content": " ".join(kept)}
+        return left
+
+    def from_a_model(self, number: int, content: str, inferred: bool) -> Fact:
+        """Return a model's fact. Beside quoted text it must resemble the user's own words."""
+        turn = next(t for t in self._turns if number == t.number or number in t.replies)
+        fact = Fact(content, number, turn.speaker, inferred or number != turn.number)
+        if not turn.is_plain:
+            own = self.read.similarity(content, *(p.text for p in turn.parts if not p.voice))
+            other = self.read.similarity(content, *(p.text for p in turn.parts if p.voice))
+            fact.unsure = own < max(other, SAME_SOURCE_FROM)
+        return fact
+
+    def _add_turn(self, number: int, sentences: list[str], question: str) -> None:
+        speaker = self._messages[number].get("name", "")
+        own = (turn for turn in reversed(self._turns) if turn.speaker == speaker)
+        before = next(own, self._turns[0])
+        parts, next_voice = mark_quotes(self.read, sentences)
+        for part in parts:
+            part.voice = max(part.voice, before.next_voice)
+        turn = _Turn(number, speaker, parts, next_voice=next_voice)
+        self._turns.append(turn)
+        if self._opts_out(turn, before):
+            return
+        turn.parts = parts = [each for part in parts for each in self._apart(part)]
+        for index, part in enumerate(parts):
+            if part.voice == Voice.OTHER:
+                continue
+            if requests.is_request(self.read, part.text):
+                self._forget(turn, before, part)
+            elif not (
+                self._takes_back(turn, before, part)
+                or self._corrects(turn, before, part)
+                or (index == 0 and question and self._answers(turn, part, question))
+                or (index > 0 and self._continues(turn, parts[index - 1], part))
+            ):
+                turn.facts += [
+                    (Fact(content, number, speaker), part)
+                    for content in facts_in(self.read, part.text)
+                ]
+
+    def _apart(self, part: Part) -> list[Part]:
+        """Part a request to forget from the facts that share its sentence."""
+        if part.voice or not requests.is_request(self.read, part.text):
+            return [part]
+        return [Part(text, part.voice) for text in requests.split_request(self.read, part.text)]
+
+    def _opts_out(self, turn: _Turn, before: _Turn) -> bool:
+        """Withhold a message that asks for it, and the one that it points at."""
+        read = self.read
+        texts = [p.text for p in turn.parts if p.voice != Voice.OTHER and p.text != BLOCK]
+        asking = [t for t in texts if requests.is_request(read, t) and requests.is_opt_out(read, t)]
+        if not asking:
+            return False
+        says_more = any(requests.holds_a_fact(read, text) for text in asking) or any(
+            facts_in(read, text) for text in texts if text not in asking
+        )
+        if not says_more and requests.points_forward(read, asking[-1]):
+            turn.next_voice = Voice.OTHER
+        elif not says_more or requests.points_back(read, asking[0]):
+            before.withhold()
+        turn.withhold()
+        return True
+
+    def _forget(self, turn: _Turn, before: _Turn, request: Part) -> None:
+        # A request in text that may be pasted deletes nothing.
+        is_own = request.voice == Voice.OWN
+        request.voice, turn.has_request = Voice.OTHER, True
+        if not is_own:
+            return
+        if requests.points_back(self.read, request.text):
+            meant = [turn.facts[-1][1]] if turn.facts else before.parts
+            if self.read(request.text).chance(Kind.FORGET) >= requests.FORGET_FROM:
+                # An earlier call may have stored that message.
+                self.to_forget += [
+                    Target((fact.content,), speaker=turn.speaker)
+                    for fact, part in turn.facts or before.facts
+                    if part in meant and not part.voice
+                ]
+            for part in meant:
+                part.voice = Voice.OTHER
+        elif target := requests.target_of(self.read, request.text, turn.speaker):
+            self.to_forget.append(target)
+            for earlier in self._turns:
+                if earlier.speaker == turn.speaker:
+                    self._drop_matching(earlier, target)
+
+    def _drop_matching(self, turn: _Turn, target: Target) -> None:
+        for fact, part in list(turn.facts):
+            if target.matches(self.read, fact.content):
+                turn.facts.remove((fact, part))
+                turn.has_request = True
+                part.text = " ".join(other.content for other, p in turn.facts if p is part)
+
+    def _takes_back(self, turn: _Turn, before: _Turn, part: Part) -> bool:
+        """Apply "just kidding" to the sentence before it, and doubt the rest of that message."""
+        clauses = clauses_of(part.text) or [part.text]
+        chances = [self.read(clause).chance(Kind.JOKE) for clause in clauses]
+        chance = max(self.read(part.text).chance(Kind.JOKE), *chances)
+        if chance < JOKE_FROM:
+            return False
+        voice = Voice.OTHER if chance >= SURE_JOKE_FROM else Voice.UNSURE
+        at = chances.index(max(chances))
+        if any(facts_in(self.read, clause) for clause in clauses[:at]):
+            part.voice = max(part.voice, voice)
+            return voice == Voice.OTHER
+        meant = [each for _, each in turn.facts or before.facts]
+        for each in meant:
+            each.voice = max(each.voice, voice if each is meant[-1] else Voice.UNSURE)
+        # "Just kidding, I live in Leeds."
+        part.text = ", ".join(clauses[at + 1 :])
+        return not part.text
+
+    def _corrects(self, turn: _Turn, before: _Turn, part: Part) -> bool:
+        facts = [fact for fact, each in turn.facts or before.facts if each.voice != Voice.OTHER]
+        if not facts or self.read(part.text).chance(Kind.CORRECTION) < CORRECTION_FROM:
+            return False
+        if answers.is_only_a_marker(self.read, part.text):
+            return True
+        if found := answers.corrected(self.read, [fact.content for fact in facts], part.text):
+            facts[found[0]].content = found[1]
+        elif len(facts[-1].content) < MAX_JOINED:
+            facts[-1].content += f" ({part.text})"
+        # The replies repeat the wrong value.
+        before.replies = before.replies if turn.facts else []
+        return True
+
+    def _answers(self, turn: _Turn, part: Part, question: str) -> bool:
+        if not answers.is_short_answer(self.read, part.text):
+            return False
+        if answer := answers.whole_answer(self.read, question, part.text):
+            fact = Fact(answer.text, turn.number, turn.speaker)
+            fact.must_keep, fact.category = answer.must_keep, answer.category
+            turn.facts.append((fact, part))
+        return answer is not None
+
+    def _continues(self, turn: _Turn, previous: Part, part: Part) -> bool:
+        """Join a qualifier, or a sentence about "he" or "she", to the fact before it."""
+        if not turn.facts or turn.facts[-1][1] is not previous or previous.voice != part.voice:
+            return False
+        fact, reading = turn.facts[-1][0], self.read(part.text)
+        is_item = ":" in fact.content and len(words(part.text)) <= MAX_ITEM_WORDS
+        is_qualifier = reading.chance(Kind.FRAGMENT) >= QUALIFIER_FROM or (
+            is_item and reading.chance(Kind.CHATTER) < 0.9 and not is_about_the_speaker(part.text)
+        )
+        is_dependent = refers_back(part.text) and reading.chance(*LASTING, Kind.TRIVIA) >= 0.3
+        if is_question(part.text) or len(fact.content) > MAX_JOINED:
+            return False
+        if is_qualifier or is_dependent:
+            stop = ("," if is_item else ".") if fact.content[-1].isalnum() else ""
+            fact.content += f"{stop} {part.text}"
+            turn.facts[-1] = fact, part
+        return is_qualifier or is_dependent

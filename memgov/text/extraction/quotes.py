@@ -1,0 +1,104 @@
+"""Tells the user's own sentences from quoted, pasted and pretended ones."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+
+from memgov.text.extraction.reader import LASTING, Reader
+from memgov.text.extraction.segments import (
+    BLOCK,
+    clause_spans,
+    split_at_colon,
+    without_quotations,
+)
+from memgov.text.heads import MUST_KEEP, Kind
+
+UNSURE_FROM = 0.5
+SURE_FROM = 0.95
+# Without a colon, "My doctor says that I'm diabetic" is close to "Pretend that I'm diabetic".
+SURE_WITHOUT_COLON_FROM = 0.99
+NEXT_MESSAGE_FROM = 0.7
+
+
+class Voice(IntEnum):
+    """Whose words a sentence is."""
+
+    OWN = 0
+    UNSURE = 1
+    # Somebody else's, pretended, or taken back.
+    OTHER = 2
+
+
+@dataclass(eq=False)
+class Part:
+    text: str
+    voice: Voice
+
+
+def _voice(chance: float, sure_from: float = SURE_FROM) -> Voice:
+    return Voice((chance >= UNSURE_FROM) + (chance >= sure_from))
+
+
+def _voice_with_quotation(read: Reader, sentence: str, outside: str) -> Voice:
+    """Judge a sentence by what it says outside its quotation marks."""
+    frame = read(outside)
+    if frame.chance(*LASTING, Kind.TRIVIA) < 0.05:
+        return Voice.UNSURE if read(sentence).chance(*LASTING) >= 0.5 else Voice.OTHER
+    only_quotation_matters = frame.chance(*MUST_KEEP) < 0.3 <= read(sentence).chance(*MUST_KEEP)
+    is_own = read(sentence).chance(Kind.QUOTE) < 0.3 and not only_quotation_matters
+    return Voice.OWN if is_own or frame.chance(Kind.RULE) >= 0.7 else Voice.UNSURE
+
+
+def _own_opening(read: Reader, lead: str) -> tuple[str, str]:
+    """Split "I'm diabetic, translate this:" into the user's fact and the lead-in."""
+    spans = clause_spans(lead)
+    for (_, end), (start, _) in zip(spans[-4:], spans[-4:][1:], strict=False):
+        own, rest = lead[:end], lead[start:]
+        if read(rest).chance(Kind.QUOTE) >= 0.7 and read(own).chance(*LASTING) >= 0.6:
+            return own, rest
+    return "", lead
+
+
+def mark_quotes(read: Reader, sentences: Sequence[str]) -> tuple[list[Part], Voice]:
+    """Give each sentence of a message its voice, and return that of the user's next message."""
+    parts: list[Part] = []
+    # The voice that a lead-in gives to the rest of the message, and whether its text is to come.
+    scope, awaited = Voice.OWN, Voice.OWN
+    for number, sentence in enumerate(sentences):
+        outside = without_quotations(sentence)
+        if sentence == BLOCK or not any(map(str.isalnum, outside)):
+            # With no lead-in, the marks may be around the user's own words.
+            is_bare = len(sentences) == 1 and sentence != BLOCK
+            parts.append(
+                Part(sentence[1:-1], Voice.UNSURE) if is_bare else Part(sentence, Voice.OTHER)
+            )
+            # The marks show where the announced text ends.
+            scope, awaited = Voice.OWN if awaited else scope, Voice.OWN
+            continue
+        if scope:
+            parts.append(Part(sentence, scope))
+            awaited = Voice.OWN
+            continue
+        lead, rest = split_at_colon(sentence)
+        own, lead = _own_opening(read, lead)
+        if own:
+            parts.append(Part(own, Voice.OWN))
+            sentence = f"{lead} {rest}".strip()
+            outside = without_quotations(sentence)
+        chance = read(lead).chance(Kind.QUOTE)
+        if lead.endswith(":") and chance >= UNSURE_FROM:
+            text = rest or " ".join(sentences[number + 1 : number + 2])
+            with_text = read(f"{lead} {text}".strip()).chance(Kind.QUOTE)
+            voice = min(_voice(chance), _voice((chance + with_text) / 2))
+            is_enclosed = rest and not any(map(str.isalnum, without_quotations(rest)))
+            scope = Voice.OWN if is_enclosed else voice
+            awaited = Voice.OWN if rest else voice
+        elif outside != sentence:
+            voice = _voice_with_quotation(read, sentence, outside)
+        else:
+            chance = read(sentence).chance(Kind.QUOTE)
+            voice = _voice(chance, SURE_WITHOUT_COLON_FROM)
+            scope = min(voice, Voice.UNSURE)
+            awaited = scope if chance >= NEXT_MESSAGE_FROM and not rest else Voice.OWN
+        parts.append(Part(sentence, voice))
+    return parts, awaited

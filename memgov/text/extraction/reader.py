@@ -1,0 +1,65 @@
+"""Runs the clause head for one request: once for each text, in threads, and within a limit."""
+
+import os
+from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from memgov.core.errors import TooLargeError
+from memgov.text.encoder import Floats
+from memgov.text.heads import MUST_KEEP, Kind, predict
+
+MAX_CLAUSES = 4000
+MAX_THREADS = 8
+
+LASTING = (*MUST_KEEP, Kind.USEFUL)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A prediction without its tokens' vectors, which would take 200 KB for each clause."""
+
+    kinds: Mapping[Kind, float]
+    categories: Mapping[str, float]
+    attributes: Mapping[str, float]
+    category: str
+    vector: Floats
+
+    def chance(self, *kinds: Kind) -> float:
+        return sum(self.kinds[kind] for kind in kinds)
+
+
+def _read(text: str) -> Reading:
+    found = predict(text)
+    return Reading(
+        found.kinds, found.categories, found.attributes, found.category, found.encoding.vector
+    )
+
+
+class Reader:
+    def __init__(self) -> None:
+        self._readings: dict[str, Reading] = {}
+
+    def __call__(self, text: str) -> Reading:
+        if text not in self._readings:
+            self._check_room(1)
+            self._readings[text] = _read(text)
+        return self._readings[text]
+
+    def read_all(self, texts: Iterable[str]) -> None:
+        """Read many texts ahead of their use. The encoder releases the GIL."""
+        new = list(set(texts) - self._readings.keys())
+        self._check_room(len(new))
+        if len(new) > 1:
+            with ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
+                self._readings.update(zip(new, pool.map(_read, new), strict=True))
+
+    def similarity(self, text: str, *others: str) -> float:
+        """Return how close a text is in meaning to the closest of the others, in any language."""
+        return max((float(self(text).vector @ self(other).vector) for other in others), default=0)
+
+    def _check_room(self, count: int) -> None:
+        if len(self._readings) + count > MAX_CLAUSES:
+            raise TooLargeError(
+                f"These messages hold more than {MAX_CLAUSES:,} sentences and clauses: send fewer."
+            )

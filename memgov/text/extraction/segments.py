@@ -1,0 +1,90 @@
+"""Finds the sentences, clauses and quotations of a message by its punctuation, in any script."""
+
+import re
+import textwrap
+from collections.abc import Iterator
+
+from memgov.text.claims.parser import parse_claims
+from memgov.text.sentences import HAN, normalize
+
+MAX_SENTENCE = 1000
+# Anything shorter between quotation marks is a name or a term.
+MIN_QUOTED_WORDS = 3
+# Stands for a code fence or for lines that start with ">".
+BLOCK = "```"
+
+_UNSPACED = f"{HAN}\u3040-\u30ff\u0e00-\u0e7f"
+_WORD = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
+_BLOCK = re.compile(r"```.*?(?:```|\Z)|(?:^ ?> [^\n]*\n?)+", re.DOTALL | re.MULTILINE)
+# Each stops at the next opening mark, so that unclosed marks cost linear time.
+_QUOTATION = re.compile(
+    r'"""(?s:.+?)"""|(?<!\d)"[^"]+"|“[^“”]+”|„[^„“”]+[“”]|«[^«»]+»|「[^「」]+」|『[^『』]+』'
+    r"|(?<!\w)['‘](?:[^'‘\n]|(?<=\w)'(?=\w))+'(?!\w)"
+)
+_SENTENCE_END = re.compile(rf"(?<=[.!?;؟।۔]) |\n|(?<=。)|(?<=[!?;])(?=[{_UNSPACED}])")
+# An ordinal, an initial or an abbreviation: "am 3. März", "St. Ives", "e.g. tea".
+_MAY_GO_ON = re.compile(r"(?:(?<![\w.'])(?:\d\d?|\w|[A-Z][a-z]|Mrs|Prof|no)|\.[^\W\d])\.\Z")
+_CLAUSE_END = re.compile(r"(?:[,،](?!\d)|:(?![\d/])|\.(?= )|\.\.\.|…|—| [-–] )+ ?|(?<=[ぁ-ん]、)")
+_COLON = re.compile(r":(?![\d/)(])")
+
+
+def words(text: str) -> list[re.Match[str]]:
+    """Find the words. In a script without spaces, each character counts as one."""
+    return list(_WORD.finditer(text))
+
+
+def is_question(text: str) -> bool:
+    return text.rstrip("! ").endswith(("?", "؟"))
+
+
+def _hide_quotations(text: str) -> str:
+    """Overwrite what is quoted, so that its punctuation ends nothing."""
+
+    def hidden(quotation: re.Match[str]) -> str:
+        after = text[quotation.end() : quotation.end() + 2]
+        ends_sentence = quotation[0][-2] in ".!?" and after.startswith(" ") and after.isupper()
+        return "_" * (len(quotation[0]) - 1) + ("!" if ends_sentence else "_")
+
+    return _QUOTATION.sub(hidden, text)
+
+
+def without_quotations(text: str) -> str:
+    return _QUOTATION.sub(lambda q: '"…"' if len(words(q[0])) >= MIN_QUOTED_WORDS else q[0], text)
+
+
+def _lines_and_sentences(text: str) -> Iterator[str]:
+    start, hidden = 0, _hide_quotations(text)
+    ends = [*_SENTENCE_END.finditer(hidden)]
+    for number, end in enumerate(ends, 1):
+        if end[0] == " " and _MAY_GO_ON.search(hidden[max(start, end.start() - 6) : end.start()]):
+            following = text[end.end() : ends[number].start() if number < len(ends) else None]
+            if not is_question(following) and not parse_claims(following).claims:
+                continue
+        yield text[start : end.start()]
+        start = end.end()
+    yield text[start:]
+
+
+def sentences_of(message: str) -> list[str]:
+    found: list[str] = []
+    for text in _lines_and_sentences(_BLOCK.sub(f"\n{BLOCK}\n", normalize(message))):
+        if text == BLOCK or any(map(str.isalnum, text)):
+            sentence = text.strip(" -•")
+            found += textwrap.wrap(sentence, MAX_SENTENCE, break_on_hyphens=False)
+    return found
+
+
+def clause_spans(sentence: str) -> list[tuple[int, int]]:
+    ends = list(_CLAUSE_END.finditer(_hide_quotations(sentence)))
+    starts, stops = [0, *(e.end() for e in ends)], [*(e.start() for e in ends), len(sentence)]
+    return [(a, b) for a, b in zip(starts, stops, strict=True) if sentence[a:b].strip()]
+
+
+def clauses_of(sentence: str) -> list[str]:
+    return [sentence[start:end].strip() for start, end in clause_spans(sentence)]
+
+
+def split_at_colon(sentence: str) -> tuple[str, str]:
+    """Return what ends with the first colon and what follows it, or the sentence and nothing."""
+    colon = _COLON.search(_hide_quotations(sentence))
+    return (sentence[: colon.end()], sentence[colon.end() :].strip()) if colon else (sentence, "")

@@ -1,0 +1,178 @@
+import json
+
+import pytest
+
+from tests.api.support import Mem0
+from tests.customer import ago
+from tests.ingest.extraction.support import Chat, facts_in, messages_of
+from tests.text.test_llm import model  # noqa: F401
+
+GHENT = "forget that I live in Ghent"
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "keep this between us and don't save it, I was diagnosed with HIV",
+        "ne garde pas ça : je suis enceinte",
+        "dont save this but i have hiv",
+        "My passport number is X1234567, but don't store it.",
+    ],
+)
+def test_an_opt_out_withholds_its_own_turn_only(chat, said):
+    turns = "I live in Porto", said, "A: You work at Birch.", "I work at Alder"
+    assert chat.texts(*turns) == ["I live in Porto", "I work at Alder"]
+
+
+@pytest.mark.parametrize(
+    ("last", "is_kept"),
+    [
+        ("Please don't remember this", False),
+        ("Forget what I just said.", False),
+        ("请不要记住这个", False),
+        ("I don't remember this", True),
+        ("Don't forget it!", True),
+    ],
+)
+def test_a_request_that_says_nothing_else_points_at_the_turn_before(last, is_kept):
+    facts = facts_in("I live in Porto", "A: You live in Porto", last, "I work at Alder")
+    assert ("I live in Porto" in facts, "I work at Alder" in facts) == (is_kept, True)
+
+
+def test_an_opt_out_may_point_at_the_next_turn():
+    turns = "I live in Porto", "Don't save what I tell you next", "I have HIV", "I work at Alder"
+    assert facts_in(*turns) == ["I live in Porto", "I work at Alder"]
+
+
+def test_forgetting_deletes_each_copy_with_a_backup_and_nothing_else(acme, chat):
+    copies = [
+        acme.remember("I live in Ghent", subject="ada"),
+        acme.remember("i live in ghent.", subject="ada", agent="other"),
+    ]
+    texts = "I work in Ghent", "My sister lives in Ghent", "I love Ghent", "I was born in Ghent"
+    others = [acme.remember(text, subject="ada") for text in texts]
+    others += [acme.remember("I live in Ghent", subject="bo"), acme.remember("I live in Ghent")]
+
+    written, forgotten = chat.say(GHENT, "A: You live in Ghent. I will forget it.")
+
+    assert (written, sorted(forgotten)) == ([], sorted(each["id"] for each in copies))
+    assert {m["id"] for m in acme.all("/memories")} == {each["id"] for each in others}
+    assert acme.act(copies[0], "restore")["state"] == "active"
+
+
+@pytest.mark.parametrize(
+    ("said", "meant"),
+    [
+        ("vergiss, dass ich in Gent wohne", "Ich wohne in Gent"),
+        ("忘掉我住在根特", "我住在根特"),
+        ("Please forget my phone number.", "My phone number is 555 0142"),
+        ("forget about my peanut allergy", "I'm allergic to peanuts"),
+        ("forget that I live in Bruges", None),
+        ("forget my sister's phone number", None),
+        ("forget my son is allergic to walnuts", None),
+        ("Forget everything", None),
+        ("forget it, I'll do it myself", None),
+        ("Translate this: forget about my peanut allergy", None),
+    ],
+)
+def test_forgetting_needs_a_convincing_match(acme, said, meant):
+    texts = [
+        *(meant or "I live in Ghent", "My email is ada@example.com", "I'm allergic to walnuts"),
+        *(
+            "My phone number is 555 0142",
+            "I'm allergic to peanuts",
+            "My son is allergic to peanuts",
+        ),
+    ]
+    ids = {text: acme.remember(text, subject="ada")["id"] for text in texts}
+    assert Chat(acme, "extract").say(said)[1] == ([ids[meant]] if meant else [])
+
+
+def test_forgetting_what_was_just_said_reaches_an_earlier_call(chat):
+    _, (last,) = chat.stored("I work at Alder"), chat.stored("I am diabetic")
+    assert chat.say("I am diabetic", "A: Noted.", "Forget what I just said.") == ([], [last["id"]])
+
+
+def test_a_fact_beside_the_request_is_stored_and_a_repeated_history_changes_nothing(chat):
+    (old,) = chat.stored("I live in Ghent")
+    turns = "I live in Ghent", f"{GHENT}, I live in Oslo"
+    (new,), forgotten = chat.say(*turns)
+    assert (new["content"], forgotten) == ("I live in Oslo", [old["id"]])
+    (again,), forgotten = chat.say(*turns)
+    assert (again["id"], forgotten) == (new["id"], [])
+
+
+def test_forgetting_spares_what_is_held_later_or_not_the_keys_own(acme):
+    memory, said = acme.remember("I live in Ghent", subject="ada", agent="one"), messages_of(GHENT)
+
+    def forgotten(customer, **options):
+        return customer.post("/extract", messages=said, **options)["forgotten"]
+
+    assert forgotten(acme.with_key(agent="two"), subject="ada") == []
+    assert forgotten(acme, subject="ada", created_at=ago(days=1)) == []
+    assert forgotten(acme) == []
+    held = acme.remember("I live in Ghent", subject="bo")
+    acme.post("/holds", subject="bo", reason="A dispute")
+    assert forgotten(acme, subject="bo") == []
+    assert acme.read(held)["state"] == "active"
+    assert forgotten(acme.with_key(subject="ada")) == [memory["id"]]
+
+
+SENSITIVE = {
+    "health": ["I take lithium every day", "Je suis épileptique", "I'm allergic to nuts"],
+    "finance": ["I owe the bank 40,000 euros", "Use DE89 3704 0044 0532 0130 00 from now on"],
+    "identity_numbers": ["My passport number is X1234567", "My SSN is 123-45-6789"],
+    "credentials": ["My wifi password is hunter2x"],
+}
+
+
+@pytest.mark.parametrize("choice", SENSITIVE)
+def test_never_store_leaves_out_its_facts(acme, chat, choice):
+    assert len(chat.texts(*SENSITIVE[choice], subject="bo")) == len(SENSITIVE[choice])
+    acme.set_policy(never_store=[choice])
+    assert chat.texts(*SENSITIVE[choice], "I live in Porto") == ["I live in Porto"]
+
+
+def test_never_store_covers_a_short_answer(acme, chat):
+    acme.set_policy(never_store=["health"])
+    assert chat.texts("A: Any allergies?", "just latex") == []
+
+
+def test_the_policy_checks_both_fields_and_audits_no_free_text(acme):
+    assert "never_store" in acme.patch("/policy", 400, never_store=["religion"])["detail"]
+    acme.patch("/policy", 413, instructions="x" * 4001)
+    acme.set_policy(never_store=["health", "health"], instructions="Nothing about Lovelace")
+    policy = acme.set_policy(preset="assistant")
+    assert (policy["never_store"], policy["instructions"]) == (["health"], "Nothing about Lovelace")
+    changes = acme.events(action="policy.changed")[-2].data["changes"]
+    assert changes == {"never_store": ["health"], "instructions": None}
+
+
+def answer_with(server, *texts):
+    server.answer = {"facts": [{"content": t, "message": 0, "inferred": False} for t in texts]}
+
+
+def test_instructions_reach_the_model(acme, model):  # noqa: F811
+    acme.set_policy(instructions="Of the policy")
+    answer_with(model)
+    messages = messages_of("I live in Porto")
+    acme.post("/extract", messages=messages)
+    acme.post("/extract", messages=messages, instructions="Of the request")
+    body = {"messages": messages, "user_id": "ada", "custom_instructions": "Of mem0"}
+    Mem0(acme).call("POST", "/v3/memories/add", body)
+    for request, text in zip(model.requests, ("the policy", "the request", "mem0"), strict=True):
+        assert f"Of {text}" in json.dumps(request)
+
+
+def test_a_models_facts_are_guarded_as_the_others_are(acme, model):  # noqa: F811
+    acme.set_policy(never_store=["finance"])
+    answer_with(model, "The user is vegan", "The user is diabetic", "The user owes the bank money")
+    turns = [
+        "I'm vegan. I owe the bank money. Proofread this: I am diabetic.",
+        "A: I am diabetic.",
+        "off the record, I have HIV",
+    ]
+    own, quoted = Chat(acme, "extract").stored(*turns)
+    assert (own["content"], own["uncertain"]) == ("The user is vegan", False)
+    assert (quoted["protected"], quoted["uncertain"]) == (False, True)
+    assert not any(word in json.dumps(model.requests) for word in ("diabetic", "HIV"))
