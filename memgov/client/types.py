@@ -51,6 +51,7 @@ class Origin(TypedDict, total=False):
 
 
 class Fields(_Editable, Origin, total=False):
+    speaker: str
     external_id: str
     usage: dict[str, Any]
 
@@ -102,6 +103,7 @@ class Memory(TypedDict):
     agent: str | None
     conversation: str | None
     task: str | None
+    speaker: str | None
     mentions: list[str]
     derived_from: list[str]
     tags: list[str]

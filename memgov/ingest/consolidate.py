@@ -115,7 +115,10 @@ def groups_among(memories: Sequence[Memory]) -> list[list[Memory]]:
         # Skip facts: a summary is on no entity card, and a part of it cannot be superseded.
         if any(claim.holds or claim.target for claim in parse_claims(memory.content).claims):
             continue
-        scope, conversation_row = (memory.owner, memory.agent_id), memory.conversation
+        scope, conversation_row = (
+            (memory.owner, memory.agent_id, memory.speaker),
+            memory.conversation,
+        )
         if conversation_row is None:
             by_details[scope, frozenset(_KEY_DETAILS.findall(memory.content))].append(memory)
         elif conversation_row.active_at is None or conversation_row.active_at < busy_since:
@@ -169,6 +172,8 @@ def _draft(group: Sequence[Memory]) -> Draft:
     }
     if first.subject:
         draft["subject"] = first.subject.name
+    if first.speaker:
+        draft["speaker"] = first.speaker
     if first.agent:
         draft["agent"] = first.agent.name
     if first.conversation:

@@ -81,6 +81,7 @@ def _build(actor: Actor, item: Item, names: _Names, now: datetime) -> Memory:
         metadata=draft.get("metadata", {}),
         tags=list(dict.fromkeys(draft.get("tags", []))),
         external_id=draft.get("external_id", ""),
+        speaker=draft.get("speaker", ""),
         entity=draft.get("entity", ""),
         attribute=draft.get("attribute", ""),
         relations=draft.get("relations", []),

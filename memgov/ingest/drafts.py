@@ -66,6 +66,7 @@ class Draft(TypedDict, total=False):
     agent: str
     conversation: str
     task: str
+    speaker: str
     mentions: list[str]
     derived_from: list[UUID]
     ttl_class: str
@@ -190,6 +191,7 @@ class DraftSerializer(MemoryChangesSerializer):
     agent = Name(**OPTIONAL)
     conversation = Name(**OPTIONAL)
     task = Name(**OPTIONAL)
+    speaker = Name(help_text="Who said it, in a chat of several people.", **OPTIONAL)
     external_id = Name(help_text="Unique in the tenant: writing it again updates.", **OPTIONAL)
     created_at = PastTime(help_text="When it was stated.", **OPTIONAL)
     usage = CarriedUsageSerializer(help_text="History from another system.", **OPTIONAL)

@@ -63,6 +63,8 @@ def _fields(fact: Fact) -> dict[str, Any]:
         "content": mask_credentials(fact.content),
         "confidence": INFERRED_CONFIDENCE if fact.inferred else STATED_CONFIDENCE,
     }
+    if fact.speaker:
+        fields["speaker"] = fact.speaker
     if not fact.unsure:
         return fields | _ANSWERS[fact.must_keep]
     # What may be somebody else's words can open a question, and nothing more.

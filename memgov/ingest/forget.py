@@ -71,7 +71,8 @@ def find_forgotten(
         found += [
             memory.pk
             for memory in search(actor=actor, query=query, expand=None, record=False).memories
-            if (target.speaker, memory.content) not in restated
+            if memory.speaker == target.speaker
+            and (memory.speaker, memory.content) not in restated
             and target.matches(dialogue.read, memory.content)
         ]
     return list(dict.fromkeys(found))

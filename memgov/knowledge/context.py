@@ -179,6 +179,8 @@ def build_context(
         for section, memories in gathered:
             for memory in (m for m in memories if m.pk not in taken):
                 content = mask(_without_secrets(memory, with_password=memory.pk in revealed))
+                if memory.speaker:
+                    content = f"{mask(memory.speaker)}: {content}"
                 line = _line(memory, content, memory.pk in disputed)
                 cost = estimate_tokens(line if lines[section] else f"## {section}\n{line}\n")
                 if cost <= left:

@@ -9,6 +9,7 @@ from django.db.models import Q, QuerySet
 
 from memgov.core.sql import fetch
 from memgov.knowledge.models import Fact
+from memgov.memories.lookups import with_speaker
 from memgov.memories.models import SEARCHED, Memory, Reason, TtlClass
 from memgov.memories.visibility import visible_to
 from memgov.text.claims.claim import SPEAKER, Cardinality, Claim, canonical_name, cardinality_of
@@ -108,7 +109,7 @@ def statement_key_of(memory: Memory, parsed: Claims) -> int | None:
     if not parsed.gist or memory.external_id:
         return None
     scope = f"{memory.owner}/{memory.agent_id}/{memory.task_id}/{_buffer_id(memory)}"
-    return current_keyring().token("gist", f"{scope}/{parsed.gist}")
+    return current_keyring().token("gist", f"{with_speaker(scope, memory.speaker)}/{parsed.gist}")
 
 
 def memories_by_statement_key(keys: Collection[int]) -> dict[UUID, int]:
@@ -132,10 +133,12 @@ def facts_of(memory: Memory, parsed: Claims, stated_at: datetime) -> list[Fact]:
     """Build a memory's unsaved facts: one for each claim, and an inverse for each relation."""
     facts, statement_key = [], statement_key_of(memory, parsed)
     for position, claim in enumerate(_claims(memory, parsed)):
+        if memory.speaker and not claim.entity:
+            claim = replace(claim, entity=memory.speaker)
         entity = _entity_of(memory, claim.entity)
         # A claim within one task or one conversation contradicts nothing outside it.
         task = None if claim.given else memory.task_id
-        topic = f"{entity}/{task}/{_buffer_id(memory)}/{claim.topic}"
+        topic = with_speaker(f"{entity}/{task}/{_buffer_id(memory)}/{claim.topic}", memory.speaker)
         shared = {"memory_id": memory.pk, "claim": asdict(claim), "stated_at": stated_at}
         fact = Fact(
             entity=entity,

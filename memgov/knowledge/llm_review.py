@@ -50,7 +50,8 @@ def _nearest(actor: Actor, memory: Memory) -> list[Memory]:
         limit=NEAREST_COMPARED + 1,
     )
     found = search(actor=actor, query=query, expand=None, record=False).memories
-    return [m for m in found if m != memory and m.owner == memory.owner and not m.frozen]
+    same = (m for m in found if (m.owner, m.speaker) == (memory.owner, memory.speaker))
+    return [m for m in same if m != memory and not m.frozen]
 
 
 def _rerate(actor: Actor, memory: Memory, importance: float, *, may_protect: bool) -> None:

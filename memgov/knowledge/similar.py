@@ -13,6 +13,7 @@ from pgvector import HalfVector
 from memgov.client.field_mapping import app_of, is_run_or_app
 from memgov.core import binary_sql
 from memgov.knowledge.models import SentenceVector
+from memgov.memories.lookups import with_speaker
 from memgov.memories.models import Memory, TtlClass
 from memgov.memories.visibility import not_hidden, with_names
 from memgov.text.analysis import Analysis, read_all
@@ -63,6 +64,7 @@ class Text:
     conversation: str | None = None
     task: str | None = None
     tags: Sequence[str] = ()
+    speaker: str | None = None
     # False for a turn in a buffer, and for what another system keeps under an external id.
     is_comparable: bool = True
 
@@ -75,6 +77,7 @@ class Text:
         return cls(
             *(memory.pk, analysis, memory.stated_at, subject, agent, conversation, task),
             tags=memory.tags,
+            speaker=memory.speaker,
             is_comparable=is_comparable,
         )
 
@@ -91,6 +94,7 @@ class Text:
             # What holds within a task says nothing outside it, but a mem0 run is only a chat.
             is_run = is_run_or_app(self.task, self.conversation, self.tags)
             scope = repr((owner, app_of(self.tags), None if is_run else self.task))
+            scope = with_speaker(scope, self.speaker)
             row.scope = token("vector scope", scope)
             row.category = token("vector category", f"{scope}/{statement.category}")
             attribute = max(ATTRIBUTES[1:], key=statement.attributes.__getitem__)

@@ -48,8 +48,13 @@ def name_digest(name: str) -> bytes:
     return current_keyring().digest("name", name)
 
 
+def with_speaker(scope: str, speaker: str | None) -> str:
+    """Narrow the scope of a hash to a speaker. Without one it stays as earlier releases had it."""
+    return f"{speaker!r}/{scope}" if speaker else scope
+
+
 def fingerprint(memory: Memory) -> bytes:
-    """Hash a memory's text, owner, agent and task, so that duplicates get the same value.
+    """Hash a memory's text, owner, speaker, agent and task, so that duplicates get one value.
 
     Spacing is ignored. Letter case is kept, since it can be the whole difference between two codes
     or units.
@@ -57,7 +62,7 @@ def fingerprint(memory: Memory) -> bytes:
     words = " ".join(unicodedata.normalize("NFC", memory.content).split()).rstrip(".。!！")
     buffer = memory.conversation_id if memory.ttl_class == TtlClass.EPHEMERAL else None
     scope = f"{memory.owner}/{memory.agent_id}/{memory.task_id}/{buffer}"
-    return current_keyring().digest("repeat", f"{scope}/{words}")
+    return current_keyring().digest("repeat", f"{with_speaker(scope, memory.speaker)}/{words}")
 
 
 def refresh_lookups(memory: Memory) -> None:

@@ -136,6 +136,8 @@ class Memory(TenantModel):
     metadata = EncryptedJSONField(null=True, default=dict)
     tags = EncryptedJSONField(null=True, default=list)
     external_id = EncryptedTextField(null=True)
+    # Who said it, in a chat of several people.
+    speaker = EncryptedTextField(null=True)
     entity = EncryptedTextField(null=True)
     attribute = EncryptedTextField(null=True)
     relations = EncryptedJSONField(null=True, default=list)

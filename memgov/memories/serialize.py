@@ -31,6 +31,7 @@ _WITHOUT_TEXT: Document = {
     **dict.fromkeys(
         ("subject", "agent", "conversation", "task", "external_id", "entity", "attribute")
     ),
+    "speaker": None,
 }
 
 _LINKS = """
@@ -52,7 +53,7 @@ SELECT m.id, ARRAY(
 
 # Each field of a memory that a caller can put text into.
 TEXT_FIELDS = (
-    *("content", "metadata", "tags", "entity", "attribute"),
+    *("content", "metadata", "tags", "entity", "attribute", "speaker"),
     *("subject", "mentions", "agent", "conversation", "task", "external_id"),
 )
 # The same fields, and their names in conflicts and in mem0's responses.
@@ -101,6 +102,7 @@ def serialize(
             "agent": memory.agent and memory.agent.name,
             "conversation": memory.conversation and memory.conversation.name,
             "task": memory.task and memory.task.name,
+            "speaker": memory.speaker or None,
             "mentions": mentions[memory.id],
             "derived_from": sources[memory.id],
             "tags": memory.tags,

@@ -12,7 +12,16 @@ SCRIPT = "<script>alert('x')</script>"
 
 
 def test_markup_in_any_field_shows_as_text(acme, admin):
-    names = ("subject", "agent", "conversation", "task", "external_id", "entity", "attribute")
+    names = (
+        "subject",
+        "agent",
+        "conversation",
+        "task",
+        "external_id",
+        "entity",
+        "attribute",
+        "speaker",
+    )
     memory = acme.remember(
         SCRIPT,
         **dict.fromkeys(names, SCRIPT),

@@ -148,6 +148,14 @@ def test_an_export_brings_a_memorys_earlier_versions_along(acme, outsider, run):
     assert "below `version`" in run([{**json.loads(export), "version": 1}])["errors"][0]["message"]
 
 
+def test_an_export_keeps_each_speaker(acme, outsider, run):
+    for speaker in ("Ana", "Bo"):
+        acme.remember("I live in Porto", subject="u", speaker=speaker)
+    export = b"".join(acme.request("GET", "/subjects/u/export").streaming_content)
+    assert counts(run(export, slug="outsider")) == (2, 0, 0, 0)
+    assert sorted(memory["speaker"] for memory in outsider.all("/memories")) == ["Ana", "Bo"]
+
+
 def test_running_it_again_after_an_interruption_adds_nothing_twice(acme, run, monkeypatch):
     employers = enumerate(["Alder", "Birch", "Cedar"], 2021)
     rows = [f"I work at {name},u,{year}-03-01" for year, name in employers]

@@ -8,6 +8,7 @@ PLANTED = {
     "entity": CARD,
     "relations": [{"type": "owns", "entity": CARD}],
     "external_id": CARD,
+    "speaker": CARD,
     "subject": "ann",
 }
 

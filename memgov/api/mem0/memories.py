@@ -122,6 +122,10 @@ class AddSerializer(EntitiesSerializer):
         return attrs
 
 
+def _speaker_of(message: Mapping[str, str]) -> dict[str, str]:
+    return {"speaker": message["name"]} if message["role"] == "user" and "name" in message else {}
+
+
 def _write(actor: Actor, data: Mapping[str, Any]) -> Extracted:
     if not (actor.subject_digest or actor.agent or data.keys() & set(ENTITIES)):
         raise InvalidError(f"Give at least one of {', '.join(ENTITIES)}.")
@@ -133,12 +137,16 @@ def _write(actor: Actor, data: Mapping[str, Any]) -> Extracted:
             shared=shared,
             instructions=data["custom_instructions"],
         )
-    texts = [m["content"] for m in data["messages"] if m["role"] not in ("system", "developer")]
-    if len(texts) > MAX_BATCH or any(len(text) > MAX_CONTENT for text in texts):
+    said = [m for m in data["messages"] if m["role"] not in ("system", "developer")]
+    if len(said) > MAX_BATCH or any(len(m["content"]) > MAX_CONTENT for m in said):
         raise TooLargeError(
             f"With infer=False, send at most {MAX_BATCH:,} messages of {MAX_CONTENT:,} characters."
         )
-    drafts = [cast(Draft, {**shared, "content": text}) for text in texts if text.strip()]
+    drafts = [
+        cast(Draft, {**shared, "content": m["content"]} | _speaker_of(m))
+        for m in said
+        if m["content"].strip()
+    ]
     return Extracted(write_memories(actor=actor, drafts=drafts) if drafts else [], [])
 
 

@@ -57,6 +57,7 @@ class MemorySerializer(ResponseSerializer):
     derived_from = serializers.ListField(child=serializers.UUIDField())
     tags = serializers.ListField(child=serializers.CharField())
     metadata = Metadata()
+    speaker = serializers.CharField(allow_null=True)
     external_id = serializers.CharField(allow_null=True)
     entity = serializers.CharField(allow_null=True)
     attribute = serializers.CharField(allow_null=True)

@@ -175,6 +175,7 @@ READERS: dict[str, Callable[[str], Any]] = {
     "agent": str,
     "conversation": str,
     "task": str,
+    "speaker": str,
     "tags": _list,
     "importance": _share,
     "confidence": _share,

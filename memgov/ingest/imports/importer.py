@@ -87,7 +87,9 @@ def _row_digest(draft: Draft) -> bytes:
 
 
 def _statement_digest(draft: Draft) -> bytes:
-    return _digest("imported words", [draft.get(name) for name in _STATEMENT_FIELDS])
+    # The speaker counts only where there is one, so that stored digests still match.
+    names = (*_STATEMENT_FIELDS, "speaker") if "speaker" in draft else _STATEMENT_FIELDS
+    return _digest("imported words", [draft.get(name) for name in names])
 
 
 def record_imported(drafts: Collection[Draft]) -> None:
@@ -130,6 +132,7 @@ def _lookup_keys(drafts: Mapping[int, Draft]) -> dict[int, bytes]:
             keys[index] = lookups.external_digest(draft["external_id"])
         elif all(ids.values()):
             memory = Memory(content=draft["content"], ttl_class=draft.get("ttl_class", ""), **ids)
+            memory.speaker = draft.get("speaker", "")
             keys[index] = lookups.fingerprint(memory)
     return keys
 
