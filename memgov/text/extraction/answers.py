@@ -29,7 +29,15 @@ _VITAL_QUESTIONS = {
     "What is your date of birth?": "identity",
     "Who is your emergency contact?": "safety",
 }
-_NO = ("no", "none", "nope, nothing", "not that I know of", "I don't know", "I'd rather not say")
+_NO = (
+    "no",
+    "none",
+    "not really",
+    "nope, nothing",
+    "not that I know of",
+    "I don't know",
+    "I'd rather not say",
+)
 _YES = ("yes", "yes please", "sure")
 _MARKERS = ("sorry", "typo", "mistake", "oops", "wait", "wrong", "meant", "actually", "bad")
 

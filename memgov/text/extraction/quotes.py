@@ -15,9 +15,15 @@ from memgov.text.heads import MUST_KEEP, Kind
 
 UNSURE_FROM = 0.5
 SURE_FROM = 0.95
+# For the mean of the lead-in alone and with its text, which may read as the user's own.
+SURE_WITH_TEXT_FROM = 0.7
 # Without a colon, "My doctor says that I'm diabetic" is close to "Pretend that I'm diabetic".
 SURE_WITHOUT_COLON_FROM = 0.99
 NEXT_MESSAGE_FROM = 0.7
+SAME_LEAD_IN_FROM = 0.8
+
+# These announce the user's own facts. The encoder matches any language to them.
+_OWN_LEAD_INS = ("Remember this:", "Remember:", "Please remember the following:", "About me:")
 
 
 class Voice(IntEnum):
@@ -86,10 +92,12 @@ def mark_quotes(read: Reader, sentences: Sequence[str]) -> tuple[list[Part], Voi
             sentence = f"{lead} {rest}".strip()
             outside = without_quotations(sentence)
         chance = read(lead).chance(Kind.QUOTE)
-        if lead.endswith(":") and chance >= UNSURE_FROM:
+        if lead.endswith(":") and read.similarity(lead, *_OWN_LEAD_INS) >= SAME_LEAD_IN_FROM:
+            voice = Voice.OWN
+        elif lead.endswith(":") and chance >= UNSURE_FROM:
             text = rest or " ".join(sentences[number + 1 : number + 2])
             with_text = read(f"{lead} {text}".strip()).chance(Kind.QUOTE)
-            voice = min(_voice(chance), _voice((chance + with_text) / 2))
+            voice = min(_voice(chance), _voice((chance + with_text) / 2, SURE_WITH_TEXT_FROM))
             is_enclosed = rest and not any(map(str.isalnum, without_quotations(rest)))
             scope = Voice.OWN if is_enclosed else voice
             awaited = Voice.OWN if rest else voice

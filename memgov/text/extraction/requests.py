@@ -64,7 +64,8 @@ def contents_of(read: Reader, request: str) -> list[str]:
 
     "Forget that I live in Ghent" gives "I live in Ghent", among others.
     """
-    found, cuts = [], words(request)
+    found: list[str] = []
+    cuts = words(request)
     for texts in (
         [request[word.start() :] for word in cuts[1:-1][:MAX_REQUEST_WORDS]],
         [request[: word.end()] for word in cuts[-2:0:-1][:MAX_REQUEST_WORDS]],

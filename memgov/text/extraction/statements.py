@@ -31,6 +31,9 @@ _REFERS_BACK = re.compile(
     r"(?:s?he|they|it|his|her|their|er|sie|ils?|elles?|él|ella|ele|ela|lui|hij|она?)\b|[他她它彼]",
     re.IGNORECASE,
 )
+_WORD = re.compile(r"[^\W\d]{2}")
+# Only its word order tells "Do I live in Paris?" from a statement, which the encoder hardly sees.
+_ASKS_ABOUT_THE_SPEAKER = re.compile(r"(?:do|did|am|was|have) (?:I|we) [^,]+\?", re.IGNORECASE)
 _ABOUT_THE_USER = re.compile(r"^(?:so,? )?you(r|'re| are)?\b", re.IGNORECASE)
 
 
@@ -38,6 +41,8 @@ def is_worth_keeping(read: Reader, sentence: str) -> bool:
     chance = read(sentence).chance
     if MASK in sentence or chance(*MUST_KEEP) >= KEEP_LASTING_FROM:
         return True
+    if not _WORD.search(sentence) or _ASKS_ABOUT_THE_SPEAKER.fullmatch(sentence):
+        return False
     if is_question(sentence):
         is_likely = chance(*LASTING) >= KEEP_QUESTION_FROM
     else:

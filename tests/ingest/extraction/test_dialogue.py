@@ -9,6 +9,7 @@ from tests.ingest.extraction.support import facts_in, messages_of
     [
         "I can't eat eggs, what should I make?",
         "我有哮喘,能养猫吗?",
+        "Remember this: I'm allergic to nuts",
         "im 20 weeks pregnant",
         "dont ever pay anything without asking me",
         "Je suis épileptique",

@@ -24,7 +24,8 @@ def test_a_sentence_with_four_facts_gives_four_memories_with_their_source(acme):
         ("I work at Alder", 0.6, 2),
     ]
     assert {(memory["subject"], memory["created_at"]) for memory in results} == {("ada", at)}
-    again = acme.post("/extract", subject="ada", messages=messages)["results"]
+    later = "2026-03-01T18:00:00Z"
+    again = acme.post("/extract", subject="ada", messages=messages, created_at=later)["results"]
     assert [memory["id"] for memory in again] == [memory["id"] for memory in results]
 
 
