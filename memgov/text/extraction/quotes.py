@@ -93,7 +93,7 @@ def mark_quotes(read: Reader, sentences: Sequence[str]) -> tuple[list[Part], Voi
             outside = without_quotations(sentence)
         chance = read(lead).chance(Kind.QUOTE)
         if lead.endswith(":") and read.similarity(lead, *_OWN_LEAD_INS) >= SAME_LEAD_IN_FROM:
-            voice = Voice.OWN
+            sentence, voice = rest or lead, Voice.OWN
         elif lead.endswith(":") and chance >= UNSURE_FROM:
             text = rest or " ".join(sentences[number + 1 : number + 2])
             with_text = read(f"{lead} {text}".strip()).chance(Kind.QUOTE)

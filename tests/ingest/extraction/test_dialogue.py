@@ -20,7 +20,7 @@ from tests.ingest.extraction.support import facts_in, messages_of
 def test_a_must_keep_fact_is_protected_however_it_is_said(chat, said):
     (memory,) = chat.stored(said)
     assert memory["protected"]
-    assert said.startswith(memory["content"])
+    assert memory["content"] in said
 
 
 @pytest.mark.parametrize(
