@@ -14,7 +14,7 @@ import numpy as np
 from memgov.text import heads
 from memgov.text.encoder import encoder
 from memgov.text.heads import CLAUSE_OUTPUTS, MUST_KEEP, PAIR_OUTPUTS, Kind, Relation
-from training.network import Example, fit_calibrated
+from training.network import Example, calibrate, fit_folds
 
 HERE = Path(__file__).parent
 SPEAKERS = ("Ana", "Tom", "Priya", "User", "Marek", "Jo", "Luis", "Mei", "Sam", "Fatima")
@@ -82,17 +82,31 @@ def in_parallel(function, texts):
         return list(pool.map(function, texts))
 
 
+def _inputs(text: str) -> tuple[np.ndarray, np.ndarray]:
+    encoding = encoder().encode(text)
+    return encoding.middle, heads.sentence_features(encoding)
+
+
 def fit_clause_head(folds: int = 4) -> None:
     rows = read("clauses.tsv")
     varied = varied_clauses(rows, folds)
-    encoded = in_parallel(lambda each: encoder().encode(each[1]["text"]).middle, varied)
+    encoded = in_parallel(_inputs, [row["text"] for _, row in varied])
     columns = ("kind", "category", "attribute")
-    examples = [
-        Example(middle, list(map(allowed, map(row.get, columns), CLAUSE_OUTPUTS)), number)
-        for (number, row), middle in zip(varied, encoded, strict=True)
-    ]
-    network, logits = fit_calibrated(examples, folds=folds, width=160, epochs=8, dropout=0.3)
-    save("clause", network)
+    labels = [(list(map(allowed, map(r.get, columns), CLAUSE_OUTPUTS)), n) for n, r in varied]
+    by_token, by_sentence = (
+        [Example(rows, *label) for rows, label in zip(inputs, labels, strict=True)]
+        for inputs in zip(*encoded, strict=True)
+    )
+    fitted = in_parallel(
+        lambda arguments: fit_folds(arguments[0], folds=folds, **arguments[1]),
+        [
+            (by_token, {"width": 128, "epochs": 6, "dropout": 0.3}),
+            (by_sentence, {"width": 320, "epochs": 14, "dropout": 0.4}),
+        ],
+    )
+    networks, logits = calibrate(fitted, by_token)
+    for name, network in zip(("token", "sentence"), networks, strict=True):
+        save(name, network)
 
     chances = heads.softmax(logits[: len(rows), : len(Kind)])
     kinds = np.array([row["kind"] for row in rows])
@@ -154,7 +168,7 @@ def fit_pair_head() -> None:
     ]
     size = examples[0].rows.shape[1]
     is_vector = np.arange(size) >= size - heads.PAIR_VECTOR_FEATURES
-    network, logits = fit_calibrated(
+    fitted = fit_folds(
         examples,
         folds=5,
         width=48,
@@ -162,6 +176,7 @@ def fit_pair_head() -> None:
         dropout=np.where(is_vector, 0.6, 0.05),
         emphasis=np.where(is_vector, 0.3, 2),
     )
+    [network], logits = calibrate([fitted], examples)
     save("pair", network)
 
     chances = heads.softmax(logits[: len(rows)])

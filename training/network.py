@@ -1,7 +1,7 @@
 """Fits a `Network` with AdamW and dropout, and calibrates it by temperature scaling."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -105,22 +105,31 @@ def temperatures(logits: np.ndarray, examples: Sequence[Example]) -> np.ndarray:
     return np.repeat(best, sizes).astype(np.float32)
 
 
-def fit_calibrated(
-    examples: Sequence[Example], *, folds: int, **options
-) -> tuple[Network, np.ndarray]:
+def fit_folds(examples: Sequence[Example], *, folds: int, **options) -> tuple[Network, np.ndarray]:
     """Fit a network without each fold, and average them.
 
-    Also return each example's calibrated logits from the network that did not see it.
+    Also return each example's logits from the network that did not see it.
     """
     fold = np.array([example.group % folds for example in examples])
-    networks, logits = [], np.zeros((len(examples), sum(map(len, examples[0].allowed))))
-    for number in range(folds):
+
+    def fit_without(number: int) -> Network:
         seen = [example for example, its in zip(examples, fold, strict=True) if its != number]
-        networks.append(fit(seen, seed=number, **options))
-        for index in np.flatnonzero(fold == number):
-            logits[index] = networks[-1].logits(examples[index].rows.astype(np.float32))
-    divisors, whole = temperatures(logits, examples), average(networks)
-    calibrated = Network(
-        whole.hidden, whole.hidden_bias, whole.output / divisors, whole.output_bias / divisors
-    )
-    return calibrated, logits / divisors
+        return fit(seen, seed=number, **options)
+
+    networks = list(map(fit_without, range(folds)))
+    logits = [networks[its].logits(each.rows) for each, its in zip(examples, fold, strict=True)]
+    return average(networks), np.array(logits)
+
+
+def calibrate(
+    fitted: Sequence[tuple[Network, np.ndarray]], examples: Sequence[Example]
+) -> tuple[list[Network], np.ndarray]:
+    """Scale the networks so that the sum of their logits is calibrated. Return that sum too."""
+    logits = np.mean([each for _, each in fitted], axis=0)
+    divisors = temperatures(logits, examples)
+    scale = 1 / divisors / len(fitted)
+    scaled = [
+        replace(each, output=each.output * scale, output_bias=each.output_bias * scale)
+        for each, _ in fitted
+    ]
+    return scaled, logits / divisors

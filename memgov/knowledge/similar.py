@@ -147,6 +147,10 @@ def compare_with_earlier(texts: Sequence[Text]) -> list[Comparison]:
             verdict = compare(earlier_text.analysis, later_text.analysis)
             if verdict != Verdict.BOTH:
                 comparison.matches.append(Match(other.id, other.analysis.text, verdict))
+        # Several earlier values that may all be out of date are a series of readings.
+        unsure = {match.content for match in comparison.matches if match.verdict == Verdict.UNSURE}
+        if len(unsure) == MAX_COMPARED:
+            comparison.matches.clear()
     return comparisons
 
 

@@ -14,6 +14,7 @@ from memgov.text.claims.parser import Claims, parse_claims
 from memgov.text.encoder import MAX_TOKENS, Floats, encoder
 from memgov.text.heads import MUST_KEEP, Kind, Prediction
 from memgov.text.sentences import normalize, sentences, split_label
+from memgov.text.tokens import is_question
 
 PERMANENT = 0.9
 # Below PERMANENT, so that neither length nor novelty can protect a memory.
@@ -163,7 +164,8 @@ class Analysis:
         if self.is_permanent or sum(best.categories[name] for name in _PREFERENCES) >= 0.5:
             return "preference"
         # One line about a version must not make a whole document expire.
-        if len(self._passages) == 1 and best.category in ("task", "environment"):
+        is_note = len(self._passages) == 1 and not is_question(best.text)
+        if is_note and best.category in ("task", "environment"):
             return best.category if best.categories[best.category] >= EXPIRING_FROM else "general"
         return "general"
 

@@ -119,14 +119,18 @@ class Prediction:
         return max(CATEGORIES[1:], key=self.categories.__getitem__)
 
 
-def predict(text: str, network: Network | None = None) -> Prediction:
+def sentence_features(encoding: Encoding) -> Floats:
+    """Return the mean token state of each layer, as one row."""
+    return np.hstack([encoding.middle, encoding.last]).mean(axis=0, keepdims=True)  # type: ignore[no-any-return]
+
+
+def predict(text: str) -> Prediction:
     """Classify a clause, a sentence or a short message. It takes a few milliseconds."""
-    return predict_encoded(text, encoder().encode(text), network or _network("clause"))
-
-
-def predict_encoded(text: str, encoding: Encoding, network: Network) -> Prediction:
-    ends = np.cumsum([len(names) for names in CLAUSE_OUTPUTS])
-    parts = np.split(network.logits(encoding.middle), ends[:-1])
+    encoding = encoder().encode(text)
+    # One network finds the telling word in a long message. The other weighs the whole.
+    logits = _network("token").logits(encoding.middle)
+    logits += _network("sentence").logits(sentence_features(encoding))
+    parts = np.split(logits, np.cumsum([len(names) for names in CLAUSE_OUTPUTS])[:-1])
     kinds, categories, attributes = (softmax(part).tolist() for part in parts)
     return Prediction(
         text,

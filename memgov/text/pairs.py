@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections import Counter
+from collections.abc import Iterable
 from enum import Enum, auto
 from functools import cache
 
@@ -10,10 +11,11 @@ from django.utils import dates, translation
 
 from memgov.text import heads
 from memgov.text.analysis import Analysis
-from memgov.text.claims.claim import HOME, Contradiction
+from memgov.text.claims.claim import Contradiction
 from memgov.text.claims.parser import contradiction_of_texts, usual_words
 from memgov.text.heads import Relation
 from memgov.text.sentences import normalize
+from memgov.text.tokens import content_terms
 
 # Thresholds on the pair head's probabilities. `python -m training` prints what each catches.
 MERGE_FROM = 0.9
@@ -54,7 +56,10 @@ def compare(earlier: Analysis, later: Analysis) -> Verdict:
     if not parsed and not differ_in_detail(first.text, second.text):
         if _words(first.text) == _words(second.text):
             return Verdict.REPEAT
-        if chances[Relation.REPEAT] >= MERGE_FROM and not _differ_in_one_word(earlier, later):
+        is_likely = chances[Relation.REPEAT] >= MERGE_FROM
+        # Without a common word, two places or drugs may pass for one.
+        is_anchored = _share_a_word(first.text, second.text)
+        if is_likely and is_anchored and not _differ_in_one_word(earlier, later):
             return Verdict.REPEAT
     if parsed == Contradiction.SURE:
         return Verdict.UPDATE
@@ -63,10 +68,10 @@ def compare(earlier: Analysis, later: Analysis) -> Verdict:
     is_sure = (
         chances[Relation.UPDATE] >= SUPERSEDE_FROM
         and heads.same_attribute(first, second) >= SAME_ATTRIBUTE_FROM
-        # Superseding hides all of a text, so it must say nothing else.
-        and (earlier.claims.whole or not _SEVERAL_CLAUSES.search(first.text))
-        # The parser knows "Dana" from "French", but not every town.
-        and (parsed is None or all(c.attribute == HOME or c.changed for c in later.claims.claims))
+        # Superseding hides all of the earlier text, and a second clause may qualify the later.
+        and not any(_SEVERAL_CLAUSES.search(each.text) for each in (first, second))
+        # Where the parser doubts, as with "Dana" and "French", it takes words of change.
+        and (parsed is None or all(claim.changed for claim in later.claims.claims))
     )
     return Verdict.UPDATE if is_sure else Verdict.UNSURE
 
@@ -85,11 +90,20 @@ def _words(text: str) -> list[str]:
 
 
 def _differ_in_one_word(earlier: Analysis, later: Analysis) -> bool:
+    """Return whether one word, which is no synonym, replaces another or changes a parsed claim."""
     one, other = (usual_words(normalize(each.text)) for each in (earlier, later))
-    dropped, added = (one - other).total(), (other - one).total()
+    sizes = [_length(words.elements()) for words in (one - other, other - one)]
     is_parsed = earlier.claims.whole and later.claims.whole
-    is_swap = dropped == added or is_parsed
-    return is_swap and 0 < max(dropped, added) <= MAX_CLOSE_WORDS
+    return (all(sizes) or (is_parsed and any(sizes))) and max(sizes) <= MAX_CLOSE_WORDS
+
+
+def _length(words: Iterable[str]) -> float:
+    """Count words. A Chinese name or word has up to three characters."""
+    return sum(1 / 3 if regex.match(r"\p{Han}", word) else 1 for word in words)
+
+
+def _share_a_word(first: str, second: str) -> bool:
+    return not set(content_terms(first)).isdisjoint(content_terms(second))
 
 
 @cache

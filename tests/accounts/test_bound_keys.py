@@ -103,12 +103,13 @@ def test_filling_a_buffer_does_not_affect_another_owners_buffer_of_the_same_name
     assert (len(ann.all("/memories")), len(bo.all("/memories"))) == (0, 2)
 
 
-def test_another_subjects_question_does_not_change_how_an_answer_is_rated(acme):
-    question = "What are you allergic to?"
-    acme.remember(question, subject="ann", conversation="1")
-    strangers = acme.remember("Latex", subject="bo", conversation="1")
-    hers = acme.remember("Latex", subject="ann", conversation="1")
-    assert strangers["importance"] == acme.remember("Latex")["importance"] < hers["importance"]
+def test_a_rating_tells_nothing_of_what_another_subject_or_agent_wrote(acme):
+    text, hers = "We tried curling in Perth", {"subject": "ann", "agent": "travel"}
+    acme.remember(text, conversation="1", external_id="first", **hers)
+    strangers = acme.remember(text, subject="bo", conversation="1")["importance"]
+    other_agents = acme.remember(text, subject="ann", agent="food")["importance"]
+    unrelated = acme.remember(text)["importance"]
+    assert strangers == other_agents == unrelated > acme.remember(text, **hers)["importance"]
 
 
 def test_completing_a_task_leaves_it_open_for_those_who_come_later(acme):

@@ -24,6 +24,7 @@ def outcome(customer, earlier, later, subject="ada", **fields):
         ("My address is 4 Elm Road", "My new address is 9 Oak Lane", "superseded"),
         ("I work at Alder", "I started a new job at Birch", "superseded"),
         ("I live in Porto", "I live in Tartu", "superseded"),
+        ("I live in Berlin", "I live in Kreuzberg", "asked"),
         ("Vivo en Sevilla", "me acabo de mudar a Bilbao", "superseded"),
         ("Always answer in French", "English from now on", "asked"),
         ("I work at Alder", "I have two jobs. I work at Birch.", "kept"),

@@ -29,6 +29,7 @@ WANTED = {
 
 
 def test_each_language_finds_its_memory_first_among_many(acme):
+    acme.set_policy(conflict_strategy="coexist")  # she has three homes
     store(acme, [*OTHERS, *EVERYDAY, *WANTED.values()])
     assert {query: next(iter(texts(acme, query)), None) for query in WANTED} == WANTED
 

@@ -8,6 +8,7 @@ from memgov.text.claims.vocabulary import (
     CHOICES,
     CLASSES,
     DISTRICT,
+    are_distant_towns,
     is_firm,
     is_person,
     level_of,
@@ -78,6 +79,8 @@ def _within(part: str, whole: str) -> bool:
 def _sureness_of_places(older: Claim, newer: Claim) -> Contradiction:
     """A district, its city and its country are all true at once."""
     levels = {level_of(older.value), level_of(newer.value)}
+    if levels <= {None, "city"} and are_distant_towns(older.value, newer.value):
+        return Contradiction.SURE
     if None in levels or levels == {DISTRICT}:
         return Contradiction.UNSURE
     if len(levels) == 1:

@@ -1,8 +1,12 @@
 """The English words, places and employers that the parsers recognise."""
 
+import math
 import re
+from collections import defaultdict
 from functools import cache
 from importlib.resources import files
+
+from memgov.text.tokens import fold
 
 # The words that the English reader knows.
 
@@ -111,6 +115,7 @@ Stockholm, Sydney, Taipei, Tallinn, Tokyo, Toronto, Vancouver, Vienna, Warsaw, Z
 厦门, 福州, 合肥, 昆明, 大连, 沈阳, 哈尔滨, 长春, 宁波, 无锡, 南昌, 南宁, 贵阳, 兰州, 太原, 石家庄,
 香港, 台北, 东京, 伦敦, 纽约, 巴黎
 """
+_MIN_DEGREES_APART = 0.6
 DISTRICT = "district"
 _DISTRICT = re.compile(r".+(?:[区县镇村路街]| (?:Street|Road|Avenue|District))")
 
@@ -122,6 +127,23 @@ def _levels() -> dict[str, str]:
     for level, names in {"country": _COUNTRIES, "region": _REGIONS, "city": _CITIES}.items():
         levels |= {name.strip(): level for name in names.split(",")}
     return levels
+
+
+@cache
+def _towns() -> dict[str, list[tuple[float, float]]]:
+    towns = defaultdict(list)
+    for line in files(__package__).joinpath("towns.tsv").read_text("utf-8").splitlines():
+        if not line.startswith("#"):
+            name, latitude, longitude = line.split("\t")
+            towns[fold(name)].append((float(latitude), float(longitude)))
+    return dict(towns)
+
+
+def are_distant_towns(first: str, second: str) -> bool:
+    """Return whether both are known towns, too far apart for one to be part of the other."""
+    one, other = (_towns().get(fold(name), []) for name in (first, second))
+    distances = [math.dist(here, there) for here in one for there in other]
+    return bool(distances) and min(distances) >= _MIN_DEGREES_APART
 
 
 def level_of(place: str) -> str | None:
