@@ -25,12 +25,12 @@ from memgov.core.binary_sql import fetch
 from memgov.ingest import create
 from memgov.ingest.classify import analyze, classify
 from memgov.memories.lookups import find_subject
-from memgov.retention.restore import Embedded
 from memgov.search.candidates import IndexScan
 from memgov.search.embedding import embedder, ensure_model
 from memgov.search.embedding.vectors import serving_model
 from memgov.search.index import indexing
 from memgov.search.index.cache import load_indexes
+from memgov.search.index.embedded import Embedded
 from memgov.search.index.keywords import match_words
 from memgov.search.models import Tier
 from memgov.search.query import parse_query

@@ -91,6 +91,9 @@ class Tenant(models.Model):
         return self.archive_quota
 
 
+NOT_CLOSED = [status for status in Tenant.Status if status != Tenant.Status.CLOSED]
+
+
 class Membership(models.Model):
     tenant = models.ForeignKey(Tenant, models.CASCADE, related_name="memberships")
     user = models.ForeignKey(User, models.CASCADE, related_name="memberships")

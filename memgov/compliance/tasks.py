@@ -11,21 +11,20 @@ from memgov.compliance.requests import erase_expired_backups, remind_of_deadline
 from memgov.compliance.scrub import scrub
 from memgov.compliance.text_matches import scan_step
 from memgov.core.jobs.runner import JobKind, for_each_tenant, register, repeat
-from tenants.models import Tenant
+from tenants.models import NOT_CLOSED, Tenant
 
 QUEUE = "erasure"
 # The duty to erase does not pause while a tenant is suspended or closing.
-UNCLOSED = [status for status in Tenant.Status if status != Tenant.Status.CLOSED]
 
 
 def follow_up_erasures() -> None:
-    for_each_tenant(resume_waiting, UNCLOSED)
-    for_each_tenant(remind_of_deadlines, UNCLOSED)
-    for_each_tenant(erase_expired_backups, UNCLOSED)
+    for_each_tenant(resume_waiting, NOT_CLOSED)
+    for_each_tenant(remind_of_deadlines, NOT_CLOSED)
+    for_each_tenant(erase_expired_backups, NOT_CLOSED)
 
 
 def expire_old_receipts() -> None:
-    for_each_tenant(expire_receipts, UNCLOSED)
+    for_each_tenant(expire_receipts, NOT_CLOSED)
 
 
 def close_due_tenants() -> None:

@@ -23,7 +23,7 @@ from memgov.memories.models import COUNTED, Memory, Reason, State, TtlClass
 from memgov.memories.policy.models import current_policy
 from memgov.memories.transitions import reactivate
 from memgov.memories.visibility import check_changeable, not_hidden, owns, with_names
-from memgov.retention.restore import Embedded
+from memgov.search.index.embedded import Embedded
 from memgov.text.analysis import UNREAD
 from memgov.text.claims.parser import is_rewording
 from memgov.text.pairs import Verdict

@@ -23,8 +23,8 @@ from memgov.memories.models import Memory, Reason, State, TtlClass, Version
 from memgov.memories.policy.models import current_policy
 from memgov.memories.transitions import move, rescue
 from memgov.memories.visibility import accessible_to, get_changeable, get_memory
-from memgov.retention.restore import Embedded
 from memgov.search.index import indexing
+from memgov.search.index.embedded import Embedded
 from memgov.text.analysis import Analysis, Rating
 from tenants.actors import Actor
 from tenants.scope import locked, tenant_scope

@@ -36,12 +36,12 @@ from memgov.memories.visibility import (
 )
 from memgov.retention.models import Backup, Regret
 from memgov.retention.restore import (
-    Embedded,
     deleted_from_quarantine,
     embed_dormant,
     is_too_old,
     restore_locked,
 )
+from memgov.search.index.embedded import Embedded
 from memgov.search.matching import best_match
 from memgov.text.claims.parser import contradiction_of_texts, parse_claims
 from tenants.actors import Actor

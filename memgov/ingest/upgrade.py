@@ -24,7 +24,8 @@ from memgov.memories.bulk import save_fields
 from memgov.memories.models import DORMANT, Memory, Reason, State, TtlClass
 from memgov.memories.policy.models import current_policy
 from memgov.memories.visibility import not_hidden, with_names
-from memgov.retention.restore import Embedded, embed_dormant, restore_locked
+from memgov.retention.restore import embed_dormant, restore_locked
+from memgov.search.index.embedded import Embedded
 from memgov.text.analysis import Analysis
 from tenants.actors import Actor
 from tenants.models import Tenant

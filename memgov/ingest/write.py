@@ -20,9 +20,9 @@ from memgov.knowledge.similar import save_vectors
 from memgov.knowledge.unread import queue_reading, start_reading
 from memgov.notifications.webhooks.outbox import record_and_publish
 from memgov.retention.conversations import trim_buffers
-from memgov.retention.restore import Embedded
 from memgov.retention.sweep.schedule import check_quota_pressure
 from memgov.search.index import indexing
+from memgov.search.index.embedded import Embedded
 from memgov.text.analysis import Analysis, reading
 from tenants.actors import Actor
 from tenants.scope import locked, tenant_scope

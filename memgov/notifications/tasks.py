@@ -7,24 +7,23 @@ from memgov.core.jobs.runner import JobKind, for_each_tenant, register, repeat
 from memgov.notifications.notices.notify import MAIL_JOB, mail_notice
 from memgov.notifications.webhooks.delivery import deliver, trim_log, wake_if_due
 from memgov.notifications.webhooks.outbox import DELIVER_TASK
-from tenants.models import Tenant
+from tenants.models import NOT_CLOSED, Tenant
 
 # Erasures continue in a suspended or closing tenant, and so must their webhooks.
-_OPEN = [status for status in Tenant.Status if status != Tenant.Status.CLOSED]
 
 
 @app.task(name=DELIVER_TASK)
 def deliver_webhooks(tenant_id: int) -> None:
-    for tenant in Tenant.objects.filter(pk=tenant_id, status__in=_OPEN):
+    for tenant in Tenant.objects.filter(pk=tenant_id, status__in=NOT_CLOSED):
         deliver(tenant)
 
 
 def retry_webhooks() -> None:
-    for_each_tenant(wake_if_due, _OPEN)
+    for_each_tenant(wake_if_due, NOT_CLOSED)
 
 
 def trim_webhook_logs() -> None:
-    for_each_tenant(trim_log, _OPEN)
+    for_each_tenant(trim_log, NOT_CLOSED)
 
 
 register(JobKind(MAIL_JOB, mail_notice, max_attempts=20))

@@ -2,14 +2,14 @@
 
 from celery.schedules import crontab
 
-from memgov.compliance.tasks import UNCLOSED
 from memgov.core.jobs.runner import JobKind, for_each_tenant, register, repeat
 from memgov.operations.bounds import prune_tenant
 from memgov.operations.key_rotation import REKEY_JOB, rekey_step
+from tenants.models import NOT_CLOSED
 
 
 def prune_tables() -> None:
-    for_each_tenant(prune_tenant, UNCLOSED)
+    for_each_tenant(prune_tenant, NOT_CLOSED)
 
 
 register(JobKind(REKEY_JOB, rekey_step, max_attempts=None))

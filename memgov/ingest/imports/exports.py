@@ -37,9 +37,9 @@ from memgov.memories.sharing.consents import MAX_CONSENTS, give_consent
 from memgov.memories.visibility import not_hidden, with_names
 from memgov.notifications.webhooks.outbox import record_and_publish
 from memgov.retention.conversations import trim_buffers
-from memgov.retention.restore import Embedded
 from memgov.retention.sweep.schedule import check_quota_pressure
 from memgov.search.index import indexing
+from memgov.search.index.embedded import Embedded
 from memgov.text.analysis import Analysis, read_all
 from tenants.actors import Actor
 from tenants.scope import locked, tenant_scope

@@ -43,8 +43,8 @@ from memgov.memories.models import (
 )
 from memgov.memories.policy.models import current_policy
 from memgov.memories.visibility import not_hidden
-from memgov.retention.restore import Embedded, embedded_ahead
 from memgov.retention.sweep.runner import preview
+from memgov.search.index.embedded import Embedded, embedded_ahead
 from memgov.text.analysis import Analysis
 from tenants.actors import Actor
 from tenants.keyring import subject_digest

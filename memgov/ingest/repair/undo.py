@@ -20,7 +20,7 @@ from memgov.knowledge.models import Conflict, Outcome
 from memgov.memories.models import SEARCHED, Memory, Reason, State, Version
 from memgov.memories.transitions import move, reactivate
 from memgov.memories.visibility import owned_by, visible_to, with_names
-from memgov.retention.restore import Embedded
+from memgov.search.index.embedded import Embedded
 from tenants.actors import Actor
 from tenants.models import ApiKey
 from tenants.scope import locked, tenant_scope
