@@ -124,9 +124,11 @@ class Comparison:
         for name in (f"{self.run}i1", f"{self.run}i2", self.run):
             # First, since mem0's start-up would otherwise share the cores with memgov's import.
             theirs = self.mem0.call("add", collection=name, memories=memories)
-            timings.append((self.customer(name).import_file(memories), theirs))
-        ours, theirs = map(median, zip(*timings, strict=True))
+            customer = self.customer(name)
+            timings.append((customer.import_file(memories), customer.wait_for_reading(), theirs))
+        ours, reading, theirs = map(median, zip(*timings, strict=True))
         self.report("import, memories a second", len(memories) / ours, len(memories) / theirs)
+        self.add_row("then rated by the worker, memories a second", figure(len(memories) / reading))
 
     def recall(self) -> None:
         questions = self.dataset.questions

@@ -22,6 +22,7 @@ from benchmarks.search_vectors import CHUNK, cached_embeddings
 from memgov.accounts.keys import create_key
 from memgov.accounts.tenants import create_tenant
 from memgov.core.binary_sql import fetch
+from memgov.core.jobs.models import UNFINISHED, Job
 from memgov.ingest import create
 from memgov.ingest.classify import analyze, classify
 from memgov.memories.lookups import find_subject
@@ -64,7 +65,7 @@ def preload(actor: Actor, memories: Sequence[Record], *, rated: bool = False) ->
 
         with patch.object(embedder(ensure_model()), "embed", embed), locked(actor.tenant):
             drafts = drafts if rated else [draft | UNRATED for draft in drafts]
-            items = classify(actor, drafts, analyze(drafts))
+            items = classify(drafts, analyze(drafts, defer=not rated))
             create.build_memories(actor, items)
             created = create.insert_memories(actor, items)
             indexing.add(created, Embedded.of(texts).for_memories(created))
@@ -102,6 +103,13 @@ class Customer:
             start = time.perf_counter()
             report = self._instance.run_json("import_memories", self._slug, path)
         assert report["created"] == len(memories), report
+        return time.perf_counter() - start
+
+    def wait_for_reading(self) -> float:
+        """Return the seconds until the worker has read every imported memory."""
+        start, jobs = time.perf_counter(), Job.objects.filter(tenant__slug=self._slug)
+        while jobs.filter(state__in=UNFINISHED).exists():
+            time.sleep(0.2)
         return time.perf_counter() - start
 
     def preload(self, memories: Sequence[Record]) -> None:

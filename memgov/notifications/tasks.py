@@ -9,9 +9,8 @@ from memgov.notifications.webhooks.delivery import deliver, trim_log, wake_if_du
 from memgov.notifications.webhooks.outbox import DELIVER_TASK
 from tenants.models import NOT_CLOSED, Tenant
 
+
 # Erasures continue in a suspended or closing tenant, and so must their webhooks.
-
-
 @app.task(name=DELIVER_TASK)
 def deliver_webhooks(tenant_id: int) -> None:
     for tenant in Tenant.objects.filter(pk=tenant_id, status__in=NOT_CLOSED):
