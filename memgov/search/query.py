@@ -79,6 +79,8 @@ class Hit:
     # From 0 to 1.
     relevance: float
     explanation: Explanation
+    # Of a long memory, the part that matched best. It is empty for a short one.
+    passage: str = field(default="", repr=False)
 
 
 @dataclass(frozen=True)
