@@ -153,11 +153,48 @@ def varied_pairs(rows: list[dict[str, str]]) -> list[tuple[int, dict[str, str]]]
     return found
 
 
+def unrelated_changes(varied, predicted) -> list[tuple[int, dict[str, str]]]:
+    """Pair an update's later text with a fairly close statement that it has nothing to do with."""
+    chance, found = random.Random(0), []
+    rows = [row for _, row in varied if "language" in row]
+    for number, row in varied:
+        if row["relation"] == "update" and chance.random() < 0.6:
+            earlier, later = (predicted[row[side]] for side in ("earlier", "later"))
+            others = [
+                other
+                for each in chance.sample(rows, 60)
+                if each["language"] == row["language"]
+                and (other := predicted[each["earlier"]]).category
+                not in (earlier.category, later.category)
+                and other.encoding.vector @ earlier.encoding.vector < 0.4
+            ]
+            if others:
+                other = max(others, key=lambda each: each.encoding.vector @ later.encoding.vector)
+                found.append((number, row | {"relation": "both", "earlier": other.text}))
+    return found
+
+
+def fit_change_head(varied, predicted) -> None:
+    """Learn what the later text of an update has that other statements lack: words of change."""
+    labels = {row[side]: (n, False) for n, row in varied for side in ("earlier", "later")}
+    labels |= {row["later"]: (n, True) for n, row in varied if row["relation"] == "update"}
+    examples = [
+        Example(predicted[text].encoding.middle, [np.array([not is_change, is_change])], number)
+        for text, (number, is_change) in labels.items()
+    ]
+    [network], _ = calibrate(
+        [fit_folds(examples, folds=3, width=32, epochs=3, dropout=0.4)], examples
+    )
+    save("change", network)
+
+
 def fit_pair_head() -> None:
     rows = read("pairs.tsv")
     varied = varied_pairs(rows)
     texts = list({row[side]: None for _, row in varied for side in ("earlier", "later")})
     predicted = dict(zip(texts, in_parallel(heads.predict, texts), strict=True))
+    fit_change_head(varied, predicted)
+    varied += unrelated_changes(varied, predicted)
     examples = [
         Example(
             heads.pair_features(predicted[row["earlier"]], predicted[row["later"]])[None],

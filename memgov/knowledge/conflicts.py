@@ -174,9 +174,10 @@ def _contradicting_pairs(
             if pair[0] != pair[1] and (pair[0] in fresh or pair[1] in fresh):
                 found = contradiction_of(older.claim, newer.claim)
                 if found == Contradiction.SURE or (found and len(statements) <= MAX_UNSURE_VALUES):
-                    yield _ContradictingPair(
-                        *pair, newer.at - older.at, found == Contradiction.SURE and older.whole
-                    )
+                    # Another sentence may qualify the newer claim: "I have two jobs."
+                    is_plain = older.whole and (newer.whole or newer.claim.changed)
+                    is_sure = found == Contradiction.SURE and is_plain
+                    yield _ContradictingPair(*pair, newer.at - older.at, is_sure)
 
 
 def _find_contradictions(ids: Collection[UUID]) -> list[_ContradictingPair]:

@@ -16,7 +16,7 @@ from memgov.knowledge.models import SentenceVector
 from memgov.memories.lookups import with_speaker
 from memgov.memories.models import Memory, TtlClass
 from memgov.memories.visibility import not_hidden, with_names
-from memgov.text.analysis import Analysis, read_all
+from memgov.text.analysis import CHANGE_FROM, Analysis, read_all
 from memgov.text.heads import ATTRIBUTES
 from memgov.text.pairs import Verdict, compare
 from tenants.scope import current_keyring
@@ -26,6 +26,8 @@ MAX_SCANNED = 2000
 # The pair head reads this many of the closest statements, from this closeness.
 MAX_COMPARED = 3
 MIN_CLOSENESS = 0.55
+# "We broke up" is far from "I have a girlfriend", so a text that tells of a change looks further.
+MIN_CLOSENESS_OF_CHANGE = 0.2
 # Closeness is cosine similarity plus these: two values of one attribute may share few words.
 SAME_ATTRIBUTE = 0.3
 SAME_CATEGORY = 0.15
@@ -43,7 +45,7 @@ WITH scanned AS MATERIALIZED (
 SELECT NULL::uuid, max(similarity) FROM scanned WHERE agent = %(agent)s
 UNION ALL (
     SELECT memory_id, similarity + bonus FROM scanned
-    WHERE scope = %(scope)s AND similarity + bonus >= {MIN_CLOSENESS} AND EXISTS (
+    WHERE scope = %(scope)s AND similarity + bonus >= %(closeness)s AND EXISTS (
         SELECT FROM memories_memory WHERE id = memory_id
             AND state IN ('active', 'demoted', 'queued') AND reason <> 'superseded'
     )
@@ -80,6 +82,12 @@ class Text:
             speaker=memory.speaker,
             is_comparable=is_comparable,
         )
+
+    @property
+    def min_closeness(self) -> float:
+        statement = self.analysis.statement
+        is_change = statement and statement.change >= CHANGE_FROM
+        return MIN_CLOSENESS_OF_CHANGE if is_change else MIN_CLOSENESS
 
     def row(self) -> SentenceVector:
         token = current_keyring().token
@@ -127,9 +135,9 @@ def compare_with_earlier(texts: Sequence[Text]) -> list[Comparison]:
     comparisons = [Comparison(text.row()) for text in texts]
     batch: dict[int, list[SentenceVector]] = defaultdict(list)
     closest = []
-    for comparison in comparisons:
-        row, earlier = comparison.row, batch[comparison.row.owner]
-        found = [*_closest_stored(row), *_closest_among(row, earlier)]
+    for text, comparison in zip(texts, comparisons, strict=True):
+        row, earlier, least = comparison.row, batch[comparison.row.owner], text.min_closeness
+        found = [*_closest_stored(row, least), *_closest_among(row, least, earlier)]
         similarity = max(score or 0.0 for pk, score in found if pk is None)
         comparison.novelty = 1 - min(1.0, max(0.0, similarity))
         ranked = sorted(((score, pk) for pk, score in found if pk), reverse=True)
@@ -154,16 +162,16 @@ def compare_with_earlier(texts: Sequence[Text]) -> list[Comparison]:
     return comparisons
 
 
-def _closest_stored(row: SentenceVector) -> list[tuple[UUID | None, float]]:
+def _closest_stored(row: SentenceVector, min_closeness: float) -> list[tuple[UUID | None, float]]:
     """Return the highest similarity with no id, and the closest statements with their closeness."""
     names = ("owner", "agent", "scope", "category", "attribute")
-    params = {name: getattr(row, name) for name in names}
+    params = {name: getattr(row, name) for name in names} | {"closeness": min_closeness}
     rows = binary_sql.fetch(_CLOSEST, params | {"id": row.pk, "vector": HalfVector(row.vector)})
     return [(pk, score) for pk, score in rows]
 
 
 def _closest_among(
-    row: SentenceVector, others: Sequence[SentenceVector]
+    row: SentenceVector, min_closeness: float, others: Sequence[SentenceVector]
 ) -> Iterable[tuple[UUID | None, float]]:
     """Do as `_closest_stored` does, for rows that are not saved yet."""
     if not others:
@@ -177,7 +185,7 @@ def _closest_among(
             similarity += SAME_ATTRIBUTE * (
                 row.attribute is not None and other.attribute == row.attribute
             )
-            if similarity >= MIN_CLOSENESS:
+            if similarity >= min_closeness:
                 yield other.pk, similarity
 
 

@@ -21,10 +21,12 @@ PERMANENT = 0.9
 MAX_ORDINARY = 0.8
 
 # Thresholds on the heads' probabilities. `python -m training` prints what each catches.
-PROTECT_FROM = 0.35
+PROTECT_FROM = 0.55
 UNSURE_FROM = 0.04
 QUOTE_FROM = 0.6
 EVENT_FROM = 0.7
+LASTING_FROM = 0.2
+CHANGE_FROM = 0.5
 # A wrong guess makes a memory expire, so it takes a high probability.
 EXPIRING_FROM = 0.8
 
@@ -132,7 +134,9 @@ class Analysis:
         """
         first = self.predictions[0]
         is_short = len(self._passages) == 1 and len(first.encoding.ids) <= MAX_STATEMENT_TOKENS
-        is_lasting = first.chance(Kind.USEFUL, *MUST_KEEP) >= 0.4
+        is_lasting = first.chance(Kind.USEFUL, *MUST_KEEP) >= LASTING_FROM or (
+            first.change >= CHANGE_FROM and first.chance(*heads.STATEMENTS) >= 0.5
+        )
         return first if is_short and is_lasting and not split_label(first.text)[0] else None
 
     @property

@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cache
+from functools import cache, cached_property
 from importlib.resources import files
 
 import numpy as np
@@ -67,6 +67,7 @@ CLAUSE_OUTPUTS = (tuple(Kind), CATEGORIES, ATTRIBUTES)
 PAIR_OUTPUTS = (tuple(Relation),)
 
 _NUMBER = re.compile(r"\d+")
+_WORD = re.compile(r"\w+")
 
 
 @dataclass(frozen=True)
@@ -104,6 +105,11 @@ class Prediction:
     kinds: Mapping[Kind, float]
     categories: Mapping[str, float]
     attributes: Mapping[str, float]
+
+    @cached_property
+    def change(self) -> float:
+        """The probability that it says that something has changed: "quit smoking", "we moved"."""
+        return float(softmax(_network("change").logits(self.encoding.middle))[1])
 
     def chance(self, *kinds: Kind) -> float:
         """Return the probability that it is one of these kinds."""
@@ -161,6 +167,11 @@ def _token_views(encoding: Encoding) -> list[Floats]:
     return [rows[inner] for rows in (encoding.words, encoding.middle, encoding.last)]
 
 
+def _substrings(text: str, size: int) -> set[str]:
+    plain = f" {' '.join(_WORD.findall(text.casefold()))} "
+    return {plain[start : start + size] for start in range(len(plain) - size + 1)}
+
+
 def pair_features(earlier: Prediction, later: Prediction) -> Floats:
     """Describe a pair: its similarities, its attributes, and the words that only one side has.
 
@@ -181,6 +192,9 @@ def pair_features(earlier: Prediction, later: Prediction) -> Floats:
         figures += [*(one.kinds[kind] for kind in STATEMENTS), one.attributes[NONE]]
     categories = [earlier.categories[name] * later.categories[name] for name in CATEGORIES]
     figures += [*categories, sum(categories), same_attribute(earlier, later)]
+    for size in (1, 2, 4):
+        before, after = (_substrings(each.text, size) for each in (earlier, later))
+        figures += [len(before & after) / max(1, len(each)) for each in (before, after)]
     shared = earlier.encoding.vector + later.encoding.vector
     return np.concatenate([figures, *unmatched[2:4], shared], dtype=np.float32)
 

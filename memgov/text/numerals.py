@@ -1,4 +1,4 @@
-"""Checks that the numbers in a text are in its source, as digits or as words of any language."""
+"""Recognises numbers that are written as words, in any language."""
 
 import unicodedata
 from contextlib import suppress
@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 # A longer number is an identifier, which nobody spells as one quantity.
 MAX_SPELLED_DIGITS = 10
+
+_COMMON_LANGUAGES = "de en es fr it pt ru"
 
 _DIGITS = regex.compile(r"\d+")
 _THOUSANDS = regex.compile(r"(?<![\d.,])\d{1,3}(?:[,.' \xa0\u202f]\d{3})+(?!\d)")
@@ -47,6 +49,19 @@ def has_only_numbers_of(text: str, source: str) -> bool:
 
     text = _FULL_HOUR.sub("", text)
     return _numbers(text) <= known or all(map(is_known, _numbers(_without_separators(text))))
+
+
+@cache
+def number_words() -> dict[str, str]:
+    """Map the small numbers' words in the common languages to digits. "One" is also an article."""
+    from unicode_rbnf import RbnfEngine
+
+    words = {word: str(n) for n in (2, 12) for word in _ENGLISH_EXTRAS[n] if word != "both"}
+    for engine in map(RbnfEngine.for_language, _COMMON_LANGUAGES.split()):
+        for number in (*range(2, 21), *range(30, 100, 10)):
+            spellings = engine.format_number(number).text_by_ruleset.values()
+            words |= dict.fromkeys(map(_plain, spellings), str(number))
+    return words
 
 
 def _numbers(text: str) -> set[str]:

@@ -1,15 +1,15 @@
 """Decides whether a later statement repeats an earlier one, updates it, or leaves it true."""
 
 import unicodedata
-from collections import Counter
 from collections.abc import Iterable
 from enum import Enum, auto
 from functools import cache
+from itertools import combinations
 
 import regex
 from django.utils import dates, translation
 
-from memgov.text import heads
+from memgov.text import heads, numerals
 from memgov.text.analysis import Analysis
 from memgov.text.claims.claim import Contradiction
 from memgov.text.claims.parser import contradiction_of_texts, usual_words
@@ -24,16 +24,23 @@ ASK_FROM = 0.45
 SAME_ATTRIBUTE_FROM = 0.5
 # An encoder hardly tells "found" from "fixed", so texts this few words apart need exact synonyms.
 MAX_CLOSE_WORDS = 1
+MAX_SWAP_WORDS = 4
 
 _DATE_LANGUAGES = "en de es fr it nl pl pt ru sv tr uk id"
 _WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]|[\w']+")
 _NAME = regex.compile(r"(?<=[\w,] )\p{Lu}\p{L}+")
-_CODE = regex.compile(r"[A-Za-z]*\d[A-Za-z\d]*(?:[.:,/-]\d+)*(?: [A-Za-z]?[A-Z]+\b)?")
-_NUMBER_WORDS = "two three four five six seven eight nine ten eleven twelve twice"
+_DIGITS = regex.compile(r"\d+(?:[.,:]\d+)*")
+_UNSPACED = regex.compile(r"\p{Han}")
+# A number with the letters around it, or with its unit.
+_CODE = regex.compile(
+    r"[A-Za-z]+\d[A-Za-z\d]*|\d[\d.,]*(?:(?!st|nd|rd|th)[A-Za-z][A-Za-z\d]*"
+    r"| (?!(?:an?|at|de|en|in|is|of|on|to|and|for|the)\b)[A-Za-z]{1,3}\b)"
+)
+_GERMAN = regex.compile(r"\b(?:ich|meine?|habe?|wir|ist)\b", regex.IGNORECASE)
 _NEGATION = regex.compile(
     r"\b(?:not|no|never|cannot|(?:do|does|did|ca|wo|is|are|was|have|has)n'?t|nicht|kein\w*|nie"
     r"|nunca|não|pas|jamais|non|mai|niet|geen|inte|не|нет|değil|tidak|không|لا|नहीं|안|못)\b"
-    r"|[不没別别]|ない|ません|않|없"
+    r"|[不没]|(?<![特区分性级告识])别(?![人的墅])|ない|ません|않|없"
 )
 _SEVERAL_CLAUSES = regex.compile(r"[.!?;,。、] ?\w.{12}|\band\b")
 
@@ -120,20 +127,64 @@ def _date_words() -> dict[str, str]:
     return words
 
 
-def _details(text: str) -> tuple[object, ...]:
-    words, date_words = _words(text), _date_words()
-    numerals = (each for each in text if unicodedata.numeric(each, 0) and not each.isdigit())
-    return (
-        Counter(_CODE.findall(text)),
-        {*numerals, *set(words).intersection(_NUMBER_WORDS.split())},
-        {date_words.get(word) or date_words.get(word.removesuffix("s")) for word in words} - {None},
-        bool(_NEGATION.search(text.casefold())),
+def _numbers(text: str) -> set[str]:
+    """Return the numbers that a text has, in digits or in words."""
+    words, number_words = _words(text), numerals.number_words()
+    spelled = {number_words[word] for word in words if word in number_words}
+    # The character for one is also the article.
+    characters = {unicodedata.numeric(word, 1) for word in words if _UNSPACED.fullmatch(word)} - {1}
+    return {*_DIGITS.findall(text), *spelled, *(f"{value:.0f}" for value in characters)}
+
+
+def _dates(text: str) -> set[str | None]:
+    names = _date_words()
+    return {names.get(word) or names.get(word.removesuffix("s")) for word in _words(text)} - {None}
+
+
+def _differ_in_code(first: str, second: str) -> bool:
+    """Return whether one number has two units, or a code or a unit is written in two ways."""
+    codes = [set(_CODE.findall(text)) for text in (first, second)]
+    return any(
+        one != other
+        and _DIGITS.findall(one) == _DIGITS.findall(other)
+        and one.replace(" ", "") != other.replace(" ", "")
+        # People type "HB20" as "hb20", but 5 mW are not 5 MW.
+        and not (one.lower() == other or other.lower() == one)
+        for one in codes[0] - codes[1]
+        for other in codes[1] - codes[0]
     )
 
 
-def differ_in_detail(first: str, second: str) -> bool:
-    """Return whether two texts differ in a number, a date, a negation or a name."""
-    for text, other in ((first, second), (second, first)):
-        if any(name.casefold() not in other.casefold() for name in _NAME.findall(text)):
+def _differ_in_name(first: str, second: str) -> bool:
+    lacking = [
+        any(name.casefold() not in other.casefold() for name in _NAME.findall(text))
+        for text, other in ((first, second), (second, first))
+    ]
+    # German writes every noun with a capital, so only one in place of another may be a name.
+    return all(lacking) if _GERMAN.search(f"{first} {second}") else any(lacking)
+
+
+def _differ_in_order(first: str, second: str) -> bool:
+    """Return whether two names, numbers or other words changed places: "tea to coffee"."""
+    words = [list(dict.fromkeys(_words(text))) for text in (first, second)]
+    one, other = ([word for word in each if all(word in w for w in words)] for each in words)
+    names = {name.casefold() for name in _NAME.findall(f"{first}\n{second}")}
+    for is_of_a_kind in (names.__contains__, str.isdigit):
+        if list(filter(is_of_a_kind, one)) != list(filter(is_of_a_kind, other)):
             return True
-    return _details(first) != _details(second)
+    places = [other.index(word) for word in one]
+    # A swap around a third word reverses all three. A moved phrase does not.
+    is_swap = any(a > b > c for a, b, c in combinations(places, 3))
+    return is_swap and len(set(words[0]) ^ set(words[1])) <= MAX_SWAP_WORDS
+
+
+def differ_in_detail(first: str, second: str) -> bool:
+    """Return whether two texts differ in a number, a date, a negation, a name or who does what."""
+    return (
+        _numbers(first) != _numbers(second)
+        or _dates(first) != _dates(second)
+        or bool(_NEGATION.search(first.casefold())) != bool(_NEGATION.search(second.casefold()))
+        or any(
+            differ(first, second) for differ in (_differ_in_code, _differ_in_name, _differ_in_order)
+        )
+    )
