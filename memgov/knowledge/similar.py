@@ -25,7 +25,7 @@ from tenants.scope import current_keyring
 MAX_SCANNED = 2000
 # The pair head reads this many of the closest statements, from this closeness.
 MAX_COMPARED = 3
-MIN_CLOSENESS = 0.55
+MIN_CLOSENESS = 0.5
 # "We broke up" is far from "I have a girlfriend", so a text that tells of a change looks further.
 MIN_CLOSENESS_OF_CHANGE = 0.2
 # Closeness is cosine similarity plus these: two values of one attribute may share few words.

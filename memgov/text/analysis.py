@@ -25,8 +25,8 @@ PROTECT_FROM = 0.55
 UNSURE_FROM = 0.04
 QUOTE_FROM = 0.6
 EVENT_FROM = 0.7
-LASTING_FROM = 0.2
-CHANGE_FROM = 0.5
+LASTING_FROM = 0.1
+CHANGE_FROM = 0.3
 # A wrong guess makes a memory expire, so it takes a high probability.
 EXPIRING_FROM = 0.8
 

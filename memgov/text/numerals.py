@@ -31,7 +31,7 @@ _ENGLISH_EXTRAS = {1: ("once",), 2: ("twice", "both"), 12: ("dozen",)}
 
 def has_only_numbers_of(text: str, source: str) -> bool:
     """Return whether `source` has each number that `text` writes in digits."""
-    known = _numbers(source) | _numbers(_without_separators(source))
+    known = _numbers(source) | _numbers(without_separators(source))
     words, source_words = _plain(text), _plain(source)
     is_english = bool(_ENGLISH.search(source))
 
@@ -48,7 +48,7 @@ def has_only_numbers_of(text: str, source: str) -> bool:
         )
 
     text = _FULL_HOUR.sub("", text)
-    return _numbers(text) <= known or all(map(is_known, _numbers(_without_separators(text))))
+    return _numbers(text) <= known or all(map(is_known, _numbers(without_separators(text))))
 
 
 @cache
@@ -72,7 +72,7 @@ def _numbers(text: str) -> set[str]:
     return {run.lstrip("0") or "0" for run in runs}
 
 
-def _without_separators(text: str) -> str:
+def without_separators(text: str) -> str:
     return _THOUSANDS.sub(lambda number: regex.sub(r"\D", "", number[0]), text)
 
 

@@ -10,7 +10,7 @@ import regex
 from django.utils import dates, translation
 
 from memgov.text import heads, numerals
-from memgov.text.analysis import Analysis
+from memgov.text.analysis import CHANGE_FROM, Analysis
 from memgov.text.claims.claim import Contradiction
 from memgov.text.claims.parser import contradiction_of_texts, usual_words
 from memgov.text.heads import Relation
@@ -18,10 +18,14 @@ from memgov.text.sentences import normalize
 from memgov.text.tokens import content_terms
 
 # Thresholds on the pair head's probabilities. `python -m training` prints what each catches.
-MERGE_FROM = 0.9
+MERGE_FROM = 0.92
+MERGE_UNLIKE_FROM = 0.995
 SUPERSEDE_FROM = 0.9
 ASK_FROM = 0.45
 SAME_ATTRIBUTE_FROM = 0.5
+# Less will do if the text also says that the attribute has changed: "I started a new job at…".
+ANNOUNCED_FROM = 0.8
+SURELY_SAME_ATTRIBUTE_FROM = 0.9
 # An encoder hardly tells "found" from "fixed", so texts this few words apart need exact synonyms.
 MAX_CLOSE_WORDS = 1
 MAX_SWAP_WORDS = 4
@@ -30,11 +34,12 @@ _DATE_LANGUAGES = "en de es fr it nl pl pt ru sv tr uk id"
 _WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]|[\w']+")
 _NAME = regex.compile(r"(?<=[\w,] )\p{Lu}\p{L}+")
 _DIGITS = regex.compile(r"\d+(?:[.,:]\d+)*")
-_UNSPACED = regex.compile(r"\p{Han}")
+_HAN = regex.compile(r"\p{Han}")
 # A number with the letters around it, or with its unit.
 _CODE = regex.compile(
-    r"[A-Za-z]+\d[A-Za-z\d]*|\d[\d.,]*(?:(?!st|nd|rd|th)[A-Za-z][A-Za-z\d]*"
-    r"| (?!(?:an?|at|de|en|in|is|of|on|to|and|for|the)\b)[A-Za-z]{1,3}\b)"
+    r"[a-z]+\d[a-z\d]*|\d[\d.,]*(?:(?!st|nd|rd|th)[a-z][a-z\d]*"
+    r"| (?:[kmcµgt]?[glmbwv]|mcg|lbs?|oz|mi|ft|[ap]m|h|min|m?s|usd|eur|gbp)\b)",
+    regex.IGNORECASE,
 )
 _GERMAN = regex.compile(r"\b(?:ich|meine?|habe?|wir|ist)\b", regex.IGNORECASE)
 _NEGATION = regex.compile(
@@ -63,18 +68,23 @@ def compare(earlier: Analysis, later: Analysis) -> Verdict:
     if not parsed and not differ_in_detail(first.text, second.text):
         if _words(first.text) == _words(second.text):
             return Verdict.REPEAT
-        is_likely = chances[Relation.REPEAT] >= MERGE_FROM
         # Without a common word, two places or drugs may pass for one.
-        is_anchored = _share_a_word(first.text, second.text)
-        if is_likely and is_anchored and not _differ_in_one_word(earlier, later):
+        needed = MERGE_FROM if _share_a_word(first.text, second.text) else MERGE_UNLIKE_FROM
+        if chances[Relation.REPEAT] >= needed and not _differ_in_one_word(earlier, later):
             return Verdict.REPEAT
     if parsed == Contradiction.SURE:
         return Verdict.UPDATE
-    if parsed == Contradiction.NONE or chances[Relation.UPDATE] < ASK_FROM:
+    update, same_attribute = chances[Relation.UPDATE], heads.same_attribute(first, second)
+    if update < (SUPERSEDE_FROM if parsed == Contradiction.NONE else ASK_FROM):
         return Verdict.BOTH
+    is_likely = update >= SUPERSEDE_FROM and same_attribute >= SAME_ATTRIBUTE_FROM
+    is_announced = (
+        update >= ANNOUNCED_FROM
+        and same_attribute >= SURELY_SAME_ATTRIBUTE_FROM
+        and second.change >= CHANGE_FROM
+    )
     is_sure = (
-        chances[Relation.UPDATE] >= SUPERSEDE_FROM
-        and heads.same_attribute(first, second) >= SAME_ATTRIBUTE_FROM
+        (is_likely or is_announced)
         # Superseding hides all of the earlier text, and a second clause may qualify the later.
         and not any(_SEVERAL_CLAUSES.search(each.text) for each in (first, second))
         # Where the parser doubts, as with "Dana" and "French", it takes words of change.
@@ -106,11 +116,13 @@ def _differ_in_one_word(earlier: Analysis, later: Analysis) -> bool:
 
 def _length(words: Iterable[str]) -> float:
     """Count words. A Chinese name or word has up to three characters."""
-    return sum(1 / 3 if regex.match(r"\p{Han}", word) else 1 for word in words)
+    return sum(1 / 3 if _HAN.match(word) else 1 for word in words)
 
 
 def _share_a_word(first: str, second: str) -> bool:
-    return not set(content_terms(first)).isdisjoint(content_terms(second))
+    """Compare the words' beginnings, since "epilepsia" and "epiléptica" have different stems."""
+    one, other = ({term[:5] for term in content_terms(text)} for text in (first, second))
+    return not one.isdisjoint(other)
 
 
 @cache
@@ -132,8 +144,9 @@ def _numbers(text: str) -> set[str]:
     words, number_words = _words(text), numerals.number_words()
     spelled = {number_words[word] for word in words if word in number_words}
     # The character for one is also the article.
-    characters = {unicodedata.numeric(word, 1) for word in words if _UNSPACED.fullmatch(word)} - {1}
-    return {*_DIGITS.findall(text), *spelled, *(f"{value:.0f}" for value in characters)}
+    characters = {unicodedata.numeric(word, 1) for word in words if _HAN.fullmatch(word)} - {1}
+    digits = _DIGITS.findall(numerals.without_separators(text))
+    return {*digits, *spelled, *(f"{value:.0f}" for value in characters)}
 
 
 def _dates(text: str) -> set[str | None]:
@@ -166,7 +179,7 @@ def _differ_in_name(first: str, second: str) -> bool:
 
 def _differ_in_order(first: str, second: str) -> bool:
     """Return whether two names, numbers or other words changed places: "tea to coffee"."""
-    words = [list(dict.fromkeys(_words(text))) for text in (first, second)]
+    words = [list(dict.fromkeys(_words(text.replace("'s", "")))) for text in (first, second)]
     one, other = ([word for word in each if all(word in w for w in words)] for each in words)
     names = {name.casefold() for name in _NAME.findall(f"{first}\n{second}")}
     for is_of_a_kind in (names.__contains__, str.isdigit):
@@ -175,7 +188,9 @@ def _differ_in_order(first: str, second: str) -> bool:
     places = [other.index(word) for word in one]
     # A swap around a third word reverses all three. A moved phrase does not.
     is_swap = any(a > b > c for a, b, c in combinations(places, 3))
-    return is_swap and len(set(words[0]) ^ set(words[1])) <= MAX_SWAP_WORDS
+    # Chinese and Japanese move a topic to the front, and then add a particle or two.
+    allowance = 0 if _HAN.search(first) else MAX_SWAP_WORDS
+    return is_swap and len(set(words[0]) ^ set(words[1])) <= allowance
 
 
 def differ_in_detail(first: str, second: str) -> bool:

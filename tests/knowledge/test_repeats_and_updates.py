@@ -27,7 +27,9 @@ def outcome(customer, earlier, later, subject="ada", **fields):
         ("I live in Berlin", "I live in Kreuzberg", "asked"),
         ("Vivo en Sevilla", "me acabo de mudar a Bilbao", "superseded"),
         ("Always answer in French", "English from now on", "asked"),
-        ("I work at Alder", "I have two jobs. I work at Birch.", "kept"),
+        ("I work at Alder", "I have two jobs. I work at Birch.", "asked"),
+        ("fumo un paquete al día", "por fin he dejado el tabaco", "asked"),
+        ("我住在南昌", "刚搬到厦门", "asked"),
         ("Ich spreche Polnisch", "Ich spreche auch Dänisch", "kept"),
         ("i live in ghent", "I live in Ghent.", "merged"),
         ("Soy alérgica al marisco", "tengo alergia al marisco", "merged"),
@@ -49,12 +51,19 @@ def test_an_update_is_noticed_a_repeat_merged_and_what_both_holds_kept(
         ("my dentist is called Okafor", "I see a dentist called Okoro"),
         ("ich esse gern fisch", "ich esse nicht gern fisch"),
         ("我有两个孩子", "我有三个孩子"),
+        ("tengo dos hijos", "tengo tres hijos"),
+        ("I take 20 mg of it", "I take 20 mcg of it"),
+        ("Mein Arzt heißt Okafor", "Mein Arzt heißt Okoro"),
+        ("I prefer tea to coffee", "I prefer coffee to tea"),
+        ("Kofi reviews Lena's code", "Lena reviews Kofi's code"),
+        ("小王喜欢小李", "小李喜欢小王"),
     ],
 )
-def test_texts_that_differ_in_a_number_a_date_a_name_or_a_negation_never_merge(
+def test_texts_that_differ_in_a_number_a_date_a_name_a_negation_or_order_never_merge(
     acme, monkeypatch, first, second
 ):
     monkeypatch.setattr("memgov.text.pairs.MERGE_FROM", 0)
+    monkeypatch.setattr("memgov.text.pairs.MERGE_UNLIKE_FROM", 0)
     monkeypatch.setattr("memgov.text.pairs.MAX_CLOSE_WORDS", 0)
     assert outcome(acme, first, second) != "merged"
 
