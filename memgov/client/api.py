@@ -5,7 +5,7 @@ import os
 import random
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import datetime
+from datetime import date, datetime
 from time import sleep
 from typing import TYPE_CHECKING, Any, Self, Unpack, cast
 from urllib.parse import parse_qs, urlsplit
@@ -43,7 +43,7 @@ class MemgovError(Exception):
 
 
 def _to_json_text(value: object) -> str:
-    if isinstance(value, datetime):
+    if isinstance(value, date):
         return value.isoformat()
     if isinstance(value, UUID):
         return str(value)

@@ -1,6 +1,6 @@
 """The client's request and response types. Times in responses are ISO 8601 strings."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any, Literal, NotRequired, TypedDict
 
 TtlClass = Literal["preference", "general", "task", "environment", "ephemeral"]
@@ -87,6 +87,7 @@ class SearchOptions(_CommonFilters, total=False):
     min_relevance: float
     include_archived: bool
     include_superseded: bool
+    as_of: date | str
 
 
 class Score(TypedDict):
@@ -127,6 +128,8 @@ class Memory(TypedDict):
     state_changed_at: str
     confirmed_at: str
     expires_at: str | None
+    valid_from: str
+    valid_until: str | None
     usage: dict[str, Any]
     score: Score
 

@@ -46,6 +46,7 @@ def export_documents(
         fields = {
             "version": version.number,
             "created_at": iso(version.created_at),
+            "valid_from": iso(version.valid_from),
             **version.fields,
         }
         earlier[str(version.memory_id)].append(fields)

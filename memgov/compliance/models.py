@@ -183,7 +183,9 @@ class Alias(TenantModel):
 class FormerLink(TenantModel):
     """A mention or a source that an edit removed. The versions written until then still have it."""
 
-    memory = models.ForeignKey(Memory, models.DO_NOTHING, db_constraint=False, related_name="+")
+    memory = models.ForeignKey(
+        Memory, models.DO_NOTHING, db_constraint=False, related_name="former_links"
+    )
     # The subject that was mentioned, or the source's subject.
     subject = models.ForeignKey(Subject, models.DO_NOTHING, null=True, related_name="+")
     source = models.ForeignKey(

@@ -4,7 +4,8 @@ import json
 import math
 import re
 from collections.abc import Iterator, Mapping
-from datetime import UTC, datetime
+from contextlib import suppress
+from datetime import UTC, date, datetime, time
 from functools import cached_property
 from typing import Any
 
@@ -162,6 +163,23 @@ class Time(serializers.DateTimeField):
 
     def to_representation(self, value: datetime) -> str:
         return value.astimezone(UTC).isoformat().replace("+00:00", "Z")
+
+
+class TimeOrDay(Time):
+    """A time, or a date, which means the end of that day in the active time zone."""
+
+    default_error_messages = {
+        "invalid": "Give an ISO 8601 date or time, such as 2026-03-01 or 2026-03-01T09:30:00Z."
+    }
+
+    def to_internal_value(self, value: Any) -> datetime:
+        with suppress(TypeError, ValueError):
+            # If a clock change repeats the day's last hour, the day ends with the second one.
+            last = time.max.replace(fold=1)
+            value = datetime.combine(
+                date.fromisoformat(value), last, timezone.get_current_timezone()
+            )
+        return super().to_internal_value(value)
 
 
 class Id(serializers.UUIDField):

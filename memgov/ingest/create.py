@@ -112,8 +112,21 @@ def _build(actor: Actor, item: Item, names: _Names, now: datetime) -> Memory:
     if memory.task_is_done and not memory.is_expired(now):
         memory.expires_at, memory.expiry_given = now, True
     memory.protected = draft.get("protected", memory.earns_protection(policy))
+    _carry_validity(memory, draft, now)
     lookups.refresh_lookups(memory)
     return memory
+
+
+def _carry_validity(memory: Memory, draft: Draft, now: datetime) -> None:
+    """Give an imported memory the `valid_from` and `valid_until` that its line has."""
+    memory.first_stated_at, until = draft.get("valid_from"), draft.get("valid_until")
+    if memory.reason == Reason.SUPERSEDED:
+        memory.superseded_at = until or memory.state_changed_at
+    elif until != memory.valid_until(now):
+        memory.superseded_at = until
+        if "valid_from" in draft and until is None:
+            # It has expired and still holds, so that date came from a time to live.
+            memory.expiry_given = False
 
 
 def _assign_turns(memories: Sequence[Memory]) -> None:
@@ -142,6 +155,7 @@ def _insert_history(actor: Actor, new: Sequence[tuple[Memory, Draft]]) -> None:
             memory=memory,
             number=version_fields.pop("version"),
             created_at=version_fields.pop("created_at"),
+            valid_from=version_fields.pop("valid_from", None),
             fields=version_fields,
         )
         for memory, draft in new

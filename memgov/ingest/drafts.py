@@ -92,6 +92,8 @@ class Draft(TypedDict, total=False):
     updated_at: datetime
     confirmed_at: datetime
     state_changed_at: datetime
+    valid_from: datetime
+    valid_until: datetime
     earlier_versions: list[dict[str, Any]]
 
 
@@ -205,6 +207,7 @@ class DraftSerializer(MemoryChangesSerializer):
 class EarlierVersionSerializer(StrictSerializer):
     version = serializers.IntegerField(min_value=1, max_value=MAX_COUNT)
     created_at = PastTime()
+    valid_from = PastTime(**OPTIONAL)
     content = Text(max_length=MAX_CONTENT)
     tags = Items(child=Name(), max_length=MAX_MERGED)
     metadata = MergedMetadata()
@@ -232,6 +235,8 @@ class ExportedSerializer(DraftSerializer):
     updated_at = PastTime(**OPTIONAL)
     confirmed_at = PastTime(**OPTIONAL)
     state_changed_at = PastTime(**OPTIONAL)
+    valid_from = PastTime(**OPTIONAL)
+    valid_until = PastTime(**OPTIONAL)
     earlier_versions = Items(child=EarlierVersionSerializer(), max_length=MAX_MERGED, **OPTIONAL)
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
@@ -241,6 +246,10 @@ class ExportedSerializer(DraftSerializer):
         ):
             raise serializers.ValidationError(
                 {"earlier_versions": "Each needs a number of its own, below `version`."}
+            )
+        if attrs.get("valid_until") and attrs.get("state") in (None, State.ACTIVE):
+            raise serializers.ValidationError(
+                {"valid_until": "An active memory has none. To end it, give `expires_at`."}
             )
         return super().validate(attrs)
 

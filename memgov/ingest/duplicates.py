@@ -17,6 +17,7 @@ from memgov.ingest.drafts import Draft, Effect, Written
 from memgov.ingest.edit import VERSIONED, apply_changes, keep_wording
 from memgov.knowledge.facts import about_the_same, memories_by_statement_key, statement_key_of
 from memgov.knowledge.similar import Match
+from memgov.knowledge.succession import start_earlier
 from memgov.memories.bulk import save_fields
 from memgov.memories.expiry import give_grace, renew
 from memgov.memories.models import COUNTED, Memory, Reason, State, TtlClass
@@ -279,6 +280,9 @@ def _overwrite(actor: Actor, existing: Memory, item: Item, embedded: Embedded) -
     if "derived_from" in draft:
         changes["derived_from"] = [s for s in draft["derived_from"] if s != existing.pk]
     if candidate.content != existing.content:
+        # A source may send the same date with every change. The edit's own time then counts.
+        if (stated_at := _stated_at(candidate, draft)) > existing.valid_from:
+            changes["valid_from"] = stated_at
         tenant = current_tenant()
         if not existing.task_is_done:
             renew(existing, current_policy(), candidate.written_at)
@@ -313,6 +317,7 @@ def _reinforce(actor: Actor, existing: Memory, candidate: Memory, draft: Draft) 
     older, newer = existing, candidate
     if _is_older(existing, candidate, draft):
         older, newer = newer, older
+        start_earlier(existing, candidate.created_at)
     else:
         existing.restated_at = _stated_at(candidate, draft)
     changes: dict[str, Any] = {

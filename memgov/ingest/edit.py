@@ -48,7 +48,7 @@ _SAVED_FIELDS = (
     *EXPIRY_FIELDS,
     *("importance_trusted", "duplicate_group"),
     *("importance_reasons", "errors", "ttl_class", "version", "updated_at", "confirmed_at"),
-    *("labels", "fingerprint", "spared_until", "restated_at"),
+    *("labels", "fingerprint", "spared_until", "restated_at", "first_stated_at"),
 )
 
 
@@ -72,7 +72,11 @@ def keep_wording(memory: Memory, wording: str) -> int:
         return 0
     current_fields, now = {name: getattr(memory, name) for name in VERSIONED}, timezone.now()
     Version.objects.create(
-        memory=memory, number=memory.version, fields=current_fields, created_at=memory.updated_at
+        memory=memory,
+        number=memory.version,
+        fields=current_fields,
+        created_at=memory.updated_at,
+        valid_from=memory.valid_from,
     )
     Version.objects.create(
         memory=memory,
@@ -94,7 +98,11 @@ def _apply_content(
     changed = [name for name, value in after.items() if value != before[name]]
     if changed:
         Version.objects.create(
-            memory=memory, number=memory.version, fields=before, created_at=memory.updated_at
+            memory=memory,
+            number=memory.version,
+            fields=before,
+            created_at=memory.updated_at,
+            valid_from=memory.valid_from,
         )
         _prune_versions(memory)
         if "content" in changed:
@@ -105,6 +113,7 @@ def _apply_content(
             if memory.importance_reasons and not analysis.is_sure:
                 memory.importance_trusted = False
             memory.restated_at, memory.duplicate_group = now, None
+            memory.first_stated_at = changes.get("valid_from") or now
         memory.version += 1
         memory.updated_at = now
     for name in changed:
@@ -268,6 +277,9 @@ def roll_back_memory(*, actor: Actor, memory_id: UUID, version: int) -> Memory:
         if version not in versions:
             raise NotFoundError(f"Memory {memory_id} keeps no version {version}.")
         changes = {name: versions[version][name] for name in VERSIONED}
+        # A rollback withdraws the edits since, so the text counts as having held all along.
+        kept = Version.objects.filter(memory=memory_id, number=version)
+        changes["valid_from"] = kept.values_list("valid_from", flat=True).first()
         embedded = Embedded.of([changes["content"]])
         with locked(actor.tenant):
             apply_changes(

@@ -19,6 +19,7 @@ from memgov.core.sql import fetch
 from memgov.knowledge.facts import about_the_same, current_facts, current_memories, facts_of
 from memgov.knowledge.models import Cause, Conflict, Fact, Outcome, Promotion
 from memgov.knowledge.similar import Match, Text, save_vectors
+from memgov.knowledge.succession import end_validity
 from memgov.memories.bulk import save_fields
 from memgov.memories.lookups import refresh_lookups
 from memgov.memories.models import DORMANT, Memory, Reason, State
@@ -124,6 +125,7 @@ def apply_resolution(
         save_fields(protected, ["protected"])
         Promotion.objects.filter(memory__in=protected).delete()
     move(actor=actor, ids=details, to=State.DEMOTED, reason=Reason.SUPERSEDED, details=details)
+    end_validity(lost)
 
 
 def _tag_with_dates(actor: Actor, conflicts: Sequence[Conflict]) -> None:

@@ -182,6 +182,10 @@ class Memory(TenantModel):
     updated_at = models.DateTimeField()
     # When its text was last stated or edited, if after `created_at`. An older write loses to it.
     restated_at = models.DateTimeField(null=True)
+    # When its present text was first stated, if not at `created_at`.
+    first_stated_at = models.DateTimeField(null=True)
+    # When its successor was stated. Unlike `reason`, it lasts until the memory is active again.
+    superseded_at = models.DateTimeField(null=True)
     state_changed_at = models.DateTimeField()
     # Confidence decays from this time: the memory's arrival, last use or last confirmation.
     confirmed_at = models.DateTimeField()
@@ -233,6 +237,20 @@ class Memory(TenantModel):
     def stated_at(self) -> datetime:
         """Return when its text was last stated or edited."""
         return self.restated_at or self.created_at
+
+    @property
+    def valid_from(self) -> datetime:
+        """Return when its present text began to hold."""
+        return self.first_stated_at or self.created_at
+
+    def valid_until(self, now: datetime) -> datetime | None:
+        """Return when it was superseded or reached a given expiry, or None while it holds.
+
+        A time to live only says how long to keep it. `validity` has the same in SQL.
+        """
+        has_ended = self.expiry_given and self.is_expired(now) and not self.protected
+        ends = [at for at in (self.superseded_at, self.expires_at if has_ended else None) if at]
+        return max(min(ends), self.valid_from) if ends else None
 
     @property
     def subject_digest(self) -> str | None:
@@ -290,6 +308,8 @@ class Version(TenantModel):
     created_at = models.DateTimeField()
     # The wording of a merged duplicate. These are pruned separately from edits.
     is_repeat = models.BooleanField(db_default=False, default=False)
+    # When its text began to hold. Null for a duplicate's wording.
+    valid_from = models.DateTimeField(null=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["memory", "number"], name="one_number")]

@@ -126,6 +126,8 @@ def serialize(
             "state_changed_at": iso(memory.state_changed_at),
             "confirmed_at": iso(memory.confirmed_at),
             "expires_at": iso(memory.expires_at),
+            "valid_from": iso(memory.valid_from),
+            "valid_until": iso(memory.valid_until(now)),
             "usage": usage,
             "score": scored[memory.id].rounded(),
         }

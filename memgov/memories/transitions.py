@@ -57,7 +57,8 @@ TRANSITIONS: dict[str, dict[State, str]] = {
 _MOVE = """
 UPDATE memories_memory m
 SET state = %(to)s, reason = coalesce(%(reason)s, m.reason), state_changed_at = %(now)s,
-    revision = m.revision + 1
+    revision = m.revision + 1,
+    superseded_at = CASE WHEN %(to)s <> 'active' THEN m.superseded_at END
 FROM memories_memory earlier
 WHERE m.id = ANY(%(ids)b::uuid[]) AND earlier.id = m.id
 RETURNING m.id, earlier.state, m.reason,
@@ -135,7 +136,7 @@ def reactivate(
     inactive = [memory.pk for memory in memories if memory.state != State.ACTIVE]
     move(actor=actor, ids=inactive, to=State.ACTIVE, note=note, **data)
     for memory in memories:
-        memory.state, memory.reason = State.ACTIVE, ""
+        memory.state, memory.reason, memory.superseded_at = State.ACTIVE, "", None
 
 
 def rescue(*, actor: Actor, memories: Sequence[Memory], cause: str) -> None:

@@ -53,9 +53,11 @@ def post_worker_init(_worker: object) -> None:
 
     from memgov.core.errors import ServiceError
     from memgov.search.embedding import warm_up
+    from memgov.text.date_patterns import languages
     from memgov.text.heads import predict
 
     get_resolver().check()
+    languages()
     try:
         predict("Hello")
         warm_up()

@@ -9,7 +9,7 @@ from uuid import UUID
 from django.db.models import Q, QuerySet
 
 from memgov.core import binary_sql
-from memgov.memories import lookups
+from memgov.memories import lookups, validity
 from memgov.memories.models import TENANT_WIDE, Memory, Reason, State, faded_confidence
 from memgov.memories.policy.models import current_policy
 from memgov.memories.visibility import accessible_among, accessible_to
@@ -72,11 +72,25 @@ class Filter:
 
     actor: Actor
     condition: Q
+    is_past: bool = False
 
     @classmethod
     def of(
-        cls, actor: Actor, query: SearchQuery, owners: Owners, states: Collection[str]
+        cls,
+        actor: Actor,
+        query: SearchQuery,
+        owners: Owners,
+        states: Collection[str],
+        *,
+        edited_since: bool = False,
     ) -> "Filter":
+        """Build a query's filter for these states, to which `as_of` adds the archive.
+
+        `edited_since` admits memories that had another text at `as_of`, for a caller that looks
+        that text up.
+        """
+        if query.as_of and not query.states:
+            states = [*states, State.ARCHIVED]
         min_confidence = query.min_confidence
         if min_confidence is None:
             min_confidence = current_policy().min_confidence
@@ -90,9 +104,11 @@ class Filter:
         }
         given = {name: value for name, value in wanted.items() if value}
         condition = Q(owners.condition, state__in=states, **given)
+        if at := query.as_of:
+            condition &= validity.existed_at(at) if edited_since else validity.stated_by(at)
         if not query.include_superseded:
-            condition &= ~Q(reason=Reason.SUPERSEDED)
-        return cls(actor, condition & (query.where or Q()))
+            condition &= validity.not_ended_by(at) if at else ~Q(reason=Reason.SUPERSEDED)
+        return cls(actor, condition & (query.where or Q()), is_past=bool(at))
 
     def all(self) -> QuerySet[Memory]:
         return accessible_to(self.actor).filter(self.condition)
@@ -138,6 +154,7 @@ def _rank_inputs(pool: Pool, allowed: Filter, now: datetime) -> dict[Key, RankIn
         # Expiry counts at once, before a sweep has recorded it.
         has_lapsed = expires_at is not None and expires_at <= now and not protected
         current = faded_confidence(confidence, confirmed_at, policy, now)
-        is_demoted = state != State.ACTIVE or has_lapsed
+        # What became of it since does not make it a worse answer about the past.
+        is_demoted = (state != State.ACTIVE or has_lapsed) and not allowed.is_past
         inputs[pk.bytes] = RankInputs(importance, tasks, uses, current, is_demoted)
     return inputs

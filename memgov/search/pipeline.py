@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from datetime import datetime
 from uuid import UUID
 
 from django.utils import timezone
@@ -10,6 +11,7 @@ from memgov.core import binary_sql
 from memgov.memories.models import SEARCHED, Agent, Conversation, Memory, State, Subject, Task
 from memgov.memories.policy.models import current_policy
 from memgov.memories.usage import record_recall
+from memgov.memories.validity import as_they_were
 from memgov.memories.visibility import check_subject
 from memgov.search import ranking
 from memgov.search.candidates import CandidateFinder, pool_sizes
@@ -53,13 +55,13 @@ def search(
         now, owners = timezone.now(), Owners.named_in(query)
         ranked: list[ranking.Ranked] = []
         if model := model or serving_model():  # a tenant has none before its first write
-            parsed = parse_query(query.text, model, now)
+            parsed = parse_query(query.text, model, query.as_of or now)
             for states in _states_to_try(query):
                 indexes = load_indexes(owners.ids, model, tiers_of(states))
                 if not indexes:
                     continue
                 finder = CandidateFinder(parsed, indexes, query.limit, ranking.text_weights())
-                allowed = Filter.of(actor, query, owners, states)
+                allowed = Filter.of(actor, query, owners, states, edited_since=True)
                 for size in pool_sizes(query.limit):
                     pool = finder.find(size)
                     # Filter before ranking, so that a hidden memory cannot boost its neighbours.
@@ -70,6 +72,8 @@ def search(
                 if ranked := [item for item in ranked if item.relevance >= query.min_relevance]:
                     break
         hits = _load_hits(ranked)
+        if query.as_of:
+            hits = _as_they_were(hits, query.as_of)
         result = expand(actor, query, owners, hits) if expand else SearchResult(hits)
         if not record:
             return result
@@ -82,9 +86,19 @@ def _states_to_try(query: SearchQuery) -> list[Sequence[str]]:
     """Return the sets of states to search in turn, until one has a result."""
     if query.states:
         return [query.states]
-    if query.include_archived:
+    if query.include_archived or query.as_of:
         return [(*SEARCHED, State.ARCHIVED)]
     return [SEARCHED, [State.ARCHIVED]] if current_policy().archive_fallback else [SEARCHED]
+
+
+def _as_they_were(hits: Sequence[Hit], at: datetime) -> list[Hit]:
+    """Give each hit the text that it had at a time. Drop those whose text of then is not kept."""
+    earlier = as_they_were([hit.memory for hit in hits], at)
+    return [
+        hit if memory is hit.memory else replace(hit, memory=memory, passage="")
+        for hit in hits
+        if (memory := earlier.get(hit.memory.pk))
+    ]
 
 
 def _load_hits(ranked: Sequence[ranking.Ranked]) -> list[Hit]:

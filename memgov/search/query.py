@@ -48,6 +48,8 @@ class SearchQuery:
     min_relevance: float = 0.0
     include_archived: bool = False
     include_superseded: bool = False
+    # Answer with what held at this time, from the archive too. Relative dates count from it.
+    as_of: datetime | None = None
     # Search exactly these states, whatever `include_archived` and the policy say.
     states: Sequence[str] = ()
 
@@ -114,10 +116,6 @@ MAX_TERMS = 63
 REPORTING_DELAY = timedelta(days=3)
 
 _SERIAL = re.compile(r"\W*[a-z]+[-_]\d{3,}\W*")
-# With a date, these words ask for everything that was said then.
-_RECAP_TERMS = frozenset(
-    tokens.terms("happen discuss talk chat say tell mention 发生 聊 说 讨论 做")
-)
 
 
 @dataclass(frozen=True)
@@ -141,14 +139,12 @@ class ParsedQuery:
 
 def parse_query(text: str, model: EmbeddingModel, now: datetime) -> ParsedQuery:
     """Embed a query, and extract its terms and the period that it names."""
-    [vector] = encode(model, [dates.without_relative_dates(text)])
     zone, folded = current_policy().zone, tokens.fold(text)
-    period = dates.named_period(folded, today=now.astimezone(zone).date(), zone=zone)
-    only_period = bool(period) and _RECAP_TERMS.issuperset(
-        tokens.content_terms(dates.without_dates(folded))
-    )
-    if period and not only_period:
-        period = Period(period.start, period.end + REPORTING_DELAY)
+    named = dates.named_period(text, today=now.astimezone(zone).date(), zone=zone)
+    [vector] = encode(model, [named.rest if named else text])
+    period, only_period = None, bool(named and named.is_alone)
+    if named:
+        period = Period(named.start, named.end if only_period else named.end + REPORTING_DELAY)
     terms = sorted(dict.fromkeys(tokens.terms(text)), key=tokens.is_identifier, reverse=True)
     only_serial = not period and bool(_SERIAL.fullmatch(folded))
     return ParsedQuery(terms[:MAX_TERMS], model, vector, period, only_period, only_serial)

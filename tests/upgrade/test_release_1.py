@@ -12,6 +12,7 @@ from tests.instances import eventually, mem0_python, run_example
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("upgrade")]
 
 KEPT_FIELDS = ("content", "subject", "agent", "tags", "metadata", "external_id", "created_at")
+JOBS = ("I work at Alder", "I work at Birch")
 
 
 def released_memories(upgraded, name="export.jsonl"):
@@ -41,6 +42,16 @@ def test_every_memory_is_there_with_its_versions(upgraded):
     assert {content: now[content]["state"] for content in states} == states
     assert now["I work at Alder"]["reason"] == "superseded"
     assert now["我对花生过敏"]["protected"]
+
+
+def test_each_memory_says_when_it_held(upgraded):
+    now = upgraded.exported()
+    alder, birch, seat = (now[c] for c in (*JOBS, "Prefers aisle seats"))
+    assert (alder["valid_from"], alder["valid_until"]) == (alder["created_at"], birch["created_at"])
+    assert (birch["valid_from"], birch["valid_until"]) == (birch["created_at"], None)
+    assert upgraded.found("work", subject="ann", as_of="2026-12-01")[0] == alder["content"]
+    then = upgraded.found("seats", subject="ann", as_of=seat["created_at"])
+    assert then[0] == "Prefers window seats"
 
 
 def test_what_a_run_or_an_app_made_expire_is_back_for_good(upgraded):
@@ -136,6 +147,8 @@ def test_an_export_imports_whole(upgraded, name):
     upgraded.instance.run("import_memories", slug, upgraded.files / name)
     now, released = upgraded.exported(key), released_memories(upgraded, name)
     assert [kept(now[memory["content"]]) for memory in released] == list(map(kept, released))
+    if JOBS[0] in now:
+        assert now[JOBS[0]]["valid_until"] == now[JOBS[1]]["created_at"]
 
 
 def test_the_released_examples_run(upgraded, tmp_path):

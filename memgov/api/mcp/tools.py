@@ -48,6 +48,8 @@ _BRIEF_FIELDS = (
     "subject",
     "tags",
     "created_at",
+    "valid_from",
+    "valid_until",
     "uncertain",
     "expired",
     "relevance",
@@ -78,6 +80,7 @@ def _share(description: str) -> Schema:
 
 _SUBJECT = _text("The id of the user. Without it, only what holds for everybody is read.")
 _CONVERSATION = _text("The id of this conversation.")
+_AS_OF = _text("A past date or time in ISO 8601, to get what held then instead of what holds now.")
 
 TOOLS = {
     "remember": Tool(
@@ -110,6 +113,7 @@ TOOLS = {
             "tags": _texts("A result has all of these."),
             "conversation": _CONVERSATION,
             "include_archived": {"type": "boolean", "description": "Also search the archive."},
+            "as_of": _AS_OF,
         },
         ("query",),
         read_only=True,

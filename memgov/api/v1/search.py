@@ -31,6 +31,7 @@ from memgov.core.inputs import (
     StrictSerializer,
     Text,
     Time,
+    TimeOrDay,
 )
 from memgov.ingest.drafts import OPTIONAL, Metadata
 from memgov.ingest.feedback import give_feedback
@@ -44,6 +45,14 @@ from memgov.search.query import MAX_LIMIT, MAX_QUERY_CHARACTERS, SearchQuery
 
 DEFAULT_TOKENS = 1000
 MAX_TOKENS = 100_000
+
+
+def as_of_field() -> TimeOrDay:
+    return TimeOrDay(
+        help_text="Answer with what held at this time, from the archive too. A date alone means "
+        "the end of that day in the tenant's time zone.",
+        **OPTIONAL,
+    )
 
 
 class SearchSerializer(StrictSerializer):
@@ -61,6 +70,7 @@ class SearchSerializer(StrictSerializer):
     min_relevance = Share(**OPTIONAL)
     include_archived = serializers.BooleanField(**OPTIONAL)
     include_superseded = serializers.BooleanField(**OPTIONAL)
+    as_of = as_of_field()
     explain = serializers.BooleanField(help_text="Adds each result's `explanation`.", **OPTIONAL)
 
 

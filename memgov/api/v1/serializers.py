@@ -79,6 +79,11 @@ class MemorySerializer(ResponseSerializer):
     state_changed_at = Time()
     confirmed_at = Time(help_text="Its arrival, last use or last confirmation.")
     expires_at = Time(allow_null=True)
+    valid_from = Time(help_text="When this text was first stated.")
+    valid_until = Time(
+        allow_null=True,
+        help_text="When its successor was stated, or a given expiry passed. Null while it holds.",
+    )
     usage = CarriedUsageSerializer()
     score = ScoreSerializer(help_text="As of now.")
 

@@ -132,6 +132,7 @@ class MemoryPage(TenantPage):
             entities=dict(
                 facts_seen_by(self.actor).filter(memory=memory).values_list("entity", "name")
             ),
+            valid_until=memory.valid_until(found.at),
             reason=_CAUSES.get(memory.effective_state(found.at)[1]),
             guards=[Guard(guard).label for guard in found.assessment.guards],
             parts={

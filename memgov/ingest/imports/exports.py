@@ -31,6 +31,7 @@ from memgov.ingest.links import add_sources
 from memgov.knowledge.conflicts import check_conflicts
 from memgov.knowledge.facts import add_facts
 from memgov.knowledge.similar import save_vectors
+from memgov.knowledge.succession import end_at_successors
 from memgov.knowledge.unread import queue_reading
 from memgov.memories.models import Memory, State, TtlClass
 from memgov.memories.sharing.consents import MAX_CONSENTS, give_consent
@@ -62,7 +63,8 @@ def restore_exported(
     """
     with tenant_scope(actor.tenant):
         read_all(analyses.values())
-        items = _classify(apply_key_defaults(actor, drafts), analyses)
+        is_undated = any("valid_from" not in draft for draft in drafts)
+        items = _classify(apply_key_defaults(actor, list(map(_with_valid_from, drafts))), analyses)
         drafts = [item.draft for item in items]
         embedded = embedded.including([draft["content"] for draft in drafts])
 
@@ -86,11 +88,30 @@ def restore_exported(
             written = [_merge(actor, item, embedded) for item in items]
 
             check_conflicts(actor=actor, ids=stated, revised=stated)
+            if is_undated:
+                end_at_successors(stated)
             queue_reading(unread_among(items, written))
             trim_buffers(actor=actor, writes=[item.memory for item in items])
             if new:
                 check_quota_pressure(may_sweep=False)
             return written
+
+
+def _with_valid_from(draft: Draft) -> Draft:
+    """Work out when each text began to hold, for an edited memory from an earlier release."""
+    if "valid_from" in draft or not draft.get("earlier_versions"):
+        return draft
+    earlier = sorted(map(dict, draft["earlier_versions"]), key=lambda version: version["version"])
+    content, since = earlier[0]["content"], earlier[0]["created_at"]
+    if earlier[0]["version"] == 1:
+        since = draft.get("created_at", since)
+    for version in earlier:
+        if version["content"] != content:
+            content, since = version["content"], version["created_at"]
+        version["valid_from"] = since
+    if draft["content"] != content:
+        since = draft.get("updated_at", since)
+    return {**draft, "valid_from": since, "earlier_versions": earlier}
 
 
 def _classify(drafts: Sequence[Draft], analyses: Mapping[str, Analysis]) -> list[Item]:
