@@ -58,7 +58,7 @@ _MOVE = """
 UPDATE memories_memory m
 SET state = %(to)s, reason = coalesce(%(reason)s, m.reason), state_changed_at = %(now)s,
     revision = m.revision + 1,
-    superseded_at = CASE WHEN %(to)s <> 'active' THEN m.superseded_at END
+    superseded_at = CASE WHEN NOT %(holds)s THEN m.superseded_at END
 FROM memories_memory earlier
 WHERE m.id = ANY(%(ids)b::uuid[]) AND earlier.id = m.id
 RETURNING m.id, earlier.state, m.reason,
@@ -87,8 +87,9 @@ def move(
     if not ids:
         return
     locked_tenant()
-    reason = "" if to == State.ACTIVE else reason
-    params = {"ids": list(ids), "to": to, "reason": reason, "now": timezone.now()}
+    holds = to == State.ACTIVE
+    reason = "" if holds else reason
+    params = {"ids": list(ids), "to": to, "reason": reason, "holds": holds, "now": timezone.now()}
     moved = fetch(_MOVE, params, prepare=False)
     changes: Counter[str] = Counter({to: len(moved)})
     entries = []

@@ -122,3 +122,11 @@ def test_the_playground_recalls_what_an_agent_would_and_counts_no_use(acme, admi
     assert acme.read(ours)["usage"]["accessed_at"] == []
     as_agent = acme.with_key(agent="travel").found("seats", subject="ada")
     assert re.findall(r"/memories/([0-9a-f-]{36})/", page) == as_agent == [ours["id"]]
+
+
+def test_a_memorys_page_says_when_it_held(acme, admin):
+    fields = {"subject": "ada", "protected": False}
+    alder = acme.remember("I work at Alder", created_at="2025-01-10T09:00:00Z", **fields)
+    birch = acme.remember("I work at Birch", created_at="2025-05-10T09:00:00Z", **fields)
+    assert str(admin.get("memory", alder["id"]).context["valid_until"].date()) == "2025-05-10"
+    assert ["Still holds" in admin.text("memory", m["id"]) for m in (alder, birch)] == [False, True]

@@ -5,12 +5,14 @@ import json
 from datetime import timedelta
 from importlib import import_module
 from itertools import permutations
+from uuid import UUID
 
 import pytest
 from django.core.management import call_command
 from django.db import connection
 
 from memgov.compliance.export import export_tenant
+from memgov.knowledge.conflicts import resolve_conflict
 from memgov.memories.models import Memory, Version
 from tenants.models import ApiKey
 from tests.api.support import Mcp
@@ -137,7 +139,8 @@ def test_a_conflict_ends_a_memory_only_once_it_is_settled(acme, keep, ends):
     sides = career(acme, ["Alder", "Birch"])
     assert [acme.read(side)["valid_until"] for side in sides] == [None, None]
     [conflict] = acme.all("/conflicts")
-    acme.post(f"/conflicts/{conflict['id']}/resolve", keep=[sides[n]["id"] for n in keep])
+    kept = [UUID(sides[n]["id"]) for n in keep]
+    resolve_conflict(actor=acme.actor, conflict_id=conflict["id"], keep=kept)
     assert [days(acme.read(side))[1] for side in sides] == ends
     assert sorted(held(acme, "2026-06-01")) == [sides[n]["content"] for n in keep or [1]]
 
