@@ -317,7 +317,7 @@ def _reinforce(actor: Actor, existing: Memory, candidate: Memory, draft: Draft) 
     older, newer = existing, candidate
     if _is_older(existing, candidate, draft):
         older, newer = newer, older
-        start_earlier(existing, candidate.created_at)
+        start_earlier(actor=actor, memory=existing, stated_at=candidate.created_at)
     else:
         existing.restated_at = _stated_at(candidate, draft)
     changes: dict[str, Any] = {

@@ -11,6 +11,7 @@ from uuid import UUID
 from django.db.models import Q
 from django.utils import timezone
 
+from memgov.audit.trail import record
 from memgov.core.sql import fetch
 from memgov.knowledge.facts import current_facts
 from memgov.knowledge.models import Conflict, Fact, Outcome
@@ -18,6 +19,7 @@ from memgov.memories.bulk import save_fields
 from memgov.memories.models import Memory, State
 from memgov.memories.visibility import not_hidden
 from memgov.text.claims.claim import Claim, contradiction_of
+from tenants.actors import Actor
 
 # What these memories superseded, directly or not, and held after `since`. When statements arrive
 # in order, that is only the memory that has just lost.
@@ -100,8 +102,8 @@ def _end_each_at_the_next(ids: Sequence[UUID]) -> None:
     save_fields(changed, ["superseded_at"])
 
 
-def start_earlier(memory: Memory, stated_at: datetime) -> None:
-    """Let a memory hold from the time of an older repeat. The caller saves the memory.
+def start_earlier(*, actor: Actor, memory: Memory, stated_at: datetime) -> None:
+    """Let a memory hold from the time of an older repeat.
 
     It does not if it was edited, or if something else held in between.
     """
@@ -114,3 +116,8 @@ def start_earlier(memory: Memory, stated_at: datetime) -> None:
         for earlier in before:
             earlier.superseded_at = stated_at
         save_fields(before, ["superseded_at"])
+        save_fields([memory], ["first_stated_at"])
+        digest = memory.subject_digest
+        record(
+            actor, "memory.edited", memory=memory.pk, subject_digest=digest, fields=["valid_from"]
+        )
