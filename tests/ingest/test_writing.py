@@ -129,7 +129,8 @@ def test_editing_the_text_leaves_all_else_and_only_the_new_text_is_found(clock, 
     fields = {**WHOLE, "protected": True, "expires_at": "2028-01-01T00:00:00Z"}
     memory = acme.post("/memories", **fields)
     edited = acme.patch(f"/memories/{memory['id']}", content="Collects vintage stamps")
-    assert edited == {**memory, "content": "Collects vintage stamps", "version": 2}
+    changed = {"content": "Collects vintage stamps", "valid_from": edited["updated_at"]}
+    assert edited == {**memory, **changed, "version": 2}
     assert acme.found("aisle seats", subject="u-17") == []
     assert acme.found("vintage stamps", subject="u-17") == [memory["id"]]
 
