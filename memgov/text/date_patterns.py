@@ -123,7 +123,7 @@ def _numbers(code: str) -> dict[str, int]:
 
 def _phrases(locales: Iterable[Mapping[str, Any]], own: Mapping[str, list[str]]) -> dict[str, str]:
     """Map each wording of a past period to its meaning."""
-    phrases = {}
+    phrases: dict[str, str] = {}
     for locale in locales:
         for key, forms in (locale["relative-type"] | locale["relative-type-regex"]).items():
             if _PAST.fullmatch(meaning := key.replace("\\1", "{n}")):

@@ -131,7 +131,8 @@ def _written(text: str, simple: str, today: date, usual_year: int | None) -> Ite
                 if not year and first > today:
                     first -= _LENGTHS["year"]
                 place = (_RANKS[unit] + (not year), match.start(), -len(match[0]))
-                yield _Found(*place, first, first + _LENGTHS[unit], language and language.code)
+                code = language.code if language else None
+                yield _Found(*place, first, first + _LENGTHS[unit], code)
 
 
 def _is_ordinary(text: str, match: regex.Match[str], today: date) -> bool:
