@@ -63,7 +63,7 @@ class Bridge:
         self, context: Any, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         call = {"name": params.name, "arguments": params.arguments or {}}
-        writes = params.name not in ("recall", "context")
+        writes = params.name not in ("recall", "context", "list")
         try:
             result = await asyncio.to_thread(self._call, "tools/call", call, writes=writes)
         except MemgovError as error:

@@ -160,6 +160,8 @@ class Recall(TypedDict):
 class Context(TypedDict):
     text: str
     tokens: int
+    # How many protected memories did not fit.
+    omitted: int
     recall_id: str
     memory_ids: list[str]
     conflicts: list[Conflict]

@@ -85,6 +85,7 @@ def _build(actor: Actor, item: Item, names: _Names, now: datetime) -> Memory:
         entity=draft.get("entity", ""),
         attribute=draft.get("attribute", ""),
         relations=draft.get("relations", []),
+        topics=item.topics,
         ttl_class=item.ttl_class,
         state=state,
         reason="" if state == State.ACTIVE else draft.get("reason", Reason.MANUAL),

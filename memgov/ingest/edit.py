@@ -16,6 +16,7 @@ from memgov.core.errors import InvalidError, NotFoundError
 from memgov.ingest import links
 from memgov.ingest.checks import unknown_source
 from memgov.knowledge.conflicts import reparse
+from memgov.knowledge.topics import topic_labels
 from memgov.memories.bulk import save_fields
 from memgov.memories.expiry import EXPIRY_FIELDS, change_class, derive_expiry, give_grace
 from memgov.memories.lookups import refresh_lookups
@@ -48,7 +49,7 @@ _SAVED_FIELDS = (
     *EXPIRY_FIELDS,
     *("importance_trusted", "duplicate_group"),
     *("importance_reasons", "errors", "ttl_class", "version", "updated_at", "confirmed_at"),
-    *("labels", "fingerprint", "spared_until", "restated_at"),
+    *("labels", "topics", "fingerprint", "spared_until", "restated_at"),
 )
 
 
@@ -183,6 +184,8 @@ def apply_changes(
         return False
     if restated or {"content", "confidence"}.intersection(changed):
         memory.confirmed_at = now
+    if {"content", "attribute"}.intersection(changed):
+        memory.topics = topic_labels(analysis, memory.attribute)
     refresh_lookups(memory)
     save_fields([memory], _SAVED_FIELDS)
     if "protected" in changed:

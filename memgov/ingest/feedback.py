@@ -50,7 +50,7 @@ from tenants.scope import locked, tenant_scope
 
 # Feedback may follow every search, so its two usual SQL statements are prepared.
 _RECALL = """
-SELECT actor, subject_id, feedback_at IS NOT NULL, results.*
+SELECT actor, subject_id, feedback_at IS NOT NULL, background, results.*
 FROM memories_recall recall CROSS JOIN LATERAL (
     SELECT coalesce(array_agg(memory_id), '{}'),
         coalesce(array_agg(memory_id) FILTER (WHERE used), '{}'),
@@ -60,6 +60,10 @@ FROM memories_recall recall CROSS JOIN LATERAL (
 WHERE tenant_id = %(tenant)s AND id = %(recall)s AND NOT EXISTS (
     SELECT FROM memories_subject WHERE id = recall.subject_id AND erased_at IS NOT NULL
 )
+"""
+_ADD_ACCESSES = """
+INSERT INTO memories_access (tenant_id, memory_id, recall_id, at)
+SELECT tenant_id, unnest(%(ids)b::uuid[]), id, at FROM memories_recall WHERE id = %(recall)s
 """
 _DEFERRED_FIELDS = [each.name for each in Memory._meta.fields if isinstance(each, Encrypted)]
 # A use starts a new revision, which removes the memory from any sweep's plan.
@@ -174,6 +178,7 @@ class _Recall(NamedTuple):
     id: UUID
     subject_id: int | None
     has_feedback: bool
+    background: set[UUID]
     returned: set[UUID]
     used: set[UUID]
     wrong: set[UUID]
@@ -250,11 +255,14 @@ def _apply_feedback(
     missed_ids: set[UUID],
 ) -> FeedbackResult:
     for name, ids in {"used": used, "wrong": wrong}.items():
-        if not_returned := sorted(ids - recall.returned):
+        if not_returned := sorted(ids - recall.returned - recall.background):
             get_memories(actor, not_returned)
             raise InvalidError.of(name, f"That recall did not return memory {not_returned[0]}.")
     # Skip memories that were deleted since the recall.
-    memories, named = _still_visible(actor, recall.returned), used | wrong | missed_ids
+    memories = _still_visible(actor, recall.returned | used | wrong)
+    if from_background := [m.pk for m in memories if m.pk not in recall.returned]:
+        execute(_ADD_ACCESSES, {"recall": recall.id, "ids": from_background})
+    named = used | wrong | missed_ids
     newly_used = [m for m in memories if m.pk in used and m.pk not in recall.used]
     newly_wrong = [m for m in memories if m.pk in wrong and m.pk not in recall.wrong]
     ignored = [m for m in memories if m.pk not in named and not recall.has_feedback]

@@ -1,204 +1,255 @@
-"""Build the context for an agent's prompt: one text within a budget of tokens."""
+"""Builds the context for an agent's prompt: one text within a budget of tokens."""
 
-import math
-import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from itertools import chain, zip_longest
 from uuid import UUID
 
 from django.utils import timezone
 
+from memgov.knowledge.background import Background, Reason, load_background, waits_to_be_asked
 from memgov.knowledge.conflicts import open_among
+from memgov.knowledge.context_lines import LineWriter, estimate_tokens, excerpt, passwords_asked_for
 from memgov.knowledge.expansion import expand_hits
-from memgov.knowledge.facts import current_memories, entity_id
-from memgov.knowledge.graph import facts_about
-from memgov.knowledge.models import Conflict, Fact
-from memgov.memories.models import Memory, State, TtlClass
-from memgov.memories.policy.models import current_policy
+from memgov.knowledge.models import Conflict
+from memgov.memories.models import Memory
 from memgov.memories.usage import record_recall
-from memgov.memories.visibility import check_subject, in_state, with_names
+from memgov.memories.visibility import check_subject
 from memgov.search.filters import Owners
 from memgov.search.pipeline import search
-from memgov.search.query import SearchQuery
-from memgov.text import tokens
-from memgov.text.secrets import PASSWORD_LABEL, Span, credential_spans, mask_spans, password_spans
+from memgov.search.query import Hit, SearchQuery
 from tenants.actors import Actor
 from tenants.scope import tenant_scope
 
+DEFAULT_TOKENS = 1000
+MAX_TOKENS = 100_000
 MAX_MATCHES = 20
-MAX_KNOWLEDGE = 200
-TOP_MATCHES = 3
-MAX_FACTS_PER_CARD = 15
-MAX_OFTEN_USED = 10
-MIN_USES_FOR_OFTEN = 2
-
-_REQUEST_WORDS = frozenset(
-    tokens.terms(
-        f"{tokens.REMINDER_WORDS} need give show know get please current"
-        " quel est mon le cuál es mi la qual é minha wie lautet ist mein das какой мой"
-    )
-)
-_CHINESE_REQUEST_WORDS = re.compile("什么|多少|告诉|请问|来着|忘了|[我的是啥]")
-_PIECE = re.compile(r"[A-Za-z]{1,4}|\d{1,2}|\S|\n")
+# The part of the budget that standing facts get before the query is looked at.
+STANDING_SHARE = 0.7
+# So many matches, and so many lasting facts, come before the buffer and further standing facts.
+TOP = 3
+# About the least that a line costs, with its date.
+MIN_LINE_TOKENS = 15
+# A text is long if it takes more than this. It comes as an excerpt until the others have a place.
+EXCERPT_TOKENS = 120
+MIN_EXCERPT_TOKENS = 20
+# A confidential memory must be this similar to the query, or less if they also share a word.
+ASKED_FROM = 0.45
+ASKED_WITH_WORDS_FROM = 0.25
 
 
 class Section(StrEnum):
-    KNOWLEDGE = "Knowledge"
-    CARDS = "Facts"
+    """The headings, in the text's order."""
+
+    STANDING = "Standing facts"
+    MORE_STANDING = "More standing facts"
+    LASTING = "Preferences and facts"
     BUFFER = "This conversation"
-    OFTEN_USED = "Often used"
     MATCHES = "Best matches"
+
+
+@dataclass(frozen=True)
+class Line:
+    """One memory in a context."""
+
+    memory: Memory
+    section: Section
+    reason: Reason
+    # The search result, if it is one and is no standing fact.
+    hit: Hit | None = None
+    text: str = ""
+    is_excerpt: bool = False
 
 
 @dataclass(frozen=True)
 class Context:
     text: str
     tokens: int
-    recall_id: UUID
-    memories: Sequence[Memory]
+    # In the text's order.
+    lines: Sequence[Line]
+    # How many protected memories did not fit.
+    omitted: int
     conflicts: Sequence[Conflict]
+    # None when the context was not recorded.
+    recall_id: UUID | None = None
+
+    @property
+    def memory_ids(self) -> list[UUID]:
+        return list(dict.fromkeys(line.memory.pk for line in self.lines))
 
 
-def estimate_tokens(text: str) -> int:
-    """Estimate a text's tokens. It errs high, since models differ and an overrun is worse."""
-    wide = (len(text.encode()) - len(text)) / 4
-    return math.ceil(max(len(_PIECE.findall(text)) + wide, len(text) / 4))
+def _statement(memory: Memory) -> UUID:
+    """Return an id that the copies of one statement share."""
+    return memory.duplicate_group or memory.pk
 
 
-def _gather(
-    actor: Actor, owners: Owners, matches: Sequence[Memory]
-) -> list[tuple[Section, Sequence[Memory]]]:
-    """Collect each section's memories, in the order in which they get their share of the budget."""
-    current = with_names(current_memories(actor)).filter(owners.condition)
-    knowledge = current.filter(promotion__approved=True).order_by("-reference_count", "id")
+class _Page:
+    """The lines that have been given a place, and the tokens that they take."""
 
-    policy, now = current_policy(), timezone.now()
-    active = current.filter(in_state(State.ACTIVE, now), confidence__gte=policy.min_confidence)
-    buffer = active.filter(ttl_class=TtlClass.EPHEMERAL, conversation=owners.conversation_id)
-    permanent = active.exclude(ttl_class=TtlClass.EPHEMERAL)
-    often = permanent.filter(reference_count__gte=MIN_USES_FOR_OFTEN).order_by(
-        "-reference_count", "id"
-    )
+    def __init__(self, writer: LineWriter, asked_for: Collection[UUID]) -> None:
+        self._writer, self._asked_for = writer, asked_for
+        self.sections: dict[Section, list[Line]] = {section: [] for section in Section}
+        self.placed: dict[UUID, Line] = {}
+        self.tokens = 0
+        self._texts: dict[tuple[UUID, bool], str] = {}
 
-    named = Fact.objects.filter(memory__in=matches[:TOP_MATCHES]).values_list("entity", flat=True)
-    entities = {*named, *([entity_id(owners.subject_id)] if owners.subject_id else [])}
-    ids = list(
-        dict.fromkeys(f.memory_id for f in facts_about(actor, entities, each=MAX_FACTS_PER_CARD))
-    )
-    on_cards = permanent.in_bulk(ids)
-    return [
-        (Section.KNOWLEDGE, list(knowledge[:MAX_KNOWLEDGE])),
-        (Section.MATCHES, matches[:TOP_MATCHES]),
-        (Section.BUFFER, list(buffer.order_by("-turn")[: policy.buffer_size])),
-        (Section.MATCHES, matches[TOP_MATCHES:]),
-        (Section.CARDS, [on_cards[pk] for pk in ids if pk in on_cards]),
-        (Section.OFTEN_USED, list(often[:MAX_OFTEN_USED])),
-    ]
+    def _whole_text(self, line: Line) -> str:
+        is_asked_for = line.section == Section.BUFFER or (
+            line.hit is not None and line.memory.pk in self._asked_for
+        )
+        if (key := (line.memory.pk, is_asked_for)) not in self._texts:
+            self._texts[key] = self._writer.text(line.memory, is_asked_for=is_asked_for)
+        return self._texts[key]
+
+    def add(self, lines: Iterable[Line], budget: int) -> None:
+        """Place each line that fits the budget. Of a long text, place an excerpt."""
+        for line in lines:
+            if budget - self.tokens < MIN_LINE_TOKENS:
+                return
+            earlier = self.placed.get(_statement(line.memory))
+            # A match repeats a standing fact only to give what that line had to leave out.
+            if not earlier or (line.hit and not earlier.hit):
+                self._add(line, budget, earlier)
+
+    def _add(self, line: Line, budget: int, earlier: Line | None) -> None:
+        prefix, section = self._writer.prefix(line.memory), self.sections[line.section]
+        heading = "" if section else f"## {line.section}\n\n"
+        room = budget - self.tokens - estimate_tokens(f"{heading}{prefix}\n")
+        # Masking is slow, so skip it for a short text that cannot fit.
+        if (
+            room
+            < estimate_tokens(line.memory.content[: 4 * EXCERPT_TOKENS]) / 2
+            <= MIN_EXCERPT_TOKENS
+        ):
+            return
+        text = self._whole_text(line)
+        if is_excerpt := estimate_tokens(text) > EXCERPT_TOKENS:
+            if room < MIN_EXCERPT_TOKENS:
+                return
+            text = excerpt(text, line.hit.passage if line.hit else "", min(room, EXCERPT_TOKENS))
+        cost = estimate_tokens(f"{heading}{prefix}{text}\n")
+        if self.tokens + cost <= budget and not (earlier and text.strip("… ") in earlier.text):
+            section.append(replace(line, text=prefix + text, is_excerpt=is_excerpt))
+            self.placed[_statement(line.memory)] = section[-1]
+            self.tokens += cost
+
+    def complete(self, sections: Iterable[Section], budget: int) -> None:
+        """Replace each excerpt in these sections with its whole text, if the budget has room."""
+        for lines in map(self.sections.__getitem__, sections):
+            for place, line in enumerate(lines):
+                if not line.is_excerpt:
+                    continue
+                whole = self._writer.prefix(line.memory) + self._whole_text(line)
+                more = estimate_tokens(f"{whole}\n") - estimate_tokens(f"{line.text}\n") + 1
+                if self.tokens + more <= budget:
+                    lines[place] = replace(line, text=whole, is_excerpt=False)
+                    self.placed[_statement(line.memory)] = lines[place]
+                    self.tokens += more
 
 
-def _other_terms(text: str) -> set[str]:
-    """Return the terms that say which password a text is about."""
-    rest = _CHINESE_REQUEST_WORDS.sub(" ", PASSWORD_LABEL.sub(" ", text))
-    return set(tokens.terms(rest.replace("-", ""))) - _REQUEST_WORDS
+def _bears_on(hit: Hit, background: Background) -> bool:
+    """Tell whether the query is about this memory, which takes more than a search result does."""
+    why, similarity = hit.explanation, background.similarities.get(hit.memory.pk)
+    if why.identifier or similarity is None:
+        return bool(why.identifier or why.words)
+    return similarity >= (ASKED_WITH_WORDS_FROM if why.words else ASKED_FROM)
 
 
-def _passwords_asked_for(query: str, matches: Sequence[Memory]) -> set[UUID]:
-    """Choose the matches whose password the query asks for: the Wi-Fi's is not the bank's."""
-    if not PASSWORD_LABEL.search(query):
-        return set()
-    wanted = _other_terms(query)
-    shared = {
-        memory.pk: len(wanted & _other_terms(f"{memory.entity} {memory.content}"))
-        for memory in matches
-        if any(password_spans(_labelled(memory)))
-    }
-    best = max(shared.values(), default=0)
-    return {pk for pk, count in shared.items() if count == best and (count or not wanted)}
+def _in_turns(first: Sequence[Line], second: Sequence[Line]) -> Iterable[Line]:
+    return filter(None, chain.from_iterable(zip_longest(first, second)))
 
 
-def _labelled(memory: Memory) -> str:
-    """Prefix the content with its attribute, which may be all that marks it as a secret."""
-    return f"{memory.attribute}: {memory.content}" if memory.attribute else memory.content
+def _fill(page: _Page, background: Background, hits: Sequence[Hit], budget: int) -> None:
+    """Spend the budget, the most important lines first."""
+    standing = [Line(memory, Section.STANDING, reason) for memory, reason in background.standing]
+    # This part must not depend on the query, or a provider could not cache it.
+    page.add(standing[:1], budget)
+    page.add(standing[1:], share := int(STANDING_SHARE * budget))
+    page.complete([Section.STANDING], share)
+
+    by_id, buffered = {hit.memory.pk: hit for hit in hits}, set(background.buffer)
+
+    def line_of(memory: Memory) -> Line:
+        hit = by_id.get(memory.pk)
+        if memory in buffered:
+            return Line(memory, Section.BUFFER, Reason.BUFFER, hit)
+        if hit:
+            return Line(memory, Section.MATCHES, Reason.MATCH, hit)
+        return Line(memory, Section.LASTING, Reason.LASTING)
+
+    matches = [line_of(hit.memory) for hit in hits]
+    lasting = [line_of(m) for m in background.lasting if _statement(m) not in page.placed]
+    # Without a query, no lasting fact is more pressing than a protected one.
+    top = TOP if background.similarities else 0
+    page.add(_in_turns(matches[:TOP], lasting[:top]), budget)
+    page.add((replace(line, section=Section.MORE_STANDING) for line in standing), budget)
+    page.add(map(line_of, background.buffer), budget)
+    page.add(_in_turns(lasting[top:], matches[TOP:]), budget)
+    page.complete(reversed(list(Section)[1:]), budget)
+
+    turns = {memory: place for place, memory in enumerate(background.buffer)}
+    page.sections[Section.BUFFER].sort(key=lambda line: -turns[line.memory])
+    ranks = {memory_id: place for place, memory_id in enumerate(by_id)}
+    page.sections[Section.MATCHES].sort(key=lambda line: ranks[line.memory.pk])
 
 
-def _without_secrets(memory: Memory, *, with_password: bool) -> str:
-    """Return the content with credentials masked, and passwords too unless one is asked for."""
-    text = _labelled(memory)
-    spans = [*credential_spans(text), *(() if with_password else password_spans(text))]
-    offset = len(text) - len(memory.content)
-    in_content = (Span(max(0, a - offset), b - offset, kind) for a, b, kind in spans if b > offset)
-    return mask_spans(memory.content, in_content)
-
-
-def _line(memory: Memory, content: str, disputed: bool) -> str:
-    """Format a memory as one line of the context, with any warnings."""
-    now = timezone.now()
-    marks = {
-        "uncertain": disputed or memory.is_uncertain(current_policy(), now),
-        "disputed": disputed,
-        "expired": memory.is_expired(now) and not memory.protected,
-    }
-    marked = ", ".join(mark for mark, applies in marks.items() if applies)
-    # One line each, so that no memory can pass for a heading or for another memory.
-    text = " ".join(content.split())
-    return f"- ({marked}) {text}\n" if marked else f"- {text}\n"
+def _omitted(page: _Page, background: Background, hits: Sequence[Hit]) -> int:
+    """Count the protected memories that have no line: standing facts, and those asked for."""
+    asked_for = {_statement(hit.memory) for hit in hits if waits_to_be_asked(hit.memory)}
+    placed = [line.memory for line in page.placed.values() if line.memory.protected]
+    return max(0, background.standing_count + len(asked_for) - len(placed))
 
 
 def build_context(
-    *,
-    actor: Actor,
-    subject: str | None,
-    conversation: str | None,
-    query: str,
-    max_tokens: int,
-    mask: Callable[[str], str],
+    *, actor: Actor, query: SearchQuery, max_tokens: int = DEFAULT_TOKENS, record: bool = True
 ) -> Context:
-    """Assemble the context and record the recall.
+    """Assemble the context, and record the recall unless `record` is false.
 
-    A memory is included whole or not at all, and only those included count as accessed.
+    The query's text may be empty. Only the lines that matched it count as accesses.
     """
     with tenant_scope(actor.tenant):
-        check_subject(actor, subject)
-        search_query = SearchQuery(
-            text=query, subject=subject, conversation=conversation, limit=MAX_MATCHES
-        )
-        owners, matches = Owners.named_in(search_query), []
-        if query.strip():
-            matches = search(
-                actor=actor, query=search_query, expand=expand_hits, record=False
-            ).memories
-        gathered = _gather(actor, owners, matches)
-        conflicts = open_among(actor, {m.pk for _, memories in gathered for m in memories})
+        check_subject(actor, query.subject)
+        query = replace(query, limit=MAX_MATCHES)
+        owners = Owners.named_in(query)
+        hits: Sequence[Hit] = []
+        if query.text.strip():
+            hits = search(actor=actor, query=query, expand=expand_hits, record=False).hits
+        background = load_background(actor, query, owners, max_tokens // MIN_LINE_TOKENS + 1)
+        matches = [hit.memory for hit in hits]
+        standing = [memory for memory, _ in background.standing]
+        candidates = {m.pk for m in (*matches, *standing, *background.buffer, *background.lasting)}
+        conflicts = open_among(actor, candidates)
+        passwords = passwords_asked_for(query.text, matches)
         disputed = {side for c in conflicts for side in (c.older_id, c.newer_id)}
+        writer = LineWriter(actor, disputed, passwords)
 
-        revealed = _passwords_asked_for(query, matches)
-        lines: dict[Section, dict[Memory, str]] = {section: {} for section in Section}
-        taken: dict[UUID, Memory] = {}
-        left = max_tokens
-        for section, memories in gathered:
-            for memory in (m for m in memories if m.pk not in taken):
-                content = mask(_without_secrets(memory, with_password=memory.pk in revealed))
-                if memory.speaker:
-                    content = f"{mask(memory.speaker)}: {content}"
-                line = _line(memory, content, memory.pk in disputed)
-                cost = estimate_tokens(line if lines[section] else f"## {section}\n{line}\n")
-                if cost <= left:
-                    lines[section][memory], taken[memory.pk] = line, memory
-                    left -= cost
-        lines[Section.BUFFER] = dict(reversed(lines[Section.BUFFER].items()))
-        text = "\n".join(
-            f"## {s}\n{''.join(section_lines.values())}"
-            for s, section_lines in lines.items()
-            if section_lines
+        asked_for = passwords | {hit.memory.pk for hit in hits if _bears_on(hit, background)}
+        hits = [h for h in hits if h.memory.pk in asked_for or not writer.is_confidential(h.memory)]
+        page = _Page(writer, asked_for)
+        _fill(page, background, hits, max_tokens)
+
+        sections = {section: lines for section, lines in page.sections.items() if lines}
+        lines = list(chain.from_iterable(sections.values()))
+        included = {line.memory.pk for line in lines}
+        context = Context(
+            text="\n\n".join(
+                "\n".join([f"## {section}", *(line.text for line in its_lines)])
+                for section, its_lines in sections.items()
+            ),
+            tokens=page.tokens,
+            lines=lines,
+            omitted=_omitted(page, background, hits),
+            conflicts=[c for c in conflicts if included & {c.older_id, c.newer_id}],
         )
-        included = [memory for section_lines in lines.values() for memory in section_lines]
-        ids, now = [memory.pk for memory in included], timezone.now()
-        recall_id = record_recall(actor=actor, subject_id=owners.subject_id, memory_ids=ids, at=now)
-        return Context(
-            text=text.rstrip(),
-            tokens=max_tokens - left,
-            recall_id=recall_id,
-            memories=included,
-            conflicts=[c for c in conflicts if c.older_id in taken or c.newer_id in taken],
+        if not record:
+            return context
+        matched = list(dict.fromkeys(line.memory.pk for line in lines if line.hit))
+        recall_id = record_recall(
+            actor=actor,
+            subject_id=owners.subject_id,
+            memory_ids=matched,
+            background=sorted(included.difference(matched)),
+            at=timezone.now(),
         )
+        return replace(context, recall_id=recall_id)

@@ -143,6 +143,8 @@ class Memory(TenantModel):
     relations = EncryptedJSONField(null=True, default=list)
     # Keyed hashes, from `lookups`.
     labels = ArrayField(models.BigIntegerField(), default=list)
+    # Keyed hashes, from `knowledge.topics`. Empty until its text has been read.
+    topics = ArrayField(models.BigIntegerField(), default=list, db_default=[])
     external_digest = DigestField(null=True)
     fingerprint = DigestField(null=True)
     # Shared by copies of one statement in several mem0 runs. A search returns one of them.
@@ -193,7 +195,7 @@ class Memory(TenantModel):
     expiry_given = models.BooleanField(default=False)
     spared_until = models.DateTimeField(null=True)
 
-    sensitive_columns: ClassVar[tuple[str, ...]] = ("labels",)
+    sensitive_columns: ClassVar[tuple[str, ...]] = ("labels", "topics")
 
     class Meta:
         indexes = [
@@ -221,6 +223,16 @@ class Memory(TenantModel):
                 fields=["tenant", "conversation"],
                 name="memory_buffered",
                 condition=Q(ttl_class="ephemeral", state__in=["active", "demoted", "queued"]),
+            ),
+            models.Index(
+                fields=["tenant", "subject", "conversation"],
+                name="memory_protected",
+                condition=Q(protected=True),
+            ),
+            models.Index(
+                fields=["subject", "importance", "id"],
+                name="memory_preference",
+                condition=Q(ttl_class="preference"),
             ),
         ]
 
@@ -356,6 +368,8 @@ class Recall(TenantModel):
     actor = models.CharField(max_length=50)
     at = models.DateTimeField()
     result_count = models.PositiveSmallIntegerField()
+    # What a context included whatever its query. Only feedback that names one makes it an access.
+    background = ArrayField(models.UUIDField(), default=list, db_default=[])
     feedback_at = models.DateTimeField(null=True)
 
     class Meta:

@@ -31,8 +31,8 @@ GROUP BY 1
 
 _RECORD = """
 WITH recall AS (
-    INSERT INTO memories_recall (id, tenant_id, subject_id, actor, at, result_count)
-    VALUES (%(id)s, %(tenant)s, %(subject)s, %(actor)s, %(at)s, %(count)s)
+    INSERT INTO memories_recall (id, tenant_id, subject_id, actor, at, result_count, background)
+    VALUES (%(id)s, %(tenant)s, %(subject)s, %(actor)s, %(at)s, %(count)s, %(background)b::uuid[])
 )
 INSERT INTO memories_access (tenant_id, memory_id, recall_id, at)
 SELECT %(tenant)s, unnest(%(memories)b::uuid[]), %(id)s, %(at)s
@@ -94,9 +94,17 @@ def usage_seen_by(actor: Actor) -> Usage:
 
 
 def record_recall(
-    *, actor: Actor, subject_id: int | None, memory_ids: Sequence[UUID], at: datetime
+    *,
+    actor: Actor,
+    subject_id: int | None,
+    memory_ids: Sequence[UUID],
+    at: datetime,
+    background: Sequence[UUID] = (),
 ) -> UUID:
-    """Record a search and its results. It takes no lock, so searches never wait for each other."""
+    """Record a search and its results. It takes no lock, so searches never wait for each other.
+
+    Feedback may also name the memories in `background`, but they count as no access.
+    """
     recall_id = new_id()
     execute(
         _RECORD,
@@ -105,7 +113,8 @@ def record_recall(
             "subject": subject_id,
             "actor": actor.id,
             "at": at,
-            "count": len(memory_ids),
+            "count": len(memory_ids) + len(background),
+            "background": list(background),
             "memories": list(memory_ids),
         },
         prepare=True,

@@ -1,5 +1,8 @@
 """Routes for an agent's turn: search, context and feedback."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from django.db.models import QuerySet
 from django.utils import timezone
 from drf_spectacular.utils import extend_schema, extend_schema_view
@@ -10,7 +13,6 @@ from rest_framework.response import Response
 from memgov.api.v1.conflicts import (
     ConflictSerializer,
     flag_conflicts,
-    mask_for,
     serialize_conflicts,
 )
 from memgov.api.v1.memories import MemoryListView
@@ -34,16 +36,15 @@ from memgov.core.inputs import (
 )
 from memgov.ingest.drafts import OPTIONAL, Metadata
 from memgov.ingest.feedback import give_feedback
-from memgov.knowledge.context import build_context
+from memgov.knowledge.context import DEFAULT_TOKENS, MAX_TOKENS, build_context
 from memgov.knowledge.expansion import expand_hits
 from memgov.memories.models import SEARCHED, Memory, TtlClass
 from memgov.memories.policy.models import current_policy
+from memgov.memories.serialize import Document
 from memgov.memories.visibility import uncertain
 from memgov.search.pipeline import search
 from memgov.search.query import MAX_LIMIT, MAX_QUERY_CHARACTERS, SearchQuery
-
-DEFAULT_TOKENS = 1000
-MAX_TOKENS = 100_000
+from tenants.actors import Actor
 
 
 class SearchSerializer(StrictSerializer):
@@ -116,9 +117,26 @@ class ContextRequestSerializer(StrictSerializer):
     max_tokens = serializers.IntegerField(min_value=1, max_value=MAX_TOKENS, default=DEFAULT_TOKENS)
 
 
+def context_for(actor: Actor, request: Mapping[str, Any]) -> Document:
+    """Build the answer to a request that `ContextRequestSerializer` has validated."""
+    given = {name: value for name, value in request.items() if value is not None}
+    max_tokens, text = given.pop("max_tokens"), given.pop("query", "")
+    query = SearchQuery(text=text, **given)
+    context = build_context(actor=actor, query=query, max_tokens=max_tokens)
+    return {
+        "text": context.text,
+        "tokens": context.tokens,
+        "omitted": context.omitted,
+        "recall_id": str(context.recall_id),
+        "memory_ids": list(map(str, context.memory_ids)),
+        "conflicts": serialize_conflicts(actor, context.conflicts, for_prompt=True),
+    }
+
+
 class ContextSerializer(ResponseSerializer):
     text = serializers.CharField(allow_blank=True)
     tokens = serializers.IntegerField(help_text="An estimate, on the high side.")
+    omitted = serializers.IntegerField(help_text="How many protected memories did not fit.")
     recall_id = serializers.UUIDField(help_text="For feedback.")
     memory_ids = serializers.ListField(
         child=serializers.UUIDField(), help_text="In the text's order."
@@ -128,6 +146,8 @@ class ContextSerializer(ResponseSerializer):
 
 class Context(ApiView):
     scopes = {"POST": READ}
+    durable = False
+    renderer_classes = (PlainJsonRenderer,)
 
     @extend_schema(
         summary="Build a context for a prompt",
@@ -135,18 +155,8 @@ class Context(ApiView):
         responses=ContextSerializer,
     )
     def post(self, request: Request) -> Response:
-        data = self.body(ContextRequestSerializer)
-        data["query"] = data["query"] or ""
-        context = build_context(actor=self.actor, mask=mask_for(self.actor), **data)
-        return Response(
-            {
-                "text": context.text,
-                "tokens": context.tokens,
-                "recall_id": str(context.recall_id),
-                "memory_ids": [str(memory.pk) for memory in context.memories],
-                "conflicts": serialize_conflicts(self.actor, context.conflicts, for_prompt=True),
-            }
-        )
+        """It starts with the subject's standing facts. Only its matches count as accesses."""
+        return Response(context_for(self.actor, self.body(ContextRequestSerializer)))
 
 
 class FeedbackSerializer(StrictSerializer):

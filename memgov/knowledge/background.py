@@ -1,0 +1,175 @@
+"""Selects what a context holds besides matches: standing facts, the buffer and lasting facts."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+from uuid import UUID
+
+from django.db import DEFAULT_DB_ALIAS
+from django.utils import timezone
+
+from memgov.core import binary_sql
+from memgov.knowledge.topics import Topic
+from memgov.memories.models import SEARCHED, Memory
+from memgov.memories.policy.models import current_policy
+from memgov.search.embedding.vectors import serving_model
+from memgov.search.filters import Filter, Owners
+from memgov.search.index import nearest
+from memgov.search.index.cache import load_indexes
+from memgov.search.models import Tier
+from memgov.search.query import SearchQuery, parse_query
+from tenants.actors import Actor
+from tenants.fields import Encrypted
+
+# Lasting facts are sought among this many of the memories that are closest to the query.
+MAX_NEAREST = 200
+MIN_USES_FOR_OFTEN = 2
+
+
+class Reason(StrEnum):
+    """Why a memory is in a context. The first four are standing facts, by their importance."""
+
+    SAFETY = "safety"
+    RULE = "rule"
+    KNOWLEDGE = "knowledge"
+    PROTECTED = "protected"
+    BUFFER = "buffer"
+    LASTING = "lasting"
+    MATCH = "match"
+
+
+_STANDING = (Reason.SAFETY, Reason.RULE, Reason.KNOWLEDGE, Reason.PROTECTED)
+
+# What a line needs. Loading whole memories would take several times as long.
+_NEEDED = {
+    *("id", "content", "speaker", "attribute", "topics", "duplicate_group", "ttl_class"),
+    *("protected", "confidence", "created_at", "restated_at", "expires_at"),
+}
+_FIELDS: list[Any] = [each for each in Memory._meta.concrete_fields if each.name in _NEEDED]
+_NAMES = [each.name for each in _FIELDS]
+_COLUMNS = ", ".join(f"m.{name}" for name in _NAMES)
+_COMPARED = ("subject_id", "conversation_id", "turn", "importance", "reference_count", "state")
+
+_IS_LASTING = f"""
+m.ttl_class <> 'ephemeral' AND m.state = 'active' AND NOT %(confidential)s = ANY(m.topics)
+AND (m.protected OR coalesce(m.expires_at > %(now)s, true)) AND (
+    %(lasting)s = ANY(m.topics) OR m.reference_count >= {MIN_USES_FOR_OFTEN}
+)"""
+_IS_OWN = "(m.subject_id IS NOT NULL OR m.conversation_id IS NOT NULL)"
+# Each row has its part, its place there, and for a standing fact its rank and their total number.
+# The order of standing facts depends on nothing that reading or feedback changes.
+_BACKGROUND = f"""
+WITH allowed AS NOT MATERIALIZED ({{allowed}}), standing AS (
+    SELECT DISTINCT ON (coalesce(duplicate_group, id)) id, importance, created_at,
+        NOT {_IS_OWN} AS is_shared,
+        CASE WHEN %(safety)s = ANY(topics) THEN 0 WHEN %(rule)s = ANY(topics) THEN 1
+            WHEN (SELECT approved FROM knowledge_promotion WHERE memory_id = m.id) THEN 2
+            ELSE 3 END AS rank
+    FROM allowed m WHERE protected AND (
+        NOT %(confidential)s = ANY(topics) OR %(safety)s = ANY(topics) OR %(rule)s = ANY(topics)
+    )
+    ORDER BY coalesce(duplicate_group, id), id
+), ranked AS (
+    SELECT id, rank, count(*) OVER () AS total,
+        row_number() OVER (ORDER BY rank, is_shared, importance DESC, created_at, id) AS place
+    FROM standing ORDER BY place LIMIT %(limit)s
+)
+SELECT 'standing', place, rank, total, m.* FROM ranked CROSS JOIN LATERAL (
+    SELECT {_COLUMNS} FROM memories_memory m WHERE m.id = ranked.id OFFSET 0
+) m
+UNION ALL (
+    SELECT 'buffer', -turn, 0, 0, {_COLUMNS} FROM allowed m
+    WHERE ttl_class = 'ephemeral' AND state = 'active' AND conversation_id = %(conversation)s
+        AND (protected OR coalesce(expires_at > %(now)s, true))
+    ORDER BY turn DESC LIMIT %(buffer_size)s
+) UNION ALL (
+    SELECT 'near', place, 0, 0, m.*
+    FROM unnest(%(near)b::uuid[]) WITH ORDINALITY near (id, place) CROSS JOIN LATERAL (
+        SELECT {_COLUMNS} FROM allowed m WHERE m.id = near.id AND {_IS_LASTING} OFFSET 0
+    ) m
+    ORDER BY place LIMIT %(limit)s
+) UNION ALL (
+    SELECT 'other', row_number() OVER (ORDER BY importance DESC, id DESC), 0, 0, {_COLUMNS}
+    FROM allowed m WHERE subject_id = %(subject)s AND NOT protected AND {_IS_LASTING} {{narrowed}}
+    ORDER BY importance DESC, id DESC LIMIT %(limit)s
+)
+ORDER BY 1, 2
+"""
+# With a query, the other lasting facts are found by their meaning, and an index holds these.
+_ONLY_PREFERENCES = "AND ttl_class = 'preference'"
+
+
+@dataclass
+class Background:
+    """The memories that a context may hold whether or not they match. Each list is best first."""
+
+    standing: list[tuple[Memory, Reason]] = field(default_factory=list)
+    # How many standing facts there are, including those beyond the limit.
+    standing_count: int = 0
+    buffer: list[Memory] = field(default_factory=list)
+    lasting: list[Memory] = field(default_factory=list)
+    # Of the memories that are closest to the query.
+    similarities: Mapping[UUID, float] = field(default_factory=dict)
+
+
+def waits_to_be_asked(memory: Memory) -> bool:
+    """Tell whether a memory is protected and yet no standing fact. `_BACKGROUND` has it in SQL."""
+    if not (memory.protected and Topic.CONFIDENTIAL.label in memory.topics):
+        return False
+    return not {Topic.SAFETY.label, Topic.RULE.label}.intersection(memory.topics)
+
+
+def _nearest(text: str, owners: Owners) -> dict[UUID, float]:
+    """Return the similarities of the owners' closest memories, best first and with no floor."""
+    own = owners.ids[1:]
+    if not (text.strip() and own and (model := serving_model())):
+        return {}
+    vector, found = parse_query(text, model, timezone.now()).vector, []
+    for cache_key, index in load_indexes(own, model, [Tier.FULL]).items() if vector.any() else ():
+        rows = nearest.shortlist(vector, index, None, MAX_NEAREST)
+        scores = nearest.similarities(vector, cache_key, index, rows)
+        best = nearest.best(scores, index.key[rows], MAX_NEAREST)
+        found += zip(scores[best].tolist(), index.key[rows[best]].tolist(), strict=True)
+    return {UUID(bytes=key): score for score, key in sorted(found, reverse=True)}
+
+
+def _memory(values: Sequence[Any]) -> Memory:
+    converted = [
+        each.from_db_value(value, None, None) if isinstance(each, Encrypted) else value
+        for each, value in zip(_FIELDS, values, strict=True)
+    ]
+    return Memory.from_db(DEFAULT_DB_ALIAS, _NAMES, converted)
+
+
+def load_background(actor: Actor, query: SearchQuery, owners: Owners, limit: int) -> Background:
+    """Load up to `limit` memories of each kind, from those that the query's filter allows."""
+    allowed = Filter.of(actor, query, owners, query.states or SEARCHED).all()
+    sql, values = allowed.values(*_NAMES, *_COMPARED).query.sql_with_params()
+    params = {f"filter_{number}": value for number, value in enumerate(values)}
+    found = Background(similarities=_nearest(query.text, owners))
+    rows = binary_sql.fetch(
+        _BACKGROUND.format(
+            allowed=sql.replace("%%", "%%%%") % tuple(f"%({name})s" for name in params),
+            narrowed=_ONLY_PREFERENCES if found.similarities else "",
+        ),
+        {
+            **params,
+            **{topic.value: topic.label for topic in Topic},
+            "subject": owners.subject_id,
+            "conversation": owners.conversation_id,
+            "near": list(found.similarities),
+            "now": timezone.now(),
+            "limit": limit,
+            "buffer_size": current_policy().buffer_size,
+        },
+    )
+    for part, _, rank, total, *columns in rows:
+        if part == "standing":
+            found.standing.append((_memory(columns), _STANDING[rank]))
+            found.standing_count = total
+        elif part == "buffer":
+            found.buffer.append(_memory(columns))
+        elif len(found.lasting) < limit:
+            found.lasting.append(_memory(columns))
+    return found

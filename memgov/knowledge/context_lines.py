@@ -1,0 +1,129 @@
+"""Writes a memory as one line of a context: dated, masked, and cut short if need be."""
+
+import math
+import re
+from collections.abc import Collection, Sequence
+from uuid import UUID
+
+from django.utils import timezone
+
+from memgov.knowledge.topics import Topic, labelled, number_spans
+from memgov.memories.models import Memory
+from memgov.memories.policy.models import current_policy
+from memgov.memories.serialize import masker_for
+from memgov.text import tokens
+from memgov.text.masking import sensitive_spans
+from memgov.text.secrets import PASSWORD_LABEL, Span, credential_spans, mask_spans, password_spans
+from tenants.actors import Actor
+
+# A passage is sought in its memory by pieces of this length, since a part of it may be masked.
+PIECE_LENGTH = 40
+
+_REQUEST_WORDS = frozenset(
+    tokens.terms(
+        f"{tokens.REMINDER_WORDS} need give show know get please current"
+        " quel est mon le cuál es mi la qual é minha wie lautet ist mein das какой мой"
+    )
+)
+_CHINESE_REQUEST_WORDS = re.compile("什么|多少|告诉|请问|来着|忘了|[我的是啥]")
+_TOKEN = re.compile(r"[A-Za-z]{1,4}|\d{1,2}|\S|\n")
+_LAST_WORD = re.compile(r" \S{0,30}\Z")
+
+
+def estimate_tokens(text: str) -> int:
+    """Estimate a text's tokens. It errs high, since models differ and an overrun is worse."""
+    wide = (len(text.encode()) - len(text)) / 4
+    return math.ceil(max(len(_TOKEN.findall(text)) + wide, len(text) / 4))
+
+
+def _other_terms(text: str) -> set[str]:
+    """Return the terms that say which password a text is about."""
+    rest = _CHINESE_REQUEST_WORDS.sub(" ", PASSWORD_LABEL.sub(" ", text))
+    return set(tokens.terms(rest.replace("-", ""))) - _REQUEST_WORDS
+
+
+def passwords_asked_for(query: str, matches: Sequence[Memory]) -> set[UUID]:
+    """Choose the matches whose password the query asks for: the Wi-Fi's is not the bank's."""
+    if not PASSWORD_LABEL.search(query):
+        return set()
+    wanted = _other_terms(query)
+    shared = {
+        memory.pk: len(wanted & _other_terms(f"{memory.entity} {memory.content}"))
+        for memory in matches
+        if any(password_spans(labelled(memory)))
+    }
+    best = max(shared.values(), default=0)
+    return {pk for pk, count in shared.items() if count == best and (count or not wanted)}
+
+
+def _on_one_line(text: str) -> str:
+    """Replace every kind of line break, so that no text can pass for a heading or another line."""
+    return " ".join(text.split())
+
+
+def _start_of(passage: str, text: str) -> int:
+    """Return where a passage starts in a text, or 0 if it is not there."""
+    for offset in range(0, len(passage), PIECE_LENGTH):
+        if (found := text.find(passage[offset : offset + PIECE_LENGTH])) >= 0:
+            return text.rfind(" ", 0, max(0, found - offset)) + 1 if offset else found
+    return 0
+
+
+def excerpt(text: str, passage: str, max_tokens: int) -> str:
+    """Return what fits of a text, from the passage on. An ellipsis marks each cut."""
+    start = _start_of(_on_one_line(passage), text)
+    lead, length = "… " if start else "", 4 * max_tokens
+    while length > 0:
+        part = text[start : start + length]
+        if start + length < len(text):
+            part = f"{_LAST_WORD.sub('', part)} …"
+        if (cost := estimate_tokens(lead + part)) <= max_tokens:
+            return lead + part
+        length = min(length - 1, length * max_tokens // cost)
+    return ""
+
+
+class LineWriter:
+    """Writes the parts of a line, for one actor and one answer."""
+
+    def __init__(
+        self, actor: Actor, disputed: Collection[UUID], passwords: Collection[UUID]
+    ) -> None:
+        masker = masker_for(actor)
+        self._redact = masker.text if masker else str
+        self._disputed, self._passwords = disputed, passwords
+        self._policy, self._now = current_policy(), timezone.now()
+        self._zone, self._confidential = self._policy.zone, Topic.CONFIDENTIAL.label
+
+    def is_confidential(self, memory: Memory) -> bool:
+        return self._confidential in memory.topics
+
+    def prefix(self, memory: Memory) -> str:
+        """Return what comes before the text: the day, any warnings, and the speaker."""
+        is_disputed = memory.pk in self._disputed
+        marks = {
+            "uncertain": is_disputed or memory.is_uncertain(self._policy, self._now),
+            "disputed": is_disputed,
+            "expired": memory.is_expired(self._now) and not memory.protected,
+        }
+        parts = [f"- [said {memory.stated_at.astimezone(self._zone).date().isoformat()}] "]
+        if marked := ", ".join(mark for mark, applies in marks.items() if applies):
+            parts.append(f"({marked}) ")
+        if memory.speaker:
+            parts.append(f"{_on_one_line(self._redact(memory.speaker))}: ")
+        return "".join(parts)
+
+    def text(self, memory: Memory, *, is_asked_for: bool) -> str:
+        """Return the content with credentials masked, and passwords unless the query names them.
+
+        Unless it `is_asked_for`, what may be an identity or account number is masked too.
+        """
+        text = labelled(memory)
+        spans = list(credential_spans(text))
+        if not (is_asked_for and memory.pk in self._passwords):
+            spans += password_spans(text)
+        if not is_asked_for and (self.is_confidential(memory) or not memory.topics):
+            spans += [*sensitive_spans(text), *number_spans(text)]
+        offset = len(text) - len(memory.content)
+        own = (Span(max(0, a - offset), b - offset, kind) for a, b, kind in spans if b > offset)
+        return _on_one_line(self._redact(mask_spans(memory.content, own)))

@@ -1,0 +1,93 @@
+"""Sorts memories into the few topics that decide their place in a context.
+
+They come from the text, so they also hold for a memory whose importance a caller gave.
+"""
+
+import re
+from collections.abc import Iterator
+from enum import StrEnum
+
+from memgov.memories.models import Memory
+from memgov.text import heads
+from memgov.text.analysis import Analysis
+from memgov.text.extraction.segments import clauses_of
+from memgov.text.heads import Kind, Prediction
+from memgov.text.masking import sensitive_spans
+from memgov.text.secrets import Span, plain_forms
+from tenants.scope import current_keyring
+
+# Thresholds on the heads' probabilities.
+TOPIC_FROM = 0.4
+LASTING_FROM = 0.3
+MAX_CLAUSES_READ = 4
+
+_SAFETY = ("allergy", "health", "medication", "diet", "safety")
+_CONFIDENTIAL = ("identity_number", "account_number", "credential")
+_PASSING = ("event", "momentary", "task", "environment")
+_NUMBER = re.compile(r"[A-Za-z]{0,6}\d(?:[A-Za-z\d]|[ ./-](?=[A-Z]{0,4}\d))*+")
+_DATE = re.compile(r"\d{4}[./-]\d\d?[./-]\d\d?|\d\d?[./-]\d\d?[./-]\d{4}")
+MIN_NUMBER_DIGITS = 6
+
+
+class Topic(StrEnum):
+    """What a memory is about. The values are hashed and stored, so they never change."""
+
+    SAFETY = "safety"
+    RULE = "rule"
+    # It holds an identity number, an account number or a credential.
+    CONFIDENTIAL = "confidential"
+    # It says what somebody is like, has or wants, as chatter, a question or a quotation does not.
+    LASTING = "lasting"
+    OTHER = "other"
+
+    @property
+    def label(self) -> int:
+        """The keyed hash that `Memory.topics` holds."""
+        return current_keyring().token("memory topic", self)
+
+
+def labelled(memory: Memory) -> str:
+    """Prefix the content with its attribute, which may be all that marks it as a secret."""
+    return f"{memory.attribute}: {memory.content}" if memory.attribute else memory.content
+
+
+def number_spans(text: str) -> Iterator[Span]:
+    """Find what is long enough to be an identity number or an account number."""
+    for match in _NUMBER.finditer(plain_forms(text)):
+        if sum(map(str.isdigit, match[0])) >= MIN_NUMBER_DIGITS and not _DATE.fullmatch(match[0]):
+            yield Span(*match.span(), "number")
+
+
+def _share(prediction: Prediction, categories: tuple[str, ...]) -> float:
+    return sum(prediction.categories[name] for name in categories)
+
+
+def _is_confidential(analysis: Analysis, attribute: str) -> bool:
+    text = f"{attribute}: {analysis.text}" if attribute else analysis.text
+    if any(sensitive_spans(text)):
+        return True
+    # In "I have asthma, and my passport is X1234567", the whole reads as health.
+    clauses = clauses_of(text) if any(number_spans(text)) else []
+    numbered = [each for each in clauses if each != analysis.text and any(number_spans(each))]
+    parts = map(heads.predict, numbered[:MAX_CLAUSES_READ])
+    return any(_share(p, _CONFIDENTIAL) >= TOPIC_FROM for p in (*analysis.predictions, *parts))
+
+
+def _topics_in(prediction: Prediction) -> Iterator[Topic]:
+    if _share(prediction, _SAFETY) >= TOPIC_FROM:
+        yield Topic.SAFETY
+    if max(prediction.chance(Kind.RULE), prediction.categories["rule"]) >= TOPIC_FROM:
+        yield Topic.RULE
+    if prediction.chance(*heads.STATEMENTS) - _share(prediction, _PASSING) >= LASTING_FROM:
+        yield Topic.LASTING
+
+
+def topic_labels(analysis: Analysis, attribute: str) -> list[int]:
+    """Return the value of `Memory.topics` for a text. It is empty until the text has been read."""
+    if analysis.is_deferred:
+        return []
+    own_words = [] if analysis.is_quoted else analysis.predictions
+    topics = {topic for prediction in own_words for topic in _topics_in(prediction)}
+    if _is_confidential(analysis, attribute):
+        topics.add(Topic.CONFIDENTIAL)
+    return sorted(topic.label for topic in topics or {Topic.OTHER})

@@ -1,0 +1,37 @@
+from django.contrib.postgres.fields import ArrayField
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+    dependencies = [
+        ("memories", "0007_memory_speaker"),
+    ]
+
+    operations = [
+        migrations.AddField(
+            model_name="memory",
+            name="topics",
+            field=ArrayField(models.BigIntegerField(), db_default=[], default=list),
+        ),
+        migrations.AddField(
+            model_name="recall",
+            name="background",
+            field=ArrayField(models.UUIDField(), db_default=[], default=list),
+        ),
+        migrations.AddIndex(
+            model_name="memory",
+            index=models.Index(
+                condition=models.Q(("protected", True)),
+                fields=["tenant", "subject", "conversation"],
+                name="memory_protected",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="memory",
+            index=models.Index(
+                condition=models.Q(("ttl_class", "preference")),
+                fields=["subject", "importance", "id"],
+                name="memory_preference",
+            ),
+        ),
+    ]
