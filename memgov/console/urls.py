@@ -16,6 +16,7 @@ from memgov.console.pages import (
     memory,
     operator,
     overview,
+    playground,
     policy,
     requests,
     retention,
@@ -40,7 +41,7 @@ memories_pages = [
     path("imports/", imports.Imports.as_view(), name="imports"),
     path("imports/<uuid:pk>/", imports.ImportReport.as_view(), name="import"),
     path("verification/", memories.Verification.as_view(), name="verification"),
-    path("playground/", memories.Playground.as_view(), name="playground"),
+    path("playground/", playground.Playground.as_view(), name="playground"),
 ]
 
 knowledge_pages = [

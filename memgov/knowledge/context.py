@@ -116,18 +116,14 @@ class _Page:
         prefix, section = self._writer.prefix(line.memory), self.sections[line.section]
         heading = "" if section else f"## {line.section}\n\n"
         room = budget - self.tokens - estimate_tokens(f"{heading}{prefix}\n")
-        # Masking is slow, so skip it for a short text that cannot fit.
-        if (
-            room
-            < estimate_tokens(line.memory.content[: 4 * EXCERPT_TOKENS]) / 2
-            <= MIN_EXCERPT_TOKENS
-        ):
+        # Masking is slow, so first see whether the text, or an excerpt of it, can fit.
+        size = estimate_tokens(line.memory.content[: 5 * EXCERPT_TOKENS])
+        if room < (size if size <= EXCERPT_TOKENS else MIN_EXCERPT_TOKENS):
             return
         text = self._whole_text(line)
-        if is_excerpt := estimate_tokens(text) > EXCERPT_TOKENS:
-            if room < MIN_EXCERPT_TOKENS:
-                return
-            text = excerpt(text, line.hit.passage if line.hit else "", min(room, EXCERPT_TOKENS))
+        room = min(room, EXCERPT_TOKENS)
+        if is_excerpt := size > EXCERPT_TOKENS and estimate_tokens(text) > room:
+            text = excerpt(text, line.hit.passage if line.hit else "", room)
         cost = estimate_tokens(f"{heading}{prefix}{text}\n")
         if self.tokens + cost <= budget and not (earlier and text.strip("… ") in earlier.text):
             section.append(replace(line, text=prefix + text, is_excerpt=is_excerpt))
@@ -185,6 +181,7 @@ def _fill(page: _Page, background: Background, hits: Sequence[Hit], budget: int)
     page.add(_in_turns(matches[:TOP], lasting[:top]), budget)
     page.add((replace(line, section=Section.MORE_STANDING) for line in standing), budget)
     page.add(map(line_of, background.buffer), budget)
+    page.complete([Section.MATCHES], (page.tokens + budget) // 2)
     page.add(_in_turns(lasting[top:], matches[TOP:]), budget)
     page.complete(reversed(list(Section)[1:]), budget)
 

@@ -46,6 +46,8 @@ READS = {
     "mem0 list": lambda c, who: mem0(c, "", filters={"user_id": who}),
     "mcp recall": lambda c, who: tool(c, "recall", query="peanuts", subject=who),
     "mcp context": lambda c, who: tool(c, "context", query="peanuts", subject=who),
+    "mcp context, no query": lambda c, who: tool(c, "context", subject=who),
+    "mcp list": lambda c, who: tool(c, "list", subject=who),
 }
 
 

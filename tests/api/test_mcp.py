@@ -8,9 +8,10 @@ from tests.customer import Customer, run_jobs
 
 def test_a_model_is_offered_only_what_its_key_allows(acme):
     whole = Mcp(acme).tools()
-    assert set(whole) == {"remember", "recall", "feedback", "context", "forget"}
+    reading = {"recall", "context", "list"}
+    assert set(whole) == {*reading, "remember", "feedback", "correct", "resolve_conflict", "forget"}
     assert ("subject" in whole["recall"], "erase" in whole["forget"]) == (True, True)
-    assert set(Mcp(acme.with_key(["read"])).tools()) == {"recall", "context"}
+    assert set(Mcp(acme.with_key(["read"])).tools()) == reading
     assert not {"subject", "erase"} & set().union(*Mcp(acme.with_key(subject="a")).tools().values())
 
 
@@ -30,12 +31,60 @@ def test_the_key_decides_the_subject(acme):
         "remember": {"content": "Planted"},
         "recall": {"query": "locker"},
         "context": {},
+        "list": {},
         "feedback": {"missing": ["locker code"]},
     }.items():
         assert "another subject" in model.error(name, subject="bob", **arguments)
     for erase in (False, True):
         assert model.error("forget", memory_id=bobs["id"], erase=erase).startswith("not_found")
+    assert model.error("correct", memory_id=bobs["id"], content="x").startswith("not_found")
     assert acme.read(bobs)["state"] == "active"
+
+
+def test_what_do_you_remember_about_me_has_an_answer(acme):
+    texts = ["I am allergic to peanuts", "I like jazz", "I play the cello"]
+    memories = [acme.remember(text, subject="ann") for text in texts]
+    acme.remember("Lockers are emptied on Fridays")
+    acme.remember("I like tea", subject="bob")
+    acme.act(acme.remember("I like gin", subject="ann"), "quarantine")
+    model = Mcp(acme.with_key(subject="ann"))
+
+    first = model.call("list", limit=2)
+    last = model.call("list", offset=first["next_offset"])
+    listed = [each["content"] for each in first["results"] + last["results"]]
+    assert listed == [texts[0], texts[2], texts[1]]
+    assert (first["total"], last["next_offset"]) == (3, None)
+    assert acme.read(memories[1])["usage"]["accessed_at"] == []
+    context = model.call("context", query="what do you remember about me?")
+    assert ([text in context["text"] for text in texts], context["omitted"]) == ([True] * 3, 0)
+    assert Mcp(acme).call("list")["total"] == 1
+
+
+def test_a_model_corrects_a_memory_and_the_old_text_is_kept(acme):
+    model = Mcp(acme.with_key(subject="ann"))
+    memory = model.call("remember", content="I park on level 3")
+    corrected = model.call("correct", memory_id=memory["id"], content="I park on level 4")
+    assert (corrected["id"], corrected["content"]) == (memory["id"], "I park on level 4")
+    versions = acme.get(f"/memories/{memory['id']}/versions")["results"]
+    assert [each["content"] for each in versions] == ["I park on level 3", "I park on level 4"]
+    shared = acme.remember("Lockers are emptied on Fridays")
+    assert model.error("correct", memory_id=shared["id"], content="x").startswith("forbidden")
+
+
+def test_a_model_settles_a_conflict_of_its_own_user(acme):
+    acme.set_policy(conflict_strategy="confirm")
+    model = Mcp(acme.with_key(subject="ann"))
+    older = model.call("remember", content="I live in Porto")
+    newer = model.call("remember", content="I live in Tartu")
+    [conflict] = newer["conflicts"]
+    assert model.call("list")["conflicts"] == [conflict]
+
+    decision = {"conflict_id": conflict["id"], "keep": [newer["id"]]}
+    stranger = Mcp(acme.with_key(subject="bob"))
+    assert stranger.error("resolve_conflict", **decision).startswith("not_found")
+    assert "keep" in model.error("resolve_conflict", conflict_id=conflict["id"], keep=[])
+    assert model.call("resolve_conflict", **decision)["superseded"] == [older["id"]]
+    assert [each["id"] for each in model.call("list")["results"]] == [newer["id"]]
 
 
 def test_the_key_of_an_erased_subject_reads_and_writes_nothing(acme):

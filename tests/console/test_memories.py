@@ -1,5 +1,6 @@
 import re
 from datetime import timedelta
+from html import escape
 
 import pytest
 
@@ -113,6 +114,24 @@ def test_confirming_takes_a_memory_off_the_verification_list(acme, admin):
     assert listed(admin, "verification") == [doubtful["id"]]
     admin.post("verification", action="confirm", id=doubtful["id"])
     assert listed(admin, "verification") == []
+
+
+def test_the_playground_shows_the_agents_context_with_a_reason_for_each_line(acme, admin):
+    texts = (
+        "I am allergic to <b>nuts</b>",
+        "Always reply in Spanish",
+        "I like jazz",
+        "Row 4 seats",
+    )
+    memories = [acme.remember(text, subject="ada") for text in texts]
+    acme.remember("I have asthma", subject="ada", agent="nurse")
+    page = admin.text("playground", query="seats", subject="ada", agent="travel")
+    assert all(acme.read(memory)["usage"]["accessed_at"] == [] for memory in memories)
+    given = acme.with_key(agent="travel").post("/context", query="seats", subject="ada")
+    assert (escape(given["text"]) in page, "asthma" in page) == (True, False)
+    reasons = ["Safety or health", "Standing rule", "Lasting preference", "Matches the question"]
+    assert re.findall("|".join(reasons), page) == reasons
+    assert "did not fit: 2" in admin.text("playground", subject="ada", agent="x", max_tokens=5)
 
 
 def test_the_playground_recalls_what_an_agent_would_and_counts_no_use(acme, admin):

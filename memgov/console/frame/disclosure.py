@@ -81,12 +81,16 @@ class Disclosure:
         self._disclosed = True
         return text
 
-    def content(self, memory: Memory, length: int | None = None) -> str:
+    def quote(self, memory: Memory, text: str) -> str:
+        """Return a text that was made from this memory, or a placeholder."""
         if not self.allowed:
             return self._placeholder(_("Memory %(id)s") % {"id": memory.pk.hex[-8:]})
         self._memories[memory.pk] = None
-        text = memory.content
-        return self.text(Truncator(text[: 2 * length]).chars(length) if length else text)
+        return self.text(text)
+
+    def content(self, memory: Memory, length: int | None = None) -> str:
+        text = memory.content if self.allowed else ""
+        return self.quote(memory, Truncator(text[: 2 * length]).chars(length) if length else text)
 
     def subject(self, subject: Subject | None) -> str:
         if subject is None:

@@ -1,10 +1,9 @@
-"""Pages that list, search and export memories, with their bulk actions."""
+"""Pages that list and export memories, with their bulk actions."""
 
 from typing import Any
 from uuid import UUID
 
 import django_tables2 as tables
-from django import forms
 from django.db.models import QuerySet
 from django.http import HttpRequest, StreamingHttpResponse
 from django.utils import timezone
@@ -22,13 +21,12 @@ from memgov.console.frame.components import (
     TimeColumn,
     ValueColumn,
 )
-from memgov.console.frame.forms import LabelledFilterSet, WordsFilter, service_errors_on
+from memgov.console.frame.forms import LabelledFilterSet, WordsFilter
 from memgov.console.frame.lists import Action, EmptyState, ListPage, NoteForm
 from memgov.console.frame.views import TenantPage
 from memgov.ingest.edit import edit_memories
 from memgov.insights.trends.value_order import by_value
 from memgov.knowledge.conflicts import disputed_among
-from memgov.knowledge.expansion import expand_hits
 from memgov.knowledge.filters import DisputeAwareFilter
 from memgov.memories.models import Memory, State
 from memgov.memories.policy.models import current_policy
@@ -37,10 +35,6 @@ from memgov.memories.value import scores
 from memgov.memories.visibility import uncertain, visible_to
 from memgov.retention.disposal import archive_memories, discard_memories
 from memgov.retention.restore import restore_memories
-from memgov.search.pipeline import search
-from memgov.search.query import DEFAULT_LIMIT, Hit, SearchQuery
-from tenants.actors import Actor
-from tenants.models import ApiKey
 from tenants.roles import Permission
 
 # The actions on memories, shared by the list and the detail page.
@@ -78,17 +72,6 @@ _DONE = {
 
 
 NAMES = frozenset(_DONE)
-
-FACTORS = {
-    "value": _("value"),
-    "confidence": _("confidence"),
-    "speaker": _("named speaker"),
-    "date": _("named date"),
-    "state": _("demoted"),
-    "relation": _("related entity"),
-    "newer": _("newer statement"),
-    "repeat": _("repeats a better result"),
-}
 
 
 def apply_action(page: TenantPage, action: str, ids: list[UUID], note: str = "") -> None:
@@ -249,53 +232,3 @@ class Verification(ListPage):
 
     def act(self, action: str, ids: list[Any], fields: dict[str, Any]) -> None:
         apply_action(self, action, ids, fields["note"])
-
-
-class RecallForm(forms.Form):
-    query = forms.CharField(label=_("Question"), max_length=1000, widget=forms.SearchInput)
-    subject = forms.CharField(label=_("Subject"), max_length=200, required=False)
-    agent = forms.CharField(label=_("As agent"), max_length=200, required=False)
-    limit = forms.IntegerField(
-        label=_("Results"),
-        min_value=1,
-        max_value=50,
-        required=False,
-        widget=forms.NumberInput({"placeholder": DEFAULT_LIMIT}),
-    )
-    include_archived = forms.BooleanField(label=_("Include the archive"), required=False)
-    include_superseded = forms.BooleanField(label=_("Include what is superseded"), required=False)
-
-
-class Playground(TenantPage):
-    template_name = "console/memories/playground.html"
-    title = _("Playground")
-    subtitle = _("What an agent would recall, and why. Nothing here counts as use.")
-    permission = Permission.VIEW_CONTENT
-
-    def recall(self, data: dict[str, Any]) -> list[Hit]:
-        # Use an unsaved key, so that the search sees exactly what an agent's would.
-        agent = Actor.of_key(ApiKey(tenant=self.tenant, agent=data["agent"]))
-        query = SearchQuery(
-            text=data["query"],
-            subject=data["subject"] or None,
-            limit=data["limit"] or DEFAULT_LIMIT,
-            include_archived=data["include_archived"],
-            include_superseded=data["include_superseded"],
-        )
-        return list(search(actor=agent, query=query, expand=expand_hits, record=False).hits)
-
-    def get_context_data(self, **context: Any) -> dict[str, Any]:
-        form, hits = RecallForm(self.request.GET or None), []
-        if form.is_valid():
-            with service_errors_on(form):
-                hits = self.recall(form.cleaned_data)
-        disputed = disputed_among(self.actor, [hit.memory.pk for hit in hits])
-        results = [
-            {
-                "hit": hit,
-                "badges": state_badges(hit.memory, disputed=hit.memory.pk in disputed),
-                "factors": [(FACTORS.get(n, n), f) for n, f in hit.explanation.factors.items()],
-            }
-            for hit in hits
-        ]
-        return super().get_context_data(form=form, results=results, **context)
