@@ -1,5 +1,6 @@
 """Selects what a context holds besides matches: standing facts, the buffer and lasting facts."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -8,6 +9,7 @@ from uuid import UUID
 
 from django.db import DEFAULT_DB_ALIAS
 from django.utils import timezone
+from psycopg.types.numeric import Int4
 
 from memgov.core import binary_sql
 from memgov.knowledge.topics import Topic
@@ -24,6 +26,11 @@ from tenants.fields import Encrypted
 
 # Lasting facts are sought among this many of the memories that are closest to the query.
 MAX_NEAREST = 200
+# Added to the similarity of a plain preference or fact, so that it outranks chat on its subject.
+SURELY_LASTING_BONUS = 0.15
+# Taken off for each doubling of a line's length, since it then takes the place of two others.
+LENGTH_PENALTY = 0.1
+DATE_LENGTH = 40
 MIN_USES_FOR_OFTEN = 2
 
 
@@ -74,6 +81,12 @@ WITH allowed AS NOT MATERIALIZED ({{allowed}}), standing AS (
     SELECT id, rank, count(*) OVER () AS total,
         row_number() OVER (ORDER BY rank, is_shared, importance DESC, created_at, id) AS place
     FROM standing ORDER BY place LIMIT %(limit)s
+), near AS (
+    SELECT place, m.*
+    FROM unnest(%(near)b::uuid[]) WITH ORDINALITY near (id, place) CROSS JOIN LATERAL (
+        SELECT {_COLUMNS} FROM allowed m WHERE m.id = near.id AND {_IS_LASTING} OFFSET 0
+    ) m
+    ORDER BY place LIMIT %(limit)s
 )
 SELECT 'standing', place, rank, total, m.* FROM ranked CROSS JOIN LATERAL (
     SELECT {_COLUMNS} FROM memories_memory m WHERE m.id = ranked.id OFFSET 0
@@ -84,15 +97,12 @@ UNION ALL (
         AND (protected OR coalesce(expires_at > %(now)s, true))
     ORDER BY turn DESC LIMIT %(buffer_size)s
 ) UNION ALL (
-    SELECT 'near', place, 0, 0, m.*
-    FROM unnest(%(near)b::uuid[]) WITH ORDINALITY near (id, place) CROSS JOIN LATERAL (
-        SELECT {_COLUMNS} FROM allowed m WHERE m.id = near.id AND {_IS_LASTING} OFFSET 0
-    ) m
-    ORDER BY place LIMIT %(limit)s
+    SELECT 'near', place, 0, 0, {_COLUMNS} FROM near m
 ) UNION ALL (
     SELECT 'other', row_number() OVER (ORDER BY importance DESC, id DESC), 0, 0, {_COLUMNS}
     FROM allowed m WHERE subject_id = %(subject)s AND NOT protected AND {_IS_LASTING} {{narrowed}}
-    ORDER BY importance DESC, id DESC LIMIT %(limit)s
+        AND id <> ALL(ARRAY(SELECT id FROM near))
+    ORDER BY importance DESC, id DESC LIMIT %(limit)s - (SELECT count(*) FROM near)
 )
 ORDER BY 1, 2
 """
@@ -142,11 +152,16 @@ def _memory(values: Sequence[Any]) -> Memory:
     return Memory.from_db(DEFAULT_DB_ALIAS, _NAMES, converted)
 
 
+def _bindable(value: Any) -> Any:
+    """Unwrap an integer, since the ORM declares even a keyed hash as one of four bytes."""
+    return int(value) if isinstance(value, Int4) else value
+
+
 def load_background(actor: Actor, query: SearchQuery, owners: Owners, limit: int) -> Background:
     """Load up to `limit` memories of each kind, from those that the query's filter allows."""
     allowed = Filter.of(actor, query, owners, query.states or SEARCHED).all()
     sql, values = allowed.values(*_NAMES, *_COMPARED).query.sql_with_params()
-    params = {f"filter_{number}": value for number, value in enumerate(values)}
+    params = {f"filter_{number}": _bindable(value) for number, value in enumerate(values)}
     found = Background(similarities=_nearest(query.text, owners))
     rows = binary_sql.fetch(
         _BACKGROUND.format(
@@ -170,6 +185,14 @@ def load_background(actor: Actor, query: SearchQuery, owners: Owners, limit: int
             found.standing_count = total
         elif part == "buffer":
             found.buffer.append(_memory(columns))
-        elif len(found.lasting) < limit:
+        else:
             found.lasting.append(_memory(columns))
+    sure = Topic.SURELY_LASTING.label
+
+    def closeness(memory: Memory) -> float:
+        bonus = SURELY_LASTING_BONUS * (sure in memory.topics)
+        cost = LENGTH_PENALTY * math.log2(len(memory.content) + DATE_LENGTH)
+        return found.similarities.get(memory.pk, -1) + bonus - cost
+
+    found.lasting = sorted(found.lasting, key=closeness, reverse=True)
     return found

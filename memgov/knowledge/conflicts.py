@@ -14,6 +14,7 @@ from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
 from memgov.audit.trail import Entry, record_all, save_note
+from memgov.core import binary_sql
 from memgov.core.errors import ConflictError, InvalidError, NotFoundError
 from memgov.core.sql import fetch
 from memgov.knowledge.facts import about_the_same, current_facts, current_memories, facts_of
@@ -68,6 +69,12 @@ SELECT rival.* FROM (SELECT DISTINCT topic FROM fresh) sought CROSS JOIN LATERAL
     ORDER BY fact.stated_at DESC LIMIT {MAX_COMPARED}
 ) rival
 ORDER BY stated_at DESC, memory_id DESC
+"""
+
+_OPEN_AMONG = """
+SELECT id FROM knowledge_conflict WHERE older_id = ANY(%(ids)b::uuid[]) AND outcome = ''
+UNION ALL
+SELECT id FROM knowledge_conflict WHERE newer_id = ANY(%(ids)b::uuid[]) AND outcome = ''
 """
 
 MAX_QUOTE_LENGTH = 200
@@ -323,11 +330,11 @@ def open_conflicts(actor: Actor) -> QuerySet[Conflict]:
 
 def open_among(actor: Actor, ids: Collection[UUID]) -> list[Conflict]:
     """Return the open conflicts that involve any of these memories."""
-    touching = Q(older__in=ids) | Q(newer__in=ids)
-    # Most memories have none, and this is far quicker to build than the query that follows.
-    if not Conflict.objects.filter(touching, outcome="").exists():
+    # Most memories have none, and this is far quicker than the query that follows.
+    if not (found := binary_sql.fetch(_OPEN_AMONG, {"ids": list(ids)}) if ids else []):
         return []
-    return list(with_memories(open_conflicts(actor)).filter(touching).order_by("id"))
+    conflicts = open_conflicts(actor).filter(pk__in=[pk for (pk,) in found])
+    return list(with_memories(conflicts).order_by("id"))
 
 
 def disputed_among(actor: Actor, ids: Collection[UUID]) -> set[UUID]:

@@ -13,12 +13,14 @@ from memgov.knowledge.conflicts import open_among
 from memgov.knowledge.context_lines import LineWriter, estimate_tokens, excerpt, passwords_asked_for
 from memgov.knowledge.expansion import expand_hits
 from memgov.knowledge.models import Conflict
+from memgov.knowledge.topics import Topic
 from memgov.memories.models import Memory
 from memgov.memories.usage import record_recall
 from memgov.memories.visibility import check_subject
 from memgov.search.filters import Owners
 from memgov.search.pipeline import search
 from memgov.search.query import Hit, SearchQuery
+from memgov.search.ranking import text_weights
 from tenants.actors import Actor
 from tenants.scope import tenant_scope
 
@@ -29,8 +31,9 @@ MAX_MATCHES = 20
 STANDING_SHARE = 0.7
 # So many matches, and so many lasting facts, come before the buffer and further standing facts.
 TOP = 3
-# About the least that a line costs, with its date.
-MIN_LINE_TOKENS = 15
+# What a line costs without its text, and about the least that it costs with one.
+DATE_TOKENS = 11
+MIN_LINE_TOKENS = 14
 # A text is long if it takes more than this. It comes as an excerpt until the others have a place.
 EXCERPT_TOKENS = 120
 MIN_EXCERPT_TOKENS = 20
@@ -95,9 +98,7 @@ class _Page:
         self._texts: dict[tuple[UUID, bool], str] = {}
 
     def _whole_text(self, line: Line) -> str:
-        is_asked_for = line.section == Section.BUFFER or (
-            line.hit is not None and line.memory.pk in self._asked_for
-        )
+        is_asked_for = line.hit is not None and line.memory.pk in self._asked_for
         if (key := (line.memory.pk, is_asked_for)) not in self._texts:
             self._texts[key] = self._writer.text(line.memory, is_asked_for=is_asked_for)
         return self._texts[key]
@@ -113,19 +114,20 @@ class _Page:
                 self._add(line, budget, earlier)
 
     def _add(self, line: Line, budget: int, earlier: Line | None) -> None:
-        prefix, section = self._writer.prefix(line.memory), self.sections[line.section]
-        heading = "" if section else f"## {line.section}\n\n"
-        room = budget - self.tokens - estimate_tokens(f"{heading}{prefix}\n")
         # Masking is slow, so first see whether the text, or an excerpt of it, can fit.
-        size = estimate_tokens(line.memory.content[: 5 * EXCERPT_TOKENS])
-        if room < (size if size <= EXCERPT_TOKENS else MIN_EXCERPT_TOKENS):
+        start, left = line.memory.content[: 5 * EXCERPT_TOKENS], budget - self.tokens - DATE_TOKENS
+        if left < min(len(start) / 4, MIN_EXCERPT_TOKENS):
             return
-        text = self._whole_text(line)
-        room = min(room, EXCERPT_TOKENS)
+        if left < (size := estimate_tokens(start)) <= EXCERPT_TOKENS:
+            return
+        prefix, section = self._writer.prefix(line.memory), self.sections[line.section]
+        heading, text = "" if section else f"## {line.section}\n\n", self._whole_text(line)
+        room = min(EXCERPT_TOKENS, budget - self.tokens - estimate_tokens(f"{heading}{prefix}\n"))
         if is_excerpt := size > EXCERPT_TOKENS and estimate_tokens(text) > room:
             text = excerpt(text, line.hit.passage if line.hit else "", room)
         cost = estimate_tokens(f"{heading}{prefix}{text}\n")
-        if self.tokens + cost <= budget and not (earlier and text.strip("… ") in earlier.text):
+        is_new = text and not (earlier and text.strip("… ") in earlier.text)
+        if is_new and self.tokens + cost <= budget:
             section.append(replace(line, text=prefix + text, is_excerpt=is_excerpt))
             self.placed[_statement(line.memory)] = section[-1]
             self.tokens += cost
@@ -144,12 +146,19 @@ class _Page:
                     self.tokens += more
 
 
-def _bears_on(hit: Hit, background: Background) -> bool:
+def _is_asked_for(hit: Hit) -> bool:
     """Tell whether the query is about this memory, which takes more than a search result does."""
-    why, similarity = hit.explanation, background.similarities.get(hit.memory.pk)
-    if why.identifier or similarity is None:
+    why = hit.explanation
+    # Where the model cannot read the script, the words must do.
+    if why.identifier or not why.meaning:
         return bool(why.identifier or why.words)
-    return similarity >= (ASKED_WITH_WORDS_FROM if why.words else ASKED_FROM)
+    return why.meaning / text_weights()[1] >= (ASKED_WITH_WORDS_FROM if why.words else ASKED_FROM)
+
+
+def _is_only_confidential(memory: Memory) -> bool:
+    """Tell whether nothing of use would be left of it, as there is of a masked document."""
+    is_short = len(memory.content) <= 4 * EXCERPT_TOKENS
+    return is_short and Topic.CONFIDENTIAL.label in memory.topics
 
 
 def _in_turns(first: Sequence[Line], second: Sequence[Line]) -> Iterable[Line]:
@@ -194,8 +203,9 @@ def _fill(page: _Page, background: Background, hits: Sequence[Hit], budget: int)
 def _omitted(page: _Page, background: Background, hits: Sequence[Hit]) -> int:
     """Count the protected memories that have no line: standing facts, and those asked for."""
     asked_for = {_statement(hit.memory) for hit in hits if waits_to_be_asked(hit.memory)}
-    placed = [line.memory for line in page.placed.values() if line.memory.protected]
-    return max(0, background.standing_count + len(asked_for) - len(placed))
+    placed = [line.memory for line in page.placed.values()]
+    standing = sum(memory.protected and not waits_to_be_asked(memory) for memory in placed)
+    return max(0, background.standing_count - standing) + len(asked_for - page.placed.keys())
 
 
 def build_context(
@@ -221,8 +231,8 @@ def build_context(
         disputed = {side for c in conflicts for side in (c.older_id, c.newer_id)}
         writer = LineWriter(actor, disputed, passwords)
 
-        asked_for = passwords | {hit.memory.pk for hit in hits if _bears_on(hit, background)}
-        hits = [h for h in hits if h.memory.pk in asked_for or not writer.is_confidential(h.memory)]
+        asked_for = passwords | {hit.memory.pk for hit in hits if _is_asked_for(hit)}
+        hits = [h for h in hits if h.memory.pk in asked_for or not _is_only_confidential(h.memory)]
         page = _Page(writer, asked_for)
         _fill(page, background, hits, max_tokens)
 

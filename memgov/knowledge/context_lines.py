@@ -95,9 +95,6 @@ class LineWriter:
         self._policy, self._now = current_policy(), timezone.now()
         self._zone, self._confidential = self._policy.zone, Topic.CONFIDENTIAL.label
 
-    def is_confidential(self, memory: Memory) -> bool:
-        return self._confidential in memory.topics
-
     def prefix(self, memory: Memory) -> str:
         """Return what comes before the text: the day, any warnings, and the speaker."""
         is_disputed = memory.pk in self._disputed
@@ -122,7 +119,7 @@ class LineWriter:
         spans = list(credential_spans(text))
         if not (is_asked_for and memory.pk in self._passwords):
             spans += password_spans(text)
-        if not is_asked_for and (self.is_confidential(memory) or not memory.topics):
+        if not is_asked_for and (self._confidential in memory.topics or not memory.topics):
             spans += [*sensitive_spans(text), *number_spans(text)]
         offset = len(text) - len(memory.content)
         own = (Span(max(0, a - offset), b - offset, kind) for a, b, kind in spans if b > offset)

@@ -19,11 +19,13 @@ from tenants.scope import current_keyring
 # Thresholds on the heads' probabilities.
 TOPIC_FROM = 0.4
 LASTING_FROM = 0.3
+SURELY_LASTING_FROM = 0.7
 MAX_CLAUSES_READ = 4
 
 _SAFETY = ("allergy", "health", "medication", "diet", "safety")
 _CONFIDENTIAL = ("identity_number", "account_number", "credential")
 _PASSING = ("event", "momentary", "task", "environment")
+_NEWS = ("plan", "life_event")
 _NUMBER = re.compile(r"[A-Za-z]{0,6}\d(?:[A-Za-z\d]|[ ./-](?=[A-Z]{0,4}\d))*+")
 _DATE = re.compile(r"\d{4}[./-]\d\d?[./-]\d\d?|\d\d?[./-]\d\d?[./-]\d{4}")
 MIN_NUMBER_DIGITS = 6
@@ -38,6 +40,8 @@ class Topic(StrEnum):
     CONFIDENTIAL = "confidential"
     # It says what somebody is like, has or wants, as chatter, a question or a quotation does not.
     LASTING = "lasting"
+    # The same, with little doubt, and not only as a plan or as news.
+    SURELY_LASTING = "surely_lasting"
     OTHER = "other"
 
     @property
@@ -78,8 +82,11 @@ def _topics_in(prediction: Prediction) -> Iterator[Topic]:
         yield Topic.SAFETY
     if max(prediction.chance(Kind.RULE), prediction.categories["rule"]) >= TOPIC_FROM:
         yield Topic.RULE
-    if prediction.chance(*heads.STATEMENTS) - _share(prediction, _PASSING) >= LASTING_FROM:
+    lasting = prediction.chance(*heads.STATEMENTS) - _share(prediction, _PASSING)
+    if lasting >= LASTING_FROM:
         yield Topic.LASTING
+    if lasting - _share(prediction, _NEWS) >= SURELY_LASTING_FROM:
+        yield Topic.SURELY_LASTING
 
 
 def topic_labels(analysis: Analysis, attribute: str) -> list[int]:
