@@ -101,7 +101,7 @@ def test_a_model_uses_each_tool_through_the_mcp_sdk(running, client, transport, 
                 assert not result.is_error, result
                 return result.structured_content
 
-            assert len((await model.list_tools()).tools) == 5
+            assert len((await model.list_tools()).tools) == 8
             kept = await call("remember", content="My locker code is kx-9000 🔑")
             recalls = await asyncio.gather(*(call("recall", query="locker code") for _ in range(8)))
             assert {hit["id"] for each in recalls for hit in each["results"]} == {kept["id"]}
