@@ -135,7 +135,8 @@ def _nearest(text: str, owners: Owners) -> dict[UUID, float]:
     own = owners.ids[1:]
     if not (text.strip() and own and (model := serving_model())):
         return {}
-    vector, found = parse_query(text, model, timezone.now()).vector, []
+    vector = parse_query(text, model, timezone.now()).vector
+    found: list[tuple[float, bytes]] = []
     for cache_key, index in load_indexes(own, model, [Tier.FULL]).items() if vector.any() else ():
         rows = nearest.shortlist(vector, index, None, MAX_NEAREST)
         scores = nearest.similarities(vector, cache_key, index, rows)

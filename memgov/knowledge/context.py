@@ -1,6 +1,6 @@
 """Builds the context for an agent's prompt: one text within a budget of tokens."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from itertools import chain, zip_longest
@@ -40,6 +40,9 @@ MIN_EXCERPT_TOKENS = 20
 # A confidential memory must be this similar to the query, or less if they also share a word.
 ASKED_FROM = 0.45
 ASKED_WITH_WORDS_FROM = 0.25
+# Below this similarity, it must also be within the margin of the most similar match.
+SURELY_ASKED_FROM = 0.55
+ASKED_MARGIN = 0.15
 
 
 class Section(StrEnum):
@@ -146,13 +149,17 @@ class _Page:
                     self.tokens += more
 
 
-def _is_asked_for(hit: Hit) -> bool:
-    """Tell whether the query is about this memory, which takes more than a search result does."""
-    why = hit.explanation
-    # Where the model cannot read the script, the words must do.
-    if why.identifier or not why.meaning:
-        return bool(why.identifier or why.words)
-    return why.meaning / text_weights()[1] >= (ASKED_WITH_WORDS_FROM if why.words else ASKED_FROM)
+def _asked_for(hits: Sequence[Hit]) -> Iterator[UUID]:
+    """Yield the matches that the query is about, which takes more than being found does."""
+    similarities = [hit.explanation.meaning / text_weights()[1] for hit in hits]
+    # Each number resembles "my phone number", but far less than the phone number does.
+    near_best = min(SURELY_ASKED_FROM, max(similarities, default=0) - ASKED_MARGIN)
+    for hit, similarity in zip(hits, similarities, strict=True):
+        why = hit.explanation
+        needed = max(near_best, ASKED_WITH_WORDS_FROM if why.words else ASKED_FROM)
+        # Where the model cannot read the script, the words must do.
+        if why.identifier or similarity >= needed or (why.words and not similarity):
+            yield hit.memory.pk
 
 
 def _is_only_confidential(memory: Memory) -> bool:
@@ -231,7 +238,7 @@ def build_context(
         disputed = {side for c in conflicts for side in (c.older_id, c.newer_id)}
         writer = LineWriter(actor, disputed, passwords)
 
-        asked_for = passwords | {hit.memory.pk for hit in hits if _is_asked_for(hit)}
+        asked_for = passwords | set(_asked_for(hits))
         hits = [h for h in hits if h.memory.pk in asked_for or not _is_only_confidential(h.memory)]
         page = _Page(writer, asked_for)
         _fill(page, background, hits, max_tokens)

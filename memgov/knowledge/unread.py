@@ -77,7 +77,7 @@ def _read_chunk(unread: QuerySet[Unread]) -> bool:
         ]
         edited = current.keys() - {memory.pk for memory, _, _ in done}
         Unread.objects.filter(pk__in=rows.keys() - edited).delete()
-        changed = [m for m, *findings in done if _apply(m, rows[m.pk], *findings)]
+        changed = [m for m, analysis, found in done if _apply(m, rows[m.pk], analysis, found)]
         save_fields(changed, [*_FIELDS, *EXPIRY_FIELDS])
         record_all(actor, map(_rated_event, changed))
         for memory, _, _ in done:

@@ -104,6 +104,8 @@ def test_an_identity_number_or_a_credential_waits_for_a_query_about_it(acme, giv
         context = ask(acme, query)
         assert (value in context["text"], standing(context)) == (True, [])
     assert ask(acme, "my passport number", max_tokens=5)["omitted"] >= 1
+    acme.remember("My phone number is 555 201 3344", subject="ada")
+    assert "X4821937" not in ask(acme, "what's my phone number?")["text"]
 
 
 def test_a_health_fact_stands_without_the_number_beside_it(acme):

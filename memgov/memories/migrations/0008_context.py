@@ -1,6 +1,8 @@
 from django.contrib.postgres.fields import ArrayField
 from django.db import migrations, models
 
+import tenants.isolation
+
 
 class Migration(migrations.Migration):
     dependencies = [
@@ -12,6 +14,18 @@ class Migration(migrations.Migration):
             model_name="memory",
             name="topics",
             field=ArrayField(models.BigIntegerField(), db_default=[], default=list),
+        ),
+        migrations.RemoveConstraint(model_name="memory", name="memories_memory_unsampled"),
+        migrations.AddConstraint(
+            model_name="memory",
+            constraint=tenants.isolation.Unsampled(
+                columns=[
+                    *("content", "metadata", "tags", "external_id", "speaker", "entity"),
+                    *("attribute", "relations", "external_digest", "fingerprint"),
+                    *("importance_reasons", "labels", "topics"),
+                ],
+                name="memories_memory_unsampled",
+            ),
         ),
         migrations.AddField(
             model_name="recall",
