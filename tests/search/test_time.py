@@ -273,7 +273,7 @@ def test_an_export_without_the_times_gets_them_from_its_other_fields(acme, outsi
 
 
 def test_the_migration_finds_the_times_that_a_write_records(acme, history):
-    expected, migration = validity(acme), import_module("memgov.memories.migrations.0008_validity")
+    expected, migration = validity(acme), import_module("memgov.memories.migrations.0009_validity")
     with acme.scope(), connection.cursor() as cursor:
         Memory.objects.update(first_stated_at=None, superseded_at=None)
         Version.objects.update(valid_from=None)

@@ -77,7 +77,7 @@ WHERE m.superseded_at IS NOT NULL
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("memories", "0007_memory_speaker"),
+        ("memories", "0008_context"),
         ("audit", "0001_initial"),
         ("knowledge", "0001_initial"),
     ]
