@@ -51,7 +51,7 @@ _STANDING = (Reason.SAFETY, Reason.RULE, Reason.KNOWLEDGE, Reason.PROTECTED)
 # What a line needs. Loading whole memories would take several times as long.
 _NEEDED = {
     *("id", "content", "speaker", "attribute", "topics", "duplicate_group", "ttl_class"),
-    *("protected", "confidence", "created_at", "restated_at", "expires_at"),
+    *("protected", "confidence", "created_at", "restated_at", "first_stated_at", "expires_at"),
 }
 _FIELDS: list[Any] = [each for each in Memory._meta.concrete_fields if each.name in _NEEDED]
 _NAMES = [each.name for each in _FIELDS]
@@ -59,7 +59,8 @@ _COLUMNS = ", ".join(f"m.{name}" for name in _NAMES)
 _COMPARED = ("subject_id", "conversation_id", "turn", "importance", "reference_count", "state")
 
 _IS_LASTING = f"""
-m.ttl_class <> 'ephemeral' AND m.state = 'active' AND NOT %(confidential)s = ANY(m.topics)
+m.ttl_class <> 'ephemeral' AND (m.state = 'active' OR %(is_past)s)
+AND NOT %(confidential)s = ANY(m.topics)
 AND (m.protected OR coalesce(m.expires_at > %(now)s, true)) AND (
     %(lasting)s = ANY(m.topics) OR m.reference_count >= {MIN_USES_FOR_OFTEN}
 )"""
@@ -93,7 +94,8 @@ SELECT 'standing', place, rank, total, m.* FROM ranked CROSS JOIN LATERAL (
 ) m
 UNION ALL (
     SELECT 'buffer', -turn, 0, 0, {_COLUMNS} FROM allowed m
-    WHERE ttl_class = 'ephemeral' AND state = 'active' AND conversation_id = %(conversation)s
+    WHERE ttl_class = 'ephemeral' AND (state = 'active' OR %(is_past)s)
+        AND conversation_id = %(conversation)s
         AND (protected OR coalesce(expires_at > %(now)s, true))
     ORDER BY turn DESC LIMIT %(buffer_size)s
 ) UNION ALL (
@@ -175,7 +177,8 @@ def load_background(actor: Actor, query: SearchQuery, owners: Owners, limit: int
             "subject": owners.subject_id,
             "conversation": owners.conversation_id,
             "near": list(found.similarities),
-            "now": timezone.now(),
+            "now": query.as_of or timezone.now(),
+            "is_past": bool(query.as_of),
             "limit": limit,
             "buffer_size": current_policy().buffer_size,
         },

@@ -236,7 +236,7 @@ def build_context(
         conflicts = open_among(actor, candidates)
         passwords = passwords_asked_for(query.text, matches)
         disputed = {side for c in conflicts for side in (c.older_id, c.newer_id)}
-        writer = LineWriter(actor, disputed, passwords)
+        writer = LineWriter(actor, disputed, passwords, query.as_of)
 
         asked_for = passwords | set(_asked_for(hits))
         hits = [h for h in hits if h.memory.pk in asked_for or not _is_only_confidential(h.memory)]

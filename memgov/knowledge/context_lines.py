@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Collection, Sequence
+from datetime import datetime
 from uuid import UUID
 
 from django.utils import timezone
@@ -87,12 +88,16 @@ class LineWriter:
     """Writes the parts of a line, for one actor and one answer."""
 
     def __init__(
-        self, actor: Actor, disputed: Collection[UUID], passwords: Collection[UUID]
+        self,
+        actor: Actor,
+        disputed: Collection[UUID],
+        passwords: Collection[UUID],
+        as_of: datetime | None,
     ) -> None:
         masker = masker_for(actor)
         self._redact = masker.text if masker else str
         self._disputed, self._passwords = disputed, passwords
-        self._policy, self._now = current_policy(), timezone.now()
+        self._policy, self._now = current_policy(), as_of or timezone.now()
         self._zone, self._confidential = self._policy.zone, Topic.CONFIDENTIAL.label
 
     def prefix(self, memory: Memory) -> str:
@@ -103,7 +108,9 @@ class LineWriter:
             "disputed": is_disputed,
             "expired": memory.is_expired(self._now) and not memory.protected,
         }
-        parts = [f"- [said {memory.stated_at.astimezone(self._zone).date().isoformat()}] "]
+        # A context for a past time must not name a later repeat's day.
+        said = memory.stated_at if memory.stated_at <= self._now else memory.valid_from
+        parts = [f"- [said {said.astimezone(self._zone).date().isoformat()}] "]
         if marked := ", ".join(mark for mark, applies in marks.items() if applies):
             parts.append(f"({marked}) ")
         if memory.speaker:

@@ -88,6 +88,20 @@ def test_as_of_answers_with_what_held_then_also_from_the_archive(acme):
     assert days(hit) == CAREER["I work at Birch"]
 
 
+@pytest.mark.parametrize("query", ["where do I work", ""])
+def test_a_context_for_a_past_time_has_what_held_then(acme, query):
+    alder, *_ = career(acme, ttl_class="preference")
+    acme.act(alder, "archive")
+    for day in ("2026-02-01", "2026-12-01"):
+        say(acme, "I am allergic to nuts", day, protected=True)
+    say(acme, "Always reply in Spanish", "2026-12-01", protected=True)
+    text = acme.post("/context", subject="ada", query=query, as_of="2026-03-01")["text"]
+    assert [line for line in text.splitlines() if line.startswith("- ")] == [
+        "- [said 2026-02-01] I am allergic to nuts",
+        "- [said 2026-01-10] I work at Alder",
+    ]
+
+
 def test_as_of_shows_nothing_that_is_deleted_quarantined_erased_or_anothers(acme):
     alder, birch, cedar = career(acme, agent="hr")
     assert held(acme.with_key(agent="travel"), "2026-03-01") == []

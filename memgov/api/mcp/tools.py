@@ -133,6 +133,7 @@ TOOLS = {
             "subject": _SUBJECT,
             "conversation": _CONVERSATION,
             "max_tokens": {"type": "integer", "minimum": 1, "default": DEFAULT_TOKENS},
+            "as_of": _AS_OF,
         },
         read_only=True,
     ),

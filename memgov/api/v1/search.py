@@ -125,6 +125,7 @@ class ContextRequestSerializer(StrictSerializer):
     conversation = Name(allow_null=True, default=None, help_text="Adds its buffer.")
     query = Text(max_length=MAX_QUERY_CHARACTERS, allow_blank=True, allow_null=True, default="")
     max_tokens = serializers.IntegerField(min_value=1, max_value=MAX_TOKENS, default=DEFAULT_TOKENS)
+    as_of = as_of_field()
 
 
 def context_for(actor: Actor, request: Mapping[str, Any]) -> Document:
