@@ -16,6 +16,7 @@ from memgov.core.errors import InvalidError, NotFoundError
 from memgov.ingest import links
 from memgov.ingest.checks import unknown_source
 from memgov.knowledge.conflicts import reparse
+from memgov.knowledge.topics import topic_labels
 from memgov.memories.bulk import save_fields
 from memgov.memories.expiry import EXPIRY_FIELDS, change_class, derive_expiry, give_grace
 from memgov.memories.lookups import refresh_lookups
@@ -48,7 +49,7 @@ _SAVED_FIELDS = (
     *EXPIRY_FIELDS,
     *("importance_trusted", "duplicate_group"),
     *("importance_reasons", "errors", "ttl_class", "version", "updated_at", "confirmed_at"),
-    *("labels", "fingerprint", "spared_until", "restated_at"),
+    *("labels", "topics", "fingerprint", "spared_until", "restated_at", "first_stated_at"),
 )
 
 
@@ -72,7 +73,11 @@ def keep_wording(memory: Memory, wording: str) -> int:
         return 0
     current_fields, now = {name: getattr(memory, name) for name in VERSIONED}, timezone.now()
     Version.objects.create(
-        memory=memory, number=memory.version, fields=current_fields, created_at=memory.updated_at
+        memory=memory,
+        number=memory.version,
+        fields=current_fields,
+        created_at=memory.updated_at,
+        valid_from=memory.valid_from,
     )
     Version.objects.create(
         memory=memory,
@@ -94,7 +99,11 @@ def _apply_content(
     changed = [name for name, value in after.items() if value != before[name]]
     if changed:
         Version.objects.create(
-            memory=memory, number=memory.version, fields=before, created_at=memory.updated_at
+            memory=memory,
+            number=memory.version,
+            fields=before,
+            created_at=memory.updated_at,
+            valid_from=memory.valid_from,
         )
         _prune_versions(memory)
         if "content" in changed:
@@ -105,6 +114,7 @@ def _apply_content(
             if memory.importance_reasons and not analysis.is_sure:
                 memory.importance_trusted = False
             memory.restated_at, memory.duplicate_group = now, None
+            memory.first_stated_at = changes.get("valid_from") or now
         memory.version += 1
         memory.updated_at = now
     for name in changed:
@@ -183,6 +193,8 @@ def apply_changes(
         return False
     if restated or {"content", "confidence"}.intersection(changed):
         memory.confirmed_at = now
+    if {"content", "attribute"}.intersection(changed):
+        memory.topics = topic_labels(analysis, memory.attribute)
     refresh_lookups(memory)
     save_fields([memory], _SAVED_FIELDS)
     if "protected" in changed:
@@ -268,6 +280,9 @@ def roll_back_memory(*, actor: Actor, memory_id: UUID, version: int) -> Memory:
         if version not in versions:
             raise NotFoundError(f"Memory {memory_id} keeps no version {version}.")
         changes = {name: versions[version][name] for name in VERSIONED}
+        # A rollback withdraws the edits since, so the text counts as having held all along.
+        kept = Version.objects.filter(memory=memory_id, number=version)
+        changes["valid_from"] = kept.values_list("valid_from", flat=True).first()
         embedded = Embedded.of([changes["content"]])
         with locked(actor.tenant):
             apply_changes(

@@ -143,6 +143,8 @@ class Memory(TenantModel):
     relations = EncryptedJSONField(null=True, default=list)
     # Keyed hashes, from `lookups`.
     labels = ArrayField(models.BigIntegerField(), default=list)
+    # Keyed hashes, from `knowledge.topics`. Empty until its text has been read.
+    topics = ArrayField(models.BigIntegerField(), default=list, db_default=[])
     external_digest = DigestField(null=True)
     fingerprint = DigestField(null=True)
     # Shared by copies of one statement in several mem0 runs. A search returns one of them.
@@ -182,6 +184,10 @@ class Memory(TenantModel):
     updated_at = models.DateTimeField()
     # When its text was last stated or edited, if after `created_at`. An older write loses to it.
     restated_at = models.DateTimeField(null=True)
+    # When its present text was first stated, if not at `created_at`.
+    first_stated_at = models.DateTimeField(null=True)
+    # When its successor was stated. Unlike `reason`, it lasts until the memory is active again.
+    superseded_at = models.DateTimeField(null=True)
     state_changed_at = models.DateTimeField()
     # Confidence decays from this time: the memory's arrival, last use or last confirmation.
     confirmed_at = models.DateTimeField()
@@ -193,7 +199,7 @@ class Memory(TenantModel):
     expiry_given = models.BooleanField(default=False)
     spared_until = models.DateTimeField(null=True)
 
-    sensitive_columns: ClassVar[tuple[str, ...]] = ("labels",)
+    sensitive_columns: ClassVar[tuple[str, ...]] = ("labels", "topics")
 
     class Meta:
         indexes = [
@@ -222,6 +228,16 @@ class Memory(TenantModel):
                 name="memory_buffered",
                 condition=Q(ttl_class="ephemeral", state__in=["active", "demoted", "queued"]),
             ),
+            models.Index(
+                fields=["tenant", "subject", "conversation"],
+                name="memory_protected",
+                condition=Q(protected=True),
+            ),
+            models.Index(
+                fields=["subject", "importance", "id"],
+                name="memory_preference",
+                condition=Q(ttl_class="preference"),
+            ),
         ]
 
     @property
@@ -233,6 +249,20 @@ class Memory(TenantModel):
     def stated_at(self) -> datetime:
         """Return when its text was last stated or edited."""
         return self.restated_at or self.created_at
+
+    @property
+    def valid_from(self) -> datetime:
+        """Return when its present text began to hold."""
+        return self.first_stated_at or self.created_at
+
+    def valid_until(self, now: datetime) -> datetime | None:
+        """Return when it was superseded or reached a given expiry, or None while it holds.
+
+        A time to live only says how long to keep it. `validity` has the same in SQL.
+        """
+        has_ended = self.expiry_given and self.is_expired(now) and not self.protected
+        ends = [at for at in (self.superseded_at, self.expires_at if has_ended else None) if at]
+        return max(min(ends), self.valid_from) if ends else None
 
     @property
     def subject_digest(self) -> str | None:
@@ -290,6 +320,8 @@ class Version(TenantModel):
     created_at = models.DateTimeField()
     # The wording of a merged duplicate. These are pruned separately from edits.
     is_repeat = models.BooleanField(db_default=False, default=False)
+    # When its text began to hold. Null for a duplicate's wording.
+    valid_from = models.DateTimeField(null=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["memory", "number"], name="one_number")]
@@ -356,6 +388,8 @@ class Recall(TenantModel):
     actor = models.CharField(max_length=50)
     at = models.DateTimeField()
     result_count = models.PositiveSmallIntegerField()
+    # What a context included whatever its query. Only feedback that names one makes it an access.
+    background = ArrayField(models.UUIDField(), default=list, db_default=[])
     feedback_at = models.DateTimeField(null=True)
 
     class Meta:

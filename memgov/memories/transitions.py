@@ -57,7 +57,8 @@ TRANSITIONS: dict[str, dict[State, str]] = {
 _MOVE = """
 UPDATE memories_memory m
 SET state = %(to)s, reason = coalesce(%(reason)s, m.reason), state_changed_at = %(now)s,
-    revision = m.revision + 1
+    revision = m.revision + 1,
+    superseded_at = CASE WHEN NOT %(holds)s THEN m.superseded_at END
 FROM memories_memory earlier
 WHERE m.id = ANY(%(ids)b::uuid[]) AND earlier.id = m.id
 RETURNING m.id, earlier.state, m.reason,
@@ -86,8 +87,9 @@ def move(
     if not ids:
         return
     locked_tenant()
-    reason = "" if to == State.ACTIVE else reason
-    params = {"ids": list(ids), "to": to, "reason": reason, "now": timezone.now()}
+    holds = to == State.ACTIVE
+    reason = "" if holds else reason
+    params = {"ids": list(ids), "to": to, "reason": reason, "holds": holds, "now": timezone.now()}
     moved = fetch(_MOVE, params, prepare=False)
     changes: Counter[str] = Counter({to: len(moved)})
     entries = []
@@ -135,7 +137,7 @@ def reactivate(
     inactive = [memory.pk for memory in memories if memory.state != State.ACTIVE]
     move(actor=actor, ids=inactive, to=State.ACTIVE, note=note, **data)
     for memory in memories:
-        memory.state, memory.reason = State.ACTIVE, ""
+        memory.state, memory.reason, memory.superseded_at = State.ACTIVE, "", None
 
 
 def rescue(*, actor: Actor, memories: Sequence[Memory], cause: str) -> None:

@@ -1,5 +1,6 @@
 import re
 from datetime import timedelta
+from html import escape
 
 import pytest
 
@@ -115,6 +116,24 @@ def test_confirming_takes_a_memory_off_the_verification_list(acme, admin):
     assert listed(admin, "verification") == []
 
 
+def test_the_playground_shows_the_agents_context_with_a_reason_for_each_line(acme, admin):
+    texts = (
+        "I am allergic to <b>nuts</b>",
+        "Always reply in Spanish",
+        "I like jazz",
+        "Row 4 seats",
+    )
+    memories = [acme.remember(text, subject="ada") for text in texts]
+    acme.remember("I have asthma", subject="ada", agent="nurse")
+    page = admin.text("playground", query="seats", subject="ada", agent="travel")
+    assert all(acme.read(memory)["usage"]["accessed_at"] == [] for memory in memories)
+    given = acme.with_key(agent="travel").post("/context", query="seats", subject="ada")
+    assert (escape(given["text"]) in page, "asthma" in page) == (True, False)
+    reasons = ["Safety or health", "Standing rule", "Lasting preference", "Matches the question"]
+    assert re.findall("|".join(reasons), page) == reasons
+    assert "did not fit: 2" in admin.text("playground", subject="ada", agent="x", max_tokens=5)
+
+
 def test_the_playground_recalls_what_an_agent_would_and_counts_no_use(acme, admin):
     ours = acme.remember("Prefers aisle seats", subject="ada", agent="travel")
     acme.remember("Prefers theatre seats in the stalls", subject="ada", agent="tickets")
@@ -122,3 +141,11 @@ def test_the_playground_recalls_what_an_agent_would_and_counts_no_use(acme, admi
     assert acme.read(ours)["usage"]["accessed_at"] == []
     as_agent = acme.with_key(agent="travel").found("seats", subject="ada")
     assert re.findall(r"/memories/([0-9a-f-]{36})/", page) == as_agent == [ours["id"]]
+
+
+def test_a_memorys_page_says_when_it_held(acme, admin):
+    fields = {"subject": "ada", "protected": False}
+    alder = acme.remember("I work at Alder", created_at="2025-01-10T09:00:00Z", **fields)
+    birch = acme.remember("I work at Birch", created_at="2025-05-10T09:00:00Z", **fields)
+    assert str(admin.get("memory", alder["id"]).context["valid_until"].date()) == "2025-05-10"
+    assert ["Still holds" in admin.text("memory", m["id"]) for m in (alder, birch)] == [False, True]
