@@ -1,62 +1,21 @@
 """Split text into the terms that the index stores and a query looks for.
 
-Stored entries depend on this output and carry no version, so a change makes them stop matching.
+Stored entries depend on this output. After a change, raise `search.models.INDEX_VERSION`.
 """
 
 import unicodedata
 from collections.abc import Iterator
-from itertools import pairwise
+from functools import cache, partial
+from itertools import chain, pairwise
 
 import regex
 import Stemmer  # type: ignore[import-not-found]
 
-# Word lists, all in folded form: lower case, no accents.
-_ENGLISH = """
-a about above after again all also am an and any are aren as at be because been before being below
-between both but by can could couldn d did didn do does doesn doing don down during each few for
-from further had hadn has hasn have haven having he her here hers herself him himself his how i if
-in into is isn it its itself just ll m me might more most must my myself no nor not of off on once
-only or other our ours ourselves out over own re s same shall she should shouldn so some such t than
-that the their theirs them themselves then there these they this those through to too under until
-up us ve very was wasn we were weren what when where which while who whom whose why will with would
-wouldn you your yours yourself yourselves
-"""
-# Only those that are not English words as well.
-_EUROPEAN = """
-au aux ce cette dans de des du elle en est et il je la le les mon ne nous ou pas qu que quel quelle
-qui sur un une vous
-auf das dem der ein eine einen er es ich im ist mein meine mit nicht sie und von wie wir wo zu
-como cual del di el las los mi para por se su una
-"""
-STOP_WORDS = frozenset((_ENGLISH + _EUROPEAN).split())
+from memgov.text import languages
 
-# Particles, pronouns and question words of Chinese and Japanese. Longer ones come first.
-UNSPACED_STOP_WORDS = (
-    *[
-        "为什么",
-        "有没有",
-        "是不是",
-        "是否",
-        "请问",
-        "如何",
-        "哪些",
-        "什么",
-        "怎么",
-        "哪里",
-        "哪个",
-        "多少",
-        "我们",
-        "你们",
-        "他们",
-        "ました",
-        "ません",
-        "ます",
-        "です",
-        "でした",
-        "ですか",
-    ],
-    *"的了是在吗呢吧啊和我你他她它这那哪谁をはがの私何",
-)
+# A word's term, and then its stem in its own language if that differs. Either one matches. The
+# first does not depend on the language, which is often misjudged in a query of a word or two.
+Forms = tuple[str, ...]
 
 # Each group is a word and its irregular forms, which a suffix stemmer cannot relate.
 _IRREGULAR = """
@@ -95,7 +54,10 @@ _PATH = regex.compile(r"[/.:]\w")
 _STEPS_OF_A_PATH = regex.compile(r"[/:]|\.(?!\d)")
 _CODE_SIGN = regex.compile(r"[\d_@]")
 _ORDINARY_NUMBER = regex.compile(r"\d{1,4}\p{L}{0,2}")
-_UNSPACED_STOPS = regex.compile("|".join(UNSPACED_STOP_WORDS))
+_UNSPACED_STOPS = {
+    language: regex.compile("|".join(words))
+    for language, words in languages.UNSPACED_STOP_WORDS.items()
+}
 _BIGRAM = regex.compile(rf"[{_UNSPACED}]{{2}}")
 # Any Chinese character, and the first syllable of a Korean word, which is its stem.
 _SINGLE_CHARACTER_WORD = regex.compile(r"\p{Han}|^\p{Hangul}")
@@ -114,19 +76,25 @@ def fold(text: str) -> str:
 
 def content_terms(text: str) -> list[str]:
     """Return a text's terms without stop words."""
-    return list(_terms(fold(text), STOP_WORDS))
+    return [each[0] for each in _forms(text, keep_stop_words=False)]
+
+
+def term_forms(text: str) -> list[Forms]:
+    """Return the forms of each word, with repeats. Stop words stay if there is nothing else."""
+    return list(_forms(text, keep_stop_words=False)) or list(_forms(text, keep_stop_words=True))
 
 
 def terms(text: str) -> list[str]:
-    """Return a text's terms in order, with repeats. Stop words stay if there is nothing else."""
-    return content_terms(text) or list(_terms(fold(text), frozenset()))
+    """Return the first of each word's `term_forms`."""
+    return [each[0] for each in term_forms(text)]
 
 
 def indexed_terms(text: str) -> list[str]:
-    """Return a memory's `terms`, plus the identifiers inside its URLs and file names."""
+    """Return all of a memory's `term_forms`, and the identifiers inside its URLs and file names."""
     compounds = [c for _, c, _ in _PIECES.findall(fold(text))] if _PATH.search(text) else []
     paths = [steps for steps in map(_STEPS_OF_A_PATH.split, compounds) if len(steps) > 1]
-    return terms(text) + [_identifier(step) for steps in paths for step in steps if _is_code(step)]
+    codes = [_identifier(step) for steps in paths for step in steps if _is_code(step)]
+    return [*chain.from_iterable(term_forms(text)), *codes]
 
 
 def _is_code(compound: str) -> bool:
@@ -143,23 +111,33 @@ def is_bigram(term: str) -> bool:
     return bool(_BIGRAM.fullmatch(term))
 
 
-def _terms(folded: str, stop_words: frozenset[str]) -> Iterator[str]:
-    # A cache would keep words of erased memories, and a stemmer is not thread-safe.
-    stem = Stemmer.Stemmer("english", 0).stemWord
-    for run, compound, emoji in _PIECES.findall(folded):
+def _forms(text: str, *, keep_stop_words: bool) -> Iterator[Forms]:
+    text = unicodedata.normalize("NFKC", text)
+    # Capitals make a stop word a name, such as IT or US, unless the whole text is in capitals.
+    is_shouted, unspaced_stops = text.isupper(), _UNSPACED_STOPS[languages.unspaced_language(text)]
+    language_in = cache(partial(languages.language_in, text))
+    # A lasting cache would keep words of erased memories, and a stemmer is not thread-safe.
+    stemmer = cache(lambda language: Stemmer.Stemmer(language, 0).stemWord)
+    for run, compound, emoji in _PIECES.findall(text):
         if run:
-            for part in _UNSPACED_STOPS.split(run) if stop_words else [run]:
-                yield from _SINGLE_CHARACTER_WORD.findall(part)
-                yield from map("".join, pairwise(part))
+            for part in [run] if keep_stop_words else unspaced_stops.split(run):
+                yield from zip(_SINGLE_CHARACTER_WORD.findall(part))
+                yield from zip(map("".join, pairwise(part)))
         elif emoji:
-            yield emoji
+            yield (emoji,)
         else:
             plain = compound.isalpha()
-            if not plain and _is_code(compound):
-                yield _identifier(compound)
-            for word in [compound] if plain else _JOINERS.split(compound):
-                if word not in stop_words:
-                    yield stem(BASE_FORMS.get(word, word))
+            if not plain and _is_code(code := fold(compound)):
+                yield (_identifier(code),)
+            for written in [compound] if plain else _JOINERS.split(compound):
+                word, script = fold(written), languages.script_of(written)
+                language = language_in(script) if script else ""
+                is_name = len(word) > 1 and written.isupper() and not is_shouted
+                if keep_stop_words or is_name or word not in languages.STOP_WORDS.get(language, ()):
+                    term = stem = stemmer(languages.ENGLISH)(BASE_FORMS.get(word, word))
+                    if language in languages.STEMMED:
+                        stem = fold(stemmer(language)(written.lower())) or term
+                    yield (term,) if stem == term else (term, stem)
 
 
 def speaker(text: str) -> str:

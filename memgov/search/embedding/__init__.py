@@ -66,14 +66,14 @@ def embedder(name: str) -> Embedder:
 
 def _load(name: str) -> Embedder:
     from memgov.search.embedding import local
+    from memgov.search.embedding.built_in import BuiltInModel
     from memgov.search.embedding.local import LocalModel
     from memgov.search.embedding.remote import RemoteModel
 
     if name.startswith(REMOTE_PREFIX):
         return RemoteModel(name.removeprefix(REMOTE_PREFIX))
-    return LocalModel(
-        Path(name) if Path(name).is_absolute() else local.folder(local.download(name))
-    )
+    path = Path(name) if Path(name).is_absolute() else local.folder(local.download(name))
+    return BuiltInModel(LocalModel(path)) if name == BUILT_IN else LocalModel(path)
 
 
 def warm_up() -> None:

@@ -5,11 +5,12 @@ import os
 import sys
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from django.conf import settings
@@ -28,10 +29,33 @@ MIN_PIECES_PER_SCRIPT = 1000
 # One character of these scripts counts as three letters.
 DENSE_SCRIPTS = {"CJK": 3, "HANGUL": 3}
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
 
 def _script(letter: str) -> str:
     script = unicodedata.name(letter, "").partition(" ")[0]
     return "CJK" if script.startswith(("HIRAGANA", "KATAKANA")) else script
+
+
+def share_in_scripts(text: str, scripts: Collection[str]) -> float:
+    """Return the share of a text's letters that are in these scripts."""
+    text = text[:MAX_CHARACTERS]
+    if text.isascii() and "LATIN" in scripts:
+        return float(any(map(str.isalnum, text)))
+    letters: Counter[str] = Counter()
+    for letter in filter(str.isalpha, unicodedata.normalize("NFKC", text)):
+        script = _script(letter)
+        letters[script] += DENSE_SCRIPTS.get(script, 1)
+    return sum(letters[script] for script in scripts) / max(1, letters.total())
+
+
+def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Run a model on each item, on every core."""
+    if len(items) == 1:
+        return [function(items[0])]
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
+        return list(pool.map(function, items))
 
 
 class LocalModel:
@@ -57,31 +81,23 @@ class LocalModel:
         self._pools_first_token = bool(pooling.get("pooling_mode_cls_token"))
         self._inputs = [node.name for node in self._session.get_inputs()]
         self._output = [self._session.get_outputs()[0].name]
-        self._scripts = self._known_scripts()
 
-    def _known_scripts(self) -> set[str]:
+    @cached_property
+    def _scripts(self) -> set[str]:
         pieces = (self._tokenizer.decode([n]) for n in range(self._tokenizer.get_vocab_size()))
         counts = Counter(_script(piece[-1]) for piece in pieces if piece[-1:].isalpha())
         return {script for script, count in counts.items() if count >= MIN_PIECES_PER_SCRIPT}
 
     def script_coverage(self, text: str) -> float:
-        text = text[:MAX_CHARACTERS]
-        if text.isascii() and "LATIN" in self._scripts:
-            return float(any(map(str.isalnum, text)))
-        letters: Counter[str] = Counter()
-        for letter in filter(str.isalpha, unicodedata.normalize("NFKC", text)):
-            script = _script(letter)
-            letters[script] += DENSE_SCRIPTS.get(script, 1)
-        return sum(letters[script] for script in self._scripts) / max(1, letters.total())
+        return share_in_scripts(text, self._scripts)
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         tokens = [self._tokenizer.encode(text[:MAX_CHARACTERS]).ids for text in texts]
         if len(texts) == 1:
             return self._embed_batch(tokens)
         order = sorted(range(len(texts)), key=lambda place: len(tokens[place]), reverse=True)
-        batches = _batches([tokens[place] for place in order])
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
-            return np.concatenate(list(pool.map(self._embed_batch, batches)))[np.argsort(order)]
+        batches = list(_batches([tokens[place] for place in order]))
+        return np.concatenate(in_parallel(self._embed_batch, batches))[np.argsort(order)]
 
     def _embed_batch(self, tokens: Sequence[Sequence[int]]) -> Vectors:
         """Embed token lists. The first must be the longest."""
