@@ -62,7 +62,7 @@ _numbers = count()
 class CachedEmbedder:
     def __init__(self, model):
         self.model, self.vectors = model, {}
-        self.script_coverage = cache(model.script_coverage)
+        self.reliability = cache(model.reliability)
 
     def embed(self, texts):
         if new := [text for text in texts if text not in self.vectors]:

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from django.db.models import Q, QuerySet
 
 from memgov.audit.trail import Entry, record_all
-from memgov.core.jobs.models import Job, JobState
-from memgov.core.jobs.runner import start_job
+from memgov.core.jobs.models import Job
+from memgov.core.jobs.runner import start_unless_waiting
 from memgov.knowledge.conflicts import check_conflicts
 from memgov.knowledge.models import Unread
 from memgov.knowledge.similar import Comparison, Text, compare_with_earlier, save_vectors
@@ -37,10 +37,8 @@ def queue_reading(rows: Sequence[Unread]) -> None:
 
 def start_reading() -> None:
     """Start a job that reads what is unread, unless one is waiting to start."""
-    tenant = current_tenant()
-    waiting = Job.objects.filter(tenant=tenant, kind=READING_JOB, state=JobState.PENDING)
-    if Unread.objects.exists() and not waiting.exists():
-        start_job(tenant, READING_JOB)
+    if Unread.objects.exists():
+        start_unless_waiting(current_tenant(), READING_JOB)
 
 
 def reading_step(job: Job) -> bool:

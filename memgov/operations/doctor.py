@@ -30,7 +30,7 @@ from memgov.operations.key_rotation import keys_under_fallbacks
 from memgov.operations.recovery.backup import MARKERS
 from memgov.search.embedding import embedder, ensure_model
 from memgov.text import llm
-from memgov.text.encoder import REPOSITORY, encoder
+from memgov.text.encoder import ENCODER, encoder
 from tenants.ids import new_id
 from tenants.isolation import TenantModel
 
@@ -191,7 +191,7 @@ def embedding_model() -> str:
 
 
 def text_encoder() -> str:
-    return f"{REPOSITORY} gives {len(encoder().encode('A test.').vector)} dimensions."
+    return f"{ENCODER.repository} gives {len(encoder().encode('A test.').vector)} dimensions."
 
 
 def language_model() -> str:

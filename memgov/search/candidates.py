@@ -31,7 +31,7 @@ class Candidates(NamedTuple):
     place: Array
     stated_at: Array
     is_question: Array
-    script_coverage: Array
+    reliability: Array
     similarity: Array
     in_period: Array
     words: Array
@@ -67,9 +67,14 @@ class IndexScan:
     def similarity(self, rows: Rows) -> Array:
         """Return the rows' similarities to the query, computing each at most once."""
         if len(new := rows[np.isnan(self._similarity[rows])]):
-            vector = self._parsed.vector
-            self._similarity[new] = nearest.similarities(vector, self._cache_key, self.index, new)
+            vectors = self._parsed.vectors
+            self._similarity[new] = nearest.similarities(vectors, self._cache_key, self.index, new)
         return self._similarity[rows]
+
+    def best_passage(self, row: int) -> int | None:
+        if not self.index.passage_count[row]:
+            return None
+        return int(nearest.passage_similarities(self._parsed.vectors, self.index, row).argmax())
 
     def by_words(self, among: Array | None, count: int) -> Rows:
         scores = self._words.score
@@ -77,7 +82,7 @@ class IndexScan:
         return rows[nearest.best(scores[rows], self.index.key[rows], count)]
 
     def by_meaning(self, among: Array | None, count: int) -> Rows:
-        rows = nearest.shortlist(self._parsed.vector, self.index, among, count)
+        rows = nearest.shortlist(self._parsed.vectors, self.index, among, count)
         return rows[nearest.best(self.similarity(rows), self.index.key[rows], count)]
 
     def by_date(self, among: Array | None, count: int) -> Rows:
@@ -90,7 +95,7 @@ class IndexScan:
             place=index.place[rows],
             stated_at=index.stated_at[rows],
             is_question=index.is_question[rows],
-            script_coverage=index.script_coverage[rows],
+            reliability=index.reliability[rows],
             similarity=self.similarity(rows),
             in_period=self._in_period[rows],
             words=words.score[rows],
@@ -119,6 +124,11 @@ class Pool:
     # The keys of each list that was cut off at `size`, and so may have left matches out.
     truncated: list[list[Key]]
 
+    def best_passage(self, position: int) -> int | None:
+        """Return the number of the candidate's most similar passage, if it has any."""
+        scan = self.finder.scans[self.candidates.scan[position]]
+        return scan.best_passage(self.candidates.row[position])
+
     def sampled_terms(self, position: int) -> set[int]:
         """Return some term hashes of the candidate at this position."""
         index = self.finder.scans[self.candidates.scan[position]].index
@@ -145,9 +155,9 @@ class CandidateFinder:
         weights: tuple[float, float],
     ) -> None:
         self._parsed, self._limit, self._weights = parsed, limit, weights
-        matches = match_words(parsed.terms, indexes)
+        matches = match_words(parsed.words, indexes)
         self.scans = [IndexScan(parsed, key, index, matches[key]) for key, index in indexes.items()]
-        self.memory_count = sum(map(len, indexes.values()))
+        self.vector_count = sum(len(index) + len(index.passages) for index in indexes.values())
         # For each scan, a mask of the rows that may be picked, or None for all.
         self._masks: dict[IndexScan, Array | None] = dict.fromkeys(self.scans)
 
@@ -161,7 +171,7 @@ class CandidateFinder:
         picked, truncated, seeds = {}, [], []
         for scan, among in self._masks.items():
             index, lists = scan.index, [scan.by_words(among, size)]
-            if self._parsed.script_coverage:
+            if self._parsed.reliability:
                 lists.append(scan.by_meaning(among, size))
             if self._parsed.period:
                 lists.append(dated := scan.by_date(among, size))

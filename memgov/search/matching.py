@@ -1,13 +1,14 @@
 """Find the memory that a user means by "you forgot that…"."""
 
+import math
+
 from django.db.models import Q
-from django.utils import timezone
 
 from memgov.memories.models import DORMANT, SEARCHED, Memory
 from memgov.memories.visibility import owned_by
 from memgov.search.embedding.vectors import encode, serving_model
 from memgov.search.pipeline import search
-from memgov.search.query import SearchQuery, parse_query
+from memgov.search.query import SearchQuery
 from memgov.text import tokens
 from memgov.text.tokens import REMINDER_WORDS
 from tenants.actors import Actor
@@ -40,25 +41,23 @@ def best_match(*, actor: Actor, subject: str | None, text: str) -> Memory | None
         if not found or not (model := serving_model()):
             return None
         memories = sorted(found, key=lambda memory: (memory.created_at, memory.pk), reverse=True)
-        parsed = parse_query(text, model, timezone.now())
         # The compact index only estimates similarity, so the shortlist is embedded again.
-        similarities = encode(model, [memory.content for memory in memories]) @ parsed.vector
-        wanted = set(parsed.terms) - _REMINDER_TERMS
+        vector, *others = encode(model, [text, *(memory.content for memory in memories)])
+        similarities = [float(other @ vector) for other in others]
+        wanted, reliability = set(tokens.terms(text)) - _REMINDER_TERMS, math.sqrt(vector @ vector)
         scores = {
-            memory: _match_score(wanted, memory, float(similarity), parsed.script_coverage)
+            memory: _match_score(wanted, memory, similarity, reliability)
             for memory, similarity in zip(memories, similarities, strict=True)
         }
         best = max(scores, key=scores.__getitem__, default=None)
         return best if best and scores[best] >= MIN_MATCH_SCORE else None
 
 
-def _match_score(
-    wanted: set[str], memory: Memory, similarity: float, script_coverage: float
-) -> float:
+def _match_score(wanted: set[str], memory: Memory, similarity: float, reliability: float) -> float:
     """Average similarity and shared terms. It is 0 without an identifier that the text names."""
     held = set(tokens.indexed_terms(memory.content))
     identifiers = set(filter(tokens.is_identifier, wanted))
     if identifiers and not identifiers & held:
         return 0.0
     shared = len(wanted & held) / max(1, len(wanted))
-    return (similarity + shared) / (1 + script_coverage)
+    return (similarity + shared) / (1 + reliability**2)

@@ -12,10 +12,14 @@ from memgov.search.partitions import PartitionedByTenant
 from tenants.isolation import TenantModel
 from tenants.models import Tenant
 
+# Raise it when a text's terms, vector or passages change. A job then replaces the older entries.
+INDEX_VERSION = 2
+
 _KEYS = {
     "primary_key": "(memory_id, space, tenant_id)",
     "index": "(owner, space, tenant_id, stamp)",
 }
+_SENSITIVE = ("bits", "signature", "speaker", "passages")
 
 
 class EmbeddingModel(models.Model):
@@ -77,16 +81,25 @@ class IndexEntry(TenantModel):
     stated_at = models.DateTimeField()
     # Whether the text has a question, which the next turn probably answers.
     asks = models.BooleanField()
-    # Script coverage: the share of the text that the model could read, and its vector's length.
+    # The model's reliability on the text, which is its vector's length.
     familiarity = models.FloatField()
     # The sign of each of the vector's components.
     bits = models.BinaryField()
     # The keyed hashes of its terms, with repeats, and that of the speaker's name.
     signature = models.BinaryField()
     speaker = models.BinaryField()
+    # Of a long text, the sign bits of each passage.
+    passages = models.BinaryField(db_default=b"")
+    # The `INDEX_VERSION` that made it, or 0 if its passages were left for later.
+    version = models.SmallIntegerField(db_default=1)
 
     class Meta:
         abstract = True
+
+
+def _outdated(name: str) -> models.Index:
+    condition = models.Q(version__lt=INDEX_VERSION)
+    return models.Index(fields=["tenant"], condition=condition, name=name)
 
 
 class Entry(IndexEntry):
@@ -95,9 +108,10 @@ class Entry(IndexEntry):
     pk = models.CompositePrimaryKey("memory_id", "space", "tenant_id")
     vector = HalfVectorField()
 
-    sensitive_columns: ClassVar[tuple[str, ...]] = ("bits", "signature", "speaker", "vector")
+    sensitive_columns: ClassVar[tuple[str, ...]] = (*_SENSITIVE, "vector")
 
     class Meta:
+        indexes = [_outdated("entry_outdated")]
         constraints = [PartitionedByTenant(name="entry_partitions", **_KEYS)]
 
 
@@ -106,9 +120,10 @@ class CompactEntry(IndexEntry):
 
     pk = models.CompositePrimaryKey("memory_id", "space", "tenant_id")
 
-    sensitive_columns: ClassVar[tuple[str, ...]] = ("bits", "signature", "speaker")
+    sensitive_columns: ClassVar[tuple[str, ...]] = _SENSITIVE
 
     class Meta:
+        indexes = [_outdated("compact_outdated")]
         constraints = [PartitionedByTenant(name="compact_partitions", **_KEYS)]
 
 
@@ -121,6 +136,9 @@ class Tier(Enum):
 
     FULL = "search_entry"
     COMPACT = "search_compactentry"
+
+
+TABLES: dict[Tier, type[Entry | CompactEntry]] = {Tier.FULL: Entry, Tier.COMPACT: CompactEntry}
 
 
 def tier_of(state: str) -> Tier:

@@ -1,6 +1,5 @@
 """A search's input and output, and the parsing of its text."""
 
-import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,14 +8,17 @@ from functools import cached_property
 from typing import Any
 from uuid import UUID
 
+import numpy as np
 from django.db.models import Q
 
 from memgov.memories.models import Memory
 from memgov.memories.policy.models import current_policy
 from memgov.memories.serialize import Document
-from memgov.search.embedding import Vectors
+from memgov.search.embedding import BUILT_IN, Vectors
+from memgov.search.embedding.built_in import as_request
 from memgov.search.embedding.vectors import encode
 from memgov.search.models import EmbeddingModel
+from memgov.search.passages import parts_of_query
 from memgov.text import dates, tokens
 from memgov.text.dates import Period
 
@@ -50,6 +52,8 @@ class SearchQuery:
     include_superseded: bool = False
     # Answer with what held at this time, from the archive too. Relative dates count from it.
     as_of: datetime | None = None
+    # Spend more time for a better order.
+    rerank: bool = False
     # Search exactly these states, whatever `include_archived` and the policy say.
     states: Sequence[str] = ()
 
@@ -118,33 +122,54 @@ REPORTING_DELAY = timedelta(days=3)
 _SERIAL = re.compile(r"\W*[a-z]+[-_]\d{3,}\W*")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ParsedQuery:
-    """A query's terms, vector and date."""
+    """A query's words, vectors and date."""
 
-    terms: list[str] = field(repr=False)
+    # The query, or of a long one the part that most likely asks.
+    question: str = field(repr=False)
+    words: list[tokens.Forms] = field(repr=False)
     model: EmbeddingModel
-    vector: Vectors = field(repr=False)
+    # One for each part of the query.
+    vectors: Vectors = field(repr=False)
+    # From 0 to 1: how surely it asks for advice or action, on which distant memories can bear.
+    is_request: float
     period: Period | None
     # Such as "what happened yesterday?", which every memory of the period answers.
     only_names_period: bool
     # Such as "zq-4471", which a model cannot tell from other serial numbers.
-    only_names_serial: bool = False
+    only_names_serial: bool
 
     @cached_property
-    def script_coverage(self) -> float:
-        """The share of the query that the model can read, which is its vector's length."""
-        return math.sqrt(self.vector @ self.vector)
+    def reliability(self) -> float:
+        """How well the model reads the query, which is its vector's length."""
+        return float(np.linalg.norm(self.vectors, axis=1).max())
 
 
 def parse_query(text: str, model: EmbeddingModel, now: datetime) -> ParsedQuery:
-    """Embed a query, and extract its terms and the period that it names."""
-    zone, folded = current_policy().zone, tokens.fold(text)
+    """Embed a query, and extract its words and the period that it names."""
+    zone = current_policy().zone
     named = dates.named_period(text, today=now.astimezone(zone).date(), zone=zone)
-    [vector] = encode(model, [named.rest if named else text])
     period, only_period = None, bool(named and named.is_alone)
     if named:
         period = Period(named.start, named.end if only_period else named.end + REPORTING_DELAY)
-    terms = sorted(dict.fromkeys(tokens.terms(text)), key=tokens.is_identifier, reverse=True)
-    only_serial = not period and bool(_SERIAL.fullmatch(folded))
-    return ParsedQuery(terms[:MAX_TERMS], model, vector, period, only_period, only_serial)
+
+    parts = parts_of_query(text)
+    vectors = encode(model, [named.rest] if named and len(parts) == 1 else parts)
+    requests = [0.0] * len(parts)
+    if model.name == BUILT_IN and not only_period:
+        for place, vector in enumerate(vectors):
+            vectors[place], requests[place] = as_request(vector)
+
+    words = {forms[0]: forms for part in parts for forms in tokens.term_forms(part)}
+    terms = sorted(words, key=tokens.is_identifier, reverse=True)[:MAX_TERMS]
+    return ParsedQuery(
+        question=parts[requests.index(max(requests))],
+        words=[words[term] for term in terms],
+        model=model,
+        vectors=vectors,
+        is_request=max(requests),
+        period=period,
+        only_names_period=only_period,
+        only_names_serial=not period and bool(_SERIAL.fullmatch(tokens.fold(text))),
+    )

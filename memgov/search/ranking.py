@@ -10,8 +10,10 @@ import numpy as np
 from memgov.memories.policy.models import Policy, current_policy
 from memgov.memories.value import SATURATING_USES
 from memgov.search.candidates import NEIGHBOUR_OFFSETS, Candidates, Pool
+from memgov.search.embedding.vectors import noise_of
 from memgov.search.filters import RankInputs
 from memgov.search.index.arrays import Array
+from memgov.search.index.indexing import TURN_BITS
 from memgov.search.models import Key
 from memgov.search.query import Explanation, ParsedQuery
 
@@ -23,6 +25,13 @@ MIN_SERIAL_COVERAGE = 0.4
 # The share of its best neighbour's score that a turn gets. An answer gets more of its question's.
 NEIGHBOUR = 0.5
 ANSWER = 0.75
+TWO_TURNS_AWAY = 0.35
+# The most that a memory loses because other conversations match better than its own.
+CONVERSATION = 0.4
+
+# For a request: the part of the floor that is waived, and the most that importance adds.
+REQUEST_FLOOR = 0.5
+REQUEST_IMPORTANCE = 0.8
 
 NAMED_SPEAKER = 1.5
 NAMED_PERIOD = 2.0
@@ -46,6 +55,8 @@ class Ranked:
     parts: list[float]
     factors: dict[str, float]
     score: float
+    # Of a long memory, the number of its most similar passage.
+    passage: int | None = None
 
     @property
     def id(self) -> UUID:
@@ -53,7 +64,7 @@ class Ranked:
 
     @property
     def relevance(self) -> float:
-        return 1 - math.exp(-2 * self.score)
+        return relevance_of(self.score)
 
     @property
     def is_repeat(self) -> bool:
@@ -64,37 +75,50 @@ class Ranked:
         return Explanation(words, meaning, identifier, neighbours, self.factors, self.score)
 
 
+def relevance_of(score: float) -> float:
+    return 1 - math.exp(-2 * score)
+
+
 def rank(
     pool: Pool, inputs: Mapping[Key, RankInputs], parsed: ParsedQuery, limit: int
 ) -> list[Ranked]:
     """Return the best `limit` candidates, best first.
 
-    A score is the text's score times factors for speaker, date, value, confidence and state.
-    Near-duplicates of a better result are then lowered.
+    A score is the text's score times factors for conversation, speaker, date, value, confidence
+    and state. Near-duplicates of a better result are then lowered.
     """
     candidates, policy = pool.candidates, current_policy()
     if not len(candidates.key):
         return []
-    parts, scores = _text_scores(candidates, parsed, pool.finder.memory_count)
+    parts, scores = _text_scores(candidates, parsed, pool.finder.vector_count)
+    conversations = _conversation_factors(candidates, parts[:3].sum(axis=0) * (scores > 0))
+    scores *= conversations
     scores[candidates.names_speaker] *= NAMED_SPEAKER
     scores[candidates.in_period] *= NAMED_PERIOD
     matching = scores.nonzero()[0]
     columns = (
         *(candidates.key, candidates.stated_at, candidates.names_speaker, candidates.in_period),
-        *(parts.T, scores),
+        *(conversations, parts.T, scores),
     )
     found = []
-    for position, key, stated_at, is_named, is_dated, own_parts, score in zip(
+    for position, key, stated_at, is_named, is_dated, conversation, own_parts, score in zip(
         matching.tolist(), *(column[matching].tolist() for column in columns), strict=True
     ):
         factors = _value_factors(inputs[key], policy)
+        if parsed.is_request:
+            factors["request"] = 1 + REQUEST_IMPORTANCE * parsed.is_request * inputs[key].importance
         score *= math.prod(factors.values())
+        if conversation < 1:
+            factors["conversation"] = conversation
         if is_named:
             factors["speaker"] = NAMED_SPEAKER
         if is_dated:
             factors["date"] = NAMED_PERIOD
         found.append(Ranked(key, position, stated_at, own_parts, factors, score))
-    return _demote_repeats(_best_first(found), pool.sampled_terms, limit)
+    best = _demote_repeats(_best_first(found), pool.sampled_terms, limit)
+    for item in best:
+        item.passage = pool.best_passage(item.position)
+    return best
 
 
 def is_mostly_repeats(ranked: Sequence[Ranked], limit: int) -> bool:
@@ -107,9 +131,10 @@ def text_weights() -> tuple[float, float]:
     return WORDS, MEANING
 
 
-def floor(size: int) -> float:
+def floor(size: int, parsed: ParsedQuery) -> float:
     """Return the evidence that a match needs. It rises with the size, as chance matches do."""
-    return 0.2 + 0.02 * math.log(max(1, size))
+    chance = (0.2 + 0.02 * math.log(max(1, size))) * noise_of(parsed.model.name)
+    return chance * (1 - REQUEST_FLOOR * parsed.is_request)
 
 
 def _text_scores(candidates: Candidates, parsed: ParsedQuery, size: int) -> tuple[Array, Array]:
@@ -121,13 +146,11 @@ def _text_scores(candidates: Candidates, parsed: ParsedQuery, size: int) -> tupl
     only_period = parsed.only_names_period
     similarity = candidates.in_period * 1.0 if only_period else candidates.similarity.clip(min=0)
     # A few shared words count for more where the model cannot read the script.
-    evidence = similarity + candidates.coverage ** (
-        1 + parsed.script_coverage * candidates.script_coverage
-    )
+    evidence = similarity + candidates.coverage ** (1 + parsed.reliability * candidates.reliability)
     if parsed.only_names_serial:
         matches = candidates.has_identifier | (candidates.coverage >= MIN_SERIAL_COVERAGE)
     else:
-        matches = candidates.has_identifier | (evidence >= floor(size))
+        matches = candidates.has_identifier | (evidence >= floor(size, parsed))
     own = [WORDS * candidates.words, MEANING * similarity, IDENTIFIER * candidates.has_identifier]
     boost = _neighbour_boost(candidates, (own[0] + own[1] + own[2]) * matches)
     parts = np.array([*own, boost])
@@ -140,9 +163,23 @@ def _neighbour_boost(candidates: Candidates, scores: Array) -> Array:
     wanted = places + NEIGHBOUR_OFFSETS[:, None]
     near = order[places[order].searchsorted(wanted).clip(max=len(order) - 1)]
     answers = candidates.is_question[near] & (NEIGHBOUR_OFFSETS == -1)[:, None]
-    shares = scores[near] * np.where(answers, ANSWER, NEIGHBOUR) * (places[near] == wanted)
+    by_distance = np.where(abs(NEIGHBOUR_OFFSETS) == 1, NEIGHBOUR, TWO_TURNS_AWAY)[:, None]
+    shares = scores[near] * np.where(answers, ANSWER, by_distance) * (places[near] == wanted)
     boost: Array = shares.max(axis=0)
     return boost
+
+
+def _conversation_factors(candidates: Candidates, scores: Array) -> Array:
+    """Lower the candidates whose conversation has no good match, since a topic stays for a while.
+
+    A memory outside any conversation counts as a conversation of its own.
+    """
+    numbers = candidates.place >> TURN_BITS
+    _, groups = np.unique_inverse(np.where(numbers, numbers, -1 - np.arange(len(numbers))))
+    best = np.zeros(len(groups))
+    np.maximum.at(best, groups, scores)
+    factors: Array = 1 - CONVERSATION * (1 - best[groups] / (best.max() or 1.0))
+    return factors
 
 
 def _value_factors(inputs: RankInputs, policy: Policy) -> dict[str, float]:

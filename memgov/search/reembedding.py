@@ -16,7 +16,7 @@ from memgov.memories.models import SEARCHED, Concealment, Memory
 from memgov.memories.visibility import not_hidden, with_names
 from memgov.search.embedding.vectors import describe_model, serving_model
 from memgov.search.index import indexing
-from memgov.search.models import CompactEntry, EmbeddingModel, Entry, Tier
+from memgov.search.models import TABLES, EmbeddingModel
 from memgov.search.pipeline import search
 from memgov.search.query import SearchQuery
 from tenants.actors import Actor
@@ -25,7 +25,6 @@ from tenants.scope import locked, tenant_scope
 
 CHUNK = 200
 REMOVE_BATCH = 5000
-_TABLES: dict[Tier, type[Entry | CompactEntry]] = {Tier.FULL: Entry, Tier.COMPACT: CompactEntry}
 
 
 def _models(tenant: Tenant, role: str) -> QuerySet[EmbeddingModel]:
@@ -61,7 +60,7 @@ def begin_move(*, actor: Actor, name: str) -> EmbeddingModel:
 def unembedded(model: EmbeddingModel) -> QuerySet[Memory]:
     """Return the memories that have no entry for this model."""
     memories = not_hidden().order_by("pk")
-    for table in _TABLES.values():
+    for table in TABLES.values():
         memories = memories.exclude(
             Exists(table.objects.filter(memory=OuterRef("pk"), space=model.pk))
         )
@@ -115,7 +114,7 @@ def remove_retired_models(tenant: Tenant) -> None:
     """Delete the tenant's retired models and their entries."""
     # A memory that awaits erasure keeps its old entry, for the erasure to remove and count.
     for model in _models(tenant, EmbeddingModel.Role.RETIRED):
-        for tier, table in _TABLES.items():
+        for tier, table in TABLES.items():
             with tenant_scope(tenant):
                 rows = table.objects.filter(space=model.pk)
                 rows = rows.exclude(Exists(Concealment.objects.filter(memory=OuterRef("memory"))))

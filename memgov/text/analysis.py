@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from memgov.text import heads
+from memgov.text.bert import Floats
 from memgov.text.claims.parser import Claims, parse_claims
-from memgov.text.encoder import MAX_TOKENS, Floats, encoder
+from memgov.text.encoder import MAX_TOKENS, encoder
 from memgov.text.heads import MUST_KEEP, Kind, Prediction
 from memgov.text.sentences import normalize, sentences, split_label
 from memgov.text.tokens import is_question

@@ -12,7 +12,8 @@ from importlib.resources import files
 
 import numpy as np
 
-from memgov.text.encoder import Encoding, Floats, encoder
+from memgov.text.bert import Floats
+from memgov.text.encoder import Encoding, encoder
 
 
 class Kind(StrEnum):

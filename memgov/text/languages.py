@@ -24,7 +24,34 @@ MIN_LEAD = 5
 SAMPLED_CHARACTERS = 400
 
 # Snowball has no stemmer for the others.
-STEMMED = frozenset("es de fr pt it nl pl tr id sv da no fi cs hu ro ru sr ar fa el hi ta hy".split())
+STEMMED = frozenset(
+    [
+        "es",
+        "de",
+        "fr",
+        "pt",
+        "it",
+        "nl",
+        "pl",
+        "tr",
+        "id",
+        "sv",
+        "da",
+        "no",
+        "fi",
+        "cs",
+        "hu",
+        "ro",
+        "ru",
+        "sr",
+        "ar",
+        "fa",
+        "el",
+        "hi",
+        "ta",
+        "hy",
+    ]
+)
 
 # In folded form: lower case, no accents. A language without a list relies on BM25's weights.
 _STOP_WORDS = {
@@ -76,10 +103,56 @@ STOP_WORDS = {language: frozenset(words.split()) for language, words in _STOP_WO
 
 # Particles, pronouns and question words. They are cut out of a run, so longer ones come first.
 UNSPACED_STOP_WORDS = {
-    "zh": """
-        为什么 有没有 是不是 是否 请问 如何 哪些 什么 怎么 哪里 哪个 多少 我们 你们 他们
-        的 了 是 在 吗 呢 吧 啊 和 我 你 他 她 它 这 那 哪 谁 啥""".split(),
-    "ja": "ました ません ます ですか です でした を は が の 私 何".split(),
+    "zh": [
+        "为什么",
+        "有没有",
+        "是不是",
+        "是否",
+        "请问",
+        "如何",
+        "哪些",
+        "什么",
+        "怎么",
+        "哪里",
+        "哪个",
+        "多少",
+        "我们",
+        "你们",
+        "他们",
+        "的",
+        "了",
+        "是",
+        "在",
+        "吗",
+        "呢",
+        "吧",
+        "啊",
+        "和",
+        "我",
+        "你",
+        "他",
+        "她",
+        "它",
+        "这",
+        "那",
+        "哪",
+        "谁",
+        "啥",
+    ],
+    "ja": [
+        "ました",
+        "ません",
+        "ます",
+        "ですか",
+        "です",
+        "でした",
+        "を",
+        "は",
+        "が",
+        "の",
+        "私",
+        "何",
+    ],
 }
 
 _RUNS = {script: regex.compile(rf"\p{{{script}}}[\p{{{script}}}\p{{M}}']*") for script in _SCRIPTS}

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from memgov.operations import doctor
-from memgov.text.encoder import TOKENIZER, WEIGHTS, Encoder, EncoderError, encoder, ensure_encoder
+from memgov.text.bert import WEIGHTS, EncoderError
+from memgov.text.encoder import ENCODER, Encoder, encoder
 
 # From sentence-transformers 5.3.0 on the publisher's float32 weights, stored as float16:
 # SentenceTransformer(REPOSITORY, revision=REVISION).encode(texts, normalize_embeddings=True)
@@ -27,7 +28,7 @@ def test_its_vectors_are_those_of_the_reference_implementation(text):
 
 def test_the_same_text_gives_the_same_vector():
     first = [encoder().encode(text).vector for text in REFERENCE]
-    loaded_again = Encoder(ensure_encoder())
+    loaded_again = Encoder(ENCODER.ensure())
     again = [loaded_again.encode(text).vector for text in reversed(REFERENCE)]
     assert np.array_equal(first, again[::-1])
 
@@ -41,7 +42,7 @@ def test_a_failed_download_says_what_to_do_and_leaves_nothing(tmp_path):
     # It would sleep for 23 seconds between its retries.
     script = (
         "import time; time.sleep = lambda seconds: None\n"
-        "from memgov.text.encoder import ensure_encoder; ensure_encoder()"
+        "from memgov.text.encoder import ENCODER; ENCODER.ensure()"
     )
     with socket.socket() as deaf:  # bound but not listening, so it refuses every connection
         deaf.bind(("127.0.0.1", 0))
@@ -67,13 +68,13 @@ def test_a_bad_folder_names_the_cause_and_leaves_nothing(settings, tmp_path, fil
     for name in files:
         (tmp_path / name).write_text("Not a model")
     with pytest.raises(EncoderError, match=f"Cannot install the text encoder .*{cause}"):
-        ensure_encoder()
+        ENCODER.ensure()
     assert left_in(tmp_path) == ["encoder.lock"]
 
 
-@pytest.mark.parametrize("name", ["model.onnx", "words.npy", TOKENIZER])
+@pytest.mark.parametrize("name", ["model.onnx", "words.npy", ENCODER.tokenizer])
 def test_a_damaged_cache_names_the_folder_to_remove(tmp_path, name):
-    for path in ensure_encoder().iterdir():
+    for path in ENCODER.ensure().iterdir():
         if path.name == name:
             with path.open("rb") as whole:
                 (tmp_path / name).write_bytes(whole.read(1000))

@@ -72,6 +72,12 @@ def start_job(tenant: Tenant, kind: str) -> Job:
     return job
 
 
+def start_unless_waiting(tenant: Tenant, kind: str) -> None:
+    """Start a job that finds its own work, unless one of its kind has yet to begin."""
+    if not Job.objects.filter(tenant=tenant, kind=kind, state=JobState.PENDING).exists():
+        start_job(tenant, kind)
+
+
 def _send(job: Job) -> None:
     try:
         app.send_task(RUN_TASK, [str(job.pk)], queue=kind_of(job).queue, retry=False)

@@ -28,8 +28,8 @@ class Embedder(Protocol):
     def embed(self, texts: Sequence[str]) -> Vectors:
         """Return one vector for each text, not normalised."""
 
-    def script_coverage(self, text: str) -> float:
-        """Return the share of the text, from 0 to 1, in scripts that the model can read."""
+    def reliability(self, text: str) -> float:
+        """Return how well the model reads a text: 0 in a script that it lacks, and at most 1."""
 
 
 _loaded: dict[str, Embedder] = {}

@@ -2,9 +2,10 @@
 
 English goes to an English model, which searches it best. Other languages go to the multilingual
 encoder, whose states a linear map projects into the English model's space. `python -m training`
-fits that map.
+fits that map, and the one that `as_request` uses.
 """
 
+import math
 from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
@@ -14,13 +15,31 @@ import numpy as np
 from memgov.search.embedding import Vectors
 from memgov.search.embedding.local import LocalModel, in_parallel, share_in_scripts
 from memgov.text import languages
-from memgov.text.encoder import DIMENSIONS, encoder
+from memgov.text.bert import DIMENSIONS
+from memgov.text.encoder import encoder
 
 # The scripts of the encoder's fifty languages. Texts in any other look alike to it.
 SCRIPTS = frozenset(
-    "LATIN CJK HANGUL CYRILLIC ARABIC HEBREW GREEK DEVANAGARI GUJARATI THAI ARMENIAN GEORGIAN "
-    "MYANMAR".split()
+    [
+        "LATIN",
+        "CJK",
+        "HANGUL",
+        "CYRILLIC",
+        "ARABIC",
+        "HEBREW",
+        "GREEK",
+        "DEVANAGARI",
+        "GUJARATI",
+        "THAI",
+        "ARMENIAN",
+        "GEORGIAN",
+        "MYANMAR",
+    ]
 )
+
+# Projected vectors of unrelated texts vary half again as much as English ones. With this length,
+# one floor suits both.
+PROJECTED_RELIABILITY = 0.82
 
 
 @cache
@@ -48,8 +67,9 @@ class BuiltInModel:
         self.english = english
         languages.identifier()
 
-    def script_coverage(self, text: str) -> float:
-        return share_in_scripts(text, SCRIPTS)
+    def reliability(self, text: str) -> float:
+        share = share_in_scripts(text, SCRIPTS)
+        return share if languages.is_english(text) else share * PROJECTED_RELIABILITY
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         vectors = np.empty((len(texts), DIMENSIONS), np.float32)
@@ -59,3 +79,19 @@ class BuiltInModel:
         if others := (~is_english).nonzero()[0].tolist():
             vectors[others] = in_parallel(_projected, [texts[place] for place in others])
         return vectors
+
+
+def as_request(vector: Vectors) -> tuple[Vectors, float]:
+    """Turn a request's vector toward the memories that it needs: from "paella" to "allergy".
+
+    Also return how surely it is a request for advice or action, from 0 to 1. A question about one
+    fact, or about the world, gets 0 and keeps its vector.
+    """
+    if not (length := float(np.linalg.norm(vector))):
+        return vector, 0.0
+    fitted, unit = weights("requests"), vector / length
+    sureness = max(0.0, math.tanh(float(unit @ fitted["classifier"] + fitted["bias"]) / 2))
+    if not sureness:
+        return vector, 0.0
+    turned = unit + sureness * (unit @ fitted["matrix"])
+    return turned * (length / np.linalg.norm(turned)), sureness

@@ -88,7 +88,7 @@ class LocalModel:
         counts = Counter(_script(piece[-1]) for piece in pieces if piece[-1:].isalpha())
         return {script for script, count in counts.items() if count >= MIN_PIECES_PER_SCRIPT}
 
-    def script_coverage(self, text: str) -> float:
+    def reliability(self, text: str) -> float:
         return share_in_scripts(text, self._scripts)
 
     def embed(self, texts: Sequence[str]) -> Vectors:

@@ -27,7 +27,7 @@ class RemoteModel:
             timeout=TIMEOUT,
         )
 
-    def script_coverage(self, text: str) -> float:
+    def reliability(self, text: str) -> float:
         return float(bool(text.strip()))
 
     def embed(self, texts: Sequence[str]) -> Vectors:

@@ -7,13 +7,22 @@ from functools import cache
 import numpy as np
 
 from memgov.core import binary_sql
-from memgov.search.embedding import BUILT_IN, ModelError, Vectors, embedder, ensure_model
+from memgov.search.embedding import (
+    BUILT_IN,
+    REMOTE_PREFIX,
+    ModelError,
+    Vectors,
+    embedder,
+    ensure_model,
+)
 from memgov.search.models import EmbeddingModel
 from tenants.scope import locked_tenant
 
 logger = logging.getLogger(__name__)
 
 BUILT_IN_DIMENSIONS = 384
+# What `noise_of` measures for it.
+BUILT_IN_SPREAD = 0.06
 # The most that pgvector stores.
 MAX_DIMENSIONS = 16_000
 
@@ -79,6 +88,17 @@ def _center(name: str) -> bytes:
     return bytes(center.tobytes())
 
 
+@cache
+def noise_of(name: str) -> float:
+    """Return how much the similarity of unrelated texts varies, relative to the built-in model."""
+    if name == BUILT_IN:
+        return 1.0
+    vectors = _unit(embedder(name).embed(UNRELATED_SENTENCES))
+    centred = _unit(vectors - vectors.mean(axis=0))
+    spread = (centred @ centred.T)[np.triu_indices(len(centred), 1)].std()
+    return float(spread / BUILT_IN_SPREAD)
+
+
 def describe_model(name: str) -> EmbeddingModel:
     """Return an unsaved `EmbeddingModel` for a name from `ensure_model`."""
     center = _center(name)
@@ -104,11 +124,11 @@ def ensure_serving_model() -> EmbeddingModel:
 
 
 def encode(model: EmbeddingModel, texts: Sequence[str]) -> Vectors:
-    """Embed texts. Each vector's length is its text's script coverage, so at most 1."""
+    """Embed texts. Each vector's length is the model's reliability on its text, so at most 1."""
     loaded = embedder(model.name)
-    script_coverage = np.array([[loaded.script_coverage(text)] for text in texts], np.float32)
+    reliability = np.array([[loaded.reliability(text)] for text in texts], np.float32)
     vectors = np.zeros((len(texts), model.dimensions), np.float32)
-    if readable := script_coverage.nonzero()[0].tolist():
+    if readable := reliability.nonzero()[0].tolist():
         raw = loaded.embed([texts[place] for place in readable])
         if raw.shape[1] != model.dimensions:
             raise ModelError(
@@ -116,7 +136,7 @@ def encode(model: EmbeddingModel, texts: Sequence[str]) -> Vectors:
                 f"{model.dimensions}. Restore the model, or run memgov reembed."
             )
         vectors[readable] = _unit(_unit(raw) - np.frombuffer(model.center, np.float32))
-        vectors *= script_coverage
+        vectors *= reliability
     return vectors
 
 
@@ -128,6 +148,8 @@ def load_models_in_use() -> None:
     for name in in_use.distinct():
         try:
             embedder(name)
+            if not name.startswith(REMOTE_PREFIX):
+                noise_of(name)
         except ModelError as error:
             # One tenant's missing model must not keep the others from being served.
             logger.error("%s", error)

@@ -38,7 +38,7 @@ class Index:
     place: Array
     stated_at: Array
     is_question: Array
-    script_coverage: Array
+    reliability: Array
     speaker: Array
     length: Array
     # In column order, since a scan compares one word of every row at a time.
@@ -48,6 +48,9 @@ class Index:
     step: Array
     # The term hashes of all rows, one row after the other.
     terms: Array
+    # The sign bits of the passages of all rows, likewise.
+    passage_count: Array
+    passages: Array
     # For each array that has spare capacity, the longer array of which it is a prefix.
     buffers: Mapping[str, Array]
 
@@ -71,6 +74,14 @@ class Index:
     @cached_property
     def row_of_term(self) -> Array:
         return np.arange(len(self), dtype=np.min_scalar_type(len(self))).repeat(self.length)
+
+    @cached_property
+    def row_of_passage(self) -> Rows:
+        return np.arange(len(self)).repeat(self.passage_count)
+
+    def passages_of(self, row: int) -> Array:
+        start = self.row_of_passage.searchsorted(row)
+        return self.passages[start : start + self.passage_count[row]]
 
     @cached_property
     def _turns(self) -> tuple[Array, Rows]:
@@ -97,8 +108,9 @@ def only(index: Index, kept: Array) -> Index:
     """Return the index with only the rows that the mask selects."""
     if kept.all():
         return index
-    by_row = {name: array[kept] for name, array in _columns(index).items() if name != "terms"}
-    return Index(**by_row, terms=index.terms[kept.repeat(index.length)], buffers={})
+    masks = {"terms": kept.repeat(index.length), "passages": kept.repeat(index.passage_count)}
+    columns = {name: array[masks.get(name, kept)] for name, array in _columns(index).items()}
+    return Index(**columns, buffers={})
 
 
 def concatenate(parts: Sequence[Index]) -> Index:

@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import chain
 from typing import Any
 from uuid import UUID
 
@@ -18,6 +19,7 @@ import numpy as np
 from pgvector import HalfVector
 
 from memgov.core import binary_sql
+from memgov.core.jobs.runner import start_unless_waiting
 from memgov.memories.models import Memory
 from memgov.search.embedding import Vectors, ensure_model
 from memgov.search.embedding.vectors import (
@@ -28,16 +30,21 @@ from memgov.search.embedding.vectors import (
 )
 from memgov.search.index.keywords import HASH_BYTES, TermHashes
 from memgov.search.index.nearest import sign_bits
-from memgov.search.models import EmbeddingModel, Tier, tier_of
+from memgov.search.models import INDEX_VERSION, EmbeddingModel, Tier, tier_of
+from memgov.search.passages import is_long, passages_of
 from memgov.text import tokens
 from tenants.models import Tenant
-from tenants.scope import tenant_scope
+from tenants.scope import current_tenant, tenant_scope
 
 TURN_BITS = 24
+REBUILD_JOB = "reindex"
+# One call embeds the passages of about this many characters. The job does the rest, so that a
+# batch of documents does not hold a request for minutes.
+MAX_PASSAGE_CHARACTERS = 64_000
 
 _COLUMNS = (
     *("stamp", "memory_id", "owner", "space", "place", "stated_at"),
-    *("asks", "familiarity", "bits", "signature", "speaker"),
+    *("asks", "familiarity", "bits", "signature", "speaker", "passages", "version"),
 )
 _ENTRY = ", ".join(["tenant_id", *_COLUMNS])
 _ENTRY_VALUES = ", ".join(["%(tenant)s", *(f"%({name})b" for name in _COLUMNS)])
@@ -70,6 +77,8 @@ class Prepared:
     terms: list[str] = field(repr=False)
     model_name: str
     vector: Vectors = field(repr=False)
+    # The sign bits of its passages, or None if they are left to the job.
+    passages: bytes | None = field(repr=False)
 
 
 def prepare(*, tenant: Tenant, texts: Sequence[str]) -> list[Prepared]:
@@ -87,11 +96,30 @@ def model_for(tenant: Tenant) -> EmbeddingModel:
 def prepare_for(model: EmbeddingModel, texts: Sequence[str]) -> list[Prepared]:
     """Embed and tokenise texts with this model. It needs no database, so any thread can call it."""
     distinct = list(dict.fromkeys(texts))
+    bits = _passage_bits(model, distinct)
     prepared = {
-        text: Prepared(text, tokens.indexed_terms(text), model.name, vector)
+        text: Prepared(text, tokens.indexed_terms(text), model.name, vector, bits.get(text))
         for text, vector in zip(distinct, encode(model, distinct), strict=True)
     }
     return [prepared[text] for text in texts]
+
+
+def _passage_bits(model: EmbeddingModel, texts: Sequence[str]) -> dict[str, bytes]:
+    passages, room = {}, MAX_PASSAGE_CHARACTERS
+    for text in texts:
+        if room > 0 or not is_long(text):
+            passages[text] = passages_of(text)
+            room -= sum(map(len, passages[text]))
+    vectors = iter(encode(model, list(chain.from_iterable(passages.values()))))
+    return {
+        text: b"".join(sign_bits(next(vectors)).tobytes() for _ in each)
+        for text, each in passages.items()
+    }
+
+
+def start_rebuild() -> None:
+    """Start the job that replaces outdated entries, unless one is waiting to start."""
+    start_unless_waiting(current_tenant(), REBUILD_JOB)
 
 
 def add(memories: Sequence[Memory], prepared: Sequence[Prepared]) -> None:
@@ -152,10 +180,14 @@ def add_entries(
                 "signature": hashes.signature(item.terms),
                 "speaker": hashes[speaker] if speaker else bytes(HASH_BYTES),
                 "vector": HalfVector(item.vector),
+                "passages": item.passages or b"",
+                "version": 0 if item.passages is None else INDEX_VERSION,
             }
         )
     for tier, params in rows.items():
         binary_sql.execute_many(_INSERT[tier], params)
+    if any(item.passages is None for item in prepared):
+        start_rebuild()
 
 
 MAX_VERSION_STEP = 2**22

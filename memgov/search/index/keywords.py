@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from functools import reduce
+from itertools import chain, count
 from typing import NamedTuple
 
 import numpy as np
@@ -42,9 +44,12 @@ class _Postings(NamedTuple):
     frequency: Array
 
 
-def _postings(index: Index, hashes: Array) -> _Postings:
+def _postings(index: Index, hashes: Sequence[Array]) -> _Postings:
     # A scan, since an inverted index would have to be built again after each write.
-    found = [(index.terms == each).nonzero()[0] for each in hashes]
+    found = [
+        reduce(np.logical_or, [index.terms == each for each in forms]).nonzero()[0]
+        for forms in hashes
+    ]
     term = np.arange(len(hashes)).repeat([len(positions) for positions in found])
     row = index.row_of_term.take(np.concatenate([term[:0], *found]))
     # They are in order of term and then of row, so the repeats of a pair follow it.
@@ -58,24 +63,20 @@ def _postings(index: Index, hashes: Array) -> _Postings:
 def _weights(terms: Sequence[str], counts: Array, size: int) -> Array:
     """Return each term's inverse document frequency, scaled so that they sum to 1."""
     rarities = [
-        math.log((size + PRIOR_SIZE + 1) / (count + 0.5))
-        * (1 if count or not tokens.is_bigram(term) else UNSEEN_BIGRAM)
-        for term, count in zip(terms, counts.tolist(), strict=True)
+        math.log((size + PRIOR_SIZE + 1) / (rows + 0.5))
+        * (1 if rows or not tokens.is_bigram(term) else UNSEEN_BIGRAM)
+        for term, rows in zip(terms, counts.tolist(), strict=True)
     ]
     weights: Array = np.array(rarities) / (sum(rarities) or 1.0)
     return weights
 
 
 def match_words(
-    terms: Sequence[str], indexes: Mapping[CacheKey, Index]
+    words: Sequence[tokens.Forms], indexes: Mapping[CacheKey, Index]
 ) -> dict[CacheKey, WordMatches]:
     """Score every row with BM25. A term's rarity is measured in these indexes alone."""
-    hashes = {
-        cache_key: np.frombuffer(
-            b"".join(map(TermHashes(cache_key.owner).__getitem__, terms)), np.uint32
-        )
-        for cache_key in indexes
-    }
+    terms = [forms[0] for forms in words]
+    hashes = {key: list(map(TermHashes(key.owner).numbers, words)) for key in indexes}
     postings = {
         cache_key: _postings(index, hashes[cache_key]) for cache_key, index in indexes.items()
     }
@@ -92,7 +93,8 @@ def match_words(
         gains = weight * (K1 + 1) * frequency / (frequency + damping)
         has_identifier, names_speaker = np.zeros((2, len(index)), bool)
         has_identifier[row.compress(identifiers.take(term))] = True
-        names_speaker[row.compress(index.speaker.take(row) == hashes[cache_key].take(term))] = True
+        names = np.array([forms[0] for forms in hashes[cache_key]], np.uint32)
+        names_speaker[row.compress(index.speaker.take(row) == names.take(term))] = True
         return WordMatches(
             score=np.bincount(row, gains, len(index)),
             coverage=np.bincount(row, weight, len(index)),
@@ -120,6 +122,9 @@ class TermHashes(dict[str, bytes]):
         self[term] = self._keyring.digest("term", f"{self._owner}:{term}", HASH_BYTES)
         return self[term]
 
+    def numbers(self, terms: Iterable[str]) -> Array:
+        return np.frombuffer(b"".join(map(self.__getitem__, terms)), np.uint32)
+
     def signature(self, terms: Iterable[str]) -> bytes:
         """Join the terms' hashes. Sorting hides word order and makes any prefix a fair sample."""
         return b"".join(sorted(map(self.__getitem__, terms)))
@@ -140,12 +145,13 @@ def containing_words(text: str, field: str = "pk") -> Q:
 
     `field` is the lookup that leads to the memory's id.
     """
-    terms = list(dict.fromkeys(tokens.terms(text)))[:MAX_FILTER_TERMS]
-    if not terms:
+    words = list(dict.fromkeys(tokens.term_forms(text)))[:MAX_FILTER_TERMS]
+    if not words:
         return Q(**{f"{field}__in": []})
+    terms, starts = list(chain.from_iterable(words)), count(1, HASH_BYTES)
+    has_term = f"position(substr(hashes, {{}}, {HASH_BYTES}) IN signature) > 0"
     has_each = " AND ".join(
-        f"position(substr(hashes, {1 + place * HASH_BYTES}, {HASH_BYTES}) IN signature) > 0"
-        for place in range(len(terms))
+        f"({' OR '.join(has_term.format(next(starts)) for _ in forms)})" for forms in words
     )
     holding = "UNION ALL".join(_HOLDING.format(table=t.value, has_each=has_each) for t in Tier)
     owners = [owner for (owner,) in binary_sql.fetch(_OWNERS, {})]
@@ -154,7 +160,7 @@ def containing_words(text: str, field: str = "pk") -> Q:
         f"SELECT ARRAY({holding})::text",
         {
             "owners": owners,
-            "hashes": [TermHashes(owner).signature(terms) for owner in owners],
+            "hashes": [TermHashes(owner).numbers(terms).tobytes() for owner in owners],
         },
         prepare=False,
     )

@@ -24,8 +24,9 @@ _ENTRIES = f"""
 SELECT string_agg(
     int8send(stamp) || uuid_send(memory_id) || int8send(place)
     || float8send(date_part('epoch', stated_at)) || boolsend(asks) || float4send(familiarity::real)
-    || speaker || int4send(length(signature) / {HASH_BYTES}) || bits, ''
-), string_agg(signature, ''), {{vectors}}
+    || speaker || int4send(length(signature) / {HASH_BYTES}) || bits
+    || int4send(length(passages) / length(bits)), ''
+), string_agg(signature, ''), string_agg(passages, ''), {{vectors}}
 FROM {{table}} WHERE {_OF_INDEX} AND stamp = ANY(%(stamps)b::bigint[])
 """
 
@@ -41,15 +42,16 @@ def _quantize(halves: bytes, count: int, dimensions: int) -> tuple[Array, Array]
 def _read_entries(cache_key: CacheKey, versions: Array, *, vectors: bool) -> Index:
     """Read the entries with these versions. They arrive as packed bytes for numpy."""
     selected = "string_agg(halfvec_send(vector), '')" if vectors else "NULL"
-    [(entries, signatures, halves)] = binary_sql.fetch(
+    [(entries, signatures, passages, halves)] = binary_sql.fetch(
         _ENTRIES.format(table=cache_key.tier.value, vectors=selected),
         {"owner": cache_key.owner, "space": cache_key.model_id, "stamps": versions.tolist()},
         prepare=False,
     )
     layout: list[Any] = [
         *(("version", ">i8"), ("key", "V16"), ("place", ">i8"), ("stated_at", ">f8")),
-        *(("is_question", "?"), ("script_coverage", ">f4"), ("speaker", "u4"), ("length", ">i4")),
-        ("bits", "u8", (words_of_bits(cache_key.dimensions),)),
+        *(("is_question", "?"), ("reliability", ">f4"), ("speaker", "u4"), ("length", ">i4")),
+        ("bits", "u8", (words := words_of_bits(cache_key.dimensions),)),
+        ("passage_count", ">i4"),
     ]
     records = np.frombuffer(entries or b"", layout)
     count, columns = len(records), {name: records[name] for name, *_ in layout}
@@ -63,6 +65,7 @@ def _read_entries(cache_key: CacheKey, versions: Array, *, vectors: bool) -> Ind
         vector=vector,
         step=step,
         terms=np.frombuffer(signatures or b"", np.uint32),
+        passages=np.frombuffer(passages or b"", np.uint64).reshape(-1, words),
         buffers={},
     )
 

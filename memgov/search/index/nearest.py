@@ -31,21 +31,36 @@ FROM unnest(%(ids)b::uuid[]) WITH ORDINALITY wanted (id, place) LEFT JOIN LATERA
 """
 
 
-def similarities(vector: Vectors, cache_key: CacheKey, index: Index, rows: Rows) -> Array:
-    """Return the rows' similarities to a vector. For compact entries they are estimates."""
+def similarities(vectors: Vectors, cache_key: CacheKey, index: Index, rows: Rows) -> Array:
+    """Return each row's highest similarity to any of the vectors, whole or in a passage.
+
+    For compact entries and passages they are estimates.
+    """
     found: Array
     if index.has_vectors:
-        found = (index.vector[rows].astype(np.float32) @ vector) * index.step[rows]
+        found = (index.vector[rows].astype(np.float32) @ vectors.T).max(axis=1) * index.step[rows]
     elif cache_key.tier is Tier.FULL:
-        found = stored_similarities(vector, cache_key, index.key[rows])
+        found = np.max([stored_similarities(v, cache_key, index.key[rows]) for v in vectors], 0)
     else:
-        # Compare the query's vector with the memory's signs, which scales a cosine by sqrt(2/π).
-        bits = np.ascontiguousarray(index.bits[rows]).view(np.uint8)
-        signs = np.unpackbits(bits, axis=1, count=len(vector)) * np.float32(2) - 1
-        estimates = signs @ vector * math.sqrt(math.pi / 2 / len(vector))
-        found = index.script_coverage[rows] * np.minimum(1, estimates - ESTIMATE_MARGIN)
+        found = index.reliability[rows] * _estimates(vectors, index.bits[rows])
+    for place in index.passage_count[rows].nonzero()[0].tolist():
+        found[place] = max(found[place], passage_similarities(vectors, index, rows[place]).max())
     # The last digits depend on a row's position in the product, and must not break a tie.
     return found.astype(np.float64).round(5)
+
+
+def passage_similarities(vectors: Vectors, index: Index, row: int) -> Array:
+    found: Array = index.reliability[row] * _estimates(vectors, index.passages_of(row))
+    return found
+
+
+def _estimates(vectors: Vectors, bits: Array) -> Array:
+    """Compare vectors with the signs of others, which scales a cosine by sqrt(2/π)."""
+    size = vectors.shape[1]
+    signs = np.unpackbits(np.ascontiguousarray(bits).view(np.uint8), axis=1, count=size)
+    cosines = ((signs * np.float32(2) - 1) @ vectors.T).max(axis=1) * math.sqrt(math.pi / 2 / size)
+    found: Array = np.minimum(1, cosines - ESTIMATE_MARGIN)
+    return found
 
 
 def stored_similarities(vector: Vectors, cache_key: CacheKey, keys: Array) -> Array:
@@ -56,16 +71,18 @@ def stored_similarities(vector: Vectors, cache_key: CacheKey, keys: Array) -> Ar
     return np.frombuffer(found or b"", ">f8")
 
 
-def shortlist(vector: Vectors, index: Index, among: Array | None, count: int) -> Rows:
+def shortlist(vectors: Vectors, index: Index, among: Array | None, count: int) -> Rows:
     """Narrow the rows in `among` by Hamming distance, to those worth comparing exactly."""
     rows: Rows = np.arange(len(index)) if among is None else among.nonzero()[0]
     # A larger index has more near misses, so it needs a longer shortlist.
     size = max(4 * count, round(2 * math.sqrt(len(rows))))
-    if len(rows) <= max(size, MAX_EXACT_ROWS * index.has_vectors):
+    if len(rows) <= size or (
+        index.has_vectors and len(rows) + len(index.passages) <= MAX_EXACT_ROWS
+    ):
         return rows
-    distances = np.zeros(len(index), np.uint16)
-    for column, word in zip(index.bits.T, sign_bits(vector), strict=True):
-        distances += np.bitwise_count(column ^ word)
+    distances = _distances(vectors, index.bits)
+    if len(index.passages):
+        np.minimum.at(distances, index.row_of_passage, _distances(vectors, index.passages))
     if among is not None:
         distances = distances[rows]
     farthest = np.partition(distances, size)[size]
@@ -74,6 +91,16 @@ def shortlist(vector: Vectors, index: Index, among: Array | None, count: int) ->
     if len(near) > 2 * size:
         near = near[best(-distances[near].astype(np.float64), index.key[rows[near]], 2 * size)]
     return rows[near]
+
+
+def _distances(vectors: Vectors, bits: Array) -> Array:
+    """Return each row's Hamming distance from the nearest of the vectors."""
+    distances = np.zeros((len(vectors), len(bits)), np.uint16)
+    for its_distances, vector in zip(distances, vectors, strict=True):
+        for column, word in zip(bits.T, sign_bits(vector), strict=True):
+            its_distances += np.bitwise_count(column ^ word)
+    nearest: Array = distances.min(axis=0)
+    return nearest
 
 
 def best(scores: Array, keys: Array, count: int) -> Rows:

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from memgov.core.errors import TooLargeError
-from memgov.text.encoder import Floats
+from memgov.text.bert import Floats
 from memgov.text.heads import MUST_KEEP, Kind, predict
 
 MAX_CLAUSES = 4000

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from memgov.operations.local.processes import is_running
-from memgov.text.encoder import ensure_encoder
+from memgov.text.encoder import ENCODER
 from tests.operations.local.support import (
     call,
     child,
@@ -107,7 +107,7 @@ def test_two_homes_share_one_first_download_and_need_no_network_after_it(make_in
     models.mkdir(parents=True)
     models.parent.chmod(0o755)  # the servers' account runs programs from it
     # The text encoder is large, so only the test of packaging downloads it again.
-    (models / ensure_encoder().name).symlink_to(ensure_encoder())
+    (models / ENCODER.ensure().name).symlink_to(ENCODER.ensure())
     cache = {"MEMGOV_CACHE": str(models.parent)}
     first, second = make_instance(environment=cache), make_instance(environment=cache)
     first.launch()

@@ -6,7 +6,8 @@ from memgov.core.errors import ServiceError
 from memgov.home import SetupError
 from memgov.operations.local.servers import program
 from memgov.search.embedding import ensure_model
-from memgov.text.encoder import ensure_encoder
+from memgov.search.rerank import RERANKER
+from memgov.text.encoder import ENCODER
 
 
 class Command(BaseCommand):
@@ -16,6 +17,7 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         try:
-            self.stdout.write(f"{ensure_model()}\n{ensure_encoder()}\n{program('pg_dump').parent}")
+            models = (ensure_model(), ENCODER.ensure(), RERANKER.ensure())
+            self.stdout.write("\n".join(map(str, (*models, program("pg_dump").parent))))
         except ServiceError as error:
             raise SetupError(error.detail) from None

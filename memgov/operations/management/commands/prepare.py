@@ -28,6 +28,9 @@ from memgov.operations.recovery.journal_replay import replay_journal
 from memgov.operations.recovery.restore import record_restores
 from memgov.operations.startup_checks import mark_file_store
 from memgov.search.embedding import ensure_model
+from memgov.search.rebuild import start_rebuilds
+from memgov.search.rerank import RERANKER
+from memgov.text.bert import EncoderError
 from memgov.text.encoder import encoder
 from tenants.keyring import check_master_key
 
@@ -50,6 +53,7 @@ class Command(BaseCommand):
             check_master_key()
             ensure_model()
             encoder()
+            self._fetch_reranker()
             prepare_signing_key()
             mark_file_store()
             # In this order: the chain records a restore before any other event.
@@ -59,6 +63,7 @@ class Command(BaseCommand):
             replay_ledger()
             replay_journal()
             upgrade_all_memories()
+            start_rebuilds()
             if options["demo"]:
                 self._load_demo()
         except ServiceError as error:
@@ -75,6 +80,13 @@ class Command(BaseCommand):
         else:
             connection.ensure_connection()
             roles.grant(urls, connection.connection.info.user)
+
+    def _fetch_reranker(self) -> None:
+        """Only searches with `rerank` need it, so a failure does not stop the start."""
+        try:
+            RERANKER.ensure()
+        except EncoderError as error:
+            self.stderr.write(f"{error.detail} Until then, a search with rerank gets 503.")
 
     def _load_demo(self) -> None:
         printed = StringIO()

@@ -1,0 +1,91 @@
+"""Reorder the best results with a cross-encoder, which reads the query and a memory together."""
+
+import math
+import os
+import threading
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from memgov.search.embedding.local import MAX_CHARACTERS, in_parallel
+from memgov.search.query import Hit, ParsedQuery
+from memgov.search.ranking import relevance_of
+from memgov.text.bert import Bert, Source
+from memgov.text.languages import is_english
+
+RERANKER = Source(
+    title="reranker",
+    repository="cross-encoder/ms-marco-MiniLM-L6-v2",
+    revision="233902d25c440f23af6f7d6e94d2946bac0bee0a",
+    megabytes=91,
+    tokenizer="tokenizer.json",
+    setting="MEMGOV_RERANKER_FOLDER",
+    output_layers=(6,),
+    prefix="bert.",
+    head=(
+        *("bert.pooler.dense.weight", "bert.pooler.dense.bias"),
+        *("classifier.weight", "classifier.bias"),
+    ),
+)
+RERANKED = 40
+MAX_TOKENS = 256
+# A score is multiplied by exp(WEIGHT × logit). The first ranking keeps a say, because it knows the
+# speaker, the date and the neighbouring turns.
+WEIGHT = 0.06
+
+
+class Reranker:
+    def __init__(self, folder: Path) -> None:
+        from tokenizers import Tokenizer, Truncation
+
+        with RERANKER.loading(folder):
+            self._model = Bert(folder)
+            self._head = [np.load(folder / f"{name}.npy") for name in RERANKER.head]
+            tokenizer = Tokenizer.from_file(folder / RERANKER.tokenizer)
+            tokenizer.padding, tokenizer.truncation = None, Truncation(MAX_TOKENS)
+            self._tokenizer = tokenizer.compile()
+
+    def logit(self, query: str, text: str) -> float:
+        """Return how well a text answers a query, from about -11 to 11."""
+        tokens = self._tokenizer.encode((query[:MAX_CHARACTERS], text[:MAX_CHARACTERS]))
+        [states] = self._model.run(self._model.embed(tokens.ids), tokens.type_ids)
+        pooler, pooler_bias, classifier, bias = self._head
+        return float((classifier @ np.tanh(pooler @ states[0] + pooler_bias) + bias)[0])
+
+
+_loaded: list[Reranker] = []
+_loading = threading.Lock()
+os.register_at_fork(after_in_child=_loaded.clear)
+
+
+def reranker() -> Reranker:
+    """Return the cross-encoder. Each process loads it when it is first needed."""
+    with _loading:
+        if not _loaded:
+            _loaded.append(Reranker(RERANKER.ensure()))
+        return _loaded[0]
+
+
+def _times(hit: Hit, factor: float) -> Hit:
+    why = hit.explanation
+    why = replace(why, factors={**why.factors, "rerank": factor}, score=why.score * factor)
+    return replace(hit, relevance=relevance_of(why.score), explanation=why)
+
+
+def rerank(parsed: ParsedQuery, hits: Sequence[Hit]) -> list[Hit]:
+    """Multiply the first hits' scores by the model's opinion of each, and sort them again.
+
+    The model reads only English. Any other text keeps its score, as does a text of average logit.
+    """
+    texts = {place: hit.passage or hit.memory.content for place, hit in enumerate(hits[:RERANKED])}
+    read = [place for place, text in texts.items() if is_english(text)]
+    if len(read) < 2 or parsed.only_names_period or not is_english(parsed.question):
+        return list(hits)
+    logits = in_parallel(partial(reranker().logit, parsed.question), [texts[p] for p in read])
+    mean, scored = sum(logits) / len(logits), list(hits)
+    for place, logit in zip(read, logits, strict=True):
+        scored[place] = _times(hits[place], math.exp(WEIGHT * (logit - mean)))
+    return sorted(scored, key=lambda hit: -hit.explanation.score)
