@@ -19,11 +19,12 @@ WITHOUT = {
     "nothing": {},
     "words": {"WORDS": 0},
     "meaning": {"MEANING": 0},
-    "neighbours": {"NEIGHBOUR": 0, "ANSWER": 0},
+    "neighbours": {"NEIGHBOUR": 0, "ANSWER": 0, "TWO_TURNS_AWAY": 0},
+    "conversation": {"CONVERSATION": 0},
     "speaker": {"NAMED_SPEAKER": 1},
     "date": {"NAMED_PERIOD": 1},
     "value": {"VALUE": 0},
-    "floor": {"floor": lambda size: 0},
+    "floor": {"floor": lambda size, parsed: 0},
 }
 GRID = [
     {"WORDS": words, "MEANING": 1 - words, "NEIGHBOUR": near, "ANSWER": 1.5 * near}

@@ -4,6 +4,7 @@ import json
 import os
 import sys
 import time
+from functools import cache
 
 os.environ["MEM0_TELEMETRY"] = "false"
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -66,12 +67,18 @@ class Worker:
             memory.db = history
             memory.vector_store.create_col()
 
-    def search(self, collection, questions):
+    def add_untimed(self, collection, memories):
+        """Add memories, and embed each distinct text or query only once from now on."""
+        model = self.memory(collection).embedding_model
+        model.embed = cache(model.embed)
+        return self.add(collection, memories)
+
+    def search(self, collection, questions, top_k=10):
         memory, answers = self.memory(collection), []
         for question in questions:
             start = time.perf_counter()
             found = memory.search(
-                question["query"], top_k=10, filters={"user_id": question["subject"]}
+                question["query"], top_k=top_k, filters={"user_id": question["subject"]}
             )
             seconds = time.perf_counter() - start
             ids = [(each.get("metadata") or {}).get("external_id") for each in found["results"]]

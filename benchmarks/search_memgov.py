@@ -51,19 +51,23 @@ ORDER BY vector <#> %(vector)b::halfvec, memory_id DESC LIMIT 10
 
 def preload(actor: Actor, memories: Sequence[Record], *, rated: bool = False) -> None:
     """Create the rows that a write does, with cached embeddings and no duplicate check."""
-    starts = range(actor.tenant.memory_count, len(memories), CHUNK)
+    model = embedder(ensure_model())
+    embed_anew, starts = model.embed, range(actor.tenant.memory_count, len(memories), CHUNK)
     for start in track(starts, f"Loading {actor.tenant.slug}", console=Console(stderr=True)):
         drafts = [
-            {**memory, "created_at": datetime.fromisoformat(memory["created_at"])}
-            for memory in memories[start : start + CHUNK]
+            {
+                name: datetime.fromisoformat(v) if name == "created_at" else v
+                for name, v in m.items()
+            }
+            for m in memories[start : start + CHUNK]
         ]
         texts = [draft["content"] for draft in drafts]
         known = dict(zip(texts, cached_embeddings(texts), strict=True))
 
         def embed(texts: Sequence[str], known: dict[str, Any] = known) -> Any:
-            return np.stack([known[text] for text in texts])
+            return np.stack([known[t] if t in known else embed_anew([t])[0] for t in texts])
 
-        with patch.object(embedder(ensure_model()), "embed", embed), locked(actor.tenant):
+        with patch.object(model, "embed", embed), locked(actor.tenant):
             drafts = drafts if rated else [draft | UNRATED for draft in drafts]
             items = classify(drafts, analyze(drafts, defer=not rated))
             create.build_memories(actor, items)
@@ -159,6 +163,8 @@ class Customer:
                 [(cache_key, index)] = indexes.items()
                 scan = IndexScan(question, cache_key, index, match_words([], indexes)[cache_key])
                 staged = set(index.key[scan.by_meaning(None, pool)].tolist())
-                exact = fetch(_EXACT_TEN, {"vector": HalfVector(question.vector)}, prepare=False)
+                exact = fetch(
+                    _EXACT_TEN, {"vector": HalfVector(question.vectors[0])}, prepare=False
+                )
                 shares.append(sum(key in staged for (key,) in exact) / len(exact))
         return float(np.mean(shares))

@@ -13,12 +13,16 @@ CHUNK = 1000
 
 
 def cached_embeddings(texts: Sequence[str]) -> Vectors:
+    from memgov.search.models import INDEX_VERSION  # needs Django set up
+
     folder = cache_path() / "benchmarks" / "embeddings"
     folder.mkdir(parents=True, exist_ok=True)
     chunks = []
     for start in range(0, len(texts), CHUNK):
         chunk = texts[start : start + CHUNK]
-        name = hashlib.sha256("\0".join(chain([BUILT_IN], chunk)).encode()).hexdigest()
+        name = hashlib.sha256(
+            "\0".join(chain([f"{BUILT_IN} {INDEX_VERSION}"], chunk)).encode()
+        ).hexdigest()
         path = folder / f"{name}.npy"
         if not path.exists():
             draft = path.with_suffix(".new.npy")

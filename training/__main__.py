@@ -14,6 +14,7 @@ import numpy as np
 from memgov.text import heads
 from memgov.text.encoder import encoder
 from memgov.text.heads import CLAUSE_OUTPUTS, MUST_KEEP, PAIR_OUTPUTS, Kind, Relation
+from training import search
 from training.network import Example, calibrate, fit_folds
 
 HERE = Path(__file__).parent
@@ -228,13 +229,27 @@ def fit_pair_head() -> None:
             print(f"  {relation} from {threshold}: {', '.join(shares)}")
 
 
+def fit_search() -> None:
+    requests = read("requests.tsv")
+    texts = [(row["language"], row["text"]) for row in read("clauses.tsv")]
+    texts += [
+        (row["language"], row[side]) for row in requests[::2] for side in ("request", "memory")
+    ]
+    english, foreign = (
+        [t for code, t in texts if (code == "en") == is_en] for is_en in (True, False)
+    )
+    search.fit_projection(english, foreign)
+    search.fit_requests(requests)
+
+
 if __name__ == "__main__":
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "memgov.settings")
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("head", nargs="?", choices=["clause", "pair"], help="default: both")
-    chosen = parser.parse_args().head
     # In this order: the pair head reads the clause head's predictions.
-    if chosen != "pair":
-        fit_clause_head()
-    if chosen != "clause":
-        fit_pair_head()
+    steps = {"clause": fit_clause_head, "pair": fit_pair_head, "search": fit_search}
+    parser.add_argument("part", nargs="?", choices=steps, help="default: all")
+    chosen = parser.parse_args().part
+
+    for name, step in steps.items():
+        if chosen in (None, name):
+            step()

@@ -9,9 +9,13 @@ from tokenizers import Tokenizer
 from memgov.search import embedding
 from memgov.search.embedding import built_in, local
 
-RIDGE = 0.3
+PROJECTION_RIDGE = 0.3
 WORDS = 14_000
 BAGS_OF_WORDS = 3000
+MEAN_REMOVED = 0.5
+PENALTY = 0.3
+REQUEST_RIDGE = 2
+REQUEST_WEIGHT = 5
 
 
 def save(name: str, **arrays: np.ndarray) -> None:
@@ -23,7 +27,13 @@ def _unit(rows: np.ndarray) -> np.ndarray:
     return rows / np.linalg.norm(rows, axis=-1, keepdims=True)
 
 
-def fit_projection(english: list[str]) -> None:
+def _ridge(inputs: np.ndarray, targets: np.ndarray, strength: float) -> np.ndarray:
+    gram = inputs.T @ inputs
+    penalty = strength * np.trace(gram) / len(gram) * np.eye(len(gram))
+    return np.linalg.solve(gram + penalty, inputs.T @ targets)
+
+
+def fit_projection(english: list[str], foreign: list[str]) -> None:
     """Fit a ridge regression from the encoder's states to the English model's vectors.
 
     English texts are enough, because the encoder gives a translation nearly the same states. The
@@ -38,11 +48,34 @@ def fit_projection(english: list[str]) -> None:
     texts = [*dict.fromkeys(english), *words, *bags]
     inputs = np.array(local.in_parallel(built_in.encoder_features, texts), np.float64)
     targets = _unit(model.embed(texts))
-    centred = inputs - inputs.mean(axis=0)
-    gram = centred.T @ centred
-    gram += RIDGE * np.trace(gram) / len(gram) * np.eye(len(gram))
-    matrix = np.linalg.solve(gram, centred.T @ targets)
+    matrix = _ridge(inputs - inputs.mean(axis=0), targets, PROJECTION_RIDGE)
     bias = targets.mean(axis=0) - inputs.mean(axis=0) @ matrix
-    save("projection", matrix=matrix, bias=bias)
     fit = np.vecdot(_unit(inputs @ matrix + bias), targets).mean()
     print(f"{len(texts):,} texts projected, with a mean cosine of {fit:.2f}")
+    # A regression shrinks toward the mean, which would make all projected texts look alike.
+    others = np.array(local.in_parallel(built_in.encoder_features, chance.sample(foreign, 1000)))
+    save("projection", matrix=matrix, bias=bias - MEAN_REMOVED * (others.mean(0) @ matrix + bias))
+
+
+def _logistic_regression(inputs: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Fit by Newton's method, with both classes weighing the same. The last weight is the bias."""
+    inputs = np.column_stack([inputs, np.ones(len(inputs))])
+    balance, weights = np.where(labels, 1, labels.sum() / (~labels).sum()), np.zeros(len(inputs.T))
+    for _ in range(10):
+        chances = 1 / (1 + np.exp(-inputs @ weights))
+        curvature = (inputs.T * (balance * chances * (1 - chances))) @ inputs
+        gradient = inputs.T @ (balance * (chances - labels)) + PENALTY * weights
+        weights -= np.linalg.solve(curvature + PENALTY * np.eye(len(weights)), gradient)
+    return weights
+
+
+def fit_requests(rows: list[dict[str, str]]) -> None:
+    """Learn to tell requests from other queries, and where the memories that they need lie."""
+    model = embedding.embedder(embedding.BUILT_IN)
+    is_request = np.array([row["memory"] != "-" for row in rows])
+    queries = _unit(model.embed([row["request"] for row in rows]))
+    memories = _unit(model.embed([row["memory"] for row in rows if row["memory"] != "-"]))
+    weights = _logistic_regression(queries, is_request)
+    matrix = _ridge(queries[is_request], memories - memories.mean(axis=0), REQUEST_RIDGE)
+    save("requests", classifier=weights[:-1], bias=weights[-1], matrix=REQUEST_WEIGHT * matrix)
+    print(f"{is_request.sum():,} requests and {(~is_request).sum():,} other queries")

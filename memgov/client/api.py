@@ -200,9 +200,10 @@ class Client(Transport):
         conversation: str | None = None,
         max_tokens: int = 1000,
         as_of: date | str | None = None,
+        rerank: bool | None = None,
     ) -> types.Context:
         """Build the text that an agent should have in its prompt, now or `as_of` a past time."""
-        body = {"subject": subject, "conversation": conversation, "as_of": as_of}
+        body = {"subject": subject, "conversation": conversation, "as_of": as_of, "rerank": rerank}
         request_body = {**body, "query": query, "max_tokens": max_tokens}
         return cast(
             types.Context, self.request("POST", f"{V1}/context", request_body, writes=False)

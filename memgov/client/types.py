@@ -88,6 +88,7 @@ class SearchOptions(_CommonFilters, total=False):
     include_archived: bool
     include_superseded: bool
     as_of: date | str
+    rerank: bool
 
 
 class Score(TypedDict):

@@ -15,12 +15,11 @@ from memgov.core import binary_sql
 from memgov.knowledge.topics import Topic
 from memgov.memories.models import SEARCHED, Memory
 from memgov.memories.policy.models import current_policy
-from memgov.search.embedding.vectors import serving_model
 from memgov.search.filters import Filter, Owners
 from memgov.search.index import nearest
 from memgov.search.index.cache import load_indexes
 from memgov.search.models import Tier
-from memgov.search.query import SearchQuery, parse_query
+from memgov.search.query import ParsedQuery, SearchQuery
 from tenants.actors import Actor
 from tenants.fields import Encrypted
 
@@ -132,16 +131,15 @@ def waits_to_be_asked(memory: Memory) -> bool:
     return not {Topic.SAFETY.label, Topic.RULE.label}.intersection(memory.topics)
 
 
-def _nearest(text: str, owners: Owners) -> dict[UUID, float]:
+def _nearest(parsed: ParsedQuery | None, owners: Owners) -> dict[UUID, float]:
     """Return the similarities of the owners' closest memories, best first and with no floor."""
     own = owners.ids[1:]
-    if not (text.strip() and own and (model := serving_model())):
+    if not (parsed and parsed.reliability and own):
         return {}
-    vector = parse_query(text, model, timezone.now()).vector
     found: list[tuple[float, bytes]] = []
-    for cache_key, index in load_indexes(own, model, [Tier.FULL]).items() if vector.any() else ():
-        rows = nearest.shortlist(vector, index, None, MAX_NEAREST)
-        scores = nearest.similarities(vector, cache_key, index, rows)
+    for cache_key, index in load_indexes(own, parsed.model, [Tier.FULL]).items():
+        rows = nearest.shortlist(parsed.vectors, index, None, MAX_NEAREST)
+        scores = nearest.similarities(parsed.vectors, cache_key, index, rows)
         best = nearest.best(scores, index.key[rows], MAX_NEAREST)
         found += zip(scores[best].tolist(), index.key[rows[best]].tolist(), strict=True)
     return {UUID(bytes=key): score for score, key in sorted(found, reverse=True)}
@@ -160,12 +158,14 @@ def _bindable(value: Any) -> Any:
     return int(value) if isinstance(value, Int4) else value
 
 
-def load_background(actor: Actor, query: SearchQuery, owners: Owners, limit: int) -> Background:
+def load_background(
+    actor: Actor, query: SearchQuery, parsed: ParsedQuery | None, owners: Owners, limit: int
+) -> Background:
     """Load up to `limit` memories of each kind, from those that the query's filter allows."""
     allowed = Filter.of(actor, query, owners, query.states or SEARCHED).all()
     sql, values = allowed.values(*_NAMES, *_COMPARED).query.sql_with_params()
     params = {f"filter_{number}": _bindable(value) for number, value in enumerate(values)}
-    found = Background(similarities=_nearest(query.text, owners))
+    found = Background(similarities=_nearest(parsed, owners))
     rows = binary_sql.fetch(
         _BACKGROUND.format(
             allowed=sql.replace("%%", "%%%%") % tuple(f"%({name})s" for name in params),

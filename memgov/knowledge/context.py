@@ -19,7 +19,7 @@ from memgov.memories.usage import record_recall
 from memgov.memories.visibility import check_subject
 from memgov.search.filters import Owners
 from memgov.search.pipeline import search
-from memgov.search.query import Hit, SearchQuery
+from memgov.search.query import Hit, SearchQuery, SearchResult
 from memgov.search.ranking import text_weights
 from tenants.actors import Actor
 from tenants.scope import tenant_scope
@@ -226,10 +226,11 @@ def build_context(
         check_subject(actor, query.subject)
         query = replace(query, limit=MAX_MATCHES)
         owners = Owners.named_in(query)
-        hits: Sequence[Hit] = []
+        found = SearchResult([])
         if query.text.strip():
-            hits = search(actor=actor, query=query, expand=expand_hits, record=False).hits
-        background = load_background(actor, query, owners, max_tokens // MIN_LINE_TOKENS + 1)
+            found = search(actor=actor, query=query, expand=expand_hits, record=False)
+        hits, max_lines = found.hits, max_tokens // MIN_LINE_TOKENS + 1
+        background = load_background(actor, query, found.parsed, owners, max_lines)
         matches = [hit.memory for hit in hits]
         standing = [memory for memory, _ in background.standing]
         candidates = {m.pk for m in (*matches, *standing, *background.buffer, *background.lasting)}

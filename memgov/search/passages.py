@@ -4,10 +4,11 @@ One vector of a long text says little of any one sentence in it, and a model rea
 """
 
 import textwrap
+from collections.abc import Sequence
 
 import regex
 
-from memgov.text.tokens import is_question
+from memgov.text.tokens import fold, is_question
 
 # Lengths are in bytes, which follow the number of tokens in every script.
 MAX_SHORT_BYTES = 480
@@ -49,6 +50,17 @@ def passages_of(text: str) -> list[str]:
         else:
             passages.append(sentence)
     return passages if len(passages) > 1 else []
+
+
+def matching_passage(text: str, most_similar: int, terms: Sequence[str]) -> str:
+    """Return the passage with the most terms if it has half of them, and else the most similar."""
+    passages = passages_of(text)
+    counts = [sum(term in folded for term in terms) for folded in map(fold, passages)]
+    # The text may have been edited since the index was read.
+    order = sorted(range(len(passages)), key=lambda place: place != most_similar)
+    if 2 * max(counts, default=0) >= len(terms):
+        order.sort(key=lambda place: -counts[place])
+    return passages[order[0]] if order else ""
 
 
 def parts_of_query(text: str) -> list[str]:

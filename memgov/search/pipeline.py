@@ -19,7 +19,9 @@ from memgov.search.embedding.vectors import serving_model
 from memgov.search.filters import Filter, Owners, only_visible
 from memgov.search.index.cache import load_indexes
 from memgov.search.models import EmbeddingModel, tiers_of
-from memgov.search.query import Hit, SearchQuery, SearchResult, parse_query
+from memgov.search.passages import matching_passage
+from memgov.search.query import Hit, ParsedQuery, SearchQuery, SearchResult, parse_query
+from memgov.search.rerank import RERANKED, rerank
 from tenants.actors import Actor
 from tenants.scope import tenant_scope
 
@@ -54,27 +56,32 @@ def search(
         check_subject(actor, query.subject)
         now, owners = timezone.now(), Owners.named_in(query)
         ranked: list[ranking.Ranked] = []
+        parsed, limit = None, max(query.limit, RERANKED) if query.rerank else query.limit
         if model := model or serving_model():  # a tenant has none before its first write
             parsed = parse_query(query.text, model, query.as_of or now)
             for states in _states_to_try(query):
                 indexes = load_indexes(owners.ids, model, tiers_of(states))
                 if not indexes:
                     continue
-                finder = CandidateFinder(parsed, indexes, query.limit, ranking.text_weights())
+                finder = CandidateFinder(parsed, indexes, limit, ranking.text_weights())
                 allowed = Filter.of(actor, query, owners, states, edited_since=True)
-                for size in pool_sizes(query.limit):
+                for size in pool_sizes(limit):
                     pool = finder.find(size)
                     # Filter before ranking, so that a hidden memory cannot boost its neighbours.
                     pool, inputs = only_visible(pool, allowed, now)
-                    ranked = ranking.rank(pool, inputs, parsed, query.limit)
-                    if not (pool.truncated and ranking.is_mostly_repeats(ranked, query.limit)):
+                    ranked = ranking.rank(pool, inputs, parsed, limit)
+                    if not (pool.truncated and ranking.is_mostly_repeats(ranked, limit)):
                         break
                 if ranked := [item for item in ranked if item.relevance >= query.min_relevance]:
                     break
-        hits = _load_hits(ranked)
+        hits = _load_hits(ranked, parsed) if parsed else []
         if query.as_of:
             hits = _as_they_were(hits, query.as_of)
+        if query.rerank and parsed:
+            hits = rerank(parsed, hits)[: query.limit]
+            hits = [hit for hit in hits if hit.relevance >= query.min_relevance]
         result = expand(actor, query, owners, hits) if expand else SearchResult(hits)
+        result = replace(result, parsed=parsed)
         if not record:
             return result
         ids = [memory.pk for memory in result.memories]
@@ -101,7 +108,7 @@ def _as_they_were(hits: Sequence[Hit], at: datetime) -> list[Hit]:
     ]
 
 
-def _load_hits(ranked: Sequence[ranking.Ranked]) -> list[Hit]:
+def _load_hits(ranked: Sequence[ranking.Ranked], parsed: ParsedQuery) -> list[Hit]:
     """Load the ranked memories with their names, without further copies or what was just erased."""
     if not ranked:
         return []
@@ -115,5 +122,8 @@ def _load_hits(ranked: Sequence[ranking.Ranked]) -> list[Hit]:
     for item in ranked:
         if memory := memories.get(item.id):
             hit = Hit(memory, item.relevance, item.explanation())
+            if item.passage is not None:
+                stems = [forms[-1] for forms in parsed.words]
+                hit = replace(hit, passage=matching_passage(memory.content, item.passage, stems))
             hits.setdefault(memory.duplicate_group or memory.pk, hit)
     return list(hits.values())

@@ -98,6 +98,8 @@ class SearchResult:
     disputed: bool = False
     # None when the search was not recorded.
     recall_id: UUID | None = None
+    # None before the tenant's first write.
+    parsed: "ParsedQuery | None" = None
 
     @property
     def memories(self) -> list[Memory]:

@@ -24,34 +24,8 @@ MIN_LEAD = 5
 SAMPLED_CHARACTERS = 400
 
 # Snowball has no stemmer for the others.
-STEMMED = frozenset(
-    [
-        "es",
-        "de",
-        "fr",
-        "pt",
-        "it",
-        "nl",
-        "pl",
-        "tr",
-        "id",
-        "sv",
-        "da",
-        "no",
-        "fi",
-        "cs",
-        "hu",
-        "ro",
-        "ru",
-        "sr",
-        "ar",
-        "fa",
-        "el",
-        "hi",
-        "ta",
-        "hy",
-    ]
-)
+_STEMMED = "es de fr pt it nl pl tr id sv da no fi cs hu ro ru sr ar fa el hi ta hy"
+STEMMED = frozenset(_STEMMED.split())
 
 # In folded form: lower case, no accents. A language without a list relies on BM25's weights.
 _STOP_WORDS = {
@@ -79,7 +53,8 @@ _STOP_WORDS = {
     "fr": """
         a ai au aux avec c ce ces cette combien comment d dans de des du elle en est et etait il ils
         j je l la le les leur m ma mais me mes moi mon n ne nous on ont ou par pas pour pourquoi qu
-        quand que quel quelle quelles quels qui quoi s sa se ses sont suis sur t tu un une vous y""",
+        quand que quel quelle quelles quels qui quoi s sa se ses sont suis sur t tu un une vous
+        y""",
     "pt": """
         a ao as com como da das de do dos e ela ele em era esta estou eu foi mas me meu meus minha
         minhas na nao nas no nos o onde os ou para por quais qual quando quanto que quem se seu sou
@@ -103,56 +78,10 @@ STOP_WORDS = {language: frozenset(words.split()) for language, words in _STOP_WO
 
 # Particles, pronouns and question words. They are cut out of a run, so longer ones come first.
 UNSPACED_STOP_WORDS = {
-    "zh": [
-        "为什么",
-        "有没有",
-        "是不是",
-        "是否",
-        "请问",
-        "如何",
-        "哪些",
-        "什么",
-        "怎么",
-        "哪里",
-        "哪个",
-        "多少",
-        "我们",
-        "你们",
-        "他们",
-        "的",
-        "了",
-        "是",
-        "在",
-        "吗",
-        "呢",
-        "吧",
-        "啊",
-        "和",
-        "我",
-        "你",
-        "他",
-        "她",
-        "它",
-        "这",
-        "那",
-        "哪",
-        "谁",
-        "啥",
-    ],
-    "ja": [
-        "ました",
-        "ません",
-        "ます",
-        "ですか",
-        "です",
-        "でした",
-        "を",
-        "は",
-        "が",
-        "の",
-        "私",
-        "何",
-    ],
+    "zh": """
+        为什么 有没有 是不是 是否 请问 如何 哪些 什么 怎么 哪里 哪个 多少 我们 你们 他们
+        的 了 是 在 吗 呢 吧 啊 和 我 你 他 她 它 这 那 哪 谁 啥""",
+    "ja": "ました ません ます ですか です でした を は が の 私 何",
 }
 
 _RUNS = {script: regex.compile(rf"\p{{{script}}}[\p{{{script}}}\p{{M}}']*") for script in _SCRIPTS}

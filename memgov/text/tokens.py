@@ -55,7 +55,7 @@ _STEPS_OF_A_PATH = regex.compile(r"[/:]|\.(?!\d)")
 _CODE_SIGN = regex.compile(r"[\d_@]")
 _ORDINARY_NUMBER = regex.compile(r"\d{1,4}\p{L}{0,2}")
 _UNSPACED_STOPS = {
-    language: regex.compile("|".join(words))
+    language: regex.compile("|".join(words.split()))
     for language, words in languages.UNSPACED_STOP_WORDS.items()
 }
 _BIGRAM = regex.compile(rf"[{_UNSPACED}]{{2}}")

@@ -1,5 +1,7 @@
 import pytest
 
+from memgov.memories.models import Memory
+from memgov.search.index.keywords import containing_words
 from tests.search.support import EVERYDAY, store, texts
 
 PEOPLE = ["姐姐", "同事", "邻居", "老板", "朋友"]
@@ -34,8 +36,10 @@ def test_each_language_finds_its_memory_first_among_many(acme):
     assert {query: next(iter(texts(acme, query)), None) for query in WANTED} == WANTED
 
 
-@pytest.mark.parametrize("query", ["股票行情", "天気予報", "주식 시장", "биржевые котировки"])
-def test_texts_that_the_model_cannot_read_do_not_match_by_looking_alike(acme, query):
+@pytest.mark.parametrize(
+    "query", ["股票行情", "天気予報", "주식 시장", "биржевые котировки", "የአክሲዮን ገበያ"]
+)
+def test_an_unrelated_query_finds_nothing_in_any_script(acme, query):
     store(acme, [*OTHERS, *WANTED.values()])
     assert texts(acme, query) == []
 
@@ -50,4 +54,40 @@ def test_a_speaker_is_not_named_by_one_character_of_their_name(acme, query, name
 
 def test_the_words_that_make_a_chinese_question_do_not_outweigh_its_topic(acme):
     store(acme, [*OTHERS, *WANTED.values()])
-    assert texts(acme, "请问他有没有猫") == ["我养了一只猫"]
+    assert texts(acme, "请问他有没有猫")[0] == "我养了一只猫"
+
+
+def test_a_paraphrase_another_language_and_an_inflection_come_first(acme):
+    wanted = {
+        "我妻子的名字": "我老婆叫小雨",
+        "which instrument do I play?": "我会拉大提琴",
+        "Москва": "Я живу в Москве",
+        "قهوة": "أحب القهوة",
+        "¿qué coche tengo?": "Drives an old Toyota",
+    }
+    others = [text for text in EVERYDAY if "cello" not in text]
+    store(acme, dict.fromkeys([*OTHERS, *others, *wanted.values()]))
+    assert {query: next(iter(texts(acme, query)), None) for query in wanted} == wanted
+
+
+@pytest.mark.parametrize(
+    ("words", "text"),
+    [
+        ("IT", "Works in IT for the UN"),
+        ("UN", "Works in IT for the UN"),
+        ("MIT", "I studied at MIT"),
+        ("mit", "I studied at MIT"),
+        ("москва", "Я живу в Москве"),
+        ("قهوة", "أحب القهوة"),
+        ("Katze", "Ich habe zwei Katzen und wohne mit ihnen"),
+        # Each is a stop word of another language.
+        ("war", "My grandfather fought in the war"),
+        ("Tier", "Das Tier ist in der Küche, also schläft es"),
+        ("also", "Das Tier ist in der Küche, also schläft es"),
+        ("目的", "旅行の目的は温泉です"),
+    ],
+)
+def test_the_word_filter_knows_capitals_stems_and_each_languages_stop_words(acme, words, text):
+    store(acme, [text, "I think it is on the shelf", "Ich war gestern mit ihr im Kino"])
+    with acme.scope():
+        assert [each.content for each in Memory.objects.filter(containing_words(words))] == [text]

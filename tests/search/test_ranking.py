@@ -22,6 +22,31 @@ def test_an_unrelated_query_returns_nothing_and_keeps_nothing_alive(acme, query)
     assert {memory["score"]["frequency"] for memory in acme.all("/memories")} == {0}
 
 
+@pytest.mark.parametrize(
+    ("needed", "request_"),
+    [
+        ("I get seasick", "plan a trip to the islands"),
+        ("Is allergic to peanuts", "order me a pad thai"),
+        ("Prefers aisle seats on long flights", "get me to Lisbon on Friday"),
+        ("我膝盖不好", "推荐一项运动"),
+    ],
+)
+def test_a_request_finds_what_bears_on_it_though_they_share_no_word(acme, needed, request_):
+    store(acme, dict.fromkeys([*EVERYDAY, needed]))
+    assert needed in texts(acme, request_)[:3]
+
+
+def test_a_turn_ranks_higher_in_the_conversation_that_matches_best(acme):
+    filler = ["Fine.", "Right.", "Sure."]
+    store(
+        acme, ["We adopted a puppy from the shelter", *filler, "The puppy is a"], conversation="a"
+    )
+    store(acme, ["The puppy is b"], conversation="b")
+    results = acme.search("adopted puppy shelter", subject="ada", explain=True)["results"]
+    factors = {r["content"]: r["explanation"]["factors"].get("conversation", 1) for r in results}
+    assert factors["The puppy is a"] == 1 > factors["The puppy is b"]
+
+
 def test_one_chance_word_in_common_is_not_a_match(acme):
     store(acme, EVERYDAY)
     assert texts(acme, "long division of polynomials with remainders") == []

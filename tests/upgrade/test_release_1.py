@@ -79,6 +79,12 @@ def test_search_finds_what_was_indexed_and_keeps_to_each_key(upgraded):
     }
 
 
+def test_the_worker_rebuilds_the_index_so_that_english_finds_chinese(upgraded):
+    assert eventually(
+        lambda: upgraded.found("peanut allergy", subject="李明")[:1] == ["我对花生过敏"]
+    )
+
+
 def test_a_new_write_repeats_updates_and_supersedes_the_old_ones(upgraded):
     before = upgraded.exported()
     for subject, content in (("李明", "我每周三去游泳"), ("bob", "Invoices go out as PDF")):

@@ -61,7 +61,7 @@ class Options(StrictSerializer):
         if isinstance(data, Mapping):
             if used := [name for name in self.unsupported if data.get(name)]:
                 raise UnsupportedError(f"memgov does not have mem0's option {min(used)}.")
-            dropped = self.IGNORED | self.unsupported
+            dropped = self.IGNORED.difference(self.fields) | self.unsupported
             data = {
                 name: value
                 for name, value in data.items()

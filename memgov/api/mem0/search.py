@@ -53,6 +53,7 @@ class SearchSerializer(GetAllSerializer):
     query = Text(max_length=MAX_QUERY_CHARACTERS)
     top_k = serializers.IntegerField(min_value=1, max_value=MAX_LIMIT, default=10)
     threshold = Share(default=0.0)
+    rerank = serializers.BooleanField(default=False)
 
 
 def _selected(actor: Actor, data: Mapping[str, Any]) -> Q:
@@ -110,6 +111,7 @@ class Search(Mem0View):
             limit=data["top_k"],
             where=where,
             min_relevance=data["threshold"],
+            rerank=data["rerank"],
             include_superseded=data.get("latest_only") is False,
         )
         queries = [query] if query.subject else _for_each_owner(actor, query, where)

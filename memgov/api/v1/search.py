@@ -56,6 +56,10 @@ def as_of_field() -> TimeOrDay:
     )
 
 
+def rerank_field() -> serializers.BooleanField:
+    return serializers.BooleanField(help_text="Spend more time for a better order.", **OPTIONAL)
+
+
 class SearchSerializer(StrictSerializer):
     query = Text(max_length=MAX_QUERY_CHARACTERS, source="text")
     subject = Name(help_text="Without one, only tenant-wide memories are searched.", **OPTIONAL)
@@ -72,6 +76,7 @@ class SearchSerializer(StrictSerializer):
     include_archived = serializers.BooleanField(**OPTIONAL)
     include_superseded = serializers.BooleanField(**OPTIONAL)
     as_of = as_of_field()
+    rerank = rerank_field()
     explain = serializers.BooleanField(help_text="Adds each result's `explanation`.", **OPTIONAL)
 
 
@@ -126,6 +131,7 @@ class ContextRequestSerializer(StrictSerializer):
     query = Text(max_length=MAX_QUERY_CHARACTERS, allow_blank=True, allow_null=True, default="")
     max_tokens = serializers.IntegerField(min_value=1, max_value=MAX_TOKENS, default=DEFAULT_TOKENS)
     as_of = as_of_field()
+    rerank = rerank_field()
 
 
 def context_for(actor: Actor, request: Mapping[str, Any]) -> Document:

@@ -19,24 +19,10 @@ from memgov.text.bert import DIMENSIONS
 from memgov.text.encoder import encoder
 
 # The scripts of the encoder's fifty languages. Texts in any other look alike to it.
-SCRIPTS = frozenset(
-    [
-        "LATIN",
-        "CJK",
-        "HANGUL",
-        "CYRILLIC",
-        "ARABIC",
-        "HEBREW",
-        "GREEK",
-        "DEVANAGARI",
-        "GUJARATI",
-        "THAI",
-        "ARMENIAN",
-        "GEORGIAN",
-        "MYANMAR",
-    ]
-)
-
+_SCRIPTS = """
+LATIN CJK HANGUL CYRILLIC ARABIC HEBREW GREEK DEVANAGARI GUJARATI THAI ARMENIAN GEORGIAN MYANMAR
+"""
+SCRIPTS = frozenset(_SCRIPTS.split())
 # Projected vectors of unrelated texts vary half again as much as English ones. With this length,
 # one floor suits both.
 PROJECTED_RELIABILITY = 0.82

@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from memgov.operations.local.processes import is_running
+from memgov.search.rerank import RERANKER
 from memgov.text.encoder import ENCODER
 from tests.operations.local.support import (
     call,
@@ -106,8 +107,9 @@ def test_two_homes_share_one_first_download_and_need_no_network_after_it(make_in
     models = make_instance().home / "cache" / "models"
     models.mkdir(parents=True)
     models.parent.chmod(0o755)  # the servers' account runs programs from it
-    # The text encoder is large, so only the test of packaging downloads it again.
-    (models / ENCODER.ensure().name).symlink_to(ENCODER.ensure())
+    # These models are large, so only the test of packaging downloads them again.
+    for folder in (ENCODER.ensure(), RERANKER.ensure()):
+        (models / folder.name).symlink_to(folder)
     cache = {"MEMGOV_CACHE": str(models.parent)}
     first, second = make_instance(environment=cache), make_instance(environment=cache)
     first.launch()
