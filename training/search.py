@@ -15,7 +15,7 @@ BAGS_OF_WORDS = 3000
 MEAN_REMOVED = 0.5
 PENALTY = 0.3
 REQUEST_RIDGE = 2
-REQUEST_WEIGHT = 5
+REQUEST_WEIGHT = 7.5
 
 
 def save(name: str, **arrays: np.ndarray) -> None:

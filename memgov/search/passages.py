@@ -12,9 +12,9 @@ from memgov.text.tokens import fold, is_question
 
 # Lengths are in bytes, which follow the number of tokens in every script.
 MAX_SHORT_BYTES = 480
-PASSAGE_BYTES = 160
+PASSAGE_BYTES = 60
 # A longer text gets longer passages.
-MAX_PASSAGES = 64
+MAX_PASSAGES = 128
 MAX_SHORT_QUERY_BYTES = 240
 MAX_QUESTIONS = 2
 

@@ -79,7 +79,6 @@ def search(
             hits = _as_they_were(hits, query.as_of)
         if query.rerank and parsed:
             hits = rerank(parsed, hits)[: query.limit]
-            hits = [hit for hit in hits if hit.relevance >= query.min_relevance]
         result = expand(actor, query, owners, hits) if expand else SearchResult(hits)
         result = replace(result, parsed=parsed)
         if not record:

@@ -30,8 +30,8 @@ TWO_TURNS_AWAY = 0.35
 CONVERSATION = 0.4
 
 # For a request: the part of the floor that is waived, and the most that importance adds.
-REQUEST_FLOOR = 0.5
-REQUEST_IMPORTANCE = 0.8
+REQUEST_FLOOR = 0.7
+REQUEST_IMPORTANCE = 1.0
 
 NAMED_SPEAKER = 1.5
 NAMED_PERIOD = 2.0
@@ -133,7 +133,7 @@ def text_weights() -> tuple[float, float]:
 
 def floor(size: int, parsed: ParsedQuery) -> float:
     """Return the evidence that a match needs. It rises with the size, as chance matches do."""
-    chance = (0.2 + 0.02 * math.log(max(1, size))) * noise_of(parsed.model.name)
+    chance = (0.22 + 0.02 * math.log(max(1, size))) * noise_of(parsed.model.name)
     return chance * (1 - REQUEST_FLOOR * parsed.is_request)
 
 

@@ -1,6 +1,5 @@
 """Reorder the best results with a cross-encoder, which reads the query and a memory together."""
 
-import math
 import os
 import threading
 from collections.abc import Sequence
@@ -32,9 +31,8 @@ RERANKER = Source(
 )
 RERANKED = 40
 MAX_TOKENS = 256
-# A score is multiplied by exp(WEIGHT × logit). The first ranking keeps a say, because it knows the
-# speaker, the date and the neighbouring turns.
-WEIGHT = 0.06
+# A text whose logit is this far below the best gets 1/e of the best one's lift.
+TEMPERATURE = 2
 
 
 class Reranker:
@@ -69,23 +67,26 @@ def reranker() -> Reranker:
         return _loaded[0]
 
 
-def _times(hit: Hit, factor: float) -> Hit:
+def _with_score(hit: Hit, score: float) -> Hit:
     why = hit.explanation
-    why = replace(why, factors={**why.factors, "rerank": factor}, score=why.score * factor)
-    return replace(hit, relevance=relevance_of(why.score), explanation=why)
+    why = replace(why, factors={**why.factors, "rerank": score / why.score}, score=score)
+    return replace(hit, relevance=relevance_of(score), explanation=why)
 
 
 def rerank(parsed: ParsedQuery, hits: Sequence[Hit]) -> list[Hit]:
-    """Multiply the first hits' scores by the model's opinion of each, and sort them again.
+    """Lift the hits that the model takes for answers. Each takes the score of its new place.
 
-    The model reads only English. Any other text keeps its score, as does a text of average logit.
+    The first ranking keeps a say, because it knows the speaker, the date and the neighbouring
+    turns. The model reads only English, so any other text keeps its place.
     """
-    texts = {place: hit.passage or hit.memory.content for place, hit in enumerate(hits[:RERANKED])}
-    read = [place for place, text in texts.items() if is_english(text)]
-    if len(read) < 2 or parsed.only_names_period or not is_english(parsed.question):
+    texts = [hit.passage or hit.memory.content for hit in hits[:RERANKED]]
+    places = [place for place, text in enumerate(texts) if is_english(text)]
+    if len(places) < 2 or parsed.only_names_period or not is_english(parsed.question):
         return list(hits)
-    logits = in_parallel(partial(reranker().logit, parsed.question), [texts[p] for p in read])
-    mean, scored = sum(logits) / len(logits), list(hits)
-    for place, logit in zip(read, logits, strict=True):
-        scored[place] = _times(hits[place], math.exp(WEIGHT * (logit - mean)))
-    return sorted(scored, key=lambda hit: -hit.explanation.score)
+    logits = in_parallel(partial(reranker().logit, parsed.question), [texts[p] for p in places])
+    scores = np.array([hits[place].explanation.score for place in places])
+    lifted = scores / scores.max() + np.exp((np.array(logits) - max(logits)) / TEMPERATURE)
+    reranked = list(hits)
+    for place, chosen in zip(places, np.argsort(-lifted, kind="stable"), strict=True):
+        reranked[place] = _with_score(hits[places[chosen]], hits[place].explanation.score)
+    return reranked

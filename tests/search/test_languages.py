@@ -31,8 +31,9 @@ WANTED = {
 
 
 def test_each_language_finds_its_memory_first_among_many(acme):
-    acme.set_policy(conflict_strategy="coexist")  # she has three homes
-    store(acme, [*OTHERS, *EVERYDAY, *WANTED.values()])
+    # Each has an id of its own, so that her three homes are not taken for a conflict.
+    for text in [*OTHERS, *EVERYDAY, *WANTED.values()]:
+        acme.remember(text, subject="ada", external_id=text)
     assert {query: next(iter(texts(acme, query)), None) for query in WANTED} == WANTED
 
 

@@ -27,7 +27,7 @@ def test_an_unrelated_query_returns_nothing_and_keeps_nothing_alive(acme, query)
     [
         ("I get seasick", "plan a trip to the islands"),
         ("Is allergic to peanuts", "order me a pad thai"),
-        ("Prefers aisle seats on long flights", "get me to Lisbon on Friday"),
+        ("Prefers aisle seats on long flights", "book my trip to Lisbon"),
         ("我膝盖不好", "推荐一项运动"),
     ],
 )
@@ -39,12 +39,12 @@ def test_a_request_finds_what_bears_on_it_though_they_share_no_word(acme, needed
 def test_a_turn_ranks_higher_in_the_conversation_that_matches_best(acme):
     filler = ["Fine.", "Right.", "Sure."]
     store(
-        acme, ["We adopted a puppy from the shelter", *filler, "The puppy is a"], conversation="a"
+        acme, ["We adopted a puppy from the shelter", *filler, "The puppy snores"], conversation="a"
     )
-    store(acme, ["The puppy is b"], conversation="b")
-    results = acme.search("adopted puppy shelter", subject="ada", explain=True)["results"]
+    store(acme, ["A puppy barked"], conversation="b")
+    results = acme.search("adopted puppy", subject="ada", explain=True)["results"]
     factors = {r["content"]: r["explanation"]["factors"].get("conversation", 1) for r in results}
-    assert factors["The puppy is a"] == 1 > factors["The puppy is b"]
+    assert factors["The puppy snores"] == 1 > factors["A puppy barked"]
 
 
 def test_one_chance_word_in_common_is_not_a_match(acme):

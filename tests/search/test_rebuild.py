@@ -67,7 +67,7 @@ def test_what_is_edited_or_erased_meanwhile_does_not_get_its_old_text_back(
         monkeypatch.setattr(indexing, "prepare", prepare)
         prepared = prepare(**arguments)
         acme.patch(f"/memories/{outdated[0]['id']}", content="Keeps bees")
-        acme.post("/erasures", memory_ids=[outdated[3]["id"]])
+        acme.call("DELETE", f"/memories/{outdated[3]['id']}")
         return prepared
 
     monkeypatch.setattr(indexing, "prepare", meanwhile)

@@ -76,7 +76,7 @@ def as_request(vector: Vectors) -> tuple[Vectors, float]:
     if not (length := float(np.linalg.norm(vector))):
         return vector, 0.0
     fitted, unit = weights("requests"), vector / length
-    sureness = max(0.0, math.tanh(float(unit @ fitted["classifier"] + fitted["bias"]) / 2))
+    sureness = max(0.0, math.tanh(float(unit @ fitted["classifier"] + fitted["bias"])))
     if not sureness:
         return vector, 0.0
     turned = unit + sureness * (unit @ fitted["matrix"])

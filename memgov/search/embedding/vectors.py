@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 
 BUILT_IN_DIMENSIONS = 384
 # What `noise_of` measures for it.
-BUILT_IN_SPREAD = 0.06
+BUILT_IN_SPREAD = 0.08
 # The most that pgvector stores.
 MAX_DIMENSIONS = 16_000
 
