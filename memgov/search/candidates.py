@@ -126,7 +126,7 @@ class Pool:
 
     def best_passage(self, position: int) -> int | None:
         """Return the number of the candidate's most similar passage, if it has any."""
-        scan = self.finder.scans[self.candidates.scan[position]]
+        scan: IndexScan = self.finder.scans[self.candidates.scan[position]]
         return scan.best_passage(self.candidates.row[position])
 
     def sampled_terms(self, position: int) -> set[int]:

@@ -1,5 +1,7 @@
 """Replace outdated index entries in a job. They are searched as they are until then."""
 
+from uuid import UUID
+
 from django.db.models import Exists, OuterRef
 
 from memgov.core.jobs.models import Job
@@ -13,7 +15,7 @@ from tenants.scope import current_tenant, locked, tenant_scope
 CHUNK = 200
 
 
-def _outdated(count: int) -> list[object]:
+def _outdated(count: int) -> list[UUID]:
     """Return the ids of some memories with an outdated entry. An erasure will remove its own."""
     hidden = Exists(Concealment.objects.filter(memory=OuterRef("memory")))
     for table in TABLES.values():

@@ -126,7 +126,8 @@ def _share_a_word(first: str, second: str) -> bool:
 @cache
 def _date_words() -> dict[str, str]:
     """Map each name of a month or a weekday, in several languages, to its English name."""
-    names, words = [*dates.MONTHS.values(), *dates.WEEKDAYS.values()], {}
+    names = [*dates.MONTHS.values(), *dates.WEEKDAYS.values()]
+    words: dict[str, str] = {}
     with translation.override(None):
         english = list(map(str, names))
     for language in _DATE_LANGUAGES.split():
