@@ -21,7 +21,7 @@ RUN useradd --uid 10001 --user-group --no-create-home --home-dir /var/lib/memgov
 COPY --from=build /opt/memgov /opt/memgov
 USER 10001:10001
 WORKDIR /var/lib/memgov
-# Both models, and pg_dump for backups, so that a container starts with no download.
+# The models, and pg_dump for backups, so that a container starts with no download.
 RUN memgov download
 EXPOSE 8000
 CMD ["memgov", "serve", "web"]
