@@ -346,12 +346,12 @@ def disputed_among(actor: Actor, ids: Collection[UUID]) -> set[UUID]:
     return {side for pair in touching.values_list("older", "newer") for side in pair}
 
 
-def question_for(conflict: Conflict, mask: Callable[[str], str]) -> str:
+def question_for(conflict: Conflict, text_of: Callable[[Memory], str]) -> str:
     """Build the question that an agent can ask its user to resolve the conflict.
 
-    The texts are masked before they are truncated, because truncating could split a secret.
+    `text_of` masks each text before it is truncated, because truncating could split a secret.
     """
-    sides = [" ".join(mask(m.content).split()) for m in (conflict.older, conflict.newer)]
+    sides = [" ".join(text_of(m).split()) for m in (conflict.older, conflict.newer)]
     wording = _CHINESE_QUESTION if _CHINESE.search(sides[1]) else _QUESTION
     return wording.format(*(Truncator(side).chars(MAX_QUOTE_LENGTH) for side in sides))
 

@@ -131,6 +131,30 @@ def test_a_context_masks_what_was_written_on_purpose_and_so_do_its_conflicts(acm
         assert not any(secret in json.dumps(context) for secret in (ACCESS_KEY, HEX, "hunter"))
 
 
+@pytest.mark.parametrize(
+    ("attribute", "sentence"),
+    [("passport number", "My passport number is {}"), ("password", "{}")],
+)
+def test_a_contexts_conflicts_show_no_more_than_its_text(acme, attribute, sentence):
+    values = ("X7654321", "Y1112223")
+    for value in values:
+        about = {"entity": "user", "attribute": attribute, "conversation": "c"}
+        acme.remember(sentence.format(value), subject="u", ttl_class="ephemeral", **about)
+
+    asked = {"subject": "u", "conversation": "c", "query": "book a table"}
+    for context in (acme.post("/context", **asked), Mcp(acme).call("context", **asked)):
+        assert context["conflicts"]
+        assert not any(value in json.dumps(context) for value in values)
+
+
+def test_a_contexts_conflict_has_the_numbers_that_the_query_asks_for(acme):
+    values = ("X7654321", "Y1112223")
+    for value in values:
+        acme.remember(f"My passport number is {value}", subject="u")
+    [conflict] = acme.post("/context", subject="u", query="my passport number")["conflicts"]
+    assert all(value in conflict["question"] for value in values)
+
+
 def test_a_context_gives_a_password_only_to_the_query_that_asks_for_it(acme):
     texts = {
         "tulip42": "My Wi-Fi password is {}",

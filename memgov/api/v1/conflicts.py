@@ -1,6 +1,7 @@
 """Routes that list and resolve conflicts, and the serialization that other routes share."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 from uuid import UUID
 
@@ -26,10 +27,11 @@ from memgov.knowledge.conflicts import (
     resolve_conflict,
     with_memories,
 )
+from memgov.knowledge.context_lines import LineWriter
 from memgov.knowledge.filters import ConflictFilter
 from memgov.knowledge.models import Cause, Conflict, Outcome
+from memgov.memories.models import Memory
 from memgov.memories.serialize import Document, masker_for
-from memgov.text.secrets import mask_secrets
 from tenants.actors import Actor
 
 
@@ -59,25 +61,35 @@ def mask_for(actor: Actor) -> Callable[[str], str]:
     return masker.text if masker else str
 
 
+def _text_beside(context: str, actor: Actor) -> Callable[[Memory], str]:
+    """Return a function that masks a memory as a context does, and shows no more than this one."""
+    writer = LineWriter(actor, disputed=(), passwords=(), as_of=None)
+
+    def text_of(memory: Memory) -> str:
+        asked_for = writer.text(memory, is_asked_for=True)
+        return asked_for if asked_for in context else writer.text(memory, is_asked_for=False)
+
+    return cache(text_of)
+
+
 def serialize_conflicts(
-    actor: Actor, conflicts: Sequence[Conflict], *, for_prompt: bool = False
+    actor: Actor, conflicts: Sequence[Conflict], *, context: str | None = None
 ) -> list[Document]:
-    """Serialize conflicts for the actor. `for_prompt` also masks secrets, as a context does."""
-    redact = mask_for(actor)
-
-    def mask(text: str) -> str:
-        return redact(mask_secrets(text) if for_prompt else text)
-
+    """Serialize conflicts for the actor. `context` is the text that they go into a prompt with."""
+    if not conflicts:
+        return []
+    mask = mask_for(actor)
+    text_of = (lambda m: mask(m.content)) if context is None else _text_beside(context, actor)
     return [
         {
             "id": str(conflict.pk),
             "memories": [str(conflict.older_id), str(conflict.newer_id)],
             "subject": conflict.newer.subject and mask(conflict.newer.subject.name),
             "sides": [
-                {"id": str(m.pk), "content": mask(m.content), "created_at": iso(m.created_at)}
+                {"id": str(m.pk), "content": text_of(m), "created_at": iso(m.created_at)}
                 for m in (conflict.older, conflict.newer)
             ],
-            "question": question_for(conflict, mask),
+            "question": question_for(conflict, text_of),
             "cause": conflict.cause or None,
             "outcome": conflict.outcome or None,
             "created_at": iso(conflict.created_at),

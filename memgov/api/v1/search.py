@@ -146,7 +146,7 @@ def context_for(actor: Actor, request: Mapping[str, Any]) -> Document:
         "omitted": context.omitted,
         "recall_id": str(context.recall_id),
         "memory_ids": list(map(str, context.memory_ids)),
-        "conflicts": serialize_conflicts(actor, context.conflicts, for_prompt=True),
+        "conflicts": serialize_conflicts(actor, context.conflicts, context=context.text),
     }
 
 
