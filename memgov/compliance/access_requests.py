@@ -43,6 +43,8 @@ class Item:
     # The memory's version. None for a note.
     version: int | None
     release: ExportRelease | None
+    # Whose words they are, in a chat of several people. "I" may not be the subject.
+    speaker: str | None = None
 
     @property
     def status(self) -> str:
@@ -151,8 +153,10 @@ def access_request(*, actor: Actor, name: str) -> AccessRequest:
     }
     found = not_hidden().filter(pk__in=among(list(memories))).order_by("pk")
     items = [
-        Item(pk, "memory", memories[pk], content, version, releases.get((pk, version)))
-        for pk, content, version in found.values_list("pk", "content", "version")
+        Item(pk, "memory", memories[pk], content, version, releases.get((pk, version)), speaker)
+        for pk, content, version, speaker in found.values_list(
+            "pk", "content", "version", "speaker"
+        )
     ]
     items += [
         Item(note.pk, "note", notes[note.pk], note.text, None, releases.get((note.pk, None)))

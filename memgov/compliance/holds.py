@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from difflib import get_close_matches
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, Func, OuterRef, Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -40,6 +40,14 @@ def held_memories(hold: Hold) -> QuerySet[Memory]:
     listed = HeldMemory.objects.filter(hold=hold).values_list("memory", flat=True)
     # Lists: with a subquery beside OR, PostgreSQL would scan every memory.
     return Memory.objects.filter(Q(subject__in=list(subjects)) | Q(pk__in=list(listed)))
+
+
+def with_coverage(holds: QuerySet[Hold]) -> QuerySet[Hold]:
+    """Add `covers_memories`: whether `held_memories` finds any, in one query for a whole list."""
+    digests = Func(OuterRef("digests"), template="(SELECT unnest(%(expressions)s))")
+    own = Memory.objects.filter(subject__digest__in=digests)
+    listed = HeldMemory.objects.filter(hold=OuterRef("pk"))
+    return holds.annotate(covers_memories=Exists(own) | Exists(listed))
 
 
 def _similar_names(hold: Hold, name: str) -> list[str]:

@@ -131,6 +131,7 @@ class WithheldItemSerializer(ResponseSerializer):
     cause = serializers.CharField(help_text=f"One of {', '.join(Cause.values)}.")
     status = serializers.CharField(help_text="`withheld`, `edited` or `released`.")
     content = serializers.CharField()
+    speaker = serializers.CharField(allow_null=True, help_text="Who said it, if that is known.")
     version = serializers.IntegerField(allow_null=True)
 
 

@@ -14,7 +14,14 @@ from django_filters import FilterSet, UUIDFilter
 from django_stubs_ext import StrOrPromise
 
 from memgov.compliance.export import export_hold
-from memgov.compliance.holds import get_hold, held_memories, hold_warnings, place_hold, release_hold
+from memgov.compliance.holds import (
+    get_hold,
+    held_memories,
+    hold_warnings,
+    place_hold,
+    release_hold,
+    with_coverage,
+)
 from memgov.compliance.models import Hold
 from memgov.console.frame.components import ActorColumn, StatusColumn, Table, TimeColumn, download
 from memgov.console.frame.forms import FormMixin
@@ -32,8 +39,12 @@ from memgov.memories.models import Memory
 from tenants.roles import Permission
 
 
-def _status(hold: Hold) -> tuple[StrOrPromise, str]:
-    return (_("Released"), "") if hold.released_at else (_("In force"), "purple")
+def _status(hold: Any) -> tuple[StrOrPromise, str]:
+    if hold.released_at:
+        return _("Released"), ""
+    return (
+        (_("In force"), "purple") if hold.covers_memories else (_("Covers nothing yet"), "yellow")
+    )
 
 
 class HoldFilters(FilterSet):
@@ -86,7 +97,8 @@ class Holds(CompliancePage, ListPage):
     )
 
     def rows(self) -> QuerySet[Hold]:
-        return Hold.objects.select_related("subject").order_by("-released_at", "-placed_at")
+        holds = with_coverage(Hold.objects.select_related("subject"))
+        return holds.order_by("-released_at", "-placed_at")
 
     def act(self, action: str, ids: list[Any], fields: dict[str, Any]) -> None:
         for hold_id in ids:

@@ -25,15 +25,27 @@ def test_an_officer_edits_what_the_export_withholds(acme, officer):
     assert b"gout" not in export
 
 
+def test_the_review_of_an_export_says_whose_words_an_item_has(acme, officer):
+    acme.remember("Likes chess", subject="dmitri")
+    acme.remember("I have epilepsy", subject="carla", speaker="Dmitri")
+    assert "<strong>Dmitri</strong>" in officer.text("subject-review", number_of(acme, "carla"))
+    [item] = acme.get("/subjects/carla/export/withheld")["results"]
+    assert item["speaker"] == "Dmitri"
+
+
 def test_a_misspelt_hold_warns_and_held_evidence_downloads_during_an_erasure(acme, officer):
     acme.remember("Owes 300", subject="free")
     page = officer.post("hold-new", subject="Free", reason="Dispute").text
     assert "Did you mean: free?" in page
     assert "The hold is in force." not in page
+    assert officer.text("holds").count("Covers nothing yet") == 1
     hold = acme.post("/holds", subject="free", reason="Dispute")["id"]
+    acme.remember("A visit", mentions=["guest"])
+    acme.post("/holds", subject="guest", reason="Dispute")
     acme.post("/erasures", subject="free")
     run_jobs()
     assert officer.url("hold", hold) in officer.text("holds")
+    assert officer.text("holds").count("Covers nothing yet") == 1
     assert officer.url("hold-export", hold) in officer.text("hold", hold)
     assert b"Owes 300" in officer.get("hold-export", hold).getvalue()
 
