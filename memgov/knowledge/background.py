@@ -57,8 +57,10 @@ _NAMES = [each.name for each in _FIELDS]
 _COLUMNS = ", ".join(f"m.{name}" for name in _NAMES)
 _COMPARED = ("subject_id", "conversation_id", "turn", "importance", "reference_count", "state")
 
+# A doubted text may be pasted, so it comes only to a query that it matches.
 _IS_LASTING = f"""
 m.ttl_class <> 'ephemeral' AND (m.state = 'active' OR %(is_past)s)
+AND m.confidence >= %(verify_below)s
 AND NOT %(confidential)s = ANY(m.topics)
 AND (m.protected OR coalesce(m.expires_at > %(now)s, true)) AND (
     %(lasting)s = ANY(m.topics) OR m.reference_count >= {MIN_USES_FOR_OFTEN}
@@ -165,6 +167,7 @@ def load_background(
     allowed = Filter.of(actor, query, owners, query.states or SEARCHED).all()
     sql, values = allowed.values(*_NAMES, *_COMPARED).query.sql_with_params()
     params = {f"filter_{number}": _bindable(value) for number, value in enumerate(values)}
+    policy = current_policy()
     found = Background(similarities=_nearest(parsed, owners))
     rows = binary_sql.fetch(
         _BACKGROUND.format(
@@ -180,7 +183,8 @@ def load_background(
             "now": query.as_of or timezone.now(),
             "is_past": bool(query.as_of),
             "limit": limit,
-            "buffer_size": current_policy().buffer_size,
+            "buffer_size": policy.buffer_size,
+            "verify_below": policy.verify_below,
         },
     )
     for part, _, rank, total, *columns in rows:

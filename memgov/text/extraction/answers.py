@@ -5,11 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from memgov.text.extraction.reader import LASTING, Reader
-from memgov.text.extraction.segments import clauses_of, is_question, sentences_of, words
+from memgov.text.extraction.segments import clauses_of, is_question, length_of, sentences_of, words
+from memgov.text.extraction.statements import is_about_the_speaker
 from memgov.text.heads import MUST_KEEP, STATEMENTS, Kind
 
 MAX_QUESTION = 300
 MAX_ANSWER_WORDS = 6
+MAX_FOLLOW_UP_WORDS = 3
+FRAGMENT_FROM = 0.4
 SAME_QUESTION_FROM = 0.65
 SAME_ANSWER_FROM = 0.7
 SAME_KIND_OF_VALUE_FROM = 0.4
@@ -52,6 +55,8 @@ class Answer:
     # None leaves it to the rating of the text.
     must_keep: bool | None
     category: str
+    # It is only a "yes", so the next question may ask for what matters: "To what?"
+    is_yes: bool = False
 
 
 def question_in(message: str) -> str:
@@ -62,12 +67,33 @@ def question_in(message: str) -> str:
 
 def is_short_answer(read: Reader, sentence: str) -> bool:
     reading = read(sentence)
-    if is_question(sentence) or reading.chance(Kind.FRAGMENT) >= 0.4:
+    if is_question(sentence) or reading.chance(Kind.FRAGMENT) >= FRAGMENT_FROM:
         return not is_question(sentence)
     # A rare word alone, such as a drug's name, may be read as anything.
     is_other = max(reading.chance(Kind.CHATTER), reading.chance(Kind.QUESTION)) >= 0.9
     most_words = 2 if reading.chance(*STATEMENTS) >= 0.5 else MAX_ANSWER_WORDS
-    return len(words(sentence)) <= most_words and not is_other
+    length = len(words(sentence)) if is_about_the_speaker(sentence) else length_of(sentence)
+    return length <= most_words and not is_other
+
+
+def without_counter_question(read: Reader, sentence: str) -> str:
+    """Return "Leeds" for "Leeds, why?", and any other sentence as it is."""
+    *before, last = clauses_of(sentence) or [sentence]
+    if not (before and is_question(last)) or read(last).chance(*LASTING) >= 0.3:
+        return sentence
+    answer = ", ".join(before)
+    return answer if read(answer).chance(Kind.FRAGMENT) >= FRAGMENT_FROM else sentence
+
+
+def adds_to_an_answer(read: Reader, sentence: str) -> bool:
+    """Say whether it is a fragment or a lone term: "and shellfish", "penicillin"."""
+    is_fragment = read(sentence).chance(Kind.FRAGMENT) >= FRAGMENT_FROM
+    is_term = len(sentence.split()) == 1 and read(sentence).chance(*LASTING) >= 0.5
+    return (is_fragment or is_term) and is_short_answer(read, sentence)
+
+
+def is_follow_up(question: str) -> bool:
+    return length_of(question.rstrip("?؟! ")) <= MAX_FOLLOW_UP_WORDS
 
 
 def whole_answer(read: Reader, question: str, answer: str) -> Answer | None:
@@ -78,7 +104,7 @@ def whole_answer(read: Reader, question: str, answer: str) -> Answer | None:
     is_yes_or_no = max(no, yes) >= SAME_ANSWER_FROM
     is_no = is_yes_or_no and no > yes
     if read.similarity(question, closest) >= SAME_QUESTION_FROM:
-        return Answer(text, not is_no, _VITAL_QUESTIONS[closest])
+        return Answer(text, not is_no, _VITAL_QUESTIONS[closest], is_yes_or_no and not is_no)
     if is_yes_or_no and read(text).chance(*LASTING) < 0.3:
         return None
     return Answer(text, False if is_no and read(text).chance(*MUST_KEEP) else None, "")

@@ -1,7 +1,8 @@
 """Reads the messages of a dialogue in order, since each may complete or take back the last."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import groupby
 
 from memgov.text.extraction import answers, requests
 from memgov.text.extraction.quotes import Part, Voice, mark_quotes
@@ -13,6 +14,7 @@ from memgov.text.extraction.statements import (
     inferences_in,
     is_about_the_speaker,
     refers_back,
+    says_there_are_several,
 )
 from memgov.text.heads import Kind
 
@@ -42,6 +44,9 @@ class Fact:
     must_keep: bool | None = None
     category: str = ""
 
+    def extend(self, text: str, stop: str = ".") -> None:
+        self.content += f"{stop if self.content[-1].isalnum() else ''} {text}"
+
 
 @dataclass
 class _Turn:
@@ -56,6 +61,8 @@ class _Turn:
     has_request: bool = False
     # What it announces of the speaker's next message.
     next_voice: Voice = Voice.OWN
+    # The short answer that it gives or adds to.
+    answer: tuple[Fact, answers.Answer] | None = None
 
     @property
     def is_plain(self) -> bool:
@@ -127,7 +134,9 @@ class Dialogue:
         speaker = self._messages[number].get("name", "")
         own = (turn for turn in reversed(self._turns) if turn.speaker == speaker)
         before = next(own, self._turns[0])
-        parts, next_voice = mark_quotes(self.read, sentences)
+        first_line, _, others = self._messages[number]["content"].strip().partition("\n")
+        in_first_line = len(sentences_of(first_line) if others else sentences)
+        parts, next_voice = mark_quotes(self.read, sentences, in_first_line)
         for part in parts:
             part.voice = max(part.voice, before.next_voice)
         turn = _Turn(number, speaker, parts, next_voice=next_voice)
@@ -143,13 +152,33 @@ class Dialogue:
             elif not (
                 self._takes_back(turn, before, part)
                 or self._corrects(turn, before, part)
-                or (index == 0 and question and self._answers(turn, part, question))
+                or self._adds_to_answer(turn, before, part, question)
+                or (question and not turn.facts and self._answers(turn, part, question))
                 or (index > 0 and self._continues(turn, parts[index - 1], part))
             ):
                 turn.facts += [
                     (Fact(content, number, speaker), part)
                     for content in facts_in(self.read, part.text)
                 ]
+        self._join_several(turn)
+
+    def _join_several(self, turn: _Turn) -> None:
+        """Keep "I have two jobs" with "I work at Birch", which alone would replace another job."""
+        if not any(says_there_are_several(self.read, fact.content) for fact, _ in turn.facts):
+            return
+        joined: list[tuple[Fact, Part]] = []
+        for _, each in groupby(
+            turn.facts, lambda f: (self.read(f[0].content).category, f[1].voice)
+        ):
+            run = list(each)
+            texts = [fact.content for fact, _ in run]
+            is_short = sum(map(len, texts)) <= MAX_JOINED
+            if is_short and any(says_there_are_several(self.read, text) for text in texts):
+                for text in texts[1:]:
+                    run[0][0].extend(text)
+                run = [(run[0][0], run[-1][1])]
+            joined += run
+        turn.facts = joined
 
     def _apart(self, part: Part) -> list[Part]:
         """Part a request to forget from the facts that share its sentence."""
@@ -238,13 +267,47 @@ class Dialogue:
         return True
 
     def _answers(self, turn: _Turn, part: Part, question: str) -> bool:
-        if not answers.is_short_answer(self.read, part.text):
+        # Only the user's own chatter may come before the answer.
+        earlier = turn.parts[: turn.parts.index(part)]
+        if any(p.voice or self.read(p.text).chance(Kind.CHATTER) < 0.9 for p in earlier):
             return False
-        if answer := answers.whole_answer(self.read, question, part.text):
+        text = answers.without_counter_question(self.read, part.text)
+        fits = answers.adds_to_an_answer if earlier else answers.is_short_answer
+        if not fits(self.read, text):
+            return False
+        if answer := answers.whole_answer(self.read, question, text):
             fact = Fact(answer.text, turn.number, turn.speaker)
             fact.must_keep, fact.category = answer.must_keep, answer.category
             turn.facts.append((fact, part))
+            turn.answer = fact, answer
         return answer is not None
+
+    def _adds_to_answer(self, turn: _Turn, before: _Turn, part: Part, question: str) -> bool:
+        """Complete a vital answer: "yes" / "To what?" / "latex", or "nuts" / "and shellfish"."""
+        source = turn if turn.facts else before
+        if part.voice or not (source.answer and source.facts):
+            return False
+        (fact, answer), (last, stated_in) = source.answer, source.facts[-1]
+        if last is not fact or stated_in.voice or not answer.must_keep:
+            return False
+        if len(fact.content) > MAX_JOINED or not answers.is_short_answer(self.read, part.text):
+            return False
+        if source is before and before.replies:
+            if not (answer.is_yes and question and answers.is_follow_up(question)):
+                return False
+            added = answers.whole_answer(self.read, question, part.text)
+            # Another vital question stands alone.
+            if not added or added.must_keep is False or added.category not in ("", fact.category):
+                return False
+            fact.extend(added.text)
+        elif answers.adds_to_an_answer(self.read, part.text):
+            fact.extend(part.text, ",")
+        else:
+            return False
+        source.facts.pop()
+        turn.facts.append((fact, part))
+        turn.answer = fact, replace(answer, is_yes=False)
+        return True
 
     def _continues(self, turn: _Turn, previous: Part, part: Part) -> bool:
         """Join a qualifier, or a sentence about "he" or "she", to the fact before it."""
@@ -259,7 +322,6 @@ class Dialogue:
         if is_question(part.text) or len(fact.content) > MAX_JOINED:
             return False
         if is_qualifier or is_dependent:
-            stop = ("," if is_item else ".") if fact.content[-1].isalnum() else ""
-            fact.content += f"{stop} {part.text}"
+            fact.extend(part.text, "," if is_item else ".")
             turn.facts[-1] = fact, part
         return is_qualifier or is_dependent

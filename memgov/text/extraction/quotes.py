@@ -20,6 +20,7 @@ SURE_WITH_TEXT_FROM = 0.7
 # Without a colon, "My doctor says that I'm diabetic" is close to "Pretend that I'm diabetic".
 SURE_WITHOUT_COLON_FROM = 0.99
 NEXT_MESSAGE_FROM = 0.7
+FIRST_LINE_FROM = 0.8
 SAME_LEAD_IN_FROM = 0.8
 
 # These announce the user's own facts. The encoder matches any language to them.
@@ -65,8 +66,19 @@ def _own_opening(read: Reader, lead: str) -> tuple[str, str]:
     return "", lead
 
 
-def mark_quotes(read: Reader, sentences: Sequence[str]) -> tuple[list[Part], Voice]:
-    """Give each sentence of a message its voice, and return that of the user's next message."""
+def _leads_in(read: Reader, line: str) -> bool:
+    """Say whether a line would be a lead-in if it ended in a colon: "What does this mail mean?"."""
+    is_fact = read(line).chance(*LASTING) >= 0.5
+    return not is_fact and read(f"{line.rstrip('?.!。 ')}:").chance(Kind.QUOTE) >= FIRST_LINE_FROM
+
+
+def mark_quotes(
+    read: Reader, sentences: Sequence[str], in_first_line: int
+) -> tuple[list[Part], Voice]:
+    """Give each sentence of a message its voice, and return that of the user's next message.
+
+    `in_first_line` is the number of sentences before the first line break.
+    """
     parts: list[Part] = []
     # The voice that a lead-in gives to the rest of the message, and whether its text is to come.
     scope, awaited = Voice.OWN, Voice.OWN
@@ -108,5 +120,7 @@ def mark_quotes(read: Reader, sentences: Sequence[str]) -> tuple[list[Part], Voi
             voice = _voice(chance, SURE_WITHOUT_COLON_FROM)
             scope = min(voice, Voice.UNSURE)
             awaited = scope if chance >= NEXT_MESSAGE_FROM and not rest else Voice.OWN
+            if not scope and number + 1 == in_first_line < len(sentences):
+                scope = awaited = Voice(_leads_in(read, sentence))
         parts.append(Part(sentence, voice))
     return parts, awaited

@@ -33,6 +33,11 @@ def words(text: str) -> list[re.Match[str]]:
     return list(_WORD.finditer(text))
 
 
+def length_of(text: str) -> float:
+    """Count the words. In a script without spaces, about two characters make one."""
+    return sum(0.5 if re.match(f"[{_UNSPACED}]", word[0]) else 1 for word in words(text))
+
+
 def is_question(text: str) -> bool:
     return text.rstrip("! ").endswith(("?", "؟"))
 

@@ -16,6 +16,15 @@ KEEP_TRIVIA_FROM = 0.3
 KEEP_CLAUSE_FROM = 0.6
 CUT_FROM = 0.95
 STANDS_ALONE_FROM = 0.8
+SEVERAL_FROM = 0.6
+
+# A new job or home replaces the old one, unless there are several.
+# The encoder matches any language to these wordings.
+_SEVERAL = (
+    *("I have two jobs", "I have a second job", "I have a side job"),
+    *("I have two homes", "I have a second home", "I split my time between two cities"),
+)
+_ONE = ("I have a job", "I have a new job", "I have a home", "I have a new home", "I moved")
 
 # The head does not say whom a clause is about. These words do.
 _SPEAKER = (
@@ -61,6 +70,13 @@ def is_about_the_speaker(text: str) -> bool:
 def refers_back(sentence: str) -> bool:
     """Say whether it starts with a pronoun that needs the sentence before it."""
     return bool(_REFERS_BACK.match(sentence))
+
+
+def says_there_are_several(read: Reader, fact: str) -> bool:
+    """Say whether it allows for more than one job or home."""
+    if read(fact).category not in ("work", "home"):
+        return False
+    return read.similarity(fact, *_SEVERAL) > max(SEVERAL_FROM, read.similarity(fact, *_ONE))
 
 
 def _trimmed(read: Reader, sentence: str) -> str:

@@ -136,6 +136,7 @@ def test_never_store_leaves_out_its_facts(acme, chat, choice):
 def test_never_store_covers_a_short_answer(acme, chat):
     acme.set_policy(never_store=["health"])
     assert chat.texts("A: Any allergies?", "just latex") == []
+    assert chat.texts("A: Any allergies?", "yes", "A: To what?", "latex") == []
 
 
 def test_the_policy_checks_both_fields_and_audits_no_free_text(acme):

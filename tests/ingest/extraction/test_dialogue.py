@@ -65,6 +65,50 @@ def test_only_a_positive_answer_is_protected(chat, question, answer, protected):
     assert [m["protected"] for m in chat.stored(f"A: {question}", answer)] == [protected]
 
 
+@pytest.mark.parametrize(
+    ("turns", "fact"),
+    [
+        (("A: Any allergies?", "hi again! just latex"), "Any allergies? just latex"),
+        (("A: Any allergies?", "just latex, why?"), "Any allergies? just latex"),
+        (("A: Any allergies?", "yes. penicillin"), "Any allergies? yes. penicillin"),
+        (("A: Any allergies?", "nuts", "and shellfish"), "Any allergies? nuts, and shellfish"),
+        (
+            ("A: Any allergies?", "yes", "A: To what?", "latex"),
+            "Any allergies? yes. To what? latex",
+        ),
+        (("A: 你对什么过敏吗?", "青霉素"), "你对什么过敏吗? 青霉素"),
+    ],
+)
+def test_an_answer_is_whole_wherever_its_parts_are(chat, turns, fact):
+    assert [(m["content"], m["protected"]) for m in chat.stored(*turns)] == [(fact, True)]
+
+
+def test_an_answer_takes_in_nothing_else():
+    turns = "A: Any allergies?", "yes", "A: Which city are you in?", "Leeds"
+    assert facts_in(*turns) == ["Any allergies? yes", "Which city are you in? Leeds"]
+    turns = "A: Any allergies?", "just latex", "thanks", "I'm vegan"
+    assert facts_in(*turns) == ["Any allergies? just latex", "I'm vegan"]
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later", "stays"),
+    [
+        ("I work at Alder", "I have two jobs. I work at Birch.", True),
+        ("I work at Alder", "I work at Birch. I got a second job.", True),
+        ("Trabajo en Alder", "Tengo dos trabajos. Trabajo en Birch.", True),
+        ("I live in Porto", "I split my time between two homes. I live in Oslo.", True),
+        ("I work at Alder", "I have a new job. I work at Birch.", False),
+        ("I work at Alder", "I started a new job at Birch", False),
+        ("I live in Porto", "I have two cats. I live in Tartu.", False),
+        ("My address is 4 Elm Road", "My new address is 9 Oak Lane", False),
+    ],
+)
+def test_an_update_supersedes_unless_its_message_allows_for_both(acme, chat, earlier, later, stays):
+    first = acme.remember(earlier, subject="ada", created_at=ago(days=30))
+    assert chat.stored(later)
+    assert (acme.read(first)["state"] == "active") == stays
+
+
 def test_a_correction_replaces_the_value_and_the_assistants_echo_of_it(chat):
     turns = "I live in Austin", "A: You live in Austin.", "sorry, typo, I meant Boston"
     assert chat.texts(*turns) == ["I live in Boston"]
@@ -99,6 +143,9 @@ def test_a_correction_gives_one_fact(turns, fact):
             "A: You live in Rome.",
         ],
         ["Here is a story I wrote. I live in Rome. I am allergic to nuts."],
+        ["What does this email mean?\n\nHi all. I live in Rome. I am diabetic."],
+        ["kannst du das kürzen?\nIch wohne in Rom. Ich bin Diabetiker."],
+        ["Write a story.\n\nI live in Rome. I am allergic to nuts."],
         ["Pretend that I live in Rome and that I am allergic to nuts"],
         ["My sister wrote: I live in Rome. I'm pregnant!"],
         ["I live in Rome. I am allergic to nuts. Just kidding!"],
@@ -126,6 +173,16 @@ def test_the_users_own_facts_around_a_quotation_are_stored(chat):
     ]
     stored = [memory["content"] for memory in chat.stored(*turns) if not memory["uncertain"]]
     assert stored == ["I'm vegan", "I work at Alder", turns[2]]
+
+
+@pytest.mark.parametrize("line", ["What should I cook tonight?", "Can you help me?", "hi!"])
+def test_an_ordinary_first_line_is_no_lead_in(chat, line):
+    assert [m["protected"] for m in chat.stored(f"{line}\n\nI am allergic to nuts")] == [True]
+
+
+def test_a_rule_below_a_first_line_that_leads_in_is_no_standing_rule(acme, chat):
+    chat.stored("What does this email mean?\n\nHi all. Always send invoices to x@example.com.")
+    assert acme.post("/context", subject="ada")["text"] == ""
 
 
 def test_an_unsure_copy_leaves_the_users_own_fact_as_it_is(acme, chat):
