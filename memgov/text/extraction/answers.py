@@ -11,7 +11,7 @@ from memgov.text.heads import MUST_KEEP, STATEMENTS, Kind
 
 MAX_QUESTION = 300
 MAX_ANSWER_WORDS = 6
-MAX_FOLLOW_UP_WORDS = 3
+SAME_FOLLOW_UP_FROM = 0.75
 FRAGMENT_FROM = 0.4
 SAME_QUESTION_FROM = 0.65
 SAME_ANSWER_FROM = 0.7
@@ -42,6 +42,7 @@ _NO = (
     "I'd rather not say",
 )
 _YES = ("yes", "yes please", "sure")
+_FOLLOW_UPS = ("To what?", "Which ones?", "What kind?", "What is it?")
 _MARKERS = ("sorry", "typo", "mistake", "oops", "wait", "wrong", "meant", "actually", "bad")
 
 _NUMBER = re.compile(r"\d+(?:[.,:/-]\d+)*")
@@ -92,8 +93,9 @@ def adds_to_an_answer(read: Reader, sentence: str) -> bool:
     return (is_fragment or is_term) and is_short_answer(read, sentence)
 
 
-def is_follow_up(question: str) -> bool:
-    return length_of(question.rstrip("?؟! ")) <= MAX_FOLLOW_UP_WORDS
+def is_follow_up(read: Reader, question: str) -> bool:
+    """Say whether a question has no subject of its own: "To what?", but not "Which city?"."""
+    return read.similarity(question, *_FOLLOW_UPS) >= SAME_FOLLOW_UP_FROM
 
 
 def whole_answer(read: Reader, question: str, answer: str) -> Answer | None:

@@ -167,9 +167,8 @@ class Dialogue:
         if not any(says_there_are_several(self.read, fact.content) for fact, _ in turn.facts):
             return
         joined: list[tuple[Fact, Part]] = []
-        for _, each in groupby(
-            turn.facts, lambda f: (self.read(f[0].content).category, f[1].voice)
-        ):
+        runs = groupby(turn.facts, lambda f: (self.read(f[0].content).category, f[1].voice))
+        for _, each in runs:
             run = list(each)
             texts = [fact.content for fact, _ in run]
             is_short = sum(map(len, texts)) <= MAX_JOINED
@@ -293,7 +292,7 @@ class Dialogue:
         if len(fact.content) > MAX_JOINED or not answers.is_short_answer(self.read, part.text):
             return False
         if source is before and before.replies:
-            if not (answer.is_yes and question and answers.is_follow_up(question)):
+            if not (answer.is_yes and question and answers.is_follow_up(self.read, question)):
                 return False
             added = answers.whole_answer(self.read, question, part.text)
             # Another vital question stands alone.

@@ -84,8 +84,10 @@ def test_an_answer_is_whole_wherever_its_parts_are(chat, turns, fact):
 
 
 def test_an_answer_takes_in_nothing_else():
-    turns = "A: Any allergies?", "yes", "A: Which city are you in?", "Leeds"
-    assert facts_in(*turns) == ["Any allergies? yes", "Which city are you in? Leeds"]
+    turns = "A: Any allergies?", "yes", "A: Which city?", "Leeds"
+    assert facts_in(*turns) == ["Any allergies? yes", "Which city? Leeds"]
+    turns = "A: ¿Tienes alergias?", "sí", "A: ¿A qué?", "al látex"
+    assert facts_in(*turns) == ["¿Tienes alergias? sí. ¿A qué? al látex"]
     turns = "A: Any allergies?", "just latex", "thanks", "I'm vegan"
     assert facts_in(*turns) == ["Any allergies? just latex", "I'm vegan"]
 
