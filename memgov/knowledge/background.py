@@ -77,7 +77,11 @@ WITH allowed AS NOT MATERIALIZED ({{allowed}}), standing AS (
             ELSE 3 END AS rank
     FROM allowed m WHERE protected AND (
         NOT %(confidential)s = ANY(topics) OR %(safety)s = ANY(topics) OR %(rule)s = ANY(topics)
-    )
+    ) AND ({_IS_OWN} OR coalesce((
+        -- A shared memory about certain people does not belong in everybody's prompt.
+        SELECT bool_or(subject_id IS NOT DISTINCT FROM %(subject)s) FROM memories_mention
+        WHERE memory_id = m.id
+    ), true))
     ORDER BY coalesce(duplicate_group, id), id
 ), ranked AS (
     SELECT id, rank, count(*) OVER () AS total,

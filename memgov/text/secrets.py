@@ -309,8 +309,3 @@ def password_spans(text: str) -> Iterator[Span]:
 
 def mask_credentials(text: str, question: str = "") -> str:
     return mask_spans(text, credential_spans(text, question))
-
-
-def mask_secrets(text: str) -> str:
-    """Mask credentials and passwords."""
-    return mask_spans(text, [*credential_spans(text), *password_spans(text)])

@@ -281,3 +281,12 @@ def test_an_excerpt_is_the_passage_that_matched_and_is_masked_as_the_whole_is(ac
     [line] = sections(ask(acme, "kayak boathouse", max_tokens=100))["Best matches"]
     assert re.fullmatch(r"… .*The kayak is kept in the boathouse.* …", line)
     assert "tulip42" not in line
+
+
+def test_a_shared_memory_about_certain_people_stands_only_for_them(acme):
+    acme.remember("Sick leave: Carla has depression", mentions=["carla"], protected=True)
+    acme.remember("Never book budget airlines", protected=True)
+    acme.remember("I like jazz", subject="ada")
+    texts = {name: acme.post("/context", subject=name)["text"] for name in ("carla", "ada", "new")}
+    assert [name for name, text in texts.items() if "depression" in text] == ["carla"]
+    assert all("budget airlines" in text for text in texts.values())

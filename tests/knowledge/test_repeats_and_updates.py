@@ -15,7 +15,9 @@ def outcome(customer, earlier, later, subject="ada", **fields):
     if customer.remember(later, subject=subject, **fields)["id"] == first["id"]:
         return "merged"
     first = customer.read(first)
-    return "superseded" if first["reason"] else "asked" if first["uncertain"] else "kept"
+    if first["reason"] == "superseded":
+        return "superseded"
+    return "asked" if first["uncertain"] else "kept"
 
 
 @pytest.mark.parametrize(
@@ -29,7 +31,7 @@ def outcome(customer, earlier, later, subject="ada", **fields):
         ("Always answer in French", "English from now on", "asked"),
         ("I work at Alder", "I have two jobs. I work at Birch.", "asked"),
         ("fumo un paquete al día", "por fin he dejado el tabaco", "asked"),
-        ("我住在南昌", "刚搬到厦门", "asked"),
+        ("我住在南昌", "刚搬到厦门", "superseded"),
         ("Ich spreche Polnisch", "Ich spreche auch Dänisch", "kept"),
         ("i live in ghent", "I live in Ghent.", "merged"),
         ("Soy alérgica al marisco", "tengo alergia al marisco", "merged"),

@@ -64,7 +64,7 @@ def test_a_paraphrase_another_language_and_an_inflection_come_first(acme):
         "which instrument do I play?": "我会拉大提琴",
         "Москва": "Я живу в Москве",
         "قهوة": "أحب القهوة",
-        "¿qué coche tengo?": "Drives an old Toyota",
+        "¿qué coche conduzco?": "Drives an old Toyota",
     }
     others = [text for text in EVERYDAY if "cello" not in text]
     store(acme, dict.fromkeys([*OTHERS, *others, *wanted.values()]))

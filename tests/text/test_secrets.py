@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from memgov.text.secrets import MASK, mask_credentials, mask_secrets
+from memgov.text.secrets import MASK, credential_spans, mask_credentials, mask_spans, password_spans
 from tests.api.support import Mcp, Mem0
 
 ACCESS_KEY = "AKIA" + "Q7" * 8
@@ -172,3 +172,7 @@ def test_a_context_gives_a_password_only_to_the_query_that_asks_for_it(acme):
     assert given("What's my wifi password again?") == ["tulip42"]
     assert given("我的邮箱密码是什么？") == ["lanhua888"]
     assert "lanhua888" in given("我的密码是多少")
+
+
+def mask_secrets(text):
+    return mask_spans(text, [*credential_spans(text), *password_spans(text)])
