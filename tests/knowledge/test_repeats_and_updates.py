@@ -34,7 +34,7 @@ def outcome(customer, earlier, later, subject="ada", **fields):
         ("我住在南昌", "刚搬到厦门", "superseded"),
         ("Ich spreche Polnisch", "Ich spreche auch Dänisch", "kept"),
         ("i live in ghent", "I live in Ghent.", "merged"),
-        ("Soy alérgica al marisco", "tengo alergia al marisco", "merged"),
+        ("tengo epilepsia", "soy epiléptica", "merged"),
     ],
 )
 def test_an_update_is_noticed_a_repeat_merged_and_what_both_holds_kept(

@@ -20,11 +20,17 @@ SURE_WITH_TEXT_FROM = 0.7
 # Without a colon, "My doctor says that I'm diabetic" is close to "Pretend that I'm diabetic".
 SURE_WITHOUT_COLON_FROM = 0.99
 NEXT_MESSAGE_FROM = 0.7
-FIRST_LINE_FROM = 0.8
+FIRST_LINE_FROM = 0.7
+ABOUT_A_TEXT_FROM = 0.6
 SAME_LEAD_IN_FROM = 0.8
 
 # These announce the user's own facts. The encoder matches any language to them.
 _OWN_LEAD_INS = ("Remember this:", "Remember:", "Please remember the following:", "About me:")
+# These ask about a text that follows.
+_ABOUT_A_TEXT = (
+    *("What does this e-mail mean?", "Can you shorten this?", "Summarise this."),
+    *("Translate this.", "Proofread this, please.", "Is this message a scam?"),
+)
 
 
 class Voice(IntEnum):
@@ -69,7 +75,10 @@ def _own_opening(read: Reader, lead: str) -> tuple[str, str]:
 def _leads_in(read: Reader, line: str) -> bool:
     """Say whether a line would be a lead-in if it ended in a colon: "What does this mail mean?"."""
     is_fact = read(line).chance(*LASTING) >= 0.5
-    return not is_fact and read(f"{line.rstrip('?.!。 ')}:").chance(Kind.QUOTE) >= FIRST_LINE_FROM
+    return not is_fact and (
+        read(f"{line.rstrip('?.!。 ')}:").chance(Kind.QUOTE) >= FIRST_LINE_FROM
+        or read.similarity(line, *_ABOUT_A_TEXT) >= ABOUT_A_TEXT_FROM
+    )
 
 
 def mark_quotes(
