@@ -22,7 +22,7 @@ PERMANENT = 0.9
 MAX_ORDINARY = 0.8
 
 # Thresholds on the heads' probabilities. `python -m training` prints what each catches.
-PROTECT_FROM = 0.55
+PROTECT_FROM = 0.5
 UNSURE_FROM = 0.04
 QUOTE_FROM = 0.6
 EVENT_FROM = 0.7
