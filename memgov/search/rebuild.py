@@ -1,5 +1,6 @@
 """Replace outdated index entries in a job. They are searched as they are until then."""
 
+from itertools import accumulate
 from uuid import UUID
 
 from django.db.models import Exists, OuterRef
@@ -29,7 +30,11 @@ def rebuild_step(job: Job) -> bool:
     memories = not_hidden().filter(pk__in=_outdated(CHUNK))
     if not (texts := list(memories.values_list("content", flat=True))):
         return True
-    # Of long texts, only some get their passages in one call. The next step takes the others.
+    # Only so many get their passages in one call. The next step takes the others.
+    before = accumulate(map(len, texts), initial=0)
+    texts = [
+        t for t, size in zip(texts, before, strict=False) if size < indexing.MAX_PASSAGE_CHARACTERS
+    ]
     prepared = {item.text: item for item in indexing.prepare(tenant=current_tenant(), texts=texts)}
     with locked(current_tenant()):
         # Read again: one may have been edited, archived or erased meanwhile.
