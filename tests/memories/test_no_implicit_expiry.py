@@ -129,7 +129,7 @@ def test_a_backup_is_not_purged_before_the_upgrade_has_quota_for_it(clock, outsi
     assert small.found("spare key", subject="u")[0] == memory["id"]
 
 
-def test_the_upgrade_notes_which_stored_texts_the_rater_could_read(acme):
+def test_after_the_upgrade_a_sweep_deletes_only_texts_that_were_read_or_rated(acme):
     stated = {"created_at": ago(days=60)}
     unread = acme.remember("Sono allergico alle noci", **stated)
     chatter = acme.remember("ok thanks, see you", **stated)
@@ -141,5 +141,5 @@ def test_the_upgrade_notes_which_stored_texts_the_rater_could_read(acme):
     upgrade_all_memories()
     acme.sweep()
 
-    assert acme.read(unread)["state"] == "queued"
+    assert (acme.read(unread)["state"], acme.read(unread)["protected"]) == ("active", True)
     assert {chatter["id"], given["id"]} < {backup["memory"] for backup in acme.all("/backups")}

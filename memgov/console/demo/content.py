@@ -60,7 +60,7 @@ TRAVEL = Scenario(
     slug="demo-travel",
     name="Example Travel",
     plan="demo-team",
-    quota=400,
+    quota=460,
     agents=("concierge", "booking"),
     days=84,
     every=2,
@@ -135,8 +135,6 @@ TRAVEL = Scenario(
         0: {"timezone": "Europe/Lisbon", "alpha": 0.5, "beta": 0.2},
         12: {"task_ttl_days": 14, "observe_days": 10},
         30: {"auto_approve_below": 0.2},
-        # A sweep leaves 60%, so the last ones are sure to fill the review queue.
-        82: {"trigger_at": 0.58, "target_at": 0.5},
     },
 )
 
