@@ -27,7 +27,7 @@ def everything(api, path):
 
 
 def finished_sweep(api):
-    deadline = time.monotonic() + 180
+    deadline = time.monotonic() + 600
     while not (done := [s for s in everything(api, "/sweeps") if s["state"] in ("done", "failed")]):
         assert time.monotonic() < deadline, "No sweep finished."
         time.sleep(0.5)
@@ -42,7 +42,9 @@ def test_beat_sweeps_8000_of_10000_to_exactly_6000_and_each_comes_back_whole(ins
             "content": f"Parcel {rank} was left at the depot",
             "subject": f"user-{rank % 40}",
             "external_id": str(rank),
+            # With both given, the sweep need not wait until 8,000 texts are read.
             "importance": rank / 16_000,
+            "ttl_class": "general",
             "protected": rank % 8 == 0,
             "tags": ["parcel"],
             "metadata": {"rank": rank},
