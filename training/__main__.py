@@ -5,12 +5,12 @@ import csv
 import os
 import random
 import re
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 
+from memgov.search.embedding.local import in_parallel
 from memgov.text import heads
 from memgov.text.encoder import encoder
 from memgov.text.heads import CLAUSE_OUTPUTS, MUST_KEEP, PAIR_OUTPUTS, Kind, Relation
@@ -76,11 +76,6 @@ def varied_clauses(rows: list[dict[str, str]], folds: int) -> list[tuple[int, di
 def save(name: str, network: heads.Network) -> None:
     arrays = {key: array.astype(np.float16) for key, array in asdict(network).items()}
     np.savez_compressed(Path(heads.__file__).with_name(f"{name}_head.npz"), **arrays)
-
-
-def in_parallel(function, texts):
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return list(pool.map(function, texts))
 
 
 def _inputs(text: str) -> tuple[np.ndarray, np.ndarray]:

@@ -135,7 +135,7 @@ class ParsedQuery:
     # One for each part of the query.
     vectors: Vectors = field(repr=False)
     # From 0 to 1: how surely it asks for advice or action, on which distant memories can bear.
-    is_request: float
+    request_chance: float
     period: Period | None
     # Such as "what happened yesterday?", which every memory of the period answers.
     only_names_period: bool
@@ -170,7 +170,7 @@ def parse_query(text: str, model: EmbeddingModel, now: datetime) -> ParsedQuery:
         words=[words[term] for term in terms],
         model=model,
         vectors=vectors,
-        is_request=max(requests),
+        request_chance=max(requests),
         period=period,
         only_names_period=only_period,
         only_names_serial=not period and bool(_SERIAL.fullmatch(tokens.fold(text))),

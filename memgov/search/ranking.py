@@ -105,8 +105,10 @@ def rank(
         matching.tolist(), *(column[matching].tolist() for column in columns), strict=True
     ):
         factors = _value_factors(inputs[key], policy)
-        if parsed.is_request:
-            factors["request"] = 1 + REQUEST_IMPORTANCE * parsed.is_request * inputs[key].importance
+        if parsed.request_chance:
+            factors["request"] = (
+                1 + REQUEST_IMPORTANCE * parsed.request_chance * inputs[key].importance
+            )
         score *= math.prod(factors.values())
         if conversation < 1:
             factors["conversation"] = conversation
@@ -134,7 +136,7 @@ def text_weights() -> tuple[float, float]:
 def floor(size: int, parsed: ParsedQuery) -> float:
     """Return the evidence that a match needs. It rises with the size, as chance matches do."""
     chance = (0.21 + 0.02 * math.log(max(1, size))) * noise_of(parsed.model.name)
-    return chance * (1 - REQUEST_FLOOR * parsed.is_request)
+    return chance * (1 - REQUEST_FLOOR * parsed.request_chance)
 
 
 def _text_scores(candidates: Candidates, parsed: ParsedQuery, size: int) -> tuple[Array, Array]:
