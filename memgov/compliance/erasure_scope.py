@@ -13,6 +13,7 @@ from memgov.audit.models import Event, Note
 from memgov.compliance.models import Erasure, FormerLink, Place, TextMatch
 from memgov.core.personal_data import among
 from memgov.core.sql import fetch
+from memgov.memories.lookups import speaker_label
 from memgov.memories.models import Derivation, Memory, State, Subject, Version
 from memgov.memories.quota import adjust_counts
 from memgov.memories.visibility import not_hidden
@@ -71,12 +72,14 @@ _ANY_HOLD = (
     "EXISTS (SELECT FROM compliance_hold WHERE tenant_id = %(tenant)s AND released_at IS NULL)"
 )
 
-_SUBJECTS_OF_MEMORIES = """
+_WITH_ANCESTORS = """
 WITH RECURSIVE ancestor (memory_id, id) AS (
     SELECT id, id FROM unnest(%(ids)s::uuid[]) id
     UNION SELECT ancestor.memory_id, link.source_id
     FROM ancestor JOIN memories_derivation link ON link.memory_id = ancestor.id
 )
+"""
+_SUBJECTS_OF_MEMORIES = f"""{_WITH_ANCESTORS}
 SELECT DISTINCT ancestor.memory_id, subject_id FROM ancestor, LATERAL (
     SELECT subject_id FROM memories_memory WHERE id = ancestor.id
     UNION ALL SELECT subject_id FROM memories_mention WHERE memory_id = ancestor.id
@@ -89,6 +92,13 @@ SELECT DISTINCT ancestor.memory_id, subject_id FROM ancestor, LATERAL (
 def subjects_of_memories(ids: Sequence[UUID]) -> list[tuple[UUID, int]]:
     """Pair each memory with every subject that it concerns: `memories_in_scope` in reverse."""
     return fetch(_SUBJECTS_OF_MEMORIES, {"ids": list(ids)})
+
+
+def speakers_of_memories(ids: Sequence[UUID]) -> set[str]:
+    """Return the speakers of these memories, and of all that they derive from."""
+    ancestors = [pk for (pk,) in fetch(f"{_WITH_ANCESTORS} SELECT id FROM ancestor", {"ids": ids})]
+    speakers = Memory.objects.filter(pk__in=among(ancestors)).values_list("speaker", flat=True)
+    return set(filter(None, speakers))
 
 
 def memories_in_scope(
@@ -186,6 +196,16 @@ class ErasureScope:
     def formerly_linked(self) -> set[UUID]:
         """The memories that may have the person's data, in their text or in an earlier version."""
         return {link.memory_id for link in self.former_links} | self.derived_before_edit
+
+    @property
+    def spoken(self) -> set[UUID]:
+        """The memories whose speaker has one of the person's names, and all that derive from these.
+
+        The speaker may be a namesake, so an erasure and an export leave them to an officer.
+        """
+        said = Memory.objects.filter(labels__overlap=list(map(speaker_label, self.digests)))
+        ids = list(said.values_list("pk", flat=True)) if self.digests else []
+        return {row[0] for row in memories_in_scope([], ids)} if ids else set()
 
     def notes(self) -> QuerySet[Note]:
         return notes_about(self.ids, self.digests)

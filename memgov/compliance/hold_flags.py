@@ -5,6 +5,7 @@ memory must call a function here, under the tenant's lock.
 """
 
 from collections.abc import Collection, Sequence
+from itertools import chain
 from typing import Any
 from uuid import UUID
 
@@ -16,7 +17,7 @@ from memgov.compliance.erasure_scope import erasure_scope_of
 from memgov.compliance.identity import Identity, identify
 from memgov.compliance.models import HeldMemory, Hold
 from memgov.core.personal_data import among
-from memgov.memories.lookups import ensure_subjects
+from memgov.memories.lookups import ensure_subjects, speaker_digests
 from memgov.memories.models import Memory, Subject
 from tenants.actors import Actor
 from tenants.models import Tenant
@@ -34,7 +35,7 @@ def _restricted_subjects() -> QuerySet[Subject]:
 def _linked_to(digests: Sequence[str]) -> set[UUID]:
     """Find the memories that need their own flag, because their subject's flag does not apply."""
     in_scope = erasure_scope_of(digests)
-    return {*in_scope.linked, *in_scope.formerly_linked}
+    return {*in_scope.linked, *in_scope.formerly_linked, *in_scope.spoken}
 
 
 def refresh_hold(hold: Hold) -> None:
@@ -92,11 +93,14 @@ def refresh_flags_for_memories(ids: Collection[UUID]) -> None:
     if not ids:
         return
     subject_ids = {subject for _, subject in erasure_scope.subjects_of_memories(list(ids))}
-    subjects = list(Subject.objects.filter(pk__in=subject_ids).values_list("digest", "restricted"))
+    digests = {
+        *Subject.objects.filter(pk__in=subject_ids).values_list("digest", flat=True),
+        *chain.from_iterable(map(speaker_digests, erasure_scope.speakers_of_memories(list(ids)))),
+    }
     # Match by digest, not by flag: an edit may just have created the first row of a held alias.
-    for hold in holds_in_force().filter(digests__overlap=[digest for digest, _ in subjects]):
+    for hold in holds_in_force().filter(digests__overlap=list(digests)):
         refresh_hold(hold)
-    if any(restricted for _, restricted in subjects):
+    if _restricted_subjects().filter(digest__in=digests).exists():
         refresh_restrictions()
 
 

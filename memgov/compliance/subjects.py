@@ -1,6 +1,6 @@
 """A subject's aliases and restriction."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -16,7 +16,7 @@ from memgov.compliance.hold_flags import (
 from memgov.compliance.identity import aliases_of, identify, require_unbound
 from memgov.compliance.models import Alias
 from memgov.core.errors import ConflictError, NotFoundError
-from memgov.memories.lookups import ensure_subject_of, ensure_subjects, find_subject
+from memgov.memories.lookups import ensure_subject_of, ensure_subjects, find_subject, speaker_names
 from memgov.memories.models import Subject
 from memgov.memories.visibility import check_subject, knows_subject
 from tenants.actors import Actor
@@ -95,6 +95,13 @@ def restricted_names(names: Collection[str]) -> set[str]:
     named = {subject_digest(current_tenant(), name): name for name in names}
     subjects = Subject.objects.filter(digest__in=named, erased_at=None, restricted=True)
     return {named[digest] for digest in subjects.values_list("digest", flat=True)}
+
+
+def restricted_speakers(speakers: Iterable[str]) -> set[str]:
+    """Select the speakers who have the name of a restricted subject."""
+    names = {speaker: speaker_names(speaker) for speaker in speakers}
+    restricted = restricted_names(set().union(*names.values()))
+    return {speaker for speaker, own in names.items() if own & restricted}
 
 
 def check_not_restricted(names: Collection[str]) -> None:

@@ -7,7 +7,7 @@ from uuid import UUID
 from django.utils.translation import gettext as _
 
 from memgov.compliance import tombstones
-from memgov.compliance.subjects import restricted_by_import, restricted_names
+from memgov.compliance.subjects import restricted_by_import, restricted_names, restricted_speakers
 from memgov.core.errors import ConflictError, ForbiddenError, GoneError, InvalidError, ServiceError
 from memgov.ingest.classify import Item
 from memgov.ingest.drafts import Draft
@@ -123,6 +123,7 @@ def check_allowed(
     The caller holds the tenant's lock.
     """
     restricted, unknown = restricted_names(people_in(drafts)), set[UUID]()
+    speakers = () if is_export else restricted_speakers(d.get("speaker", "") for d in drafts)
     if is_export:
         # An export that carries its own restriction is imported whole, and is hidden at once. Its
         # sources are not checked: they may come later in the file, or be purged already.
@@ -136,7 +137,7 @@ def check_allowed(
         try:
             _check_binding(actor, draft)
             erased.check(draft, arrived_at)
-            if restricted.intersection(_people(draft)):
+            if restricted.intersection(_people(draft)) or draft.get("speaker") in speakers:
                 raise ConflictError(_("This subject is restricted."), code="restricted")
             if missing := unknown.intersection(draft.get("derived_from", ())):
                 raise unknown_source(min(missing))

@@ -43,7 +43,7 @@ class Item:
 
     @property
     def has_links(self) -> bool:
-        return "mentions" in self.draft or "derived_from" in self.draft
+        return any(name in self.draft for name in ("mentions", "derived_from", "speaker"))
 
 
 def _is_task(draft: Draft) -> bool:

@@ -7,6 +7,7 @@ from uuid import UUID
 
 from django.db import transaction
 
+from memgov.compliance.subjects import restricted_speakers
 from memgov.core.errors import TooLargeError
 from memgov.ingest.drafts import MAX_BATCH, Draft, Written
 from memgov.ingest.forget import find_forgotten, forget_memories
@@ -92,6 +93,9 @@ def extract_memories(
         policy = current_policy()
         # Ignore tool results and system prompts: the user did not say them.
         said = {n: m for n, m in enumerate(messages) if m["role"] in (USER, ASSISTANT)}
+        # Leave out a restricted speaker, so that the others' facts are not refused with theirs.
+        silenced = restricted_speakers(message.get("name", "") for message in said.values())
+        said = {n: m for n, m in said.items() if m.get("name") not in silenced}
         dialogue = Dialogue(_without_credentials(said))
         extractor, facts = _facts(dialogue, instructions or policy.instructions)
         if len(facts) > MAX_BATCH:

@@ -40,6 +40,20 @@ def labels(tags: Iterable[str], metadata: Mapping[str, Any]) -> list[int]:
     return sorted({*map(tag_label, tags), *(metadata_label(*pair) for pair in pairs)})
 
 
+def speaker_label(digest: str) -> int:
+    """Hash a subject's digest into the label of the memories whose speaker has that name."""
+    return current_keyring().token("speaker", digest)
+
+
+def speaker_names(speaker: str | None) -> set[str]:
+    """Return the subjects' names that a speaker's may stand for: it is typed in any letter case."""
+    return {speaker, speaker.lower(), speaker.title()} if speaker else set()
+
+
+def speaker_digests(speaker: str | None) -> set[str]:
+    return {subject_digest(current_tenant(), name) for name in speaker_names(speaker)}
+
+
 def external_digest(external_id: str) -> bytes:
     return current_keyring().digest("external_id", external_id)
 
@@ -67,7 +81,8 @@ def fingerprint(memory: Memory) -> bytes:
 
 def refresh_lookups(memory: Memory) -> None:
     """Recompute the memory's keyed hashes. The caller saves it."""
-    memory.labels = labels(memory.tags, memory.metadata)
+    spoken_by = sorted(map(speaker_label, speaker_digests(memory.speaker)))
+    memory.labels = [*labels(memory.tags, memory.metadata), *spoken_by]
     memory.external_digest = external_digest(memory.external_id) if memory.external_id else None
     # A memory with an external id is never merged, so it must not match as a duplicate.
     memory.fingerprint = None if memory.external_id else fingerprint(memory)

@@ -85,3 +85,35 @@ def test_a_restriction_covers_aliases_and_answers_that_were_stored_before_it(acm
     acme.remember("More", 409, subject="r1-unused")
     acme.patch("/subjects/r1", restricted=False)
     assert acme.found("diabetes", subject="r1-alias")
+
+
+def test_a_hold_keeps_what_the_person_said_in_a_group_chat(acme):
+    before = acme.remember("I moved the funds", subject="room", speaker="Hank")
+    other = acme.remember("I took the minutes", subject="room", speaker="Bo")
+    hold = acme.post("/holds", subject="hank", reason="case 3")
+    after = acme.remember("I shredded the file", subject="room", speaker="hank")
+    summary = acme.remember("Funds were moved", subject="room", derived_from=[before["id"]])
+
+    for memory in (before, after, summary):
+        acme.act(memory, "discard", 409)
+    acme.act(other, "discard")
+    erasure = erase(acme, subject="room")
+    assert erasure["retained"]["legal_hold"] == 3
+    acme.post(f"/holds/{hold['id']}/release")
+    assert follow(acme, erasure)["removed"]["memories"] == 4
+
+
+def test_a_restriction_hides_what_the_person_said_in_a_group_chat(acme):
+    acme.remember("I have diabetes", subject="room", speaker="Rita")
+    acme.remember("I have asthma", subject="room", speaker="Bo")
+    acme.patch("/subjects/u-7", aliases=["Rita"], restricted=True)
+    messages = [
+        {"role": "user", "name": "Rita", "content": "I take insulin every day"},
+        {"role": "user", "name": "Bo", "content": "I am allergic to peanuts"},
+    ]
+    acme.post("/extract", 200, subject="room", messages=messages)
+
+    assert contents(acme) == ["I am allergic to peanuts", "I have asthma"]
+    assert acme.remember("I moved", 409, subject="room", speaker="rita")["code"] == "restricted"
+    acme.patch("/subjects/u-7", restricted=False)
+    assert contents(acme) == ["I am allergic to peanuts", "I have asthma", "I have diabetes"]

@@ -4,7 +4,6 @@ For each key, member, hold and so on, only its last change counts. If that took 
 repeated. If it gave access, nothing is done, so the journal can never widen access.
 """
 
-import logging
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -13,6 +12,7 @@ from typing import Any
 from uuid import UUID
 
 from django.db import transaction
+from django.utils import timezone
 
 from memgov.accounts.invitations import withdraw_invitation
 from memgov.accounts.keys import revoke_key
@@ -25,18 +25,19 @@ from memgov.compliance.ledger import erasure_times
 from memgov.compliance.subjects import restore_restrictions
 from memgov.core.errors import ConflictError, NotFoundError
 from memgov.memories.models import SEARCHED, Reason, State
+from memgov.memories.policy.models import current_policy
 from memgov.memories.sharing.consents import all_consents, revoke_consent
 from memgov.memories.transitions import move
+from memgov.memories.value import scores
 from memgov.memories.visibility import not_hidden
 from memgov.notifications.webhooks.endpoints import change_endpoint, delete_endpoint, get_endpoint
+from memgov.retention.disposal import dispose
 from memgov.retention.policies import change_policy
 from memgov.retention.restore import restore_memories
 from tenants.actors import Actor
 from tenants.models import Tenant
 from tenants.roles import ROLE_PERMISSIONS
 from tenants.scope import locked
-
-logger = logging.getLogger(__name__)
 
 Document = dict[str, Any]
 Events = Sequence[Document]
@@ -133,9 +134,11 @@ def _quarantine(actor: Actor, events: Events) -> None:
         try:
             with transaction.atomic():
                 restore_memories(actor=actor, ids=[archived])
-        except ConflictError as error:
+        except ConflictError:
+            # It cannot return, as when the quota is full. No search reads a backup.
             actor.tenant.refresh_from_db()
-            logger.error("Memory %s stays in the archive (%s).", archived, error.code)
+            score = scores([archived], current_policy(), timezone.now())
+            dispose(actor=actor, scored=score, to=State.DELETED, approved_by=actor.id)
     searched = list(to_quarantine.filter(state__in=SEARCHED))
     move(actor=actor, ids=searched, to=State.QUARANTINED, reason=Reason.MANUAL)
 
