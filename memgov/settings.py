@@ -11,6 +11,7 @@ from urllib.parse import urljoin, urlsplit
 import dj_database_url
 import django_stubs_ext
 
+from memgov.capacity import cores, memory_bytes
 from memgov.home import SetupError, cache_path, celery_broker_url, configuration, home_path
 
 django_stubs_ext.monkeypatch()
@@ -71,7 +72,16 @@ MEMGOV_FALLBACK_MASTER_KEYS = _listed("MEMGOV_FALLBACK_MASTER_KEYS")
 MEMGOV_URL = _url("MEMGOV_URL", "http://127.0.0.1:8000").rstrip("/")
 # The memory health checks look back 31 days.
 MEMGOV_HISTORY_DAYS = _number("MEMGOV_HISTORY_DAYS", 365, minimum=35)
-MEMGOV_WEB_WORKERS = _number("MEMGOV_WEB_WORKERS", min(max(os.cpu_count() or 2, 2), 4), minimum=1)
+MEMGOV_WEB_WORKERS = _number("MEMGOV_WEB_WORKERS", min(max(cores(), 2), 4), minimum=1)
+MEMGOV_WEB_THREADS = _number("MEMGOV_WEB_THREADS", 8, minimum=4)
+# In one web process. Those that are not running wait for their turn: see `memgov.core.fairness`.
+MAX_OPEN_REQUESTS = 16 * MEMGOV_WEB_THREADS
+# By default the web processes' caches together take at most an eighth of the memory.
+MEMGOV_INDEX_CACHE_MB = _number(
+    "MEMGOV_INDEX_CACHE_MB", min(1000, memory_bytes() // 8_000_000 // MEMGOV_WEB_WORKERS)
+)
+MEMGOV_LOCK_TIMEOUT = _seconds("MEMGOV_LOCK_TIMEOUT", 10)
+MEMGOV_STATEMENT_TIMEOUT = _seconds("MEMGOV_STATEMENT_TIMEOUT", 30)
 MEMGOV_TRUSTED_PROXIES = _number("MEMGOV_TRUSTED_PROXIES", 0)
 REDIS_URL = CONFIG.get("REDIS_URL", "")
 # ONNX Runtime and the model hub's client read these as they load, so they are imported late.
@@ -156,6 +166,7 @@ MIDDLEWARE = [
     "memgov.insights.metrics.timed_requests",
     "memgov.api.middleware.optional_trailing_slash",
     "memgov.api.middleware.content_length",
+    "memgov.api.middleware.TimeLimits",
     "csp.middleware.CSPMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.locale.LocaleMiddleware",

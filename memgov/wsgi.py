@@ -13,5 +13,6 @@ require_settings()
 _django = get_wsgi_application()
 
 from memgov.api.middleware import accept_chunked_bodies  # noqa: E402 (it needs the settings)
+from memgov.core.fairness import shared_fairly  # noqa: E402
 
-application = accept_chunked_bodies(_django)
+application = accept_chunked_bodies(shared_fairly(_django))

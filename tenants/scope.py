@@ -1,10 +1,13 @@
 """The tenant scope: the one transaction in which a tenant's rows can be seen and decrypted."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Any
 
 from django.db import connection, transaction
+from psycopg.errors import LockNotAvailable, QueryCanceled
 
 from tenants.keyring import Keyring, keyring_of
 from tenants.models import Tenant
@@ -13,6 +16,8 @@ SETTING = "memgov.tenant"
 
 _current: ContextVar[Tenant | None] = ContextVar("tenant", default=None)
 _holds_lock: ContextVar[bool] = ContextVar("holds_lock", default=False)
+_opener: ContextVar["_Opener | None"] = ContextVar("opener", default=None)
+_limits: ContextVar[Mapping[str, int] | None] = ContextVar("limits", default=None)
 
 _RELOADED = [
     field.attname
@@ -38,6 +43,48 @@ def current_keyring() -> Keyring:
     return keyring_of(current_tenant())
 
 
+class _Opener:
+    """Begins a scope's transaction at its first statement, so that models can run before it."""
+
+    def __init__(self, settings: Mapping[str, object]) -> None:
+        self._sql = "; ".join(f"SET LOCAL {name} = {value}" for name, value in settings.items())
+        self._is_outermost = not connection.in_atomic_block
+        self._has_begun = False
+
+    @property
+    def is_waiting(self) -> bool:
+        return self._is_outermost and not self._has_begun
+
+    def __call__(self, execute: Callable[..., Any], *arguments: Any) -> Any:
+        if not self._has_begun:
+            self._has_begun = True
+            with connection.cursor() as cursor:
+                cursor.execute(self._sql)
+        return execute(*arguments)
+
+    def start_over(self) -> None:
+        if self._has_begun:
+            with connection.wrap_database_errors:
+                connection.connection.commit()
+            self._has_begun = False
+
+
+@contextmanager
+def time_limits(*, lock: float, statement: float = 0) -> Iterator[None]:
+    """Limit, in seconds, how long the scopes in this block wait for a lock and run a statement."""
+    limits = {"lock_timeout": lock, "statement_timeout": statement}
+    token = _limits.set({name: math.ceil(1000 * seconds) for name, seconds in limits.items()})
+    try:
+        yield
+    finally:
+        _limits.reset(token)
+
+
+def is_timeout(error: BaseException) -> bool:
+    """Return whether a database error means that one of the `time_limits` was reached."""
+    return isinstance(error.__cause__, LockNotAvailable | QueryCanceled)
+
+
 @contextmanager
 def tenant_scope(tenant: Tenant, *, durable: bool = True) -> Iterator[Tenant]:
     """Open a transaction in which row security shows this tenant's rows. Nesting is free.
@@ -50,16 +97,34 @@ def tenant_scope(tenant: Tenant, *, durable: bool = True) -> Iterator[Tenant]:
             raise RuntimeError("One transaction serves one tenant.")
         yield outer
         return
-    with transaction.atomic():
-        with connection.cursor() as cursor:
-            no_wait = "" if durable else "; SET LOCAL synchronous_commit = off"
-            cursor.execute(f"SET LOCAL {SETTING} = {tenant.pk:d}{no_wait}")
+    no_wait = {} if durable else {"synchronous_commit": "off"}
+    opener = _Opener({SETTING: int(tenant.pk), **(_limits.get() or {}), **no_wait})
+    with transaction.atomic(), connection.execute_wrapper(opener):
         # Reset before the commit, so that on-commit callbacks may open their own scope.
-        token = _current.set(tenant)
+        token, opener_token = _current.set(tenant), _opener.set(opener)
         try:
             yield tenant
         finally:
             _current.reset(token)
+            _opener.reset(opener_token)
+
+
+def has_begun() -> bool:
+    """Return whether the scope's transaction is open in the database."""
+    opener = _opener.get()
+    return not (opener and opener.is_waiting)
+
+
+@contextmanager
+def brief_read() -> Iterator[None]:
+    """Read what a model needs, and leave no transaction open while the model runs.
+
+    The block must only read. If the scope's transaction had begun before it, that stays open.
+    """
+    opener = None if has_begun() else _opener.get()
+    yield
+    if opener:
+        opener.start_over()
 
 
 @contextmanager

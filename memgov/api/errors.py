@@ -12,6 +12,7 @@ from django.views.decorators.csrf import csrf_exempt
 from rest_framework import exceptions, serializers
 
 from memgov.core.errors import (
+    BusyError,
     InvalidError,
     NotFoundError,
     ServiceError,
@@ -19,6 +20,7 @@ from memgov.core.errors import (
     UnavailableError,
 )
 from memgov.core.inputs import to_service_error
+from tenants.scope import is_timeout
 
 logger = logging.getLogger(__name__)
 
@@ -51,6 +53,9 @@ def _as_service_error(error: Exception) -> ServiceError | None:
         return TooLargeError("A request's body is limited to 20 MB.")
     if isinstance(error, TooManyFieldsSent):
         return InvalidError("The query has too many parameters.")
+    if is_timeout(error):
+        logger.warning("A request reached a time limit.", exc_info=error)
+        return BusyError("This took too long, and nothing was changed. Try again shortly.")
     if isinstance(error, OperationalError | InterfaceError):
         logger.error("The database did not serve a request.", exc_info=error)
         return UnavailableError("The database is not available. Try again shortly.")

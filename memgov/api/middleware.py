@@ -1,4 +1,4 @@
-"""Checks a request's host, path and body before a view sees it."""
+"""Checks a request's host, path and body before a view sees it, and limits its time."""
 
 from collections.abc import Callable, Iterable
 from io import BytesIO
@@ -8,10 +8,12 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 from django.conf import settings
 from django.core.exceptions import DisallowedHost
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.utils.translation import gettext as _
 
-from memgov.api.errors import problem
-from memgov.core.errors import TooLargeError
+from memgov.api.errors import RETRY_SECONDS, problem
+from memgov.core.errors import BusyError, TooLargeError
 from memgov.core.inputs import parse_json
+from tenants.scope import is_timeout, time_limits
 
 # Parsed, 20 MB of empty lists would take half a gigabyte and several seconds.
 MAX_VALUES = 500_000
@@ -81,6 +83,26 @@ def optional_trailing_slash(get_response: Handler) -> Handler:
         return get_response(request)
 
     return middleware
+
+
+class TimeLimits:
+    """Limit how long a request waits for a lock, and how long each of its statements runs."""
+
+    def __init__(self, get_response: Handler) -> None:
+        self._get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponseBase:
+        lock, statement = settings.MEMGOV_LOCK_TIMEOUT, settings.MEMGOV_STATEMENT_TIMEOUT
+        with time_limits(lock=lock, statement=statement):
+            return self._get_response(request)
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        """Answer for a console page that was too slow. The API's views answer for themselves."""
+        if not (is_timeout(error) or isinstance(error, BusyError)):
+            return None
+        text = _("memgov is busy, and nothing was changed. Try again shortly.")
+        headers = {"Retry-After": RETRY_SECONDS}
+        return HttpResponse(text, "text/plain; charset=utf-8", 503, headers=headers)
 
 
 def content_length(get_response: Handler) -> Handler:

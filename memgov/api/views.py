@@ -36,6 +36,7 @@ from memgov.api.errors import problem_for
 from memgov.api.middleware import parse_body
 from memgov.api.schema import DEFAULT_LIMIT, MAX_LIMIT, RouteSchema
 from memgov.core.errors import ForbiddenError, InvalidError
+from memgov.core.fairness import wait_for_turn
 from memgov.core.inputs import NAME_LENGTH, check_storable
 from memgov.ingest.idempotency import Result, run_once
 from memgov.memories.policy.models import current_policy
@@ -198,6 +199,8 @@ class ApiView(APIView):
             raise ForbiddenError(f"This needs a key with the scope {needed}.", code="missing_scope")
         check_rate(key)
         self._check_url(request, kwargs)
+        is_read = method == "GET" or (method == "POST" and self.is_read())
+        wait_for_turn(key.tenant, is_read=is_read)
         # DRF looks the handler up next. Wrapped, a failure to commit is handled like any other.
         setattr(self, method.lower(), partial(self._serve, getattr(self, method.lower())))
 

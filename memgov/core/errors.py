@@ -65,6 +65,10 @@ class UnavailableError(ServiceError):
     code = "unavailable"
 
 
+class BusyError(UnavailableError):
+    code = "busy"
+
+
 @contextmanager
 def as_invalid_input() -> Iterator[None]:
     """Convert a model's ValidationError into an InvalidError."""

@@ -23,6 +23,7 @@ from prometheus_client.registry import Collector
 
 from memgov.core.jobs.models import UNFINISHED, Job, Pulse
 from memgov.insights.health import recent_health
+from memgov.search.index.cache import LOOKUPS
 from tenants.models import ApiKey, Tenant
 
 Handler = Callable[[HttpRequest], HttpResponseBase]
@@ -46,6 +47,8 @@ _by_route = prometheus_client.Histogram(
 _by_tenant = prometheus_client.Counter(
     _BY_TENANT, "Requests in each latency bucket.", ["tenant", "bucket"], registry=_registry
 )
+
+_registry.register(LOOKUPS)
 
 # For each figure of a tenant's health, the metric's name and help text.
 _GAUGES = {
@@ -157,6 +160,7 @@ class _InstanceCollector(Collector):
             up.add_metric(["database"], 1)
         up.add_metric(["broker"], int(self._broker_is_up))
         yield from request_durations()
+        yield from _collect("memgov_index_cache_lookups") or LOOKUPS.describe()
         yield up
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from gunicorn.glogging import Logger
 
 from memgov.core.logs import ContentFreeFormatter
-from memgov.settings import MEMGOV_WEB_WORKERS
+from memgov.settings import MAX_OPEN_REQUESTS, MEMGOV_WEB_WORKERS
 
 # The workers share their request metrics through files here: prometheus-client's multiprocess mode.
 _METRICS_FOLDER = Path(tempfile.gettempdir(), f"memgov-metrics-{secrets.token_hex(8)}")
@@ -27,7 +27,7 @@ class JsonLogger(Logger):
 wsgi_app = "memgov.wsgi:application"
 worker_class = "gthread"
 workers = MEMGOV_WEB_WORKERS
-threads = 4
+threads = MAX_OPEN_REQUESTS
 preload_app = True
 timeout = 120
 graceful_timeout = 10

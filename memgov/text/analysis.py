@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
+from memgov.capacity import cores
 from memgov.text import heads
 from memgov.text.bert import Floats
 from memgov.text.claims.parser import Claims, parse_claims
@@ -215,7 +216,7 @@ def _passages(text: str) -> list[str]:
 @contextmanager
 def reading(analyses: Collection[Analysis]) -> Iterator[None]:
     """Run the encoder on these texts in other threads during the block, and wait for it after."""
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
+    with ThreadPoolExecutor(min(cores(), MAX_THREADS)) as pool:
         wanted = [analysis for analysis in analyses if not analysis.is_deferred]
         results = pool.map(lambda analysis: analysis.predictions, wanted)
         yield

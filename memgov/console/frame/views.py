@@ -23,7 +23,8 @@ from guardian.shortcuts import get_user_perms
 
 from memgov.console.frame import navigation
 from memgov.console.frame.disclosure import Disclosure, People
-from memgov.core.errors import ConflictError, ServiceError
+from memgov.core.errors import BusyError, ConflictError, ServiceError
+from memgov.core.fairness import wait_for_turn
 from memgov.memories.policy.models import policy_of
 from tenants.actors import Actor
 from tenants.models import Membership, Tenant, User
@@ -105,6 +106,8 @@ class Page(TemplateView):
                     response.render()
         except PermissionDenied:
             response = self.error_page(403)
+        except BusyError:
+            raise
         except ServiceError as error:
             if request.method in SAFE_METHODS:
                 response = self.error_page(error.status, error.detail)
@@ -164,6 +167,7 @@ class TenantPage(Page):
         if self.kwargs["slug"] not in tenants:
             raise Http404
         self.tenant = tenants[self.kwargs["slug"]]
+        wait_for_turn(self.tenant, is_read=self.request.method in SAFE_METHODS)
         self.actor, self.people = Actor.of_user(self.tenant, self.user), People(self.tenant)
         self.permissions = frozenset(get_user_perms(self.user, self.tenant))
         self.disclosure = Disclosure(allowed=Permission.VIEW_CONTENT in self.permissions)

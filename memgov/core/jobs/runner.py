@@ -5,22 +5,25 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cache
 from uuid import UUID
 
 from celery.beat import BeatLazyFunc
 from celery.schedules import crontab
-from django.db import transaction
+from django.conf import settings
+from django.db import connection, transaction
 from django.db.models import F, QuerySet
+from django.db.models.functions import Greatest
 from django.utils import timezone
 from django.utils.module_loading import autodiscover_modules
 from kombu.exceptions import OperationalError as BrokerError
-from psycopg.errors import DiskFull
+from psycopg.errors import DiskFull, LockNotAvailable
 from redis import RedisError
 
 from memgov.celery import app
 from memgov.core.jobs.models import UNFINISHED, Job, JobState, Pulse
 from tenants.models import Tenant
-from tenants.scope import tenant_scope
+from tenants.scope import tenant_scope, time_limits
 
 logger = logging.getLogger(__name__)
 RUN_TASK = "memgov.jobs.run"
@@ -50,6 +53,7 @@ def register(kind: JobKind) -> None:
     _kinds[kind.name] = kind
 
 
+@cache
 def load_kinds() -> None:
     autodiscover_modules("tasks")
 
@@ -97,11 +101,31 @@ def _touch(job_id: UUID, **changes: object) -> None:
     Job.objects.filter(pk=job_id).update(heartbeat_at=timezone.now(), **changes)
 
 
+def _take_turn(job: Job) -> bool:
+    """Return whether no other worker of this queue serves the tenant, and keep it so.
+
+    That lasts until the transaction ends. A job that is refused is sent again by `_send_next`.
+    """
+    with connection.cursor() as cursor:
+        name = f"jobs {kind_of(job).queue} {job.tenant_id}"
+        cursor.execute("SELECT pg_try_advisory_xact_lock(hashtextextended(%s, 0))", [name])
+        return bool(cursor.fetchone()[0])
+
+
+def _send_next(last: Job) -> None:
+    """Send the tenant's job that has waited longest, which may be the one that just ran."""
+    waiting = Job.objects.filter(
+        tenant=last.tenant_id, kind__in=kinds_in(kind_of(last).queue), state__in=UNFINISHED
+    )
+    if job := waiting.filter(error="").order_by("heartbeat_at").first():
+        _send(job)
+
+
 def run_job(job_id: UUID) -> None:
     """Work on the job for one slice of time."""
     with transaction.atomic():
         job = _unclaimed().filter(pk=job_id).first()
-        if job is None:
+        if job is None or not _take_turn(job):
             return
         _touch(job_id, state=JobState.RUNNING, attempts=F("attempts") + 1)
     kind = kind_of(job)
@@ -110,20 +134,24 @@ def run_job(job_id: UUID) -> None:
         return
     deadline = time.monotonic() + SLICE_SECONDS
     try:
-        while _run_step(job, kind):
-            if time.monotonic() >= deadline:
-                _send(job)
-                return
+        while (has_more := _run_step(job, kind)) and time.monotonic() < deadline:
+            pass
     except Exception as error:
         _record_error(job, error)
+    else:
+        if has_more is not None:
+            _send_next(job)
 
 
-def _run_step(job: Job, kind: JobKind) -> bool:
-    """Run one step, and return whether this worker should continue."""
+def _run_step(job: Job, kind: JobKind) -> bool | None:
+    """Run one step, and return whether there are more. Return None if it is another's turn."""
     job.tenant = Tenant.objects.select_related("plan").get(pk=job.tenant_id)
-    with tenant_scope(job.tenant):
+    with time_limits(lock=settings.MEMGOV_LOCK_TIMEOUT), tenant_scope(job.tenant):
         if not _unclaimed().filter(pk=job.pk).exists():
-            return False
+            return None
+        if not _take_turn(job):
+            _touch(job.pk, attempts=Greatest(F("attempts") - 1, 0))
+            return None
         finished = kind.step(job)
         ending = {"state": JobState.DONE, "finished_at": timezone.now()} if finished else {}
         _touch(job.pk, attempts=0, error="", **ending)
@@ -136,8 +164,8 @@ def _record_error(job: Job, error: Exception) -> None:
     The job stays unfinished, so `rescue_stalled_jobs` sends it again after a pause.
     """
     logger.error("Job %s (%s) failed a step.", job.pk, job.kind, exc_info=error)
-    # A full disk does not count as an attempt: the job waits until there is space.
-    reset = {"attempts": 0} if isinstance(error.__cause__, DiskFull) else {}
+    # A full disk or a busy tenant does not count as an attempt: the job waits until that is over.
+    reset = {"attempts": 0} if isinstance(error.__cause__, DiskFull | LockNotAvailable) else {}
     _touch(job.pk, error=type(error).__name__, **reset)
 
 

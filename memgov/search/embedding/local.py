@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 import numpy as np
 from django.conf import settings
 
+from memgov.capacity import cores
 from memgov.search.embedding import ModelError, Vectors
 
 MAX_TOKENS = 256
@@ -54,7 +55,7 @@ def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> li
     """Run a model on each item, on every core."""
     if len(items) == 1:
         return [function(items[0])]
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
+    with ThreadPoolExecutor(min(cores(), MAX_THREADS)) as pool:
         return list(pool.map(function, items))
 
 

@@ -11,6 +11,10 @@ from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from uuid import UUID
+from weakref import WeakValueDictionary
+
+from django.conf import settings
+from prometheus_client import Counter
 
 from memgov.core import binary_sql
 from memgov.search.index.arrays import CacheKey, Index
@@ -18,7 +22,7 @@ from memgov.search.index.loader import load_index, update_index
 from memgov.search.models import EmbeddingModel, Tier
 from tenants.scope import current_tenant
 
-MAX_BYTES = 64_000_000
+MAX_BYTES = settings.MEMGOV_INDEX_CACHE_MB * 1_000_000
 IDLE_SECONDS = 300.0
 # The size of an empty index, so that many small ones count too.
 OVERHEAD_BYTES = 3000
@@ -27,6 +31,13 @@ _VERSIONS = """
 SELECT owner, stamp FROM search_corpus
 WHERE tenant_id = %(tenant)s AND owner = ANY(%(owners)b::bigint[]) ORDER BY owner
 """
+
+LOOKUPS = Counter(
+    "memgov_index_cache_lookups",
+    "Indexes that searches needed: cached (hit), brought up to date (update) or loaded (miss).",
+    ["result"],
+    registry=None,
+)
 
 TenantKey = tuple[UUID, CacheKey]
 
@@ -48,21 +59,25 @@ class IndexCache:
         self._lock = threading.Lock()
         self._timer: threading.Timer | None = None
         # Threads that need the same index wait for each other, instead of each loading a copy.
-        self._load_locks = [threading.Lock() for _ in range(64)]
+        self._load_locks = WeakValueDictionary[TenantKey, threading.Lock]()
 
     def __len__(self) -> int:
         return len(self._entries)
 
     def open(self, name: TenantKey, version: int) -> Index:
         """Return the index at this version, loading what the cache lacks."""
-        with self._load_locks[hash(name) % len(self._load_locks)]:
+        with self._lock:
+            loading = self._load_locks.setdefault(name, threading.Lock())
+        with loading:
             cached = self._entries.get(name)
             if cached and cached.version == version:
-                index = cached.index
+                result, index = "hit", cached.index
             elif cached:
+                result = "update"
                 index = update_index(name[1], cached.index, cached.version, version)
             else:
-                index = load_index(name[1], None)
+                result, index = "miss", load_index(name[1], None)
+            LOOKUPS.labels(result).inc()
             with self._lock:
                 self._evict(name)
                 self._entries[name] = _Cached(index, version, time.monotonic())

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+from memgov.capacity import cores
 from memgov.core.errors import TooLargeError
 from memgov.text.bert import Floats
 from memgov.text.heads import MUST_KEEP, Kind, predict
@@ -51,7 +52,7 @@ class Reader:
         new = list(set(texts) - self._readings.keys())
         self._check_room(len(new))
         if len(new) > 1:
-            with ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
+            with ThreadPoolExecutor(min(cores(), MAX_THREADS)) as pool:
                 self._readings.update(zip(new, pool.map(_read, new), strict=True))
 
     def similarity(self, text: str, *others: str) -> float:

@@ -1,0 +1,29 @@
+"""How many cores and how much memory this process may use, within a container's limits."""
+
+import math
+import os
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+CGROUP = Path("/sys/fs/cgroup")
+
+
+def _numbers(*names: str) -> list[int]:
+    """Return the numbers in these cgroup files, or none if there is no limit."""
+    with suppress(OSError, ValueError):
+        found = [int(word) for name in names for word in (CGROUP / name).read_text().split()]
+        return found if min(found) > 0 else []
+    return []
+
+
+@cache
+def cores() -> int:
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    quota = _numbers("cpu.max") or _numbers("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")
+    return min(allowed or 1, math.ceil(quota[0] / quota[1])) if quota else allowed or 1
+
+
+def memory_bytes() -> int:
+    installed = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    return min([installed, *_numbers("memory.max"), *_numbers("memory/memory.limit_in_bytes")])
