@@ -128,17 +128,18 @@ def brief_read() -> Iterator[None]:
 
 
 @contextmanager
-def locked(tenant: Tenant) -> Iterator[Tenant]:
+def locked(tenant: Tenant, *, savepoint: bool = True) -> Iterator[Tenant]:
     """Enter the tenant's scope atomically, lock the tenant's row and reload it.
 
     Every change to a tenant's memories, counts and audit chain happens under this lock, so what is
-    read inside it stays true until the commit. Embed before taking it.
+    read inside it stays true until the commit. Embed before taking it. Without a `savepoint`, an
+    error inside rolls back the enclosing `atomic` block too.
     """
     if _holds_lock.get():
         with tenant_scope(tenant) as scoped:
             yield scoped
         return
-    needs_savepoint = connection.in_atomic_block
+    needs_savepoint = savepoint and connection.in_atomic_block
     with tenant_scope(tenant) as scoped, transaction.atomic(savepoint=needs_savepoint):
         with connection.cursor() as cursor:
             cursor.execute(_LOCK, [scoped.pk])

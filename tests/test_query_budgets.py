@@ -38,18 +38,18 @@ def warm(clock, acme):
 
 @pytest.mark.parametrize("limit", [1, 10])
 def test_a_warm_search(warm, limit):
-    with exactly(11):
+    with exactly(8):
         results = warm.search("cello, cats and cars", subject="ada", limit=limit)["results"]
     assert (len(results) > 1) == (limit > 1)
     assert results
 
 
 def test_a_write(warm):
-    with exactly(26):
+    with exactly(20):
         warm.remember("I live in Tartu", 201, subject="ada")
 
 
 def test_a_warm_context(warm):
-    with exactly(15):
+    with exactly(13):
         context = warm.post("/context", query="cello", subject="ada", conversation="chat")
     assert "Plays the cello on Sundays" in context["text"]

@@ -59,6 +59,8 @@ def external_id_digest(external_id: str) -> str:
 
 def erasure_times(digests: Collection[str]) -> dict[str, datetime]:
     """Return when each digest was erased, omitting those never erased or since lifted."""
+    if not digests:
+        return {}
     not_lifted = Q(lifted_at=None) | Q(lifted_at__lt=F("erased_at"))
     tombstones = Tombstone.objects.filter(not_lifted, digest__in=digests)
     return {digest: at for digest, at in tombstones.values_list("digest", "erased_at") if at}

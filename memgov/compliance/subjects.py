@@ -92,6 +92,8 @@ def restore_restrictions(*, actor: Actor, digests: Collection[str]) -> None:
 
 def restricted_names(names: Collection[str]) -> set[str]:
     """Select the names that are under a restriction."""
+    if not names:
+        return set()
     named = {subject_digest(current_tenant(), name): name for name in names}
     subjects = Subject.objects.filter(digest__in=named, erased_at=None, restricted=True)
     return {named[digest] for digest in subjects.values_list("digest", flat=True)}

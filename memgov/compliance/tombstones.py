@@ -43,6 +43,8 @@ def _hidden_external_ids(external_ids: Collection[str]) -> set[str]:
 
 
 def erased_external_ids(external_ids: Collection[str]) -> set[str]:
+    if not external_ids:
+        return set()
     digests = {ledger.external_id_digest(each): each for each in external_ids}
     return _hidden_external_ids(external_ids) | {digests[d] for d in ledger.erasure_times(digests)}
 

@@ -7,14 +7,15 @@ a cast to its type. `%(tenant)s` is always the tenant in scope.
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cache
 from itertools import islice
 from typing import Any
 
 import psycopg
 from django.conf import settings
-from django.db import DEFAULT_DB_ALIAS, connection
-from django.db.models import Model
+from django.db import DEFAULT_DB_ALIAS, connections
+from django.db.models import Model, QuerySet
 from pgvector import HalfVector
 from pgvector.psycopg.halfvec import HalfVectorBinaryDumper
 from psycopg.pq import Format
@@ -30,6 +31,7 @@ MAX_PREPARED_IDS = 50
 @contextmanager
 def _cursor(*, prepare: bool) -> Iterator[Any]:
     """Open a psycopg cursor inside Django's wrapper, which logs queries and translates errors."""
+    connection = connections[DEFAULT_DB_ALIAS]
     connection.close_if_health_check_failed()
     connection.ensure_connection()
     driver = connection.connection
@@ -74,6 +76,34 @@ def execute_many(sql: str, rows: Iterable[Params]) -> None:
         cursor.executemany(sql, map(_with_tenant, rows))
 
 
+@dataclass(frozen=True)
+class Parameter:
+    """In a `RawSQL`, a value that is given each time a `Compiled` query runs."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Compiled:
+    """A queryset's SQL, to be cached. The ORM takes longer to write it than PostgreSQL to run it.
+
+    Leave the tenant to row security, or the SQL would suit only one.
+    """
+
+    sql: str
+    params: Params
+
+    @classmethod
+    def of(cls, queryset: QuerySet[Any, Any]) -> "Compiled":
+        sql, values = queryset.query.sql_with_params()
+        named = [
+            (value.name if isinstance(value, Parameter) else f"_{number}", value)
+            for number, value in enumerate(values)
+        ]
+        sql = sql.replace("%%", "%%%%") % tuple(f"%({name})s" for name, _ in named)
+        return cls(sql, {name: v for name, v in named if not isinstance(v, Parameter)})
+
+
 def columns(*models: type[Model]) -> str:
     """Return the select list that `fetch_instances` expects for these models."""
     return ", ".join(
@@ -91,6 +121,7 @@ def fetch_instances(sql: str, params: Params, *models: type[Model]) -> list[list
     """
     # Rows often repeat a joined row, such as their subject, which is then built once.
     built: dict[tuple[type[Model], Any], Model] = {}
+    connection = connections[DEFAULT_DB_ALIAS]
 
     def instance(model: type[Model], row: Iterator[Any]) -> Model | None:
         names, pk_index, converters = _layout(model)

@@ -1,6 +1,6 @@
 """Checks that a draft may be written, before anything is stored."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 from uuid import UUID
 
@@ -8,6 +8,7 @@ from django.utils.translation import gettext as _
 
 from memgov.compliance import tombstones
 from memgov.compliance.subjects import restricted_by_import, restricted_names, restricted_speakers
+from memgov.core import binary_sql
 from memgov.core.errors import ConflictError, ForbiddenError, GoneError, InvalidError, ServiceError
 from memgov.ingest.classify import Item
 from memgov.ingest.drafts import Draft
@@ -15,7 +16,20 @@ from memgov.memories.models import COUNTED, State, Subject
 from memgov.memories.quota import archive_capacity_left, archive_full_error, full_error
 from memgov.memories.visibility import accessible_to, check_subject
 from tenants.actors import Actor
-from tenants.scope import current_keyring, locked_tenant
+from tenants.keyring import subject_digest
+from tenants.scope import brief_read, current_keyring, current_tenant, locked_tenant
+
+_ON_RECORD = """
+SELECT digest FROM memories_subject
+WHERE tenant_id = %(tenant)s AND digest = ANY(%(digests)s::text[])
+    AND erased_at IS NULL AND restricted
+UNION ALL
+SELECT digest FROM compliance_tombstone
+WHERE tenant_id = %(tenant)s AND digest = ANY(%(digests)s::text[])
+UNION ALL
+SELECT unnest(digests) FROM compliance_hold
+WHERE tenant_id = %(tenant)s AND released_at IS NULL AND digests::text[] && %(digests)s::text[]
+"""
 
 
 def raise_for(errors: Mapping[int, ServiceError]) -> None:
@@ -38,7 +52,8 @@ def apply_key_defaults(actor: Actor, drafts: Sequence[Draft]) -> list[Draft]:
     """Fill in the agent and the subject of a bound key where a draft leaves them out."""
     defaults: dict[str, str] = {"agent": actor.agent} if actor.agent else {}
     if actor.subject_digest:
-        subject = Subject.objects.filter(digest=actor.subject_digest, erased_at=None).first()
+        with brief_read():
+            subject = Subject.objects.filter(digest=actor.subject_digest, erased_at=None).first()
         defaults |= {"subject": subject.name} if subject else {}
     return [{**defaults, **draft} for draft in drafts] if defaults else list(drafts)  # type: ignore[typeddict-item]
 
@@ -68,8 +83,8 @@ def _exported_ids(draft: Draft) -> list[UUID]:
 class _Tombstones:
     """The tombstones of the subjects, memories and external ids that some drafts name."""
 
-    def __init__(self, drafts: Sequence[Draft]) -> None:
-        self._subjects = tombstones.erased_subjects(people_in(drafts))
+    def __init__(self, drafts: Sequence[Draft], people: Collection[str]) -> None:
+        self._subjects = tombstones.erased_subjects(people)
         self._ids = tombstones.erased_memories({pk for d in drafts for pk in _exported_ids(d)})
         self._external_ids = tombstones.erased_external_ids(
             {draft["external_id"] for draft in drafts if "external_id" in draft}
@@ -87,7 +102,7 @@ class _Tombstones:
 
 def rejected_as_erased(drafts: Mapping[int, Draft], arrived_at: datetime) -> dict[int, GoneError]:
     """Return the error for each draft that a tombstone forbids."""
-    erased, errors = _Tombstones(list(drafts.values())), {}
+    erased, errors = _Tombstones(list(drafts.values()), people_in(drafts.values())), {}
     for index, draft in drafts.items():
         try:
             erased.check(draft, arrived_at)
@@ -115,14 +130,30 @@ def people_in(drafts: Iterable[Draft]) -> set[str]:
     return {name for draft in drafts for name in _people(draft)}
 
 
+def on_record(names: Iterable[str]) -> set[str]:
+    """Select the names that a restriction, an erasure or a hold may concern.
+
+    Nearly always there are none, and this one statement then saves three.
+    """
+    named = {subject_digest(current_tenant(), name): name for name in names}
+    rows = binary_sql.fetch(_ON_RECORD, {"digests": list(named)}) if named else ()
+    return {named[digest] for (digest,) in rows if digest in named}
+
+
 def check_allowed(
-    actor: Actor, drafts: Sequence[Draft], arrived_at: datetime, *, is_export: bool = False
+    actor: Actor,
+    drafts: Sequence[Draft],
+    arrived_at: datetime,
+    people: Collection[str],
+    *,
+    is_export: bool = False,
 ) -> None:
     """Refuse drafts that the key's binding, an erasure or a restriction forbids.
 
-    The caller holds the tenant's lock.
+    `people` has at least those of the drafts' people who are `on_record`. The caller holds the
+    tenant's lock.
     """
-    restricted, unknown = restricted_names(people_in(drafts)), set[UUID]()
+    restricted, unknown = restricted_names(people), set[UUID]()
     speakers = () if is_export else restricted_speakers(d.get("speaker", "") for d in drafts)
     if is_export:
         # An export that carries its own restriction is imported whole, and is hidden at once. Its
@@ -132,7 +163,7 @@ def check_allowed(
         known = accessible_to(actor).filter(pk__in=sources).values_list("pk", flat=True)
         unknown = sources.difference(known)
 
-    erased, errors = _Tombstones(drafts), {}
+    erased, errors = _Tombstones(drafts, people), {}
     for index, draft in enumerate(drafts):
         try:
             _check_binding(actor, draft)

@@ -163,7 +163,8 @@ def _insert_history(actor: Actor, new: Sequence[tuple[Memory, Draft]]) -> None:
         for version_fields in map(dict, draft.get("earlier_versions", ()))
     )
     policy, now = current_policy(), timezone.now()
-    add_items(scores([m.pk for m, _ in new if m.state == State.QUEUED], policy, now))
+    if queued := scores([m.pk for m, _ in new if m.state == State.QUEUED], policy, now):
+        add_items(queued)
     if deleted := scores([m.pk for m, _ in new if m.state == State.DELETED], policy, now):
         back_up(deleted, approved_by=actor.id)
 

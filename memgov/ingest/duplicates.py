@@ -7,8 +7,7 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Q
-
+from memgov.core import binary_sql
 from memgov.core.errors import ConflictError, ServiceError
 from memgov.ingest import links
 from memgov.ingest.checks import raise_for
@@ -23,7 +22,7 @@ from memgov.memories.expiry import give_grace, renew
 from memgov.memories.models import COUNTED, Memory, Reason, State, TtlClass
 from memgov.memories.policy.models import current_policy
 from memgov.memories.transitions import reactivate
-from memgov.memories.visibility import check_changeable, not_hidden, owns, with_names
+from memgov.memories.visibility import check_changeable, load_memories, owns
 from memgov.search.index.embedded import Embedded
 from memgov.text.analysis import UNREAD
 from memgov.text.claims.parser import is_rewording
@@ -36,6 +35,12 @@ Key = bytes | int | tuple[bytes, datetime]
 
 # With ten earlier versions, a memory must still fit on one line of an import.
 MAX_MERGED_BYTES = 64 * 1024
+
+_WITH_DIGESTS = """
+SELECT id FROM memories_memory WHERE fingerprint = ANY(%(digests)b::bytea[])
+UNION ALL
+SELECT id FROM memories_memory WHERE external_digest = ANY(%(digests)b::bytea[])
+"""
 
 _UPDATABLE_FIELDS = (
     *VERSIONED,
@@ -79,7 +84,6 @@ class _Candidates:
 
     def __init__(self, items: Sequence[Item]) -> None:
         digests = {key for item in items for key in _keys(item.memory)}
-        matches = Q(external_digest__in=digests) | Q(fingerprint__in=digests)
         self._statement_keys = {
             item.memory.pk: statement_key
             for item in items
@@ -91,7 +95,8 @@ class _Candidates:
         self._by_key: dict[Key, list[Memory]] = defaultdict(list)
         self._by_id: dict[UUID, Memory] = {}
         similar = {*reworded, *(match.id for item in items for match in _repeats(item))}
-        for memory in with_names(not_hidden()).filter(matches | Q(pk__in=similar)):
+        similar.update(pk for (pk,) in binary_sql.fetch(_WITH_DIGESTS, {"digests": list(digests)}))
+        for memory in load_memories(None, similar).values():
             self.add(memory)
 
     def _rewording_keys(self, memory: Memory) -> list[Key]:

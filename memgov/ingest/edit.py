@@ -1,6 +1,6 @@
 """Edits and rolls back memories, keeping their earlier content as versions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 from uuid import UUID
@@ -26,7 +26,7 @@ from memgov.memories.transitions import move, rescue
 from memgov.memories.visibility import accessible_to, get_changeable, get_memory
 from memgov.search.index import indexing
 from memgov.search.index.embedded import Embedded
-from memgov.text.analysis import Analysis, Rating
+from memgov.text.analysis import Analysis, Rating, read_all
 from tenants.actors import Actor
 from tenants.scope import locked, tenant_scope
 
@@ -236,25 +236,44 @@ def _protection_changes(memory: Memory, rating: Rating | None) -> dict[str, Any]
     return raised | {"protected": memory.expires_at is None}
 
 
-def edit_memories(*, actor: Actor, ids: Sequence[UUID], changes: Mapping[str, Any]) -> None:
-    """Apply `changes`, as validated by MemoryChangesSerializer, to each memory.
+def edit_each(
+    *,
+    actor: Actor,
+    edits: Sequence[tuple[Sequence[UUID], Mapping[str, Any]]],
+    check: Callable[[Memory], None] = lambda memory: None,
+) -> None:
+    """Apply each set of changes, as validated by MemoryChangesSerializer, to its memories.
 
-    An edit reactivates a demoted or queued memory.
+    An edit reactivates a demoted or queued memory. `check` may refuse a memory by raising.
     """
     with tenant_scope(actor.tenant):
-        embedded = Embedded.of([changes["content"]] if "content" in changes else [])
-        analysis = Analysis(changes["content"]) if "content" in changes else None
-        rating = analysis.rating() if analysis else None
+        analyses = {c["content"]: Analysis(c["content"]) for _, c in edits if "content" in c}
+        read_all(analyses.values())
+        embedded = Embedded.of(list(analyses))
         with locked(actor.tenant):
-            for memory in get_changeable(actor, ids):
-                if changes.get("derived_from"):
-                    _check_sources(actor, memory, changes["derived_from"])
-                check_no_erased_mentions(memory, changes.get("mentions") or ())
-                check_not_restricted(changes.get("mentions") or ())
-                wanted = {**_protection_changes(memory, rating), **changes}
-                apply_changes(
-                    actor=actor, memory=memory, changes=wanted, embedded=embedded, analysis=analysis
-                )
+            for ids, changes in edits:
+                for memory in get_changeable(actor, ids):
+                    check(memory)
+                    _edit(actor, memory, changes, embedded, analyses.get(changes.get("content")))
+
+
+def _edit(
+    actor: Actor,
+    memory: Memory,
+    changes: Mapping[str, Any],
+    embedded: Embedded,
+    analysis: Analysis | None,
+) -> None:
+    if changes.get("derived_from"):
+        _check_sources(actor, memory, changes["derived_from"])
+    check_no_erased_mentions(memory, changes.get("mentions") or ())
+    check_not_restricted(changes.get("mentions") or ())
+    wanted = {**_protection_changes(memory, analysis.rating() if analysis else None), **changes}
+    apply_changes(actor=actor, memory=memory, changes=wanted, embedded=embedded, analysis=analysis)
+
+
+def edit_memories(*, actor: Actor, ids: Sequence[UUID], changes: Mapping[str, Any]) -> None:
+    edit_each(actor=actor, edits=[(ids, changes)])
 
 
 def edit_memory(*, actor: Actor, memory_id: UUID, changes: Mapping[str, Any]) -> Memory:
@@ -283,6 +302,7 @@ def roll_back_memory(*, actor: Actor, memory_id: UUID, version: int) -> Memory:
         # A rollback withdraws the edits since, so the text counts as having held all along.
         kept = Version.objects.filter(memory=memory_id, number=version)
         changes["valid_from"] = kept.values_list("valid_from", flat=True).first()
+        read_all([analysis := Analysis(changes["content"])])
         embedded = Embedded.of([changes["content"]])
         with locked(actor.tenant):
             apply_changes(
@@ -290,6 +310,7 @@ def roll_back_memory(*, actor: Actor, memory_id: UUID, version: int) -> Memory:
                 memory=get_changeable(actor, [memory_id])[0],
                 changes=changes,
                 embedded=embedded,
+                analysis=analysis,
                 action="memory.rolled_back",
                 version=version,
             )

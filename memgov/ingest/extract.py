@@ -9,9 +9,10 @@ from django.db import transaction
 
 from memgov.compliance.subjects import restricted_speakers
 from memgov.core.errors import TooLargeError
+from memgov.ingest.classify import analyze
 from memgov.ingest.drafts import MAX_BATCH, Draft, Written
 from memgov.ingest.forget import find_forgotten, forget_memories
-from memgov.ingest.write import write_memories
+from memgov.ingest.write import read_and_embed, write_memories
 from memgov.memories.models import STATED_CONFIDENCE, TtlClass
 from memgov.memories.policy.models import current_policy, llm_enabled
 from memgov.memories.visibility import check_subject
@@ -20,7 +21,7 @@ from memgov.text.extraction.dialogue import ASSISTANT, USER, Dialogue, Fact, Mes
 from memgov.text.extraction.sensitive import is_left_out
 from memgov.text.secrets import mask_credentials
 from tenants.actors import Actor
-from tenants.scope import tenant_scope
+from tenants.scope import brief_read, tenant_scope
 
 INFERRED_CONFIDENCE = 0.6
 UNSURE_IMPORTANCE = 0.2
@@ -94,7 +95,8 @@ def extract_memories(
         # Ignore tool results and system prompts: the user did not say them.
         said = {n: m for n, m in enumerate(messages) if m["role"] in (USER, ASSISTANT)}
         # Leave out a restricted speaker, so that the others' facts are not refused with theirs.
-        silenced = restricted_speakers(message.get("name", "") for message in said.values())
+        with brief_read():
+            silenced = restricted_speakers(message.get("name", "") for message in said.values())
         said = {n: m for n, m in said.items() if m.get("name") not in silenced}
         dialogue = Dialogue(_without_credentials(said))
         extractor, facts = _facts(dialogue, instructions or policy.instructions)
@@ -108,8 +110,11 @@ def extract_memories(
                 source = {"message": fact.message, "role": role, "extractor": extractor}
                 draft = {"metadata": {"source": source}, **shared, **_fields(fact)}
                 drafts.setdefault((fact.speaker, fact.content), cast(Draft, draft))
+        new = list(drafts.values())
+        embedded = read_and_embed(analyses := analyze(new))
         unwanted = find_forgotten(actor, dialogue, shared, restated=drafts.keys())
-        with transaction.atomic():
+        with transaction.atomic(savepoint=bool(unwanted)):
             forgotten = forget_memories(actor=actor, ids=unwanted) if unwanted else []
-            written = write_memories(actor=actor, drafts=list(drafts.values())) if drafts else []
+            given: dict[str, Any] = {"analyses": analyses, "embedded": embedded}
+            written = write_memories(actor=actor, drafts=new, **given) if new else []
         return Extracted(list({each.memory_id: each for each in written}.values()), forgotten)

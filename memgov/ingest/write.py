@@ -7,7 +7,13 @@ from django.utils import timezone
 
 from memgov.compliance.hold_flags import refresh_flags_for_memories
 from memgov.compliance.holds import extend_holds_to
-from memgov.ingest.checks import apply_key_defaults, check_allowed, check_quota, people_in
+from memgov.ingest.checks import (
+    apply_key_defaults,
+    check_allowed,
+    check_quota,
+    on_record,
+    people_in,
+)
 from memgov.ingest.classify import analyze, classify, matches_of, unread_among
 from memgov.ingest.create import build_memories, created_event, insert_memories
 from memgov.ingest.drafts import Draft, Written
@@ -28,6 +34,16 @@ from tenants.actors import Actor
 from tenants.scope import locked, tenant_scope
 
 
+def read_and_embed(analyses: Mapping[str, Analysis], embedded: Embedded | None = None) -> Embedded:
+    """Run both models on the texts, unless that has been done."""
+    embedded = embedded or Embedded({})
+    with reading([analysis for analysis in analyses.values() if not analysis.is_read]):
+        if all(map(str.isascii, analyses)):
+            embedded = embedded.including(list(analyses))
+    # Other languages are embedded from the encoder's output, so they wait for it.
+    return embedded.including(list(analyses))
+
+
 def write_memories(
     *,
     actor: Actor,
@@ -41,19 +57,20 @@ def write_memories(
 
     An error names the drafts that caused it, in `index` and `by_index`. A caller that has the
     `analyses` or the `embedded` texts already passes them in. An import starts its own jobs.
+    To go on in the same transaction after an error, call it inside `transaction.atomic()`.
     """
     arrived_at = arrived_at or timezone.now()
     with tenant_scope(actor.tenant):
-        # The slow steps come before the lock.
+        # The models run before the lock, and before the transaction if that has not begun.
         drafts = apply_key_defaults(actor, drafts)
         analyses = analyses or analyze(drafts)
-        with reading(analyses.values()):
-            embedded = (embedded or Embedded({})).including(list(analyses))
+        embedded = read_and_embed(analyses, embedded)
         items = classify(drafts, analyses)
 
-        with locked(actor.tenant):
-            check_allowed(actor, drafts, arrived_at)
-            extend_holds_to(people_in(drafts))
+        with locked(actor.tenant, savepoint=False):
+            people = on_record(people_in(drafts))
+            check_allowed(actor, drafts, arrived_at, people)
+            extend_holds_to(people)
             build_memories(actor, items)
             find_duplicates(actor, items)
             check_quota(items)

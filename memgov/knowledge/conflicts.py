@@ -26,7 +26,12 @@ from memgov.memories.lookups import refresh_lookups
 from memgov.memories.models import DORMANT, Memory, Reason, State
 from memgov.memories.policy.models import ConflictStrategy, current_policy
 from memgov.memories.transitions import move
-from memgov.memories.visibility import check_changeable, not_hidden, owns, visible_to, with_names
+from memgov.memories.visibility import (
+    check_changeable,
+    load_memories,
+    owns,
+    visible_to,
+)
 from memgov.notifications.webhooks.outbox import record_and_publish
 from memgov.text.analysis import Analysis
 from memgov.text.claims.claim import Claim, Contradiction, contradiction_of
@@ -72,10 +77,9 @@ SELECT rival.* FROM (SELECT DISTINCT topic FROM fresh) sought CROSS JOIN LATERAL
 ORDER BY stated_at DESC, memory_id DESC
 """
 
-_OPEN_AMONG = """
-SELECT id FROM knowledge_conflict WHERE older_id = ANY(%(ids)b::uuid[]) AND outcome = ''
-UNION ALL
-SELECT id FROM knowledge_conflict WHERE newer_id = ANY(%(ids)b::uuid[]) AND outcome = ''
+_OPEN = f"SELECT {binary_sql.columns(Conflict)} FROM knowledge_conflict WHERE outcome = ''"
+_OPEN_AMONG = f"""
+{_OPEN} AND older_id = ANY(%(ids)b::uuid[]) UNION ALL {_OPEN} AND newer_id = ANY(%(ids)b::uuid[])
 """
 
 MAX_QUOTE_LENGTH = 200
@@ -224,7 +228,7 @@ def _updates_among(matches: Mapping[UUID, Sequence[Match]]) -> list[_Contradicti
     found = [(pk, match) for pk, each in matches.items() for match in each if match.id != pk]
     found = [(pk, match) for pk, match in found if match.verdict != Verdict.REPEAT]
     ids = {side for pk, match in found for side in (pk, match.id)}
-    memories, pairs = not_hidden().filter(current_facts()).in_bulk(ids), []
+    memories, pairs = load_memories(None, ids, current_facts()), []
     for pk, match in found:
         if pk in memories and match.id in memories and memories[match.id].content == match.content:
             sides = (memories[match.id], memories[pk])
@@ -256,7 +260,7 @@ def check_conflicts(
     if not (contradictions := [*sure, *parsed, *(f for f in updates if not f.sure)]):
         return
     involved = {side for found in contradictions for side in found[:2]}
-    memories = with_names(not_hidden()).in_bulk(involved)
+    memories = load_memories(None, involved)
     known = {
         frozenset((conflict.older_id, conflict.newer_id)): conflict
         for conflict in Conflict.objects.filter(older__in=involved, newer__in=involved)
@@ -333,11 +337,15 @@ def open_conflicts(actor: Actor) -> QuerySet[Conflict]:
 
 def open_among(actor: Actor, ids: Collection[UUID]) -> list[Conflict]:
     """Return the open conflicts that involve any of these memories."""
-    # Most memories have none, and this is far quicker than the query that follows.
-    if not (found := binary_sql.fetch(_OPEN_AMONG, {"ids": list(ids)}) if ids else []):
-        return []
-    conflicts = open_conflicts(actor).filter(pk__in=[pk for (pk,) in found])
-    return list(with_memories(conflicts).order_by("id"))
+    rows = binary_sql.fetch_instances(_OPEN_AMONG, {"ids": list(ids)}, Conflict) if ids else []
+    found = {conflict.pk: conflict for (conflict,) in rows}
+    sides = {side for conflict in found.values() for side in (conflict.older_id, conflict.newer_id)}
+    current, conflicts = load_memories(actor, sides, current_facts()), []
+    for _id, conflict in sorted(found.items()):
+        if conflict.older_id in current and conflict.newer_id in current:
+            conflict.older, conflict.newer = current[conflict.older_id], current[conflict.newer_id]
+            conflicts.append(conflict)
+    return conflicts
 
 
 def disputed_among(actor: Actor, ids: Collection[UUID]) -> set[UUID]:

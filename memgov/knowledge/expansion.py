@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from uuid import UUID
 
@@ -10,7 +10,6 @@ from memgov.core.binary_sql import fetch
 from memgov.knowledge.facts import entity_id
 from memgov.knowledge.graph import facts_about
 from memgov.memories.models import SEARCHED, Memory
-from memgov.memories.visibility import with_names
 from memgov.search.filters import Filter, Owners
 from memgov.search.query import Explanation, Hit, SearchQuery, SearchResult
 from memgov.text import tokens
@@ -57,10 +56,6 @@ def expand_hits(
     return SearchResult(hits[: query.limit], disputed=bool(newer))
 
 
-def _load(allowed: Filter, ids: Collection[UUID]) -> dict[UUID, Memory]:
-    return {memory.pk: memory for memory in with_names(allowed.among(ids))} if ids else {}
-
-
 def _derived_hit(memory: Memory, origin: Hit, factor: str, share: float) -> Hit:
     """Make a hit that scores a share of the hit through which it was found."""
     score = origin.explanation.score
@@ -83,7 +78,7 @@ def _follow_relations(
             for entity in set(entities[hit.memory.pk]) - {entity_id(hit.memory.owner)}:
                 origins.setdefault(entity, (hit, missing))
     facts = facts_about(allowed.actor, origins, each=MAX_FACTS_PER_ENTITY) if origins else []
-    memories = _load(allowed, {fact.memory_id for fact in facts})
+    memories = allowed.load({fact.memory_id for fact in facts})
     found: dict[UUID, Hit] = {}
     for fact in sorted(facts, key=lambda fact: -origins[fact.entity][0].relevance):
         (origin, missing), memory = origins[fact.entity], memories.get(fact.memory_id)
@@ -102,7 +97,7 @@ def _newer_first(
     allowed: Filter, hits: Sequence[Hit], newer: Mapping[UUID, Sequence[UUID]]
 ) -> Iterator[Hit]:
     """Yield the hits, each after the newer memories that contradict it."""
-    memories = _load(allowed, {pk for each in newer.values() for pk in each})
+    memories = allowed.load({pk for each in newer.values() for pk in each})
     placed: set[UUID] = set()
 
     def place(memory: Memory, origin: Hit) -> Iterator[Hit]:

@@ -15,11 +15,11 @@ from memgov.core import binary_sql
 from memgov.knowledge.models import SentenceVector
 from memgov.memories.lookups import with_speaker
 from memgov.memories.models import Memory, TtlClass
-from memgov.memories.visibility import not_hidden, with_names
+from memgov.memories.visibility import load_memories
 from memgov.text.analysis import CHANGE_FROM, Analysis, read_all
 from memgov.text.heads import ATTRIBUTES
 from memgov.text.pairs import Verdict, compare
-from tenants.scope import current_keyring
+from tenants.scope import brief_read, current_keyring
 
 # A text is compared with this many of its owner's latest, so that a write takes bounded time.
 MAX_SCANNED = 2000
@@ -135,20 +135,20 @@ def compare_with_earlier(texts: Sequence[Text]) -> list[Comparison]:
     comparisons = [Comparison(text.row()) for text in texts]
     batch: dict[int, list[SentenceVector]] = defaultdict(list)
     closest = []
-    for text, comparison in zip(texts, comparisons, strict=True):
-        row, earlier, least = comparison.row, batch[comparison.row.owner], text.min_closeness
-        found = [*_closest_stored(row, least), *_closest_among(row, least, earlier)]
-        similarity = max(score or 0.0 for pk, score in found if pk is None)
-        comparison.novelty = 1 - min(1.0, max(0.0, similarity))
-        ranked = sorted(((score, pk) for pk, score in found if pk), reverse=True)
-        closest.append([pk for _, pk in ranked[:MAX_COMPARED]])
-        earlier.append(row)
-
     known = {text.id: text for text in texts}
-    if stored := {pk for ids in closest for pk in ids} - known.keys():
-        memories = with_names(not_hidden()).filter(pk__in=stored)
-        known |= {memory.pk: Text.of(memory, Analysis(memory.content)) for memory in memories}
-        read_all([known[pk].analysis for pk in stored & known.keys()])
+    with brief_read():
+        for text, comparison in zip(texts, comparisons, strict=True):
+            row, earlier, least = comparison.row, batch[comparison.row.owner], text.min_closeness
+            found = [*_closest_stored(row, least), *_closest_among(row, least, earlier)]
+            similarity = max(score or 0.0 for pk, score in found if pk is None)
+            comparison.novelty = 1 - min(1.0, max(0.0, similarity))
+            ranked = sorted(((score, pk) for pk, score in found if pk), reverse=True)
+            closest.append([pk for _, pk in ranked[:MAX_COMPARED]])
+            earlier.append(row)
+        stored = load_memories(None, {pk for ids in closest for pk in ids} - known.keys())
+
+    known |= {pk: Text.of(memory, Analysis(memory.content)) for pk, memory in stored.items()}
+    read_all([known[pk].analysis for pk in stored])
     for text, comparison, ids in zip(texts, comparisons, closest, strict=True):
         for other in filter(None, map(known.get, ids)):
             earlier_text, later_text = sorted((other, text), key=lambda each: each.stated_at)

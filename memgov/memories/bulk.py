@@ -18,13 +18,18 @@ def _fields(names: tuple[str, ...]) -> list[Any]:
     return [field for name in names if isinstance(field := Memory._meta.get_field(name), Field)]
 
 
+@cache
+def _type_of(field: Any) -> str:
+    return str(field.db_type(connection))
+
+
 def _run(statement: str, memories: Sequence[Memory], fields: list[Any]) -> None:
     """Run a statement in which `{rows}` is a table `given` of the memories' values."""
     locked_tenant()
     arrays, columns, selected = [], [], []
     for field in fields:
         values = [field.get_prep_value(getattr(memory, field.attname)) for memory in memories]
-        kind = sent_as = field.db_type(connection)
+        kind = sent_as = _type_of(field)
         if kind.endswith("[]"):
             # unnest() would flatten an array of arrays, so each goes as its literal.
             values, sent_as = ["{" + ",".join(map(str, value)) + "}" for value in values], "text"

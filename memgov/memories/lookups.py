@@ -5,11 +5,17 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
+from memgov.core import binary_sql
 from memgov.memories.models import Agent, Conversation, Memory, Subject, Task, TtlClass
 from tenants.keyring import subject_digest
 from tenants.scope import current_keyring, current_tenant, locked_tenant
 
 Named = TypeVar("Named", Conversation, Task)
+
+_SUBJECTS = f"""
+SELECT {binary_sql.columns(Subject)} FROM memories_subject
+WHERE tenant_id = %(tenant)s AND digest = ANY(%(digests)s::text[]) AND erased_at IS NULL
+"""
 
 
 def tag_label(tag: str) -> int:
@@ -99,7 +105,10 @@ def find_named(model: type[Named], name: str) -> Named | None:
 
 def ensure_subjects(names: Iterable[str]) -> dict[str, Subject]:
     wanted = {subject_digest(locked_tenant(), name): name for name in names}
-    found = {wanted[s.digest]: s for s in Subject.objects.filter(digest__in=wanted, erased_at=None)}
+    if not wanted:
+        return {}
+    rows = binary_sql.fetch_instances(_SUBJECTS, {"digests": list(wanted)}, Subject)
+    found: dict[str, Subject] = {wanted[subject.digest]: subject for (subject,) in rows}
     for name, subject in found.items():
         if subject.name != name:  # made by `ensure_subject_of`
             subject.name = name
@@ -122,7 +131,8 @@ def ensure_subject_of(digest: str) -> Subject:
 
 def ensure_agents(names: Iterable[str]) -> dict[str, Agent]:
     locked_tenant()
-    wanted = set(names)
+    if not (wanted := set(names)):
+        return {}
     found = {agent.name: agent for agent in Agent.objects.filter(name__in=wanted)}
     new = [Agent(name=name) for name in wanted - found.keys()]
     return found | {agent.name: agent for agent in Agent.objects.bulk_create(new)}
@@ -130,7 +140,8 @@ def ensure_agents(names: Iterable[str]) -> dict[str, Agent]:
 
 def ensure_named(model: type[Named], names: Iterable[str]) -> dict[str, Named]:
     locked_tenant()
-    wanted = {name_digest(name): name for name in names}
+    if not (wanted := {name_digest(name): name for name in names}):
+        return {}
     found = {row.name: row for row in model.objects.filter(digest__in=wanted)}
     new = [model(name=name, digest=digest) for digest, name in wanted.items() if name not in found]
     return found | {row.name: row for row in model.objects.bulk_create(new)}

@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from typing import Any
@@ -15,7 +14,7 @@ from memgov.core.errors import ForbiddenError
 from memgov.core.formats import iso
 from memgov.memories.models import Memory
 from memgov.memories.policy.models import current_policy, policy_of
-from memgov.memories.value import ACCESSES_COUNTED, Score, scores
+from memgov.memories.value import ACCESSES_COUNTED, JOIN_SCORE, Score, score_params
 from memgov.memories.visibility import hidden_sources, visible_mentions
 from memgov.text.masking import Masker
 from tenants.actors import Actor
@@ -34,21 +33,20 @@ _WITHOUT_TEXT: Document = {
     "speaker": None,
 }
 
-_LINKS = """
-SELECT link.memory_id, subject.name, NULL::uuid, link.id
-FROM memories_mention link JOIN memories_subject subject ON subject.id = link.subject_id
-WHERE link.memory_id = ANY(%(ids)b::uuid[])
-UNION ALL
-SELECT memory_id, NULL, source_id, id FROM memories_derivation
-WHERE memory_id = ANY(%(ids)b::uuid[])
-ORDER BY 4
-"""
-
-_ACCESS_TIMES = f"""
-SELECT m.id, ARRAY(
+_ACCESSED_AT = f"""ARRAY(
     SELECT at FROM memories_access WHERE memory_id = m.id AND NOT ignored
     ORDER BY at DESC LIMIT {ACCESSES_COUNTED}
-) FROM unnest(%(ids)b::uuid[]) m (id)
+)"""
+_ACCESS_TIMES = f"SELECT m.id, {_ACCESSED_AT} FROM unnest(%(ids)b::uuid[]) m (id)"
+_DETAILS = f"""
+SELECT m.id, CASE WHEN %(accesses)s THEN {_ACCESSED_AT} END,
+    ARRAY(
+        SELECT (SELECT name FROM memories_subject WHERE id = link.subject_id)
+        FROM memories_mention link WHERE memory_id = m.id ORDER BY link.id
+    ),
+    ARRAY(SELECT source_id FROM memories_derivation link WHERE memory_id = m.id ORDER BY link.id),
+    score.value, m.importance, score.dynamic, score.frequency
+FROM memories_memory m {JOIN_SCORE} WHERE m.id = ANY(%(ids)b::uuid[])
 """
 
 # Each field of a memory that a caller can put text into.
@@ -79,16 +77,14 @@ def serialize(
     if not memories:
         return []
     policy, now, ids = current_policy(), timezone.now(), [memory.id for memory in memories]
-    scored = scored or scores(ids, policy, now)
-    accessed = access_times(ids) if accesses else {}
-    mentions, sources = defaultdict(list), defaultdict(list)
-    for memory_id, name, source_id, _ in fetch(
-        _LINKS, {"ids": ids}, prepare=len(ids) <= MAX_PREPARED_IDS
+    params = {**score_params(policy, now), "ids": ids, "accesses": accesses}
+    computed, accessed, mentions, sources = {}, {}, {}, {}
+    for pk, times, names, source_ids, *parts in fetch(
+        _DETAILS, params, prepare=len(ids) <= MAX_PREPARED_IDS
     ):
-        if source_id:
-            sources[memory_id].append(str(source_id))
-        else:
-            mentions[memory_id].append(current_keyring().decrypt(name).decode())
+        computed[pk], accessed[pk], sources[pk] = Score(*parts), times, list(map(str, source_ids))
+        mentions[pk] = [current_keyring().decrypt(name).decode() for name in names]
+    scored = scored or computed
 
     def document(memory: Memory) -> Document:
         state, reason = memory.effective_state(now)
@@ -133,7 +129,7 @@ def serialize(
         }
 
     # One that was erased since it was read has no score.
-    return [document(memory) for memory in memories if memory.id in scored]
+    return [document(m) for m in memories if m.id in scored and m.id in computed]
 
 
 def serialize_for(actor: Actor, memories: Sequence[Memory], **options: Any) -> list[Document]:

@@ -15,6 +15,7 @@ from django.utils.translation import gettext as _
 
 from memgov.audit.models import Event
 from memgov.core.errors import ConflictError, ForbiddenError, NotFoundError
+from memgov.memories.by_id import AMONG, Lookup, id_array
 from memgov.memories.models import Concealment, Memory, State, Subject, TtlClass
 from memgov.memories.policy.models import Policy
 from memgov.memories.sharing.models import Consent
@@ -22,7 +23,6 @@ from tenants.actors import Actor
 from tenants.keyring import subject_digest
 
 _TENANT_WIDE = Q(subject=None, conversation=None)
-_AMONG = "memories_memory.id = ANY(ARRAY(SELECT unnest(%s::uuid[])))"
 
 
 def not_hidden() -> QuerySet[Memory]:
@@ -50,12 +50,17 @@ def accessible_to(actor: Actor) -> QuerySet[Memory]:
 def accessible_among(actor: Actor, ids: Iterable[UUID]) -> QuerySet[Memory]:
     """Return those of some memories that the actor may see, backups included.
 
-    The query leaves the tenant to row security and hides the number of ids from the planner, which
-    would otherwise scan all rows of a tenant that it believes to be small.
+    The query leaves the tenant to row security, so that the planner goes by the ids.
     """
-    listed = "{" + ",".join(memory_id.hex for memory_id in ids) + "}"
-    by_id = RawSQL(_AMONG, [listed], output_field=BooleanField())
-    return _base_query(bool(actor.key), actor.subject_digest, actor.agent).filter(by_id)
+    listed = id_array(memory_id.hex for memory_id in ids)
+    return base_query_for(actor).filter(RawSQL(AMONG, [listed], output_field=BooleanField()))
+
+
+def base_query_for(actor: Actor | None) -> QuerySet[Memory]:
+    """Return `accessible_to` without a filter for the tenant, or `not_hidden` for no actor."""
+    if actor is None:
+        return _base_query(False, "", "")
+    return _base_query(bool(actor.key), actor.subject_digest, actor.agent)
 
 
 @lru_cache(maxsize=1024)
@@ -100,9 +105,19 @@ def uncertain(policy: Policy, now: datetime) -> Q:
     return stale | Q(confidence__lt=policy.verify_below)
 
 
+def load_memories(
+    actor: Actor | None, ids: Iterable[UUID], condition: Q | None = None
+) -> dict[UUID, Memory]:
+    """Load, with their names, those of these memories that the actor may see, backups included.
+
+    Without an actor, that is all that are not being erased.
+    """
+    return Lookup(base_query_for(actor), condition or Q()).memories(ids)
+
+
 def get_memories(actor: Actor, ids: Collection[UUID], *, backups: bool = False) -> list[Memory]:
     """Return the memories in the order of `ids`, or raise NotFoundError."""
-    found = with_names(accessible_to(actor) if backups else visible_to(actor)).in_bulk(ids)
+    found = load_memories(actor, ids, Q() if backups else ~Q(state=State.DELETED))
     for memory_id in ids:
         if memory_id not in found:
             raise NotFoundError(f"There is no memory {memory_id}.")

@@ -3,16 +3,19 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import BinaryField, Func, Q, QuerySet
+from django.db.models.expressions import RawSQL
 
 from memgov.core import binary_sql
+from memgov.core.binary_sql import Parameter
 from memgov.memories import lookups, validity
+from memgov.memories.by_id import Lookup
 from memgov.memories.models import TENANT_WIDE, Memory, Reason, State, faded_confidence
 from memgov.memories.policy.models import current_policy
-from memgov.memories.visibility import accessible_among, accessible_to
+from memgov.memories.visibility import accessible_among, accessible_to, base_query_for, with_names
 from memgov.search.candidates import Pool
 from memgov.search.models import Key
 from memgov.search.query import SearchQuery
@@ -20,14 +23,23 @@ from tenants.actors import Actor
 from tenants.keyring import subject_digest
 from tenants.scope import current_tenant
 
-_OWNER_IDS = """
+OWNER_IDS = """
 SELECT (
     SELECT id FROM memories_subject
     WHERE tenant_id = %(tenant)s AND digest = %(subject)s AND erased_at IS NULL
-), (
+) AS subject, (
     SELECT id FROM memories_conversation WHERE tenant_id = %(tenant)s AND digest = %(conversation)s
-)
+) AS conversation
 """
+
+
+def owner_digests(query: SearchQuery) -> dict[str, object]:
+    """Return the parameters of `OWNER_IDS`."""
+    subject, conversation = query.subject, query.conversation
+    return {
+        "subject": subject_digest(current_tenant(), subject) if subject else None,
+        "conversation": lookups.name_digest(conversation) if conversation else None,
+    }
 
 
 @dataclass(frozen=True)
@@ -40,14 +52,9 @@ class Owners:
     @classmethod
     def named_in(cls, query: SearchQuery) -> "Owners":
         """Look up the query's subject and conversation. One that does not exist is None."""
-        subject, conversation = query.subject, query.conversation
-        if not (subject or conversation):
+        if not (query.subject or query.conversation):
             return cls(None, None)
-        digests = {
-            "subject": subject_digest(current_tenant(), subject) if subject else None,
-            "conversation": lookups.name_digest(conversation) if conversation else None,
-        }
-        return cls(*binary_sql.fetch(_OWNER_IDS, digests)[0])
+        return cls(*binary_sql.fetch(OWNER_IDS, owner_digests(query))[0])
 
     @property
     def ids(self) -> list[int]:
@@ -58,12 +65,26 @@ class Owners:
     @property
     def condition(self) -> Q:
         """The condition on `Memory` that selects their memories."""
-        condition = Q(subject=None, conversation=None)
-        if self.subject_id:
-            condition |= Q(subject=self.subject_id)
-        if self.conversation_id:
-            condition |= Q(subject=None, conversation=self.conversation_id)
-        return condition
+        return _of_owners(self.subject_id, self.conversation_id)
+
+
+def _of_owners(subject: int | RawSQL | None, conversation: int | RawSQL | None) -> Q:
+    condition = Q(subject=None, conversation=None)
+    if subject:
+        condition |= Q(subject=subject)
+    if conversation:
+        condition |= Q(subject=None, conversation=conversation)
+    return condition
+
+
+_OF_OWNERS = _of_owners(
+    *(RawSQL("%s::bigint", [Parameter(name)]) for name in ("subject", "conversation"))
+)
+_RANK_INPUTS = (
+    Func("id", function="uuid_send", output_field=BinaryField()),
+    *("importance", "tasks_served", "reference_count", "confidence", "confirmed_at"),
+    *("state", "expires_at", "protected"),
+)
 
 
 @dataclass(frozen=True)
@@ -71,8 +92,11 @@ class Filter:
     """The memories that one search may return."""
 
     actor: Actor
+    owners: Owners
     condition: Q
-    is_past: bool = False
+    is_past: bool
+    # Whether the query has no filters of its own, so that its SQL recurs.
+    is_plain: bool
 
     @classmethod
     def of(
@@ -103,18 +127,35 @@ class Filter:
             "created_at__lt": query.created_before,
         }
         given = {name: value for name, value in wanted.items() if value}
-        condition = Q(owners.condition, state__in=states, **given)
+        condition = Q(state__in=states, **given)
         if at := query.as_of:
             condition &= validity.existed_at(at) if edited_since else validity.stated_by(at)
         if not query.include_superseded:
             condition &= validity.not_ended_by(at) if at else ~Q(reason=Reason.SUPERSEDED)
-        return cls(actor, condition & (query.where or Q()), is_past=bool(at))
+        is_plain = not (at or query.where or given.keys() - {"confidence__gte"})
+        return cls(actor, owners, condition & (query.where or Q()), bool(at), is_plain)
 
     def all(self) -> QuerySet[Memory]:
-        return accessible_to(self.actor).filter(self.condition)
+        return accessible_to(self.actor).filter(self.owners.condition, self.condition)
 
     def among(self, ids: Iterable[UUID]) -> QuerySet[Memory]:
-        return accessible_among(self.actor, ids).filter(self.condition)
+        return accessible_among(self.actor, ids).filter(self.owners.condition, self.condition)
+
+    def load(self, ids: Collection[UUID]) -> dict[UUID, Memory]:
+        """Load those of these memories that pass, with their names."""
+        if self.is_plain or not ids:
+            return self._lookup().memories(ids)
+        return {memory.pk: memory for memory in with_names(self.among(ids))}
+
+    def values(self, keys: Iterable[Key], columns: tuple[Any, ...]) -> Iterable[tuple[Any, ...]]:
+        """Read these unencrypted columns of those of these memories that pass."""
+        if self.is_plain:
+            return self._lookup().values(map(bytes.hex, keys), columns)
+        return self.among(UUID(bytes=key) for key in keys).values_list(*columns)
+
+    def _lookup(self) -> Lookup:
+        owners = {"subject": self.owners.subject_id, "conversation": self.owners.conversation_id}
+        return Lookup(base_query_for(self.actor), _OF_OWNERS & self.condition, owners)
 
 
 class RankInputs(NamedTuple):
@@ -145,10 +186,7 @@ def _rank_inputs(pool: Pool, allowed: Filter, now: datetime) -> dict[Key, RankIn
     keys, policy = pool.candidates.key.tolist(), current_policy()
     if not keys:
         return {}
-    rows = allowed.among(UUID(bytes=key) for key in keys).values_list(
-        *("id", "importance", "tasks_served", "reference_count", "confidence", "confirmed_at"),
-        *("state", "expires_at", "protected"),
-    )
+    rows = allowed.values(keys, _RANK_INPUTS)
     inputs = {}
     for pk, importance, tasks, uses, confidence, confirmed_at, state, expires_at, protected in rows:
         # Expiry counts at once, before a sweep has recorded it.
@@ -156,5 +194,5 @@ def _rank_inputs(pool: Pool, allowed: Filter, now: datetime) -> dict[Key, RankIn
         current = faded_confidence(confidence, confirmed_at, policy, now)
         # What became of it since does not make it a worse answer about the past.
         is_demoted = (state != State.ACTIVE or has_lapsed) and not allowed.is_past
-        inputs[pk.bytes] = RankInputs(importance, tasks, uses, current, is_demoted)
+        inputs[pk] = RankInputs(importance, tasks, uses, current, is_demoted)
     return inputs

@@ -8,16 +8,16 @@ from uuid import UUID
 from django.utils import timezone
 
 from memgov.core import binary_sql
-from memgov.memories.models import SEARCHED, Agent, Conversation, Memory, State, Subject, Task
+from memgov.memories.models import SEARCHED, TENANT_WIDE, State
 from memgov.memories.policy.models import current_policy
 from memgov.memories.usage import record_recall
 from memgov.memories.validity import as_they_were
-from memgov.memories.visibility import check_subject
+from memgov.memories.visibility import check_subject, load_memories
 from memgov.search import ranking
 from memgov.search.candidates import CandidateFinder, pool_sizes
-from memgov.search.embedding.vectors import serving_model
-from memgov.search.filters import Filter, Owners, only_visible
-from memgov.search.index.cache import load_indexes
+from memgov.search.embedding.vectors import SERVING, expected_model, note_serving
+from memgov.search.filters import OWNER_IDS, Filter, Owners, only_visible, owner_digests
+from memgov.search.index.cache import indexes_at
 from memgov.search.models import EmbeddingModel, tiers_of
 from memgov.search.passages import matching_passage
 from memgov.search.query import Hit, ParsedQuery, SearchQuery, SearchResult, parse_query
@@ -27,14 +27,13 @@ from tenants.scope import tenant_scope
 
 Expansion = Callable[[Actor, SearchQuery, Owners, Sequence[Hit]], SearchResult]
 
-_LOADED = (Memory, Subject, Agent, Conversation, Task)
-_LOAD = f"""
-SELECT {binary_sql.columns(*_LOADED)} FROM memories_memory
-LEFT JOIN memories_subject ON memories_subject.id = memories_memory.subject_id
-LEFT JOIN memories_agent ON memories_agent.id = memories_memory.agent_id
-LEFT JOIN memories_conversation ON memories_conversation.id = memories_memory.conversation_id
-LEFT JOIN memories_task ON memories_task.id = memories_memory.task_id
-WHERE memories_memory.id = ANY(%(ids)b::uuid[])
+_LOOK_UP = f"""
+WITH owners AS MATERIALIZED ({OWNER_IDS})
+SELECT subject, conversation, (
+    SELECT array_agg(ARRAY[owner, stamp]) FROM search_corpus
+    WHERE tenant_id = %(tenant)s AND owner = ANY(ARRAY[{TENANT_WIDE}, subject, -conversation])
+), model.*
+FROM owners LEFT JOIN ({SERVING}) model ON true
 """
 
 
@@ -54,13 +53,15 @@ def search(
     """
     with tenant_scope(actor.tenant):
         check_subject(actor, query.subject)
-        now, owners = timezone.now(), Owners.named_in(query)
+        # The model runs before the transaction begins.
+        now = timezone.now()
+        parsed = _parse(query, model or expected_model(), now)
+        owners, serving, versions = _look_up(query)
         ranked: list[ranking.Ranked] = []
-        parsed, limit = None, max(query.limit, RERANKED) if query.rerank else query.limit
-        if model := model or serving_model():  # a tenant has none before its first write
-            parsed = parse_query(query.text, model, query.as_of or now)
+        limit = max(query.limit, RERANKED) if query.rerank else query.limit
+        if parsed := _parse(query, model or serving, now, parsed):
             for states in _states_to_try(query):
-                indexes = load_indexes(owners.ids, model, tiers_of(states))
+                indexes = indexes_at(versions, parsed.model, tiers_of(states))
                 if not indexes:
                     continue
                 finder = CandidateFinder(parsed, indexes, limit, ranking.text_weights())
@@ -88,6 +89,25 @@ def search(
         return replace(result, recall_id=recall_id)
 
 
+def _parse(
+    query: SearchQuery,
+    model: EmbeddingModel | None,
+    now: datetime,
+    known: ParsedQuery | None = None,
+) -> ParsedQuery | None:
+    """Parse the query, unless it is `known` for this model. A new tenant has no model yet."""
+    if model and known and known.model.name == model.name:
+        return replace(known, model=model)
+    return parse_query(query.text, model, query.as_of or now) if model else None
+
+
+def _look_up(query: SearchQuery) -> tuple[Owners, EmbeddingModel | None, dict[int, int]]:
+    """Return the query's owners, the tenant's embedding model and each owner's index version."""
+    [(subject, conversation, versions, *model)] = binary_sql.fetch(_LOOK_UP, owner_digests(query))
+    serving = EmbeddingModel(*model) if model[0] else None
+    return Owners(subject, conversation), note_serving(serving), dict(versions or ())
+
+
 def _states_to_try(query: SearchQuery) -> list[Sequence[str]]:
     """Return the sets of states to search in turn, until one has a result."""
     if query.states:
@@ -109,14 +129,7 @@ def _as_they_were(hits: Sequence[Hit], at: datetime) -> list[Hit]:
 
 def _load_hits(ranked: Sequence[ranking.Ranked], parsed: ParsedQuery) -> list[Hit]:
     """Load the ranked memories with their names, without further copies or what was just erased."""
-    if not ranked:
-        return []
-    memories = {}
-    for memory, *names in binary_sql.fetch_instances(
-        _LOAD, {"ids": [r.id for r in ranked]}, *_LOADED
-    ):
-        memory.subject, memory.agent, memory.conversation, memory.task = names
-        memories[memory.pk] = memory
+    memories = load_memories(None, [item.id for item in ranked])
     hits: dict[UUID, Hit] = {}
     for item in ranked:
         if memory := memories.get(item.id):

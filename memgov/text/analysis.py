@@ -1,7 +1,6 @@
 """Everything that memgov reads from one text: its importance, its class and its claims."""
 
 import math
-import os
 import textwrap
 from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -90,6 +89,10 @@ class Analysis:
             read = [*passages[:half], *passages[half:][-half:]]
             self._predictions = list(map(heads.predict, read))
         return self._predictions
+
+    @property
+    def is_read(self) -> bool:
+        return bool(self._predictions)
 
     @cached_property
     def claims(self) -> Claims:
@@ -225,5 +228,8 @@ def reading(analyses: Collection[Analysis]) -> Iterator[None]:
 
 def read_all(analyses: Collection[Analysis]) -> None:
     """Run the encoder on these texts, on every core."""
-    with reading(analyses):
-        pass
+    if len(analyses) > 1:
+        with reading(analyses):
+            return
+    for analysis in analyses:
+        _ = analysis.is_deferred or analysis.predictions

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -47,6 +48,8 @@ class Encoding:
 class Encoder:
     def __init__(self, folder: Path) -> None:
         sentencepiece: Any = import_module("sentencepiece")
+        # A write both rates and embeds its text. Weak, so that no text outlives its request.
+        self._in_use = WeakValueDictionary[tuple[int, ...], Encoding]()
         with ENCODER.loading(folder):
             self._model = Bert(folder)
             self._tokenizer = sentencepiece.SentencePieceProcessor(str(folder / ENCODER.tokenizer))
@@ -57,9 +60,11 @@ class Encoder:
     def encode(self, text: str) -> Encoding:
         """Encode the first MAX_TOKENS of a text."""
         ids = [_START, *self.tokenize(text)[: MAX_TOKENS - 2], _END]
-        words = self._model.embed(ids)
-        *middle, last = self._model.run(words)
-        return Encoding(ids, words, np.hstack(middle), last)
+        if (encoding := self._in_use.get(key := tuple(ids))) is None:
+            words = self._model.embed(ids)
+            *middle, last = self._model.run(words)
+            encoding = self._in_use[key] = Encoding(ids, words, np.hstack(middle), last)
+        return encoding
 
 
 _loaded: list[Encoder] = []

@@ -46,7 +46,7 @@ from memgov.ingest.drafts import (
     Metadata,
     PastTime,
 )
-from memgov.ingest.edit import edit_memory, versions_of
+from memgov.ingest.edit import edit_each, versions_of
 from memgov.ingest.extract import Extracted, extract_memories
 from memgov.ingest.feedback import give_feedback
 from memgov.ingest.idempotency import Result, run_once
@@ -236,10 +236,9 @@ class FeedbackSerializer(MemoryIdSerializer):
     feedback_reason = Text(max_length=MAX_NOTE, allow_blank=True, required=False)
 
 
-def _update(actor: Actor, memory_id: UUID, changes: Mapping[str, Any]) -> Memory:
-    if IMMUTABLE in get_memory(actor, memory_id).tags:
-        raise ConflictError(f"Memory {memory_id} was added as immutable.", code="immutable")
-    return edit_memory(actor=actor, memory_id=memory_id, changes=changes)
+def _check_mutable(memory: Memory) -> None:
+    if IMMUTABLE in memory.tags:
+        raise ConflictError(f"Memory {memory.pk} was added as immutable.", code="immutable")
 
 
 def _superseded_by(actor: Actor, memory_id: UUID) -> set[UUID]:
@@ -266,11 +265,9 @@ class OneMemory(Mem0View):
         return Response(serialize_for_mem0(self.actor, [get_memory(self.actor, id)])[0])
 
     def put(self, request: Request, id: UUID) -> Response:
-        return Response(
-            serialize_for_mem0(self.actor, [_update(self.actor, id, self.body(UpdateSerializer))])[
-                0
-            ]
-        )
+        edits = [([id], self.body(UpdateSerializer))]
+        edit_each(actor=self.actor, edits=edits, check=_check_mutable)
+        return self.get(request, id)
 
     def delete(self, request: Request, id: UUID) -> Response:
         delete_linked = request.query_params.get("delete_linked", "false").lower()
@@ -312,8 +309,8 @@ class Batch(Mem0View):
 
     def put(self, request: Request) -> Response:
         updates = self.body(BatchUpdateSerializer)["memories"]
-        for changes in updates:
-            _update(self.actor, changes.pop("memory_id"), changes)
+        edits = [([changes.pop("memory_id")], changes) for changes in updates]
+        edit_each(actor=self.actor, edits=edits, check=_check_mutable)
         return Response({"message": f"Successfully updated {len(updates)} memories"})
 
     def delete(self, request: Request) -> Response:

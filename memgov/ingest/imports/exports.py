@@ -69,8 +69,9 @@ def restore_exported(
         embedded = embedded.including([draft["content"] for draft in drafts])
 
         with locked(actor.tenant):
-            check_allowed(actor, drafts, arrived_at, is_export=True)
-            extend_holds_to(people_in(drafts))
+            people = people_in(drafts)
+            check_allowed(actor, drafts, arrived_at, people, is_export=True)
+            extend_holds_to(people)
             build_memories(actor, items)
             _find_existing(items)
             check_owners(actor, items)

@@ -19,6 +19,7 @@ from memgov.audit.trail import record
 from memgov.core.errors import ServiceError
 from memgov.core.inputs import is_storable
 from memgov.core.personal_data import among
+from memgov.core.scratch import scratch_copy
 from memgov.ingest.checks import imported_id, rejected_as_erased, undated_of_erased
 from memgov.ingest.classify import analyze
 from memgov.ingest.drafts import MAX_CONTENT, Draft, Effect, Written, parse_draft
@@ -27,7 +28,7 @@ from memgov.ingest.imports.formats import open_source
 from memgov.ingest.imports.records import Options, Record, Source
 from memgov.ingest.models import ImportedRow
 from memgov.ingest.upgrade import upgrade_exported
-from memgov.ingest.write import write_memories
+from memgov.ingest.write import read_and_embed, write_memories
 from memgov.knowledge.unread import start_reading
 from memgov.memories import lookups
 from memgov.memories.models import (
@@ -48,7 +49,7 @@ from memgov.search.index.embedded import Embedded, embedded_ahead
 from memgov.text.analysis import Analysis
 from tenants.actors import Actor
 from tenants.keyring import subject_digest
-from tenants.scope import current_keyring, current_tenant, tenant_scope
+from tenants.scope import brief_read, current_keyring, current_tenant, tenant_scope
 
 # The fields that identify a statement. The others may change from one export of a source to the
 # next.
@@ -331,21 +332,23 @@ def import_chunk(
         results: dict[int, Result] = {
             at: error for at, error in parsed.items() if isinstance(error, ServiceError)
         }
+        drafts = {at: d for at, d in parsed.items() if isinstance(d, dict)}
+        with brief_read():
+            results.update(undated_of_erased(drafts))
+            results.update(dict.fromkeys(_already_imported(drafts), Effect.UNCHANGED))
+            drafts = {at: upgrade_exported(d) for at, d in drafts.items() if at not in results}
+            outdated = {at: drafts.pop(at) for at in outdated_rows(drafts)}
+            results |= dict.fromkeys(outdated, Effect.UNCHANGED)
+            # An erasure is reported on every run.
+            results.update(rejected_as_erased(outdated, arrived_at))
+        # All at once, because the first write takes the tenant's lock until the chunk ends.
+        analyses = analyze(list(drafts.values()), defer=len(records) >= MIN_ROWS_DEFERRED)
+        embedded = read_and_embed(analyses, ahead)
         results |= _restore_subjects(actor, records)
-        drafts = {at: d for at, d in parsed.items() if at not in results and isinstance(d, dict)}
-        results.update(undated_of_erased(drafts))
-        results.update(dict.fromkeys(_already_imported(drafts), Effect.UNCHANGED))
-        drafts = {at: upgrade_exported(draft) for at, draft in drafts.items() if at not in results}
-        outdated = {at: drafts.pop(at) for at in outdated_rows(drafts)}
-        results |= dict.fromkeys(outdated, Effect.UNCHANGED)
-        # An erasure is reported on every run.
-        results.update(rejected_as_erased(outdated, arrived_at))
-        for is_export, rows in groupby(drafts.items(), lambda row: "id" in row[1]):
+        left = [(at, draft) for at, draft in drafts.items() if at not in results]
+        for is_export, rows in groupby(left, lambda row: "id" in row[1]):
             write = restore_exported if is_export else partial(write_memories, is_import=True)
-            group = dict(rows)
-            analyses = analyze(list(group.values()), defer=len(records) >= MIN_ROWS_DEFERRED)
-            embedded = (ahead or Embedded({})).including(list(analyses))
-            results |= _write_valid(write, actor, group, arrived_at, analyses, embedded)
+            results |= _write_valid(write, actor, dict(rows), arrived_at, analyses, embedded)
         done = (draft for at, draft in parsed.items() if isinstance(results[at], Effect))
         record_imported([draft for draft in done if isinstance(draft, dict)])
     return [results[at] for at in parsed]
@@ -405,7 +408,5 @@ def import_memories(
     """
     if not dry_run:
         return _import(actor, records, on_result)
-    with tenant_scope(actor.tenant), transaction.atomic():
-        report = _import(actor, records, on_result)
-        transaction.set_rollback(True)
-    return report
+    with scratch_copy(actor.tenant):
+        return _import(actor, records, on_result)

@@ -21,7 +21,7 @@ from memgov.text.masking import compile_pattern
 from tenants.ids import new_id
 from tenants.isolation import TenantModel
 from tenants.models import Tenant
-from tenants.scope import current_tenant, tenant_scope
+from tenants.scope import brief_read, current_tenant, tenant_scope
 
 MAX_PATTERNS = 20
 MAX_PATTERN_LENGTH = 200
@@ -348,7 +348,7 @@ SETTINGS = tuple(field.name for field in Policy._meta.concrete_fields if field.e
 
 @lru_cache(maxsize=4096)
 def _version(tenant: Tenant, policy_id: UUID) -> Policy:
-    with tenant_scope(tenant):
+    with tenant_scope(tenant), brief_read():
         return Policy.objects.get(pk=policy_id)
 
 

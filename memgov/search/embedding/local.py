@@ -1,7 +1,6 @@
 """Download an ONNX sentence-embedding model from huggingface.co, and run it in this process."""
 
 import json
-import os
 import sys
 import unicodedata
 from collections import Counter

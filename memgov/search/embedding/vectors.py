@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from functools import cache
+from uuid import UUID
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from memgov.search.embedding import (
     ensure_model,
 )
 from memgov.search.models import EmbeddingModel
-from tenants.scope import locked_tenant
+from tenants.scope import brief_read, current_tenant, locked_tenant
 
 logger = logging.getLogger(__name__)
 
@@ -63,7 +64,9 @@ UNRELATED_SENTENCES = (
 )
 
 
-_SERVING = f"""
+_on_built_in: set[UUID] = set()
+
+SERVING = f"""
 SELECT {binary_sql.columns(EmbeddingModel)} FROM search_space
 WHERE tenant_id = %(tenant)s AND role = 'serving'
 """
@@ -109,8 +112,26 @@ def describe_model(name: str) -> EmbeddingModel:
 
 def serving_model() -> EmbeddingModel | None:
     """Return the model that the tenant's searches use, or None before its first write."""
-    rows = binary_sql.fetch_instances(_SERVING, {}, EmbeddingModel)
-    return rows[0][0] if rows else None
+    rows = binary_sql.fetch_instances(SERVING, {}, EmbeddingModel)
+    return note_serving(rows[0][0] if rows else None)
+
+
+def note_serving(model: EmbeddingModel | None) -> EmbeddingModel | None:
+    """Remember for `expected_model` which model was just found to serve the tenant."""
+    note = _on_built_in.add if model and model.name == BUILT_IN else _on_built_in.discard
+    note(current_tenant().uid)
+    return model
+
+
+def expected_model() -> EmbeddingModel | None:
+    """Return the model to embed with before a transaction, in which the caller checks it again.
+
+    Only the built-in model is assumed, so that no text goes to a service that a tenant has left.
+    """
+    if current_tenant().uid in _on_built_in:
+        return describe_model(BUILT_IN)
+    with brief_read():
+        return serving_model()
 
 
 def ensure_serving_model() -> EmbeddingModel:
@@ -120,6 +141,7 @@ def ensure_serving_model() -> EmbeddingModel:
         model = describe_model(ensure_model())
         model.tenant, model.role = locked_tenant(), EmbeddingModel.Role.SERVING
         model.save()
+        note_serving(model)
     return model
 
 

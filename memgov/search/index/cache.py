@@ -8,7 +8,7 @@ import os
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from uuid import UUID
 from weakref import WeakValueDictionary
@@ -125,8 +125,15 @@ def load_indexes(
     owners: Sequence[int], model: EmbeddingModel, tiers: Sequence[Tier]
 ) -> dict[CacheKey, Index]:
     """Return the owners' current indexes, leaving out the empty ones."""
+    return indexes_at(dict(binary_sql.fetch(_VERSIONS, {"owners": list(owners)})), model, tiers)
+
+
+def indexes_at(
+    versions: Mapping[int, int], model: EmbeddingModel, tiers: Sequence[Tier]
+) -> dict[CacheKey, Index]:
+    """Do as `load_indexes` does, for a caller that has just read each owner's version."""
     indexes = {}
-    for owner, version in binary_sql.fetch(_VERSIONS, {"owners": list(owners)}):
+    for owner, version in sorted(versions.items()):
         for tier in tiers:
             cache_key = CacheKey(owner, tier, model.pk, model.dimensions)
             if index := _cache.open((current_tenant().uid, cache_key), version):

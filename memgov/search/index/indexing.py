@@ -26,7 +26,7 @@ from memgov.search.embedding.vectors import (
     describe_model,
     encode,
     ensure_serving_model,
-    serving_model,
+    expected_model,
 )
 from memgov.search.index.keywords import HASH_BYTES, TermHashes
 from memgov.search.index.nearest import sign_bits
@@ -89,7 +89,7 @@ def prepare(*, tenant: Tenant, texts: Sequence[str]) -> list[Prepared]:
 def model_for(tenant: Tenant) -> EmbeddingModel:
     """Return the embedding model that a write would use now."""
     with tenant_scope(tenant):
-        model = serving_model()
+        model = expected_model()
     return model or describe_model(ensure_model())
 
 

@@ -1,6 +1,5 @@
 """Runs the clause head for one request: once for each text, in threads, and within a limit."""
 
-import os
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
