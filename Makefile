@@ -8,7 +8,7 @@ COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 \
 # The tests start hundreds of processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install up test lint test-slow lock
+.PHONY: install up test lint test-slow lock types
 .DELETE_ON_ERROR:
 
 install: .venv/.development
@@ -26,7 +26,7 @@ lint: install
 	$(BIN)/lint-imports
 	$(BIN)/memgov makemigrations --check --dry-run
 
-test-slow: install .venv/mem0/.installed
+test-slow: install .venv/mem0/.installed clients/typescript/node_modules/.installed
 	$(BIN)/pytest -m slow -n 2 --dist loadfile
 
 # Pins what pyproject.toml asks for. Existing pins stay, unless you pass UPGRADE=--upgrade.
@@ -35,6 +35,14 @@ lock: | .venv/.created
 	$(COMPILE) $(UPGRADE) pyproject.toml --output-file requirements.lock
 	$(COMPILE) $(UPGRADE) pyproject.toml --extra dev --constraints requirements.lock --output-file requirements-dev.lock
 	$(COMPILE) $(UPGRADE) tests/api/mem0.in --output-file tests/api/mem0.lock
+
+# Rewrites the TypeScript client's types. Run it after you change the API.
+types: install clients/typescript/node_modules/.installed
+	$(BIN)/memgov spectacular --format openapi-json | npm --prefix clients/typescript run --silent types > clients/typescript/src/schema.ts
+
+clients/typescript/node_modules/.installed: clients/typescript/package-lock.json
+	npm --prefix clients/typescript ci --ignore-scripts --no-audit --no-fund
+	@touch $@
 
 .venv/.created:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("memgov needs Python 3.11 or later: try make PYTHON=python3.11")'

@@ -11,6 +11,7 @@ x-settings: &settings
   # These are passed on if .env or the shell sets them.
   MEMGOV_ALLOWED_HOSTS:
   MEMGOV_TRUSTED_PROXIES:
+  MEMGOV_MCP_ORIGINS:
   MEMGOV_FALLBACK_MASTER_KEYS:
   MEMGOV_FALLBACK_SECRET_KEYS:
   MEMGOV_S3_BUCKET:
@@ -66,8 +67,8 @@ x-process: &process
   security_opt: ["no-new-privileges:true"]
   logging: *logging
   environment: *settings
-  # Unused when MEMGOV_S3_BUCKET is set.
-  volumes: ["files:/var/lib/memgov/files"]
+  # `files` is unused when MEMGOV_S3_BUCKET is set.
+  volumes: ["files:/var/lib/memgov/files", "models:/var/cache/memgov/models"]
   depends_on:
     migrate: {condition: service_completed_successfully}
 
@@ -139,7 +140,10 @@ services:
     environment:
       <<: [*settings, *owner]
       MEMGOV_SUPERUSER_DATABASE_URL: postgresql://postgres:${POSTGRES_PASSWORD:?run deploy/new-env}@postgres:5432/memgov
-    volumes: ["files:/var/lib/memgov/files", "backups:/var/backups/memgov"]
+    volumes:
+      - files:/var/lib/memgov/files
+      - models:/var/cache/memgov/models
+      - backups:/var/backups/memgov
     depends_on:
       postgres: {condition: service_healthy}
       redis: {condition: service_healthy}
@@ -179,4 +183,5 @@ services:
 volumes:
   database:
   files:
+  models:
   backups:

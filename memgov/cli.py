@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import sys
 import textwrap
 import warnings
@@ -11,9 +12,12 @@ from importlib.metadata import version
 
 import dj_database_url
 import django
+import psycopg
 from django.core.management import execute_from_command_line, get_commands, load_command_class
-from django.db import OperationalError, connection
+from django.db import Error, InterfaceError, OperationalError, connection
+from psycopg import errors
 
+from memgov.core.errors import ServiceError
 from memgov.home import SetupError, configuration, home_path
 
 # These commands need no home and no running instance. A memgov command can declare the same with
@@ -39,10 +43,37 @@ def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         _dispatch(sys.argv[1:] or ["help"])
-    except SetupError as error:
+        sys.stdout.flush()
+    except (SetupError, ServiceError) as error:
         sys.exit(f"memgov: {error}")
+    except BrokenPipeError:
+        # The reader, such as `head`, has seen enough. Python flushes again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(128 + signal.SIGPIPE)
+    except OSError as error:
+        sys.exit(f"memgov: {error}")
+    except (Error, psycopg.Error) as error:
+        if (cause := _outside_cause(error)) is None:
+            raise
+        sys.exit(f"memgov: {cause}")
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+def _outside_cause(error: BaseException) -> str | None:
+    """Describe a database's error that an operator can fix. Return None for a fault of memgov's."""
+    cause = error.__cause__ if isinstance(error.__cause__, psycopg.Error) else error
+    text = str(cause).partition("\n")[0]
+    if isinstance(cause, errors.UndefinedTable | errors.UndefinedColumn):
+        return (
+            f"The database's tables are missing or out of date ({text}). Run `memgov prepare`, or "
+            "wait until a memgov that is starting is ready."
+        )
+    if isinstance(cause, errors.InsufficientPrivilege | errors.ReadOnlySqlTransaction):
+        return f"PostgreSQL refused ({text}). `memgov doctor` checks the roles."
+    if isinstance(cause, psycopg.OperationalError | psycopg.InterfaceError | InterfaceError):
+        return f"PostgreSQL failed ({text}). What was committed is kept: run the command again."
+    return None
 
 
 def _dispatch(arguments: list[str]) -> None:

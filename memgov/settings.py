@@ -83,6 +83,7 @@ MEMGOV_INDEX_CACHE_MB = _number(
 MEMGOV_LOCK_TIMEOUT = _seconds("MEMGOV_LOCK_TIMEOUT", 10)
 MEMGOV_STATEMENT_TIMEOUT = _seconds("MEMGOV_STATEMENT_TIMEOUT", 30)
 MEMGOV_TRUSTED_PROXIES = _number("MEMGOV_TRUSTED_PROXIES", 0)
+MEMGOV_MCP_ORIGINS = [origin.rstrip("/") for origin in _listed("MEMGOV_MCP_ORIGINS")]
 REDIS_URL = CONFIG.get("REDIS_URL", "")
 # ONNX Runtime and the model hub's client read these as they load, so they are imported late.
 os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"

@@ -4,6 +4,7 @@ from django.urls import URLPattern, URLResolver, include, path
 from django.views.generic import RedirectView
 from django.views.i18n import set_language
 
+from memgov.console.pages.oauth_consent import OAuthConsent
 from memgov.core.jobs.runner import load_kinds
 
 # Load these now, so that no request waits for the imports when it starts a job.
@@ -19,5 +20,6 @@ sign_in_pages: list[URLPattern | URLResolver] = [
 urlpatterns = [
     path("", include("memgov.api.urls")),
     path("accounts/", include(sign_in_pages)),
+    path("oauth/authorize", OAuthConsent.as_view(), name="oauth-authorization"),
     path("", include("memgov.console.urls")),
 ]

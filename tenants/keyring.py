@@ -14,7 +14,8 @@ from django.conf import settings
 from django.db import connection
 
 from memgov.core.errors import ConflictError, GoneError, UnavailableError
-from tenants.models import InstanceKey, Tenant
+from tenants.models import FormerDigest, InstanceKey, Tenant
+from tenants.names import canonical_name
 
 KEY_BYTES = 32
 NONCE_BYTES = 12
@@ -163,4 +164,16 @@ def permanent_digest(tenant: Tenant, purpose: str, text: str) -> str:
 
 
 def subject_digest(tenant: Tenant, name: str) -> str:
+    """Return the keyed hash of a subject's name, which is the same for each of its spellings."""
+    digest = digest_as_spelt(tenant, canonical_name(name))
+    return former_digests().get(digest, digest)
+
+
+def digest_as_spelt(tenant: Tenant, name: str) -> str:
     return permanent_digest(tenant, "subject", name)
+
+
+@cache
+def former_digests() -> dict[str, str]:
+    """Return the few hashes that predate their name's form. Only `memgov prepare` adds any."""
+    return dict(FormerDigest.objects.values_list("of_name", "digest"))

@@ -142,3 +142,35 @@ class InstanceKey(models.Model):
     purpose = models.CharField(max_length=20, primary_key=True)
     wrapped_key = models.BinaryField()
     created_at = models.DateTimeField(default=timezone.now)
+
+
+class Grant(models.Model):
+    """The OAuth tokens through which an MCP host uses a key. Only their hashes are stored."""
+
+    key = models.OneToOneField(ApiKey, models.CASCADE, primary_key=True)
+    client_hash = models.CharField(max_length=64)
+    redirect_hash = models.CharField(max_length=64)
+    code_hash = models.CharField(max_length=64, unique=True)
+    code_challenge = models.CharField(max_length=43)
+    # These stay empty until the code is exchanged.
+    issued_at = models.DateTimeField(null=True)
+    access_hash = models.CharField(max_length=64, blank=True, db_index=True)
+    refresh_hash = models.CharField(max_length=64, blank=True, db_index=True)
+    # If this one comes again, two parties hold the grant.
+    used_refresh_hash = models.CharField(max_length=64, blank=True, db_index=True)
+
+
+class FormerDigest(models.Model):
+    """The keyed hash that a subject had before its name was normalised, and still has.
+
+    The audit trail, the ledger and the journal cannot be rewritten, so the hash may not change.
+    """
+
+    of_name = models.CharField(max_length=64, primary_key=True)
+    digest = models.CharField(max_length=64)
+
+
+class PendingUpgrade(models.Model):
+    """Work that a migration leaves to `memgov prepare`, because it needs the tenants' keys."""
+
+    name = models.CharField(max_length=50, primary_key=True)

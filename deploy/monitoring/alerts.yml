@@ -20,6 +20,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No scheduled task finishes. Check Celery beat and the workers.
+      - alert: MemgovWorkerSilent
+        expr: time() - max by (queue) (memgov_worker_pulse_timestamp_seconds) > 600
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "No worker finishes the scheduled tasks of the queue {{ $labels.queue }}."
       - alert: MemgovServerErrors
         expr: >
           sum(rate(memgov_request_duration_seconds_count{status="5xx"}[5m]))
@@ -30,13 +36,13 @@ groups:
           summary: "{{ $value | humanizePercentage }} of requests fail."
       - alert: MemgovSearchSlow
         expr: >
-          histogram_quantile(0.95, sum by (le) (
-            rate(memgov_request_duration_seconds_bucket{route="/api/v1/search"}[5m])
+          histogram_quantile(0.95, sum by (le, route) (
+            rate(memgov_request_duration_seconds_bucket{route=~"/api/v1/search|/mem0/v./memories/search|/mcp"}[5m])
           )) > 0.25
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "One search in twenty takes over {{ $value | humanizeDuration }}."
+          summary: "On {{ $labels.route }}, one request in twenty takes over {{ $value | humanizeDuration }}."
 
   - name: memgov-tenants
     rules:
@@ -46,6 +52,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "An erasure of {{ $labels.tenant }} is unfinished after an hour. Check the workers."
+      - alert: MemgovRequestOverdue
+        expr: max by (tenant) (memgov_overdue_requests) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "An erasure request of {{ $labels.tenant }} is past its legal deadline."
       - alert: MemgovSweepLate
         expr: max by (tenant) (memgov_sweep_lag_seconds) > 6 * 3600
         for: 15m

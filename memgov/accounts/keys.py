@@ -137,9 +137,15 @@ def find_key(secret: str) -> ApiKey | None:
         return None
     key: ApiKey = rows[0][0]
     key.tenant, key.tenant.plan = rows[0][1:]
+    return note_use(key) if is_active(key) else None
+
+
+def is_active(key: ApiKey) -> bool:
+    return not (key.revoked_at or (key.expires_at and key.expires_at <= timezone.now()))
+
+
+def note_use(key: ApiKey) -> ApiKey:
     now = timezone.now()
-    if key.revoked_at or (key.expires_at and key.expires_at <= now):
-        return None
     if key.last_used_at is None or now - key.last_used_at > LAST_USED_RESOLUTION:
         ApiKey.objects.filter(pk=key.pk).update(last_used_at=now)
     return key

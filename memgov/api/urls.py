@@ -9,6 +9,7 @@ from memgov.api.errors import no_such_route
 from memgov.api.mcp.view import Mcp
 from memgov.api.mem0.urls import Ping, wrong_host
 from memgov.api.monitoring import healthz, metrics
+from memgov.api.origins import cross_origin
 from memgov.api.v1.audit import jwks
 
 schema = SpectacularAPIView.as_view(renderer_classes=[OpenApiJsonRenderer, OpenApiYamlRenderer])
@@ -25,7 +26,8 @@ urlpatterns = [
     path("api/docs", docs, name="api-docs"),
     path("api/v1/", include("memgov.api.v1.urls")),
     re_path(r"^api(?:/|$)", no_such_route),
-    path("mcp", Mcp.as_view()),
+    path("mcp", cross_origin(Mcp.as_view())),
+    path("", include("memgov.api.oauth.views")),
     # A host that ends in a slash makes mem0's async client send two.
     path("mem0//v1/ping", Ping.as_view()),
     path("mem0/", include("memgov.api.mem0.urls")),

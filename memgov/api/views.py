@@ -59,10 +59,13 @@ class KeyAuthentication(BaseAuthentication):
         scheme, _, secret = request.META.get("HTTP_AUTHORIZATION", "").partition(" ")
         if scheme.lower() != "bearer" or not secret.strip():
             raise NotAuthenticated("Send the header `Authorization: Bearer KEY`.")
-        key = find_key(secret.strip())
+        key = self.find(secret.strip())
         if key is None:
             raise AuthenticationFailed("This key is unknown, expired or revoked.")
         return None, key
+
+    def find(self, secret: str) -> ApiKey | None:
+        return find_key(secret)
 
     def authenticate_header(self, request: Request) -> str:
         return "Bearer"
@@ -162,6 +165,7 @@ class ApiView(APIView):
     tenant_statuses: ClassVar[Collection[str]] = (Tenant.Status.ACTIVE,)
     # False where nothing but the record of a recall is written.
     durable: ClassVar[bool] = True
+    ignored_in_query: ClassVar[Collection[str]] = ()
 
     actor: Actor
 
@@ -205,10 +209,11 @@ class ApiView(APIView):
         setattr(self, method.lower(), partial(self._serve, getattr(self, method.lower())))
 
     def _check_url(self, request: Request, path_values: Mapping[str, Any]) -> None:
-        if unknown := request.query_params.keys() - set(self.query_names()):
+        query = {k: v for k, v in request.query_params.items() if k not in self.ignored_in_query}
+        if unknown := query.keys() - set(self.query_names()):
             raise serializers.ValidationError({name: ["Unknown filter."] for name in unknown})
         # An unset variable in a client must not widen a list to every subject.
-        if blank := [name for name, value in request.query_params.items() if not value]:
+        if blank := [name for name, value in query.items() if not value]:
             raise serializers.ValidationError({name: ["This is empty."] for name in blank})
         for name, value in path_values.items():
             if isinstance(value, str):

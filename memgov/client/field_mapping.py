@@ -41,6 +41,20 @@ def _texts(value: Any) -> Iterator[str]:
         yield value
 
 
+def is_langmem(value: Any) -> bool:
+    """Return whether a value is LangMem's envelope, whose `kind` only names a Python class."""
+    return (
+        isinstance(value, Mapping)
+        and isinstance(value.get("kind"), str)
+        and isinstance(value.get("content"), Mapping)
+    )
+
+
+def text_of(value: Any) -> str:
+    """Join all the strings that an item's value says."""
+    return "\n".join(_texts(value["content"] if is_langmem(value) else value))
+
+
 def memory_of(
     namespace: Sequence[str],
     key: str,
@@ -55,7 +69,7 @@ def memory_of(
     Its content is `text`, or else the strings in `fields`, or else all of its strings.
     """
     chosen = [value.get(name) for name in fields] if fields else value
-    content = "\n".join(_texts(text) if text else _texts(chosen))
+    content = text_of(text or chosen)
     prefixes = [namespace[:depth] for depth in range(len(namespace) + 1)]
     return {
         "content": content or json.dumps(dict(value), ensure_ascii=False),

@@ -11,6 +11,7 @@ from typing import Any, cast
 from langgraph.store.base import (
     BaseStore,
     GetOp,
+    InvalidNamespaceError,
     Item,
     ListNamespacesOp,
     MatchCondition,
@@ -21,11 +22,11 @@ from langgraph.store.base import (
     SearchOp,
     TTLConfig,
     get_text_at_path,
-    validate_op_namespace,
 )
 
-from memgov.client.api import Client, MemgovError
+from memgov.client.api import Client
 from memgov.client.field_mapping import INDEXED, MARK, external_id, memory_of, namespace_tag
+from memgov.client.transport import MemgovError
 from memgov.client.types import Filters, Hit, Memory
 
 MAX_HITS = 500
@@ -57,6 +58,16 @@ def _matches_namespace(namespace: tuple[str, ...], condition: MatchCondition) ->
     step = 1 if condition.match_type == "prefix" else -1
     pairs = zip(namespace[::step], condition.path[::step], strict=False)
     return len(namespace) >= len(condition.path) and all(b in (a, "*") for a, b in pairs)
+
+
+def _check_namespace(op: Op) -> None:
+    """Refuse a label that would name another namespace's tag. LangGraph checks only some calls."""
+    if isinstance(op, ListNamespacesOp):
+        labels = tuple(label for each in op.match_conditions or () for label in each.path)
+    else:
+        labels = op.namespace_prefix if isinstance(op, SearchOp) else op.namespace
+    if not all(isinstance(label, str) and label and "." not in label for label in labels):
+        raise InvalidNamespaceError("Each label of a namespace must be a text with no full stop.")
 
 
 def _is_live(memory: Memory) -> bool:
@@ -119,7 +130,7 @@ class MemgovStore(BaseStore):
         """Run the operations in order. They are not one transaction."""
         ops = list(ops)
         for op in ops:
-            validate_op_namespace(op)
+            _check_namespace(op)
         return [self._run(op) for op in ops]
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:

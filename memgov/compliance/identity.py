@@ -12,6 +12,7 @@ from memgov.core.errors import ForbiddenError
 from memgov.memories.models import Subject
 from tenants.actors import Actor
 from tenants.keyring import subject_digest
+from tenants.names import canonical_name
 from tenants.scope import current_tenant
 
 MASK = "[erased]"
@@ -182,7 +183,8 @@ def _same_person(name: str, owners: Mapping[str, set[str]]) -> set[str]:
 
 def identify(name: str, aliases: Iterable[str] = ()) -> Identity:
     """Find all the names of the person who has this name and these aliases."""
-    owners = _subjects_by_alias(name, aliases)
+    name = canonical_name(name)
+    owners = _subjects_by_alias(name, map(canonical_name, aliases))
     person = _same_person(name, owners)
     # The subject comes before its aliases.
     own = sorted(

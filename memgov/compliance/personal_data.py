@@ -108,6 +108,9 @@ declare_impersonal(LedgerEntry, Receipt, ScrubRequest, Tombstone)
 declare_impersonal(Job, Pulse, Notice, Policy, EmbeddingModel)
 declare_impersonal(
     tenants.InstanceKey,
+    tenants.Grant,
+    tenants.FormerDigest,
+    tenants.PendingUpgrade,
     tenants.Membership,
     tenants.Plan,
     tenants.Tenant,

@@ -21,6 +21,7 @@ from memgov.memories.models import Subject
 from memgov.memories.visibility import check_subject, knows_subject
 from tenants.actors import Actor
 from tenants.keyring import subject_digest
+from tenants.names import canonical_name
 from tenants.scope import current_tenant, locked
 
 
@@ -47,7 +48,7 @@ def set_aliases(*, actor: Actor, name: str, aliases: Sequence[str]) -> Subject:
     require_unbound(actor)
     with locked(actor.tenant) as tenant:
         subject = get_subject(actor, name)
-        wanted = [alias for alias in dict.fromkeys(aliases) if alias != name]
+        wanted = [a for a in dict.fromkeys(map(canonical_name, aliases)) if a != subject.name]
         if wanted != aliases_of(subject):
             Alias.objects.filter(subject=subject).delete()
             Alias.objects.bulk_create(

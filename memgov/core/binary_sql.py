@@ -20,6 +20,7 @@ from pgvector import HalfVector
 from pgvector.psycopg.halfvec import HalfVectorBinaryDumper
 from psycopg.pq import Format
 
+from memgov.core.poolers import is_pooled
 from tenants.scope import current_tenant_id
 
 Params = Mapping[str, Any]
@@ -37,11 +38,13 @@ def _cursor(*, prepare: bool) -> Iterator[Any]:
     driver = connection.connection
     with connection.wrap_database_errors:
         raw: Any = psycopg.Cursor(driver)
+        # A pooler gives the next transaction another session, which lacks the statement.
+        may_prepare = settings.MEMGOV_PREPARED_STATEMENTS and not is_pooled(driver)
     raw.format = Format.BINARY
     raw.adapters.register_dumper(HalfVector, HalfVectorBinaryDumper)
     wrap = connection.make_debug_cursor if connection.queries_logged else connection.make_cursor
     # Set for this cursor only, or psycopg would also keep the text of each of the ORM's queries.
-    driver.prepare_threshold = 0 if prepare and settings.MEMGOV_PREPARED_STATEMENTS else None
+    driver.prepare_threshold = 0 if prepare and may_prepare else None
     try:
         with wrap(raw) as cursor:
             yield cursor

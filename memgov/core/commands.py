@@ -42,6 +42,8 @@ class ServiceCommand(BaseCommand):
             raise
         except ServiceError as error:
             raise CommandError(error.detail) from None
+        except BrokenPipeError:
+            raise
         except OSError as error:
             raise CommandError(
                 f"Cannot use {error.filename or 'a file'}: {error.strerror}."

@@ -16,6 +16,7 @@ from django_filters import Filter
 from rest_framework import serializers
 
 from memgov.core.errors import InvalidError, ServiceError, TooLargeError
+from tenants.names import canonical_name
 
 TOO_LARGE = "too_large"
 NAME_LENGTH = 200
@@ -122,6 +123,13 @@ class Name(Text):
 
     def to_internal_value(self, data: Any) -> str:
         return super().to_internal_value(str(data) if type(data) is int else data)
+
+
+class SubjectName(Name):
+    """A subject's name or alias, in the one form in which names are compared."""
+
+    def to_internal_value(self, data: Any) -> str:
+        return super().to_internal_value(canonical_name(data) if isinstance(data, str) else data)
 
 
 class Share(serializers.FloatField):

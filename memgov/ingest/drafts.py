@@ -19,6 +19,7 @@ from memgov.core.inputs import (
     Name,
     Share,
     StrictSerializer,
+    SubjectName,
     Text,
     Time,
     check_storable,
@@ -160,7 +161,7 @@ class MemoryChangesSerializer(StrictSerializer):
 
     content = Text(max_length=MAX_CONTENT, required=False)
     mentions = Items(
-        child=Name(),
+        child=SubjectName(),
         max_length=100,
         help_text="Other subjects that it names. Erasing one of them erases it.",
         **OPTIONAL,
@@ -189,7 +190,7 @@ class DraftSerializer(MemoryChangesSerializer):
     """Only `content` is required. A null is the same as a field that is left out."""
 
     content = Text(max_length=MAX_CONTENT)
-    subject = Name(help_text="The end user whom it belongs to.", **OPTIONAL)
+    subject = SubjectName(help_text="The end user whom it belongs to.", **OPTIONAL)
     agent = Name(**OPTIONAL)
     conversation = Name(**OPTIONAL)
     task = Name(**OPTIONAL)
@@ -262,7 +263,7 @@ class ExportedSerializer(DraftSerializer):
 class ExportedMemorySerializer(ExportedSerializer):
     """A line that memgov exported. Merged repeats may have taken it past the limits of a write."""
 
-    mentions = Items(child=Name(), max_length=MAX_MERGED, **OPTIONAL)
+    mentions = Items(child=SubjectName(), max_length=MAX_MERGED, **OPTIONAL)
     derived_from = Items(child=Id(), max_length=MAX_MERGED, **OPTIONAL)
     tags = Items(child=Name(), max_length=MAX_MERGED, **OPTIONAL)
     metadata = MergedMetadata(**OPTIONAL)

@@ -78,6 +78,32 @@ def _fields(fact: Fact) -> dict[str, Any]:
     }
 
 
+def extract_drafts(
+    messages: Sequence[Message], shared: Mapping[str, Any], instructions: str = ""
+) -> tuple[Dialogue, dict[tuple[str, str], Draft]]:
+    """Read some messages. Return their dialogue, and a draft for each speaker and fact."""
+    policy = current_policy()
+    # Ignore tool results and system prompts: the user did not say them.
+    said = {n: m for n, m in enumerate(messages) if m["role"] in (USER, ASSISTANT)}
+    # Leave out a restricted speaker, so that the others' facts are not refused with theirs.
+    with brief_read():
+        silenced = restricted_speakers(message.get("name", "") for message in said.values())
+    said = {n: m for n, m in said.items() if m.get("name") not in silenced}
+    dialogue = Dialogue(_without_credentials(said))
+    extractor, facts = _facts(dialogue, instructions or policy.instructions)
+    if len(facts) > MAX_BATCH:
+        raise TooLargeError(f"These messages hold more than {MAX_BATCH:,} facts: send fewer.")
+    drafts: dict[tuple[str, str], Draft] = {}
+    # Of two equal facts, keep the one that the user surely stated.
+    for fact in sorted(facts, key=lambda f: (f.unsure, said[f.message]["role"] != USER)):
+        if not is_left_out(dialogue.read, fact, policy.never_store):
+            role = said[fact.message]["role"]
+            source = {"message": fact.message, "role": role, "extractor": extractor}
+            draft = {"metadata": {"source": source}, **shared, **_fields(fact)}
+            drafts.setdefault((fact.speaker, fact.content), cast(Draft, draft))
+    return dialogue, drafts
+
+
 def extract_memories(
     *,
     actor: Actor,
@@ -91,25 +117,7 @@ def extract_memories(
     """
     with tenant_scope(actor.tenant):
         check_subject(actor, shared.get("subject"))
-        policy = current_policy()
-        # Ignore tool results and system prompts: the user did not say them.
-        said = {n: m for n, m in enumerate(messages) if m["role"] in (USER, ASSISTANT)}
-        # Leave out a restricted speaker, so that the others' facts are not refused with theirs.
-        with brief_read():
-            silenced = restricted_speakers(message.get("name", "") for message in said.values())
-        said = {n: m for n, m in said.items() if m.get("name") not in silenced}
-        dialogue = Dialogue(_without_credentials(said))
-        extractor, facts = _facts(dialogue, instructions or policy.instructions)
-        if len(facts) > MAX_BATCH:
-            raise TooLargeError(f"These messages hold more than {MAX_BATCH:,} facts: send fewer.")
-        drafts: dict[tuple[str, str], Draft] = {}
-        # Of two equal facts, keep the one that the user surely stated.
-        for fact in sorted(facts, key=lambda f: (f.unsure, said[f.message]["role"] != USER)):
-            if not is_left_out(dialogue.read, fact, policy.never_store):
-                role = said[fact.message]["role"]
-                source = {"message": fact.message, "role": role, "extractor": extractor}
-                draft = {"metadata": {"source": source}, **shared, **_fields(fact)}
-                drafts.setdefault((fact.speaker, fact.content), cast(Draft, draft))
+        dialogue, drafts = extract_drafts(messages, shared, instructions)
         new = list(drafts.values())
         embedded = read_and_embed(analyses := analyze(new))
         unwanted = find_forgotten(actor, dialogue, shared, restated=drafts.keys())

@@ -6,6 +6,7 @@ from typing import Any
 from django.db.models import Count, Max, Min
 from django.utils import timezone
 
+from memgov.compliance.models import Erasure
 from memgov.core.jobs.models import UNFINISHED, Job
 from memgov.core.sql import fetch
 from memgov.insights.models import HealthReading
@@ -83,6 +84,7 @@ def measure_health(tenant: Tenant) -> dict[str, Any]:
             "bytes_per_10k": round(10_000 * usage.bytes / stored) if stored else None,
             "regrets": regrets,
             "regret_rate": _share(regrets / recalls if recalls else None),
+            "overdue_requests": Erasure.objects.filter(closed_at=None, due_at__lt=now).count(),
             "queue_size": queue["size"],
             "queue_age_seconds": _seconds_since(queue["oldest"], now),
             "sweep_lag_seconds": _seconds_since(_sweep_due(tenant), now),

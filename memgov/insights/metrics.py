@@ -22,6 +22,7 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
 from memgov.core.jobs.models import UNFINISHED, Job, Pulse
+from memgov.core.jobs.status import QUEUES, schedules
 from memgov.insights.health import recent_health
 from memgov.search.index.cache import LOOKUPS
 from tenants.models import ApiKey, Tenant
@@ -60,6 +61,7 @@ _GAUGES = {
     "contribution": ("contribution_ratio", "Share of searchable memories that were ever used."),
     "bytes_per_10k": ("per_10k_memories_bytes", "Content and metadata of 10,000 memories."),
     "regret_rate": ("regret_ratio", "Memories reported missing in 30 days, for each search."),
+    "overdue_requests": ("overdue_requests", "Open erasure requests past their legal deadline."),
     "queue_size": ("review_queue_items", "Items that await review."),
     "queue_age_seconds": ("review_queue_age_seconds", "How long the oldest of them has waited."),
     "sweep_lag_seconds": ("sweep_lag_seconds", "How long the daily sweep is overdue."),
@@ -144,6 +146,13 @@ def _job_metrics() -> Iterator[Metric]:
         "When a worker last finished a task of the scheduler's.",
         value=heartbeat.timestamp() if heartbeat else 0,
     )
+    workers = GaugeMetricFamily(
+        "memgov_worker_pulse_timestamp_seconds", "The same, for each queue.", labels=["queue"]
+    )
+    runs = [(each.queue, each.last_run.timestamp()) for each in schedules() if each.last_run]
+    for queue in QUEUES:
+        workers.add_metric([queue], max((at for name, at in runs if name == queue), default=0))
+    yield workers
 
 
 class _InstanceCollector(Collector):

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from memgov.core import binary_sql
 from memgov.memories.models import Agent, Conversation, Memory, Subject, Task, TtlClass
 from tenants.keyring import subject_digest
+from tenants.names import canonical_name
 from tenants.scope import current_keyring, current_tenant, locked_tenant
 
 Named = TypeVar("Named", Conversation, Task)
@@ -104,19 +105,19 @@ def find_named(model: type[Named], name: str) -> Named | None:
 
 
 def ensure_subjects(names: Iterable[str]) -> dict[str, Subject]:
-    wanted = {subject_digest(locked_tenant(), name): name for name in names}
-    if not wanted:
+    digests = {name: subject_digest(locked_tenant(), name) for name in names}
+    if not digests:
         return {}
+    wanted = {digest: canonical_name(name) for name, digest in digests.items()}
     rows = binary_sql.fetch_instances(_SUBJECTS, {"digests": list(wanted)}, Subject)
-    found: dict[str, Subject] = {wanted[subject.digest]: subject for (subject,) in rows}
-    for name, subject in found.items():
-        if subject.name != name:  # made by `ensure_subject_of`
-            subject.name = name
+    found: dict[str, Subject] = {subject.digest: subject for (subject,) in rows}
+    for digest, subject in found.items():
+        if subject.name != wanted[digest]:  # made by `ensure_subject_of`
+            subject.name = wanted[digest]
             subject.save(update_fields=["name"])
-    new = [
-        Subject(name=name, digest=digest) for digest, name in wanted.items() if name not in found
-    ]
-    return found | {subject.name: subject for subject in Subject.objects.bulk_create(new)}
+    new = [Subject(name=name, digest=d) for d, name in wanted.items() if d not in found]
+    found |= {subject.digest: subject for subject in Subject.objects.bulk_create(new)}
+    return {name: found[digest] for name, digest in digests.items()}
 
 
 def ensure_subject_of(digest: str) -> Subject:

@@ -282,6 +282,9 @@ BOUNDS: dict[str, Bound] = {
     "audit.JournalFile": Bound("one for each change of access, as in the file store"),
     "webhooks.Endpoint": Bound("10 for a tenant"),
     "webhooks.Delivery": Bound("30 days, and 10,000 for an endpoint"),
+    "tenants.Grant": Bound("one for a key, with which it goes"),
+    "tenants.FormerDigest": Bound("one for each name that the upgrade normalised"),
+    "tenants.PendingUpgrade": Bound("until its work is done"),
     "sessions.Session": Bound("two weeks"),
     "console.CacheEntry": Bound("100,000 rows"),
     **_same_bound(

@@ -23,6 +23,7 @@ from memgov.audit.verify import verify_jws
 from memgov.core.errors import ServiceError
 from memgov.core.jobs import status
 from memgov.core.jobs.models import UNFINISHED, Job, JobState
+from memgov.core.poolers import is_pooled
 from memgov.core.storage import file_store, stored_names
 from memgov.home import OWNER_URL, SetupError, require_settings
 from memgov.operations import startup_checks
@@ -51,6 +52,10 @@ DURABILITY_SETTINGS = {"fsync": "on", "full_page_writes": "on"}
 _ISOLATED = """
 SELECT relname FROM pg_class WHERE relrowsecurity AND relforcerowsecurity
     AND (SELECT count(*) FROM pg_policy WHERE polrelid = pg_class.oid) = 1
+"""
+_PGVECTOR = """
+SELECT extversion, extnamespace::regnamespace::text, to_regtype('halfvec') IS NOT NULL
+FROM pg_extension WHERE extname = 'vector'
 """
 _OWNERS_RIGHTS = """
 SELECT rolsuper OR rolbypassrls, pg_has_role('pg_checkpoint', 'USAGE'),
@@ -115,7 +120,21 @@ def owner_role() -> str:
     rights = ("BYPASSRLS", "pg_checkpoint", "pg_read_all_stats", "EXECUTE on pg_switch_wal()")
     if missing := [right for right, has in zip(rights, held, strict=True) if not has]:
         raise CheckWarningError(f"To back up and to scrub, grant it {', '.join(missing)}.")
+    if is_pooled(connections["owner"].connection):
+        raise CheckWarningError(
+            f"{OWNER_URL} goes through a pooler. Backups and the scrub need a session of their "
+            "own: give a direct address, or a pooler in session mode."
+        )
     return "It may migrate, back up and scrub."
+
+
+def pgvector() -> str:
+    [(version, schema, is_found)] = _rows(_PGVECTOR)
+    if not is_found:
+        raise SetupError(
+            f"This role does not find it in the schema {schema}. Run `memgov prepare`."
+        )
+    return f"Version {version}, in the schema {schema}."
 
 
 def server_settings() -> str:
@@ -214,6 +233,7 @@ def language_model() -> str:
 
 
 def broker() -> str:
+    startup_checks.require_plain_redis()
     lengths = status.queue_lengths()
     if lengths is None:
         raise SetupError("Redis does not answer, so jobs wait. Check REDIS_URL.")
@@ -264,6 +284,7 @@ CHECKS: list[tuple[str, Callable[[], str], str | None]] = [
     ("settings", essential_settings, None),
     ("web", web_security, "settings"),
     ("database", database, "settings"),
+    ("pgvector", pgvector, "database"),
     ("row security", row_security, "database"),
     ("owner role", owner_role, "database"),
     ("server settings", server_settings, "database"),

@@ -1,13 +1,18 @@
 """Checks that run before a process serves. Each error is one line that says what to do."""
 
 import hmac
-from typing import Any
+from contextlib import suppress
+from typing import Any, cast
 
 from django.conf import settings
+from django.contrib.auth.models import Permission
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.db import DEFAULT_DB_ALIAS, connection
 from django.db.migrations.executor import MigrationExecutor
+from redis import Redis, RedisError
+from redis.backoff import NoBackoff
+from redis.retry import Retry
 
 from memgov.home import SetupError, require_settings
 from memgov.operations.local.roles import ROLE_BYPASS_SQL
@@ -46,8 +51,24 @@ def require_row_security(connection: Any, **_: Any) -> None:
 
 def require_migrations() -> None:
     executor = MigrationExecutor(connection)
-    if executor.migration_plan(executor.loader.graph.leaf_nodes()):
-        raise SetupError("The database's tables are missing or out of date. Run `memgov prepare`.")
+    is_behind = executor.migration_plan(executor.loader.graph.leaf_nodes())
+    # The permissions are created after the last migration.
+    if is_behind or not Permission.objects.filter(content_type__app_label="tenants").exists():
+        raise SetupError(
+            "The database's tables are missing or out of date. Run `memgov prepare`, or wait "
+            "until a memgov that is starting is ready."
+        )
+
+
+def require_plain_redis() -> None:
+    """Reject Redis in cluster mode. One that is down is no error here: jobs wait for it."""
+    options = {"socket_timeout": 1, "socket_connect_timeout": 1, "retry": Retry(NoBackoff(), 0)}
+    with suppress(RedisError, ValueError), Redis.from_url(settings.REDIS_URL, **options) as broker:
+        if cast(dict[str, Any], broker.info("cluster")).get("cluster_enabled"):
+            raise SetupError(
+                "The Redis in REDIS_URL is in cluster mode, which Celery cannot use. Give one with "
+                "cluster mode disabled."
+            )
 
 
 def _marker_name() -> str:

@@ -157,7 +157,7 @@ def parse_query(text: str, model: EmbeddingModel, now: datetime) -> ParsedQuery:
         period = Period(named.start, named.end if only_period else named.end + REPORTING_DELAY)
 
     parts = parts_of_query(text)
-    vectors = encode(model, [named.rest] if named and len(parts) == 1 else parts)
+    vectors = encode(model, [named.rest] if named and len(parts) == 1 else parts, as_queries=True)
     requests = [0.0] * len(parts)
     if model.name == BUILT_IN and not only_period:
         for place, vector in enumerate(vectors):

@@ -4,24 +4,21 @@ import json
 import logging
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from email.utils import parsedate_to_datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from django.conf import settings
 from rest_framework.serializers import ValidationError
 
+from memgov.core.endpoints import model_endpoint, retry_after_seconds
 from memgov.core.inputs import Text
 from memgov.text.llm_answers import as_boolean, as_number, read_answer
 from memgov.text.numerals import has_only_numbers_of
-
-if TYPE_CHECKING:
-    import httpx
 
 # One question to an OpenAI-compatible `/chat/completions` endpoint.
 
 logger = logging.getLogger(__name__)
 
+ROUTE = "/chat/completions"
 MAX_ANSWER_BYTES = 256 * 1024
 # The seconds before each retry, where a busy server names none.
 RETRY_DELAYS = (0.25, 0.5)
@@ -42,11 +39,12 @@ class ModelUnavailableError(Exception):
 def _post(body: dict[str, Any], deadline: float) -> bytes:
     import httpx
 
-    key, seconds = settings.MEMGOV_LLM_KEY, deadline - time.monotonic()
-    if seconds <= 0:
+    if (seconds := deadline - time.monotonic()) <= 0:
         raise httpx.ReadTimeout("No time is left.")
-    url = f"{settings.MEMGOV_LLM_URL.rstrip('/')}/chat/completions"
-    headers = {"Authorization": f"Bearer {key}"} if key else {}
+    base_url, query, headers = model_endpoint(
+        settings.MEMGOV_LLM_URL, settings.MEMGOV_LLM_KEY, ROUTE
+    )
+    url = httpx.URL(base_url + ROUTE, params=query or None)
     answer = b""
     with httpx.stream("POST", url, json=body, headers=headers, timeout=seconds) as response:
         # httpx's time-out is for each read, which an answer that trickles in never exceeds.
@@ -59,17 +57,6 @@ def _post(body: dict[str, Any], deadline: float) -> bytes:
     return answer
 
 
-def _retry_after(response: "httpx.Response", default: float) -> float:
-    """Return the seconds that a busy server asks for. It may name a number or a date."""
-    header = response.headers.get("Retry-After", "")
-    with suppress(ValueError):
-        return max(0.0, float(header))
-    with suppress(ValueError, OverflowError):
-        retry_at: float = parsedate_to_datetime(header).timestamp()
-        return max(0.0, retry_at - time.time())
-    return default
-
-
 def _post_with_retries(body: dict[str, Any], deadline: float) -> bytes:
     import httpx
 
@@ -77,7 +64,7 @@ def _post_with_retries(body: dict[str, Any], deadline: float) -> bytes:
         try:
             return _post(body, deadline)
         except httpx.HTTPStatusError as error:
-            delay = _retry_after(error.response, default)
+            delay = retry_after_seconds(error.response.headers.get("Retry-After", ""), default)
             if error.response.status_code not in _BUSY or time.monotonic() + delay >= deadline:
                 raise
             time.sleep(delay)

@@ -190,7 +190,7 @@ def test_bad_input_and_what_memgov_lacks_are_refused_with_the_cause(acme, mem0):
         ({"excludes": "health"}, 501, "excludes"),
     ):
         assert cause in mem0.add("Text", status, **(ANN | options))["detail"]
-    for method, path in (("POST", "/v1/exports"), ("GET", "/v1/memories"), ("PATCH", "/v1/batch")):
+    for method, path in (("POST", "/v1/exports"), ("PUT", "/v1/memories"), ("PATCH", "/v1/batch")):
         assert "does not have" in mem0.call(method, path, status=501)["detail"]
     mem0.call("GET", "/v1/memories/not-an-id", status=404)
     assert acme.get("/usage")["memories"] == 0

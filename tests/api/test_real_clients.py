@@ -3,26 +3,31 @@
 import asyncio
 import itertools
 import json
+import shutil
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
+import httpx
 import mcp
 import pytest
 from langgraph.store.memory import InMemoryStore
-from mcp.client.oauth import BearerAuth
+from mcp.client.oauth import BearerAuth, BrowserAuth
 
-from memgov.client import Client, MemgovError, api, types
+from memgov.client import AsyncClient, Client, MemgovError, api, types
 from memgov.client.langgraph import MemgovStore
 from tests.instances import Instance, mem0_python, run_example
 
 pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[2]
+TYPESCRIPT = ROOT / "clients/typescript"
 NUMBERS = itertools.count()
 
 
@@ -69,13 +74,102 @@ def test_each_example_runs(running, key, run):
         "mem0_client.py": "Recalled: I am allergic to peanuts\n",
         "mem0_compare.py": "peanuts\n  mem0    (nothing)\n  memgov  I am allergic to peanuts",
     }
-    assert {path.name for path in (ROOT / "examples").glob("*.py")} == set(printed)
+    tested_below = {"openai_chat.py", "mem0_client.mjs"}
+    assert {path.name for path in (ROOT / "examples").glob("*.*")} == {*printed, *tested_below}
     # An empty tenant stands in for mem0's service.
     other = {"MEM0_HOST": f"{running.url}/mem0", "MEM0_API_KEY": new_tenant(running)}
     for name, expected in printed.items():
         python = mem0_python() if name.startswith("mem0") else sys.executable
         arguments = ["example-ben", "peanuts"] if name == "mem0_compare.py" else []
         assert run(python, f"examples/{name}", *arguments, **other).startswith(expected)
+
+
+def test_the_openai_example_remembers_from_one_call_to_the_next(run):
+    class RepeatsItsPrompt(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            message = {"role": "assistant", "content": body["messages"][0]["content"] or "Noted."}
+            self.send_response(200)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(json.dumps({"choices": [{"message": message}]}).encode())
+
+    with HTTPServer(("127.0.0.1", 0), RepeatsItsPrompt) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        model = {"OPENAI_BASE_URL": f"http://127.0.0.1:{server.server_port}", "OPENAI_MODEL": "m"}
+        chat = partial(run, sys.executable, "examples/openai_chat.py", OPENAI_API_KEY="k", **model)
+        assert "peanuts" not in chat("I am allergic to peanuts")
+        assert "allergic to peanuts" in chat("What can I eat?")
+        server.shutdown()
+
+
+def test_mem0s_typescript_client_runs_the_example(run, tmp_path):
+    (tmp_path / "node_modules").symlink_to(TYPESCRIPT / "node_modules")
+    example = shutil.copy(ROOT / "examples/mem0_client.mjs", tmp_path)
+    assert run("node", example) == "Recalled: I am allergic to peanuts\n"
+
+
+def test_the_typescript_client_passes_its_tests_and_its_types_are_current(running, key):
+    def npm(*arguments, **options):
+        environment = running.environment | {"MEMGOV_URL": running.url, "MEMGOV_API_KEY": key}
+        command = ["npm", "--silent", "run", *arguments]
+        done = subprocess.run(
+            command, cwd=TYPESCRIPT, env=environment, capture_output=True, text=True, **options
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    assert "pass 3" in npm("test")
+    schema = running.run("spectacular", "--format", "openapi-json").stdout
+    is_current = npm("types", input=schema) == (TYPESCRIPT / "src/schema.ts").read_text()
+    assert is_current, "The API has changed. Run `make types`."
+
+
+def test_the_mcp_sdk_signs_in_by_oauth_with_only_the_address(running):
+    made = running.run_json("create_tenant", "oauth", "--admin", "ann@example.com")
+
+    def consent(url):
+        with httpx.Client(follow_redirects=True, timeout=60) as browser:
+
+            def submit(page, **form):
+                token = browser.cookies["csrftoken"]
+                return browser.post(page.url, data={"csrfmiddlewaretoken": token, **form})
+
+            page = submit(browser.get(url), login="ann@example.com", password=made["password"])
+            submit(page, tenant="oauth", scopes=["read", "write"], subject="ann")
+
+    async def open_url(url):
+        threading.Thread(target=consent, args=[url], daemon=True).start()
+
+    async def journey():
+        auth = BrowserAuth("A host", open_url=open_url)
+        async with asyncio.timeout(90), mcp.Client(f"{running.url}/mcp", auth=auth) as model:
+            return (await model.call_tool("remember", {"content": "Keeps bees"})).structured_content
+
+    assert asyncio.run(journey())["subject"] == "ann"
+    with Client(running.url, made["api_key"]) as admin:
+        assert "A host" in [key["name"] for key in admin.request("GET", "/api/v1/keys")["results"]]
+
+
+def test_the_async_client_covers_a_memorys_life(running, key):
+    async def journey():
+        async with AsyncClient(running.url, key) as client:
+            first = await client.remember("Keeps bees", subject="async")
+            await client.remember_many([{"content": "Rows on Sundays", "subject": "async"}])
+            await client.extract([{"role": "user", "content": "I live in Oslo"}], subject="async")
+            recall = await client.search("bees", subject="async")
+            counted = await client.feedback(recall["recall_id"], used=[first["id"]])
+            assert counted["used"] == [first["id"]]
+            assert "Oslo" in (await client.context("Where do I live?", subject="async"))["text"]
+            await client.edit(first["id"], tags=["hobby"])
+            await client.discard(first["id"])
+            await client.restore(first["id"])
+            assert (await client.get(first["id"]))["tags"] == ["hobby"]
+            assert len([each async for each in client.memories(subject="async")]) == 3
+            erasure = await client.wait_for(await client.erase(subject="async"))
+            assert (await client.receipt(erasure))["jws"].count(".") == 2
+
+    asyncio.run(journey())
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])

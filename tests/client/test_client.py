@@ -1,5 +1,7 @@
 """What the client does when the network or the server fails it."""
 
+import asyncio
+import inspect
 import json
 import subprocess
 import sys
@@ -8,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from memgov.client import Client, MemgovError, api
+from memgov.client import AsyncClient, Client, MemgovError, transport
 
 HANG_UP = None
 
@@ -16,7 +18,12 @@ HANG_UP = None
 @pytest.fixture
 def pauses(monkeypatch):
     taken = []
-    monkeypatch.setattr(api, "sleep", taken.append)
+
+    async def pause(seconds):
+        taken.append(seconds)
+
+    monkeypatch.setattr(transport, "sleep", taken.append)
+    monkeypatch.setattr(asyncio, "sleep", pause)
     return taken
 
 
@@ -67,6 +74,26 @@ def test_an_error_response_is_raised_at_once_and_an_outage_after_the_last_try(
     with pytest.raises(MemgovError) as raised:
         proxy.client.remember("One")
     assert (raised.value.code, raised.value.status, proxy.script) == (code, script[0], [])
+
+
+def test_the_async_client_retries_in_the_same_way(proxy, pauses):
+    async def remember():
+        async with AsyncClient(proxy.client.url, "key") as client:
+            await client.remember("One")
+
+    proxy.script = [HANG_UP, 429, 201, *[HANG_UP] * 5]
+    asyncio.run(remember())
+    assert (len(proxy.keys), len(set(proxy.keys)), max(pauses) >= 7) == (3, 1, True)
+    with pytest.raises(MemgovError, match="No answer"):
+        asyncio.run(remember())
+
+
+def test_both_clients_have_the_same_calls():
+    def calls(client):
+        found = inspect.getmembers(client, inspect.isfunction)
+        return {name: inspect.signature(f).parameters for name, f in found if name[0] != "_"}
+
+    assert calls(AsyncClient) == calls(Client)
 
 
 def test_the_client_imports_neither_django_nor_the_server():

@@ -135,3 +135,27 @@ def test_single_sign_on_admits_only_a_known_and_verified_address(
     assert is_signed_in(landed) == admitted
     assert User.objects.count() == 1
     assert is_signed_in(sign_in(password))
+
+
+ENTRA = "https://login.microsoftonline.com/72f988bf-86f1-41af-91ab-2d7cd011db47/v2.0"
+
+
+@pytest.mark.parametrize(
+    ("issuer", "claims", "admitted"),
+    [
+        (ENTRA, {"xms_edov": True}, True),
+        (ENTRA, {"xms_edov": False}, False),
+        (ENTRA, {"preferred_username": EMAIL}, False),
+        ("https://login.microsoftonline.com.example/v2.0", {"xms_edov": True}, False),
+    ],
+)
+def test_only_entra_id_may_verify_an_address_by_its_own_claim(
+    password, provider, settings, issuer, claims, admitted
+):
+    # Only the check reads this. The sign-in itself goes to the provider on loopback.
+    settings.MEMGOV_OIDC_ISSUER = issuer
+    provider.claims, client = {"email": EMAIL, **claims}, Client()
+    state = parse_qs(urlsplit(client.post("/accounts/oidc/sso/login/").url).query)["state"]
+    back = {"code": "c", "state": state}
+    landed = client.get("/accounts/oidc/sso/login/callback/", back, follow=True)
+    assert is_signed_in(landed) == admitted

@@ -23,8 +23,17 @@ def run(tmp_path):
             )
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         output = io.StringIO()
-        call_command("import_memories", slug, str(path), "--json", *options, stdout=output)
-        return json.loads(output.getvalue())
+        failure = None
+        try:
+            call_command("import_memories", slug, str(path), "--json", *options, stdout=output)
+        except CommandError as error:
+            if not output.getvalue():
+                raise
+            failure = error
+        report = json.loads(output.getvalue())
+        # The command fails exactly when nothing is stored.
+        assert "rows" in report or bool(failure) != any(counts(report)[:3])
+        return report
 
     return run_command
 

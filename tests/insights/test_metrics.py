@@ -6,8 +6,12 @@ from pathlib import Path
 import httpx
 import pytest
 from django.test import Client
+from django.urls import resolve
+from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
+from memgov.core.jobs.models import Pulse
+from memgov.core.jobs.status import schedules
 from tests.instances import Instance
 
 SHIPPED = Path(__file__).parents[2] / "deploy" / "monitoring"
@@ -56,6 +60,24 @@ def test_a_waiting_erasure_shows_as_lag(clock, acme, scrape):
     clock.shift(90)
 
     assert value(scrape(), "memgov_erasure_lag_seconds", tenant="acme") == 90
+
+
+def test_an_overdue_request_and_a_silent_queue_show(clock, acme, scrape):
+    acme.post("/erasures", 202, subject="ana", regime="gdpr")
+    clock.shift(40 * 86_400)
+    erasing = next(each for each in schedules() if each.queue == "erasure")
+    Pulse.objects.create(name=f"memgov.{erasing.name}", at=timezone.now())
+    text, pulse = scrape(), "memgov_worker_pulse_timestamp_seconds"
+
+    assert value(text, "memgov_overdue_requests", tenant="acme") == 1
+    assert value(text, pulse, queue="erasure") == pytest.approx(timezone.now().timestamp())
+    assert f'{pulse}{{queue="default"}} 0' in text
+
+
+def test_the_alert_on_slow_searches_covers_each_entry_point():
+    [routes] = re.findall(r'route=~"(.+?)"', (SHIPPED / "alerts.yml").read_text())
+    for path in ("/api/v1/search", "/mem0/v3/memories/search", "/mem0/v2/memories/search", "/mcp"):
+        assert re.fullmatch(routes, f"/{resolve(path).route}")
 
 
 @pytest.mark.parametrize("file", ["alerts.yml", "grafana.json"])

@@ -33,6 +33,7 @@ class Endpoint(BaseHTTPRequestHandler):
         data = [{"index": n, "embedding": row} for n, row in enumerate(vectors.tolist())]
         status, answer = self.server.failure or (200, {"data": data[::-1]})
         self.send_response(status)
+        self.send_header("Retry-After", "0.01")
         self.end_headers()
         self.wfile.write(json.dumps(answer).encode())
 

@@ -6,6 +6,7 @@ from uuid import uuid4
 
 import pytest
 
+from memgov.core import endpoints
 from memgov.home import SetupError
 from memgov.operations import doctor
 from memgov.text import llm
@@ -32,7 +33,8 @@ def waits(monkeypatch):
     """The seconds that the client sleeps. Its clock moves only then."""
     slept = []
     clock = SimpleNamespace(sleep=slept.append, monotonic=lambda: sum(slept), time=lambda: 0)
-    monkeypatch.setattr(llm, "time", clock)
+    for module in (llm, endpoints):
+        monkeypatch.setattr(module, "time", clock)
     return slept
 
 

@@ -13,7 +13,6 @@ from typing import Any
 import httpx
 import mcp_types as types
 from asgiref.sync import async_to_sync, sync_to_async
-from django.conf import settings
 from django.db import transaction
 from mcp import MCPError
 from mcp.server import Server
@@ -23,6 +22,7 @@ from rest_framework.serializers import ValidationError
 
 from memgov.api.mcp import tools
 from memgov.api.mcp.tools import INSTRUCTIONS, TOOLS
+from memgov.api.origins import is_allowed_origin
 from memgov.core.errors import ServiceError
 from memgov.core.inputs import to_service_error
 from tenants.actors import Actor
@@ -67,9 +67,8 @@ class Exchange:
             # No argument is mirrored in a header, so a call need not list the tools first.
             get_tool_input_schema=lambda name: None,
         )
-        security = TransportSecuritySettings(
-            validate_host=False, allowed_origins=list(settings.CSRF_TRUSTED_ORIGINS)
-        )
+        origins = list(filter(is_allowed_origin, [headers.get("Origin", "")]))
+        security = TransportSecuritySettings(validate_host=False, allowed_origins=origins)
         manager = StreamableHTTPSessionManager(
             server,
             stateless=True,

@@ -17,7 +17,7 @@ from memgov.api.v1.search import (
 from memgov.api.v1.serializers import serialize_memories
 from memgov.compliance.requests import erase_memory
 from memgov.core.errors import ForbiddenError, InvalidError
-from memgov.core.inputs import Id, Items, Name, StrictSerializer, Text
+from memgov.core.inputs import Id, Items, Name, StrictSerializer, SubjectName, Text
 from memgov.ingest.drafts import MAX_CONTENT, MAX_COUNT, parse_draft
 from memgov.ingest.edit import edit_memory
 from memgov.ingest.feedback import give_feedback
@@ -210,7 +210,7 @@ TOOLS = {
 
 
 class ListSerializer(StrictSerializer):
-    subject = Name(default=None)
+    subject = SubjectName(default=None)
     tags = Items(child=Name(), max_length=100, default=())
     limit = serializers.IntegerField(min_value=1, max_value=MAX_RESULTS, default=MAX_RESULTS)
     offset = serializers.IntegerField(min_value=0, max_value=MAX_COUNT, default=0)
@@ -368,7 +368,14 @@ def call_tool(actor: Actor, name: str, arguments: Mapping[str, Any]) -> Document
     _require(actor, tool.scope)
     if arguments.keys() - tool.arguments.keys():
         raise InvalidError(f"{name} takes only {', '.join(tool.arguments)}.")
-    given = {key: value for key, value in arguments.items() if value is not None}
+    # Models fill an optional argument with "". An empty subject stays an error for an unbound key,
+    # because without one every user would be shown the memory.
+    kept_if_empty = {*tool.required, *(() if actor.subject_digest else ["subject"])}
+    given = {
+        key: value
+        for key, value in arguments.items()
+        if value is not None and (value != "" or key in kept_if_empty)
+    }
     if "subject" in tool.arguments and (subject := _bound_subject(actor)):
         given.setdefault("subject", subject)
     return _HANDLERS[name](actor, given)

@@ -1,22 +1,42 @@
 """The view that serves /mcp."""
 
 from contextlib import suppress
+from http import HTTPStatus
+from typing import Any
 
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from memgov.accounts.grants import ACCESS_PREFIX, find_granted_key
 from memgov.api.mcp.tools import TOOLS
-from memgov.api.views import ApiView
+from memgov.api.oauth.views import challenge
+from memgov.api.views import ApiView, KeyAuthentication
 from memgov.core.errors import InvalidError, ServiceError
 from memgov.core.inputs import parse_json
+from tenants.models import ApiKey
 from tenants.roles import Scope
+
+
+class KeyOrTokenAuthentication(KeyAuthentication):
+    """Also takes an OAuth access token. Its audience is /mcp, so no other route does."""
+
+    def find(self, secret: str) -> ApiKey | None:
+        is_token = secret.startswith(ACCESS_PREFIX)
+        return find_granted_key(secret) if is_token else super().find(secret)
 
 
 class Mcp(ApiView):
     """The MCP endpoint. It takes only POST: with no session, there is no stream to open or end."""
 
     scopes = {"POST": (Scope.READ, Scope.WRITE)}
+    authentication_classes = (KeyOrTokenAuthentication,)
     schema = None  # type: ignore[assignment]
+
+    def handle_exception(self, exc: Exception) -> Any:
+        response = super().handle_exception(exc)
+        if response.status_code == HTTPStatus.UNAUTHORIZED:
+            response["WWW-Authenticate"] = challenge(self.request._request)
+        return response
 
     def is_read(self) -> bool:
         with suppress(InvalidError):

@@ -53,7 +53,7 @@ class Options(StrictSerializer):
     # These choose how mem0 works, not what it keeps or returns.
     IGNORED = frozenset(
         {"async_mode", "keyword_search", "org_id", "output_format", "project_id", "rerank"}
-        | {"api_version", "version"}
+        | {"api_version", "org_name", "project_name", "source", "timezone", "version"}
     )
     unsupported: ClassVar[frozenset[str]] = frozenset()
 
@@ -91,6 +91,11 @@ class Mem0View(ApiView):
     authentication_classes = (TokenAuthentication,)
     http_method_names = ["get", "post", "put", "delete"]
     schema = None  # type: ignore[assignment]
+    ignored_in_query = Options.IGNORED
+
+    def paging(self) -> dict[str, Any]:
+        query = self.request.query_params
+        return {name: query[name] for name in PAGING if name in query}
 
     def http_method_not_allowed(self, request: Any, *args: Any, **kwargs: Any) -> Any:
         raise unsupported_route_error()
@@ -141,7 +146,13 @@ def select_fields(fields: Collection[str] | None, document: Document) -> Documen
 
 
 def page_of(
-    request: Request, count: int, serialize: Callable[[slice], Any], *, size: int, max_size: int
+    request: Request,
+    asked: Mapping[str, Any],
+    count: int,
+    serialize: Callable[[slice], Any],
+    *,
+    size: int,
+    max_size: int,
 ) -> Document:
     """Build a page in mem0's format. `serialize` returns the results for a slice."""
 
@@ -149,7 +160,7 @@ def page_of(
         page = serializers.IntegerField(min_value=1, max_value=1_000_000, default=1)
         page_size = serializers.IntegerField(min_value=1, max_value=max_size, default=size)
 
-    paging = Paging().run_validation(request.query_params.dict())
+    paging = Paging().run_validation(asked)
     number, size = paging["page"], paging["page_size"]
 
     def link(page: int) -> str:

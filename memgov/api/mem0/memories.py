@@ -2,12 +2,14 @@
 
 import ast
 import json
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, cast
+from datetime import datetime
+from typing import Any, NamedTuple, cast
 from uuid import UUID, uuid5
 
-from django.db.models import Q
+from django.db.models import Count, Max, Min, Q, QuerySet
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -36,7 +38,7 @@ from memgov.client.field_mapping import APP_LENGTH, IMMUTABLE, app_of, end_of, f
 from memgov.compliance.requests import discard_then_erase, erase_memory, request_erasure
 from memgov.core.errors import ConflictError, GoneError, InvalidError, NotFoundError, TooLargeError
 from memgov.core.formats import iso
-from memgov.core.inputs import Choice, Id, Items, Name, Text, parse_json
+from memgov.core.inputs import Choice, Id, Items, Name, SubjectName, Text, parse_json
 from memgov.ingest.drafts import (
     MAX_BATCH,
     MAX_CONTENT,
@@ -83,7 +85,7 @@ class UnixTime(PastTime):
 
 
 class EntitiesSerializer(Options):
-    user_id = Name(required=False)
+    user_id = SubjectName(required=False)
     agent_id = Name(required=False)
     run_id = Name(required=False)
     app_id = Name(required=False, max_length=APP_LENGTH)
@@ -284,7 +286,9 @@ class History(Mem0View):
     scopes = {"GET": READ}
 
     def get(self, request: Request, id: UUID) -> Response:
-        versions = redacted(self.actor, versions_of(get_memory(self.actor, id)))
+        memory = get_memory(self.actor, id)
+        [current] = serialize_for_mem0(self.actor, [memory])
+        versions = redacted(self.actor, versions_of(memory))
         before = [None, *(version["content"] for version in versions)]
         return Response(
             [
@@ -296,6 +300,11 @@ class History(Mem0View):
                     "metadata": version["metadata"],
                     "event": "ADD" if version["version"] == 1 else "UPDATE",
                     "created_at": iso(version["created_at"]),
+                    "updated_at": iso(version["created_at"]),
+                    "user_id": current["user_id"],
+                    "categories": current["categories"],
+                    # The messages themselves are never stored.
+                    "input": [],
                 }
                 for old, version in zip(before, versions, strict=False)
             ]
@@ -356,19 +365,38 @@ class Feedback(Mem0View):
         )
 
 
-def _entities(actor: Actor) -> Iterator[tuple[str, str]]:
+class Totals(NamedTuple):
+    memories: int
+    first: datetime
+    last: datetime
+
+
+def _totals(memories: QuerySet[Memory], field: str) -> dict[int, Totals]:
+    groups = memories.order_by().values_list(field)
+    rows = groups.annotate(Count("pk"), Min("created_at"), Max("updated_at"))
+    return {owner: Totals(*totals) for owner, *totals in rows}
+
+
+def _entities(actor: Actor) -> Iterator[tuple[str, str, Totals]]:
     own = visible_to(actor).filter(owned_by(actor))
-    owners: dict[str, Iterable[Subject | Agent | Conversation]] = {
-        "user": Subject.objects.filter(pk__in=own.values("subject")),
-        "agent": Agent.objects.filter(pk__in=own.values("agent")),
-        "run": Conversation.objects.filter(pk__in=own.values("conversation")),
+    owners: dict[str, tuple[type[Subject | Agent | Conversation], str]] = {
+        "user": (Subject, "subject"),
+        "agent": (Agent, "agent"),
+        "run": (Conversation, "conversation"),
     }
-    for kind, rows in owners.items():
-        yield from sorted((kind, row.name) for row in rows)
+    for kind, (model, field) in owners.items():
+        totals = _totals(own, field)
+        names = model.objects.filter(pk__in=own.values(field)).values_list("pk", "name")
+        yield from sorted((kind, name, totals[pk]) for pk, name in names if pk in totals)
     # An app is part of its memories' task, so one memory of each task names them all.
-    in_apps = own.filter(presence_condition("app_id")).order_by("task").distinct("task")
-    apps = filter(None, (app_of(tags or ()) for tags in in_apps.values_list("tags", flat=True)))
-    yield from (("app", name) for name in dict.fromkeys(apps))
+    in_apps = own.filter(presence_condition("app_id"))
+    totals, by_app = _totals(in_apps, "task"), defaultdict(list)
+    for task, tags in in_apps.order_by("task").distinct("task").values_list("task", "tags"):
+        if (app := app_of(tags or ())) and task in totals:
+            by_app[app].append(totals[task])
+    for app, tasks in by_app.items():
+        counts, firsts, lasts = zip(*tasks, strict=True)
+        yield "app", app, Totals(sum(counts), min(firsts), max(lasts))
 
 
 def _delete(actor: Actor, condition: Q) -> Response:
@@ -386,7 +414,7 @@ def _delete(actor: Actor, condition: Q) -> Response:
     return Response({"message": message, "count": count})
 
 
-def _parse_object(text: str) -> Any:
+def parse_object(text: str) -> Any:
     """Parse a query parameter as JSON, or as a dict's repr(), which the Python client sends."""
     with suppress(InvalidError):
         return parse_json(text)
@@ -405,14 +433,27 @@ class EntityList(Mem0View):
         actor, entities = self.actor, list(_entities(self.actor))
 
         def serialize(part: slice) -> Any:
+            names = masked(actor, [name for _, name, _ in entities[part]])
             return [
-                {"id": str(uuid5(actor.tenant.uid, f"{kind}/{name}")), "name": name, "type": kind}
-                for kind, name in masked(actor, [list(each) for each in entities[part]])
+                {
+                    "id": str(uuid5(actor.tenant.uid, f"{kind}/{name}")),
+                    "name": name,
+                    "type": kind,
+                    "owner": actor.tenant.slug,
+                    "total_memories": count,
+                    "created_at": iso(first),
+                    "updated_at": iso(last),
+                }
+                for name, (kind, _, (count, first, last)) in zip(names, entities[part], strict=True)
             ]
 
         # The client reads only the first page, also to decide what `reset()` deletes.
         count = len(entities)
-        return Response(page_of(request, count, serialize, size=count or 1, max_size=MAX_PAGE_SIZE))
+        return Response(
+            page_of(
+                request, self.paging(), count, serialize, size=count or 1, max_size=MAX_PAGE_SIZE
+            )
+        )
 
 
 class OneEntity(Mem0View):
@@ -436,8 +477,8 @@ class DeleteAll(Mem0View):
         for name, values in request.query_params.lists():
             if name in ENTITIES:
                 parts.append({name: values if len(values) > 1 else values[0]})
-            else:
-                objects = map(_parse_object, values)
+            elif name not in self.ignored_in_query:
+                objects = map(parse_object, values)
                 parts += objects if name == "filters" else ({name: each} for each in objects)
         if not parts:
             raise filter_error(f"Give at least one of {', '.join(ENTITIES)}.")

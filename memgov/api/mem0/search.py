@@ -41,6 +41,7 @@ class GetAllSerializer(Options):
     filters = serializers.DictField(required=False)
     metadata = Metadata(required=False)
     categories = Items(child=Name(), max_length=100, required=False)
+    keywords = Name(required=False, allow_blank=True)
     start_date = Name(required=False)
     end_date = Name(required=False)
     show_expired = serializers.BooleanField(default=False)
@@ -60,7 +61,9 @@ def _selected(actor: Actor, data: Mapping[str, Any]) -> Q:
     if not (data.get("filters") or actor.subject_digest):
         raise filter_error('Say whose memories, as in {"user_id": "alice"}.')
     parts = [data["filters"]] if data.get("filters") else [{"user_id": "*"}]
-    parts += [{name: data[name]} for name in ("metadata", "categories") if data.get(name)]
+    parts += [
+        {name: data[name]} for name in ("metadata", "categories", "keywords") if data.get(name)
+    ]
     dates = {"gte": data.get("start_date"), "lte": data.get("end_date")}
     parts += [{"created_at": {op: day}} for op, day in dates.items() if day]
     condition = condition_of(actor, {"AND": parts})
@@ -125,10 +128,15 @@ class Search(Mem0View):
 class GetAll(Mem0View):
     scopes = {"POST": READ}
 
+    max_page_size = MAX_PAGE_SIZE
+
     def query_names(self) -> Collection[str]:
         return PAGING
 
     def post(self, request: Request) -> Response:
+        return Response(self.page(size=PAGE_SIZE))
+
+    def page(self, *, size: int) -> dict[str, Any]:
         actor, data = self.actor, self.body(GetAllSerializer)
         # Agents put this list into prompts, so it excludes quarantined memories, as a search does.
         rows = visible_to(actor).filter(_selected(actor, data)).exclude(state=State.QUARANTINED)
@@ -142,6 +150,11 @@ class GetAll(Mem0View):
                 for each in serialize_for_mem0(actor, memories)
             ]
 
-        return Response(
-            page_of(request, rows.count(), serialize, size=PAGE_SIZE, max_size=MAX_PAGE_SIZE)
+        return page_of(
+            self.request,
+            self.paging(),
+            rows.count(),
+            serialize,
+            size=size,
+            max_size=self.max_page_size,
         )

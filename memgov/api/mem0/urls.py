@@ -8,7 +8,7 @@ from django.views.decorators.csrf import csrf_exempt
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from memgov.api.mem0 import memories, search
+from memgov.api.mem0 import earlier_routes, memories, search
 from memgov.api.mem0.base import Mem0View, mem0_error_response, unsupported_route_error
 from memgov.core.errors import NotFoundError
 from tenants.roles import Scope
@@ -50,10 +50,13 @@ urlpatterns = [
     path("v1/memories/<uuid:id>/history", memories.History.as_view()),
     path("v1/batch", memories.Batch.as_view()),
     path("v1/feedback", memories.Feedback.as_view()),
-    path("v1/memories", memories.DeleteAll.as_view()),
+    path("v1/memories", earlier_routes.EarlierMemories.as_view()),
+    path("v1/memories/search", earlier_routes.EarlierSearch.as_view()),
+    path("v2/memories/search", earlier_routes.EarlierSearch.as_view()),
+    path("v2/memories", earlier_routes.EarlierGetAll.as_view()),
     path("v1/entities", memories.EntityList.as_view()),
     # A name may have slashes and line breaks in it.
     re_path(r"^v2/entities/(?P<kind>\w+)/(?P<name>[\s\S]+)\Z", memories.OneEntity.as_view()),
-    re_path(r"^v1/(?:event|memories)/(?!search$)[^/]+(?:/history)?$", no_such_id),
+    re_path(r"^v1/(?:event|memories)/[^/]+(?:/history)?$", no_such_id),
     re_path(r"", unsupported_route),
 ]

@@ -16,7 +16,7 @@ from memgov.api.v1.serializers import (
     serialize_memories,
 )
 from memgov.api.views import ApiView
-from memgov.core.inputs import TOO_LARGE, Choice, Items, Name, StrictSerializer, Text
+from memgov.core.inputs import TOO_LARGE, Choice, Items, Name, StrictSerializer, SubjectName, Text
 from memgov.ingest.drafts import OPTIONAL, PastTime
 from memgov.ingest.extract import extract_memories
 from memgov.memories.policy.models import MAX_INSTRUCTIONS
@@ -62,7 +62,7 @@ class MessageSerializer(serializers.Serializer[Any]):
 
 class ExtractionSerializer(StrictSerializer):
     messages = Items(child=MessageSerializer(), max_length=MAX_MESSAGES, allow_empty=False)
-    subject = Name(**OPTIONAL)
+    subject = SubjectName(**OPTIONAL)
     agent = Name(**OPTIONAL)
     conversation = Name(**OPTIONAL)
     task = Name(**OPTIONAL)

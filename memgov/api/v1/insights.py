@@ -305,6 +305,7 @@ class HealthSerializer(ResponseSerializer):
     queue_age_seconds = serializers.IntegerField()
     sweep_lag_seconds = serializers.IntegerField()
     erasure_lag_seconds = serializers.IntegerField()
+    overdue_requests = serializers.IntegerField(required=False)
     latency = LatencySerializer(allow_null=True, help_text="Since this server started, rounded up.")
     targets = serializers.DictField(child=serializers.FloatField())
 

@@ -27,7 +27,7 @@ from memgov.api.v1.serializers import (
 from memgov.api.views import ApiView, ListView
 from memgov.compliance.requests import erase_memory
 from memgov.core.errors import ServiceError
-from memgov.core.inputs import Items, Name, StrictSerializer, Time
+from memgov.core.inputs import Items, StrictSerializer, SubjectName, Time
 from memgov.ingest.drafts import (
     MAX_BATCH,
     Draft,
@@ -310,7 +310,9 @@ class Explain(ApiView):
 
 
 class WhosePartSerializer(StrictSerializer):
-    subject = Name(allow_null=True, default=None, help_text="Only this subject's part of it.")
+    subject = SubjectName(
+        allow_null=True, default=None, help_text="Only this subject's part of it."
+    )
 
 
 class EndedSerializer(ResponseSerializer):

@@ -25,7 +25,17 @@ from memgov.api.v1.serializers import (
 from memgov.api.views import ApiView, ListView, filtered
 from memgov.core.errors import NotFoundError
 from memgov.core.formats import iso
-from memgov.core.inputs import Choice, Id, Items, Name, Share, StrictSerializer, Text, Time
+from memgov.core.inputs import (
+    Choice,
+    Id,
+    Items,
+    Name,
+    Share,
+    StrictSerializer,
+    SubjectName,
+    Text,
+    Time,
+)
 from memgov.core.jobs.models import JobState
 from memgov.ingest.drafts import MAX_BATCH
 from memgov.memories.models import Reason, State, TtlClass
@@ -249,7 +259,7 @@ class MatchingSerializer(StrictSerializer):
     """The filters of `GET /queue`."""
 
     queued_before = Time(help_text="Required, so that nothing queued since you looked is included.")
-    subject = Name(required=False)
+    subject = SubjectName(required=False)
     reason = Choice(Reason.choices, required=False)
     ttl_class = Choice(TtlClass.choices, required=False)
     assignee = Name(required=False)

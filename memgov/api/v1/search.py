@@ -31,6 +31,7 @@ from memgov.core.inputs import (
     Name,
     Share,
     StrictSerializer,
+    SubjectName,
     Text,
     Time,
     TimeOrDay,
@@ -62,7 +63,9 @@ def rerank_field() -> serializers.BooleanField:
 
 class SearchSerializer(StrictSerializer):
     query = Text(max_length=MAX_QUERY_CHARACTERS, source="text")
-    subject = Name(help_text="Without one, only tenant-wide memories are searched.", **OPTIONAL)
+    subject = SubjectName(
+        help_text="Without one, only tenant-wide memories are searched.", **OPTIONAL
+    )
     conversation = Name(help_text="Adds this conversation's own memories.", **OPTIONAL)
     limit = serializers.IntegerField(min_value=1, max_value=MAX_LIMIT, **OPTIONAL)
     tags = Items(child=Name(), max_length=100, help_text="A result has all of them.", **OPTIONAL)
@@ -126,7 +129,7 @@ class Search(ApiView):
 
 
 class ContextRequestSerializer(StrictSerializer):
-    subject = Name(allow_null=True, default=None)
+    subject = SubjectName(allow_null=True, default=None)
     conversation = Name(allow_null=True, default=None, help_text="Adds its buffer.")
     query = Text(max_length=MAX_QUERY_CHARACTERS, allow_blank=True, allow_null=True, default="")
     max_tokens = serializers.IntegerField(min_value=1, max_value=MAX_TOKENS, default=DEFAULT_TOKENS)
@@ -187,7 +190,9 @@ class FeedbackSerializer(StrictSerializer):
         help_text="Ids, or texts to match against the subject's memories, archive and backups.",
     )
     task = Name(help_text="The task that the used memories served.", **OPTIONAL)
-    subject = Name(help_text="Whose memories `missing` means; by default the recall's.", **OPTIONAL)
+    subject = SubjectName(
+        help_text="Whose memories `missing` means; by default the recall's.", **OPTIONAL
+    )
 
 
 class MissedSerializer(ResponseSerializer):

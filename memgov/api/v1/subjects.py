@@ -14,7 +14,7 @@ from memgov.compliance.access_requests import Cause, release_item, withheld_item
 from memgov.compliance.export import MEDIA_TYPE, export_subject
 from memgov.compliance.identity import aliases_of
 from memgov.compliance.subjects import ensure_subject, get_subject, set_aliases, set_restriction
-from memgov.core.inputs import Items, Name, StrictSerializer, Text, Time
+from memgov.core.inputs import Items, Name, StrictSerializer, SubjectName, Text, Time
 from memgov.ingest.drafts import MAX_CONTENT
 from memgov.memories.models import Subject
 from memgov.memories.serialize import masked, require_unredacted
@@ -45,7 +45,7 @@ class SubjectChangesSerializer(NoteSerializer):
     """A field that is left out stays as it is. A list takes the place of the one before."""
 
     aliases = Items(
-        child=Name(),
+        child=SubjectName(),
         max_length=MAX_ALIASES,
         required=False,
         help_text="Other names of the same person, for erasures, holds and exports.",

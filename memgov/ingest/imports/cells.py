@@ -32,6 +32,8 @@ _UNAMBIGUOUS_ORDER = re.compile(
 _DEFAULTS = [datetime(2000, 1, 1), datetime(2004, 3, 3)]  # noqa: DTZ001
 
 TIMES = ("created_at", "expires_at")
+# Stands for a formula that was saved without its result, also in a report of refused rows.
+UNCALCULATED = "#UNCALCULATED!"
 
 _MISSING_VALUES = {"null", "none", "nan", "nat", "n/a", "na", "-", "–", "—", "\\n"}
 _ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!"}

@@ -15,7 +15,7 @@ from memgov.compliance.identity import aliases_of
 from memgov.compliance.subjects import ensure_subject, set_aliases, set_restriction
 from memgov.compliance.tombstones import erased_subjects
 from memgov.core.errors import GoneError
-from memgov.core.inputs import Items, Name, Time, to_service_error
+from memgov.core.inputs import Items, Name, SubjectName, Time, to_service_error
 from memgov.ingest.checks import (
     apply_key_defaults,
     check_allowed,
@@ -173,9 +173,9 @@ class _Consent(serializers.Serializer[Any]):
 class _Record(serializers.Serializer[Any]):
     """An exported subject. Other fields, such as facts and recalls, are derived or are history."""
 
-    name = Name()
+    name = SubjectName()
     created_at = Time()
-    aliases = Items(child=Name(), max_length=MAX_ALIASES, default=list)
+    aliases = Items(child=SubjectName(), max_length=MAX_ALIASES, default=list)
     restricted = serializers.BooleanField(default=False)
     consents = Items(child=_Consent(), max_length=MAX_CONSENTS, default=list)
 

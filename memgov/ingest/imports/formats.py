@@ -9,11 +9,15 @@ from io import TextIOWrapper
 from itertools import islice
 from pathlib import PurePath
 from typing import IO
+from zipfile import ZipFile
 
 from django.utils.translation import gettext
 
 from memgov.core.errors import InvalidError, TooLargeError
+from memgov.ingest.imports.archives import chat_members, damage_reported, is_workbook
+from memgov.ingest.imports.chats import chat_format, read_chats
 from memgov.ingest.imports.json_files import read_json
+from memgov.ingest.imports.notes import looks_like_notes, read_notes
 from memgov.ingest.imports.records import MAX_LINE, Format, Options, Record, Source, quoted
 from memgov.ingest.imports.tables import (
     HEADER_WITHIN,
@@ -29,7 +33,23 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 
 _ZIP, _OLD_OFFICE = b"PK\3\4", b"\xd0\xcf\x11\xe0"
 _JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
+_NOTES_SUFFIXES = (".md", ".markdown", ".mdx")
+_CHAT_FORMATS = (Format.CHATGPT, Format.CLAUDE)
 _SNIFF_LENGTH = 64 * 1024
+# What a file is, by its first bytes, if memgov cannot read it.
+_UNREAD = {
+    "PDF": rb"%PDF-",
+    "SQLite": rb"SQLite format 3",
+    "gzip": rb"\x1f\x8b",
+    "7z": rb"7z\xbc\xaf",
+    "RAR": rb"Rar!\x1a",
+    "Parquet": rb"PAR1[\0-\x1f]",
+    "PNG": rb"\x89PNG",
+    "JPEG": rb"\xff\xd8\xff",
+    "RTF": rb"\{\\rtf",
+    "HTML": rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype html|html)",
+    "XML": rb"(\xef\xbb\xbf)?\s*<\?xml",
+}
 
 
 def _lines(file: IO[str]) -> Iterator[str]:
@@ -136,41 +156,89 @@ def wrong_encoding() -> InvalidError:
     )
 
 
+def _read_archive(file: IO[bytes], options: Options) -> Source:
+    archive = ZipFile(file)
+    if is_workbook(archive):
+        return _read_workbook(file, options)
+    members = chat_members(archive, options)
+
+    def files() -> Iterator[IO[str]]:
+        for member in members:
+            with archive.open(member) as opened:
+                yield _as_text(opened, options.encoding)
+
+    with archive.open(members[0]) as first:
+        kind = chat_format(_as_text(first, options.encoding).read(_SNIFF_LENGTH))
+    if kind is None:
+        raise InvalidError(gettext("This archive has no chats of ChatGPT's or Claude's in it."))
+    return read_chats(files, kind, options)
+
+
+def _read_workbook(file: IO[bytes], options: Options) -> Source:
+    from memgov.ingest.imports.xlsx import read_xlsx  # openpyxl is slow to load
+
+    return read_xlsx(file, options)
+
+
 def _read(file: IO[bytes], suffix: str, options: Options) -> Source:
-    start = file.read(len(_ZIP))
+    start = file.read(64)
     file.seek(0)
-    if start == _OLD_OFFICE:
+    if kind := next((name for name, magic in _UNREAD.items() if re.match(magic, start)), None):
+        raise InvalidError(
+            gettext("This seems to be a %(kind)s file. Give CSV, XLSX, JSON or Markdown.")
+            % {"kind": kind}
+        )
+    if start.startswith(_OLD_OFFICE):
         raise InvalidError(
             gettext("This is an old .xls workbook, or has a password. Save it as .xlsx.")
         )
     if not start and suffix not in _JSON_LINES_SUFFIXES:
         raise InvalidError(gettext("This file is empty."))
-    if options.format == Format.XLSX or start == _ZIP:
-        from memgov.ingest.imports.xlsx import read_xlsx  # openpyxl is slow to load
+    if options.format == Format.XLSX:
+        return _read_workbook(file, options)
+    if start.startswith(_ZIP):
+        return _read_archive(file, options)
+    return _read_text(_as_text(file, options.encoding), suffix, options)
 
-        return read_xlsx(file, options)
-    text = _as_text(file, options.encoding)
+
+def _text_format(beginning: str, suffix: str) -> Format:
+    """Tell a table from notes, chats and other JSON. `read_json` tells the stores apart."""
+    if suffix in (".csv", ".tsv"):
+        return Format.CSV
+    if suffix in _NOTES_SUFFIXES:
+        return Format.MARKDOWN
+    if suffix in (".json", ".af", *_JSON_LINES_SUFFIXES) or beginning[:1] in "{[":
+        return chat_format(beginning) or Format.JSON_LINES
+    return Format.MARKDOWN if looks_like_notes(beginning) else Format.CSV
+
+
+def _read_text(text: IO[str], suffix: str, options: Options) -> Source:
+    def rewound() -> Iterator[IO[str]]:
+        text.seek(0)
+        yield text
+
     beginning = text.read(_SNIFF_LENGTH).lstrip()
     text.seek(0)
     if "\0" in beginning[:8]:
         raise wrong_encoding()
-    if options.format:
-        is_table = options.format == Format.CSV
-    elif suffix in (".csv", ".tsv", ".json", *_JSON_LINES_SUFFIXES):
-        is_table = suffix.endswith("sv")
-    else:
-        is_table = beginning[:1] not in "{["
-    if is_table:
+    kind = Format(options.format or _text_format(beginning, suffix))
+    if kind == Format.CSV:
         return read_csv(text, options)
+    if kind == Format.MARKDOWN:
+        return read_notes(text, options)
+    if kind in _CHAT_FORMATS:
+        return read_chats(rewound, kind, options)
     return read_json(text, options, named_as_lines=suffix in _JSON_LINES_SUFFIXES)
 
 
 def _with_default_subject(records: Iterator[Record], subject: str) -> Iterator[Record]:
     try:
-        for record in records:
-            if subject and isinstance(record.fields, dict) and record.fields.get("subject") is None:
-                record.fields["subject"] = subject
-            yield record
+        with damage_reported():
+            for record in records:
+                fields = record.fields
+                if subject and isinstance(fields, dict) and fields.get("subject") is None:
+                    fields["subject"] = subject
+                yield record
     except UnicodeError:
         raise wrong_encoding() from None
 
@@ -181,7 +249,8 @@ def open_source(file: IO[bytes], name: str, options: Options) -> Source:
     The file must be seekable, and stay open while its records are read.
     """
     try:
-        source = _read(file, PurePath(name).suffix.lower(), options)
+        with damage_reported():
+            source = _read(file, PurePath(name).suffix.lower(), options)
     except UnicodeError:
         raise wrong_encoding() from None
     source.records = _with_default_subject(source.records, options.subject)

@@ -23,6 +23,7 @@ from memgov.core.scratch import scratch_copy
 from memgov.ingest.checks import imported_id, rejected_as_erased, undated_of_erased
 from memgov.ingest.classify import analyze
 from memgov.ingest.drafts import MAX_CONTENT, Draft, Effect, Written, parse_draft
+from memgov.ingest.imports.chat_facts import facts_of, is_chat, opening_of
 from memgov.ingest.imports.exports import restore_exported, restore_subject
 from memgov.ingest.imports.formats import open_source
 from memgov.ingest.imports.records import Options, Record, Source
@@ -69,7 +70,8 @@ CHUNK = 500
 # From this many rows, an import leaves reading them to the worker.
 MIN_ROWS_DEFERRED = 100
 
-Result = Effect | ServiceError
+# A chat has an effect for each of its facts.
+Result = Effect | list[Effect] | ServiceError
 
 _COUNTED_AS = {
     Effect.CREATED: "created",
@@ -220,7 +222,7 @@ def draft_of(record: Record) -> Draft | ServiceError:
     if isinstance(record.fields, ServiceError):
         return record.fields
     try:
-        return parse_draft(record.fields, exported=True)
+        return opening_of(record) if is_chat(record) else parse_draft(record.fields, exported=True)
     except ServiceError as error:
         return error
 
@@ -259,8 +261,9 @@ class Report:
     def note(self, line: int, result: Result) -> None:
         if isinstance(result, ServiceError):
             self.errors.append({"line": line, "message": result.detail})
-        else:
-            name = _COUNTED_AS[result]
+            return
+        for effect in result if isinstance(result, list) else [result]:
+            name = _COUNTED_AS[effect]
             setattr(self, name, getattr(self, name) + 1)
 
 
@@ -320,15 +323,37 @@ def _write_valid(
     return results
 
 
+def _import_chat(actor: Actor, chat: Record, arrived_at: datetime) -> Result:
+    """Import a chat's facts as rows. If one is refused, the result is its error."""
+    if isinstance(facts := facts_of(actor, chat), ServiceError):
+        return facts
+    results = _import_rows(actor, [], arrived_at, facts=facts) if facts else []
+    errors = (result for result in results if isinstance(result, ServiceError))
+    return next(errors, None) or [result for result in results if isinstance(result, Effect)]
+
+
 def import_chunk(
     *, actor: Actor, records: Sequence[Record], arrived_at: datetime, ahead: Embedded | None = None
 ) -> list[Result]:
-    """Import some records, and return the effect or the error of each.
+    """Import some records, and return the effect or the error of each."""
+    rows = [each for each in records if not is_chat(each)]
+    results = iter(_import_rows(actor, rows, arrived_at, ahead) if rows else ())
+    return [_import_chat(actor, r, arrived_at) if is_chat(r) else next(results) for r in records]
+
+
+def _import_rows(
+    actor: Actor,
+    records: Sequence[Record],
+    arrived_at: datetime,
+    ahead: Embedded | None = None,
+    facts: Sequence[Draft] = (),
+) -> list[Result]:
+    """Import records of one memory each, and then extracted facts.
 
     It is one transaction, so that no memory is ever stored without its subject's restriction.
     """
     with tenant_scope(actor.tenant), timezone.override(current_policy().zone):
-        parsed = dict(enumerate(map(draft_of, records)))
+        parsed = dict(enumerate([*map(draft_of, records), *facts]))
         results: dict[int, Result] = {
             at: error for at, error in parsed.items() if isinstance(error, ServiceError)
         }

@@ -9,10 +9,12 @@ from typing import IO, Any, NamedTuple
 
 from django.utils.translation import gettext
 
-from memgov.client.field_mapping import fields_of, memory_of
+from memgov.client.field_mapping import fields_of, is_langmem, memory_of, text_of
 from memgov.core.errors import InvalidError, ServiceError, TooLargeError
 from memgov.core.inputs import NAME_LENGTH, parse_json
+from memgov.ingest.imports.other_stores import from_letta, from_zep, is_letta, items_in
 from memgov.ingest.imports.records import (
+    CHAT,
     MAX_LINE,
     MEGABYTE,
     Converter,
@@ -49,7 +51,7 @@ _USUAL_TEXT_FIELDS = ("content", "text", "memory", "data")
 SAMPLE_SIZE = 25
 # A parsed value takes up to about 100 bytes, however short its text.
 BYTES_PER_VALUE = 16
-_LIST_KEYS = ("results", "items", "memories")
+_LIST_KEYS = ("results", "items", "memories", "users")
 
 
 def _text(item: Fields, name: str) -> str:
@@ -85,7 +87,9 @@ def _from_mem0(item: Fields) -> list[Fields]:
 
 
 def _from_mcp(item: Fields) -> list[Fields]:
-    kind = _text(item, "type").lower()
+    # `read_graph` and older servers give no type.
+    inferred = "relation" if "relationtype" in item else "entity"
+    kind = _text(item, "type").lower() if item.get("type") else inferred
     if kind == "relation":
         one, verb, other = (_text(item, name) for name in ("from", "relationType", "to"))
         content = f"{one} {verb.replace('_', ' ')} {other}"
@@ -118,9 +122,13 @@ def _value_at(value: Any, path: str) -> Any:
 
 
 def _text_field(sample: Sequence[Fields], options: Options) -> str:
+    """Return the path of the text in a value, or "" if all the values are LangMem's."""
     if options.text_field:
         return options.text_field
     values = [item["value"] for item in sample if isinstance(item.get("value"), dict)]
+    if values and all(map(is_langmem, values)):
+        return ""
+    values = [value for value in values if not is_langmem(value)]
     names = dict.fromkeys(n for value in values for n, v in value.items() if isinstance(v, str))
     usual = [name for name in names if name.lower() in _USUAL_TEXT_FIELDS]
     if len(candidates := usual or list(names)) == 1:
@@ -162,6 +170,8 @@ def _from_langgraph(subject_part: int, text_field: str, item: Fields) -> list[Fi
             % {"subject_part": subject_part},
         )
     content = _value_at(value, text_field)
+    if is_langmem(value) and not isinstance(content, str):
+        content = text_of(value)
     if not (isinstance(value, dict) and isinstance(content, str) and content.strip()):
         raise InvalidError.of(
             "value", gettext("It has no text in %(field)s.") % {"field": quoted(text_field)}
@@ -196,16 +206,19 @@ def converter_for(source: Source, sample: Sequence[Fields], options: Options) ->
             "relationType, to": "relations",
             "entityType": "extra",
         }
-        if not options.subject:
-            source.warnings.append(
-                gettext(
-                    "This format names no owner. Without a subject, every user is shown "
-                    "these memories."
-                )
-            )
+        source.warn_if_unowned(options)
         return _from_mcp
+    if source.format == Format.LETTA:
+        source.mapping = {"value, text": "content", "label": "extra", "messages": "ignore"}
+        source.warn_if_unowned(options)
+        return partial(from_letta, source)
+    if source.format == Format.ZEP:
+        source.mapping = {"fact": "content", "uuid": "external_id", "valid_at": "created_at"}
+        if not all(item.get("user_id") or item.get("userid") for item in sample):
+            source.warn_if_unowned(options)
+        return partial(from_zep, source)
     part, text_field = _subject_part(sample, options), _text_field(sample, options)
-    source.mapping = {f"value.{text_field}": "content"}
+    source.mapping = {f"value.{text_field or 'content'}": "content"}
     source.mapping |= {f"namespace {part}": "subject"} if part else {}
     source.mapping |= {"namespace, key": "external_id", "value": "metadata"}
     return partial(_from_langgraph, part, text_field)
@@ -246,8 +259,8 @@ def _lines(file: IO[str]) -> Iterator[Item]:
 
 
 def _list_in(fields: Fields) -> list[Any] | None:
-    if "content" in fields:
-        return None
+    if (items := items_in(fields)) is not None or "content" in fields:
+        return items
     return next((fields[name] for name in _LIST_KEYS if isinstance(fields.get(name), list)), None)
 
 
@@ -271,6 +284,9 @@ def _document(file: IO[str], max_bytes: int, warnings: list[str]) -> list[Any]:
             % {"megabytes": max_bytes // MEGABYTE, "values": f"{max_values:,}"}
         )
     document = parse_json(text)
+    if isinstance(document, str) and document.startswith("{"):
+        # Letta's server sends an agent file as JSON inside a JSON string.
+        document = parse_json(document)
     if isinstance(document, list):
         return document
     if isinstance(fields := _object(document), ServiceError):
@@ -283,6 +299,19 @@ def _document(file: IO[str], max_bytes: int, warnings: list[str]) -> list[Any]:
     return [document] if listed is None else listed
 
 
+def _unwrapped(items: Iterator[Item]) -> Iterator[Item]:
+    """Replace each item that holds others, such as one user's graph, with those."""
+    for item in items:
+        if not isinstance(item.value, dict):
+            yield item
+        elif is_langmem(item.value) and item.value.keys() <= {"kind", "content"}:
+            yield item._replace(value={"content": text_of(item.value)})
+        elif (inner := items_in(item.value)) is None:
+            yield item
+        else:
+            yield from (each._replace(line=item.line) for each in _items(inner))
+
+
 def _is_json_lines(file: IO[str]) -> bool:
     """Return whether the file is JSON Lines, and not one JSON document.
 
@@ -290,20 +319,39 @@ def _is_json_lines(file: IO[str]) -> bool:
     """
     for position, (_, value, text) in enumerate(islice(_lines(file), SAMPLE_SIZE)):
         if isinstance(value, dict):
-            return _list_in(value) is None
+            return _list_in(value) is None or (items_in(value) is not None and _has_more(file))
         if not position and (text.startswith("[") or text.endswith(("{", "["))):
             return False
     return False
 
 
-def _format_of(item: Fields) -> Format:
-    if "content" in item:
+def _has_more(file: IO[str]) -> bool:
+    return len(list(islice(_lines(file), 2))) > 1
+
+
+def _not_understood(sample: Sequence[Fields]) -> InvalidError:
+    keys = list(dict.fromkeys(name for item in sample for name in item))
+    return InvalidError(
+        gettext(
+            "This is JSON with the fields %(fields)s, which is no format that memgov knows. Give "
+            "each memory its text in the field content."
+        )
+        % {"fields": ", ".join(map(quoted, keys[:8])) or "—"}
+    )
+
+
+def _format_of(item: Fields) -> Format | None:
+    if item.keys() & {"content", "subject_record", CHAT}:
         return Format.JSON_LINES
     if "namespace" in item and "value" in item:
         return Format.LANGGRAPH
     if "observations" in item or "relationtype" in item:
         return Format.MCP
-    return Format.MEM0 if "memory" in item else Format.JSON_LINES
+    if is_letta(item):
+        return Format.LETTA
+    if "fact" in item:
+        return Format.ZEP
+    return Format.MEM0 if "memory" in item else None
 
 
 def _records(items: Iterator[Item], convert: Converter | None) -> Iterator[Record]:
@@ -334,9 +382,12 @@ def read_json(file: IO[str], options: Options, *, named_as_lines: bool = False) 
         except ServiceError:
             if not named_as_lines:
                 raise
+    items = _unwrapped(items)
     first = list(islice(items, SAMPLE_SIZE))
     sample = [item.value for item in first if isinstance(item.value, dict)]
-    votes = Counter(map(_format_of, sample))
+    votes = Counter(filter(None, map(_format_of, sample)))
+    if sample and not (votes or options.format):
+        raise _not_understood(sample)
     kind = options.format or max(votes, key=votes.__getitem__, default=Format.JSON_LINES)
     source, convert = Source(Format(kind), iter(()), warnings=warnings), None
     if source.format != Format.JSON_LINES:

@@ -5,10 +5,15 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from django.utils.translation import gettext
+
 from memgov.core.errors import ServiceError
 
 MEGABYTE = 1024 * 1024
 MAX_LINE = 2 * MEGABYTE
+
+# The field of a record that holds messages to extract from, instead of a memory.
+CHAT = "chat"
 
 Fields = dict[str, Any]
 # Converts an item of another store to the fields of its memories.
@@ -22,6 +27,11 @@ class Format(StrEnum):
     MEM0 = "mem0"
     MCP = "mcp"
     LANGGRAPH = "langgraph"
+    LETTA = "letta"
+    ZEP = "zep"
+    MARKDOWN = "markdown"
+    CHATGPT = "chatgpt"
+    CLAUDE = "claude"
 
 
 FORMAT_NAMES = {
@@ -31,6 +41,11 @@ FORMAT_NAMES = {
     Format.MEM0: "mem0",
     Format.MCP: "MCP",
     Format.LANGGRAPH: "LangGraph",
+    Format.LETTA: "Letta",
+    Format.ZEP: "Zep",
+    Format.MARKDOWN: "Markdown",
+    Format.CHATGPT: "ChatGPT",
+    Format.CLAUDE: "Claude",
 }
 
 
@@ -46,6 +61,8 @@ class Options:
     columns: Mapping[str, str] = field(default_factory=dict)
     # A row may leave its subject empty, though others name one.
     tenant_wide: bool = False
+    # The first row is data, and the columns are called "column 1" and so on.
+    no_header: bool = False
     date_order: str = ""
     sheet: str = ""
     # LangGraph: which part of the namespace is the subject, from 1, or 0 for none.
@@ -74,6 +91,19 @@ class Source:
     # What each column or key of the file becomes.
     mapping: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+
+    def warn(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+
+    def warn_if_unowned(self, options: Options) -> None:
+        if not options.subject:
+            self.warn(
+                gettext(
+                    "This format names no owner. Without a subject, every user is shown "
+                    "these memories."
+                )
+            )
 
 
 def quoted(text: object, length: int = 40) -> str:

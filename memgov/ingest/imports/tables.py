@@ -1,7 +1,9 @@
 """Maps a spreadsheet's columns to the fields of a memory, and reads its rows."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import islice
 from statistics import median_low
 from typing import NamedTuple
@@ -40,6 +42,9 @@ _SYNONYMS = {
 HEADER_WITHIN = 30
 MAX_COLUMNS = 100
 
+# No heading is a day or an e-mail address, and few have three words or ten Chinese characters.
+_VALUE = re.compile(r"\d{1,4}[./-]\d{1,2}[./-]\d{1,4}|[^@\s]+@[^@\s.]+\.\w")
+_SENTENCE = re.compile(r"(\S+\s+){2}\S|[\u3040-\u9fff，。]{10}")
 _TOTALS = {"total", "totals", "grand total", "sum", "summe", "合计", "总计"}
 
 
@@ -161,6 +166,38 @@ def find_header(top: Sequence[Row], chosen: Collection[str]) -> Row:
     return max(top, key=score)
 
 
+def _is_data(first: Row, below: Sequence[Row], options: Options) -> bool:
+    """Return whether the row that would be the header is a memory, because there is no header."""
+    names = set(map(normalize_heading, options.columns))
+    if any(header_score(first.cells, ())):
+        return False
+    if names and all(re.fullmatch(r"column\d+", name) for name in names):
+        return all(first.cells) and not header_score(first.cells, names)[0]
+    others = [row.cells for row in below if row.cells != first.cells]
+    for at, cell in enumerate(first.cells):
+        if _VALUE.match(cell) or (cell and any(row[at : at + 1] == [cell] for row in others)):
+            return True
+    # A heading can be a few words too, so one that the user has named is taken as one.
+    return not names and any(_SENTENCE.match(cell) for cell in first.cells)
+
+
+def _read_without_header(
+    kind: Format, rows: Callable[[], Iterator[Row]], first: Row, options: Options
+) -> Source:
+    width = max(len(row.cells) for row in rows())
+    header = Row(0, _headings([""] * width), width)
+    # A column may be named by its first cell.
+    by_cell = dict(zip(first.cells, header.cells, strict=False))
+    columns = {by_cell.get(name, name): target for name, target in options.columns.items()}
+    options = replace(options, columns=columns or ({"column 1": "content"} if width == 1 else {}))
+    source = Source(kind, iter(()), header.cells, map_columns(header.cells, options.columns))
+    source.records = _records(rows, header, source, options)
+    source.warn(gettext("The file has no header, so its first row is read as a memory."))
+    if "subject" not in source.mapping.values():
+        source.warn_if_unowned(options)
+    return source
+
+
 def _headings(cells: Sequence[str]) -> list[str]:
     """Give each column a unique, non-empty heading."""
     seen, headings = Counter[str](), []
@@ -211,6 +248,14 @@ def _fields(cells: Sequence[str], mapping: dict[str, str], order: str) -> Fields
     fields: Fields = {}
     extras = {}
     for (heading, name), text in zip(mapping.items(), cells, strict=False):
+        if text == cell_values.UNCALCULATED and name != IGNORE:
+            raise InvalidError(
+                gettext(
+                    "The cell under %(heading)s is a formula with no calculated value. Open the "
+                    "workbook in a spreadsheet program, and save it again."
+                )
+                % {"heading": quoted(heading)}
+            )
         if name == EXTRA and text:
             extras[heading] = text
         elif name not in (EXTRA, IGNORE) and not cell_values.is_missing(name, text):
@@ -281,9 +326,19 @@ def read_table(kind: Format, rows: Callable[[], Iterator[Row]], options: Options
     if not (top := list(islice(rows(), HEADER_WITHIN))):
         raise InvalidError(gettext("This file is empty."))
     header = find_header(top, options.columns)
+    if options.no_header or _is_data(header, top[top.index(header) + 1 :], options):
+        return _read_without_header(kind, rows, header, options)
     headings = _headings(header.cells)
     mapping = map_columns(headings, options.columns)
     source = Source(kind, iter(()), mapping=mapping)
+    if not any(header_score(header.cells, ())):
+        source.warn(
+            gettext(
+                'Line %(line)s is taken as the header. If it is a memory, name the columns "column '
+                '1", "column 2" and so on.'
+            )
+            % {"line": header.line}
+        )
     source.records = _records(rows, header, source, options)
     source.header = headings[len(ERROR_HEADER) :] if _is_error_report(headings) else headings
     if header is not top[0]:

@@ -16,6 +16,7 @@ from openpyxl.utils import column_index_from_string
 from openpyxl.utils.escape import unescape
 
 from memgov.core.errors import InvalidError, ServiceError, TooLargeError
+from memgov.ingest.imports.cells import UNCALCULATED
 from memgov.ingest.imports.records import MEGABYTE, Format, Options, Source, quoted
 from memgov.ingest.imports.tables import (
     HEADER_WITHIN,
@@ -86,8 +87,7 @@ def _unpack(file: IO[bytes], max_bytes: int) -> tuple[BytesIO, bool]:
 def _text(cell: Any, formula: Any) -> str:
     value = cell.value
     if value is None and formula and formula.data_type == "f" and cell.data_type == "n":
-        # No spreadsheet program has calculated it, so use the formula's text.
-        value = getattr(formula.value, "text", formula.value)
+        return UNCALCULATED
     if isinstance(value, date | time):
         return value.isoformat()
     if isinstance(value, float) and value.is_integer():

@@ -17,6 +17,7 @@ from memgov.core.errors import GoneError, InvalidError, ServiceError, TooLargeEr
 from memgov.core.inputs import parse_json
 from memgov.core.jobs.models import Job
 from memgov.core.jobs.runner import start_job
+from memgov.ingest.imports.chat_facts import is_chat
 from memgov.ingest.imports.formats import open_source
 from memgov.ingest.imports.importer import Preview, Report, import_chunk, preview_file
 from memgov.ingest.imports.records import MEGABYTE, Fields, Options, Record, Source
@@ -154,6 +155,8 @@ def _import(actor: Actor, upload: Upload, lines: list[UploadLine]) -> None:
                 row.update(original=[])
             refused.append(line.pk)
     UploadLine.objects.filter(pk__in={line.pk for line in lines}.difference(refused)).delete()
+    # A chat counts as each of its facts.
+    upload.total += sum(len(result) - 1 for result in results if isinstance(result, list))
     upload.created += report.created
     upload.reinforced += report.reinforced
     upload.skipped += report.skipped
@@ -171,7 +174,10 @@ def import_step(job: Job) -> bool:
     upload = Upload.objects.get(job=job)
     actor = Actor(job.tenant, upload.requested_by, upload.requested_by)
     waiting = UploadLine.objects.filter(upload=upload, text__isnull=False)
-    if lines := list(waiting.defer("original").order_by("number", "pk")[:CHUNK]):
+    waiting = waiting.defer("original").order_by("number", "pk")
+    # A step keeps the tenant's lock to its end, so it must not extract from a second chat.
+    has_chats = any(is_chat(_record_of(line)) for line in waiting[:1])
+    if lines := list(waiting[: 1 if has_chats else CHUNK]):
         with translation.override(upload.layout.get("language")):
             _import(actor, upload, lines)
     else:

@@ -1,11 +1,13 @@
 """Creates, dismisses and mails notices."""
 
+import logging
 from collections.abc import Collection
+from smtplib import SMTPDataError, SMTPRecipientsRefused
 from typing import Any
 from uuid import UUID
 
 from django.conf import settings
-from django.core.mail import send_mass_mail
+from django.core.mail import get_connection, send_mail
 from django.utils import timezone
 
 from memgov.audit.trail import record
@@ -16,6 +18,8 @@ from memgov.notifications.webhooks.outbox import publish_notice
 from tenants.actors import Actor
 from tenants.roles import ROLE_PERMISSIONS
 from tenants.scope import locked, locked_tenant
+
+logger = logging.getLogger(__name__)
 
 MAIL_JOB = "notice_mail"
 
@@ -55,5 +59,16 @@ def mail_notice(job: Job) -> bool:
     subject = f"[memgov] {tenant.slug}: {notice.title}"
     body = f"{notice.message}\n\n{settings.MEMGOV_URL}/\n"
     addresses = members.values_list("user__email", flat=True)
-    send_mass_mail([(subject, body, None, [address]) for address in addresses])
+    refusals = []
+    with get_connection() as connection:
+        for address in addresses:
+            try:
+                send_mail(subject, body, None, [address], connection=connection)
+            except (SMTPRecipientsRefused, SMTPDataError) as error:
+                refusals.append(error)
+    # A retry would mail everybody again, so there is one only if nobody got the notice.
+    if refusals and len(refusals) == len(addresses):
+        raise refusals[0]
+    if refusals:
+        logger.warning("The mail server refused %s recipients of a notice.", len(refusals))
     return True

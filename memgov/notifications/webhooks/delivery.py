@@ -16,6 +16,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from standardwebhooks import Webhook
 
+from memgov.core.endpoints import retry_after_seconds
 from memgov.core.formats import iso
 from memgov.notifications.webhooks.addresses import is_allowed_address
 from memgov.notifications.webhooks.endpoints import change_endpoint
@@ -48,6 +49,8 @@ _OVERLOADED = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.BAD_GATEWAY, HTTPStatus.
 class SendResult(NamedTuple):
     status: int | None = None
     failure: str = ""
+    # How long the receiver asked to be left alone.
+    retry_after: timedelta = timedelta()
 
 
 def _signed(endpoint: Endpoint, delivery: Delivery) -> tuple[dict[str, str], str]:
@@ -80,9 +83,10 @@ async def _post_to(address: str, url: httpx.URL, headers: dict[str, str], body: 
         await response.aclose()
     if response.is_success:
         return SendResult(response.status_code)
-    return SendResult(
-        response.status_code, Failure.REDIRECT if response.is_redirect else Failure.STATUS
-    )
+    failure = Failure.REDIRECT if response.is_redirect else Failure.STATUS
+    seconds = retry_after_seconds(response.headers.get("Retry-After", ""))
+    retry_after = timedelta(seconds=min(seconds, RETRY_DELAYS[-1].total_seconds()))
+    return SendResult(response.status_code, failure, retry_after)
 
 
 async def _post(url: httpx.URL, headers: dict[str, str], body: str) -> SendResult:
@@ -133,7 +137,7 @@ def _record_attempt(tenant: Tenant, delivery: Delivery, result: SendResult) -> N
     state = DeliveryState.FAILED if result.failure else DeliveryState.DELIVERED
     if result.failure and delivery.attempts < len(RETRY_DELAYS):
         delay = RETRY_DELAYS[delivery.attempts] * random.uniform(1 - JITTER, 1)
-        state, next_attempt_at = DeliveryState.PENDING, now + delay
+        state, next_attempt_at = DeliveryState.PENDING, now + max(delay, result.retry_after)
     needs_cooldown = result.status is None or result.status in _OVERLOADED
     with tenant_scope(tenant):
         Delivery.objects.filter(pk=delivery.pk).update(
@@ -141,10 +145,12 @@ def _record_attempt(tenant: Tenant, delivery: Delivery, result: SendResult) -> N
             attempts=delivery.attempts + 1,
             attempted_at=now,
             next_attempt_at=next_attempt_at,
-            **result._asdict(),
+            status=result.status,
+            failure=result.failure,
         )
         endpoint = Endpoint.objects.filter(pk=delivery.endpoint_id)
-        still_exists = endpoint.update(busy_until=now + COOLDOWN if needs_cooldown else now)
+        pause = max(COOLDOWN if needs_cooldown else timedelta(), result.retry_after)
+        still_exists = endpoint.update(busy_until=now + pause)
     if still_exists and result.status == HTTPStatus.GONE:
         actor = Actor.system(tenant, "webhooks")
         change_endpoint(actor=actor, endpoint_id=delivery.endpoint_id, enabled=False)

@@ -19,11 +19,21 @@ ROLE_BYPASS_SQL = (
     "SELECT rolname, rolsuper OR rolbypassrls FROM pg_roles WHERE rolname = current_user"
 )
 OWNER_RIGHTS = """
-    ALTER SCHEMA public OWNER TO {owner};
+    GRANT USAGE, CREATE ON SCHEMA public TO {owner};
     GRANT CONNECT, CREATE, TEMPORARY ON DATABASE {database} TO {owner};
     GRANT CONNECT, TEMPORARY ON DATABASE {database} TO {application};
-    GRANT pg_checkpoint, pg_read_all_stats TO {owner};
-    GRANT EXECUTE ON FUNCTION pg_switch_wal() TO {owner};
+"""
+# memgov serves without these, and a rented server's administrator may be unable to give them.
+MAINTENANCE_RIGHTS = {
+    "BYPASSRLS": "ALTER ROLE {owner} BYPASSRLS",
+    "the schema public": "ALTER SCHEMA public OWNER TO {owner}",
+    "pg_checkpoint": "GRANT pg_checkpoint TO {owner}",
+    "pg_read_all_stats": "GRANT pg_read_all_stats TO {owner}",
+    "EXECUTE on pg_switch_wal()": "GRANT EXECUTE ON FUNCTION pg_switch_wal() TO {owner}",
+}
+_PGVECTOR_SCHEMA = """
+    SELECT nspname FROM pg_extension JOIN pg_namespace ON pg_namespace.oid = extnamespace
+    WHERE extname = 'vector'
 """
 # No TRUNCATE, which bypasses row security.
 APPLICATION_RIGHTS = """
@@ -62,35 +72,100 @@ def set_up(superuser_url: str, folders: HomeFolders) -> Urls:
     return urls
 
 
-def set_up_as_given(superuser_url: str, urls: Urls) -> None:
-    """Make or refresh both roles, with the names and passwords in their URLs."""
+def set_up_as_given(superuser_url: str, urls: Urls) -> list[str]:
+    """Make or refresh both roles, with the names and passwords in their URLs.
+
+    Return the rights for maintenance that the administrator could not give.
+    """
     with _connect(superuser_url, SUPERUSER_URL) as connection:
-        users = {connection.info.user}
+        users = {_role(connection)}
         for setting, url in (("DATABASE_URL", urls.application), (OWNER_URL, urls.owner)):
             login = psycopg.conninfo.conninfo_to_dict(url)
-            if not (login.get("user") and login.get("password")) or login["user"] in users:
+            role = login.get("user") and _role_for_login(connection, str(login["user"]))
+            if not (role and login.get("password")) or role in users:
                 raise SetupError(f"{setting} must name a role of its own, and its password.")
             if login.get("dbname") != connection.info.dbname:
                 raise SetupError(f"{setting} and {SUPERUSER_URL} must name the same database.")
-            users.add(str(login["user"]))
+            users.add(role)
         try:
-            _make_roles(connection, urls)
-        except psycopg.errors.InsufficientPrivilege:
+            return _make_roles(connection, urls)
+        except psycopg.errors.InsufficientPrivilege as error:
             raise SetupError(
-                f"The role in {SUPERUSER_URL} is no superuser. Leave it out, and make the two "
-                "roles as docs/deployment.md shows."
+                f"The role in {SUPERUSER_URL} is no superuser, and cannot set up the roles "
+                f"({error.diag.message_primary}). It needs CREATEROLE, and must own the database."
             ) from None
 
 
-def _make_roles(connection: Connection, urls: Urls) -> None:
+def _role(connection: Connection) -> str:
+    [(role,)] = connection.execute("SELECT current_user")
+    return str(role)
+
+
+def _role_for_login(connection: Connection, login: str) -> str:
+    """Strip what a pooler adds to a role's name, as Supabase's does in `role.project`."""
+    role, own_login = _role(connection), connection.info.user
+    return login.removesuffix(own_login.removeprefix(role)) if own_login.startswith(role) else login
+
+
+def _attempt(connection: Connection, statement: sql.Composed) -> bool:
+    """Run a statement, and return whether the role was allowed to."""
+    try:
+        with connection.transaction():
+            connection.execute(statement)
+    except psycopg.errors.InsufficientPrivilege:
+        return False
+    return True
+
+
+def _make_roles(connection: Connection, urls: Urls) -> list[str]:
     with connection.transaction():
         _require_pgvector(connection)
-        names = {
-            "database": sql.Identifier(connection.info.dbname),
-            "application": _make_role(connection, urls.application, sql.SQL("NOBYPASSRLS")),
-            "owner": _make_role(connection, urls.owner, sql.SQL("BYPASSRLS")),
+        roles = {
+            "application": _make_role(connection, urls.application),
+            "owner": _make_role(connection, urls.owner),
         }
+        names = {**roles, "database": sql.Identifier(connection.info.dbname)}
+        if connection.info.parameter_status("is_superuser") != "on":
+            # Only a member of the owner may set its default privileges.
+            connection.execute(
+                sql.SQL("GRANT {owner} TO {}").format(sql.Identifier(_role(connection)), **names)
+            )
         connection.execute(sql.SQL(OWNER_RIGHTS + APPLICATION_RIGHTS).format(**names))
+        for role in roles.values():
+            _put_pgvector_on_path(connection, role)
+        return [
+            right
+            for right, statement in MAINTENANCE_RIGHTS.items()
+            if not _attempt(connection, sql.SQL(statement).format(**names))
+        ]
+
+
+def _put_pgvector_on_path(connection: Connection, role: sql.Identifier) -> None:
+    """Let a role name pgvector's types and operators, in whichever schema they are."""
+    [(name,)] = connection.execute(_PGVECTOR_SCHEMA)
+    if name == "public":
+        return
+    schema, database = sql.Identifier(name), sql.Identifier(connection.info.dbname)
+    _attempt(connection, sql.SQL("GRANT USAGE ON SCHEMA {} TO {}").format(schema, role))
+    # On the role, because a pooler drops the options of a connection.
+    setting = sql.SQL("ALTER ROLE {} IN DATABASE {} SET search_path = public, {}")
+    connection.execute(setting.format(role, database, schema))
+
+
+def _find_pgvector(connection: Connection) -> None:
+    """Put pgvector on the connected role's own search path, unless it is there."""
+    finds = "SELECT FROM pg_type WHERE typname = 'halfvec' AND pg_type_is_visible(oid)"
+    if connection.execute(finds).rowcount:
+        return
+    role, [(schema,)] = _role(connection), connection.execute(_PGVECTOR_SCHEMA)
+    _put_pgvector_on_path(connection, sql.Identifier(role))
+    # A pooler keeps this session, which began before the role had the path.
+    connection.execute(sql.SQL("SET search_path = public, {}").format(sql.Identifier(schema)))
+    if not connection.execute(finds).rowcount:
+        raise SetupError(
+            f"The role {role} may not use pgvector. "
+            f"Have an administrator run: GRANT USAGE ON SCHEMA {schema} TO {role}"
+        )
 
 
 def adopt(url: str, owner_url: str, folders: HomeFolders) -> Urls:
@@ -99,7 +174,7 @@ def adopt(url: str, owner_url: str, folders: HomeFolders) -> Urls:
     With only a superuser's URL, create the roles.
     """
     with _connect(url, "DATABASE_URL") as connection:
-        application = connection.info.user
+        application = _role(connection)
         [(is_superuser, bypasses)] = connection.execute(
             "SELECT rolsuper, rolbypassrls FROM pg_roles WHERE rolname = current_user"
         )
@@ -111,14 +186,19 @@ def adopt(url: str, owner_url: str, folders: HomeFolders) -> Urls:
             "apart. Give a role with NOSUPERUSER NOBYPASSRLS, or a superuser and no "
             "MEMGOV_OWNER_DATABASE_URL, and memgov makes its own roles."
         )
-    return grant(Urls(application=url, owner=owner_url or url), application)
+    return grant(Urls(application=url, owner=owner_url or url))
 
 
-def grant(urls: Urls, application: str) -> Urls:
+def grant(urls: Urls) -> Urls:
     """Grant the application's role access to the tables that the owner will create."""
-    with _connect(urls.owner, OWNER_URL) as connection:
+    with (
+        _connect(urls.application, "DATABASE_URL") as as_application,
+        _connect(urls.owner, OWNER_URL) as connection,
+    ):
         _require_pgvector(connection)
-        owner = connection.info.user
+        _find_pgvector(connection)
+        _find_pgvector(as_application)
+        owner, application = _role(connection), _role(as_application)
         [(may_create,)] = connection.execute("SELECT has_schema_privilege('public', 'CREATE')")
         if not may_create:
             raise SetupError(
@@ -136,7 +216,7 @@ def _connect(url: str, setting: str) -> Connection:
     if not url.startswith(("postgres://", "postgresql://")):
         raise malformed
     try:
-        return psycopg.connect(url, autocommit=True, connect_timeout=10)
+        return psycopg.connect(url, autocommit=True, connect_timeout=10, prepare_threshold=None)
     except psycopg.ProgrammingError:
         raise malformed from None  # libpq's message would quote the password
     except psycopg.OperationalError as error:
@@ -167,21 +247,21 @@ def _require_pgvector(connection: Connection) -> None:
         )
 
 
-def _make_role(connection: Connection, url: str, row_security: sql.SQL) -> sql.Identifier:
+def _make_role(connection: Connection, url: str) -> sql.Identifier:
     login = psycopg.conninfo.conninfo_to_dict(url)
-    name, password = str(login["user"]), str(login["password"])
+    name, password = _role_for_login(connection, str(login["user"])), str(login["password"])
     role = sql.Identifier(name)
     if not connection.execute("SELECT FROM pg_roles WHERE rolname = %s", [name]).rowcount:
         connection.execute(sql.SQL("CREATE ROLE {}").format(role))
-    # Hashed here, since somebody else's server may log its statements.
-    verifier = connection.pgconn.encrypt_password(
-        password.encode(), name.encode(), b"scram-sha-256"
-    )
-    connection.execute(
-        sql.SQL("ALTER ROLE {} LOGIN NOSUPERUSER NOCREATEDB NOCREATEROLE {} PASSWORD {}").format(
-            role, row_security, verifier.decode()
-        )
-    )
+    # Hashed here, since somebody else's server may log its statements. Neon refuses a hash.
+    if not connection.info.host.endswith(".neon.tech"):
+        password = connection.pgconn.encrypt_password(
+            password.encode(), name.encode(), b"scram-sha-256"
+        ).decode()
+    connection.execute(sql.SQL("ALTER ROLE {} LOGIN PASSWORD {}").format(role, password))
+    # Only a role that has an attribute may name it, even to take it away.
+    for attribute in ("NOSUPERUSER", "NOCREATEDB", "NOCREATEROLE", "NOBYPASSRLS"):
+        _attempt(connection, sql.SQL("ALTER ROLE {} {}").format(role, sql.SQL(attribute)))
     return role
 
 

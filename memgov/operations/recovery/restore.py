@@ -16,6 +16,7 @@ from django.db.models import Q
 from django.utils import timezone
 from psycopg import sql
 
+from memgov.accounts.grants import end_all_grants
 from memgov.audit import journal
 from memgov.audit.chain import RESTORE, RESTORED, timestamp
 from memgov.audit.checkpoints import checkpoints_of, write_checkpoint
@@ -222,4 +223,5 @@ def record_restores() -> None:
             _record_restore(tenant, restore)
         # Whoever signed out after the backup would be signed in again.
         Session.objects.all().delete()
+        end_all_grants()
         restore.delete()

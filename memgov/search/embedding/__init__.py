@@ -68,9 +68,10 @@ def _load(name: str) -> Embedder:
     from memgov.search.embedding import local
     from memgov.search.embedding.built_in import BuiltInModel
     from memgov.search.embedding.local import LocalModel
-    from memgov.search.embedding.remote import RemoteModel
 
     if name.startswith(REMOTE_PREFIX):
+        from memgov.search.embedding.remote import RemoteModel  # openai is slow to load
+
         return RemoteModel(name.removeprefix(REMOTE_PREFIX))
     path = Path(name) if Path(name).is_absolute() else local.folder(local.download(name))
     return BuiltInModel(LocalModel(path)) if name == BUILT_IN else LocalModel(path)

@@ -1,6 +1,5 @@
 """Download an ONNX sentence-embedding model from huggingface.co, and run it in this process."""
 
-import json
 import sys
 import unicodedata
 from collections import Counter
@@ -15,7 +14,7 @@ import numpy as np
 from django.conf import settings
 
 from memgov.capacity import cores
-from memgov.search.embedding import ModelError, Vectors
+from memgov.search.embedding import ModelError, Vectors, model_config
 
 MAX_TOKENS = 256
 MAX_CHARACTERS = MAX_TOKENS * 16
@@ -28,6 +27,12 @@ BATCH_TOKENS = 256
 MIN_PIECES_PER_SCRIPT = 1000
 # One character of these scripts counts as three letters.
 DENSE_SCRIPTS = {"CJK": 3, "HANGUL": 3}
+
+INPUTS = ("input_ids", "attention_mask", "token_type_ids", "position_ids")
+INTEGERS = {"tensor(int64)": np.int64, "tensor(int32)": np.int32}
+POOLED = "sentence_embedding"
+# In order of preference. BERT's `pooler_output` is not a sentence's vector.
+OUTPUTS = (POOLED, "last_hidden_state", "token_embeddings")
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -75,12 +80,24 @@ class LocalModel:
             tokenizer = Tokenizer.from_file(path / TOKENIZER)
             tokenizer.padding, tokenizer.truncation = None, Truncation(MAX_TOKENS)
             self._tokenizer = tokenizer.compile()
-            pooling = json.loads((path / POOLING).read_bytes()) if (path / POOLING).exists() else {}
+            self._config = model_config.read_config(path)
         except Exception as error:  # onnxruntime's errors have no common base
             raise ModelError(f"Cannot load the embedding model in {path}: {error}") from error
-        self._pools_first_token = bool(pooling.get("pooling_mode_cls_token"))
-        self._inputs = [node.name for node in self._session.get_inputs()]
-        self._output = [self._session.get_outputs()[0].name]
+        self._inputs = {node.name: INTEGERS.get(node.type) for node in self._session.get_inputs()}
+        outputs = [node.name for node in self._session.get_outputs()]
+        self._output = [next((name for name in OUTPUTS if name in outputs), outputs[0])]
+        if unsupported := self._unsupported():
+            raise ModelError(
+                f"The embedding model in {path} has {unsupported}, which memgov cannot run."
+            )
+
+    def _unsupported(self) -> str:
+        for name, kind in self._inputs.items():
+            if name not in INPUTS or kind is None:
+                return f"the input {name}"
+        if self._output == ["logits"]:
+            return "only the output logits"
+        return "" if self._output == [POOLED] else self._config.unsupported
 
     @cached_property
     def _scripts(self) -> set[str]:
@@ -92,7 +109,13 @@ class LocalModel:
         return share_in_scripts(text, self._scripts)
 
     def embed(self, texts: Sequence[str]) -> Vectors:
-        tokens = [self._tokenizer.encode(text[:MAX_CHARACTERS]).ids for text in texts]
+        return self._embed(self._config.document_prefix, texts)
+
+    def embed_queries(self, texts: Sequence[str]) -> Vectors:
+        return self._embed(self._config.query_prefix, texts)
+
+    def _embed(self, prefix: str, texts: Sequence[str]) -> Vectors:
+        tokens = [self._tokenizer.encode(prefix + text[:MAX_CHARACTERS]).ids for text in texts]
         if len(texts) == 1:
             return self._embed_batch(tokens)
         order = sorted(range(len(texts)), key=lambda place: len(tokens[place]), reverse=True)
@@ -104,14 +127,22 @@ class LocalModel:
         ids, mask = np.zeros((2, len(tokens), len(tokens[0])), np.int64)
         for row, each in enumerate(tokens):
             ids[row, : len(each)], mask[row, : len(each)] = each, 1
-        feed = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
-        shares = (mask / mask.sum(axis=1, keepdims=True)).astype(np.float32)[:, None]
-        [output] = self._session.run(self._output, {name: feed[name] for name in self._inputs})
-        if output.ndim == 3 and self._pools_first_token:
-            output = output[:, 0]
-        elif output.ndim == 3:
-            output = (shares @ output)[:, 0]
-        return np.asarray(output, dtype=np.float32)
+        given = dict(zip(INPUTS, (ids, mask, np.zeros_like(ids), mask.cumsum(1) - 1), strict=True))
+        feed = {name: given[name].astype(kind, copy=False) for name, kind in self._inputs.items()}
+        [output] = self._session.run(self._output, feed)
+        pooled = _pooled(output, mask, self._config.pooling) if output.ndim == 3 else output
+        return np.asarray(pooled, dtype=np.float32)
+
+
+def _pooled(states: Any, mask: Any, mode: str) -> Any:
+    if mode == "cls":
+        return states[:, 0]
+    if mode == "lasttoken":
+        return states[np.arange(len(mask)), mask.sum(axis=1) - 1]
+    if mode == "max":
+        return np.where(mask[:, :, None], states, -np.inf).max(axis=1)
+    shares = (mask / mask.sum(axis=1, keepdims=True)).astype(np.float32)[:, None]
+    return (shares @ states)[:, 0]
 
 
 def _batches(longest_first: Sequence[Sequence[int]]) -> Iterator[Sequence[Sequence[int]]]:
@@ -127,7 +158,6 @@ def _batches(longest_first: Sequence[Sequence[int]]) -> Iterator[Sequence[Sequen
 # In order of preference: int8 weights are a quarter of the size and about twice as quick.
 WEIGHTS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
 TOKENIZER = "tokenizer.json"
-POOLING = "1_Pooling/config.json"
 # The suffix of a marker named after the commit. It is written last, when the download is whole.
 COMPLETE = ".complete"
 
@@ -167,6 +197,6 @@ def _fetch(repository: str, revision: str | None) -> str:
         raise ValueError(f"it needs {TOKENIZER} and one of {', '.join(WEIGHTS)}")
     sys.stderr.write(f"Downloading the embedding model {repository}\n")
     target = folder(f"{repository}@{info.sha}")
-    for name in sorted(files & {TOKENIZER, POOLING, weights, f"{weights}_data"}):
+    for name in sorted(files & {TOKENIZER, *model_config.FILES, weights, f"{weights}_data"}):
         hf_hub_download(repository, name, revision=info.sha, local_dir=target)
     return str(info.sha)

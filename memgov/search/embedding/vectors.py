@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from functools import cache
+from typing import cast
 from uuid import UUID
 
 import numpy as np
@@ -16,6 +17,7 @@ from memgov.search.embedding import (
     embedder,
     ensure_model,
 )
+from memgov.search.embedding.local import LocalModel
 from memgov.search.models import EmbeddingModel
 from tenants.scope import brief_read, current_tenant, locked_tenant
 
@@ -145,13 +147,15 @@ def ensure_serving_model() -> EmbeddingModel:
     return model
 
 
-def encode(model: EmbeddingModel, texts: Sequence[str]) -> Vectors:
+def encode(model: EmbeddingModel, texts: Sequence[str], *, as_queries: bool = False) -> Vectors:
     """Embed texts. Each vector's length is the model's reliability on its text, so at most 1."""
     loaded = embedder(model.name)
     reliability = np.array([[loaded.reliability(text)] for text in texts], np.float32)
     vectors = np.zeros((len(texts), model.dimensions), np.float32)
     if readable := reliability.nonzero()[0].tolist():
-        raw = loaded.embed([texts[place] for place in readable])
+        has_prefix = as_queries and isinstance(loaded, LocalModel)
+        embed = cast(LocalModel, loaded).embed_queries if has_prefix else loaded.embed
+        raw = embed([texts[place] for place in readable])
         if raw.shape[1] != model.dimensions:
             raise ModelError(
                 f"{model.name} gave {raw.shape[1]} dimensions, but this tenant's vectors have "

@@ -139,8 +139,33 @@ def test_a_workbook_reads_like_its_csv_from_the_sheet_that_has_the_header():
         read(data, sheet="Other")
 
 
-def test_a_formula_that_was_never_calculated_stays_text():
-    assert read(workbook(Data=[["content"], ["=1+1"]])) == [{"content": "=1+1"}]
+def test_a_formula_that_was_never_calculated_refuses_its_row():
+    data = workbook(Data=[["content", "Sum"], ["=1+1", 2], ["Two", "=1+1"], ["Three", 3]])
+    first, second, third = read(data, subject="ann")
+    assert 'under "content" is a formula with no calculated value' in first
+    assert ('under "Sum"' in second, third["content"]) == (True, "Three")
+    assert read(data, subject="ann", columns={"Sum": "ignore"})[1]["content"] == "Two"
+
+
+@pytest.mark.parametrize(
+    ("second", "options"),
+    [
+        ("ben", {"columns": {"column 1": "subject", "column 2": "content"}}),
+        ("ben", {"columns": {"ann": "subject", "Likes tea": "content"}, "no_header": True}),
+        ("ann", {"columns": {"ann": "subject", "Likes tea": "content"}}),
+    ],
+)
+def test_a_sheet_with_no_header_keeps_its_first_row(second, options):
+    rows = [["ann", "Likes tea"], [second, "Rows on Sundays"]]
+    expected = [{"subject": subject, "content": content} for subject, content in rows]
+    assert read("\n".join(map(",".join, rows)), **options) == expected
+    assert read(workbook(Data=rows), **options) == expected
+
+
+def test_one_column_of_sentences_needs_no_header_and_a_doubtful_header_is_named():
+    assert read("Prefers aisle seats\nKeeps bees\n")[0] == {"content": "Prefers aisle seats"}
+    [warning] = opened("Remark\nKeeps bees\n", columns={"Remark": "content"}).warnings
+    assert "Line 1 is taken as the header" in warning
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,10 @@ from tests.customer import ago, run_jobs
 @pytest.fixture
 def inbox(settings):
     class Inbox(list):
+        async def handle_RCPT(self, server, session, envelope, address, options):  # noqa: N802
+            envelope.rcpt_tos.append(address)
+            return "550 No such user" if address.startswith("gone") else "250 OK"
+
         async def handle_DATA(self, server, session, envelope):  # noqa: N802
             self.append(message_from_bytes(envelope.content))
             return "250 OK"
@@ -31,6 +35,15 @@ def crowd_and_sweep(customer):
     customer.remember("quillon plans", importance=0.8, created_at=ago(days=30))
     customer.sweep()
     run_jobs()
+
+
+def test_a_refused_recipient_keeps_nobody_else_from_a_notice(clock, acme, inbox):
+    for name in ("first", "gone", "last"):
+        acme.member(f"{name}@example.com", "admin")
+    crowd_and_sweep(acme)
+    sent = [(mail["To"], mail["Subject"]) for mail in inbox]
+    assert {to for to, _ in sent} == {"first@example.com", "last@example.com"}
+    assert len(sent) == len(set(sent))
 
 
 def test_each_notice_is_mailed_once_to_those_who_can_act_on_it(clock, acme, outsider, inbox):

@@ -13,7 +13,7 @@ class Receiver(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/hook"
         self.requests, self.status, self.connections = [], 204, 0
-        self.trickles, self.closing = False, threading.Event()
+        self.trickles, self.closing, self.retry_after = False, threading.Event(), ""
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
@@ -41,6 +41,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.requests.append(({k.lower(): v for k, v in self.headers.items()}, body))
         self.send_response(self.server.status)
         self.send_header("Location", f"{self.server.url}/elsewhere")
+        self.send_header("Retry-After", self.server.retry_after)
         while self.server.trickles and not self.server.closing.wait(0.02):
             self.send_header("Still", "here")
             self.flush_headers()

@@ -45,6 +45,23 @@ def test_a_failure_is_retried_with_growing_delays_under_one_id_and_then_fails(
     assert {headers["webhook-id"] for headers, _ in receiver.requests} == {delivery["id"]}
 
 
+@pytest.mark.parametrize(
+    ("header", "hours"),
+    [("7200", 2), ("Mon, 01 Mar 2027 15:00:00 GMT", 3), ("9" * 400, 24)],
+    ids=["seconds", "date", "huge"],
+)
+def test_retry_after_is_obeyed_for_up_to_a_day(clock, acme, hook, receiver, header, hours):
+    receiver.status, receiver.retry_after = 429, header
+    send_test(acme, hook)
+    receiver.status = 204
+    clock.shift(timedelta(hours=hours, seconds=-1))
+    send_test(acme, hook)
+    assert len(receiver.requests) == 1
+    clock.shift(1)
+    deliver(acme.tenant)
+    assert len(receiver.requests) == 3
+
+
 def test_a_redirect_is_not_followed(acme, hook, receiver):
     receiver.status = 307
     assert send_test(acme, hook)["failure"] == "redirect"

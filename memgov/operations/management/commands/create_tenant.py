@@ -7,6 +7,7 @@ from memgov.accounts.keys import create_key
 from memgov.accounts.members import ensure_user, set_role
 from memgov.accounts.tenants import DEFAULT_QUOTA, create_tenant
 from memgov.core.commands import ServiceCommand
+from memgov.operations.startup_checks import require_migrations
 from tenants.actors import Actor
 from tenants.roles import Role, Scope
 
@@ -25,6 +26,11 @@ class Command(ServiceCommand):
             metavar="EMAIL",
             help="its owner in the console; a new user gets a password, a known one keeps theirs",
         )
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        # It is the first command that people run, often while memgov is still starting.
+        require_migrations()
+        super().handle(*args, **options)
 
     @transaction.atomic
     def run(self, **options: Any) -> dict[str, Any]:

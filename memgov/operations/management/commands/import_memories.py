@@ -78,7 +78,7 @@ def _rejected_rows_writer(path: Path | None, source: Source) -> Iterator[OnResul
 
 
 class Command(ServiceCommand):
-    help = "Import memories from JSON Lines, CSV, XLSX, mem0, an MCP memory file or LangGraph."
+    help = "Import memories from a spreadsheet, JSON, notes, an export of chats or another store."
     when_stopped = "Stopped. What was stored is kept, and the same command imports the rest."
 
     def add_arguments(self, parser: CommandParser) -> None:
@@ -105,6 +105,7 @@ class Command(ServiceCommand):
             action="store_true",
             help="take rows whose subject is empty, and show them to every user",
         )
+        add("--no-header", action="store_true", help='row 1 is data; say "column 1=content"')
         add("--date-order", choices=ORDERS, help="for dates such as 03/04/2026")
         add("--sheet", help="default: the one whose header fits best")
         add = parser.add_argument_group("LangGraph").add_argument
@@ -116,6 +117,12 @@ class Command(ServiceCommand):
             help="which part of the namespace is the subject, from 1, or 0 for none",
         )
         add("--text-field", metavar="NAME", help="the field of the value that holds the text")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        self._failure = ""
+        super().handle(*args, **options)
+        if self._failure:
+            raise CommandError(self._failure)
 
     def run(self, **options: Any) -> dict[str, Any]:
         actor, path = Actor.system(get_tenant(options["slug"]), "import"), options["file"]
@@ -156,6 +163,10 @@ class Command(ServiceCommand):
             report = import_memories(
                 actor=actor, records=records, dry_run=options["dry_run"], on_result=on_result
             )
+        if not (report.created or report.reinforced or report.skipped):
+            cause = report.errors[0]["message"] if report.errors else "It has no memories in it."
+            kind = FORMAT_NAMES[source.format]
+            self._failure = f"Nothing could be stored from this file, read as {kind}. {cause}"
         return {**vars(report), "warnings": [*source.warnings, *report.warnings]}
 
     def _preview(

@@ -11,6 +11,7 @@ from memgov.audit.signing import prepare_signing_key
 from memgov.compliance.closing.close import replay_closings
 from memgov.compliance.hold_flags import refresh_all_flags
 from memgov.compliance.ledger_replay import replay_ledger
+from memgov.compliance.stored_names import normalize_stored_names
 from memgov.core.errors import ServiceError
 from memgov.core.storage import file_store
 from memgov.home import (
@@ -26,7 +27,7 @@ from memgov.ingest.upgrade import upgrade_all_memories
 from memgov.operations.local import roles
 from memgov.operations.recovery.journal_replay import replay_journal
 from memgov.operations.recovery.restore import record_restores
-from memgov.operations.startup_checks import mark_file_store
+from memgov.operations.startup_checks import mark_file_store, require_plain_redis
 from memgov.search.embedding import ensure_model
 from memgov.search.rebuild import start_rebuilds
 from memgov.search.rerank import RERANKER
@@ -48,6 +49,7 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         self._set_up_roles()
+        require_plain_redis()
         try:
             call_command("migrate", verbosity=0)
             check_master_key()
@@ -59,6 +61,7 @@ class Command(BaseCommand):
             # In this order: the chain records a restore before any other event.
             record_restores()
             replay_closings()
+            normalize_stored_names()
             refresh_all_flags()
             replay_ledger()
             replay_journal()
@@ -76,10 +79,12 @@ class Command(BaseCommand):
         require_settings()
         urls = roles.Urls(given["DATABASE_URL"], given.get(OWNER_URL) or given["DATABASE_URL"])
         if superuser_url := given.get(SUPERUSER_URL):
-            roles.set_up_as_given(superuser_url, urls)
+            for right in roles.set_up_as_given(superuser_url, urls):
+                self.stderr.write(f"The administrator may not give the owner {right}.")
         else:
-            connection.ensure_connection()
-            roles.grant(urls, connection.connection.info.user)
+            roles.grant(urls)
+            # An open session would not see a new search path.
+            connection.close()
 
     def _fetch_reranker(self) -> None:
         """Only searches with `rerank` need it, so a failure does not stop the start."""

@@ -34,6 +34,7 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         startup_checks.require_secrets()
+        startup_checks.require_plain_redis()
         try:
             startup_checks.require_migrations()
             check_master_key()

@@ -1,0 +1,143 @@
+"""The asynchronous client."""
+
+import time
+from collections.abc import AsyncIterator, Sequence
+from datetime import date
+from typing import Any, Unpack, cast
+
+from memgov.client import types
+from memgov.client.api import PAGE_SIZE, POLL_SECONDS, V1, cursor_of, memory_path
+from memgov.client.transport import AsyncTransport
+from memgov.client.types import Erasure, Memory
+
+
+class AsyncClient(AsyncTransport):
+    """The calls of `Client`, to be awaited."""
+
+    async def remember(
+        self, content: str, *, idempotency_key: str | None = None, **fields: Unpack[types.Fields]
+    ) -> Memory:
+        """Write a memory.
+
+        A duplicate reinforces the stored one; a known `external_id` updates it.
+        """
+        body = {"content": content, **fields}
+        return cast(Memory, await self._post(f"{V1}/memories", body, idempotency_key))
+
+    async def remember_many(
+        self, memories: Sequence[types.NewMemory], *, idempotency_key: str | None = None
+    ) -> list[Memory]:
+        """Write up to 1,000 memories atomically."""
+        response_body = await self._post(
+            f"{V1}/memories/batch", {"memories": list(memories)}, idempotency_key
+        )
+        return cast(list[Memory], response_body["results"])
+
+    async def extract(
+        self,
+        messages: Sequence[types.Message],
+        *,
+        instructions: str | None = None,
+        idempotency_key: str | None = None,
+        **origin: Unpack[types.Origin],
+    ) -> types.Extracted:
+        """Remember the facts in some messages, and forget what they ask to have forgotten."""
+        body = {"messages": list(messages), **origin}
+        if instructions is not None:
+            body["instructions"] = instructions
+        answer = await self._post(f"{V1}/extract", body, idempotency_key)
+        return types.Extracted(answer["results"], answer["conflicts"], answer.get("forgotten", []))
+
+    async def search(self, query: str, **options: Unpack[types.SearchOptions]) -> types.Recall:
+        body = {"query": query, **options}
+        return cast(types.Recall, await self.request("POST", f"{V1}/search", body, writes=False))
+
+    async def context(
+        self,
+        query: str = "",
+        *,
+        subject: str | None = None,
+        conversation: str | None = None,
+        max_tokens: int = 1000,
+        as_of: date | str | None = None,
+        rerank: bool | None = None,
+    ) -> types.Context:
+        """Build the text that an agent should have in its prompt, now or `as_of` a past time."""
+        body = {"subject": subject, "conversation": conversation, "as_of": as_of, "rerank": rerank}
+        request_body = {**body, "query": query, "max_tokens": max_tokens}
+        return cast(
+            types.Context, await self.request("POST", f"{V1}/context", request_body, writes=False)
+        )
+
+    async def feedback(
+        self,
+        recall_id: str,
+        *,
+        used: Sequence[str] = (),
+        wrong: Sequence[str] = (),
+        missing: Sequence[str] = (),
+        task: str | None = None,
+    ) -> types.Counted:
+        """Report on a recall. Results that are not named count as ignored."""
+        body = {"recall_id": recall_id, "used": used, "wrong": wrong, "missing": missing}
+        return cast(types.Counted, await self._post(f"{V1}/feedback", {**body, "task": task}))
+
+    async def get(self, memory_id: str) -> Memory:
+        return cast(Memory, await self.request("GET", memory_path(memory_id)))
+
+    async def memories(self, **filters: Unpack[types.Filters]) -> AsyncIterator[Memory]:
+        """Iterate over memories, newest first, fetching a page at a time."""
+        query: dict[str, Any] = {**filters, "limit": PAGE_SIZE}
+        while True:
+            page = await self.request("GET", f"{V1}/memories", query=query)
+            for memory in page["results"]:
+                yield memory
+            if not page["next"]:
+                return
+            query["cursor"] = cursor_of(page["next"])
+
+    async def edit(self, memory_id: str, **changes: Unpack[types.Changes]) -> Memory:
+        return cast(Memory, await self.request("PATCH", memory_path(memory_id), changes))
+
+    async def discard(self, memory_id: str) -> Memory:
+        """Delete a memory with a backup, from which `restore` brings it back."""
+        return cast(Memory, await self._post(f"{memory_path(memory_id)}/discard", {}))
+
+    async def restore(self, memory_id: str) -> Memory:
+        return cast(Memory, await self._post(f"{memory_path(memory_id)}/restore", {}))
+
+    async def erase(
+        self,
+        *,
+        subject: str | None = None,
+        aliases: Sequence[str] = (),
+        memories: Sequence[str] = (),
+        regime: types.Regime = "user",
+        reference: str = "",
+    ) -> Erasure:
+        """Permanently erase a subject or some memories. No read returns them after this call."""
+        target = {"subject": subject, "aliases": aliases, "memories": memories}
+        body = {**target, "regime": regime, "reference": reference}
+        return cast(Erasure, await self._post(f"{V1}/erasures", body))
+
+    async def wait_for(self, erasure: Erasure, *, timeout: float = 60) -> Erasure:
+        """Poll an erasure until it is done or has failed, or raise TimeoutError."""
+        import asyncio  # slow to load
+
+        deadline = time.monotonic() + timeout
+        while erasure["state"] not in ("done", "failed"):
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"Erasure {erasure['id']} is still {erasure['state']}.")
+            await asyncio.sleep(POLL_SECONDS)
+            erasure = await self.request("GET", f"{V1}/erasures/{erasure['id']}")
+        return erasure
+
+    async def receipt(self, erasure: Erasure) -> types.Receipt:
+        return cast(
+            types.Receipt, await self.request("GET", f"{V1}/erasures/{erasure['id']}/receipt")
+        )
+
+    async def _post(
+        self, path: str, body: dict[str, Any], idempotency_key: str | None = None
+    ) -> Any:
+        return await self.request("POST", path, body, idempotency_key=idempotency_key)
