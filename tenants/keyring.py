@@ -15,7 +15,7 @@ from django.db import connection
 
 from memgov.core.errors import ConflictError, GoneError, UnavailableError
 from tenants.models import FormerDigest, InstanceKey, Tenant
-from tenants.names import canonical_name
+from tenants.names import canonical_name, usual_spellings
 
 KEY_BYTES = 32
 NONCE_BYTES = 12
@@ -167,6 +167,12 @@ def subject_digest(tenant: Tenant, name: str) -> str:
     """Return the keyed hash of a subject's name, which is the same for each of its spellings."""
     digest = digest_as_spelt(tenant, canonical_name(name))
     return former_digests().get(digest, digest)
+
+
+def digests_of_spellings(tenant: Tenant, name: str) -> set[str]:
+    """Also return the hashes that an erasure may have left before names were normalised."""
+    earlier = (digest_as_spelt(tenant, each) for each in usual_spellings(name))
+    return {subject_digest(tenant, name), *earlier}
 
 
 def digest_as_spelt(tenant: Tenant, name: str) -> str:

@@ -14,22 +14,13 @@ from memgov.core.personal_data import among
 from memgov.memories.lookups import external_digest
 from memgov.memories.models import Concealment, Memory
 from tenants.actors import Actor
-from tenants.keyring import digest_as_spelt, subject_digest
-from tenants.names import usual_spellings
+from tenants.keyring import digests_of_spellings
 from tenants.scope import current_tenant, locked
 
 
 def erased_subjects(names: Collection[str]) -> dict[str, datetime]:
     """Return when each of these names was last erased."""
-    tenant = current_tenant()
-    # An erasure from before names were normalised left only the hash of its own spelling.
-    digests = {
-        name: {
-            subject_digest(tenant, name),
-            *(digest_as_spelt(tenant, s) for s in usual_spellings(name)),
-        }
-        for name in set(names)
-    }
+    digests = {name: digests_of_spellings(current_tenant(), name) for name in set(names)}
     erased = ledger.erasure_times({digest for each in digests.values() for digest in each})
     return {
         name: max(erased[digest] for digest in found)

@@ -34,7 +34,8 @@ def _copy_tables() -> None:
     execute(f"WITH {', '.join(copies)} SELECT")
     execute("; ".join(finishing))
     # A new search path also makes PostgreSQL plan its prepared statements again.
-    execute("SET LOCAL search_path = pg_temp, public, pg_catalog")
+    # The old one stays in it, because pgvector may be in another schema.
+    execute("SELECT set_config('search_path', 'pg_temp, ' || current_setting('search_path'), true)")
 
 
 @contextmanager

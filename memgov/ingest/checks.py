@@ -16,7 +16,7 @@ from memgov.memories.models import COUNTED, State, Subject
 from memgov.memories.quota import archive_capacity_left, archive_full_error, full_error
 from memgov.memories.visibility import accessible_to, check_subject
 from tenants.actors import Actor
-from tenants.keyring import subject_digest
+from tenants.keyring import digests_of_spellings
 from tenants.scope import brief_read, current_keyring, current_tenant, locked_tenant
 
 _ON_RECORD = """
@@ -135,7 +135,7 @@ def on_record(names: Iterable[str]) -> set[str]:
 
     Nearly always there are none, and this one statement then saves three.
     """
-    named = {subject_digest(current_tenant(), name): name for name in names}
+    named = {d: name for name in names for d in digests_of_spellings(current_tenant(), name)}
     rows = binary_sql.fetch(_ON_RECORD, {"digests": list(named)}) if named else ()
     return {named[digest] for (digest,) in rows if digest in named}
 

@@ -54,7 +54,8 @@ def speaker_label(digest: str) -> int:
 
 def speaker_names(speaker: str | None) -> set[str]:
     """Return the subjects' names that a speaker's may stand for: it is typed in any letter case."""
-    return {speaker, speaker.lower(), speaker.title()} if speaker else set()
+    name = canonical_name(speaker or "")
+    return {name, name.lower(), name.title()} if name else set()
 
 
 def speaker_digests(speaker: str | None) -> set[str]:

@@ -93,6 +93,9 @@ def test_memgov_sets_up_and_runs_on_a_rented_server_behind_pgbouncer(rented, tmp
         )
         assert printed == "Recalled: I prefer aisle seats\nErasure: erased\n"
 
+        (notes := tmp_path / "notes.md").write_text("- Keeps bees\n")
+        assert instance.run_json("import_memories", "acme", notes, "--dry-run")["created"] == 1
+
         instance.environment[SUPERUSER_URL] = admin
         assert "may not give the owner pg_checkpoint" in instance.run("prepare").stderr
         report = json.loads(instance.run("doctor", "--json", check=False).stdout)
