@@ -17,8 +17,8 @@ from benchmarks.locomo_data import Dataset, Record
 
 WITHOUT = {
     "nothing": {},
-    "words": {"WORDS": 0},
-    "meaning": {"MEANING": 0},
+    "words": {"WORDS": 0, "MEANING_SHIFT": 0},
+    "meaning": {"MEANING": 0, "MEANING_SHIFT": 0},
     "neighbours": {"NEIGHBOUR": 0, "ANSWER": 0, "TWO_TURNS_AWAY": 0},
     "conversation": {"CONVERSATION": 0},
     "speaker": {"NAMED_SPEAKER": 1},

@@ -14,8 +14,9 @@ WORDS = 14_000
 BAGS_OF_WORDS = 3000
 MEAN_REMOVED = 0.5
 PENALTY = 0.3
+REQUEST_CLUSTERS = 1024
 REQUEST_RIDGE = 2
-REQUEST_WEIGHT = 7.5
+REQUEST_WEIGHT = 16
 
 
 def save(name: str, **arrays: np.ndarray) -> None:
@@ -69,6 +70,24 @@ def _logistic_regression(inputs: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return weights
 
 
+def _cluster_centres(rows: np.ndarray, count: int) -> np.ndarray:
+    """Run a few rounds of spherical k-means."""
+    centres = np.random.default_rng(0).permutation(rows)[:count]
+    for _ in range(5):
+        # The small start keeps a centre that has no rows.
+        sums = 1e-3 * centres
+        np.add.at(sums, (rows @ centres.T).argmax(axis=1), rows)
+        centres = _unit(sums)
+    return centres
+
+
+def _kernel_ridge(inputs: np.ndarray, targets: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """Fit a kernel ridge regression, with the centres standing in for the inputs (Nyström)."""
+    features, among = (built_in.kernel(each, centres).astype(float) for each in (inputs, centres))
+    penalty = REQUEST_RIDGE * among + 1e-6 * np.eye(len(centres))
+    return np.linalg.solve(features.T @ features + penalty, features.T @ targets)
+
+
 def fit_requests(rows: list[dict[str, str]]) -> None:
     """Learn to tell requests from other queries, and where the memories that they need lie."""
     model = embedding.embedder(embedding.BUILT_IN)
@@ -76,6 +95,13 @@ def fit_requests(rows: list[dict[str, str]]) -> None:
     queries = _unit(model.embed([row["request"] for row in rows]))
     memories = _unit(model.embed([row["memory"] for row in rows if row["memory"] != "-"]))
     weights = _logistic_regression(queries, is_request)
-    matrix = _ridge(queries[is_request], memories - memories.mean(axis=0), REQUEST_RIDGE)
-    save("requests", classifier=weights[:-1], bias=weights[-1], matrix=REQUEST_WEIGHT * matrix)
+    centres = _cluster_centres(queries[is_request], REQUEST_CLUSTERS)
+    needs = _kernel_ridge(queries[is_request], memories - memories.mean(axis=0), centres)
+    save(
+        "requests",
+        classifier=weights[:-1],
+        bias=weights[-1],
+        centres=centres,
+        needs=REQUEST_WEIGHT * needs,
+    )
     print(f"{is_request.sum():,} requests and {(~is_request).sum():,} other queries")

@@ -20,7 +20,6 @@ from memgov.memories.visibility import check_subject
 from memgov.search.filters import Owners
 from memgov.search.pipeline import search
 from memgov.search.query import Hit, SearchQuery, SearchResult
-from memgov.search.ranking import text_weights
 from tenants.actors import Actor
 from tenants.scope import tenant_scope
 
@@ -151,7 +150,7 @@ class _Page:
 
 def _asked_for(hits: Sequence[Hit]) -> Iterator[UUID]:
     """Yield the matches that the query is about, which takes more than being found does."""
-    similarities = [hit.explanation.meaning / text_weights()[1] for hit in hits]
+    similarities = [max(0.0, hit.similarity) for hit in hits]
     # Each number resembles "my phone number", but far less than the phone number does.
     near_best = min(SURELY_ASKED_FROM, max(similarities, default=0) - ASKED_MARGIN)
     for hit, similarity in zip(hits, similarities, strict=True):

@@ -133,7 +133,7 @@ def _load_hits(ranked: Sequence[ranking.Ranked], parsed: ParsedQuery) -> list[Hi
     hits: dict[UUID, Hit] = {}
     for item in ranked:
         if memory := memories.get(item.id):
-            hit = Hit(memory, item.relevance, item.explanation())
+            hit = Hit(memory, item.relevance, item.explanation(), item.similarity)
             if item.passage is not None:
                 stems = [forms[-1] for forms in parsed.words]
                 hit = replace(hit, passage=matching_passage(memory.content, item.passage, stems))

@@ -85,6 +85,8 @@ class Hit:
     # From 0 to 1.
     relevance: float
     explanation: Explanation
+    # Of its vector to the query's.
+    similarity: float = 0.0
     # Of a long memory, the part that matched best. It is empty for a short one.
     passage: str = field(default="", repr=False)
 

@@ -10,6 +10,7 @@ import numpy as np
 from memgov.memories.policy.models import Policy, current_policy
 from memgov.memories.value import SATURATING_USES
 from memgov.search.candidates import NEIGHBOUR_OFFSETS, Candidates, Pool
+from memgov.search.embedding.built_in import is_projected
 from memgov.search.embedding.vectors import noise_of
 from memgov.search.filters import RankInputs
 from memgov.search.index.arrays import Array
@@ -19,6 +20,9 @@ from memgov.search.query import Explanation, ParsedQuery
 
 WORDS = 0.7
 MEANING = 0.3
+# This much moves from words to meaning for a request, and for texts that are not English. A request
+# seldom has the words of what it needs, and nor has a translation, a compound or an inflection.
+MEANING_SHIFT = 0.35
 IDENTIFIER = 0.5
 # A serial's letters alone stay below this share of the query; with its number they reach it.
 MIN_SERIAL_COVERAGE = 0.4
@@ -29,6 +33,8 @@ TWO_TURNS_AWAY = 0.35
 # The most that a memory loses because other conversations match better than its own.
 CONVERSATION = 0.4
 
+# An English vector and a projected one come less close by chance than two of a kind.
+ACROSS_LANGUAGES_FLOOR = 0.85
 # For a request: the part of the floor that is waived, and the most that importance adds.
 REQUEST_FLOOR = 0.7
 REQUEST_IMPORTANCE = 1.0
@@ -52,6 +58,7 @@ class Ranked:
     key: Key
     position: int
     stated_at: float
+    similarity: float
     parts: list[float]
     factors: dict[str, float]
     score: float
@@ -98,10 +105,10 @@ def rank(
     matching = scores.nonzero()[0]
     columns = (
         *(candidates.key, candidates.stated_at, candidates.names_speaker, candidates.in_period),
-        *(conversations, parts.T, scores),
+        *(conversations, candidates.similarity, parts.T, scores),
     )
     found = []
-    for position, key, stated_at, is_named, is_dated, conversation, own_parts, score in zip(
+    for position, key, stated_at, is_named, is_dated, conversation, *own, score in zip(
         matching.tolist(), *(column[matching].tolist() for column in columns), strict=True
     ):
         factors = _value_factors(inputs[key], policy)
@@ -116,7 +123,8 @@ def rank(
             factors["speaker"] = NAMED_SPEAKER
         if is_dated:
             factors["date"] = NAMED_PERIOD
-        found.append(Ranked(key, position, stated_at, own_parts, factors, score))
+        similarity, own_parts = own
+        found.append(Ranked(key, position, stated_at, similarity, own_parts, factors, score))
     best = _demote_repeats(_best_first(found), pool.sampled_terms, limit)
     for item in best:
         item.passage = pool.best_passage(item.position)
@@ -139,6 +147,15 @@ def floor(size: int, parsed: ParsedQuery) -> float:
     return chance * (1 - REQUEST_FLOOR * parsed.request_chance)
 
 
+def _languages(candidates: Candidates, parsed: ParsedQuery) -> tuple[Array, Array]:
+    """Tell for each candidate if it or the query has a projected vector, and if only one has."""
+    own, query = (
+        is_projected(parsed.model.name, each)
+        for each in (candidates.reliability, np.array(parsed.reliability))
+    )
+    return own | query, own ^ query
+
+
 def _text_scores(candidates: Candidates, parsed: ParsedQuery, size: int) -> tuple[Array, Array]:
     """Score each candidate's text.
 
@@ -149,22 +166,31 @@ def _text_scores(candidates: Candidates, parsed: ParsedQuery, size: int) -> tupl
     similarity = candidates.in_period * 1.0 if only_period else candidates.similarity.clip(min=0)
     # A few shared words count for more where the model cannot read the script.
     evidence = similarity + candidates.coverage ** (1 + parsed.reliability * candidates.reliability)
+    is_foreign, differs = _languages(candidates, parsed)
     if parsed.only_names_serial:
         matches = candidates.has_identifier | (candidates.coverage >= MIN_SERIAL_COVERAGE)
     else:
-        matches = candidates.has_identifier | (evidence >= floor(size, parsed))
-    own = [WORDS * candidates.words, MEANING * similarity, IDENTIFIER * candidates.has_identifier]
-    boost = _neighbour_boost(candidates, (own[0] + own[1] + own[2]) * matches)
+        needed = floor(size, parsed) * np.where(differs, ACROSS_LANGUAGES_FLOOR, 1)
+        matches = candidates.has_identifier | (evidence >= needed)
+    # One shift for all candidates, or a language would outrank the others.
+    shift = MEANING_SHIFT * max(is_foreign.mean(), parsed.request_chance)
+    own = [
+        (WORDS - shift) * candidates.words,
+        (MEANING + shift) * similarity,
+        IDENTIFIER * candidates.has_identifier,
+    ]
+    matched = (own[0] + own[1] + own[2]) * matches
+    boost = neighbour_boost(candidates.place, candidates.is_question, matched)
     parts = np.array([*own, boost])
     return parts, parts.sum(axis=0) * (matches | (boost > 0))
 
 
-def _neighbour_boost(candidates: Candidates, scores: Array) -> Array:
+def neighbour_boost(places: Array, is_question: Array, scores: Array) -> Array:
     """Return each candidate's share of the best score among its neighbouring turns."""
-    places, order = candidates.place, candidates.place.argsort()
+    order = places.argsort()
     wanted = places + NEIGHBOUR_OFFSETS[:, None]
     near = order[places[order].searchsorted(wanted).clip(max=len(order) - 1)]
-    answers = candidates.is_question[near] & (NEIGHBOUR_OFFSETS == -1)[:, None]
+    answers = is_question[near] & (NEIGHBOUR_OFFSETS == -1)[:, None]
     by_distance = np.where(abs(NEIGHBOUR_OFFSETS) == 1, NEIGHBOUR, TWO_TURNS_AWAY)[:, None]
     shares = scores[near] * np.where(answers, ANSWER, by_distance) * (places[near] == wanted)
     boost: Array = shares.max(axis=0)

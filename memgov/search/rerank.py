@@ -10,10 +10,13 @@ from pathlib import Path
 import numpy as np
 
 from memgov.search.embedding.local import MAX_CHARACTERS, in_parallel
+from memgov.search.index.arrays import Array
+from memgov.search.index.indexing import place_of
 from memgov.search.query import Hit, ParsedQuery
-from memgov.search.ranking import relevance_of
+from memgov.search.ranking import neighbour_boost, relevance_of
 from memgov.text.bert import Bert, Source
 from memgov.text.languages import is_english
+from memgov.text.tokens import is_question
 
 RERANKER = Source(
     title="reranker",
@@ -32,7 +35,9 @@ RERANKER = Source(
 RERANKED = 40
 MAX_TOKENS = 256
 # A text whose logit is this far below the best gets 1/e of the best one's lift.
-TEMPERATURE = 2
+TEMPERATURE = 4
+# The best lift, where the first ranking's best score is 1.
+LIFT = 2
 
 
 class Reranker:
@@ -73,11 +78,21 @@ def _with_score(hit: Hit, score: float) -> Hit:
     return replace(hit, relevance=relevance_of(score), explanation=why)
 
 
+def _lifts(hits: Sequence[Hit], logits: Sequence[float]) -> Array:
+    """Turn logits into lifts of up to 1, with what the model cannot see: neighbours and names."""
+    lifts = np.exp((np.array(logits) - max(logits)) / TEMPERATURE)
+    places = np.array([place_of(hit.memory) for hit in hits])
+    lifts += neighbour_boost(places, np.array([is_question(h.memory.content) for h in hits]), lifts)
+    for name in ("speaker", "date"):
+        lifts *= [hit.explanation.factors.get(name, 1) for hit in hits]
+    scaled: Array = lifts / lifts.max()
+    return scaled
+
+
 def rerank(parsed: ParsedQuery, hits: Sequence[Hit]) -> list[Hit]:
     """Lift the hits that the model takes for answers. Each takes the score of its new place.
 
-    The first ranking keeps a say, because it knows the speaker, the date and the neighbouring
-    turns. The model reads only English, so any other text keeps its place.
+    The first ranking keeps a say. The model reads only English, so any other text keeps its place.
     """
     texts = [hit.passage or hit.memory.content for hit in hits[:RERANKED]]
     places = [place for place, text in enumerate(texts) if is_english(text)]
@@ -85,7 +100,7 @@ def rerank(parsed: ParsedQuery, hits: Sequence[Hit]) -> list[Hit]:
         return list(hits)
     logits = in_parallel(partial(reranker().logit, parsed.question), [texts[p] for p in places])
     scores = np.array([hits[place].explanation.score for place in places])
-    lifted = scores / scores.max() + np.exp((np.array(logits) - max(logits)) / TEMPERATURE)
+    lifted = scores / scores.max() + LIFT * _lifts([hits[place] for place in places], logits)
     reranked = list(hits)
     for place, chosen in zip(places, np.argsort(-lifted, kind="stable"), strict=True):
         reranked[place] = _with_score(hits[places[chosen]], hits[place].explanation.score)

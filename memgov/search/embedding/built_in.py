@@ -11,8 +11,9 @@ from functools import cache
 from importlib.resources import files
 
 import numpy as np
+from numpy.typing import NDArray
 
-from memgov.search.embedding import Vectors
+from memgov.search.embedding import BUILT_IN, Vectors
 from memgov.search.embedding.local import LocalModel, in_parallel, share_in_scripts
 from memgov.text import languages
 from memgov.text.bert import DIMENSIONS
@@ -26,6 +27,7 @@ SCRIPTS = frozenset(_SCRIPTS.split())
 # Projected vectors of unrelated texts vary half again as much as English ones. With this length,
 # one floor suits both.
 PROJECTED_RELIABILITY = 0.82
+KERNEL_SHARPNESS = 3
 
 
 @cache
@@ -67,6 +69,16 @@ class BuiltInModel:
         return vectors
 
 
+def is_projected(model: str, reliability: Vectors) -> NDArray[np.bool]:
+    """Tell from their reliability which vectors came through the projection."""
+    return np.isclose(reliability, PROJECTED_RELIABILITY, atol=0.05) & (model == BUILT_IN)
+
+
+def kernel(vectors: Vectors, centres: Vectors) -> Vectors:
+    """Return a Gaussian kernel of unit vectors."""
+    return np.exp(KERNEL_SHARPNESS * (vectors @ centres.T - 1))
+
+
 def as_request(vector: Vectors) -> tuple[Vectors, float]:
     """Turn a request's vector toward the memories that it needs: from "paella" to "allergy".
 
@@ -79,5 +91,5 @@ def as_request(vector: Vectors) -> tuple[Vectors, float]:
     sureness = max(0.0, math.tanh(float(unit @ fitted["classifier"] + fitted["bias"])))
     if not sureness:
         return vector, 0.0
-    turned = unit + sureness * (unit @ fitted["matrix"])
+    turned = unit + sureness * (kernel(unit, fitted["centres"]) @ fitted["needs"])
     return turned * (length / np.linalg.norm(turned)), sureness

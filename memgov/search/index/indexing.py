@@ -172,7 +172,7 @@ def add_entries(
                 "memory_id": memory.pk,
                 "owner": memory.owner,
                 "space": model.pk,
-                "place": ((memory.conversation_id or 0) << TURN_BITS) + (memory.turn or 0),
+                "place": place_of(memory),
                 "stated_at": memory.created_at,
                 "asks": tokens.is_question(item.text),
                 "familiarity": float(np.linalg.norm(item.vector)),
@@ -239,3 +239,8 @@ def _reset_versions(growths: Mapping[int, int]) -> None:
     """
     if growths:
         binary_sql.execute(_RESET_VERSIONS, _by_owner(growths))
+
+
+def place_of(memory: Memory) -> int:
+    """Number a memory by its conversation and turn, so that neighbouring turns differ by one."""
+    return ((memory.conversation_id or 0) << TURN_BITS) + (memory.turn or 0)
