@@ -71,6 +71,12 @@ class IndexScan:
             self._similarity[new] = nearest.similarities(vectors, self._cache_key, self.index, new)
         return self._similarity[rows]
 
+    def literal_similarity(self, rows: Rows) -> Array:
+        """Return the rows' similarities to the query as it was written."""
+        if not (self._parsed.request_chance and len(rows)):
+            return self._similarity[rows]
+        return nearest.similarities(self._parsed.literal_vectors, self._cache_key, self.index, rows)
+
     def best_passage(self, row: int) -> int | None:
         if not self.index.passage_count[row]:
             return None
@@ -128,6 +134,13 @@ class Pool:
         """Return the number of the candidate's most similar passage, if it has any."""
         scan: IndexScan = self.finder.scans[self.candidates.scan[position]]
         return scan.best_passage(self.candidates.row[position])
+
+    def literal_similarities(self, positions: list[int]) -> list[float]:
+        scans, rows = self.candidates.scan[positions], self.candidates.row[positions]
+        found = np.zeros(len(positions))
+        for number, scan in enumerate(self.finder.scans):
+            found[scans == number] = scan.literal_similarity(rows[scans == number])
+        return list(map(float, found))
 
     def sampled_terms(self, position: int) -> set[int]:
         """Return some term hashes of the candidate at this position."""

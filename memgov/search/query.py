@@ -85,7 +85,7 @@ class Hit:
     # From 0 to 1.
     relevance: float
     explanation: Explanation
-    # Of its vector to the query's.
+    # To the query as it was written.
     similarity: float = 0.0
     # Of a long memory, the part that matched best. It is empty for a short one.
     passage: str = field(default="", repr=False)
@@ -136,6 +136,8 @@ class ParsedQuery:
     model: EmbeddingModel
     # One for each part of the query.
     vectors: Vectors = field(repr=False)
+    # The same, before a request's were turned toward what it may need.
+    literal_vectors: Vectors = field(repr=False)
     # From 0 to 1: how surely it asks for advice or action, on which distant memories can bear.
     request_chance: float
     period: Period | None
@@ -160,7 +162,7 @@ def parse_query(text: str, model: EmbeddingModel, now: datetime) -> ParsedQuery:
 
     parts = parts_of_query(text)
     vectors = encode(model, [named.rest] if named and len(parts) == 1 else parts, as_queries=True)
-    requests = [0.0] * len(parts)
+    literal, requests = vectors.copy(), [0.0] * len(parts)
     if model.name == BUILT_IN and not only_period:
         for place, vector in enumerate(vectors):
             vectors[place], requests[place] = as_request(vector)
@@ -172,6 +174,7 @@ def parse_query(text: str, model: EmbeddingModel, now: datetime) -> ParsedQuery:
         words=[words[term] for term in terms],
         model=model,
         vectors=vectors,
+        literal_vectors=literal,
         request_chance=max(requests),
         period=period,
         only_names_period=only_period,

@@ -58,12 +58,13 @@ class Ranked:
     key: Key
     position: int
     stated_at: float
-    similarity: float
     parts: list[float]
     factors: dict[str, float]
     score: float
     # Of a long memory, the number of its most similar passage.
     passage: int | None = None
+    # To the query as it was written.
+    similarity: float = 0.0
 
     @property
     def id(self) -> UUID:
@@ -105,10 +106,10 @@ def rank(
     matching = scores.nonzero()[0]
     columns = (
         *(candidates.key, candidates.stated_at, candidates.names_speaker, candidates.in_period),
-        *(conversations, candidates.similarity, parts.T, scores),
+        *(conversations, parts.T, scores),
     )
     found = []
-    for position, key, stated_at, is_named, is_dated, conversation, *own, score in zip(
+    for position, key, stated_at, is_named, is_dated, conversation, own_parts, score in zip(
         matching.tolist(), *(column[matching].tolist() for column in columns), strict=True
     ):
         factors = _value_factors(inputs[key], policy)
@@ -123,11 +124,11 @@ def rank(
             factors["speaker"] = NAMED_SPEAKER
         if is_dated:
             factors["date"] = NAMED_PERIOD
-        similarity, own_parts = own
-        found.append(Ranked(key, position, stated_at, similarity, own_parts, factors, score))
+        found.append(Ranked(key, position, stated_at, own_parts, factors, score))
     best = _demote_repeats(_best_first(found), pool.sampled_terms, limit)
-    for item in best:
-        item.passage = pool.best_passage(item.position)
+    similarities = pool.literal_similarities([item.position for item in best])
+    for item, similarity in zip(best, similarities, strict=True):
+        item.passage, item.similarity = pool.best_passage(item.position), similarity
     return best
 
 
