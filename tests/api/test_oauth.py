@@ -7,7 +7,8 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 import pytest
 from django.test import Client
 
-from memgov.accounts.grants import end_all_grants
+from memgov.operations.recovery.models import PendingRestore
+from memgov.operations.recovery.restore import record_restores
 from tests.api.support import Mcp
 from tests.customer import Customer, run_jobs
 
@@ -142,7 +143,8 @@ def test_a_grant_also_ends_by(acme, host, end):
     if end == "host":
         assert host.post("/oauth/revoke", token=tokens["refresh_token"]).status_code == 200
     elif end == "restore":
-        end_all_grants()
+        PendingRestore.objects.create(backup="b", backup_made_at="2027-03-01T00:00:00Z", heads={})
+        record_restores()
     else:
         acme.post("/erasures", subject="ann")
         run_jobs()

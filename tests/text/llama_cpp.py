@@ -94,7 +94,7 @@ def add_weights(writer, folder, config):
 
 
 @contextmanager
-def running_server(key, log):
+def running_server(key, log, *more):
     """Yield the URL of the server's OpenAI-compatible API."""
     program, model = install()
     with socket.create_server(("127.0.0.1", 0)) as free:
@@ -102,7 +102,7 @@ def running_server(key, log):
     options = f"--host 127.0.0.1 --port {port} --api-key {key} --offline --no-webui"
     # One thread and short answers that are the same each time, on a machine that other tests share.
     limits = "--threads 1 --parallel 1 --ctx-size 1024 --predict 80 --temp 0"
-    command = [program, "--model", model, *options.split(), *limits.split()]
+    command = [program, "--model", model, *options.split(), *limits.split(), *more]
     with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as server:
         try:
             url, deadline = f"http://127.0.0.1:{port}", time.monotonic() + START_SECONDS

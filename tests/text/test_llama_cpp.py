@@ -4,6 +4,7 @@ import pytest
 
 from memgov.home import SetupError
 from memgov.operations import doctor
+from memgov.search.embedding.remote import RemoteModel
 from memgov.text import llm
 from tests.text.llama_cpp import running_server
 
@@ -57,3 +58,11 @@ def test_the_doctor_reports_what_the_model_does(settings):
     settings.MEMGOV_LLM_KEY = "another-key"
     with pytest.raises(SetupError, match=r"does not answer \(401\)"):
         doctor.language_model()
+
+
+def test_a_text_past_the_servers_batch_size_is_embedded_by_its_start(settings, tmp_path):
+    options = ["--embeddings", "--pooling", "mean", "--batch-size", "64", "--ubatch-size", "64"]
+    with running_server(KEY, tmp_path / "server.log", *options) as url:
+        settings.MEMGOV_EMBEDDING_URL, settings.MEMGOV_EMBEDDING_KEY = url, KEY
+        vectors = RemoteModel("smollm2").embed(["Keeps bees", "Rows on Sundays. " * 200])
+    assert vectors.shape == (2, 576)

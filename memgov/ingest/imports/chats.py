@@ -21,7 +21,9 @@ _BETWEEN_VALUES = re.compile(r"[\s,]*")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]|\\.)*+"(\s*:)?|[{}]')
 _KEYS = {'"mapping"': Format.CHATGPT, '"chat_messages"': Format.CLAUDE}
+# Any other role refuses its conversation: it might be the user's.
 _ROLES = {"user": "user", "human": "user", "assistant": "assistant"}
+_ROLES |= dict.fromkeys(("system", "developer", "tool"), "")
 
 
 def chat_format(beginning: str) -> Format | None:
@@ -78,12 +80,13 @@ def _values(file: IO[str], max_length: int) -> Iterator[Any]:
 def _message(role: Any, parts: Iterable[Any], at: Any) -> Fields | None:
     # A cut emoji leaves half a character in these exports.
     text = _UNSTORABLE.sub("", "\n".join(part for part in parts if isinstance(part, str))).strip()
-    if not text or role not in _ROLES:
+    role = _ROLES[role.strip().lower()]
+    if not (text and role):
         return None
     if isinstance(at, int | float):
         at = datetime.fromtimestamp(at, UTC).isoformat()
     text = text[-MAX_ANSWER_LENGTH:] if role == "assistant" else text[:MAX_MESSAGE_LENGTH]
-    return {"role": _ROLES[role], "content": text, "created_at": at}
+    return {"role": role, "content": text, "created_at": at}
 
 
 def _from_chatgpt(conversation: Fields) -> Iterator[Fields | None]:

@@ -98,7 +98,8 @@ def notes_in(text: str) -> list[Note]:
         raise TooLargeError(gettext("Notes are limited to 2 MB. Split the file."))
     for hidden in (_FRONT_MATTER, _COMMENT):
         text = hidden.sub(lambda found: "\n" * found[0].count("\n"), text)
-    parser = MarkdownIt("js-default")
+    # Text that was copied from a web page has no-break spaces after its bullets.
+    text, parser = text.replace("\xa0", " "), MarkdownIt("js-default")
     try:
         return list(_blocks(SyntaxTreeNode(parser.parse(_TYPED_BULLET.sub(r"\1- ", text))), []))
     except RecursionError:

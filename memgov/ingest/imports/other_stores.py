@@ -61,7 +61,7 @@ def from_letta(source: Source, item: Fields) -> list[Fields]:
     created = {"created_at": item.get("created_at")}
     if "label" not in item:
         return [{"content": item.get("text"), "tags": item.get("tags"), **created}]
-    label, value = str(item["label"]), item.get("value") or ""
+    label, value = str(item["label"] or "").strip(), item.get("value") or ""
     if not isinstance(value, str):
         raise InvalidError.of("value", gettext("Give a text."))
     if label == "persona":

@@ -172,7 +172,7 @@ def _is_data(first: Row, below: Sequence[Row], options: Options) -> bool:
     if any(header_score(first.cells, ())):
         return False
     if names and all(re.fullmatch(r"column\d+", name) for name in names):
-        return all(first.cells) and not header_score(first.cells, names)[0]
+        return not header_score(_headings(first.cells), names)[0]
     others = [row.cells for row in below if row.cells != first.cells]
     for at, cell in enumerate(first.cells):
         if _VALUE.match(cell) or (cell and any(row[at : at + 1] == [cell] for row in others)):

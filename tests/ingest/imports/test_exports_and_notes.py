@@ -95,7 +95,9 @@ def test_an_export_gives_the_users_facts_with_their_dates_once(acme, tmp_path, c
 
 def test_chats_are_streamed_from_every_file_and_damage_refuses_them_all(monkeypatch):
     monkeypatch.setattr(chats, "_READ_LENGTH", 50)
-    text = json.dumps([CHATGPT, {"mapping": 3}, CHATGPT], indent=1)
+    text = json.dumps(
+        [CHATGPT, {"mapping": {"a": node(None, "person", ["Hi"])}}, CHATGPT], indent=1
+    )
     archive = zipped({"conversations-000.json": text, "conversations-001.json": text})
     records = list(opened(archive, subject="ann", max_bytes=5000).records)
     assert [isinstance(each.fields, dict) for each in records] == [True, False, True] * 2
@@ -136,7 +138,11 @@ make test
 """
 
 
-@pytest.mark.parametrize("text", [NOTES, "\ufeff" + NOTES.replace("\n", "\r\n")])
+@pytest.mark.parametrize(
+    "text",
+    [NOTES, "\ufeff" + NOTES.replace("\n", "\r\n"), NOTES.replace("- Open ", "-\xa0Open\xa0")],
+    ids=["plain", "Windows", "pasted"],
+)
 def test_notes_become_memories_that_keep_their_headings_meaning(text):
     assert contents(text, "MEMORY.md") == [
         "Works remotely, from Porto (https://example.com/p).",
