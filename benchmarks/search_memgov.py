@@ -35,6 +35,7 @@ from memgov.search.index.embedded import Embedded
 from memgov.search.index.keywords import match_words
 from memgov.search.models import Tier
 from memgov.search.query import parse_query
+from memgov.search.vector_keys import rotate_for_index
 from tenants.actors import Actor
 from tenants.models import Tenant
 from tenants.roles import Scope
@@ -163,8 +164,7 @@ class Customer:
                 [(cache_key, index)] = indexes.items()
                 scan = IndexScan(question, cache_key, index, match_words([], indexes)[cache_key])
                 staged = set(index.key[scan.by_meaning(None, pool)].tolist())
-                exact = fetch(
-                    _EXACT_TEN, {"vector": HalfVector(question.vectors[0])}, prepare=False
-                )
+                vector = rotate_for_index(question.vectors[0], cache_key.owner, cache_key.model_id)
+                exact = fetch(_EXACT_TEN, {"vector": HalfVector(vector)}, prepare=False)
                 shares.append(sum(key in staged for (key,) in exact) / len(exact))
         return float(np.mean(shares))

@@ -1,6 +1,7 @@
 """The global tables. They are read before a tenant is known, so they hold no content."""
 
 import uuid
+from datetime import timedelta
 from typing import ClassVar
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
@@ -15,6 +16,7 @@ from tenants.ids import new_id
 from tenants.roles import Permission, Role, Scope
 
 ARCHIVE_FACTOR = 10
+LAST_USED_RESOLUTION = timedelta(minutes=1)
 
 
 class UserManager(BaseUserManager["User"]):

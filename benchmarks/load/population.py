@@ -124,3 +124,4 @@ def begin_night(database) -> None:
             "UPDATE tenants_tenant SET created_at = now() - interval '200 days' WHERE id = %s",
             tenant_id,
         )
+    database.execute("UPDATE jobs_lastrun SET due_at = now() WHERE name = 'start_scheduled_sweep'")

@@ -3,7 +3,7 @@
 import hashlib
 import secrets
 from collections.abc import Collection
-from datetime import datetime, timedelta
+from datetime import datetime
 from uuid import UUID
 
 from django.db.models import Q, QuerySet
@@ -15,14 +15,13 @@ from memgov.core import binary_sql
 from memgov.core.errors import ForbiddenError, InvalidError, NotFoundError, as_invalid_input
 from memgov.memories.lookups import ensure_agents, ensure_subjects
 from tenants.actors import Actor
-from tenants.models import ApiKey, Plan, Tenant
+from tenants.models import LAST_USED_RESOLUTION, ApiKey, Plan, Tenant
 from tenants.roles import Scope
 from tenants.scope import locked
 
 # These see or change the whole tenant, so a key that is bound to one part cannot have them.
 TENANT_WIDE_SCOPES = frozenset({Scope.ADMIN, Scope.AUDIT})
 MAX_RATE = 1_000_000
-LAST_USED_RESOLUTION = timedelta(minutes=1)
 
 _BY_HASH = f"""
 SELECT {binary_sql.columns(ApiKey, Tenant, Plan)} FROM tenants_apikey

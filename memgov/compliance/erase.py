@@ -164,7 +164,8 @@ def _verify_and_count(erasure: Erasure, store: str, removed: int, remaining: Que
 
 
 def _mark_unscrubbed(erasure: Erasure) -> None:
-    erasure.level, erasure.scrubbed_at, erasure.scrub_gaps = Level.DELETED, None, []
+    erasure.level, erasure.scrubbed_at = Level.DELETED, None
+    erasure.scrub_steps, erasure.scrub_gaps = [], []
 
 
 def _remove_memories(actor: Actor, erasure: Erasure, ids: Sequence[UUID]) -> None:

@@ -101,7 +101,8 @@ class Erasure(TenantModel):
     retained = models.JSONField(default=dict)
     level = models.CharField(max_length=10, choices=Level, default=Level.DELETED)
     scrubbed_at = models.DateTimeField(null=True)
-    # The codes of what the last scrub could not do.
+    # The codes of what the last scrub did, and of what it could not do.
+    scrub_steps = models.JSONField(default=list, db_default=[])
     scrub_gaps = models.JSONField(default=list)
 
     class Meta:

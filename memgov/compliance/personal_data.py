@@ -21,7 +21,7 @@ from memgov.compliance.models import (
     TextMatch,
     Tombstone,
 )
-from memgov.core.jobs.models import Job, Pulse
+from memgov.core.jobs.models import Job, LastRun, Pulse
 from memgov.core.personal_data import (
     Ids,
     Person,
@@ -105,7 +105,7 @@ register_companions(Erasure, IndexStats)
 declare_impersonal(LedgerEntry, Receipt, ScrubRequest, Tombstone)
 
 # The models of apps that cannot import the registry. Members are not subjects.
-declare_impersonal(Job, Pulse, Notice, Policy, EmbeddingModel)
+declare_impersonal(Job, LastRun, Pulse, Notice, Policy, EmbeddingModel)
 declare_impersonal(
     tenants.InstanceKey,
     tenants.Grant,

@@ -67,6 +67,13 @@ OUT_OF_REACH = {
         "Disk blocks that the file system has freed but not overwritten."
     ),
 }
+SCRUB_STEPS = {
+    "tables_rewritten": gettext_noop(
+        "Every table that held the rows was rewritten into new files, with its indexes."
+    ),
+    "log_switched": gettext_noop("The write-ahead log was switched to a new file."),
+    "checkpoint": gettext_noop("A checkpoint was forced."),
+}
 NOT_DONE = {
     "not_scrubbed": gettext_noop(
         "The scrub has not run since. Deleted rows may remain in the database's files."
@@ -130,6 +137,7 @@ def _statement(erasure: Erasure, receipt: Receipt) -> dict[str, Any]:
             for store, count in sorted(erasure.removed.items())
         ],
         "retained": [] if refused else [*retained, {"code": "audit_trail", "why": ALWAYS_RETAINED}],
+        "scrub": [_explained(SCRUB_STEPS, code) for code in erasure.scrub_steps],
         "not_done": [_explained(NOT_DONE, code) for code in _not_done(erasure)],
         "out_of_reach": []
         if refused

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import Min, Q, QuerySet
 from django.utils import timezone
 
 from memgov.compliance.ledger import erasure_times
@@ -153,10 +153,12 @@ def blank_responses(responses: QuerySet[StoredResponse]) -> int:
     return int(StoredResponse.objects.filter(pk__in=ids).update(request_digest=None, body=None))
 
 
-def forget_old_responses(tenant: Tenant) -> None:
+def forget_old_responses(tenant: Tenant) -> datetime | None:
+    """Delete the responses that are too old, and return when the next one will be."""
     with tenant_scope(tenant):
-        old = StoredResponse.objects.filter(
-            created_at__lt=timezone.now() - KEPT_FOR, request_digest__isnull=False
-        )
+        stored = StoredResponse.objects.filter(request_digest__isnull=False)
+        old = stored.filter(created_at__lt=timezone.now() - KEPT_FOR)
         ResponseReference.objects.filter(response__in=old).delete()
         old.delete()
+        oldest: datetime | None = stored.aggregate(at=Min("created_at"))["at"]
+        return oldest and oldest + KEPT_FOR

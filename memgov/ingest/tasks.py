@@ -2,7 +2,8 @@
 
 from datetime import timedelta
 
-from memgov.core.jobs.runner import JobKind, for_each_tenant, register, repeat
+from memgov.core.jobs.due import for_due_tenants
+from memgov.core.jobs.runner import JobKind, register, repeat
 from memgov.ingest.consolidate import (
     CONSOLIDATION_JOB,
     consolidation_step,
@@ -15,19 +16,19 @@ from tenants.models import Tenant
 
 
 def forget_all_old_responses() -> None:
-    for_each_tenant(forget_old_responses)
+    for_due_tenants(forget_old_responses, after_reads=True)
 
 
 def start_weekly_consolidations() -> None:
-    for_each_tenant(start_weekly_consolidation)
+    for_due_tenants(start_weekly_consolidation)
 
 
 def raise_all_flags() -> None:
-    for_each_tenant(raise_flags)
+    for_due_tenants(raise_flags, after_reads=True)
 
 
 def forget_old_import_errors() -> None:
-    for_each_tenant(forget_old_errors, (Tenant.Status.ACTIVE, Tenant.Status.SUSPENDED))
+    for_due_tenants(forget_old_errors, (Tenant.Status.ACTIVE, Tenant.Status.SUSPENDED))
 
 
 register(JobKind(CONSOLIDATION_JOB, consolidation_step))

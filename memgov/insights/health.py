@@ -1,12 +1,15 @@
 """Measures how well a tenant's memory serves its agents, and whether background work keeps up."""
 
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from typing import Any
+from uuid import UUID
 
 from django.db.models import Count, Max, Min
 from django.utils import timezone
 
 from memgov.compliance.models import Erasure
+from memgov.core.jobs.due import resting
 from memgov.core.jobs.models import UNFINISHED, Job
 from memgov.core.sql import fetch
 from memgov.insights.models import HealthReading
@@ -104,6 +107,38 @@ def record_health(tenant: Tenant) -> dict[str, Any]:
             update_fields=["at", "figures"],
         )
         return dict(reading.figures)
+
+
+def refresh_health(tenant: Tenant) -> datetime | None:
+    """Record a tenant's health, and return when time alone may change it."""
+    with tenant_scope(tenant):
+        now = timezone.now()
+        if record_health(tenant)["erasure_lag_seconds"]:
+            return now
+        open_requests = Erasure.objects.filter(closed_at=None, due_at__gte=now)
+        return min([_sweep_due(tenant), *open_requests.values_list("due_at", flat=True)])
+
+
+# For each idle tenant, when the scheduler last measured it, and the figures.
+_of_idle: dict[UUID, tuple[datetime, dict[str, Any]]] = {}
+
+
+def health_of_all(tenants: Iterable[Tenant]) -> Iterator[dict[str, Any]]:
+    """Yield each tenant's recent health. An idle tenant's is read once, and not measured again."""
+    idle_since = dict(resting(refresh_health, after_reads=True).values_list("tenant", "at"))
+    for tenant in tenants:
+        if (since := idle_since.get(tenant.pk)) is None:
+            yield recent_health(tenant)
+            continue
+        if tenant.uid not in _of_idle or _of_idle[tenant.uid][0] != since:
+            with tenant_scope(tenant):
+                _of_idle[tenant.uid] = since, HealthReading.objects.get().figures
+        # Only the queue's age changes while nothing happens. The plan is not the tenant's change.
+        figures = _of_idle[tenant.uid][1] | {"max_memories": tenant.max_memories}
+        if figures["queue_size"]:
+            measured_at = datetime.fromisoformat(figures["measured_at"])
+            figures["queue_age_seconds"] += _seconds_since(measured_at, timezone.now())
+        yield figures
 
 
 def recent_health(tenant: Tenant) -> dict[str, Any]:

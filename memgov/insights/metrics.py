@@ -23,7 +23,7 @@ from prometheus_client.registry import Collector
 
 from memgov.core.jobs.models import UNFINISHED, Job, Pulse
 from memgov.core.jobs.status import QUEUES, schedules
-from memgov.insights.health import recent_health
+from memgov.insights.health import health_of_all
 from memgov.search.index.cache import LOOKUPS
 from tenants.models import ApiKey, Tenant
 
@@ -123,7 +123,8 @@ def latency_of(tenant: Tenant) -> dict[str, float] | None:
 
 def _tenant_metrics() -> Iterator[Metric]:
     tenants = Tenant.objects.exclude(status=Tenant.Status.CLOSED).select_related("plan")
-    health_by_tenant = {tenant.slug: recent_health(tenant) for tenant in tenants.order_by("slug")}
+    tenants = tenants.order_by("slug")
+    health_by_tenant = dict(zip((t.slug for t in tenants), health_of_all(tenants), strict=True))
     for figure, (name, meaning) in _GAUGES.items():
         gauge = GaugeMetricFamily(f"memgov_{name}", meaning, labels=["tenant"])
         for slug, health in health_by_tenant.items():

@@ -2,8 +2,9 @@
 
 from datetime import timedelta
 
-from memgov.core.jobs.runner import JobKind, for_each_tenant, register, repeat
-from memgov.insights.health import READ_EVERY, record_health
+from memgov.core.jobs.due import for_due_tenants
+from memgov.core.jobs.runner import JobKind, register, repeat
+from memgov.insights.health import READ_EVERY, refresh_health
 from memgov.insights.simulations import SIMULATION_JOB, simulation_step
 from memgov.insights.trends.usage import record_usage
 from memgov.insights.trends.value_order import record_frequencies
@@ -11,15 +12,15 @@ from memgov.insights.tuning import TUNING_JOB, tuning_step
 
 
 def note_all_health() -> None:
-    for_each_tenant(record_health)
+    for_due_tenants(refresh_health, after_reads=True)
 
 
 def note_all_usage() -> None:
-    for_each_tenant(record_usage)
+    for_due_tenants(record_usage)
 
 
 def note_all_frequencies() -> None:
-    for_each_tenant(record_frequencies)
+    for_due_tenants(record_frequencies, after_reads=True)
 
 
 register(JobKind(SIMULATION_JOB, simulation_step))

@@ -124,7 +124,9 @@ class SentenceVector(TenantModel):
     scope = models.BigIntegerField(null=True)
     category = models.BigIntegerField(null=True)
     attribute = models.BigIntegerField(null=True)
+    # Turned by its owner's secret rotation: see `search.vector_keys`.
     vector = HalfVectorField(dimensions=384)
+    is_rotated = models.BooleanField(default=True, db_default=False)
 
     sensitive_columns: ClassVar[tuple[str, ...]] = (
         *("owner", "agent", "scope", "category", "attribute", "vector"),

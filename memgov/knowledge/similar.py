@@ -16,6 +16,8 @@ from memgov.knowledge.models import SentenceVector
 from memgov.memories.lookups import with_speaker
 from memgov.memories.models import Memory, TtlClass
 from memgov.memories.visibility import load_memories
+from memgov.search.embedding import Vectors
+from memgov.search.vector_keys import rotate
 from memgov.text.analysis import CHANGE_FROM, Analysis, read_all
 from memgov.text.heads import ATTRIBUTES
 from memgov.text.pairs import Verdict, compare
@@ -39,7 +41,7 @@ WITH scanned AS MATERIALIZED (
         CASE WHEN attribute = %(attribute)s THEN {SAME_ATTRIBUTE} ELSE 0 END
         + CASE WHEN category = %(category)s THEN {SAME_CATEGORY} ELSE 0 END AS bonus
     FROM knowledge_sentencevector
-    WHERE tenant_id = %(tenant)s AND owner = %(owner)s AND memory_id <> %(id)s
+    WHERE tenant_id = %(tenant)s AND owner = %(owner)s AND memory_id <> %(id)s AND is_rotated
     ORDER BY memory_id DESC LIMIT {MAX_SCANNED}
 )
 SELECT NULL::uuid, max(similarity) FROM scanned WHERE agent = %(agent)s
@@ -52,6 +54,10 @@ UNION ALL (
     ORDER BY 2 DESC LIMIT {MAX_COMPARED}
 )
 """
+
+
+def rotated(vector: Vectors, owner: int) -> Vectors:
+    return rotate(vector, f"sentences {owner}")
 
 
 @dataclass(frozen=True)
@@ -96,8 +102,8 @@ class Text:
             memory_id=self.id,
             owner=token("vector owner", owner),
             agent=token("vector agent", repr((owner, self.agent))),
-            vector=self.analysis.vector,
         )
+        row.vector = rotated(self.analysis.vector, row.owner)
         if statement := self.is_comparable and self.analysis.statement:
             # What holds within a task says nothing outside it, but a mem0 run is only a chat.
             is_run = is_run_or_app(self.task, self.conversation, self.tags)
@@ -195,5 +201,5 @@ def save_vectors(rows: Iterable[SentenceVector]) -> None:
         rows,
         update_conflicts=True,
         unique_fields=["memory"],
-        update_fields=["owner", "agent", "scope", "category", "attribute", "vector"],
+        update_fields=["owner", "agent", "scope", "category", "attribute", "vector", "is_rotated"],
     )

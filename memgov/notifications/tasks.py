@@ -3,7 +3,8 @@
 from datetime import timedelta
 
 from memgov.celery import app
-from memgov.core.jobs.runner import JobKind, for_each_tenant, register, repeat
+from memgov.core.jobs.due import for_due_tenants
+from memgov.core.jobs.runner import JobKind, register, repeat
 from memgov.notifications.notices.notify import MAIL_JOB, mail_notice
 from memgov.notifications.webhooks.delivery import deliver, trim_log, wake_if_due
 from memgov.notifications.webhooks.outbox import DELIVER_TASK
@@ -18,11 +19,11 @@ def deliver_webhooks(tenant_id: int) -> None:
 
 
 def retry_webhooks() -> None:
-    for_each_tenant(wake_if_due, NOT_CLOSED)
+    for_due_tenants(wake_if_due, NOT_CLOSED)
 
 
 def trim_webhook_logs() -> None:
-    for_each_tenant(trim_log, NOT_CLOSED)
+    for_due_tenants(trim_log, NOT_CLOSED)
 
 
 register(JobKind(MAIL_JOB, mail_notice, max_attempts=20))

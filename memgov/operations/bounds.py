@@ -281,6 +281,7 @@ BOUNDS: dict[str, Bound] = {
     "uploads.UploadLine": Bound("until it is imported; a rejected line, 7 days"),
     "audit.JournalFile": Bound("one for each change of access, as in the file store"),
     "webhooks.Endpoint": Bound("10 for a tenant"),
+    "jobs.LastRun": Bound("one for each tenant and periodic task"),
     "webhooks.Delivery": Bound("30 days, and 10,000 for an endpoint"),
     "tenants.Grant": Bound("one for a key, with which it goes"),
     "tenants.FormerDigest": Bound("one for each name that the upgrade normalised"),
@@ -318,5 +319,8 @@ BOUNDS: dict[str, Bound] = {
 
 def prune_tenant(tenant: Tenant) -> dict[str, int]:
     """Prune every table, and return the number of deleted rows by table."""
+    with tenant_scope(tenant):
+        if not any(bound.expired and bound.expired().exists() for bound in PRUNED.values()):
+            return {}
     counts = {model._meta.label: prune(tenant, bound) for model, bound in PRUNED.items()}
     return {label: count for label, count in counts.items() if count}

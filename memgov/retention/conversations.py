@@ -10,6 +10,7 @@ from django.db.models.functions import RowNumber
 from django.utils import timezone
 
 from memgov.audit.trail import Entry, record, record_all
+from memgov.core.jobs.due import again_if
 from memgov.memories.bulk import save_fields
 from memgov.memories.expiry import CONVERSATION_IDLE, EXPIRY_FIELDS, change_class
 from memgov.memories.guards import assess, frozen
@@ -147,7 +148,7 @@ def end_conversation(*, actor: Actor, name: str, subject: str | None = None) -> 
         return evicted
 
 
-def end_idle_conversations(tenant: Tenant) -> None:
+def end_idle_conversations(tenant: Tenant) -> datetime | None:
     while True:
         with tenant_scope(tenant):
             now = timezone.now()
@@ -155,7 +156,7 @@ def end_idle_conversations(tenant: Tenant) -> None:
             part_idle = Q(expiry_given=False, expires_at__lte=now)
             busy = Q(conversation__active_at__gt=now - CONVERSATION_IDLE)
             idle = _buffered().filter(part_idle | ~busy)
-            if not idle.exists():
-                return
+            if not (is_buffering := _buffered().exists()) or not idle.exists():
+                return again_if(is_buffering)
             with locked(tenant):
                 _evict(Actor.system(tenant, "idle"), list(with_names(idle)[:CHUNK]))

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from celery.schedules import crontab
 
+from memgov.core.jobs.due import for_due_tenants
 from memgov.core.jobs.runner import JobKind, for_each_tenant, register, repeat
 from memgov.retention.audit_expiry import expire_events
 from memgov.retention.conversations import end_idle_conversations
@@ -13,11 +14,11 @@ from tenants.models import Tenant
 
 
 def start_scheduled_sweeps() -> None:
-    for_each_tenant(start_scheduled_sweep)
+    for_due_tenants(start_scheduled_sweep)
 
 
 def end_all_idle_conversations() -> None:
-    for_each_tenant(end_idle_conversations)
+    for_due_tenants(end_idle_conversations)
 
 
 def expire_audit_events() -> None:

@@ -92,6 +92,9 @@ class IndexEntry(TenantModel):
     passages = models.BinaryField(db_default=b"")
     # The `INDEX_VERSION` that made it, or 0 if its passages were left for later.
     version = models.SmallIntegerField(db_default=1)
+    # What `bits` and `passages` are encrypted with: see `vector_keys`. With 0, they and the vector
+    # are as an earlier release stored them, in the clear.
+    nonce = models.BigIntegerField(db_default=0)
 
     class Meta:
         abstract = True
@@ -100,6 +103,10 @@ class IndexEntry(TenantModel):
 def _outdated(name: str) -> models.Index:
     condition = models.Q(version__lt=INDEX_VERSION)
     return models.Index(fields=["tenant"], condition=condition, name=name)
+
+
+def _in_the_clear(name: str) -> models.Index:
+    return models.Index(fields=["tenant"], condition=models.Q(nonce=0), name=name)
 
 
 class Entry(IndexEntry):
@@ -111,7 +118,7 @@ class Entry(IndexEntry):
     sensitive_columns: ClassVar[tuple[str, ...]] = (*_SENSITIVE, "vector")
 
     class Meta:
-        indexes = [_outdated("entry_outdated")]
+        indexes = [_outdated("entry_outdated"), _in_the_clear("entry_clear")]
         constraints = [PartitionedByTenant(name="entry_partitions", **_KEYS)]
 
 
@@ -123,7 +130,7 @@ class CompactEntry(IndexEntry):
     sensitive_columns: ClassVar[tuple[str, ...]] = _SENSITIVE
 
     class Meta:
-        indexes = [_outdated("compact_outdated")]
+        indexes = [_outdated("compact_outdated"), _in_the_clear("compact_clear")]
         constraints = [PartitionedByTenant(name="compact_partitions", **_KEYS)]
 
 

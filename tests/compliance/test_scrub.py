@@ -6,11 +6,12 @@ from io import BytesIO
 from uuid import UUID
 
 import psycopg
+import pytest
 import redis
 from django.conf import settings
 from django.utils import timezone
 
-from memgov.compliance import scrub as compliance_scrub
+from memgov.compliance import table_rewrite
 from memgov.compliance.scrub import scrub
 from memgov.ingest.repair.models import Flag
 from memgov.ingest.uploads.job import start_import
@@ -82,7 +83,10 @@ def marks(database):
         if value and len(value) >= 16
     }
     tokens = database.execute("SELECT DISTINCT unnest(labels) FROM memories_memory")
-    vectors = database.execute("SELECT vector::real[] FROM search_entry")
+    vectors = database.execute(
+        "SELECT vector::real[] FROM search_entry"
+        " UNION ALL SELECT vector::real[] FROM knowledge_sentencevector"
+    )
     return {
         "ciphertexts and digests": encrypted,
         "tokens": {struct.pack("=q", token) for (token,) in tokens},
@@ -117,9 +121,11 @@ def in_tables_or_redis(database, sought):
     return {mark for mark in sought if mark in data or mark.hex().encode() in data}
 
 
+@pytest.mark.parametrize("small", [2**40, 0], ids=["under a lock", "through a twin"])
 def test_nothing_of_a_scrubbed_subject_is_left_in_any_table_or_file(
-    acme, servers, superuser_connection
+    acme, servers, superuser_connection, monkeypatch, small
 ):
+    monkeypatch.setattr(table_rewrite, "SMALL_TABLE_BYTES", small)
     database = superuser_connection
     his = acme.remember_many(3, "kettle", subject="tomas")
     others = marks(database)
@@ -138,7 +144,8 @@ def test_nothing_of_a_scrubbed_subject_is_left_in_any_table_or_file(
     assert erasure["outcome"] == "erased"
     assert PLANTED - erasure["removed"].keys() == set()
     assert receipt(acme, erasure)["level"] == "deleted"
-    assert scrub().not_done == []
+    report = scrub()
+    assert report.not_done == report.locked == []
 
     assert in_files(servers, database, every_mark | CLEAR) == set()
     assert in_tables_or_redis(database, every_mark | CLEAR) == set()
@@ -164,7 +171,7 @@ def test_an_older_snapshot_delays_the_scrubbed_level_until_the_next_scrub(
         psycopg.connect(local_servers.superuser_url(servers)) as reader,
         monkeypatch.context() as patch,
     ):
-        patch.setattr(compliance_scrub, "SNAPSHOT_WAIT_SECONDS", 0.2)
+        patch.setattr(table_rewrite, "SNAPSHOT_WAIT_SECONDS", 0.2)
         reader.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
         reader.execute("SELECT 1")
         erasure = erase(acme, subject="ines")
@@ -184,8 +191,25 @@ def test_an_older_snapshot_delays_the_scrubbed_level_until_the_next_scrub(
 def test_a_role_without_the_privileges_reports_what_it_could_not_do(acme, monkeypatch):
     acme.remember("Likes tea", subject="ines")
     erasure = erase(acme, subject="ines")
-    monkeypatch.setattr(
-        compliance_scrub, "connections", {"default": compliance_scrub.connections["default"]}
-    )
+    monkeypatch.setattr(table_rewrite, "_alias", lambda: "default")
     assert scrub().tables == 0
     assert gaps(acme, erasure) == ("deleted", ["log_not_cleared", "not_owner"])
+    assert receipt(acme, erasure)["scrub"] == []
+
+
+def test_an_unprivileged_owner_does_all_that_it_can_and_the_receipt_says_what(
+    acme, superuser_connection, monkeypatch
+):
+    monkeypatch.setattr(table_rewrite, "SMALL_TABLE_BYTES", 0)
+    acme.remember("Likes rye", subject="tomas")
+    acme.remember("Likes tea", subject="ines")
+    erasure, run = erase(acme, subject="ines"), superuser_connection.execute
+    switch = "EXECUTE ON FUNCTION pg_switch_wal()"
+    run(f"ALTER ROLE memgov_owner NOBYPASSRLS; REVOKE {switch} FROM memgov_owner")
+    try:
+        assert "memories_memory" in scrub().locked
+    finally:
+        run(f"ALTER ROLE memgov_owner BYPASSRLS; GRANT {switch} TO memgov_owner")
+    assert gaps(acme, erasure) == ("deleted", ["log_not_cleared"])
+    steps = [step["code"] for step in receipt(acme, erasure)["scrub"]]
+    assert (steps, contents(acme)) == (["tables_rewritten", "checkpoint"], ["Likes rye"])

@@ -159,6 +159,7 @@ class Tenant:
 
     def make_its_sweep_due(self):
         self.site.sql("UPDATE tenants_tenant SET created_at = '2020-01-01' WHERE id = %s", self.id)
+        self.site.sql("DELETE FROM jobs_lastrun WHERE tenant_id = %s", self.id)
 
     def count(self, table, condition="true"):
         query = f"SELECT count(*) FROM {table} WHERE tenant_id = %s AND ({condition})"

@@ -16,6 +16,7 @@ GLOBAL_TABLES = {
     "tenants_membership",
     "tenants_apikey",
     "jobs_job",
+    "jobs_lastrun",
     "search_space",
     "compliance_scrubrequest",
 }

@@ -55,3 +55,19 @@ class Pulse(models.Model):
 
     name = models.CharField(max_length=100, primary_key=True)
     at = models.DateTimeField()
+
+
+class LastRun(models.Model):
+    """When some periodic work last ran for a tenant, and when it is due again. See `due`."""
+
+    # No constraint: checking it would write to the row of every tenant.
+    tenant = models.ForeignKey(
+        Tenant, models.CASCADE, db_constraint=False, db_index=False, related_name="+"
+    )
+    name = models.CharField(max_length=50)
+    at = models.DateTimeField()
+    audit_sequence = models.PositiveBigIntegerField()
+    due_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["name", "tenant"], name="one_last_run")]

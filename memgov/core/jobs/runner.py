@@ -232,7 +232,10 @@ def repeat_as_of(
 def for_each_tenant(
     work: Callable[[Tenant], object], statuses: Iterable[str] = (Tenant.Status.ACTIVE,)
 ) -> None:
-    """Call `work` for each tenant. A failure is logged, and the other tenants still run."""
+    """Call `work` for each tenant. A failure is logged, and the other tenants still run.
+
+    For work that repeats more often than daily, use `due.for_due_tenants`.
+    """
     for tenant in Tenant.objects.filter(status__in=statuses).select_related("plan").order_by("pk"):
         try:
             work(tenant)

@@ -4,10 +4,11 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from itertools import islice
 from typing import IO, Any
 
+from django.db.models import Min
 from django.utils import timezone, translation
 from django.utils.translation import get_language
 from django.utils.translation import gettext as _
@@ -195,8 +196,13 @@ def import_failed(job: Job) -> None:
     _record_end(upload, Actor.system(job.tenant, "import"), "import.failed")
 
 
-def forget_old_errors(tenant: Tenant) -> None:
+def forget_old_errors(tenant: Tenant) -> datetime | None:
+    """Delete the refused lines that are too old, and return when the next ones will be."""
     with tenant_scope(tenant):
-        old = Upload.objects.filter(job__finished_at__lt=timezone.now() - ERRORS_KEPT)
+        cutoff = timezone.now() - ERRORS_KEPT
+        old = Upload.objects.filter(job__finished_at__lt=cutoff)
         UploadLine.objects.filter(upload__in=old).delete()
         old.filter(layout__isnull=False).update(layout={})
+        kept = Upload.objects.filter(job__finished_at__gte=cutoff)
+        oldest: datetime | None = kept.aggregate(at=Min("job__finished_at"))["at"]
+        return oldest and oldest + ERRORS_KEPT

@@ -5,7 +5,7 @@ import json
 import random
 import socket
 import time
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import cache
 from http import HTTPStatus
 from typing import NamedTuple
@@ -18,6 +18,7 @@ from standardwebhooks import Webhook
 
 from memgov.core.endpoints import retry_after_seconds
 from memgov.core.formats import iso
+from memgov.core.jobs.due import again_if
 from memgov.notifications.webhooks.addresses import is_allowed_address
 from memgov.notifications.webhooks.endpoints import change_endpoint
 from memgov.notifications.webhooks.models import Delivery, DeliveryState, Endpoint, Failure
@@ -169,11 +170,13 @@ def deliver(tenant: Tenant) -> None:
             return
 
 
-def wake_if_due(tenant: Tenant) -> None:
+def wake_if_due(tenant: Tenant) -> datetime | None:
     """Start the sender if deliveries are due: retries, or after a lost message or a crash."""
     with tenant_scope(tenant):
-        if _due().exists():
+        waiting = Delivery.objects.filter(next_attempt_at__isnull=False, endpoint__enabled=True)
+        if (is_waiting := waiting.exists()) and _due().exists():
             wake_sender(tenant)
+    return again_if(is_waiting)
 
 
 def trim_log(tenant: Tenant) -> None:

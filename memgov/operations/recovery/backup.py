@@ -1,8 +1,7 @@
-"""Dumps the database to a backup file, which is a tar with a manifest, and loads one."""
+"""Dumps the database to an encrypted backup file, and loads one."""
 
 import hashlib
 import hmac
-import io
 import json
 import os
 import shutil
@@ -16,6 +15,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO, Any
 
+from cryptography.cobblestone import Cobblestone256Decryptor, Cobblestone256Encryptor
+from cryptography.exceptions import InvalidTag
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.db import connection
@@ -25,18 +26,24 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from memgov.audit.chain import canonical, timestamp
 from memgov.audit.checkpoints import write_checkpoint
+from memgov.compliance.table_rewrite import without_rewrites
 from memgov.core.errors import ConflictError, InvalidError, UnavailableError
 from memgov.home import OWNER_URL, configuration, home_path
 from memgov.operations.local.folders import HomeInUseError
 from memgov.operations.local.offline_database import client_program, database_only
 from memgov.operations.local.servers import program
 from tenants.ids import new_id
-from tenants.keyring import LEDGER, check_master_key, unwrap
+from tenants.keyring import LEDGER, check_master_key, new_wrapped_key, unwrap
 from tenants.models import InstanceKey, Tenant
 
-# A backup is a plain tar of `manifest.json` and pg_dump's `database.dump`.
+# A backup is MAGIC, its own key wrapped by the master key, and one Cobblestone-256 message: the
+# manifest as a line of JSON, and then pg_dump's archive.
+MAGIC = b"memgov backup 2\n"
+WRAPPED_KEY_BYTES = 40
+FORMAT = 2
+# Format 1 is a plain tar of these.
 MANIFEST, DUMP = "manifest.json", "database.dump"
-FORMAT = 1
+BLOCK_BYTES = 2**20
 
 HEADER_LINES = 30
 # memgov's tables and functions. pgvector's belong to their extension, and stay. All are named
@@ -67,33 +74,43 @@ class Manifest:
     # The ledger's key, wrapped and in hex. It identifies the installation and tests the master key.
     installation: str
     migrations: list[str]
-    sha256: str
     format: int = FORMAT
 
-    @property
-    def seal(self) -> str:
-        """An HMAC of the manifest, which only the master key's holder can compute.
 
-        It is needed because a restore runs the dump's SQL.
-        """
-        key = hmac.digest(unwrap(bytes.fromhex(self.installation)), b"backup", "sha256")
-        return hmac.digest(key, canonical(asdict(self)).encode(), "sha256").hex()
+class _Encrypting:
+    """Writes a backup file. `finish` marks its end, without which it counts as damaged."""
+
+    def __init__(self, target: IO[bytes]) -> None:
+        wrapped = new_wrapped_key()
+        self._target, self._cipher = target, Cobblestone256Encryptor(unwrap(wrapped), MAGIC)
+        target.write(MAGIC + wrapped)
+
+    def write(self, plain: bytes) -> None:
+        self._target.write(self._cipher.update(plain))
+
+    def finish(self) -> None:
+        self._target.write(self._cipher.finalize())
 
 
-def digest_of(file: Any) -> str:
-    file.seek(0)
-    return hashlib.file_digest(file, "sha256").hexdigest()
+def _decrypted(file: IO[bytes]) -> Iterator[bytes]:
+    if len(wrapped := file.read(WRAPPED_KEY_BYTES)) < WRAPPED_KEY_BYTES:
+        raise ValueError("It ends early.")
+    cipher = Cobblestone256Decryptor(unwrap(wrapped), MAGIC)
+    while block := file.read(BLOCK_BYTES):
+        yield cipher.update(block)
+    yield cipher.finalize()
 
 
-def pack(target: IO[bytes], manifest: Manifest, dump: IO[bytes]) -> None:
-    """Write the manifest and the dump into a tar file."""
-    sealed = io.BytesIO(json.dumps({**asdict(manifest), "seal": manifest.seal}, indent=2).encode())
-    with tarfile.open(fileobj=target, mode="w") as tar:
-        for name, content in ((MANIFEST, sealed), (DUMP, dump)):
-            member = tarfile.TarInfo(name)
-            member.size, member.mode = content.seek(0, io.SEEK_END), 0o600
-            content.seek(0)
-            tar.addfile(member, content)
+def _read_encrypted(file: IO[bytes], dump: IO[bytes]) -> Manifest:
+    """Read the rest of a backup after MAGIC, and write its archive to `dump`."""
+    blocks, start = _decrypted(file), b""
+    for block in blocks:
+        if b"\n" in (start := start + block):
+            break
+    manifest, _, rest = start.partition(b"\n")
+    dump.write(rest)
+    dump.writelines(blocks)
+    return Manifest(**json.loads(manifest))
 
 
 def _member(tar: tarfile.TarFile, name: str) -> IO[bytes]:
@@ -102,26 +119,42 @@ def _member(tar: tarfile.TarFile, name: str) -> IO[bytes]:
     return file
 
 
+def _read_tar(file: IO[bytes], dump: IO[bytes]) -> Manifest:
+    """Read a backup of format 1, whose manifest has the archive's hash and is sealed by an HMAC."""
+    file.seek(0)
+    tar = tarfile.TarFile(fileobj=file)
+    fields = dict(json.load(_member(tar, MANIFEST)))
+    seal, digest = fields.pop("seal"), hashlib.sha256()
+    key = hmac.digest(unwrap(bytes.fromhex(fields["installation"])), b"backup", "sha256")
+    expected = hmac.digest(key, canonical(fields).encode(), "sha256").hex()
+    archive = _member(tar, DUMP)
+    while block := archive.read(BLOCK_BYTES):
+        digest.update(block)
+        dump.write(block)
+    if not hmac.compare_digest(seal, expected) or fields.pop("sha256") != digest.hexdigest():
+        raise ValueError("It was changed.")
+    return Manifest(**fields)
+
+
 @contextmanager
 def opened(path: Path) -> Iterator[tuple[Manifest, IO[bytes]]]:
-    """Open a backup, verify it against the master key, and yield its manifest and dump."""
-    damaged = InvalidError(f"{path} is damaged, or is no backup of memgov's. Nothing was changed.")
-    with path.open("rb") as file:
+    """Verify a whole backup against the master key, and yield its manifest and dump.
+
+    That comes first because a restore runs the dump's SQL.
+    """
+    with path.open("rb") as file, TemporaryFile() as dump:
         try:
-            tar = tarfile.TarFile(fileobj=file)
-            fields = dict(json.load(_member(tar, MANIFEST)))
-            seal, dump = fields.pop("seal"), _member(tar, DUMP)
-            manifest = Manifest(**fields)
-            intact = hmac.compare_digest(seal, manifest.seal) and digest_of(dump) == manifest.sha256
-        except (tarfile.TarError, KeyError, TypeError, ValueError):
-            raise damaged from None
+            read = _read_encrypted if file.read(len(MAGIC)) == MAGIC else _read_tar
+            manifest = read(file, dump)
+        except (InvalidTag, tarfile.TarError, KeyError, TypeError, ValueError):
+            raise InvalidError(
+                f"{path} is damaged, or is no backup of memgov's. Nothing was changed."
+            ) from None
         except UnavailableError:
             raise InvalidError(
                 "MEMGOV_MASTER_KEY is not the key that this backup was made under. "
                 "Add that one to MEMGOV_FALLBACK_MASTER_KEYS. Nothing was changed."
             ) from None
-        if not intact:
-            raise damaged
         yield manifest, dump
 
 
@@ -144,44 +177,60 @@ def _failure(step: str, output: bytes) -> UnavailableError:
     return UnavailableError(f"{step} failed: {cause.rstrip('.')}. Nothing was changed.")
 
 
-def dump_database(url: str, target: IO[bytes]) -> None:
+def dump_database(url: str, target: "IO[bytes] | _Encrypting") -> None:
     """Dump the database from one snapshot, so that the instance can keep serving."""
     login, environment = _login(url)
     command = [str(client_program("pg_dump")), *login, "--format=custom", "--schema=public"]
-    result = subprocess.run(command, env=environment, stdout=target, stderr=subprocess.PIPE)
-    if result.returncode:
-        raise _failure("pg_dump", result.stderr)
+    with TemporaryFile() as errors:
+        options: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": errors}
+        with subprocess.Popen(command, env=environment, **options) as pg_dump:
+            assert pg_dump.stdout
+            while block := pg_dump.stdout.read(BLOCK_BYTES):
+                target.write(block)
+        if pg_dump.returncode:
+            errors.seek(0)
+            raise _failure("pg_dump", errors.read())
+
+
+def _rewound(file: IO[bytes]) -> int:
+    """Return the file's descriptor, for a child process to read it from its start."""
+    file.flush()
+    os.lseek(file.fileno(), 0, os.SEEK_SET)
+    return file.fileno()
 
 
 @contextmanager
 def _script_command(source: IO[bytes]) -> Iterator[list[str]]:
-    """Yield a pg_restore command that prints the dump as SQL.
+    """Yield a pg_restore command that prints the dump, from its standard input, as SQL.
 
     It omits grants, which come from the owner's default privileges.
     """
     with TemporaryDirectory() as folder:
-        copy, contents = Path(folder, "dump"), Path(folder, "contents")
-        source.seek(0)
-        with copy.open("wb") as file:
-            shutil.copyfileobj(source, file)
+        contents = Path(folder, "contents")
         pg_restore = client_program("pg_restore")
-        listed = subprocess.run([pg_restore, "--list", copy], capture_output=True)
+        listed = subprocess.run([pg_restore, "--list"], stdin=_rewound(source), capture_output=True)
         if listed.returncode:
             # The system's may be older than the pg_dump that made the backup.
             pg_restore = program("pg_restore")
-            listed = subprocess.run([pg_restore, "--list", copy], capture_output=True)
+            listed = subprocess.run(
+                [pg_restore, "--list"], stdin=_rewound(source), capture_output=True
+            )
         if listed.returncode:
             raise _failure("pg_restore", listed.stderr)
         # The schema itself stays, with pgvector and the default privileges in it.
         lines = listed.stdout.splitlines(keepends=True)
         contents.write_bytes(b"".join(line for line in lines if b" SCHEMA " not in line))
         options = ["--no-owner", "--no-privileges", "--file=-", f"--use-list={contents}"]
-        yield [str(pg_restore), *options, str(copy)]
+        yield [str(pg_restore), *options]
 
 
-def _copy_script(command: list[str], target: IO[bytes], errors: IO[bytes]) -> bool:
+def _copy_script(
+    command: list[str], source: IO[bytes], target: IO[bytes], errors: IO[bytes]
+) -> bool:
     """Pipe pg_restore's SQL to `target`, and return whether it is complete."""
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors) as pg_restore:
+    with subprocess.Popen(
+        command, stdin=_rewound(source), stdout=subprocess.PIPE, stderr=errors
+    ) as pg_restore:
         assert pg_restore.stdout
         # pg_restore 17 and later begin with a setting that PostgreSQL 15 and 16 do not have.
         header = islice(pg_restore.stdout, HEADER_LINES)
@@ -207,7 +256,7 @@ def replace_database(url: str, source: IO[bytes], *, then: bytes) -> None:
         # Not --single-transaction, which would commit a script that ends early.
         with suppress(BrokenPipeError), psql:
             psql.stdin.write(f"BEGIN; SET client_min_messages = error; {_DROP_ALL}".encode())
-            if loaded := _copy_script(script, psql.stdin, errors):
+            if loaded := _copy_script(script, source, psql.stdin, errors):
                 psql.stdin.write(then + b";\nCOMMIT;\n")
         if psql.wait() or not loaded:
             errors.seek(0)
@@ -250,23 +299,24 @@ def back_up(path: Path) -> Manifest:
     with (
         running_database() as url,
         TemporaryDirectory(dir=path.parent) as folder,
-        Path(folder, "dump").open("w+b") as dump,
+        without_rewrites(),
         Path(folder, "draft").open("wb") as temporary,
     ):
         check_master_key()
         for tenant in Tenant.objects.all():
             write_checkpoint(tenant)
         made_at = timestamp(timezone.now())
-        dump_database(url, dump)
         applied = MigrationRecorder(connection).applied_migrations()
         manifest = Manifest(
             id=str(new_id()),
             made_at=made_at,
             installation=bytes(InstanceKey.objects.get(purpose=LEDGER).wrapped_key).hex(),
             migrations=sorted(map(".".join, applied)),
-            sha256=digest_of(dump),
         )
-        pack(temporary, manifest, dump)
+        encrypting = _Encrypting(temporary)
+        encrypting.write(json.dumps(asdict(manifest)).encode() + b"\n")
+        dump_database(url, encrypting)
+        encrypting.finish()
         temporary.flush()
         os.fsync(temporary.fileno())
         default_storage.save(marker_of(manifest), ContentFile(made_at.encode()))

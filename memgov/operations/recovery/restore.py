@@ -70,7 +70,7 @@ class Restored:
 
 def _check_restorable(manifest: backup.Manifest, *, without_ledger: bool) -> None:
     known = set(map(".".join, MigrationLoader(None).disk_migrations))
-    if manifest.format != backup.FORMAT or not known.issuperset(manifest.migrations):
+    if manifest.format > backup.FORMAT or not known.issuperset(manifest.migrations):
         raise InvalidError("A newer memgov made this backup. Upgrade first. Nothing was changed.")
     if not without_ledger and not default_storage.exists(marker_of(manifest)):
         raise InvalidError(

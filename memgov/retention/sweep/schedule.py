@@ -116,20 +116,25 @@ def _is_due(day: date) -> bool:
     return last is None or last < day
 
 
-def start_scheduled_sweep(tenant: Tenant) -> None:
-    """Start the latest daily sweep if it has not run, which also makes up for an outage."""
-    policy = policy_of(tenant)
-    day = latest_day(policy, timezone.now())
+def start_scheduled_sweep(tenant: Tenant) -> datetime:
+    """Start the latest daily sweep if it has not run, which also makes up for an outage.
+
+    Return when to look again.
+    """
+    policy, now = policy_of(tenant), timezone.now()
+    day, next_time = latest_day(policy, now), next_sweep_after(policy, now)
     if _started.get(tenant.uid) == day or sweep_time(policy, day) + HOUR <= tenant.created_at:
-        return
+        return next_time
     with tenant_scope(tenant):
         if not _is_due(day):
             _started[tenant.uid] = day
-            return
+            return next_time
         with locked(tenant):
             if _is_due(day):
                 actor = Actor.system(tenant, "schedule")
                 start_sweep(actor=actor, trigger=Trigger.SCHEDULE, day=day)
+    # Another sweep may have been in the way.
+    return now
 
 
 def check_quota_pressure(*, may_sweep: bool) -> None:

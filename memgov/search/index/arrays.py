@@ -43,7 +43,8 @@ class Index:
     length: Array
     # In column order, since a scan compares one word of every row at a time.
     bits: Array
-    # One byte for each component, in units of `step`. It has no columns if they were left out.
+    # Rotated as they are stored. One byte for each component, in units of `step`. It has no columns
+    # if they were left out.
     vector: Array
     step: Array
     # The term hashes of all rows, one row after the other.

@@ -32,6 +32,7 @@ from memgov.search.index.keywords import HASH_BYTES, TermHashes
 from memgov.search.index.nearest import sign_bits
 from memgov.search.models import INDEX_VERSION, EmbeddingModel, Tier, tier_of
 from memgov.search.passages import is_long, passages_of
+from memgov.search.vector_keys import encrypt_bits, rotate_for_index
 from memgov.text import tokens
 from tenants.models import Tenant
 from tenants.scope import current_tenant, tenant_scope
@@ -44,7 +45,7 @@ MAX_PASSAGE_CHARACTERS = 64_000
 
 _COLUMNS = (
     *("stamp", "memory_id", "owner", "space", "place", "stated_at"),
-    *("asks", "familiarity", "bits", "signature", "speaker", "passages", "version"),
+    *("asks", "familiarity", "bits", "signature", "speaker", "passages", "version", "nonce"),
 )
 _ENTRY = ", ".join(["tenant_id", *_COLUMNS])
 _ENTRY_VALUES = ", ".join(["%(tenant)s", *(f"%({name})b" for name in _COLUMNS)])
@@ -176,11 +177,12 @@ def add_entries(
                 "stated_at": memory.created_at,
                 "asks": tokens.is_question(item.text),
                 "familiarity": float(np.linalg.norm(item.vector)),
-                "bits": sign_bits(item.vector).tobytes(),
+                **encrypt_bits(
+                    memory.owner, sign_bits(item.vector).tobytes(), item.passages or b""
+                ),
                 "signature": hashes.signature(item.terms),
                 "speaker": hashes[speaker] if speaker else bytes(HASH_BYTES),
-                "vector": HalfVector(item.vector),
-                "passages": item.passages or b"",
+                "vector": HalfVector(rotate_for_index(item.vector, memory.owner, model.pk)),
                 "version": 0 if item.passages is None else INDEX_VERSION,
             }
         )

@@ -10,6 +10,7 @@ from memgov.search.index.indexing import MAX_APPEND_DISTANCE
 from memgov.search.index.keywords import HASH_BYTES
 from memgov.search.index.nearest import words_of_bits
 from memgov.search.models import Tier
+from memgov.search.vector_keys import key_stream, rotate_for_index
 
 # An index whose vectors would take more leaves them in the database.
 MAX_VECTOR_BYTES = 24_000_000
@@ -25,16 +26,19 @@ SELECT string_agg(
     int8send(stamp) || uuid_send(memory_id) || int8send(place)
     || float8send(date_part('epoch', stated_at)) || boolsend(asks) || float4send(familiarity::real)
     || speaker || int4send(length(signature) / {HASH_BYTES}) || bits
-    || int4send(length(passages) / length(bits)), ''
+    || int4send(length(passages) / length(bits)) || int8send(nonce), ''
 ), string_agg(signature, ''), string_agg(passages, ''), {{vectors}}
 FROM {{table}} WHERE {_OF_INDEX} AND stamp = ANY(%(stamps)b::bigint[])
 """
 
 
-def _quantize(halves: bytes, count: int, dimensions: int) -> tuple[Array, Array]:
-    """Convert half-precision vectors to int8, with a scale for each."""
+def _quantize(cache_key: CacheKey, halves: bytes, nonces: Array) -> tuple[Array, Array]:
+    """Convert half-precision vectors to int8, with a scale for each. All come out rotated."""
     # Each vector starts with a four-byte header.
-    vectors = np.frombuffer(halves, ">f2").reshape(count, dimensions + 2)[:, 2:].astype(np.float32)
+    rows = np.frombuffer(halves, ">f2").reshape(len(nonces), cache_key.dimensions + 2)
+    vectors = rows[:, 2:].astype(np.float32)
+    if (clear := nonces == 0).any():
+        vectors[clear] = rotate_for_index(vectors[clear], cache_key.owner, cache_key.model_id)
     step = np.maximum(np.abs(vectors).max(axis=1), np.float32(1e-9)) / np.float32(127)
     return np.rint(vectors / step[:, None]).astype(np.int8), step
 
@@ -51,12 +55,16 @@ def _read_entries(cache_key: CacheKey, versions: Array, *, vectors: bool) -> Ind
         *(("version", ">i8"), ("key", "V16"), ("place", ">i8"), ("stated_at", ">f8")),
         *(("is_question", "?"), ("reliability", ">f4"), ("speaker", "u4"), ("length", ">i4")),
         ("bits", "u8", (words := words_of_bits(cache_key.dimensions),)),
-        ("passage_count", ">i4"),
+        *(("passage_count", ">i4"), ("nonce", ">i8")),
     ]
     records = np.frombuffer(entries or b"", layout)
     count, columns = len(records), {name: records[name] for name, *_ in layout}
+    owner, nonces, counts = cache_key.owner, columns.pop("nonce"), columns["passage_count"]
+    columns["bits"] = columns["bits"] ^ key_stream(owner, nonces, np.zeros(count, int), words)
+    numbers = 1 + np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts)
+    passage_bits = np.frombuffer(passages or b"", np.uint64).reshape(-1, words)
     vector, step = (
-        _quantize(halves or b"", count, cache_key.dimensions)
+        _quantize(cache_key, halves or b"", nonces)
         if vectors
         else (np.empty((count, 0), np.int8), np.zeros(count, np.float32))
     )
@@ -65,7 +73,7 @@ def _read_entries(cache_key: CacheKey, versions: Array, *, vectors: bool) -> Ind
         vector=vector,
         step=step,
         terms=np.frombuffer(signatures or b"", np.uint32),
-        passages=np.frombuffer(passages or b"", np.uint64).reshape(-1, words),
+        passages=passage_bits ^ key_stream(owner, nonces.repeat(counts), numbers, words),
         buffers={},
     )
 

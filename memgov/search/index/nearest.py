@@ -15,6 +15,7 @@ from memgov.core import binary_sql
 from memgov.search.embedding import Vectors
 from memgov.search.index.arrays import Array, CacheKey, Index, Rows
 from memgov.search.models import Tier
+from memgov.search.vector_keys import rotate_for_index
 
 # Up to this many memories, every vector is compared.
 MAX_EXACT_ROWS = 2000
@@ -25,7 +26,9 @@ ESTIMATE_MARGIN = 0.04
 _SIMILARITIES = """
 SELECT string_agg(float8send(coalesce(similarity, 0)), '' ORDER BY wanted.place)
 FROM unnest(%(ids)b::uuid[]) WITH ORDINALITY wanted (id, place) LEFT JOIN LATERAL (
-    SELECT -(vector <#> %(vector)b::halfvec) AS similarity FROM search_entry
+    SELECT -(vector <#> CASE nonce WHEN 0 THEN %(vector)b::halfvec ELSE %(rotated)b::halfvec END)
+        AS similarity
+    FROM search_entry
     WHERE memory_id = wanted.id AND space = %(space)s::int AND tenant_id = %(tenant)s OFFSET 0
 ) entry ON true
 """
@@ -38,7 +41,8 @@ def similarities(vectors: Vectors, cache_key: CacheKey, index: Index, rows: Rows
     """
     found: Array
     if index.has_vectors:
-        found = (index.vector[rows].astype(np.float32) @ vectors.T).max(axis=1) * index.step[rows]
+        rotated = rotate_for_index(vectors, cache_key.owner, cache_key.model_id)
+        found = (index.vector[rows].astype(np.float32) @ rotated.T).max(axis=1) * index.step[rows]
     elif cache_key.tier is Tier.FULL:
         found = np.max([stored_similarities(v, cache_key, index.key[rows]) for v in vectors], 0)
     else:
@@ -66,7 +70,9 @@ def _estimates(vectors: Vectors, bits: Array) -> Array:
 def stored_similarities(vector: Vectors, cache_key: CacheKey, keys: Array) -> Array:
     """Compute similarities in PostgreSQL, for an index too large to cache its vectors."""
     ids = [UUID(bytes=key) for key in keys.tolist()]
-    params = {"ids": ids, "vector": HalfVector(vector), "space": cache_key.model_id}
+    rotated = HalfVector(rotate_for_index(vector, cache_key.owner, cache_key.model_id))
+    both = {"vector": HalfVector(vector), "rotated": rotated}
+    params = {"ids": ids, "space": cache_key.model_id, **both}
     [(found,)] = binary_sql.fetch(_SIMILARITIES, params, prepare=False)
     return np.frombuffer(found or b"", ">f8")
 

@@ -9,7 +9,7 @@ import httpx
 import psycopg
 import pytest
 
-from memgov.core.errors import UnavailableError
+from memgov.core.errors import InvalidError, UnavailableError
 from memgov.home import OWNER_URL
 from memgov.operations.local import servers as local_servers
 from memgov.operations.recovery import backup
@@ -128,12 +128,25 @@ def test_a_damaged_file_or_a_wrong_master_key_is_rejected_first(acme, here, tmp_
     whole = backup.read_bytes()
     half = len(whole) // 2
     flipped = whole[:half] + bytes([whole[half] ^ 1]) + whole[half + 1 :]
-    for damaged in (flipped, whole[:half], whole.replace(b'"made_at": "2', b'"made_at": "1'), b""):
+    assert not any(word in whole for word in (b"made_at", b"PGDMP", b"memories_memory"))
+    released = (instances.ROOT / "tests/upgrade/release_1/backup.tar").read_bytes()
+    for damaged in (flipped, whole[:half], whole[:-1], released[:300], b""):
         bad.write_bytes(damaged)
         assert "is damaged" in error_line(here, "restore", bad)
     here.environment["MEMGOV_MASTER_KEY"] = base64.urlsafe_b64encode(bytes(32)).decode()
     assert "not the key that this backup was made under" in error_line(here, "restore", backup)
     assert sorted(tmp_path.iterdir()) == [backup, bad]
+
+
+@pytest.mark.parametrize("change", [(b'"made_at": "2', b'"made_at": "1'), (b"PGDMP", b"PGDMQ")])
+def test_a_released_backup_that_was_changed_is_rejected(settings, tmp_path, change):
+    release = instances.ROOT / "tests/upgrade/release_1"
+    settings.MEMGOV_MASTER_KEY = json.loads((release / "instance.json").read_text())["master_key"]
+    with backup.opened(release / "backup.tar") as (manifest, _):
+        assert manifest.format == 1
+    (tmp_path / "bad").write_bytes((release / "backup.tar").read_bytes().replace(*change))
+    with pytest.raises(InvalidError, match="is damaged"), backup.opened(tmp_path / "bad"):
+        pass
 
 
 def test_a_load_that_fails_leaves_the_database_as_it_was(acme, here):

@@ -5,6 +5,7 @@ from django.core.management.base import CommandParser
 from django.core.management.commands import migrate
 from django.db import connections
 
+from memgov.compliance.table_rewrite import without_rewrites
 from memgov.operations.local.offline_database import revoke_other_roles_sql
 
 
@@ -18,6 +19,7 @@ class Command(migrate.Command):
             parser.set_defaults(database="owner")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        super().handle(*args, **options)
+        with without_rewrites():
+            super().handle(*args, **options)
         with connections[options["database"]].cursor() as cursor:
             cursor.execute(revoke_other_roles_sql().as_string())

@@ -28,6 +28,7 @@ from memgov.operations.local import roles
 from memgov.operations.recovery.journal_replay import replay_journal
 from memgov.operations.recovery.restore import record_restores
 from memgov.operations.startup_checks import mark_file_store, require_plain_redis
+from memgov.operations.vector_upgrade import start_protecting_vectors
 from memgov.search.embedding import ensure_model
 from memgov.search.rebuild import start_rebuilds
 from memgov.search.rerank import RERANKER
@@ -60,6 +61,7 @@ class Command(BaseCommand):
             mark_file_store()
             # In this order: the chain records a restore before any other event.
             record_restores()
+            start_protecting_vectors()
             replay_closings()
             normalize_stored_names()
             refresh_all_flags()

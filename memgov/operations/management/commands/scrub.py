@@ -24,4 +24,8 @@ class Command(ServiceCommand):
         if not any(result.values()):
             return ["Nothing was erased since the last scrub."]
         done = "Tables rewritten: {tables}. Receipts issued again: {receipts}.".format(**result)
-        return [done, *(f"Not done: {NOT_DONE[code]}" for code in result["not_done"])]
+        return [
+            done,
+            *(f"Requests had to wait for {table}." for table in result["locked"]),
+            *(f"Not done: {NOT_DONE[code]}" for code in result["not_done"]),
+        ]

@@ -43,6 +43,6 @@ class Command(BaseCommand):
         )
         for store in receipt["stores"]:
             self.stdout.write("  {store}: {removed:,} {level}".format(**store))
-        for part in ("retained", "not_done", "out_of_reach"):
-            for item in receipt[part]:
+        for part in ("scrub", "retained", "not_done", "out_of_reach"):
+            for item in receipt.get(part, ()):
                 self.stdout.write(f"{part.replace('_', ' ').capitalize()}: {item['why']}")
