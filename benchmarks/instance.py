@@ -20,7 +20,7 @@ from memgov.operations.local.folders import HomeFolders
 from tests import instances
 from tests.instances import Instance
 
-__all__ = ["Instance", "django_on_fresh_servers"]
+__all__ = ["Instance", "attach_django", "django_on_fresh_servers", "django_without_servers"]
 
 
 @contextmanager
@@ -36,3 +36,23 @@ def django_on_fresh_servers() -> Iterator[HomeFolders]:
             connections.close_all()
     finally:
         instances.remove_home(home)
+
+
+@contextmanager
+def django_without_servers() -> Iterator[None]:
+    """Set Django up in an empty home, for a process that only imports memgov's modules."""
+    home = instances.enter_new_home()
+    os.environ["DJANGO_SETTINGS_MODULE"] = "memgov.settings"
+    try:
+        django.setup()
+        yield
+    finally:
+        instances.remove_home(home)
+
+
+def attach_django(instance: Instance) -> None:
+    """Set Django up in this process on a running instance's database."""
+    for name in instances.INSTANCE_SETTINGS:
+        os.environ.pop(name, None)
+    os.environ.update(MEMGOV_HOME=str(instance.home), DJANGO_SETTINGS_MODULE="memgov.settings")
+    django.setup()

@@ -5,7 +5,6 @@ python -m benchmarks.search PATH_TO_LOCOMO [--home DIR] [--docs docs]
 
 import argparse
 import json
-import os
 import re
 import secrets
 import subprocess
@@ -17,18 +16,16 @@ from pathlib import Path
 from statistics import mean, median, quantiles
 from typing import TYPE_CHECKING
 
-import django
 import psutil
 import psycopg
 from django.db import connections
 
 from benchmarks import locomo_data
-from benchmarks.instance import Instance
+from benchmarks.instance import Instance, attach_django
 from benchmarks.locomo_data import Dataset, Record
 from benchmarks.search_mem0 import VERSION, Mem0, peer_python, running_mem0
 from memgov.operations.local import servers
 from memgov.operations.local.folders import HomeFolders
-from tests import instances
 
 if TYPE_CHECKING:
     from benchmarks.search_memgov import Customer
@@ -51,10 +48,7 @@ def running_memgov(home: Path | None) -> Iterator[Instance]:
     instance = Instance(home=home)
     try:
         instance.start()
-        for name in instances.INSTANCE_SETTINGS:
-            os.environ.pop(name, None)
-        os.environ.update(MEMGOV_HOME=str(instance.home), DJANGO_SETTINGS_MODULE="memgov.settings")
-        django.setup()
+        attach_django(instance)
         yield instance
         connections.close_all()
     finally:
@@ -110,8 +104,12 @@ class Comparison:
         self.table.append(f"| {title} | {memgov} | {mem0} | {ratio} |")
         print(self.table[-1], flush=True)
 
-    def report_search(self, among: str, ours: Answers, theirs: Answers) -> None:
+    def served_peer(self, collection: str) -> Searcher:
+        return partial(self.mem0.search_over_http, collection)
+
+    def report_search(self, among: str, ours: Answers, theirs: Answers, served: Answers) -> None:
         self.report(f"search p50 in ms, {among}", p50(ours), p50(theirs))
+        self.report("the same, with mem0 behind gunicorn", p50(ours), p50(served), charted=False)
         self.report(f"search p95 in ms, {among}", p95(ours), p95(theirs), charted=False)
 
     def vacuum(self) -> None:
@@ -119,9 +117,9 @@ class Comparison:
         for database in (servers.DATABASE, "mem0"):
             run_sql(self.instance, "VACUUM ANALYZE", database)
 
-    def imports(self) -> None:
+    def imports(self, rounds: int) -> None:
         memories, timings = self.dataset.memories, []
-        for name in (f"{self.run}i1", f"{self.run}i2", self.run):
+        for name in (*(f"{self.run}i{number}" for number in range(1, rounds)), self.run):
             # First, since mem0's start-up would otherwise share the cores with memgov's import.
             theirs = self.mem0.call("add", collection=name, memories=memories)
             customer = self.customer(name)
@@ -133,14 +131,15 @@ class Comparison:
     def recall(self) -> None:
         questions = self.dataset.questions
         self.vacuum()
-        both = in_turns([(self.locomo.search, questions), (self.peer(self.run), questions)])
+        searchers = (self.locomo.search, self.peer(self.run), self.served_peer(self.run))
+        *both, served = in_turns([(each, questions) for each in searchers])
         ours, theirs = (
             [locomo_data.recall(q, found) for q, (_, found) in zip(questions, answers, strict=True)]
             for answers in both
         )
         self.report("recall@10 on LoCoMo", mean(ours), mean(theirs))
         size = len(self.dataset.memories) / len({question["subject"] for question in questions})
-        self.report_search(f"subjects of about {round(size, -1):.0f}", *both)
+        self.report_search(f"subjects of about {round(size, -1):.0f}", *both, served)
 
     def deletion(self) -> None:
         turns = self.dataset.memories[:DELETED]
@@ -156,6 +155,17 @@ class Comparison:
             f"delete {len(turns):,}, in ms", *(1000 * median(t) for t in zip(*timings, strict=True))
         )
 
+    def large_subject(self, size: int) -> None:
+        """Compare searches of the large subject alone, which is ten times quicker to load."""
+        corpus = [{**m, "subject": "one"} for m in locomo_data.recombined(self.dataset, size)]
+        customer = self.customer(name := f"alone{size}")
+        customer.preload(corpus)
+        self.mem0.preload(name, "one", [memory["content"] for memory in corpus])
+        self.vacuum()
+        searchers = (customer.search, self.peer(name), self.served_peer(name))
+        answers = in_turns([(each, self.timed) for each in searchers])
+        self.report_search(f"one subject of {size:,}", *answers)
+
     def scale(self, large_size: int) -> None:
         from memgov.search.candidates import MIN_POOL
 
@@ -166,9 +176,9 @@ class Comparison:
         self.mem0.preload(name, "one", [memory["content"] for memory in corpus[:large_size]])
         huge.preload(corpus)
         self.vacuum()
-        searchers = [(each, self.timed) for each in (large.search, self.peer(name), huge.search)]
-        ours, theirs, grown = in_turns(searchers)
-        self.report_search(f"one subject of {large_size:,}", ours, theirs)
+        searchers = (large.search, self.peer(name), self.served_peer(name), huge.search)
+        ours, theirs, served, grown = in_turns([(each, self.timed) for each in searchers])
+        self.report_search(f"one subject of {large_size:,}", ours, theirs, served)
         growth = f"{p50(grown) / p50(ours):.1f} times that of {large_size:,}"
         self.add_row(
             f"search p50 in ms, one subject of {huge_size:,}", f"{figure(p50(grown))}, {growth}"
@@ -224,7 +234,8 @@ def main() -> None:
     parser.add_argument(
         "--large", type=int, default=LARGE, help="a subject's size, and a tenth of another's"
     )
-    parser.add_argument("--only", choices=["locomo", "deletion", "scale"], action="append")
+    parser.add_argument("--only", choices=["locomo", "deletion", "large", "scale"], action="append")
+    parser.add_argument("--rounds", type=int, default=3, help="of the import")
     parser.add_argument(
         "--docs", type=Path, help="the folder of performance.md, to update its table and chart"
     )
@@ -236,7 +247,8 @@ def main() -> None:
         with running_mem0(servers.superuser_url(HomeFolders.of(instance.home), "mem0")) as mem0:
             comparison = Comparison(dataset, instance, mem0)
             steps = {
-                "locomo": [comparison.imports, comparison.recall],
+                "locomo": [partial(comparison.imports, options.rounds), comparison.recall],
+                "large": [partial(comparison.large_subject, options.large)],
                 "deletion": [comparison.deletion],
                 "scale": [partial(comparison.scale, options.large)],
             }

@@ -2,11 +2,14 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +19,13 @@ from benchmarks.search_vectors import cached_embeddings
 from memgov.home import cache_path
 
 VERSION = "2.2.1"
-REQUIREMENTS = [f"mem0ai=={VERSION}", "fastembed==0.10.0", "psycopg[binary,pool]", "matplotlib"]
+REQUIREMENTS = [
+    f"mem0ai=={VERSION}",
+    "fastembed==0.10.0",
+    "psycopg[binary,pool]",
+    "matplotlib",
+    "gunicorn",
+]
 
 
 def peer_python() -> Path:
@@ -30,7 +39,8 @@ def peer_python() -> Path:
 
 
 class Mem0:
-    def __init__(self, process: subprocess.Popen[str], folder: Path) -> None:
+    def __init__(self, process: subprocess.Popen[str], folder: Path, port: int) -> None:
+        self._port = port
         self._process = process
         self._folder = folder
 
@@ -40,6 +50,18 @@ class Mem0:
         if not answer:
             raise RuntimeError(f"mem0 failed in {name}.")
         return json.loads(answer)
+
+    def search_over_http(self, collection: str, questions: Any) -> list[tuple[float, list[str]]]:
+        answers = []
+        with closing(HTTPConnection("127.0.0.1", self._port)) as connection:
+            for question in questions:
+                start, asked = time.perf_counter(), {n: question[n] for n in ("query", "subject")}
+                connection.request(
+                    "POST", "/", json.dumps({"collection": collection, **asked}).encode()
+                )
+                found = json.load(connection.getresponse())["results"]
+                answers.append((time.perf_counter() - start, [each["id"] for each in found]))
+        return answers
 
     def preload(self, collection: str, subject: str, texts: list[str]) -> None:
         vectors = self._folder / "vectors.npy"
@@ -60,5 +82,18 @@ def running_mem0(database_url: str) -> Iterator[Mem0]:
             "MEM0_DIR": folder,
         }
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        with subprocess.Popen(command, env=environment, text=True, **pipes) as process:
-            yield Mem0(process, Path(folder))
+        listener = socket.create_server(("127.0.0.1", 0))
+        gunicorn = [
+            *(command[0], "-m", "gunicorn", "search_mem0_worker", f"--chdir={command[1].parent}"),
+            *("--threads=4", "--timeout=0", "--no-control-socket", "--log-level=warning"),
+            f"--bind=fd://{listener.fileno()}",
+        ]
+        with (
+            listener,
+            subprocess.Popen(command, env=environment, text=True, **pipes) as process,
+            subprocess.Popen(gunicorn, env=environment, pass_fds=[listener.fileno()]) as server,
+        ):
+            try:
+                yield Mem0(process, Path(folder), listener.getsockname()[1])
+            finally:
+                server.terminate()

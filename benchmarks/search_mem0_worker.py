@@ -100,9 +100,26 @@ class Worker:
         return seconds
 
 
+@cache
+def _worker():
+    return Worker(os.environ["BENCHMARK_DATABASE_URL"])
+
+
+def application(environ, start_response):
+    """mem0's search as a service would offer it, with no framework and no authentication."""
+    asked = json.loads(environ["wsgi.input"].read())
+    memory = _worker().memory(asked["collection"])
+    found = memory.search(asked["query"], top_k=10, filters={"user_id": asked["subject"]})
+    body = json.dumps(found).encode()
+    start_response(
+        "200 OK", [("Content-Type", "application/json"), ("Content-Length", str(len(body)))]
+    )
+    return [body]
+
+
 def main():
     answers, sys.stdout = sys.stdout, sys.stderr
-    worker = Worker(os.environ["BENCHMARK_DATABASE_URL"])
+    worker = _worker()
     for line in sys.stdin:
         name, arguments = json.loads(line)
         print(json.dumps(getattr(worker, name)(**arguments)), file=answers, flush=True)

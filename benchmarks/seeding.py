@@ -7,9 +7,12 @@ import psycopg
 from django.utils import timezone
 
 from memgov.accounts.tenants import create_tenant
+from memgov.ingest.classify import analyze
 from memgov.ingest.write import write_memories
+from memgov.knowledge.models import Unread
 from memgov.operations.local import servers
 from tenants.actors import Actor
+from tenants.scope import tenant_scope
 
 SAMPLE = 1000
 PEOPLE = ["Ines", "Tomas", "Mirela", "Kwame", "Hana", "Oskar", "Priya", "Mateo", "Leila", "Jonas"]
@@ -106,7 +109,11 @@ def seed_tenant(layout, slug, *, memories, max_memories, subjects=100, accesses_
         }
         for number in range(SAMPLE)
     ]
-    write_memories(actor=Actor.system(tenant, "benchmark"), drafts=drafts)
+    # Each has its importance and class, so reading it would only take time.
+    actor, analyses = Actor.system(tenant, "benchmark"), analyze(drafts, defer=True)
+    write_memories(actor=actor, drafts=drafts, analyses=analyses, is_import=True)
+    with tenant_scope(tenant):
+        Unread.objects.all().delete()
 
     times, accesses = memories // SAMPLE, memories * accesses_each
     with psycopg.connect(servers.superuser_url(layout), autocommit=True) as database:

@@ -6,14 +6,10 @@ It exits with 1 if a check fails. benchmarks/README.md has the method.
 """
 
 import argparse
-import os
 import sys
 import time
 
-import django
-
-from benchmarks.instance import Instance
-from tests.instances import INSTANCE_SETTINGS
+from benchmarks.instance import Instance, attach_django
 
 
 def _options() -> argparse.Namespace:
@@ -40,10 +36,7 @@ def main() -> None:
 
     log("starting memgov")
     with Instance() as instance:
-        for name in INSTANCE_SETTINGS:
-            os.environ.pop(name, None)
-        os.environ.update(MEMGOV_HOME=str(instance.home), DJANGO_SETTINGS_MODULE="memgov.settings")
-        django.setup()
+        attach_django(instance)
         from benchmarks.load.report import report
         from benchmarks.load.run import run
 

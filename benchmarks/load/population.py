@@ -17,6 +17,7 @@ from memgov.accounts.keys import create_key
 from memgov.accounts.tenants import create_tenant, default_plan
 from memgov.ingest.write import write_memories
 from memgov.search.embedding import embedder, ensure_model
+from memgov.text.analysis import Analysis
 from tenants.actors import Actor
 from tenants.models import Tenant
 from tenants.roles import Scope
@@ -28,6 +29,9 @@ TENANTS_AT_ONCE = 20
 ERASED_SUBJECT, *SUBJECTS = ALL_SUBJECTS = [f"user-{number}" for number in range(5)]
 # One tenant in so many is at 80% of its quota, so that its sweep deletes a quarter of it.
 CROWDED_EVERY = 10
+
+# Tenants share their sentences, so each is read once.
+_analysis = cache(Analysis)
 
 _ACCESSES = """
 INSERT INTO memories_access (tenant_id, memory_id, at)
@@ -83,7 +87,8 @@ def _create(rank: int, size: int) -> Customer:
         }
         for number, text in enumerate(rng.sample(_sentences(), SAMPLE))
     ]
-    write_memories(actor=actor, drafts=drafts)
+    analyses = {draft["content"]: _analysis(draft["content"]) for draft in drafts}
+    write_memories(actor=actor, drafts=drafts, analyses=analyses)
     _, key = create_key(actor=actor, name="load", scopes=list(Scope))
     return Customer(tenant.pk, slug, key, size)
 

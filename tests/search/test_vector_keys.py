@@ -1,7 +1,10 @@
 """Stored vectors tell nothing without the key, and those of an earlier release are protected."""
 
+from uuid import uuid4
+
 import numpy as np
 import pytest
+from django.utils import timezone
 
 from memgov.compliance.scrub import scrub
 from memgov.knowledge import similar
@@ -105,4 +108,6 @@ def test_vectors_in_the_clear_are_searched_protected_and_scrubbed(
     if cached_bytes:
         assert scrub().not_done == []
         assert in_files(servers, superuser_connection, clear) == set()
-    assert acme.remember("Has a cat called Mercury", subject="ada")["content"] == EVERYDAY[4]
+    with acme.scope():
+        again = similar.Text(uuid4(), Analysis(EVERYDAY[4]), timezone.now(), "ada")
+        assert similar.compare_with_earlier([again])[0].novelty < 0.01
