@@ -112,7 +112,7 @@ def set_quota(
 ) -> Tenant:
     """Set the tenant's plan and quotas.
 
-    An empty quota follows the plan. A quota below current usage rejects writes but evicts nothing.
+    An empty quota follows the plan. One below current usage rejects writes until sweeps make room.
     """
     with locked(actor.tenant) as tenant:
         tenant.plan, tenant.memory_quota, tenant.archive_quota = plan, max_memories, max_archived

@@ -2,10 +2,11 @@
 
 from django.db.models import QuerySet
 from django.utils.translation import gettext_lazy as _
-from django_filters import CharFilter, FilterSet, UUIDFilter
+from django_filters import CharFilter, FilterSet
 
 from memgov.audit.models import Event
 from memgov.core.inputs import TimeFilter
+from memgov.core.short_ids import IdFilter
 from tenants.keyring import subject_digest
 from tenants.scope import current_tenant
 
@@ -17,7 +18,7 @@ class EventFilter(FilterSet):
         label=_("Action"), method="by_action", help_text=_("Such as key.created, or key for all.")
     )
     actor = CharFilter(label=_("Actor"))
-    memory = UUIDFilter(label=_("Memory"))
+    memory = IdFilter(label=_("Memory"))
     subject = CharFilter(label=_("Subject"), method="by_subject", strip=False)
     subject_hash = CharFilter("subject_digest", label=_("Subject's hash"))
     since = TimeFilter("at", "gte", label=_("Since"))

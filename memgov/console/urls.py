@@ -23,6 +23,7 @@ from memgov.console.pages import (
     review,
     settings,
     subjects,
+    upcoming,
     webhooks,
 )
 from memgov.console.pages.members import Join
@@ -40,6 +41,7 @@ memories_pages = [
     ),
     path("imports/", imports.Imports.as_view(), name="imports"),
     path("imports/<uuid:pk>/", imports.ImportReport.as_view(), name="import"),
+    path("imports/checks/<uuid:pk>/", imports.ImportCheck.as_view(), name="import-check"),
     path("verification/", memories.Verification.as_view(), name="verification"),
     path("playground/", playground.Playground.as_view(), name="playground"),
 ]
@@ -52,10 +54,13 @@ knowledge_pages = [
     path("knowledge/", knowledge.Proposals.as_view(), name="proposals"),
     path("knowledge/approved/", knowledge.Approved.as_view(), name="knowledge"),
     path("repair/", knowledge.Flags.as_view(), name="repair"),
+    path("repair/displaced/", knowledge.Displaced.as_view(), name="displaced"),
     path("repair/undo/", knowledge.Undo.as_view(), name="repair-undo"),
 ]
 
 retention_pages = [
+    path("coming-up/", upcoming.ComingUp.as_view(), name="upcoming"),
+    path("coming-up/memories/", upcoming.UpcomingList.as_view(), name="upcoming-list"),
     path("review/", review.Review.as_view(), name="review"),
     path("review/decided/", review.Decided.as_view(), name="review-decided"),
     path("review/undo/", review.Undo.as_view(), name="review-undo"),

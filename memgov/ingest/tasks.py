@@ -11,6 +11,7 @@ from memgov.ingest.consolidate import (
 )
 from memgov.ingest.idempotency import forget_old_responses
 from memgov.ingest.repair.flags import raise_flags
+from memgov.ingest.uploads.check import CHECK_JOB, check_failed, check_step
 from memgov.ingest.uploads.job import IMPORT_JOB, forget_old_errors, import_failed, import_step
 from tenants.models import Tenant
 
@@ -33,6 +34,7 @@ def forget_old_import_errors() -> None:
 
 register(JobKind(CONSOLIDATION_JOB, consolidation_step))
 register(JobKind(IMPORT_JOB, import_step, on_failure=import_failed))
+register(JobKind(CHECK_JOB, check_step, on_failure=check_failed))
 repeat(start_weekly_consolidations, timedelta(hours=1))
 repeat(forget_all_old_responses, timedelta(hours=1))
 repeat(raise_all_flags, timedelta(minutes=5))

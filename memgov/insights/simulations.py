@@ -11,9 +11,9 @@ from memgov.core.jobs.runner import start_job
 from memgov.insights.models import Simulation
 from memgov.insights.replay import compare
 from memgov.memories.policy.models import Policy, current_policy
+from memgov.retention.forecast.sweeps import preview
 from memgov.retention.policies import candidate_policy, settings_of
 from memgov.retention.sweep.planner import Limits
-from memgov.retention.sweep.runner import preview
 from tenants.actors import Actor
 from tenants.scope import current_tenant, locked
 

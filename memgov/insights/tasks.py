@@ -5,6 +5,7 @@ from datetime import timedelta
 from memgov.core.jobs.due import for_due_tenants
 from memgov.core.jobs.runner import JobKind, register, repeat
 from memgov.insights.health import READ_EVERY, refresh_health
+from memgov.insights.notices import withdraw_ended_notices
 from memgov.insights.simulations import SIMULATION_JOB, simulation_step
 from memgov.insights.trends.usage import record_usage
 from memgov.insights.trends.value_order import record_frequencies
@@ -23,8 +24,13 @@ def note_all_frequencies() -> None:
     for_due_tenants(record_frequencies, after_reads=True)
 
 
+def withdraw_all_ended_notices() -> None:
+    for_due_tenants(withdraw_ended_notices)
+
+
 register(JobKind(SIMULATION_JOB, simulation_step))
 register(JobKind(TUNING_JOB, tuning_step))
 repeat(note_all_health, READ_EVERY)
 repeat(note_all_usage, timedelta(minutes=15))
 repeat(note_all_frequencies, timedelta(hours=1))
+repeat(withdraw_all_ended_notices, timedelta(minutes=10))

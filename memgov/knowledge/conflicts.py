@@ -85,6 +85,15 @@ _OPEN_AMONG = f"""
 MAX_QUOTE_LENGTH = 200
 _QUESTION = 'Earlier I noted "{}", and later "{}". Which is right, or are both?'
 _CHINESE_QUESTION = "我之前记下“{}”，后来又记下“{}”。哪一个是对的，还是两个都对？"
+# For two statements that read the same once they are masked or shortened.
+_BY_TIME = (
+    'I noted "{}" with one value on {}, and with another on {}. I cannot show the values. '
+    "Is the earlier one right, the later one, or are both?"
+)
+_CHINESE_BY_TIME = (
+    "关于“{}”，我在 {} 和 {} 记下了两个不同的值，但不能显示它们。较早的对，较晚的对，还是两个都对？"
+)
+_MASKED = re.compile(r"\[redacted[^\]]*\]")
 _CHINESE = re.compile(f"[{HAN}]")
 
 
@@ -359,9 +368,13 @@ def question_for(conflict: Conflict, text_of: Callable[[Memory], str]) -> str:
 
     `text_of` masks each text before it is truncated, because truncating could split a secret.
     """
-    sides = [" ".join(text_of(m).split()) for m in (conflict.older, conflict.newer)]
-    wording = _CHINESE_QUESTION if _CHINESE.search(sides[1]) else _QUESTION
-    return wording.format(*(Truncator(side).chars(MAX_QUOTE_LENGTH) for side in sides))
+    both = (conflict.older, conflict.newer)
+    sides = [Truncator(" ".join(text_of(m).split())).chars(MAX_QUOTE_LENGTH) for m in both]
+    is_chinese = _CHINESE.search(sides[1])
+    if sides[0] != sides[1] and not all(map(_MASKED.search, sides)):
+        return (_CHINESE_QUESTION if is_chinese else _QUESTION).format(*sides)
+    times = (f"{m.stated_at.astimezone(current_policy().zone):%Y-%m-%d %H:%M}" for m in both)
+    return (_CHINESE_BY_TIME if is_chinese else _BY_TIME).format(_MASKED.sub("…", sides[1]), *times)
 
 
 def _outcome(conflict: Conflict, keep: Collection[UUID]) -> Outcome:

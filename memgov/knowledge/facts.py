@@ -129,6 +129,16 @@ def about_the_same(first: Memory, second: Memory) -> bool:
     return all(_normalize(one) == _normalize(other) for one, other in pairs if one and other)
 
 
+def _topic(entity: UUID, topic: str, task: int | None, buffer: int | None, speaker: str) -> int:
+    scope = f"{entity}/{task}/{buffer}/{topic}"
+    return current_keyring().token("topic", with_speaker(scope, speaker))
+
+
+def name_topic(entity: UUID) -> int:
+    """Return the topic of the facts in which an entity gives its own name."""
+    return _topic(entity, "name", None, None, "")
+
+
 def facts_of(memory: Memory, parsed: Claims, stated_at: datetime) -> list[Fact]:
     """Build a memory's unsaved facts: one for each claim, and an inverse for each relation."""
     facts, statement_key = [], statement_key_of(memory, parsed)
@@ -138,12 +148,12 @@ def facts_of(memory: Memory, parsed: Claims, stated_at: datetime) -> list[Fact]:
         entity = _entity_of(memory, claim.entity)
         # A claim within one task or one conversation contradicts nothing outside it.
         task = None if claim.given else memory.task_id
-        topic = with_speaker(f"{entity}/{task}/{_buffer_id(memory)}/{claim.topic}", memory.speaker)
+        topic = _topic(entity, claim.topic, task, _buffer_id(memory), memory.speaker)
         shared = {"memory_id": memory.pk, "claim": asdict(claim), "stated_at": stated_at}
         fact = Fact(
             entity=entity,
             name=claim.entity or SPEAKER_NAME,
-            topic=current_keyring().token("topic", topic) if claim.value else None,
+            topic=topic if claim.value else None,
             gist=None if position else statement_key,
             whole=parsed.whole or claim.given,
             **shared,

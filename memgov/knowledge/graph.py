@@ -155,7 +155,8 @@ def card_of(actor: Actor, entity: UUID, *, hops: int = 1) -> Card:
     """Build an entity's card, or raise NotFoundError if the actor sees no fact about it."""
     facts = facts_about(actor, [entity], each=MAX_EDGES + 1)
     attributes = _attribute_of_each_memory(facts[:MAX_FACTS])
-    visible = current_memories(actor).only("content", "confidence", "created_at", "subject")
+    needed = ("content", "confidence", "created_at", "subject", "conversation")
+    visible = current_memories(actor).only(*needed)
     memories = {
         m.pk: m for m in visible.select_related("subject").filter(pk__in=among(list(attributes)))
     }

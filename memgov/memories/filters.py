@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django_filters import CharFilter, ChoiceFilter, FilterSet
 
@@ -10,7 +10,7 @@ from memgov.core.inputs import FlagFilter, TimeFilter
 from memgov.memories import lookups
 from memgov.memories.models import Memory, Reason, State, TtlClass
 from memgov.memories.policy.models import current_policy
-from memgov.memories.visibility import in_state, uncertain
+from memgov.memories.visibility import in_state, lapsed, uncertain
 
 Memories = QuerySet[Memory]
 
@@ -36,7 +36,7 @@ class MemoryFilter(FilterSet):
         choices=[choice for choice in State.choices if choice[0] != State.DELETED],
         method="by_state",
     )
-    reason = ChoiceFilter(choices=Reason.choices)
+    reason = ChoiceFilter(choices=Reason.choices, method="by_reason")
     ttl_class = ChoiceFilter(choices=TtlClass.choices)
     protected = FlagFilter()
     uncertain = FlagFilter(method="by_uncertainty")
@@ -54,6 +54,15 @@ class MemoryFilter(FilterSet):
 
     def by_state(self, memories: Memories, field: str, state: str) -> Memories:
         return memories.filter(in_state(state, timezone.now()))
+
+    def by_reason(self, memories: Memories, field: str, reason: str) -> Memories:
+        """Filter by the reason that `Memory.effective_state` gives."""
+        done = Q(ttl_class=TtlClass.TASK, task__completed_at__isnull=False)
+        unrecorded: dict[str, Q] = {Reason.EXPIRED: ~done, Reason.TASK_COMPLETED: done}
+        recorded = Q(reason=reason) & ~Q(state=State.ACTIVE)
+        if reason not in unrecorded:
+            return memories.filter(recorded)
+        return memories.filter(recorded | lapsed(timezone.now()) & unrecorded[reason])
 
     def by_uncertainty(self, memories: Memories, field: str, wanted: bool) -> Memories:
         condition = uncertain(current_policy(), timezone.now())

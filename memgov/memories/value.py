@@ -17,34 +17,41 @@ ACCESSES_COUNTED = 100
 SATURATING_ACCESSES = 30
 SATURATING_USES = 100
 
-# Follows `FROM memories_memory m`, and gives `score.value`, `.dynamic`, `.frequency` and
-# `.accessed_at`. date_part is far quicker than extract, and exp() fails on underflow. The value is
-# rounded so that 0.4 * 0.75 compares as the 0.3 that it is.
-JOIN_SCORE = f"""
+# Follows `FROM memories_memory m`, and gives `accesses.accessed_at` and `.weight`, their decayed
+# sum. tstzrange_subdiff gives the seconds between two times far quicker than date_part or extract
+# does, and exp() fails on underflow.
+JOIN_ACCESSES = f"""
 CROSS JOIN LATERAL (
-    SELECT max(at) AS accessed_at, least(1, coalesce(sum(exp(
-        least(0, greatest(-700, %(decay)s::float8 * (date_part('epoch', at) - %(epoch)s::float8)))
-    )), 0) / {SATURATING_ACCESSES}) AS frequency
+    SELECT max(at) AS accessed_at, coalesce(sum(exp(
+        least(0, greatest(
+            -700, %(decay)s::float8 * tstzrange_subdiff(at, to_timestamp(%(epoch)s::float8))
+        ))
+    )), 0) AS weight
     FROM (
         SELECT at FROM memories_access a
         WHERE a.memory_id = m.id AND a.tenant_id = %(tenant)s AND NOT a.ignored
         ORDER BY at DESC LIMIT {ACCESSES_COUNTED}
     ) recent
 ) accesses
+"""
+# Follows that, and gives `score.value`, `.dynamic`, `.frequency` and `.accessed_at`. The value is
+# rounded so that 0.4 * 0.75 compares as the 0.3 that it is.
+JOIN_VALUE = f"""
 CROSS JOIN LATERAL (
-    SELECT (
+    SELECT least(1, accesses.weight / {SATURATING_ACCESSES}) AS frequency, (
         ln(least(m.tasks_served + 1.0::float8, {SATURATING_USES}))
         + ln(least(m.reference_count + 1.0::float8, {SATURATING_USES}))
     ) / (2 * ln({SATURATING_USES}::float8)) AS dynamic
 ) uses
 CROSS JOIN LATERAL (
-    SELECT uses.dynamic, accesses.frequency, accesses.accessed_at, round(1e12::float8 * (
+    SELECT uses.dynamic, uses.frequency, accesses.accessed_at, round(1e12::float8 * (
         %(alpha)s::float8 * m.importance
         + %(beta)s::float8 * uses.dynamic
-        + %(gamma)s::float8 * accesses.frequency
+        + %(gamma)s::float8 * uses.frequency
     )) / 1e12::float8 AS value
 ) score
 """
+JOIN_SCORE = JOIN_ACCESSES + JOIN_VALUE
 
 DAYS_AHEAD = range(0, 181, 15)
 

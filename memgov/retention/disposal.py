@@ -33,13 +33,16 @@ unnest(
 ) score (id, value, importance, dynamic, frequency) JOIN memories_memory m USING (id)
 """
 
+# Whether the backup of `memories_memory m` is kept for `important_backup_days`.
+IS_IMPORTANT = f"(m.ttl_class = 'preference' OR m.importance >= {IMPORTANT})"
+
 _BACK_UP = f"""
 INSERT INTO retention_backup (
     tenant_id, memory_id, value, importance, dynamic, frequency, deleted_at, important,
     policy_version, approved_by, sweep
 )
-SELECT m.tenant_id, score.*, m.state_changed_at,
-    m.ttl_class = 'preference' OR m.importance >= {IMPORTANT}, %(version)s, %(approver)s, %(sweep)s
+SELECT m.tenant_id, score.*, m.state_changed_at, {IS_IMPORTANT}, %(version)s, %(approver)s,
+    %(sweep)s
 FROM {GIVEN_SCORES}
 """
 

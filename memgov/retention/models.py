@@ -1,6 +1,7 @@
-"""Models for sweeps and their plans, the review queue, backups, regrets and experiments."""
+"""Models for sweeps, plans and forecasts, the review queue, backups, regrets and experiments."""
 
 from django.conf import settings
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
@@ -208,3 +209,40 @@ class Experiment(TenantModel):
                 fields=["tenant"], condition=models.Q(ended_at=None), name="one_experiment"
             )
         ]
+
+
+class Outcome(models.TextChoices):
+    """What a sweep does to a memory."""
+
+    DEMOTED = "demoted", _("Demoted")
+    QUEUED = "queued", _("Queued")
+    ARCHIVED = "archived", _("Archived")
+    DELETED = "deleted", _("Deleted")
+    PURGED = "purged", _("Purged")
+
+
+class Outlook(TenantModel):
+    """When a tenant's upcoming changes were forecast, and from what."""
+
+    computed_at = models.DateTimeField(null=True)
+    basis = models.TextField(blank=True)
+    activity = models.TextField(blank=True)
+    job = models.OneToOneField(Job, models.SET_NULL, null=True, related_name="+")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tenant"], name="one_outlook")]
+
+    @property
+    def is_updating(self) -> bool:
+        return self.job is not None and self.job.finished_at is None
+
+
+class UpcomingChange(TenantModel):
+    """The memories to which one day's sweep is forecast to do one thing, for one reason."""
+
+    day = models.DateField()
+    outcome = models.CharField(max_length=12, choices=Outcome)
+    reason = models.CharField(max_length=16, choices=Reason, blank=True)
+    count = models.PositiveIntegerField()
+    # Only ids, as the audit trail has them. Lists look them up among the visible memories.
+    memories = ArrayField(models.UUIDField())

@@ -1,7 +1,16 @@
 """Registers the personal data in backups, the review queue, sweep plans and regrets."""
 
 from memgov.core.personal_data import SubjectStore, declare_impersonal, register, register_rows
-from memgov.retention.models import Backup, Experiment, PlannedChange, QueueItem, Regret, Sweep
+from memgov.retention.models import (
+    Backup,
+    Experiment,
+    Outlook,
+    PlannedChange,
+    QueueItem,
+    Regret,
+    Sweep,
+    UpcomingChange,
+)
 
 register_rows("backups", Backup)
 register_rows("queue_items", QueueItem)
@@ -16,4 +25,4 @@ register(
         order=-10,
     )
 )
-declare_impersonal(Experiment, Sweep)
+declare_impersonal(Experiment, Outlook, Sweep, UpcomingChange)

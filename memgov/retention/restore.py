@@ -5,11 +5,12 @@ from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
+from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from memgov.audit.models import Event
-from memgov.audit.trail import save_note
+from memgov.audit.trail import Entry, record_all, save_note
 from memgov.core.errors import ConflictError
 from memgov.knowledge.conflicts import check_restored
 from memgov.knowledge.models import Unread
@@ -33,12 +34,21 @@ def is_too_old(memory: Memory, policy: Policy, now: datetime) -> bool:
     return limit is not None and memory.created_at < now - timedelta(limit)
 
 
+def restorable_backups() -> QuerySet[Backup]:
+    backups, limit = Backup.objects.filter(memory__concealment=None), current_policy().max_age_days
+    if limit is None:
+        return backups
+    return backups.filter(memory__created_at__gte=timezone.now() - timedelta(limit))
+
+
 def embed_dormant(memories: Sequence[Memory]) -> Embedded:
     """Embed the archived and deleted memories, which a restore must index again."""
     return Embedded.of([memory.content for memory in memories if memory.state in DORMANT])
 
 
-def _check_restorable(memories: Sequence[Memory]) -> None:
+def obstacles_to_restoring(memories: Sequence[Memory]) -> dict[UUID, ConflictError]:
+    """Return why each of the memories that cannot be restored cannot."""
+    obstacles = {}
     policy, now = current_policy(), timezone.now()
     deleted = [memory for memory in memories if memory.state == State.DELETED]
     digests = [memory.external_digest for memory in deleted if memory.external_digest]
@@ -46,19 +56,20 @@ def _check_restorable(memories: Sequence[Memory]) -> None:
     taken = set(live.values_list("external_digest", flat=True))
     for memory in memories:
         if memory.state in DORMANT and is_too_old(memory, policy, now):
-            raise ConflictError(
+            obstacles[memory.pk] = ConflictError(
                 _("Memory %(id)s is past the legal limit of %(days)s days.")
                 % {"id": memory.pk, "days": policy.max_age_days},
                 code="max_age",
             )
-        if memory.state == State.DELETED and memory.external_digest:
+        elif memory.state == State.DELETED and memory.external_digest:
             if memory.external_digest in taken:
-                raise ConflictError(
+                obstacles[memory.pk] = ConflictError(
                     _("Another memory now has the external_id of memory %(id)s.")
                     % {"id": memory.pk},
                     code="external_id_taken",
                 )
             taken.add(memory.external_digest)
+    return obstacles
 
 
 def deleted_from_quarantine(memories: Sequence[Memory]) -> set[UUID]:
@@ -81,7 +92,8 @@ def restore_locked(
 
     One that was deleted from quarantine returns there, and needs a second restore to leave it.
     """
-    _check_restorable(memories)
+    for error in obstacles_to_restoring(memories).values():
+        raise error
     dormant = [memory for memory in memories if memory.state in DORMANT]
     quarantined = deleted_from_quarantine(memories)
     to_check = [m.pk for m in memories if m.state not in SEARCHED or m.reason == Reason.SUPERSEDED]
@@ -112,3 +124,15 @@ def restore_memories(*, actor: Actor, ids: Sequence[UUID], note: str = "") -> li
                     actor=actor, memories=inactive, embedded=embedded, note=save_note(note)
                 )
             return get_memories(actor, ids)
+
+
+def keep_memories(*, actor: Actor, ids: Sequence[UUID], note: str = "") -> None:
+    """Keep memories as a reviewer does: active, with a new time to live, and spared for a while."""
+    with tenant_scope(actor.tenant):
+        embedded = embed_dormant(get_changeable(actor, ids, backups=True))
+        with locked(actor.tenant):
+            memories, note_id = get_changeable(actor, ids, backups=True), save_note(note)
+            record_all(
+                actor, (Entry("memory.kept", m.pk, m.subject_digest, note_id) for m in memories)
+            )
+            restore_locked(actor=actor, memories=memories, embedded=embedded, cause="keep")

@@ -8,6 +8,8 @@ from django.urls import URLResolver, reverse
 from memgov.accounts.models import Invitation
 from memgov.compliance.models import Erasure, Hold
 from memgov.console import urls
+from memgov.core.jobs.models import Job
+from memgov.ingest.uploads.check import CHECK_JOB
 from memgov.ingest.uploads.models import Upload
 from memgov.insights.models import Simulation, Tuning
 from memgov.knowledge.facts import entity_id
@@ -65,6 +67,13 @@ def an_entity():
     return [entity_id(TENANT_WIDE, "checkout service")]
 
 
+def a_check():
+    if not Upload.objects.filter(dry_run=True).exists():
+        job = Job.objects.create(tenant=current_tenant(), kind=CHECK_JOB, state="done")
+        Upload.objects.create(job=job, dry_run=True)
+    return first(Upload, dry_run=True)()
+
+
 def a_reviewer():
     return [current_tenant().memberships.filter(role="reviewer").earliest("pk").pk]
 
@@ -80,9 +89,13 @@ ROUTES = [
     Route("memory-edit", ADMINS, ADMINS, first(Memory, version=2)),
     Route("memory-rollback", post=ADMINS, args=lambda: [*first(Memory, version=2)(), 1]),
     Route("imports", ADMINS, ADMINS),
-    Route("import", ADMINS, args=first(Upload)),
+    Route("import", ADMINS, args=first(Upload, dry_run=False)),
+    Route("import-check", ADMINS, args=a_check),
     Route("verification", MEMBERS, ADMINS, data={"action": "confirm"}),
     Route("playground", READERS),
+    Route("upcoming", MEMBERS),
+    Route("upcoming-list", MEMBERS, ADMINS, data={"action": "keep"}),
+    Route("displaced", MEMBERS, ADMINS, data={"action": "reinstate"}),
     Route("review", MEMBERS, REVIEWERS, data={"action": "keep"}),
     Route("review-decided", MEMBERS, REVIEWERS, data={"action": "undo"}),
     Route("review-undo", post=REVIEWERS),

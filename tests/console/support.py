@@ -8,6 +8,11 @@ from django.test import Client
 from django.urls import reverse
 
 
+def values_of(page):
+    """Return the data that a browser would send for the page's form."""
+    return {f.name: "" if f.value() is None else f.value() for f in page.context["form"]}
+
+
 class Member:
     """A signed-in member of the customer's tenant. Routes are given by name, without the slug."""
 

@@ -90,14 +90,14 @@ def test_an_auditor_cannot_find_out_content_through_a_filter(acme):
 def test_another_tenants_memory_is_not_found(acme, outsider, admin):
     theirs = outsider.remember("Not yours")
     admin.get("memory", theirs["id"], status=404)
-    assert "There is no memory" in admin.post("memories", action="delete", id=theirs["id"]).text
+    assert "It no longer exists" in admin.post("memories", action="delete", id=theirs["id"]).text
     assert outsider.read(theirs)["state"] == "active"
 
 
-def test_an_error_halfway_through_leaves_nothing_written(acme, outsider, admin):
+def test_a_bulk_action_does_what_it_can(acme, outsider, admin):
     ids = [acme.remember("Doubtful", confidence=0.1)["id"], outsider.remember("Not yours")["id"]]
-    admin.post("verification", action="confirm", id=ids)
-    assert acme.events(action="memory.confirmed") == []
+    assert "Left unchanged: 1." in admin.post("verification", action="confirm", id=ids).text
+    assert [str(event.memory) for event in acme.events(action="memory.confirmed")] == ids[:1]
 
 
 def test_a_suspended_tenant_can_be_read_but_not_changed(acme, admin):

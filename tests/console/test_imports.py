@@ -1,6 +1,7 @@
 import json
 from datetime import timedelta
 
+import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import translation
 
@@ -146,3 +147,41 @@ def test_the_lists_own_csv_imports_with_its_dates(acme, outsider, admin):
     run_jobs()
     [copy] = outsider.all("/memories")
     assert (copy["content"], copy["created_at"]) == (original["content"], original["created_at"])
+
+
+@pytest.mark.parametrize("at_once", [500, 10])
+def test_a_preview_checks_every_row_and_equals_the_import(acme, admin, monkeypatch, at_once):
+    monkeypatch.setattr("memgov.ingest.uploads.check.MAX_CHECKED_AT_ONCE", at_once)
+    acme.remember("note 2")
+    rows = [f"note {min(n, 104)},{'high' if n in (5, 59, 110) else 0.5}" for n in range(2, 111)]
+    text = "\n".join(["content,importance", *rows])
+    page = admin.post("imports", file=table(text), preview="")
+    if at_once == 10:
+        assert "Checking every row" in page.text
+        run_jobs()
+        page = admin.get("import-check", page.context["checking"].pk)
+        with acme.scope():
+            assert not UploadLine.objects.filter(text__isnull=False).exists()
+    check = page.context["check"]
+    assert "Line 5, 59, 110" in page.text
+    assert acme.tenant.memory_count == 1
+
+    started = admin.post("imports", file=table(text)).context["view"].upload.pk
+    run_jobs()
+    done = admin.get("import", started).context["view"].upload
+    assert (*check[:3], len(check.errors)) == (
+        done.created,
+        done.reinforced,
+        done.skipped,
+        done.refused,
+    )
+    assert (done.created, acme.post("/audit/check")["ok"]) == (99, True)
+
+
+def test_a_check_that_is_still_waiting_gives_way_to_the_import(acme, admin, monkeypatch):
+    monkeypatch.setattr("memgov.ingest.uploads.check.MAX_CHECKED_AT_ONCE", 0)
+    check = admin.post("imports", file=table("content\nTea"), preview="").context["checking"]
+    admin.post("imports", file=table("content\nTea"))
+    run_jobs()
+    admin.get("import-check", check.pk, status=404)
+    assert acme.tenant.memory_count == 1

@@ -32,7 +32,8 @@ def owner(visitor, demo):
 def test_an_admin_changes_the_policy_sweeps_and_restores(owner):
     page = owner.page
     owner.open("Policy")
-    follow(owner, "Customer support")
+    page.get_by_role("button", name="Customer support").click()
+    expect(page.get_by_label("Weight of use")).to_have_value("0.5")
     page.get_by_label("Start at").fill("0.5")
     page.get_by_label("Relieve to").fill("0.45")
     owner.press("Preview the change")

@@ -24,6 +24,12 @@ def test_an_admin_replays_a_policy_reads_its_cost_and_adopts_it(clock, acme, adm
     assert "Adopt" not in Member(acme, "auditor").text("simulation", study)
     admin.post("simulation", study)
     assert acme.get("/policy")["weights"] == weights
+    assert "Adopt these settings" not in admin.text("simulation", study)
+
+    worse = filled(SimulationForm, acme, alpha=1, beta=0, gamma=0)
+    study = admin.post("simulate", **worse).context["study"].pk
+    run_jobs()
+    assert "loses more than the policy in force" in admin.text("simulation", study)
 
 
 def test_an_invalid_candidate_stays_in_the_form(acme, admin):

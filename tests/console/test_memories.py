@@ -14,8 +14,7 @@ def listed(admin, route="memories", **query):
 def unchanged_form(admin, memory):
     """Return the edit form's data as a browser would send it unchanged."""
     form = admin.get("memory-edit", memory["id"]).context["form"]
-    values = {field.name: "" if field.value() is None else field.value() for field in form}
-    return values | {f"initial-{name}": value for name, value in values.items()}
+    return {field.name: "" if field.value() is None else field.value() for field in form}
 
 
 def test_a_search_finds_every_subjects_memories_with_all_the_words(acme, admin):

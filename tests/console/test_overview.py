@@ -2,8 +2,11 @@ from datetime import date, timedelta
 
 import pytest
 
+from memgov.compliance.requests import remind_of_deadlines
+from memgov.insights.notices import withdraw_ended_notices
 from memgov.insights.trends.usage import record_usage, trend_of
-from tests.console.support import Member
+from memgov.notifications.notices.models import Notice
+from tests.console.support import Member, values_of
 from tests.customer import ago
 
 
@@ -58,6 +61,32 @@ def test_a_tenant_that_does_not_grow_never_fills(clock, acme):
 def test_a_notice_shows_to_those_who_can_act_on_it_until_it_is_dismissed(acme, admin):
     acme.remember_many(80)
     assert "nearly full" not in Member(acme, "reviewer").text("overview")
-    ((notice, *_),) = admin.get("overview").context["notices"]
+    (group,) = admin.get("overview").context["notices"]
+    notice = group.latest
     assert notice.kind == "quota_near"
     assert "nearly full" not in admin.post("notice-dismiss", notice.pk).text
+
+
+def test_the_quotas_notice_says_what_the_next_sweep_frees_and_ends_with_its_cause(acme, admin):
+    acme.remember_many(81, importance=0.8, ttl_class="general", created_at=ago(days=30))
+    acme.sweep()
+    page = admin.get("overview")
+    assert "The next sweep will free nothing. Then 21 will be waiting for a reviewer." in page.text
+    kinds = [[notice.kind for notice, _ in group.notices] for group in page.context["notices"]]
+    assert kinds == [["quota_near", "shortfall"], ["reviews_waiting"]]
+    admin.post("review", action="approve", id=[item["id"] for item in acme.all("/queue")])
+    assert admin.get("overview").context["notices"] == acme.all("/notices") == []
+
+
+def test_a_requests_notice_ends_when_it_is_closed(acme, admin):
+    received = {"subject": "ada", "regime": "gdpr", "received_at": ago(days=40)[:10]}
+    page = admin.post("request-new", **values_of(admin.get("request-new")) | received)
+    remind_of_deadlines(acme.tenant)
+    assert "A request is overdue" in admin.text("overview")
+    request = page.context["view"].kwargs["pk"]
+    refusal = admin.get("request-refuse", request)
+    admin.post("request-refuse", request, **dict.fromkeys(values_of(refusal), "Not who they say"))
+    assert "A request is overdue" not in admin.text("overview")
+    withdraw_ended_notices(acme.tenant)
+    with acme.scope():
+        assert Notice.objects.get().dismissed_at

@@ -1,13 +1,15 @@
 import pytest
 
 from memgov.memories.policy.models import SETTINGS
-from tests.console.support import Member
+from tests.console.support import Member, values_of
 from tests.customer import ago
 
 
 def filled_in(admin, preset="", **changes):
-    form = admin.get("policy", preset=preset).context["form"]
-    return {f.name: "" if f.value() is None else f.value() for f in form} | changes
+    page = admin.get("policy")
+    if preset:
+        page = admin.post("policy", **values_of(page), preset=preset)
+    return values_of(page) | changes
 
 
 def test_every_setting_is_on_the_page_with_its_explanation(admin):
@@ -28,8 +30,8 @@ def test_the_form_as_shown_changes_nothing(acme, admin):
 def test_a_preview_shows_the_effect_and_only_saving_applies_it(acme, admin):
     acme.remember_many(80, importance=0.1, ttl_class="general", created_at=ago(days=30))
     preview = admin.post("policy", **filled_in(admin, "never_delete"))
-    assert ("Deleted", 20, 0) in preview.context["effects"]
-    assert ("Archived", 0, 80) in preview.context["effects"]
+    assert ("Deleted", 20, 0, 0) in preview.context["effects"]
+    assert ("Archived", 0, 80, 80) in preview.context["effects"]
     assert ("Disposal", "Back up and delete", "Archive") in preview.context["differences"]
     assert acme.get("/policy")["version"] == 1
     admin.post("policy", **filled_in(admin, "never_delete"), step="save")
@@ -72,8 +74,12 @@ def test_an_invalid_policy_is_refused_with_the_reason(acme, admin, changes, caus
 def test_one_admin_does_not_undo_anothers_change(acme, admin):
     form = filled_in(admin, grace_days=1)
     acme.set_policy(backup_days=30)
-    assert "now at version 2" in admin.post("policy", **form, step="save").text
-    assert acme.get("/policy")["backup_days"] == 30
+    stale = admin.post("policy", **form, step="save")
+    assert stale.context["changed_meanwhile"] == [("Days in backup", "30", None)]
+    assert acme.get("/policy")["grace_days"] == 7
+    admin.post("policy", **values_of(stale), step="save")
+    policy = acme.get("/policy")
+    assert (policy["backup_days"], policy["grace_days"]) == (30, 1)
 
 
 def test_the_history_shows_each_change_and_rolls_back_after_a_preview(acme, admin):

@@ -118,3 +118,14 @@ def test_a_change_of_class_is_undone_with_its_time_to_live(queue, acme, reviewer
 def test_the_overview_counts_the_queue_as_it_is_now(queue, reviewer):
     reviewer.post("review", action="keep", id=queue[0]["id"])
     assert "Memories in the review queue: 29." in reviewer.text("overview")
+
+
+def test_undo_takes_back_one_decision_after_another_whatever_came_between(queue, acme, reviewer):
+    for item in (queue[0], queue[1], queue[1]):
+        reviewer.post("review", action="approve", id=item["id"])
+    reviewer.get("memory", queue[2]["memory"])
+    reviewer.get("review")
+    for count in (29, 30):
+        reviewer.post("review-undo")
+        assert len(waiting(acme)) == count
+    assert "There is no decision to undo." in reviewer.post("review-undo").text

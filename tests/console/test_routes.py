@@ -104,8 +104,8 @@ def test_a_page_takes_as_many_queries_for_many_rows_as_for_few(tenant, route):
             client.get(url, {"per_page": rows})
         counts.append(len(queries))
     # The first request also fills the session and the policy's cache.
-    # The most belong to an erasure's preview, which counts each store.
-    assert counts[1] == counts[2] <= 70
+    # An erasure's preview counts each store, and a memory's page plans up to four sweeps.
+    assert counts[1] == counts[2] <= (110 if route.name == "memory" else 70)
 
 
 @each_page

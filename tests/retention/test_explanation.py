@@ -5,7 +5,7 @@ import pytest
 from memgov.retention.tasks import start_scheduled_sweeps
 from tests.customer import ago, run_jobs
 
-BECOMES = {"queue": {"queued", "deleted"}, "delete": {"deleted"}, "archive": {"archived"}}
+BECOMES = {"delete": {"deleted"}, "archive": {"archived"}}
 
 
 def explain(customer, memory, status=None):
@@ -30,8 +30,8 @@ def test_a_general_memory_competes_on_value(acme):
 @pytest.mark.parametrize(
     ("policy", "fields", "step"),
     [
-        ({"observe_days": 3}, {"ttl_class": "task", "created_at": 40}, "queue"),
-        ({"observe_days": 0}, {"ttl_class": "task", "created_at": 40}, "queue"),
+        ({"observe_days": 3}, {"ttl_class": "task", "created_at": 40}, "delete"),
+        ({"observe_days": 0}, {"ttl_class": "task", "created_at": 40}, "delete"),
         ({"archive_below": 0.3}, {"created_at": 3}, "archive"),
         ({"archive_unused_days": 20}, {"created_at": 15}, "archive"),
         ({"max_age_days": 10}, {"protected": True, "created_at": 5}, "delete"),

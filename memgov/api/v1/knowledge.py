@@ -30,7 +30,7 @@ from memgov.ingest.consolidate import start_consolidation
 from memgov.ingest.drafts import MAX_BATCH, OPTIONAL
 from memgov.ingest.repair.flags import decide_flags, open_flags
 from memgov.ingest.repair.models import Flag, FlagReason
-from memgov.ingest.repair.undo import UndoTarget, plan_undo, undo_writes
+from memgov.ingest.repair.undo import Left, UndoTarget, plan_undo, undo_writes
 from memgov.knowledge.filters import EntityFilter
 from memgov.knowledge.graph import MAX_HOPS, card_of, facts_seen_by
 from memgov.knowledge.models import Consolidation, Fact
@@ -300,8 +300,16 @@ class PlanSerializer(ResponseSerializer):
     roll_back = serializers.DictField(
         child=serializers.IntegerField(), help_text="What it edited, with the version to return to."
     )
-    reinstate = _ids("What its memories had superseded.")
-    skipped = _ids("Archived, edited by others since, or without the earlier version.")
+    reinstate = _ids("What its statements and decisions had superseded.")
+    restore = _ids("What it discarded, archived or quarantined.")
+    protection = serializers.DictField(
+        child=serializers.BooleanField(),
+        help_text="What it protected or unprotected, with the value to return to.",
+    )
+    skipped = _ids("What is left as it is, in whole or in part.")
+    skipped_because = serializers.DictField(
+        child=serializers.ChoiceField(Left.choices), source="skipped"
+    )
 
 
 class UndoPreview(ApiView):

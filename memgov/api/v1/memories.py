@@ -54,7 +54,9 @@ from memgov.memories.visibility import (
 )
 from memgov.retention.conversations import end_conversation
 from memgov.retention.disposal import archive_memories, discard_memories
-from memgov.retention.explanation import Step, explain
+from memgov.retention.explanation import explain
+from memgov.retention.forecast.next_step import Step
+from memgov.retention.models import Rule
 from memgov.retention.restore import restore_memories
 from tenants.actors import Actor
 
@@ -247,7 +249,14 @@ class NextStepSerializer(ResponseSerializer):
     step = serializers.ChoiceField(Step.choices)
     at = Time(allow_null=True)
     reason = serializers.ChoiceField(Reason.choices, allow_null=True)
-    detail = serializers.CharField(source="step.label")
+    rule = serializers.ChoiceField(
+        Rule.choices, allow_null=True, help_text="The rule that approves it without a reviewer."
+    )
+    reversible = serializers.BooleanField(help_text="Whether it can be undone afterwards.")
+    may_be_sooner = serializers.BooleanField(
+        help_text="The quota stays nearly full, so a sweep may take the memory before then."
+    )
+    detail = serializers.CharField()
 
 
 class HistorySerializer(ResponseSerializer):

@@ -19,6 +19,7 @@ from memgov.compliance.closing import close
 from memgov.compliance.export import export_tenant
 from memgov.core.errors import ForbiddenError, InvalidError, NotFoundError
 from memgov.core.inputs import Choice, Items, Name, StrictSerializer, SubjectName, Time
+from memgov.insights.notices import standing_notices
 from memgov.memories.usage import usage_seen_by
 from memgov.notifications.notices.models import Notice
 from memgov.notifications.notices.notify import dismiss_notices
@@ -147,7 +148,7 @@ class Notices(ListView):
     ordering = ("-created_at", "-id")
 
     def rows(self) -> QuerySet[Notice]:
-        return Notice.objects.filter(dismissed_at=None)
+        return standing_notices()
 
 
 class Dismiss(ApiView):

@@ -256,6 +256,8 @@ class Series:
     values: Sequence[float | None]
     tone: str = "blue"
     dashed: bool = False
+    # The page that each value leads to.
+    links: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -268,6 +270,7 @@ class Threshold:
 
 @dataclass(frozen=True)
 class Chart:
+    # line, bar (a histogram from 0 to 1) or stack (stacked bars).
     kind: str
     # The text alternative, for screen readers.
     description: str

@@ -1,14 +1,17 @@
 """The layout of every list: filters, sorting, bulk actions and CSV export."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
+from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponseBase, HttpResponseRedirect, StreamingHttpResponse
 from django.utils import timezone
+from django.utils.html import format_html, format_html_join
 from django.utils.http import content_disposition_header
 from django.utils.translation import gettext_lazy as _
 from django_filters import FilterSet
@@ -18,12 +21,13 @@ from memgov.audit.trail import record
 from memgov.console.frame.components import Table
 from memgov.console.frame.disclosure import Disclosure
 from memgov.console.frame.views import Page, TenantPage
-from memgov.core.errors import ConflictError, InvalidError
+from memgov.core.errors import ConflictError, InvalidError, ServiceError
 from memgov.core.formats import BYTE_ORDER_MARK, csv_text
 from tenants.roles import Permission
 
 PAGE_SIZES = (25, 50, 100, 250)
 EXPORT_CHUNK = 1000
+MAX_NAMED = 50
 
 
 def csv_response(
@@ -55,6 +59,8 @@ class Action:
     confirm: StrOrPromise = ""
     destructive: bool = False
     key: str = ""
+    # Whether the question has a field for the note.
+    asks_reason: bool = False
 
 
 @dataclass(frozen=True)
@@ -66,6 +72,30 @@ class EmptyState:
 
 class NoteForm(forms.Form):
     note = forms.CharField(label=_("Note"), required=False, max_length=2000)
+
+
+def each_possible(ids: list[Any], act: Callable[[list[Any]], object]) -> dict[Any, ServiceError]:
+    """Act on all of the ids that allow it, and return the error of each one that does not."""
+    try:
+        with transaction.atomic():
+            act(ids)
+    except ServiceError as error:
+        if len(ids) <= 1:
+            return dict.fromkeys(ids, error)
+        middle = len(ids) // 2
+        return each_possible(ids[:middle], act) | each_possible(ids[middle:], act)
+    return {}
+
+
+def report_left(page: Page, causes: Mapping[Any, StrOrPromise], name: Callable[[Any], str]) -> None:
+    """Name the rows that a bulk action left unchanged, under the cause of each."""
+    by_cause = defaultdict(list)
+    for key, cause in causes.items():
+        by_cause[str(cause).rstrip(".。")].append(key)
+    for cause, keys in by_cause.items():
+        text = _("Left unchanged: %(count)s. %(cause)s.") % {"count": len(keys), "cause": cause}
+        names = format_html_join(", ", "{}", zip(map(name, keys[:MAX_NAMED])))
+        page.warn(format_html("{} {}{}", text, names, " …" if keys[MAX_NAMED:] else ""))
 
 
 class _SelectAllForm(forms.Form):

@@ -56,6 +56,7 @@ SECTIONS = [
     Section(
         _("Forget"),
         [
+            Entry(_("Coming up"), "upcoming", icon="calendar-plus"),
             Entry(_("Review"), "review", icon="checklist"),
             Entry(_("Backups"), "backups", icon="restore"),
             Entry(_("Sweeps"), "sweeps", icon="wind"),

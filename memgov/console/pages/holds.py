@@ -161,6 +161,7 @@ class PlaceHold(FormMixin, CompliancePage):
     permission = Permission.MANAGE_COMPLIANCE
     nav = "holds"
     form_class = HoldForm
+    repeat_warning = _("You have already placed this hold.")
 
     def form_options(self) -> dict[str, Any]:
         subject, memories = chosen_target(self.request)

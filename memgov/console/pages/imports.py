@@ -1,5 +1,6 @@
 """Pages that preview and start an import, and report on it."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -16,16 +17,21 @@ from memgov.audit.trail import record
 from memgov.console.frame.components import Table
 from memgov.console.frame.forms import FormPage
 from memgov.console.frame.lists import EXPORT_CHUNK, EmptyState, ListPage, csv_response
+from memgov.console.frame.views import TenantPage
 from memgov.core.errors import ServiceError
 from memgov.core.inputs import NAME_LENGTH
+from memgov.core.jobs.models import JobState
 from memgov.ingest.imports.importer import Preview
 from memgov.ingest.imports.records import FORMAT_NAMES, Format, Options
 from memgov.ingest.imports.tables import ERROR_HEADER, EXTRA, IGNORE, TARGETS
+from memgov.ingest.uploads.check import Check, check_upload, result_of, rows_checked
 from memgov.ingest.uploads.job import preview_upload, start_import
 from memgov.ingest.uploads.models import Upload, UploadLine
 from tenants.roles import Permission
 
 MAX_UPLOADS_SHOWN = 10
+MAX_CAUSES_SHOWN = 50
+MAX_LINES_SHOWN = 30
 # The prefix of the form field that maps a column, followed by its heading.
 COLUMN = "column:"
 
@@ -122,10 +128,25 @@ def _preview_context(preview: Preview, form: ImportForm) -> dict[str, Any]:
     }
 
 
+def _check_context(found: Check | Upload) -> dict[str, Any]:
+    if isinstance(found, Upload) and found.job.state != JobState.DONE:
+        return {"checking": found, "checked": rows_checked(found)}
+    check = result_of(found) if isinstance(found, Upload) else found
+    by_cause = defaultdict(list)
+    for line, cause in check.errors:
+        by_cause[cause].append(line)
+    refusals = [(cause, len(lines), lines[:MAX_LINES_SHOWN]) for cause, lines in by_cause.items()]
+    return {
+        "check": check,
+        "refusals": refusals[:MAX_CAUSES_SHOWN],
+        "other_refusals": sum(count for _cause, count, _lines in refusals[MAX_CAUSES_SHOWN:]),
+    }
+
+
 class Imports(FormPage):
     """The import form.
 
-    The browser sends the file again for each preview, so a preview stores nothing.
+    The browser sends the file again for each preview, so no choice has to be stored.
     """
 
     template_name = "console/memories/imports.html"
@@ -135,12 +156,11 @@ class Imports(FormPage):
     permission = Permission.EDIT_MEMORIES
     form_class = ImportForm
 
-    @property
     def free_quota(self) -> int:
         return max(0, self.tenant.max_memories - self.tenant.memory_count)
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
-        uploads = Upload.objects.select_related("job").order_by("-created_at")
+        uploads = Upload.objects.filter(dry_run=False).select_related("job").order_by("-created_at")
         return super().get_context_data(uploads=uploads[:MAX_UPLOADS_SHOWN], **context)
 
     def post(self, request: HttpRequest) -> HttpResponse:
@@ -158,7 +178,27 @@ class Imports(FormPage):
                 failure = error
         preview = preview_upload(**form.import_arguments())
         preview.error = preview.error or failure
-        return self.render_form(form, **_preview_context(preview, form))
+        check: dict[str, Any] = {"room": self.free_quota()}
+        if not preview.error:
+            try:
+                check |= _check_context(check_upload(actor=self.actor, **form.import_arguments()))
+            except ServiceError as error:
+                preview.error = error
+        return self.render_form(form, **_preview_context(preview, form), **check)
+
+
+class ImportCheck(TenantPage):
+    """The progress and the result of a check that runs as a job. The import form polls it."""
+
+    template_name = "console/memories/import_check_page.html"
+    title = _("Preview")
+    nav = "memories"
+    permission = Permission.EDIT_MEMORIES
+
+    def get_context_data(self, **context: Any) -> dict[str, Any]:
+        checks = Upload.objects.filter(dry_run=True).select_related("job")
+        upload = get_object_or_404(checks, pk=self.kwargs["pk"])
+        return super().get_context_data(**_check_context(upload))
 
 
 class ErrorTable(Table):
@@ -182,7 +222,9 @@ class ImportReport(ListPage):
 
     @cached_property
     def upload(self) -> Upload:
-        return get_object_or_404(Upload.objects.select_related("job"), pk=self.kwargs["pk"])
+        return get_object_or_404(
+            Upload.objects.select_related("job"), pk=self.kwargs["pk"], dry_run=False
+        )
 
     def rows(self) -> QuerySet[UploadLine]:
         refused = UploadLine.objects.filter(upload=self.upload, error__isnull=False)

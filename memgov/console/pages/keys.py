@@ -181,6 +181,7 @@ class NewKey(FormPage):
     permission = Permission.MANAGE_ACCESS
     nav = "keys"
     form_class = KeyForm
+    repeat_warning = _("You have already created this key. Its secret cannot be shown again.")
 
     def form_options(self) -> dict[str, Any]:
         return {"initial": {"agent": self.request.GET.get("agent", "")}}

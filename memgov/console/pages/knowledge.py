@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
+from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -26,7 +27,16 @@ from memgov.console.frame.components import (
     ValueColumn,
 )
 from memgov.console.frame.forms import FormPage, LabelledFilterSet
-from memgov.console.frame.lists import Action, EmptyState, ListPage, NoteForm
+from memgov.console.frame.lists import (
+    Action,
+    EmptyState,
+    ListPage,
+    NoteForm,
+    each_possible,
+    report_left,
+)
+from memgov.console.pages.memories import REINSTATE, apply_action, memory_link, offer_displaced
+from memgov.ingest.repair.displaced import displaced
 from memgov.ingest.repair.flags import decide_flags, open_flags
 from memgov.ingest.repair.models import Flag
 from memgov.ingest.repair.undo import UndoTarget, plan_undo, undo_writes
@@ -36,7 +46,7 @@ from memgov.knowledge.models import Conflict
 from memgov.knowledge.promotion import decide_proposals, knowledge, proposals
 from memgov.memories.filters import SubjectFilter
 from memgov.memories.models import Agent, Memory
-from memgov.memories.visibility import visible_to
+from memgov.memories.visibility import accessible_to
 from tenants.roles import Permission
 
 STATEMENT_LENGTH = 400
@@ -54,9 +64,16 @@ class Inbox(ListPage):
         raise NotImplementedError
 
     def act(self, action: str, ids: list[Any], fields: dict[str, Any]) -> None:
-        if count := self.decide(action, ids, fields["note"]):
+        counts: list[int] = []
+        errors = each_possible(
+            ids, lambda some: counts.append(self.decide(action, some, fields["note"]))
+        )
+        if count := sum(counts):
             self.success(gettext("Decisions made: %(count)s.") % {"count": count})
-        if stale := len(ids) - count:
+        report_left(
+            self, {pk: error.detail for pk, error in errors.items()}, lambda pk: pk.hex[-8:]
+        )
+        if stale := len(ids) - count - len(errors):
             self.warn(gettext("No longer awaiting a decision: %(count)s.") % {"count": stale})
 
 
@@ -69,7 +86,7 @@ class StatementColumn(tables.Column):
             '<a href="{}">{}</a><div class="text-secondary small">{} {}</div>',
             table.view.url("memory", value.pk),
             table.view.disclosure.content(value, STATEMENT_LENGTH),
-            components.moment(value.created_at),
+            components.moment(value.stated_at),
             components.badge(_("Protected"), "blue") if value.protected else "",
         )
 
@@ -150,7 +167,13 @@ class Proposals(Inbox):
     ordering = "-reference_count"
     actions: Sequence[Action] = (
         Action("approve", _("Approve"), icon="check", permission=Permission.REVIEW),
-        Action("reject", _("Reject"), icon="x", permission=Permission.REVIEW),
+        Action(
+            "reject",
+            _("Reject"),
+            icon="x",
+            permission=Permission.REVIEW,
+            confirm=_("Reject? A memory is not proposed again unless its text changes."),
+        ),
     )
     empty = EmptyState(
         _("Nothing is proposed"),
@@ -170,7 +193,15 @@ class Approved(Proposals):
     title = _("Approved knowledge")
     subtitle = _("Protected, and in every context of its subject. An edit needs another approval.")
     table_class = KnowledgeTable
-    actions = (Action("reject", _("Withdraw"), icon="x", permission=Permission.REVIEW),)
+    actions = (
+        Action(
+            "reject",
+            _("Withdraw"),
+            icon="x",
+            permission=Permission.REVIEW,
+            confirm=_("Withdraw? It is not proposed again unless its text changes."),
+        ),
+    )
     empty = EmptyState(_("Nothing is approved yet"), icon="bulb")
 
     def rows(self) -> QuerySet[Memory]:
@@ -207,6 +238,37 @@ class Flags(Inbox):
 
     def decide(self, action: str, ids: list[Any], note: str) -> int:
         return decide_flags(actor=self.actor, ids=ids, quarantine=action == "quarantine", note=note)
+
+    def act(self, action: str, ids: list[Any], fields: dict[str, Any]) -> None:
+        super().act(action, ids, fields)
+        offer_displaced(
+            self, list(Flag.objects.filter(pk__in=ids).values_list("memory", flat=True))
+        )
+
+
+class DisplacedTable(Table):
+    id = tables.Column(_("Id"), visible=False, orderable=False)
+    memory = MemoryColumn()
+    subject = SubjectColumn()
+    state = tables.Column(_("State"))
+    state_changed_at = TimeColumn(_("Since"))
+
+
+class Displaced(ListPage):
+    title = _("Displaced memories")
+    subtitle = _("Each was superseded by a memory that has since been quarantined or deleted.")
+    nav = "repair"
+    table_class = DisplacedTable
+    ordering = "-state_changed_at"
+    actions = (REINSTATE,)
+    action_form_class = NoteForm
+    empty = EmptyState(_("Nothing is displaced"), icon="circle-check")
+
+    def rows(self) -> QuerySet[Memory]:
+        return displaced(self.actor).select_related("subject")
+
+    def act(self, action: str, ids: list[Any], fields: dict[str, Any]) -> None:
+        apply_action(self, action, ids, fields["note"])
 
 
 def _datetime_field(label: Any) -> forms.DateTimeField:
@@ -257,18 +319,25 @@ class Undo(FormPage):
             )
             message = _(
                 "Quarantined: %(quarantine)s. Rolled back: %(roll_back)s."
-                " Reinstated: %(reinstate)s."
+                " Reinstated: %(reinstate)s. Restored: %(restore)s."
             )
             self.success(message % done.counts)
+            causes = {pk: cause.label for pk, cause in done.skipped.items()}
+            report_left(self, causes, partial(memory_link, self))
             return self.redirect("repair")
         plan = plan_undo(actor=self.actor, target=form.target())
-        parts = {
+        parts: dict[Any, list[UUID]] = {
             _("Written then, to be quarantined"): list(plan.quarantine),
             _("Edited then, to be rolled back"): list(plan.roll_back),
-            _("Superseded by those, to be reinstated"): list(plan.reinstate),
-            _("Archived or edited since, to be left as they are"): list(plan.skipped),
+            _("Superseded by it, to be reinstated"): plan.reinstate,
+            _("Removed by it, to be restored"): plan.restore,
+            _("Protection to be put back as it was"): list(plan.protection),
         }
-        memories = visible_to(self.actor)
+        parts = {label: ids for label, ids in parts.items() if ids}
+        for pk, cause in plan.skipped.items():
+            label = _("Left as it is: %(cause)s") % {"cause": cause.label}
+            parts.setdefault(label, []).append(pk)
+        memories = accessible_to(self.actor)
         preview = [
             (label, len(ids), memories.filter(pk__in=ids[:MAX_MEMORIES_SHOWN]).order_by("id"))
             for label, ids in parts.items()

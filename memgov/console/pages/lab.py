@@ -155,6 +155,7 @@ def _replay_context(replay: dict[str, Any], has_changes: bool) -> dict[str, Any]
     keeping = [name for name in ("candidate", "current", "keep_everything") if name in outcomes]
     return {
         "outcomes": outcomes,
+        "more_lost": has_changes and outcomes["candidate"]["lost"] - outcomes["current"]["lost"],
         "lost_chart": _chart(replay, "lost_by_sweep", _("Lost, and needed later"), losing),
         "kept_chart": _chart(replay, "kept_by_sweep", _("Memories kept"), keeping),
     }
@@ -174,6 +175,9 @@ class SimulationReport(TenantPage):
         return super().get_context_data(
             study=study,
             result=replay,
+            is_adopted=study.changes
+            and study.changes.items() <= settings_of(current_policy()).items(),
+            is_outdated=study.policy_version != current_policy().version,
             summary=summarize_changes(study.changes),
             differences=differences(base, with_changes(base, study.changes)),
             **context,

@@ -239,6 +239,7 @@ class MemberPage(FormPage):
 class ChangeRole(MemberPage):
     form_class = ChangeRoleForm
     title = _("Change the role")
+    edits = True
 
     def form_options(self) -> dict[str, Any]:
         options = {"permissions": self.permissions, "initial": {"role": self.member.role}}
@@ -271,6 +272,7 @@ class InvitationMixin(FormMixin):
     """A form page that mails an invitation's link, or displays it once if mail is unavailable."""
 
     _unsent: tuple[Tenant, Invitation, str] | None = None
+    repeat_warning = _("You have already made this invitation. Another one replaces its link.")
 
     def deliver(self, tenant: Tenant, invitation: Invitation, token: str) -> HttpResponse:
         path = reverse("console:join", args=[tenant.slug], query={"token": token})

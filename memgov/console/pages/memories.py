@@ -1,5 +1,7 @@
 """Pages that list and export memories, with their bulk actions."""
 
+from collections.abc import Collection
+from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -7,7 +9,7 @@ import django_tables2 as tables
 from django.db.models import QuerySet
 from django.http import HttpRequest, StreamingHttpResponse
 from django.utils import timezone
-from django.utils.html import format_html_join
+from django.utils.html import format_html, format_html_join
 from django.utils.http import content_disposition_header
 from django.utils.translation import gettext_lazy as _
 
@@ -22,19 +24,28 @@ from memgov.console.frame.components import (
     ValueColumn,
 )
 from memgov.console.frame.forms import LabelledFilterSet, WordsFilter
-from memgov.console.frame.lists import Action, EmptyState, ListPage, NoteForm
+from memgov.console.frame.lists import (
+    Action,
+    EmptyState,
+    ListPage,
+    NoteForm,
+    each_possible,
+    report_left,
+)
 from memgov.console.frame.views import TenantPage
 from memgov.ingest.edit import edit_memories
+from memgov.ingest.repair.displaced import displaced, reinstate_memories
 from memgov.insights.trends.value_order import by_value
 from memgov.knowledge.conflicts import disputed_among
 from memgov.knowledge.filters import DisputeAwareFilter
-from memgov.memories.models import Memory, State
+from memgov.memories.models import Memory, Reason, State
 from memgov.memories.policy.models import current_policy
 from memgov.memories.transitions import confirm_memory, quarantine_memories
 from memgov.memories.value import scores
-from memgov.memories.visibility import uncertain, visible_to
+from memgov.memories.visibility import accessible_to, uncertain, visible_to
 from memgov.retention.disposal import archive_memories, discard_memories
-from memgov.retention.restore import restore_memories
+from memgov.retention.restore import keep_memories, restore_memories
+from tenants.actors import Actor
 from tenants.roles import Permission
 
 # The actions on memories, shared by the list and the detail page.
@@ -50,17 +61,24 @@ DELETE = Action(
     _("Delete"),
     icon="trash",
     permission=_EDIT,
-    confirm=_("Delete? It can be undone from the backups until they are purged."),
+    confirm=_("Delete? It can be restored from the backups until it is purged or too old."),
     destructive=True,
+    asks_reason=True,
 )
+KEEP = Action("keep", _("Keep"), icon="heart", permission=_EDIT)
+REINSTATE = Action("reinstate", _("Bring back"), icon="restore", permission=_EDIT)
 
 _SERVICES = {
     "archive": archive_memories,
     "quarantine": quarantine_memories,
     "restore": restore_memories,
     "delete": discard_memories,
+    "keep": keep_memories,
+    "reinstate": reinstate_memories,
 }
 _DONE = {
+    "keep": _("Kept: %(count)s."),
+    "reinstate": _("Memories brought back: %(count)s."),
     "confirm": _("Memories confirmed: %(count)s."),
     "protect": _("Memories protected: %(count)s."),
     "unprotect": _("Memories no longer protected: %(count)s."),
@@ -72,17 +90,66 @@ _DONE = {
 
 
 NAMES = frozenset(_DONE)
+_FOR_BACKUPS = (RESTORE.name, KEEP.name, REINSTATE.name)
 
 
-def apply_action(page: TenantPage, action: str, ids: list[UUID], note: str = "") -> None:
+def memory_link(page: TenantPage, memory_id: UUID) -> str:
+    """Link to a memory by its short id. Messages are stored, so they must not quote it."""
+    return format_html('<a href="{}">{}</a>', page.url("memory", memory_id), memory_id.hex[-8:])
+
+
+def offer_displaced(page: TenantPage, ids: Collection[UUID]) -> None:
+    """Offer to bring back what these quarantined or deleted memories had superseded."""
+    if count := displaced(page.actor, ids).count():
+        text = _("Memories that these had superseded, and that stay hidden: %(count)s.")
+        link = (page.url("displaced"), _("Bring them back"))
+        page.warn(format_html('{} <a href="{}">{}</a>', text % {"count": count}, *link))
+
+
+def _is_done(action: str, memory: Memory) -> bool:
+    state = memory.effective_state(timezone.now())[0]
+    return {
+        "protect": memory.protected,
+        "unprotect": not memory.protected,
+        "archive": state == State.ARCHIVED,
+        "quarantine": state == State.QUARANTINED,
+        "restore": state == State.ACTIVE,
+        "delete": state == State.DELETED,
+        "reinstate": memory.reason != Reason.SUPERSEDED,
+    }.get(action, False)
+
+
+def _act(actor: Actor, action: str, ids: list[UUID], note: str) -> None:
     if action in _SERVICES:
-        _SERVICES[action](actor=page.actor, ids=ids, note=note)
+        _SERVICES[action](actor=actor, ids=ids, note=note)
     elif action == CONFIRM.name:
         for memory_id in ids:
-            confirm_memory(actor=page.actor, memory_id=memory_id, note=note)
+            confirm_memory(actor=actor, memory_id=memory_id, note=note)
     else:
-        edit_memories(actor=page.actor, ids=ids, changes={"protected": action == PROTECT.name})
-    page.success(_DONE[action] % {"count": len(ids)})
+        edit_memories(actor=actor, ids=ids, changes={"protected": action == PROTECT.name})
+
+
+def apply_action(
+    page: TenantPage, action: str, ids: list[UUID], note: str = "", *, offer: bool = True
+) -> None:
+    """Apply an action to each memory that allows it, and name the others."""
+    found = accessible_to(page.actor).select_related("task").defer("content").in_bulk(ids)
+    left: dict[UUID, Any] = {}
+    for pk in ids:
+        if pk not in found:
+            left[pk] = _("It no longer exists")
+        elif _is_done(action, found[pk]):
+            left[pk] = _("It was already so")
+        elif found[pk].state == State.DELETED and action not in _FOR_BACKUPS:
+            left[pk] = _("It is deleted: keep or restore it first")
+    wanted = [pk for pk in ids if pk not in left]
+    errors = each_possible(wanted, lambda some: _act(page.actor, action, some, note))
+    left |= {pk: error.detail.replace(str(pk), "…") for pk, error in errors.items()}
+    if done := [pk for pk in wanted if pk not in errors]:
+        page.success(_DONE[action] % {"count": len(done)})
+    report_left(page, left, partial(memory_link, page))
+    if offer and action in (QUARANTINE.name, DELETE.name):
+        offer_displaced(page, done)
 
 
 def state_badges(memory: Memory, *, disputed: bool) -> str:
@@ -159,6 +226,7 @@ class Memories(ListPage):
         RESTORE,
         DELETE,
     )
+    action_form_class = NoteForm
     empty = EmptyState(
         _("No memories yet"),
         _("Add one, import a file, or let an agent write one."),
@@ -176,7 +244,7 @@ class Memories(ListPage):
             memory.value = scored[memory.pk].value if memory.pk in scored else None
 
     def act(self, action: str, ids: list[Any], fields: dict[str, Any]) -> None:
-        apply_action(self, action, ids)
+        apply_action(self, action, ids, fields["note"])
 
 
 class ExportMemories(Memories):

@@ -1,7 +1,9 @@
 """Pages that show, add, edit and roll back one memory."""
 
+import csv
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -17,22 +19,28 @@ from memgov.audit.models import Event
 from memgov.console.frame.components import Chart, Series, value_thresholds
 from memgov.console.frame.disclosure import VIEWED
 from memgov.console.frame.forms import FormPage
-from memgov.console.frame.lists import Action
+from memgov.console.frame.lists import Action, NoteForm
 from memgov.console.frame.views import TenantPage
 from memgov.console.pages import memories as do
+from memgov.console.pages.entity_names import own_names
 from memgov.console.pages.memories import state_badges
+from memgov.core.errors import InvalidError
 from memgov.core.inputs import to_service_error
 from memgov.ingest.drafts import Effect, MemoryChangesSerializer, parse_draft
 from memgov.ingest.edit import edit_memory, roll_back_memory, versions_of
+from memgov.ingest.repair.displaced import displaced
 from memgov.ingest.write import write_memories
 from memgov.knowledge.conflicts import disputed_among
 from memgov.knowledge.graph import facts_seen_by
-from memgov.memories.guards import Guard
-from memgov.memories.models import Derivation, Memory, Mention, Reason, State, TtlClass
+from memgov.memories.guards import FREEZING, Guard
+from memgov.memories.models import DORMANT, Derivation, Memory, Mention, Reason, State, TtlClass
+from memgov.memories.policy.models import current_policy
 from memgov.memories.value import decay_curve
 from memgov.memories.visibility import get_memory
 from memgov.retention.explanation import Explanation, explain
-from memgov.retention.models import Decision
+from memgov.retention.forecast.next_step import NextStep
+from memgov.retention.models import Decision, Rule
+from memgov.retention.restore import is_too_old, restore_memories
 from memgov.text.reasons import REASONS
 from tenants.roles import Permission
 
@@ -43,6 +51,7 @@ EVENTS = {
     "memory.edited": _("Edited"),
     "memory.rolled_back": _("Rolled back"),
     "memory.confirmed": _("Confirmed"),
+    "memory.kept": _("Kept"),
     "memory.called_wrong": _("Called wrong"),
     "memory.missed": _("Missed by an agent"),
     "memory.reclassified": _("Given another class"),
@@ -83,13 +92,23 @@ def _entry(event: Event, note: str) -> dict[str, Any]:
 
 def _available_actions(memory: Memory) -> Iterator[Action]:
     state = memory.effective_state(timezone.now())[0]
-    if state != State.ACTIVE:
+    is_final = is_too_old(memory, current_policy(), timezone.now())
+    if state != State.ACTIVE and not (is_final and state in DORMANT):
         yield do.RESTORE
     if state != State.DELETED:
         yield from (do.CONFIRM, do.UNPROTECT if memory.protected else do.PROTECT)
         if state not in (State.ARCHIVED, State.QUARANTINED):
             yield from (do.ARCHIVE, do.QUARANTINE)
-        yield do.DELETE
+        question = _("Delete? It is past the legal limit of age, so it cannot be restored.")
+        yield replace(do.DELETE, confirm=question) if is_final else do.DELETE
+
+
+def _grounds(step: NextStep) -> list[StrOrPromise]:
+    grounds = [_CAUSES[step.reason]] if step.reason else []
+    # These two rules only repeat the reason.
+    if step.rule and step.rule not in (Rule.MAX_AGE, Rule.SUPERSEDED):
+        grounds.append(Rule(step.rule).label)
+    return grounds
 
 
 def _decay_chart(found: Explanation) -> Chart:
@@ -124,17 +143,23 @@ class MemoryPage(TenantPage):
         metadata = memory.metadata and json.dumps(memory.metadata, indent=2, ensure_ascii=False)
         mentions = Mention.objects.filter(memory=memory).select_related("subject")
         disputed = bool(disputed_among(self.actor, [memory.pk]))
+        entities = facts_seen_by(self.actor).filter(memory=memory).values_list("entity", "name")
+        names, step = own_names(self.actor, [memory]), found.next
         return super().get_context_data(
             memory=memory,
             found=found,
             badges=state_badges(memory, disputed=disputed),
             disputed=disputed,
-            entities=dict(
-                facts_seen_by(self.actor).filter(memory=memory).values_list("entity", "name")
-            ),
+            entities={entity: names.get(entity, name) for entity, name in entities},
+            why=_grounds(step),
+            displaced=list(displaced(self.actor, [memory.pk])),
             valid_until=memory.valid_until(found.at),
             reason=_CAUSES.get(memory.effective_state(found.at)[1]),
-            guards=[Guard(guard).label for guard in found.assessment.guards],
+            guards=[
+                Guard(guard).label
+                for guard in found.assessment.guards
+                if memory.state != State.DELETED or guard in FREEZING
+            ],
             parts={
                 name: {"weight": weight, "part": part, "share": weight * part}
                 for name, (weight, part) in weighted.items()
@@ -155,7 +180,13 @@ class MemoryPage(TenantPage):
         action, memory_id = request.POST.get("action", ""), self.kwargs["pk"]
         if action not in do.NAMES:
             return self.http_method_not_allowed(request)
-        do.apply_action(self, action, [memory_id])
+        form, memory = NoteForm(request.POST), get_memory(self.actor, memory_id, backups=True)
+        if not form.is_valid():
+            raise InvalidError(str(form.errors["note"][0]))
+        ids = [memory.pk]
+        if action == do.REINSTATE.name:
+            ids = list(displaced(self.actor, ids).values_list("pk", flat=True))
+        do.apply_action(self, action, ids, form.cleaned_data["note"], offer=False)
         return self.redirect("memory", memory_id)
 
 
@@ -182,8 +213,19 @@ class ProseField(forms.CharField):
 
 
 class NamesField(forms.CharField):
+    """Names with commas between them. One that has a comma is in quotes, as in CSV."""
+
+    def prepare_value(self, value: Any) -> Any:
+        if not isinstance(value, list):
+            return value
+        quoted = ('"{}"'.format(n.replace('"', '""')) if {",", '"'} & {*n} else n for n in value)
+        return ", ".join(quoted)
+
     def clean(self, value: Any) -> list[str]:
-        return [name.strip() for name in super().clean(value).split(",") if name.strip()]
+        names = next(
+            csv.reader([" ".join(super().clean(value).splitlines())], skipinitialspace=True)
+        )
+        return [name.strip() for name in names if name.strip()]
 
 
 class ObjectField(forms.JSONField):
@@ -219,7 +261,11 @@ class MemoryForm(forms.Form):
     confidence = _fraction_field(
         _("Confidence"), _("0.95 if the person said so; 0.6 if it was inferred.")
     )
-    tags = NamesField(label=_("Tags"), required=False, help_text=_("Separated by commas."))
+    tags = NamesField(
+        label=_("Tags"),
+        required=False,
+        help_text=_('Separated by commas. Quote one that has a comma: "a, b".'),
+    )
     mentions = NamesField(
         label=_("Other subjects that it names"),
         required=False,
@@ -245,17 +291,11 @@ class NewMemoryForm(MemoryForm):
 
 
 class EditMemoryForm(MemoryForm):
-    """The edit form.
-
-    It submits its initial values, so that it does not undo what an agent changed meanwhile.
-    """
-
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         self.fields["ttl_class"] = forms.ChoiceField(label=_("Class"), choices=TtlClass.choices)
         self.fields["importance"].help_text = _("From 0 (chatter) to 1 (lasting).")
-        for field in self.fields.values():
-            field.show_hidden_initial = True
+        self.fields["importance"].required = self.fields["confidence"].required = True
 
 
 class AddMemory(FormPage):
@@ -283,7 +323,10 @@ class EditMemory(FormPage):
 
     @cached_property
     def memory(self) -> Memory:
-        return get_memory(self.actor, self.kwargs["pk"])
+        # One that was deleted while the form was open can still be saved, which restores it.
+        return get_memory(self.actor, self.kwargs["pk"], backups=self.request.method == "POST")
+
+    edits = True
 
     def cancel_url(self) -> str:
         return self.url("memory", self.memory.pk)
@@ -298,14 +341,18 @@ class EditMemory(FormPage):
         mentions = Mention.objects.filter(memory=memory).select_related("subject").order_by("pk")
         copied = ("content", "ttl_class", "importance", "confidence", "metadata")
         initial = {name: getattr(memory, name) for name in (*copied, "entity", "attribute")}
-        initial["tags"] = ", ".join(memory.tags)
-        initial["mentions"] = ", ".join(mention.subject.name for mention in mentions)
+        initial["tags"] = memory.tags
+        initial["mentions"] = [mention.subject.name for mention in mentions]
         if memory.expiry_given and memory.expires_at:
             initial["expires_at"] = f"{timezone.localtime(memory.expires_at):%Y-%m-%dT%H:%M}"
         return {"initial": initial}
 
     def save(self, form: EditMemoryForm) -> HttpResponse:
-        changed = {name: form.cleaned_data[name] for name in form.changed_data}
+        changed = {name: form.cleaned_data[name] for name in self.edited}
+        if self.memory.state == State.DELETED:
+            if "restore" not in self.request.POST:
+                return self.render_form(form)
+            restore_memories(actor=self.actor, ids=[self.memory.pk])
         try:
             changes = MemoryChangesSerializer().run_validation(changed)
         except ValidationError as error:

@@ -1,5 +1,7 @@
 """The operator's pages: tenants, plans, health and jobs. None shows content."""
 
+from collections.abc import Mapping
+from copy import copy
 from datetime import timedelta
 from functools import cached_property
 from typing import Any
@@ -34,15 +36,20 @@ from memgov.console.frame.components import (
     TimeColumn,
 )
 from memgov.console.frame.forms import FormMixin
-from memgov.console.frame.lists import Action, EmptyState, ListMixin
+from memgov.console.frame.lists import Action, EmptyState, ListMixin, report_left
 from memgov.console.frame.views import OperatorPage
 from memgov.console.pages.members import InvitationMixin
 from memgov.console.pages.settings import ClosingMixin
+from memgov.core.errors import ServiceError
 from memgov.core.jobs import status
 from memgov.core.jobs.models import UNFINISHED, Job, JobState
+from memgov.memories.policy.models import current_policy, policy_of, threshold
+from memgov.retention.forecast.sweeps import next_sweep_time, preview_next
+from memgov.retention.sweep.planner import Limits
 from tenants.actors import Actor
 from tenants.models import Plan, Tenant
 from tenants.roles import Role
+from tenants.scope import tenant_scope
 
 _TONES = {"active": "green", "suspended": "yellow", "closing": "orange"}
 
@@ -50,6 +57,30 @@ _TONES = {"active": "green", "suspended": "yellow", "closing": "orange"}
 class Limit(forms.IntegerField):
     def __init__(self, **options: Any) -> None:
         super().__init__(**{"min_value": 1, "max_value": 2_000_000_000, **options})
+
+
+class QuotaMixin(FormMixin):
+    """A form that shows what sweeps will do under a lower quota, before it saves one."""
+
+    def confirmation(
+        self, form: forms.BaseForm, limits: Mapping[Tenant, Limits]
+    ) -> HttpResponse | None:
+        """Return the form with its forecasts, unless there are none or they have been seen."""
+        affected = {t: new for t, new in limits.items() if _is_squeezed(t, new)}
+        shown = ",".join(f"{t.pk}:{new.max_memories}" for t, new in affected.items())
+        if not affected or self.request.POST.get("forecast") == shown:
+            return None
+        forecasts = []
+        for tenant, new in affected.items():
+            with tenant_scope(tenant):
+                policy = current_policy()
+                forecasts.append((tenant, next_sweep_time(policy), preview_next(policy, new)))
+        return self.render_form(self.with_hidden(form, forecast=shown), forecasts=forecasts)
+
+
+def _is_squeezed(tenant: Tenant, limits: Limits) -> bool:
+    relief_starts = threshold(policy_of(tenant).trigger_at, limits.max_memories)
+    return limits.max_memories < tenant.max_memories and tenant.memory_count >= relief_starts
 
 
 class PlanTable(Table):
@@ -76,9 +107,16 @@ class Plans(ListMixin, OperatorPage):
         return Plan.objects.annotate(tenant_count=Count("tenants"))
 
     def act(self, action: str, ids: list[Any], fields: dict[str, Any]) -> None:
-        for plan in Plan.objects.filter(pk__in=ids):
-            delete_plan(plan=plan)
-        self.success(_("The plans were deleted."))
+        plans = list(Plan.objects.filter(pk__in=ids))
+        errors = {}
+        for plan in plans:
+            try:
+                delete_plan(plan=plan)
+            except ServiceError as error:
+                errors[plan.name] = error.detail
+        if len(errors) < len(plans):
+            self.success(_("The plans were deleted."))
+        report_left(self, errors, str)
 
 
 class PlanForm(forms.Form):
@@ -89,7 +127,9 @@ class PlanForm(forms.Form):
     )
 
 
-class EditPlan(FormMixin, OperatorPage):
+class EditPlan(QuotaMixin, OperatorPage):
+    template_name = "console/operator/quota_form.html"
+    edits = True
     title = _("Create a plan")
     nav = "operator-plans"
     form_class = PlanForm
@@ -108,6 +148,13 @@ class EditPlan(FormMixin, OperatorPage):
         return super().get_context_data(**context)
 
     def save(self, form: PlanForm) -> HttpResponse:
+        limits = {}
+        for tenant in self.plan.tenants.exclude(status=Tenant.Status.CLOSED) if self.plan else ():
+            after = copy(tenant)
+            after.plan = Plan(max_memories=form.cleaned_data["max_memories"])
+            limits[tenant] = Limits.of(after)
+        if question := self.confirmation(form, limits):
+            return question
         save_plan(operator=operator_id(self.user), plan=self.plan, **form.cleaned_data)
         self.success(_("The plan was saved."))
         return self.redirect("operator-plans")
@@ -174,7 +221,7 @@ class PlanChoiceForm(forms.Form):
     max_memories = Limit(
         label=_("Quota of memories"),
         required=False,
-        help_text=_("Empty follows the plan. A quota below usage refuses writes; nothing is lost."),
+        help_text=_("Empty follows the plan. Sweeps remove memories to keep usage below it."),
     )
 
 
@@ -229,9 +276,10 @@ class QuotaForm(PlanChoiceForm):
     )
 
 
-class TenantDetail(FormMixin, AboutTenant):
+class TenantDetail(QuotaMixin, AboutTenant):
     template_name = "console/operator/tenant.html"
     form_class = QuotaForm
+    edits = True
 
     def form_options(self) -> dict[str, Any]:
         tenant = self.managed
@@ -252,6 +300,11 @@ class TenantDetail(FormMixin, AboutTenant):
         )
 
     def save(self, form: QuotaForm) -> HttpResponse:
+        after, given = copy(self.managed), form.cleaned_data
+        after.plan, after.memory_quota = given["plan"], given["max_memories"]
+        after.archive_quota = given["max_archived"]
+        if question := self.confirmation(form, {self.managed: Limits.of(after)}):
+            return question
         set_quota(actor=self.actor, **form.cleaned_data)
         self.success(_("The limits were saved."))
         return self.to_tenant()

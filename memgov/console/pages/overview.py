@@ -1,12 +1,12 @@
 """The home page, a tenant's overview, and the health of its memory."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.template.defaultfilters import filesizeformat
 from django.utils import timezone
@@ -19,32 +19,46 @@ from django_stubs_ext import StrOrPromise
 from memgov.console.frame import navigation
 from memgov.console.frame.components import Chart, Series, Threshold, spread_chart
 from memgov.console.frame.views import LAST_TENANT, Page, TenantPage
+from memgov.console.pages.retention import shortfall_reasons
 from memgov.ingest.repair.flags import open_flags
 from memgov.insights.health import TARGETS, health_of
 from memgov.insights.metrics import latency_of
+from memgov.insights.notices import standing_notices
 from memgov.insights.trends.usage import Trend, count_memories, trend_of, value_histogram
 from memgov.knowledge.conflicts import open_conflicts
 from memgov.memories.models import State, TtlClass
 from memgov.memories.policy.models import Policy, allowance, current_policy, threshold
 from memgov.notifications.notices.models import KINDS, Notice
 from memgov.notifications.notices.notify import dismiss_notices
+from memgov.retention.forecast.sweeps import next_plan, next_sweep_time
 from memgov.retention.models import Sweep
+from memgov.retention.restore import restorable_backups
 from memgov.retention.review import open_items
-from memgov.retention.sweep.schedule import next_sweep_after
+from memgov.retention.sweep.schedule import near_age_limit
 from tenants.roles import Permission
 
 MAX_SWEEPS_SHOWN = 5
 MAX_DAYS_PROJECTED = 30
 LEVELS = ("danger", "warning", "info")
+# These kinds only report what has happened. The others ask for a person.
+REPORTS = ("deleted", "archived", "deleted_by_age")
+# The notices of one topic share a line, under the most urgent of them.
+TOPICS = {
+    **dict.fromkeys(("quota_near", "shortfall"), "quota"),
+    **dict.fromkeys(("erasure_due", "erasure_overdue", "text_matches"), "requests"),
+    **dict.fromkeys(("confirmation_due", "confirmation_overdue"), "requests"),
+    **dict.fromkeys(("closing", "closing_held"), "closing"),
+    **dict.fromkeys(REPORTS, "reports"),
+}
 # The page that each kind of notice links to.
 NOTICE_ROUTES = {
-    "quota_near": "sweeps",
+    "quota_near": "upcoming",
     "shortfall": "sweeps",
     "sweep_failed": "sweeps",
     "reviews_waiting": "review",
     "deleted": "backups",
     "archived": "sweeps",
-    "max_age_ahead": "policy",
+    "max_age_ahead": "upcoming",
     "flags_raised": "repair",
     "closing_held": "holds",
 }
@@ -90,6 +104,38 @@ def usage_chart(trend: Trend, policy: Policy, quota: int) -> Chart:
     )
 
 
+class NoticeGroup(NamedTuple):
+    """Notices on one topic, each with its URL, the most urgent first."""
+
+    notices: list[tuple[Notice, str | None]]
+    is_report: bool
+    # What the next sweep will do about it.
+    forecast: str
+
+    @property
+    def latest(self) -> Notice:
+        return max((notice for notice, _url in self.notices), key=lambda n: n.created_at)
+
+
+def _quota_forecast() -> str:
+    plan = next_plan()
+    freed, waiting = (
+        plan.usage_before - plan.usage_after,
+        plan.shortfall_reasons.get("awaiting_review"),
+    )
+    forecast = gettext("The next sweep will free nothing.")
+    if freed:
+        forecast = gettext("The next sweep will free %(count)s.") % {"count": f"{freed:,}"}
+    if waiting:
+        forecast += " " + gettext("Then %(count)s will be waiting for a reviewer.") % {
+            "count": f"{waiting:,}"
+        }
+    elif plan.shortfall_reasons:
+        cause, count = shortfall_reasons(plan.shortfall_reasons)[0]
+        forecast += f" {cause}: {count:,}."
+    return forecast
+
+
 class Overview(TenantPage):
     template_name = "console/overview.html"
     title = gettext_lazy("Overview")
@@ -108,31 +154,44 @@ class Overview(TenantPage):
             return self.url("request", request)
         return self.url(NOTICE_ROUTES[notice.kind]) if notice.kind in NOTICE_ROUTES else None
 
-    def notices(self, counts: Mapping[str, int]) -> list[tuple[Notice, str | None, int]]:
-        """Return the user's latest notice of each kind, its URL and the number of older ones."""
+    def notices(self, counts: Mapping[str, int]) -> list[NoticeGroup]:
+        """Return the notices that the user can act on, grouped by topic."""
         kinds = [
             name
             for name, kind in KINDS.items()
             if kind.audience in self.permissions and counts.get(name) != 0
         ]
-        waiting = Notice.objects.filter(dismissed_at=None, kind__in=kinds)
-        same_kind = dict(waiting.values_list("kind").annotate(Count("pk")))
-        latest = waiting.order_by("kind", "-created_at").distinct("kind")
-        ordered = sorted(latest, key=lambda notice: (LEVELS.index(notice.level), notice.kind))
-        return [(n, self._refresh_notice(n, counts), same_kind.get(n.kind, 1) - 1) for n in ordered]
+        latest_first = standing_notices().filter(kind__in=kinds).order_by("-created_at")
+        # A request gets a reminder at each step towards its deadline. Only the latest matters.
+        latest: dict[tuple[str, str], Notice] = {}
+        for notice in latest_first:
+            latest.setdefault((notice.kind, notice.data.get("erasure", notice.occasion)), notice)
+        groups = defaultdict(list)
+        for notice in sorted(latest.values(), key=lambda n: (LEVELS.index(n.level), n.kind)):
+            topic = TOPICS.get(notice.kind, notice.kind)
+            groups[topic].append((notice, self._refresh_notice(notice, counts)))
+        return [
+            NoticeGroup(notices, topic == "reports", _quota_forecast() if topic == "quota" else "")
+            for topic, notices in groups.items()
+        ]
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
         tenant, policy = self.tenant, current_policy()
         memory_counts, spread, trend = count_memories(), value_histogram(), trend_of(tenant)
         quota, waiting = tenant.max_memories, open_items().count()
-        counts = {"reviews_waiting": waiting, "flags_raised": open_flags(self.actor).count()}
+        counts = {
+            "reviews_waiting": waiting,
+            "flags_raised": open_flags(self.actor).count(),
+            "max_age_ahead": near_age_limit().count(),
+        }
+        groups = self.notices(counts)
         return super().get_context_data(
             memory_counts=memory_counts,
             is_empty=not memory_counts.by_state,
             total=memory_counts.by_class.total(),
             states=[(s, memory_counts.by_state[s]) for s in State if s != State.DELETED],
             classes=[(ttl_class, memory_counts.by_class[ttl_class]) for ttl_class in TtlClass],
-            backups=memory_counts.by_state[State.DELETED],
+            backups=restorable_backups().count(),
             is_near=tenant.memory_count >= threshold(policy.trigger_at, quota),
             trend=trend,
             usage_chart=usage_chart(trend, policy, quota),
@@ -140,16 +199,17 @@ class Overview(TenantPage):
             spread_chart=spread_chart(spread.counts, policy),
             waiting=waiting,
             conflicts=open_conflicts(self.actor).count(),
-            notices=self.notices(counts),
+            notices=[group for group in groups if not group.is_report],
+            reports=[group for group in groups if group.is_report],
             sweeps=Sweep.objects.select_related("job").order_by("-created_at")[:MAX_SWEEPS_SHOWN],
-            next_sweep=next_sweep_after(policy, timezone.now()),
+            next_sweep=next_sweep_time(policy),
             address=settings.MEMGOV_URL,
             **context,
         )
 
 
 class DismissNotice(TenantPage):
-    """Dismisses a notice and the earlier ones of its kind, which the overview groups with it."""
+    """Dismisses a notice and the earlier ones of its topic, which the overview groups with it."""
 
     http_method_names = ["post"]
     change_permission = Permission.MANAGE_POLICY
@@ -158,8 +218,10 @@ class DismissNotice(TenantPage):
     def post(self, request: HttpRequest) -> HttpResponse:
         ids: list[UUID] = []
         if notice := Notice.objects.filter(pk=self.kwargs["pk"]).first():
-            same_kind = Notice.objects.filter(kind=notice.kind, created_at__lte=notice.created_at)
-            ids = list(same_kind.values_list("pk", flat=True))
+            topic = TOPICS.get(notice.kind)
+            kinds = [kind for kind in TOPICS if TOPICS[kind] == topic] or [notice.kind]
+            same_topic = Notice.objects.filter(kind__in=kinds, created_at__lte=notice.created_at)
+            ids = list(same_topic.values_list("pk", flat=True))
         dismiss_notices(actor=self.actor, ids=ids)
         return self.redirect("overview")
 

@@ -1,12 +1,12 @@
 """Pages that edit the policy, preview a change, and show its history."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import django_tables2 as tables
 from django import forms
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404
 from django.template.loader import render_to_string
 from django.template.response import TemplateResponse
@@ -18,6 +18,7 @@ from django.utils.translation import gettext_lazy as _
 from memgov.console.frame.components import ActorColumn, Table, TimeColumn, spread_chart
 from memgov.console.frame.forms import FormPage
 from memgov.console.frame.lists import ListPage
+from memgov.console.frame.submissions import Change, sent_as
 from memgov.console.frame.views import TenantPage
 from memgov.console.pages.retention import shortfall_reasons
 from memgov.memories.policy.models import (
@@ -28,6 +29,7 @@ from memgov.memories.policy.models import (
     current_policy,
     timezone_names,
 )
+from memgov.retention.forecast.sweeps import next_sweep_time, preview, preview_next
 from memgov.retention.policies import (
     FREE_TEXT_SETTINGS,
     candidate_policy,
@@ -35,7 +37,6 @@ from memgov.retention.policies import (
     roll_back_policy,
     settings_of,
 )
-from memgov.retention.sweep.runner import preview
 from tenants.roles import Permission
 
 # The groups of the policy form. Labels and help texts come from the model.
@@ -197,7 +198,7 @@ def differences(before: Policy, after: Policy) -> list[Difference]:
 def preview_page(page: TenantPage, candidate: Policy, **context: Any) -> HttpResponse:
     """Render a policy's changes, and compare the current sweep plan with the candidate's."""
     current = current_policy()
-    now, then = preview(current), preview(candidate)
+    now, then, tonight = preview(current), preview(candidate), preview_next(candidate)
     counted = {
         "demoted": gettext("Demoted"),
         "queued": gettext("Queued"),
@@ -205,18 +206,27 @@ def preview_page(page: TenantPage, candidate: Policy, **context: Any) -> HttpRes
         "archived": gettext("Archived"),
         "purged": gettext("Purged"),
     }
-    effects = [(label, now.counts[name], then.counts[name]) for name, label in counted.items()]
+    plans = (now, then, tonight)
+    effects = [(label, *(p.counts[name] for p in plans)) for name, label in counted.items()]
+    if any(plan.deleted_for_good for plan in plans):
+        effects.insert(3, (gettext("Of those, for good"), *(p.deleted_for_good for p in plans)))
     limit, limit_before = candidate.max_age_days, current.max_age_days
     page_context = {
         **page.frame(),
         "title": gettext("Preview the change"),
         "differences": differences(current, candidate),
-        "effects": [*effects, (gettext("Usage after"), now.usage_after, then.usage_after)],
+        "effects": [*effects, (gettext("Usage after"), *(plan.usage_after for plan in plans))],
+        "next_sweep": next_sweep_time(candidate),
         "shortfall_causes": shortfall_reasons(then.shortfall_reasons),
         "spread": spread_chart(then.value_spread, candidate),
         "new_age_limit": limit if limit != limit_before else None,
     }
     return TemplateResponse(page.request, "console/policy/preview.html", page_context | context)
+
+
+def _is_filled_in(form: forms.BaseForm, preset: Mapping[str, Any]) -> bool:
+    wanted = PolicyForm(initial=dict(preset))
+    return all(sent_as(form[name]) == sent_as(wanted[name]) for name in preset)
 
 
 class EditPolicy(FormPage):
@@ -229,23 +239,36 @@ class EditPolicy(FormPage):
     title = _("Policy")
     change_permission = Permission.MANAGE_POLICY
     form_class = PolicyForm
+    edits = True
 
     def form_options(self) -> dict[str, Any]:
-        policy, preset = current_policy(), PRESETS.get(self.request.GET.get("preset", ""), {})
-        return {"initial": {**settings_of(policy), **preset, "based_on": policy.version}}
+        policy = current_policy()
+        return {"initial": {**settings_of(policy), "based_on": policy.version}}
+
+    def submitted(self) -> QueryDict:
+        """Return what was typed, with the fields of a chosen preset filled in."""
+        data = self.request.POST.copy()
+        for name, value in PRESETS.get(data.get("preset", ""), {}).items():
+            data[name] = str(value)
+        return data
+
+    def must_review(self, changes: Sequence[Change]) -> bool:
+        # Any change makes the preview that the user saw untrue.
+        return bool(changes) or "preset" in self.request.POST
 
     def render_form(self, form: forms.BaseForm, **context: Any) -> HttpResponse:
         if not self.disclosure.allowed:
             # They may name people.
             for name in FREE_TEXT_SETTINGS:
                 del form.fields[name]
-        in_form = form.initial.items()
         presets = [
-            (name, *PRESET_TEXTS.get(name, (name, "")), fields.items() <= in_form)
+            (name, *PRESET_TEXTS.get(name, (name, "")), _is_filled_in(form, fields))
             for name, fields in PRESETS.items()
         ]
         zones = sorted(timezone_names())
-        return super().render_form(form, policy=current_policy(), presets=presets, zones=zones)
+        return super().render_form(
+            form, policy=current_policy(), presets=presets, zones=zones, **context
+        )
 
     def save(self, form: PolicyForm) -> HttpResponse:
         step = self.request.POST.get("step")

@@ -216,6 +216,7 @@ class NewRequest(FormMixin, CompliancePage):
     permission = Permission.MANAGE_COMPLIANCE
     nav = "requests"
     form_class = RequestForm
+    repeat_warning = _("You have already recorded this request.")
 
     def save(self, form: RequestForm) -> HttpResponse:
         erasure = request_erasure(actor=self.actor, start=False, **form.cleaned_data)

@@ -32,12 +32,13 @@ from memgov.console.pages import memories as do
 from memgov.core.inputs import FlagFilter
 from memgov.core.jobs.models import JobState
 from memgov.memories.guards import Guard
-from memgov.memories.models import Reason, State
+from memgov.memories.models import State
 from memgov.memories.policy.models import Policy, current_policy
 from memgov.memories.visibility import not_hidden
 from memgov.retention.disposal import purge_at
 from memgov.retention.filters import BackupFilter
 from memgov.retention.models import Backup, PlannedChange, Sweep, Trigger
+from memgov.retention.restore import is_too_old
 from memgov.retention.sweep.schedule import next_sweep_after, start_sweep
 from tenants.roles import Permission
 
@@ -185,7 +186,7 @@ class BackupTable(Table):
     def render_left(self, record: Backup) -> str:
         if record.memory.frozen:
             return components.badge(_("Kept while on hold"), "purple")
-        if record.memory.reason == Reason.MAX_AGE:
+        if is_too_old(record.memory, current_policy(), timezone.now()):
             return components.badge(_("Cannot be restored"), "red")
         until = purge_at(record, current_policy())
         if until <= timezone.now():

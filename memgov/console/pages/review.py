@@ -1,13 +1,15 @@
 """The review queue, and the decisions that can be undone."""
 
-from collections import Counter
+from datetime import timedelta
 from typing import Any
+from uuid import UUID
 
 import django_tables2 as tables
 from django import forms
 from django.contrib.postgres.forms import SimpleArrayField
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 from django_filters import ChoiceFilter
@@ -24,8 +26,10 @@ from memgov.console.frame.components import (
     ValueColumn,
 )
 from memgov.console.frame.forms import LabelledFilterSet, WordsFilter
-from memgov.console.frame.lists import Action, EmptyState, ListPage, NoteForm
+from memgov.console.frame.lists import Action, EmptyState, ListPage, NoteForm, report_left
 from memgov.console.frame.views import TenantPage
+from memgov.console.pages.memories import memory_link
+from memgov.core.personal_data import among
 from memgov.memories.guards import Guard
 from memgov.memories.models import TtlClass
 from memgov.memories.policy.models import current_policy
@@ -44,8 +48,10 @@ from memgov.retention.review import (
 )
 from tenants.roles import Permission
 
-# The session key for the items of the last decision, which the undo button needs.
-JUST_DECIDED = "just_decided"
+# The session key for the items of the user's last decisions, which the undo button takes back.
+DECISIONS = "decisions:{}"
+MAX_DECISIONS = 20
+UNDO_OFFERED = timedelta(hours=12)
 
 _CAUSES = dict([*Guard.choices, *Obstacle.choices])
 _DONE = {
@@ -65,9 +71,21 @@ def report(page: TenantPage, action: str, outcome: Outcome) -> None:
         page.success(_DONE[action] % {"count": len(outcome.applied)})
     if waiting := len(outcome.awaiting_second):
         page.success(_("Waiting for a second approver: %(count)s.") % {"count": waiting})
-    for cause, count in Counter(outcome.stale.values()).items():
-        params = {"count": count, "cause": _CAUSES[cause]}
-        page.warn(_("Left unchanged: %(count)s. %(cause)s.") % params)
+    items = QueueItem.objects.filter(pk__in=among(list(outcome.stale)), memory__concealment=None)
+    memories = dict(items.values_list("pk", "memory"))
+    causes = {item: _CAUSES[cause] for item, cause in outcome.stale.items()}
+    report_left(page, causes, lambda i: memory_link(page, memories[i]) if i in memories else "—")
+
+
+def _decisions(page: TenantPage) -> list[tuple[float, list[str]]]:
+    """Return the time and the items of each decision that the user can still undo, oldest first."""
+    since = (timezone.now() - UNDO_OFFERED).timestamp()
+    stored = page.request.session.get(DECISIONS.format(page.tenant.pk), [])
+    return [(at, items) for at, items in stored if at > since]
+
+
+def _save_decisions(page: TenantPage, decisions: list[tuple[float, list[str]]]) -> None:
+    page.request.session[DECISIONS.format(page.tenant.pk)] = decisions[-MAX_DECISIONS:]
 
 
 class Filters(LabelledFilterSet, QueueFilter):
@@ -190,7 +208,7 @@ class Review(ListPage):
         )
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
-        decided = self.request.session.pop(JUST_DECIDED, [])
+        decided = next((items for _at, items in reversed(_decisions(self))), [])
         return super().get_context_data(policy=current_policy(), just_decided=decided, **context)
 
     def act(self, action: str, ids: list[Any], fields: dict[str, Any]) -> None:
@@ -206,8 +224,12 @@ class Review(ListPage):
                 ttl_class=ttl_class,
             )
         decided = [*outcome.applied, *outcome.awaiting_second]
-        if action != "assign" and len(decided) <= MAX_UNDONE:
-            self.request.session[JUST_DECIDED] = list(map(str, decided))
+        if action != "assign" and len(decided) > MAX_UNDONE:
+            # The button must not take back an earlier decision in this one's place.
+            _save_decisions(self, [])
+        elif action != "assign" and decided:
+            latest = (timezone.now().timestamp(), list(map(str, decided)))
+            _save_decisions(self, [*_decisions(self), latest])
         report(self, action, outcome)
 
 
@@ -242,7 +264,7 @@ class Decided(ListPage):
 
 
 class UndoForm(forms.Form):
-    items = SimpleArrayField(forms.UUIDField(), max_length=MAX_UNDONE)
+    items = SimpleArrayField(forms.UUIDField(), max_length=MAX_UNDONE, required=False)
 
 
 class Undo(TenantPage):
@@ -252,8 +274,13 @@ class Undo(TenantPage):
     permission = Permission.REVIEW
 
     def post(self, request: HttpRequest) -> HttpResponse:
-        form = UndoForm(request.POST)
-        if form.is_valid():
-            outcome = undo_decisions(actor=self.actor, item_ids=form.cleaned_data["items"])
-            report(self, "undo", outcome)
+        form, decisions = UndoForm(request.POST), _decisions(self)
+        items = form.cleaned_data["items"] if form.is_valid() else []
+        items = items or next((list(map(UUID, last)) for _at, last in reversed(decisions)), [])
+        if not items:
+            self.warn(_("There is no decision to undo."))
+            return self.back()
+        report(self, "undo", undo_decisions(actor=self.actor, item_ids=items))
+        undone = set(map(str, items))
+        _save_decisions(self, [(at, ids) for at, ids in decisions if not undone >= set(ids)])
         return self.back()

@@ -122,6 +122,7 @@ class General(FormPage):
     title = _("General")
     permission = Permission.MANAGE_ACCESS
     form_class = ZoneForm
+    edits = True
 
     def form_options(self) -> dict[str, Any]:
         return {"initial": {"timezone": current_policy().timezone}}

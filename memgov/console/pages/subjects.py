@@ -208,6 +208,7 @@ class AliasesForm(forms.Form):
 class EditAliases(SubjectForm):
     title = _("Aliases")
     form_class = AliasesForm
+    edits = True
 
     def form_options(self) -> dict[str, Any]:
         return {"initial": {"aliases": "\n".join(aliases_of(self.subject))}}
@@ -229,6 +230,7 @@ class RestrictionForm(forms.Form):
 class EditRestriction(SubjectForm):
     title = _("Restriction")
     form_class = RestrictionForm
+    edits = True
 
     def form_options(self) -> dict[str, Any]:
         return {"initial": {"restricted": self.subject.restricted}}

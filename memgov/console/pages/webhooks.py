@@ -23,6 +23,7 @@ from memgov.console.frame.components import (
 )
 from memgov.console.frame.forms import FormPage, LabelledFilterSet
 from memgov.console.frame.lists import Action, EmptyState, ListPage
+from memgov.console.frame.submissions import is_repeat
 from memgov.console.frame.views import TenantPage
 from memgov.notifications.webhooks import endpoints
 from memgov.notifications.webhooks.addresses import MAX_URL
@@ -112,6 +113,7 @@ class WebhookForm(forms.Form):
 class NewWebhook(WebhookPage, FormPage):
     title = submit_label = _("Add a webhook")
     form_class = WebhookForm
+    repeat_warning = _("You have already added this webhook.")
 
     def save(self, form: WebhookForm) -> HttpResponse:
         return self.show_secret(endpoints.create_endpoint(actor=self.actor, **form.cleaned_data))
@@ -120,6 +122,7 @@ class NewWebhook(WebhookPage, FormPage):
 class EditWebhook(WebhookPage, FormPage):
     title = _("Edit the webhook")
     form_class = WebhookForm
+    edits = True
 
     def form_options(self) -> dict[str, Any]:
         return {"initial": {name: getattr(self.endpoint, name) for name in WebhookForm.base_fields}}
@@ -201,6 +204,9 @@ class SendTest(WebhookButton):
 
 class RotateSecret(WebhookButton):
     def post(self, request: HttpRequest) -> HttpResponse:
+        if is_repeat(request, by_values=False):
+            self.warn(_("The secret was already replaced, and cannot be shown again."))
+            return self.redirect("webhook", self.endpoint.pk)
         return self.show_secret(
             endpoints.rotate_secret(actor=self.actor, endpoint_id=self.endpoint.pk)
         )

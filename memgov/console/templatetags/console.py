@@ -81,15 +81,14 @@ def field(bound: forms.BoundField, wrapper: str = "mb-3") -> dict[str, Any]:
     html = bound.as_widget(attrs={"class": " ".join(filter(None, classes))})
     return {
         "field": bound,
-        "widget": html + bound.as_hidden(only_initial=True)
-        if bound.field.show_hidden_initial
-        else html,
+        "widget": html,
         "is_check": is_check,
         "is_group": is_group,
         "wrapper": wrapper,
     }
 
 
-@register.inclusion_tag("console/frame/fields.html")
-def fields(form: forms.BaseForm) -> dict[str, Any]:
-    return {"form": form}
+@register.inclusion_tag("console/frame/fields.html", takes_context=True)
+def fields(context: Any, form: forms.BaseForm) -> dict[str, Any]:
+    shared = ("view", "changed_meanwhile", "is_repeat")
+    return {"form": form, **{name: context.get(name) for name in shared}}

@@ -45,7 +45,7 @@ from memgov.memories.models import (
 )
 from memgov.memories.policy.models import current_policy
 from memgov.memories.visibility import not_hidden
-from memgov.retention.sweep.runner import preview
+from memgov.retention.forecast.sweeps import preview
 from memgov.search.index.embedded import Embedded, embedded_ahead
 from memgov.text.analysis import Analysis
 from tenants.actors import Actor

@@ -1,25 +1,28 @@
-"""Undoes all that one key or agent wrote in a period. Nothing is deleted."""
+"""Undoes what one key or agent did in a period, as the audit trail has it. Nothing is deleted."""
 
 import hashlib
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
-from django.utils.translation import gettext as _
+from django.db import models
+from django.db.models import Q
+from django.utils.translation import gettext_lazy as _
 
 from memgov.audit.models import Event
 from memgov.audit.trail import record, save_note
 from memgov.core.errors import ConflictError, InvalidError, NotFoundError
+from memgov.core.personal_data import among
 from memgov.ingest.edit import VERSIONED, apply_changes
-from memgov.knowledge.conflicts import check_conflicts
-from memgov.knowledge.models import Conflict, Outcome
-from memgov.memories.models import SEARCHED, Memory, Reason, State, Version
-from memgov.memories.transitions import move, reactivate
-from memgov.memories.visibility import owned_by, visible_to, with_names
+from memgov.ingest.repair.displaced import reinstate_locked, set_protection
+from memgov.knowledge.models import Outcome
+from memgov.memories.models import DORMANT, SEARCHED, Memory, Reason, State, Version
+from memgov.memories.transitions import move
+from memgov.memories.visibility import accessible_to, get_memories, owned_by, with_names
+from memgov.retention.restore import obstacles_to_restoring, restore_locked
 from memgov.search.index.embedded import Embedded
 from tenants.actors import Actor
 from tenants.models import ApiKey
@@ -27,6 +30,21 @@ from tenants.scope import locked, tenant_scope
 
 MAX_MEMORIES = 20_000
 EDITS = ("memory.edited", "memory.reinforced", "memory.rolled_back")
+REMOVALS = ("memory.deleted", "memory.archived", "memory.quarantined")
+# What these changed is not kept, or is for a person to judge.
+OTHER_CHANGES = ("memory.called_wrong", "memory.confirmed", "memory.restored")
+_UNVERSIONED = {"importance", "confidence", "ttl_class", "expires_at", "mentions", "derived_from"}
+
+
+class Left(models.TextChoices):
+    """Why an undo leaves a memory, or a part of what was done to it."""
+
+    CHANGED_SINCE = "changed_since", _("Somebody else has changed it since")
+    NO_VERSION = "no_version", _("Its earlier version is no longer kept")
+    ARCHIVED = "archived", _("It is archived, so only a search of the archive finds it")
+    RESTRICTED = "restricted", _("Its subject is restricted")
+    GONE = "gone", _("It was purged, or can no longer be restored")
+    OTHER_CHANGE = "other_change", _("Its rating, expiry, links or state changed: check it by hand")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,18 +61,25 @@ class UndoTarget:
 class Plan:
     """What an undo would do."""
 
-    quarantine: Sequence[UUID]
+    quarantine: list[UUID] = field(default_factory=list)
     # Each memory that the writer edited, with the version to go back to.
-    roll_back: Mapping[UUID, int]
-    # What the quarantined ones had superseded.
-    reinstate: Sequence[UUID]
-    # Edited since by somebody else, or the earlier version is no longer kept.
-    skipped: Sequence[UUID]
+    roll_back: dict[UUID, int] = field(default_factory=dict)
+    # What the writer's statements and decisions superseded.
+    reinstate: list[UUID] = field(default_factory=list)
+    # What the writer discarded, archived or quarantined.
+    restore: list[UUID] = field(default_factory=list)
+    # Each memory that the writer protected or unprotected, with what it was before.
+    protection: dict[UUID, bool] = field(default_factory=dict)
+    skipped: dict[UUID, Left] = field(default_factory=dict)
+
+    @property
+    def changes(self) -> list[Any]:
+        return [part for name, part in vars(self).items() if name != "skipped" and part]
 
     @property
     def digest(self) -> str:
         """Hash the plan, to tie a decision to the preview that it was made on."""
-        parts = (self.quarantine, sorted(self.roll_back.items()), self.reinstate)
+        parts = (self.quarantine, self.roll_back, self.reinstate, self.restore, self.protection)
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
     @property
@@ -62,11 +87,11 @@ class Plan:
         return {name: len(ids) for name, ids in vars(self).items()}
 
 
-def _writers(actor: Actor, target: UndoTarget) -> list[str]:
+def _keys_of(actor: Actor, target: UndoTarget) -> list[str]:
     if bool(target.key) == bool(target.agent):
         raise InvalidError.of("key", "Name either a key or an agent.")
     if target.until <= target.since:
-        raise InvalidError.of("until", _("This must be later than the start."))
+        raise InvalidError.of("until", str(_("This must be later than the start.")))
     keys = ApiKey.objects.filter(tenant=actor.tenant)
     keys = keys.filter(pk=target.key) if target.key else keys.filter(agent=target.agent)
     writers = [f"key:{pk}" for pk in keys.values_list("pk", flat=True)]
@@ -75,70 +100,165 @@ def _writers(actor: Actor, target: UndoTarget) -> list[str]:
     return writers
 
 
-def _edits(
-    memories: QuerySet[Memory], target: UndoTarget, writers: Sequence[str]
-) -> tuple[dict[UUID, int], list[UUID]]:
-    """Return the version to roll each edited memory back to, and the memories to skip.
+def _at_most(ids: Any) -> set[UUID]:
+    if len(found := set(ids[: MAX_MEMORIES + 1])) > MAX_MEMORIES:
+        message = _("That is over %(most)s memories: take a shorter period.")
+        raise InvalidError.of("until", message % {"most": f"{MAX_MEMORIES:,}"})
+    return found
 
-    Each edit of a memory's content made one version, so counting them back finds the right one. A
+
+class _Work:
+    """What a writer did: the memories that it wrote, and its events on any memory."""
+
+    def __init__(self, actor: Actor, target: UndoTarget) -> None:
+        keys, memories = _keys_of(actor, target), accessible_to(actor).filter(owned_by(actor))
+        in_its_name = memories.filter(
+            Q(agent__name=target.agent) if target.agent else Q(source__in=keys)
+        )
+        written = in_its_name.filter(written_at__gte=target.since, written_at__lt=target.until)
+        by_writer = Q(actor__in=keys)
+        if target.agent:
+            # An unbound key counts as the agent only if it writes in the agent's name.
+            sources = (written if keys else in_its_name).filter(source__startswith="key:")
+            by_writer |= Q(actor__in=sources.values("source"), memory__in=in_its_name)
+        events = Event.objects.filter(at__gte=target.since, memory__isnull=False)
+        actions = (*EDITS, *REMOVALS, *OTHER_CHANGES, "conflict.resolved")
+        own = events.filter(by_writer, at__lt=target.until, action__in=actions)
+        self.written = _at_most(written.values_list("pk", flat=True))
+        touched = _at_most(own.values_list("memory", flat=True).distinct())
+        self.sequences = set(own.values_list("sequence", flat=True))
+
+        decided = events.filter(action="conflict.resolved")
+        self.displaced = {pk for event in decided for pk in self._displaced_in(event)}
+        ids = among(sorted(self.written | touched | self.displaced))
+        self.memories = with_names(memories).filter(pk__in=ids).in_bulk()
+        self.ids = (
+            sorted(self.memories)
+            if actor.is_bound
+            else sorted({*self.memories, *touched, *self.displaced})
+        )
+        self.events: dict[UUID | None, list[Event]] = defaultdict(list)
+        for event in events.filter(memory__in=ids, action__startswith="memory.").order_by(
+            "sequence"
+        ):
+            self.events[event.memory].append(event)
+
+    def did(self, event: Event) -> bool:
+        return event.sequence in self.sequences
+
+    def _displaced_in(self, decision: Event) -> set[UUID]:
+        """Return the losers of a conflict, if the writer decided it or wrote its winner."""
+        older, newer = UUID(decision.data["older"]), UUID(str(decision.memory))
+        losers: Mapping[str, set[UUID]] = {
+            Outcome.NEWER: {older},
+            Outcome.OLDER: {newer},
+            Outcome.NEITHER: {older, newer},
+        }
+        lost = losers.get(decision.data["outcome"], set())
+        is_its_doing = self.did(decision) or ({older, newer} - lost) & self.written
+        return lost - self.written if is_its_doing else set()
+
+    def since_its_first(self, events: Sequence[Event]) -> Sequence[Event]:
+        return next((events[at:] for at, event in enumerate(events) if self.did(event)), [])
+
+
+def _changed(event: Event) -> set[str]:
+    return set(event.data.get("fields", ())) if event.action in EDITS else set()
+
+
+def _plan_written(plan: Plan, work: _Work, memory: Memory) -> None:
+    corrected = any("content" in _changed(e) and not work.did(e) for e in work.events[memory.pk])
+    if memory.state == State.ARCHIVED:
+        plan.skipped[memory.pk] = Left.ARCHIVED
+    elif memory.state in SEARCHED and corrected:
+        plan.skipped[memory.pk] = Left.CHANGED_SINCE
+    elif memory.state in SEARCHED:
+        plan.quarantine.append(memory.pk)
+
+
+def _plan_state(plan: Plan, work: _Work, memory: Memory) -> None:
+    moves = [event for event in work.events[memory.pk] if "from" in event.data]
+    # Writing can also push a memory out of its conversation's buffer, which it did not choose.
+    removals = [e for e in moves if e.action in REMOVALS and e.data["reason"] == Reason.MANUAL]
+    removals = list(work.since_its_first(removals))
+    is_displaced = memory.pk in work.displaced
+    if is_displaced and memory.reason == Reason.SUPERSEDED:
+        plan.reinstate.append(memory.pk)
+    elif memory.state in SEARCHED:
+        return
+    elif removals and all(map(work.did, removals)) and moves[-1] == removals[-1]:
+        # What it removed from the archive or from quarantine was already out of use.
+        if removals[0].data["from"] == State.ARCHIVED:
+            plan.skipped[memory.pk] = Left.OTHER_CHANGE
+        else:
+            (plan.reinstate if is_displaced else plan.restore).append(memory.pk)
+    elif removals or is_displaced:
+        plan.skipped[memory.pk] = Left.CHANGED_SINCE
+
+
+def _plan_edits(plan: Plan, work: _Work, memory: Memory) -> None:
+    """Plan the rollback of a memory's fields.
+
+    Each edit of its content made one version, so counting them back finds the right one. A
     reworded duplicate adds versions too, but changes nothing that has to be undone.
     """
-    edits = Event.objects.filter(action__in=EDITS, at__gte=target.since)
-    by_writer = Q(actor__in=writers)
-    if target.agent:
-        # An unbound key writes in an agent's name, too.
-        by_writer |= Q(
-            actor__startswith="key:", memory__in=memories.filter(agent__name=target.agent)
-        )
-    writer_edits = edits.filter(by_writer, at__lt=target.until, memory__in=memories)
-    sequences = set(writer_edits.values_list("sequence", flat=True))
-    history: dict[Any, list[bool]] = defaultdict(list)
-    added: Counter[Any] = Counter()
-    for event in edits.filter(memory__in=writer_edits.values("memory")).order_by("sequence"):
-        is_by_writer = event.sequence in sequences
-        if VERSIONED.keys() & event.data["fields"] and (is_by_writer or event.memory in history):
-            history[event.memory].append(is_by_writer)
-            added[event.memory] += 1
-        if event.memory in history:
-            added[event.memory] += event.data.get("wording_versions", 0)
-    versions = dict(memories.filter(pk__in=history).values_list("pk", "version"))
-    kept = set(Version.objects.filter(memory__in=history).values_list("memory", "number"))
-    before = {pk: versions[pk] - added[pk] for pk, steps in history.items() if all(steps)}
-    roll_back = {pk: number for pk, number in before.items() if (pk, number) in kept}
-    return roll_back, sorted(history.keys() - roll_back.keys())
+    events, pk = work.events[memory.pk], memory.pk
+    if edits := work.since_its_first([e for e in events if VERSIONED.keys() & _changed(e)]):
+        later = (event for event in events if event.sequence >= edits[0].sequence)
+        added = len(edits) + sum(event.data.get("wording_versions", 0) for event in later)
+        if all(map(work.did, edits)):
+            plan.roll_back[pk] = memory.version - added
+        else:
+            plan.skipped.setdefault(pk, Left.CHANGED_SINCE)
+    switches = work.since_its_first([event for event in events if "protected" in _changed(event)])
+    if (
+        switches
+        and all(map(work.did, switches))
+        and switches[0].data["protected"] == memory.protected
+    ):
+        plan.protection[pk] = not memory.protected
+    own = filter(work.did, events)
+    if any(event.action in OTHER_CHANGES or _changed(event) & _UNVERSIONED for event in own):
+        plan.skipped.setdefault(pk, Left.OTHER_CHANGE)
 
 
-def _superseded_by(memories: QuerySet[Memory], written: Sequence[UUID]) -> list[UUID]:
-    lost = Conflict.objects.filter(outcome=Outcome.NEWER, newer__in=written).values("older")
-    beaten = Conflict.objects.filter(outcome=Outcome.OLDER, older__in=written).values("newer")
-    superseded = memories.filter(state__in=SEARCHED, reason=Reason.SUPERSEDED)
-    displaced = superseded.filter(Q(pk__in=lost) | Q(pk__in=beaten)).exclude(pk__in=written)
-    return sorted(displaced.values_list("pk", flat=True))
+def _drop_impossible(plan: Plan, memories: Mapping[UUID, Memory]) -> None:
+    for returning in (plan.reinstate, plan.restore):
+        for pk in obstacles_to_restoring([memories[pk] for pk in returning]):
+            returning.remove(pk)
+            plan.skipped[pk] = Left.GONE
+    kept = set(Version.objects.filter(memory__in=plan.roll_back).values_list("memory", "number"))
+    returns = {*plan.reinstate, *plan.restore}
+    for pk in {*plan.roll_back, *plan.protection}:
+        if memories[pk].state == State.DELETED and pk not in returns:
+            plan.roll_back.pop(pk, None)
+            plan.protection.pop(pk, None)
+            plan.skipped.setdefault(pk, Left.CHANGED_SINCE)
+        elif pk in plan.roll_back and (pk, plan.roll_back[pk]) not in kept:
+            del plan.roll_back[pk]
+            plan.skipped[pk] = Left.NO_VERSION
 
 
 def plan_undo(*, actor: Actor, target: UndoTarget) -> Plan:
     with tenant_scope(actor.tenant):
-        writers = _writers(actor, target)
-        memories = visible_to(actor).filter(owned_by(actor)).exclude(subject__restricted=True)
-        memories = memories.exclude(restricted=True)
-        wrote = Q(agent__name=target.agent) if target.agent else Q(source__in=writers)
-        wrote &= Q(written_at__gte=target.since, written_at__lt=target.until)
-        searched = memories.filter(wrote, state__in=SEARCHED)
-        written = sorted(searched.values_list("pk", flat=True)[: MAX_MEMORIES + 1])
-        if len(written) > MAX_MEMORIES:
-            raise InvalidError.of(
-                "until",
-                _("That is over %(most)s memories: take a shorter period.")
-                % {"most": f"{MAX_MEMORIES:,}"},
-            )
-        roll_back, skipped = _edits(memories.exclude(wrote), target, writers)
-        archived = memories.filter(wrote, state=State.ARCHIVED).values_list("pk", flat=True)
-        return Plan(
-            written,
-            roll_back,
-            _superseded_by(memories, written),
-            [*skipped, *archived[:MAX_MEMORIES]],
+        plan, work = Plan(), _Work(actor, target)
+        hidden = Memory.objects.filter(
+            pk__in=among([pk for pk in work.ids if pk not in work.memories])
         )
+        concealed = set(hidden.values_list("pk", flat=True))
+        for pk in work.ids:
+            if (memory := work.memories.get(pk)) is None:
+                if pk not in concealed:
+                    plan.skipped[pk] = Left.GONE
+            elif memory.is_restricted:
+                plan.skipped[pk] = Left.RESTRICTED
+            elif pk in work.written:
+                _plan_written(plan, work, memory)
+            else:
+                _plan_state(plan, work, memory)
+                _plan_edits(plan, work, memory)
+        _drop_impossible(plan, work.memories)
+        return plan
 
 
 def _earlier_fields(plan: Plan) -> dict[UUID, dict[str, Any]]:
@@ -150,40 +270,43 @@ def _earlier_fields(plan: Plan) -> dict[UUID, dict[str, Any]]:
     }
 
 
+def _carry_out(actor: Actor, plan: Plan, embedded: Embedded, note: UUID | None) -> None:
+    def load(ids: Any) -> list[Memory]:
+        return get_memories(actor, list(ids), backups=True)
+
+    data: dict[str, Any] = {"note": note, "cause": "undone"}
+    move(actor=actor, ids=plan.quarantine, to=State.QUARANTINED, reason=Reason.MANUAL, **data)
+    if plan.restore:
+        restore_locked(actor=actor, memories=load(plan.restore), embedded=embedded, **data)
+    reinstate_locked(actor=actor, memories=load(plan.reinstate), embedded=embedded, **data)
+    earlier = _earlier_fields(plan)
+    for memory in load(earlier):
+        apply_changes(
+            actor=actor,
+            memory=memory,
+            changes=earlier[memory.pk],
+            embedded=embedded,
+            action="memory.rolled_back",
+            version=plan.roll_back[memory.pk],
+        )
+    for protected in (True, False):
+        ids = [pk for pk, before in plan.protection.items() if before == protected]
+        set_protection(actor, load(ids), protected)
+
+
 def undo_writes(*, actor: Actor, target: UndoTarget, previewed: str, note: str = "") -> Plan:
     """Carry out an undo, if its plan still has the digest `previewed`."""
     with tenant_scope(actor.tenant):
-        earlier = _earlier_fields(plan_undo(actor=actor, target=target))
-        embedded = Embedded.of([fields["content"] for fields in earlier.values()])
+        plan = plan_undo(actor=actor, target=target)
+        returning = get_memories(actor, [*plan.restore, *plan.reinstate], backups=True)
+        texts = [memory.content for memory in returning if memory.state in DORMANT]
+        embedded = Embedded.of([*texts, *(f["content"] for f in _earlier_fields(plan).values())])
         with locked(actor.tenant):
-            plan = plan_undo(actor=actor, target=target)
-            if plan.digest != previewed or earlier.keys() != plan.roll_back.keys():
-                raise ConflictError(
-                    _("Things have changed since that preview."), code="stale_preview"
-                )
-            note_id, memories = save_note(note), with_names(visible_to(actor))
-            event_data: dict[str, Any] = {"note": note_id, "cause": "undone"}
-            move(
-                actor=actor,
-                ids=plan.quarantine,
-                to=State.QUARANTINED,
-                reason=Reason.MANUAL,
-                **event_data,
-            )
-            for memory in memories.filter(pk__in=earlier):
-                apply_changes(
-                    actor=actor,
-                    memory=memory,
-                    changes=earlier[memory.pk],
-                    embedded=embedded,
-                    action="memory.rolled_back",
-                    version=plan.roll_back[memory.pk],
-                )
-            reactivate(
-                actor=actor, memories=list(memories.filter(pk__in=plan.reinstate)), **event_data
-            )
-            # Check them against statements that were written while they were superseded.
-            check_conflicts(actor=actor, ids=plan.reinstate)
+            prepared, plan = plan, plan_undo(actor=actor, target=target)
+            if not plan.digest == prepared.digest == previewed:
+                message = _("Things have changed since that preview.")
+                raise ConflictError(str(message), code="stale_preview")
+            _carry_out(actor, plan, embedded, note_id := save_note(note))
             record(
                 actor,
                 "writes.undone",

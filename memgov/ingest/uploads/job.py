@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from itertools import islice
 from typing import IO, Any
 
+from django.db import transaction
 from django.db.models import Min
 from django.utils import timezone, translation
 from django.utils.translation import get_language
@@ -25,7 +26,7 @@ from memgov.ingest.imports.records import MEGABYTE, Fields, Options, Record, Sou
 from memgov.ingest.uploads.models import Upload, UploadLine
 from memgov.knowledge.unread import start_reading
 from memgov.memories.policy.models import current_policy
-from memgov.retention.sweep.runner import preview
+from memgov.retention.forecast.sweeps import preview
 from tenants.actors import Actor
 from tenants.keyring import subject_digest
 from tenants.models import Tenant
@@ -107,35 +108,47 @@ def preview_upload(file: IO[bytes], name: str, options: Options) -> Preview:
         return Preview(error=error)
 
 
+def store_upload(
+    actor: Actor, job: Job, source: Source, records: list[Record], *, dry_run: bool = False
+) -> Upload:
+    """Store the records for the job. This ends the actor's earlier checks, which nobody awaits."""
+    checks = Upload.objects.filter(dry_run=True, requested_by=actor.id)
+    UploadLine.objects.filter(upload__in=checks, text__isnull=False).delete()
+    lines, stored = [], 0
+    for each in records:
+        lines.append(line := _line(actor.tenant, each))
+        if (stored := stored + len(line.text) + sum(map(len, each.original))) > MAX_STORED:
+            raise _too_large()
+    upload: Upload = Upload.objects.create(
+        job=job,
+        requested_by=actor.id,
+        dry_run=dry_run,
+        total=len(lines),
+        refused=sum(bool(line.error) for line in lines),
+        layout={"header": source.header, "warnings": source.warnings, "language": get_language()},
+    )
+    for line in lines:
+        line.upload = upload
+    UploadLine.objects.bulk_create(lines, batch_size=2000)
+    return upload
+
+
 def start_import(
     *, actor: Actor, file: IO[bytes], name: str = "", options: Options | None = None
 ) -> Upload:
     source, records = read_upload(file, name, options or Options())
-    with tenant_scope(actor.tenant) as tenant:
-        lines, stored = [], 0
-        for each in records:
-            lines.append(line := _line(tenant, each))
-            if (stored := stored + len(line.text) + sum(map(len, each.original))) > MAX_STORED:
-                raise _too_large()
-        upload = Upload.objects.create(
-            job=start_job(tenant, IMPORT_JOB),
-            requested_by=actor.id,
-            total=len(lines),
-            refused=sum(bool(line.error) for line in lines),
-            layout={
-                "header": source.header,
-                "warnings": source.warnings,
-                "language": get_language(),
-            },
-        )
-        for line in lines:
-            line.upload = upload
-        UploadLine.objects.bulk_create(lines, batch_size=2000)
-        record(actor, "import.started", upload=str(upload.pk), lines=len(lines), kind=source.format)
+    with tenant_scope(actor.tenant) as tenant, transaction.atomic():
+        upload = store_upload(actor, start_job(tenant, IMPORT_JOB), source, records)
+        data: dict[str, Any] = {
+            "upload": str(upload.pk),
+            "lines": upload.total,
+            "kind": source.format,
+        }
+        record(actor, "import.started", **data)
         return upload
 
 
-def _record_of(line: UploadLine) -> Record:
+def record_of(line: UploadLine) -> Record:
     try:
         return Record(line.number, parse_json(line.text), [])
     except ServiceError as error:
@@ -143,7 +156,7 @@ def _record_of(line: UploadLine) -> Record:
 
 
 def _import(actor: Actor, upload: Upload, lines: list[UploadLine]) -> None:
-    records = list(map(_record_of, lines))
+    records = list(map(record_of, lines))
     results = import_chunk(actor=actor, records=records, arrived_at=upload.created_at)
     report, refused = Report(), []
     for line, result in zip(lines, results, strict=True):
@@ -177,7 +190,7 @@ def import_step(job: Job) -> bool:
     waiting = UploadLine.objects.filter(upload=upload, text__isnull=False)
     waiting = waiting.defer("original").order_by("number", "pk")
     # A step keeps the tenant's lock to its end, so it must not extract from a second chat.
-    has_chats = any(is_chat(_record_of(line)) for line in waiting[:1])
+    has_chats = any(is_chat(record_of(line)) for line in waiting[:1])
     if lines := list(waiting[: 1 if has_chats else CHUNK]):
         with translation.override(upload.layout.get("language")):
             _import(actor, upload, lines)

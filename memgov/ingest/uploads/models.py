@@ -22,6 +22,8 @@ class Upload(TenantModel):
     job = models.OneToOneField(Job, models.PROTECT, related_name="+")
     requested_by = models.CharField(max_length=50)
     created_at = models.DateTimeField(default=timezone.now)
+    # A check of what importing it would do.
+    dry_run = models.BooleanField(db_default=False, default=False)
     total = models.PositiveIntegerField(default=0)
     created = models.PositiveIntegerField(default=0)
     reinforced = models.PositiveIntegerField(default=0)

@@ -28,7 +28,7 @@ class Kind:
 KINDS = {
     "quota_near": Kind(
         _("The quota is nearly full"),
-        _("%(memories)s of %(max_memories)s memories are in use. The next sweep will make room."),
+        _("%(memories)s of %(max_memories)s memories are in use."),
     ),
     "shortfall": Kind(
         _("A sweep did not reach its target"),

@@ -18,7 +18,6 @@ from memgov.knowledge.unread import read_before_sweep
 from memgov.memories.guards import FREEZING, Assessment
 from memgov.memories.models import Reason, State
 from memgov.memories.policy.models import Policy, current_policy, threshold
-from memgov.memories.quota import archive_capacity_left
 from memgov.memories.transitions import move
 from memgov.memories.value import Score
 from memgov.notifications.notices.notify import notify, withdraw
@@ -26,7 +25,7 @@ from memgov.retention import disposal
 from memgov.retention.disposal import dispose
 from memgov.retention.models import Backup, PlannedChange, Rule, Stage, Sweep
 from memgov.retention.review import enqueue, open_items
-from memgov.retention.sweep.planner import Plan, assess_by_arm, planned, save_changes
+from memgov.retention.sweep.planner import Limits, assess_by_arm, planned, save_changes
 from memgov.retention.sweep.schedule import audits_use, local_today, warn_of_age
 from tenants.actors import Actor
 from tenants.scope import current_tenant, locked, locked_tenant
@@ -73,8 +72,12 @@ def _recheck(change: Change, now: Assessment | None, policy: Policy) -> Change |
     return change
 
 
-def _within_archive(changes: Iterable[Change]) -> list[Change]:
-    capacity, fitting = archive_capacity_left(locked_tenant()), []
+def _within_archive(changes: Iterable[Change], assessed: Mapping[UUID, Assessment]) -> list[Change]:
+    """Return the changes, deletions first, without the archiving that does not fit."""
+    changes = sorted(changes, key=lambda change: change.dispose != State.DELETED)
+    freed = sum(assessed[change.memory_id].state == State.ARCHIVED for change in changes)
+    tenant, fitting = locked_tenant(), []
+    capacity = tenant.max_archived - tenant.archived_count + freed
     for change in changes:
         capacity -= change.dispose == State.ARCHIVED
         full = capacity < 0 and change.dispose == State.ARCHIVED
@@ -100,7 +103,7 @@ def apply_chunk(*, actor: Actor, sweep: Sweep) -> Counter[str]:
     ids = [change.memory_id for change in wanted]
     assessed, policies = assess_by_arm(ids, current_policy(), timezone.now())
     checked = (_recheck(c, assessed.get(c.memory_id), policies[c.memory_id]) for c in wanted)
-    changes = _within_archive(filter(None, checked))
+    changes = _within_archive(filter(None, checked), assessed)
     origin: dict[str, Any] = {"sweep": str(sweep.pk), "policy_version": sweep.policy_version}
 
     first_moves = [change for change in changes if change.settle]
@@ -135,16 +138,6 @@ def apply_chunk(*, actor: Actor, sweep: Sweep) -> Counter[str]:
     return done
 
 
-def preview(policy: Policy) -> Plan:
-    """Return what a sweep would do now under this policy, which may be unsaved.
-
-    It stores nothing.
-    """
-    now = timezone.now()
-    with planned(current_tenant(), policy, now, audit_use=audits_use(policy, now)) as plan:
-        return plan
-
-
 def _plan(sweep: Sweep) -> None:
     policy, now = current_policy(), timezone.now()
     # Only the latest plan of each kind is kept: the audit trail has what earlier sweeps did.
@@ -153,7 +146,8 @@ def _plan(sweep: Sweep) -> None:
     PlannedChange.objects.filter(sweep__in=unneeded.values("pk")).delete()
 
     sweep.audited_use = audits_use(policy, now)
-    with planned(current_tenant(), policy, now, audit_use=sweep.audited_use) as plan:
+    with planned(Limits.of(current_tenant()), policy, now, audit_use=sweep.audited_use) as planner:
+        plan = planner.summary()
         sweep.changes_planned, sweep.changes_applied = save_changes(sweep.pk), 0
     sweep.planned_at, sweep.policy_version = now, policy.version
     sweep.target, sweep.shortfall_reasons = plan.target, plan.shortfall_reasons

@@ -3,15 +3,14 @@
 from datetime import UTC, date, datetime, time, timedelta
 from uuid import UUID
 
-from dateutil.relativedelta import relativedelta
-from django.db.models import Max
+from django.db.models import Max, QuerySet
 from django.utils import timezone
 
 from memgov.audit.trail import record
 from memgov.core.jobs.models import UNFINISHED
 from memgov.core.jobs.runner import start_job
 from memgov.memories.guards import frozen
-from memgov.memories.models import State
+from memgov.memories.models import Memory, State
 from memgov.memories.policy.models import Policy, current_policy, policy_of, threshold
 from memgov.memories.visibility import not_hidden
 from memgov.notifications.notices.notify import notify, withdraw
@@ -59,29 +58,26 @@ def audits_use(policy: Policy, now: datetime) -> bool:
     return not audits.filter(planned_at__gte=_month_of(policy, now)).exists()
 
 
-def next_audit_of_use(policy: Policy, sweep_at: datetime, now: datetime) -> datetime:
-    """Return the first sweep from `sweep_at` on that checks for unused memories."""
-    month = _month_of(policy, sweep_at)
-    is_next = sweep_at == next_sweep_after(policy, now)
-    if sweep_at == sweep_time(policy, month.date()) or (is_next and audits_use(policy, sweep_at)):
-        return sweep_at
-    return sweep_time(policy, month.date() + relativedelta(months=1))
-
-
 def local_today() -> date:
     return timezone.localdate(timezone=current_policy().zone)
 
 
+def _age_horizon() -> datetime:
+    # A day more, because the next warning comes with tomorrow's sweep.
+    return timezone.now() + AGE_WARNING + timedelta(days=1)
+
+
+def near_age_limit() -> QuerySet[Memory]:
+    if (limit := current_policy().max_age_days) is None:
+        return Memory.objects.none()
+    ageing = not_hidden().filter(created_at__lt=_age_horizon() - timedelta(limit))
+    return ageing.exclude(state=State.DELETED).exclude(frozen())
+
+
 def warn_of_age(occasion: object) -> None:
     """Notify admins of memories that will soon reach the legal limit of age."""
-    limit, count = current_policy().max_age_days, 0
-    if limit is not None:
-        # A day more, because the next warning comes with tomorrow's sweep.
-        horizon = timezone.now() + AGE_WARNING + timedelta(days=1)
-        ageing = not_hidden().filter(created_at__lt=horizon - timedelta(limit))
-        count = ageing.exclude(state=State.DELETED).exclude(frozen()).count()
-    if count:
-        by = timezone.localdate(horizon, current_policy().zone) + timedelta(days=1)
+    if count := near_age_limit().count():
+        by = timezone.localdate(_age_horizon(), current_policy().zone) + timedelta(days=1)
         notify("max_age_ahead", occasion, count=count, by=by.isoformat())
     else:
         withdraw("max_age_ahead")

@@ -70,7 +70,7 @@ def test_a_link_expires_after_a_week(clock, admin):
 
 
 def test_a_link_ends_when_it_is_withdrawn_or_replaced_and_fits_no_other_tenant(acme, admin):
-    first, second = invite(admin), invite(admin)
+    first, second = invite(admin), invite(admin, role="auditor")
     assert Client().get(first).status_code == 404
     assert Client().get(second.replace("acme", "outsider")).status_code == 404
     assert Client().get(second).status_code == 200

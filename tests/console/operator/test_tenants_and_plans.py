@@ -9,6 +9,8 @@ from django.test import Client
 from memgov.compliance.closing.close import close_if_due
 from tenants.models import Plan, Tenant, User
 from tests.console.administration.test_invitations import PASSWORD, link_in
+from tests.console.support import values_of
+from tests.customer import ago
 
 
 def create(operator, **fields):
@@ -79,9 +81,8 @@ def test_a_tenant_follows_its_plan_unless_it_has_its_own_quota(acme, operator):
 def test_only_an_unused_plan_can_be_deleted_and_names_are_unique(acme, operator):
     operator.post("plan-new", name="spare", max_memories=5)
     assert "already exists" in operator.post("plan-new", name="spare", max_memories=6).text
-    operator.post("plans", action="delete", id=list(Plan.objects.values_list("pk", flat=True)))
-    assert Plan.objects.count() == 2
-    operator.post("plans", action="delete", id=Plan.objects.get(name="spare").pk)
+    ids = list(Plan.objects.values_list("pk", flat=True))
+    assert "cannot be deleted. unmetered" in operator.post("plans", action="delete", id=ids).text
     assert Plan.objects.get() == acme.tenant.plan
 
 
@@ -107,3 +108,12 @@ def test_an_operator_closes_a_tenant_and_is_offered_no_export(clock, acme, opera
     close_if_due(acme.tenant)
     for route in ("tenant", "close"):
         assert "This tenant is closed" in operator.text(route, acme.tenant.pk)
+
+
+def test_a_lower_quota_shows_what_the_next_sweep_will_do_before_it_is_saved(acme, operator):
+    acme.remember_many(50, importance=0.8, ttl_class="general", created_at=ago(days=30))
+    page = operator.post("tenant", acme.tenant.pk, plan=acme.tenant.plan.pk, max_memories=20)
+    assert "will archive 38 and delete 0" in page.text
+    assert acme.tenant.max_memories == 100
+    operator.post("tenant", acme.tenant.pk, **values_of(page))
+    assert acme.sweep()["counts"]["archived"] == 38

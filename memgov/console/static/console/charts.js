@@ -32,12 +32,18 @@
 
   function draw(canvas) {
     const chart = JSON.parse(document.getElementById(canvas.dataset.chart).textContent);
-    const isBar = chart.kind === "bar";
+    const isHistogram = chart.kind === "bar";
+    const stacked = chart.kind === "stack";
+    const isBar = isHistogram || stacked;
+    const linkAt = (event, drawn) => {
+      const [bar] = drawn.getElementsAtEventForMode(event, "nearest", { intersect: true }, false);
+      return bar && chart.series[bar.datasetIndex].links[bar.index];
+    };
     Chart.getChart(canvas)?.destroy();
     Chart.defaults.color = resolve("--tblr-secondary");
     Chart.defaults.font.family = getComputedStyle(canvas).fontFamily;
     new Chart(canvas, {
-      type: chart.kind,
+      type: isBar ? "bar" : "line",
       plugins: [thresholdLines(chart)],
       data: {
         labels: chart.labels,
@@ -60,12 +66,15 @@
         animation: false,
         maintainAspectRatio: false,
         interaction: { mode: "index", intersect: false },
+        onHover: (event, _, drawn) => (canvas.style.cursor = linkAt(event, drawn) ? "pointer" : ""),
+        onClick: (event, _, drawn) => linkAt(event, drawn) && location.assign(linkAt(event, drawn)),
         plugins: { legend: { display: false } },
         scales: {
-          x: { display: !isBar, grid: { display: false }, ticks: { maxRotation: 0, maxTicksLimit: 7, autoSkipPadding: 24 } },
+          x: { display: !isHistogram, stacked, grid: { display: false }, ticks: { maxRotation: 0, maxTicksLimit: 7, autoSkipPadding: 24 } },
           // A bar stands for a range, so the scale marks the edges between bars.
-          edges: { display: isBar, type: "linear", position: "bottom", offset: false, min: 0, max: 1, grid: { display: false } },
+          edges: { display: isHistogram, type: "linear", position: "bottom", offset: false, min: 0, max: 1, grid: { display: false } },
           y: {
+            stacked,
             beginAtZero: true,
             suggestedMax: chart.top,
             border: { display: false },

@@ -24,7 +24,7 @@ document.addEventListener("change", ({ target }) => {
 });
 addEventListener("pageshow", countTicks);
 
-// data-confirm="Question?" on a submit button.
+// data-confirm="Question?" on a submit button. With data-asks-reason, it also asks for the form's note.
 let confirmed = null;
 document.addEventListener("submit", (event) => {
   const button = event.submitter;
@@ -32,9 +32,14 @@ document.addEventListener("submit", (event) => {
   event.preventDefault();
   const dialog = document.getElementById("confirm");
   dialog.querySelector("p").textContent = button.dataset.confirm;
+  const reason = dialog.querySelector("input");
+  const note = "asksReason" in button.dataset ? button.form.elements.note : null;
+  reason.parentElement.hidden = !note;
+  reason.value = note?.value ?? "";
   dialog.returnValue = "";
   dialog.onclose = () => {
     if (!dialog.returnValue) return;
+    if (note) note.value = reason.value;
     confirmed = button;
     button.form.requestSubmit(button);
     confirmed = null;

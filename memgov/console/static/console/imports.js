@@ -20,6 +20,21 @@ async function sendImport(previewOnly) {
   importPreview.replaceChildren(...fresh);
   importPreview.ariaBusy = "false";
   document.getElementById(focused)?.focus();
+  followCheck(document.getElementById("check"));
+}
+
+// A large file is checked by a job. Show its progress until it ends, or another preview replaces it.
+async function followCheck(check) {
+  if (!check?.dataset.check) return;
+  await new Promise((resolve) => setTimeout(resolve, 1000));
+  const response = await fetch(check.dataset.check).catch(() => null);
+  const page = new DOMParser().parseFromString((await response?.text()) ?? "", "text/html");
+  if (!check.isConnected) return;
+  if (response?.status === 404) return check.remove();
+  const fresh = page.getElementById("check") ?? check;
+  fresh.removeAttribute("data-live");
+  check.replaceWith(fresh);
+  followCheck(fresh);
 }
 
 importForm.addEventListener("submit", (event) => {

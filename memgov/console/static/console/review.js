@@ -3,6 +3,8 @@
 {
   const rows = all(".listing tbody tr");
   let place = -1;
+  // Set from a submission until the next page shows. Meanwhile the rows here are out of date.
+  let isLeaving = false;
 
   function moveTo(wanted) {
     place = Math.max(0, Math.min(rows.length - 1, wanted));
@@ -19,27 +21,56 @@
     if (button.matches("[data-needs-ticks]") && button.disabled) {
       rows[place]?.querySelector("input").click();
     }
-    if (!button.disabled) sessionStorage.setItem("review-place", place);
     button.click();
   }
+
+  function take(name) {
+    const value = sessionStorage.getItem(name);
+    sessionStorage.removeItem(name);
+    return value;
+  }
+
+  document.addEventListener("submit", ({ target, submitter, defaultPrevented }) => {
+    if (defaultPrevented || target.method !== "post") return;
+    isLeaving = true;
+    if (place < 0) return;
+    // The decided rows leave the list, so those below them move up.
+    const removesRows = target.matches("#bulk") && submitter.value !== "assign";
+    const gone = removesRows ? rows.slice(0, place).filter((row) => row.querySelector(":checked")) : [];
+    sessionStorage.setItem("review-place", place - gone.length);
+  });
 
   const moves = {
     j: () => moveTo(place + 1),
     k: () => moveTo(place - 1),
     x: () => rows[place]?.querySelector("input")?.click(),
-    o: () => rows[place]?.querySelector("a").click(),
+    o: () => {
+      if (place >= 0) sessionStorage.setItem("review-place", place);
+      rows[place]?.querySelector("a").click();
+    },
   };
 
   document.addEventListener("keydown", (event) => {
     const { key, repeat } = event;
     if (isTyping(event) || !/^[a-z]$/.test(key)) return;
-    if (key in moves) moves[key]();
+    if (isLeaving) {
+      const undos = Number(sessionStorage.getItem("review-undos"));
+      if (key === "u" && !repeat) sessionStorage.setItem("review-undos", undos + 1);
+    } else if (key in moves) moves[key]();
     // A key that is held down must not decide on one row after another.
     else if (!repeat) press(document.querySelector(`[aria-keyshortcuts="${key}"]`));
   });
 
-  // Focus the row that takes the place of the decided one.
-  const remembered = sessionStorage.getItem("review-place");
-  sessionStorage.removeItem("review-place");
-  if (remembered !== null) moveTo(Number(remembered));
+  addEventListener("pageshow", () => {
+    isLeaving = false;
+    // Focus the row that takes the place of the decided one.
+    const remembered = take("review-place");
+    if (remembered !== null) moveTo(Number(remembered));
+    // Carry out the undos that were typed while the last page was leaving.
+    const undos = Number(take("review-undos"));
+    const undo = document.querySelector('[aria-keyshortcuts="u"]');
+    if (!undos || !undo) return;
+    sessionStorage.setItem("review-undos", undos - 1);
+    undo.click();
+  });
 }

@@ -1,0 +1,1 @@
+"""Forecasts: of a sweep, of one memory, and of the next 30 days. All ask the sweep's planner."""
