@@ -155,6 +155,7 @@ INSTALLED_APPS = [
     "memgov.ingest.uploads",
     "memgov.notifications.webhooks",
     "memgov.insights.trends",
+    "memgov.knowledge.profiles",
     "memgov.insights",
     "memgov.operations",
 ]

@@ -224,6 +224,31 @@ def fit_pair_head() -> None:
             print(f"  {relation} from {threshold}: {', '.join(shares)}")
 
 
+def fit_special_head(folds: int = 4) -> None:
+    """Learn which texts touch a special category of personal data, such as health or religion."""
+    chance, clauses = random.Random(0), read("clauses.tsv")
+    health = [row for row in clauses if row["category"] in ("allergy", "health", "medication")]
+    # The other categories have some examples of faith, origin and the like, with no label for it.
+    plain = ("taste", "work", "home", "pet", "possession", "skill", "task", "momentary", "event")
+    others = [row for row in clauses if row["category"] in plain or row["kind"] == "chatter"]
+    labels = {row["text"]: False for row in chance.sample(others, 1200)}
+    labels |= {row["text"]: True for row in chance.sample(health, 200)}
+    labels |= {row["text"]: row["category"] != heads.NONE for row in read("special.tsv")}
+    examples = [
+        Example(features, [np.array([not is_special, is_special])], number)
+        for number, ((_, features), is_special) in enumerate(
+            zip(in_parallel(_inputs, list(labels)), labels.values(), strict=True)
+        )
+    ]
+    fitted = fit_folds(examples, folds=folds, width=32, epochs=20, dropout=0.3)
+    [network], logits = calibrate([fitted], examples)
+    save("special", network)
+    chances, truth = heads.softmax(logits)[:, 1], np.array(list(labels.values()))
+    for threshold in (0.2, 0.3, 0.5):
+        special, rest = (np.mean(chances[part] >= threshold) for part in (truth, ~truth))
+        print(f"  special from {threshold}: {special:.1%} of special, {rest:.1%} of others")
+
+
 def fit_search() -> None:
     requests = read("requests.tsv")
     texts = [(row["language"], row["text"]) for row in read("clauses.tsv")]
@@ -242,6 +267,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     # In this order: the pair head reads the clause head's predictions.
     steps = {"clause": fit_clause_head, "pair": fit_pair_head, "search": fit_search}
+    steps["special"] = fit_special_head
     parser.add_argument("part", nargs="?", choices=steps, help="default: all")
     chosen = parser.parse_args().part
 

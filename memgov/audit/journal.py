@@ -31,7 +31,7 @@ ACTIONS = frozenset(
         *("consent.given", "consent.revoked", "hold.placed", "hold.extended", "hold.released"),
         *("subject.restricted", "subject.unrestricted", "subject.restriction_extended"),
         *("memory.quarantined", "memory.restored", "webhook.changed", "webhook.deleted"),
-        *("tenant.suspended", "tenant.resumed", "policy.changed"),
+        *("tenant.suspended", "tenant.resumed", "policy.changed", "profiling.changed"),
     }
 )
 

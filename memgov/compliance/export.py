@@ -21,6 +21,7 @@ from memgov.compliance.subjects import get_subject
 from memgov.core.errors import ConflictError
 from memgov.core.formats import iso
 from memgov.core.personal_data import among, subject_stores
+from memgov.knowledge.profiles.profile import Interest, profile_of
 from memgov.memories.models import Memory, Subject, Version
 from memgov.memories.serialize import Document, require_unredacted, serialize_for
 from memgov.memories.sharing.consents import all_consents, consents_of
@@ -64,13 +65,13 @@ def _lines(documents: Iterable[Document]) -> str:
 
 
 def _subject_fields(subject: Subject) -> Document:
-    details = {"created_at": iso(subject.created_at), "restricted": subject.restricted}
-    return {"name": subject.name, **details}
+    details = {"restricted": subject.restricted, "profiling": subject.profiling}
+    return {"name": subject.name, "created_at": iso(subject.created_at), **details}
 
 
 def _subject_records(subjects: QuerySet[Subject]) -> dict[int, Document]:
-    """Return the import records of the subjects that have aliases, a restriction or consents."""
-    marked = Q(restricted=True) | Q(pk__in=Alias.objects.values("subject"))
+    """Return the import records of the subjects with aliases, consents or a limit on their use."""
+    marked = Q(restricted=True) | Q(profiling=False) | Q(pk__in=Alias.objects.values("subject"))
     marked |= Q(pk__in=all_consents().values("content_object"))
     return {
         subject.pk: {
@@ -182,12 +183,16 @@ def _edited_line(item: Item, text: str, request: AccessRequest) -> Document:
     return line | {"state": memory.state, "created_at": iso(memory.created_at)}
 
 
-def _access_record(request: AccessRequest) -> Document:
+def _access_record(actor: Actor, request: AccessRequest) -> Document:
     """Describe the person apart from memories, and list what is withheld."""
     excluded = {item.id: item for item in request.to_review if item.status != "released"}
     hidden = set(map(str, excluded))
     first, *others = records = [subject_record(subject) for subject in request.subjects]
-    for each in records:
+    for each, subject in zip(records, request.subjects, strict=True):
+        profile = profile_of(actor, subject, without=list(excluded))
+        history = [vars(day) for day in profile.history() if day.similarity is not None]
+        each["profile"] = {"interests": list(map(Interest.document, profile.interests))}
+        each["profile"]["history"] = history
         each["facts"] = [fact for fact in each["facts"] if fact["memory"] not in hidden]
     notes = {note.pk: note.text for note in request.in_scope.notes() if note.pk not in excluded}
     for item in request.to_review:
@@ -218,7 +223,7 @@ def _access_export(actor: Actor, name: str) -> Iterator[str]:
         for item in items
         if item.release and item.release.text
     ]
-    first = {"subject_record": _access_record(request)}
+    first = {"subject_record": _access_record(actor, request)}
     record(
         actor,
         "subject.exported",

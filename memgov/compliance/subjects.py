@@ -16,6 +16,7 @@ from memgov.compliance.hold_flags import (
 from memgov.compliance.identity import aliases_of, identify, require_unbound
 from memgov.compliance.models import Alias
 from memgov.core.errors import ConflictError, NotFoundError
+from memgov.knowledge.profiles.models import CurrentInterests
 from memgov.memories.lookups import ensure_subject_of, ensure_subjects, find_subject, speaker_names
 from memgov.memories.models import Subject
 from memgov.memories.visibility import check_subject, knows_subject
@@ -57,7 +58,9 @@ def set_aliases(*, actor: Actor, name: str, aliases: Sequence[str]) -> Subject:
             )
             record(actor, "subject.aliases_set", subject_digest=subject.digest, count=len(wanted))
             refresh_flags_for_names(actor, name)
-            subject.refresh_from_db(fields=["held", "restricted"])
+            if Subject.objects.filter(digest__in=identify(name).digests, profiling=False).exists():
+                set_profiling(actor=actor, name=name, profiling=False)
+            subject.refresh_from_db(fields=["held", "restricted", "profiling"])
         return subject
 
 
@@ -79,6 +82,28 @@ def set_restriction(
             details["digests"] = identity.digests
             record(actor, action, subject_digest=subject.digest, note=save_note(note), **details)
         return subject
+
+
+def set_profiling(*, actor: Actor, name: str, profiling: bool, note: str = "") -> Subject:
+    """Record that a person objects to profiling under all their names, or no longer does."""
+    require_unbound(actor)
+    with locked(actor.tenant):
+        subject, identity = get_subject(actor, name), identify(name)
+        ensure_subjects(() if profiling else identity.own_names)
+        change_profiling(actor, identity.digests, profiling, note)
+        subject.profiling = profiling
+        return subject
+
+
+def change_profiling(actor: Actor, digests: Sequence[str], profiling: bool, note: str = "") -> None:
+    """Turn profiling on or off for these subjects. The caller holds the lock."""
+    subjects = Subject.objects.filter(digest__in=digests, erased_at=None)
+    if subjects.exclude(profiling=profiling).update(profiling=profiling):
+        CurrentInterests.objects.filter(subject__in=subjects).delete()
+        details: dict[str, Any] = {"digests": list(digests), "profiling": profiling}
+        record(
+            actor, "profiling.changed", subject_digest=digests[0], note=save_note(note), **details
+        )
 
 
 def restore_restrictions(*, actor: Actor, digests: Collection[str]) -> None:

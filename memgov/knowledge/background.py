@@ -12,9 +12,11 @@ from django.utils import timezone
 from psycopg.types.numeric import Int4
 
 from memgov.core import binary_sql
+from memgov.knowledge.profiles.current import current_interests
 from memgov.knowledge.topics import Topic
 from memgov.memories.models import SEARCHED, Memory
 from memgov.memories.policy.models import current_policy
+from memgov.memories.visibility import get_memories
 from memgov.search.filters import Filter, Owners
 from memgov.search.index import nearest
 from memgov.search.index.cache import load_indexes
@@ -31,6 +33,7 @@ SURELY_LASTING_BONUS = 0.15
 LENGTH_PENALTY = 0.1
 DATE_LENGTH = 40
 MIN_USES_FOR_OFTEN = 2
+MAX_LISTED = 200
 
 
 class Reason(StrEnum):
@@ -126,6 +129,8 @@ class Background:
     standing_count: int = 0
     buffer: list[Memory] = field(default_factory=list)
     lasting: list[Memory] = field(default_factory=list)
+    # The labels of the subject's current interests.
+    interests: Sequence[str] = ()
     # Of the memories that are closest to the query.
     similarities: Mapping[UUID, float] = field(default_factory=dict)
 
@@ -168,11 +173,11 @@ def load_background(
     actor: Actor, query: SearchQuery, parsed: ParsedQuery | None, owners: Owners, limit: int
 ) -> Background:
     """Load up to `limit` memories of each kind, from those that the query's filter allows."""
-    allowed = Filter.of(actor, query, owners, query.states or SEARCHED).all()
-    sql, values = allowed.values(*_NAMES, *_COMPARED).query.sql_with_params()
+    allowed = Filter.of(actor, query, owners, query.states or SEARCHED)
+    sql, values = allowed.all().values(*_NAMES, *_COMPARED).query.sql_with_params()
     params = {f"filter_{number}": _bindable(value) for number, value in enumerate(values)}
     policy = current_policy()
-    found = Background(similarities=_nearest(parsed, owners))
+    found = Background(similarities=_nearest(parsed, owners), interests=current_interests(allowed))
     rows = binary_sql.fetch(
         _BACKGROUND.format(
             allowed=sql.replace("%%", "%%%%") % tuple(f"%({name})s" for name in params),
@@ -208,3 +213,10 @@ def load_background(
 
     found.lasting = sorted(found.lasting, key=closeness, reverse=True)
     return found
+
+
+def standing_facts(actor: Actor, subject: str) -> list[Memory]:
+    """Return the standing facts of a subject's contexts, whole and in their order."""
+    query = SearchQuery(text="", subject=subject)
+    background = load_background(actor, query, None, Owners.named_in(query), MAX_LISTED)
+    return get_memories(actor, [memory.pk for memory, _ in background.standing])

@@ -49,6 +49,7 @@ class Section(StrEnum):
 
     STANDING = "Standing facts"
     MORE_STANDING = "More standing facts"
+    INTERESTS = "Current interests"
     LASTING = "Preferences and facts"
     BUFFER = "This conversation"
     MATCHES = "Best matches"
@@ -96,6 +97,7 @@ class _Page:
         self._writer, self._asked_for = writer, asked_for
         self.sections: dict[Section, list[Line]] = {section: [] for section in Section}
         self.placed: dict[UUID, Line] = {}
+        self.interests = ""
         self.tokens = 0
         self._texts: dict[tuple[UUID, bool], str] = {}
 
@@ -133,6 +135,19 @@ class _Page:
             section.append(replace(line, text=prefix + text, is_excerpt=is_excerpt))
             self.placed[_statement(line.memory)] = section[-1]
             self.tokens += cost
+
+    def add_interests(self, labels: Sequence[str], budget: int) -> None:
+        line = self._writer.interests(labels)
+        cost = estimate_tokens(f"## {Section.INTERESTS}\n\n{line}\n")
+        if labels and self.tokens + cost <= budget:
+            self.interests, self.tokens = line, self.tokens + cost
+
+    def text(self) -> str:
+        texts = {section: [line.text for line in lines] for section, lines in self.sections.items()}
+        texts[Section.INTERESTS] += filter(None, [self.interests])
+        return "\n\n".join(
+            "\n".join([f"## {section}", *lines]) for section, lines in texts.items() if lines
+        )
 
     def complete(self, sections: Iterable[Section], budget: int) -> None:
         """Replace each excerpt in these sections with its whole text, if the budget has room."""
@@ -196,6 +211,7 @@ def _fill(page: _Page, background: Background, hits: Sequence[Hit], budget: int)
     page.add(_in_turns(matches[:TOP], lasting[:top]), budget)
     page.add((replace(line, section=Section.MORE_STANDING) for line in standing), budget)
     page.add(map(line_of, background.buffer), budget)
+    page.add_interests(background.interests, budget)
     page.complete([Section.MATCHES], (page.tokens + budget) // 2)
     page.add(_in_turns(lasting[top:], matches[TOP:]), budget)
     page.complete(reversed(list(Section)[1:]), budget)
@@ -243,14 +259,10 @@ def build_context(
         page = _Page(writer, asked_for)
         _fill(page, background, hits, max_tokens)
 
-        sections = {section: lines for section, lines in page.sections.items() if lines}
-        lines = list(chain.from_iterable(sections.values()))
+        lines = list(chain.from_iterable(page.sections.values()))
         included = {line.memory.pk for line in lines}
         context = Context(
-            text="\n\n".join(
-                "\n".join([f"## {section}", *(line.text for line in its_lines)])
-                for section, its_lines in sections.items()
-            ),
+            text=page.text(),
             tokens=page.tokens,
             lines=lines,
             omitted=_omitted(page, background, hits),

@@ -117,6 +117,9 @@ class LineWriter:
             parts.append(f"{_on_one_line(self._redact(memory.speaker))}: ")
         return "".join(parts)
 
+    def interests(self, labels: Sequence[str]) -> str:
+        return f"- [inferred] {self._redact('; '.join(labels))}"
+
     def text(self, memory: Memory, *, is_asked_for: bool) -> str:
         """Return the content with credentials masked, and passwords unless the query names them.
 

@@ -1,4 +1,4 @@
-"""Sorts memories into the few topics that decide their place in a context.
+"""Sorts memories into the few topics that decide their place in a context and in a profile.
 
 They come from the text, so they also hold for a memory whose importance a caller gave.
 """
@@ -20,6 +20,8 @@ from tenants.scope import current_keyring
 TOPIC_FROM = 0.4
 LASTING_FROM = 0.3
 SURELY_LASTING_FROM = 0.7
+SPECIAL_FROM = 0.3
+SMALL_TALK_FROM = 0.8
 MAX_CLAUSES_READ = 4
 
 _SAFETY = ("allergy", "health", "medication", "diet", "safety")
@@ -42,6 +44,9 @@ class Topic(StrEnum):
     LASTING = "lasting"
     # The same, with little doubt, and not only as a plan or as news.
     SURELY_LASTING = "surely_lasting"
+    # It touches a special category of personal data, from which no interest is inferred.
+    SPECIAL = "special"
+    SMALL_TALK = "small_talk"
     OTHER = "other"
 
     @property
@@ -95,6 +100,10 @@ def topic_labels(analysis: Analysis, attribute: str) -> list[int]:
         return []
     own_words = [] if analysis.is_quoted else analysis.predictions
     topics = {topic for prediction in own_words for topic in _topics_in(prediction)}
+    if any(each.special >= SPECIAL_FROM for each in analysis.predictions):
+        topics.add(Topic.SPECIAL)
+    if all(each.chance(Kind.CHATTER) >= SMALL_TALK_FROM for each in analysis.predictions):
+        topics.add(Topic.SMALL_TALK)
     if _is_confidential(analysis, attribute):
         topics.add(Topic.CONFIDENTIAL)
     return sorted(topic.label for topic in topics or {Topic.OTHER})

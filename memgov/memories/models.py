@@ -65,6 +65,8 @@ class Subject(TenantModel):
     digest = models.CharField(max_length=64)
     restricted = models.BooleanField(default=False)
     held = models.BooleanField(default=False)
+    # False once they have objected to it.
+    profiling = models.BooleanField(default=True, db_default=True)
     # Set when it is being erased. The name is then free for a subject who returns.
     erased_at = models.DateTimeField(null=True)
     created_at = models.DateTimeField(default=timezone.now)

@@ -22,6 +22,7 @@ from memgov.ingest.uploads.models import Upload, UploadLine
 from memgov.insights.models import Simulation, Tuning
 from memgov.insights.trends.models import DailyUsage
 from memgov.knowledge.models import Consolidation
+from memgov.knowledge.profiles.models import CurrentInterests
 from memgov.memories.guards import frozen
 from memgov.memories.models import (
     Access,
@@ -153,7 +154,7 @@ def _tasks() -> Rows:
 
 def _subjects() -> Rows:
     keys = ApiKey.objects.filter(tenant=current_tenant(), subject_digest=OuterRef("digest"))
-    plain = Subject.objects.filter(restricted=False, held=False, erased_at=None)
+    plain = Subject.objects.filter(restricted=False, held=False, profiling=True, erased_at=None)
     return unreferenced(plain.filter(~Exists(keys), created_at__lt=_history_cutoff()))
 
 
@@ -242,6 +243,10 @@ PRUNED: dict[type[Any], Bound] = {
     Job: Bound("30 days after it finished, once nothing points to it", _jobs),
     Task: Bound("while anything points to it; once completed, at least the history", _tasks),
     Conversation: Bound("while it has memories", lambda: unreferenced(Conversation.objects.all())),
+    CurrentInterests: Bound(
+        "one for a subject, while they have memories",
+        lambda: CurrentInterests.objects.filter(subject__memories=None),
+    ),
     Subject: Bound("while anything points to it, and at least the history", _subjects),
     Agent: Bound("while anything points to it, and at least the history", _agents),
 }

@@ -112,6 +112,11 @@ class Prediction:
         """The probability that it says that something has changed: "quit smoking", "we moved"."""
         return float(softmax(_network("change").logits(self.encoding.middle))[1])
 
+    @property
+    def special(self) -> float:
+        """The probability that it touches a special category: health, faith, politics and so on."""
+        return float(softmax(_network("special").logits(sentence_features(self.encoding)))[1])
+
     def chance(self, *kinds: Kind) -> float:
         """Return the probability that it is one of these kinds."""
         return sum(self.kinds[kind] for kind in kinds)

@@ -13,7 +13,13 @@ from memgov.api.v1.serializers import MAX_NOTE, MemorySerializer, NoteSerializer
 from memgov.compliance.access_requests import Cause, release_item, withheld_items
 from memgov.compliance.export import MEDIA_TYPE, export_subject
 from memgov.compliance.identity import aliases_of
-from memgov.compliance.subjects import ensure_subject, get_subject, set_aliases, set_restriction
+from memgov.compliance.subjects import (
+    ensure_subject,
+    get_subject,
+    set_aliases,
+    set_profiling,
+    set_restriction,
+)
 from memgov.core.inputs import Items, Name, StrictSerializer, SubjectName, Text, Time
 from memgov.ingest.drafts import MAX_CONTENT
 from memgov.memories.models import Subject
@@ -53,6 +59,9 @@ class SubjectChangesSerializer(NoteSerializer):
     restricted = serializers.BooleanField(
         required=False, help_text="Hides the subject's memories from agents, and freezes them."
     )
+    profiling = serializers.BooleanField(
+        required=False, help_text="False for a subject who objects to having interests inferred."
+    )
     consents = Items(child=ConsentSerializer(), max_length=MAX_CONSENTS, required=False)
 
 
@@ -61,6 +70,7 @@ class SubjectSerializer(ResponseSerializer):
     aliases = serializers.ListField(child=serializers.CharField())
     restricted = serializers.BooleanField()
     held = serializers.BooleanField()
+    profiling = serializers.BooleanField()
     consents = serializers.ListField(child=serializers.DictField())
     memories = serializers.IntegerField(help_text="How many this key can read.")
     created_at = Time()
@@ -89,7 +99,7 @@ class OneSubject(ComplianceView):
         return _subject_response(self.actor, get_subject(self.actor, name))
 
     @extend_schema(
-        summary="Set a subject's aliases, restriction or consents",
+        summary="Set a subject's aliases, restriction, profiling or consents",
         request=SubjectChangesSerializer,
         responses=SubjectSerializer,
     )
@@ -100,6 +110,9 @@ class OneSubject(ComplianceView):
             set_aliases(actor=actor, name=name, aliases=changes["aliases"])
         if "consents" in changes:
             set_consents(actor=actor, subject=subject, consents=changes["consents"])
+        if "profiling" in changes:
+            profiling, note = changes["profiling"], changes["note"]
+            subject = set_profiling(actor=actor, name=name, profiling=profiling, note=note)
         if "restricted" in changes:
             restricted, note = changes["restricted"], changes["note"]
             subject = set_restriction(actor=actor, name=name, restricted=restricted, note=note)

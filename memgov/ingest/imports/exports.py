@@ -12,7 +12,7 @@ from memgov.audit.models import Event
 from memgov.compliance.hold_flags import refresh_flags_for_memories
 from memgov.compliance.holds import extend_holds_to
 from memgov.compliance.identity import aliases_of
-from memgov.compliance.subjects import ensure_subject, set_aliases, set_restriction
+from memgov.compliance.subjects import ensure_subject, set_aliases, set_profiling, set_restriction
 from memgov.compliance.tombstones import erased_subjects
 from memgov.core.errors import GoneError
 from memgov.core.inputs import Items, Name, SubjectName, Time, to_service_error
@@ -176,6 +176,7 @@ class _Record(serializers.Serializer[Any]):
     name = SubjectName()
     created_at = Time()
     aliases = Items(child=SubjectName(), max_length=MAX_ALIASES, default=list)
+    profiling = serializers.BooleanField(default=True)
     restricted = serializers.BooleanField(default=False)
     consents = Items(child=_Consent(), max_length=MAX_CONSENTS, default=list)
 
@@ -201,12 +202,15 @@ def restore_subject(*, actor: Actor, exported: Any) -> None:
         if name in erased_names:
             raise GoneError("This is from before the erasure of a subject that it names.")
         aliases = [alias for alias in validated["aliases"] if alias not in erased_names]
-        if not (aliases or validated["restricted"] or validated["consents"]):
+        is_limited = validated["restricted"] or not validated["profiling"]
+        if not (aliases or is_limited or validated["consents"]):
             return
         subject = ensure_subject(actor=actor, name=name)
         set_aliases(actor=actor, name=name, aliases=[*aliases_of(subject), *aliases])
         if validated["restricted"] and not subject.restricted:
             set_restriction(actor=actor, name=name, restricted=True, note=NOTE, imported=True)
+        if not validated["profiling"]:
+            set_profiling(actor=actor, name=name, profiling=False, note=NOTE)
         revoked = Event.objects.filter(subject_digest=subject.digest, action="consent.revoked")
         for consent in () if revoked.exists() else validated["consents"]:
             give_consent(actor=actor, subject=subject, note=NOTE, **consent)

@@ -280,6 +280,21 @@ class Policy(TenantModel):
         help_text=_("Tells the language model what to extract. Without one, it has no effect."),
     )
 
+    profiling = models.BooleanField(
+        _("profiles"),
+        default=True,
+        db_default=True,
+        help_text=_("Infer each subject's interests, and how they change, from their memories."),
+    )
+    profile_special_categories = models.BooleanField(
+        _("special categories in profiles"),
+        default=False,
+        db_default=False,
+        help_text=_(
+            "Also infer interests in health, faith, politics, unions, origin, sex life and crime."
+        ),
+    )
+
     audit_days = _count(
         _("days of audit trail"), 730, _("Events and receipts are kept for this long."), 180
     )

@@ -21,6 +21,7 @@ class EventType(models.TextChoices):
     QUEUED = "review.queued", _("Memories await review")
     DECIDED = "review.decided", _("A reviewer has decided")
     CONFLICT_FOUND = "conflict.found", _("A conflict awaits a decision")
+    PROFILE_DRIFTED = "profile.drifted", _("A subject's interests have changed")
     CONFLICT_RESOLVED = "conflict.resolved", _("A conflict was settled")
 
 

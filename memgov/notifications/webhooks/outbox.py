@@ -31,6 +31,7 @@ _ACTIONS: dict[str, tuple[str, tuple[str, ...]]] = {
     "memory.restored": (EventType.RESTORED, ()),
     "memory.queued": (EventType.QUEUED, ("reason",)),
     "review.decided": (EventType.DECIDED, ("decision",)),
+    "profile.drifted": (EventType.PROFILE_DRIFTED, ("day",)),
     "conflict.found": (EventType.CONFLICT_FOUND, ("conflict", "older", "cause")),
     "conflict.resolved": (EventType.CONFLICT_RESOLVED, ("conflict", "older", "outcome")),
 }

@@ -22,8 +22,9 @@ from memgov.audit import journal
 from memgov.compliance.hold_flags import holds_in_force
 from memgov.compliance.holds import release_hold, restore_hold
 from memgov.compliance.ledger import erasure_times
-from memgov.compliance.subjects import restore_restrictions
+from memgov.compliance.subjects import change_profiling, restore_restrictions
 from memgov.core.errors import ConflictError, NotFoundError
+from memgov.memories.lookups import ensure_subject_of
 from memgov.memories.models import SEARCHED, Reason, State
 from memgov.memories.policy.models import current_policy
 from memgov.memories.sharing.consents import all_consents, revoke_consent
@@ -43,8 +44,13 @@ Document = dict[str, Any]
 Events = Sequence[Document]
 
 ACTOR = "journal"
-# Policy settings that restrict access while they are on.
-SAFEGUARDS = ("redact", "second_approver")
+# Policy settings, each with the value that protects subjects.
+SAFEGUARDS = {
+    "redact": True,
+    "second_approver": True,
+    "profiling": False,
+    "profile_special_categories": False,
+}
 
 
 def _last(events: Events, prefix: str, target: Callable[[Document], object]) -> list[Document]:
@@ -125,6 +131,15 @@ def _restrict(actor: Actor, events: Events) -> None:
         restore_restrictions(actor=actor, digests=restricted)
 
 
+def _stop_profiling(actor: Actor, events: Events) -> None:
+    changes = [event for event in events if event["action"] == "profiling.changed"]
+    last = {digest: event["data"]["profiling"] for event in changes for digest in _digests(event)}
+    for digest in (digest for digest, profiling in last.items() if not profiling):
+        if digest not in erasure_times([digest]):
+            ensure_subject_of(digest)
+        change_profiling(actor, [digest], profiling=False)
+
+
 def _quarantine(actor: Actor, events: Events) -> None:
     last = _last(events, "memory.", lambda e: e["memory"])
     ids = [UUID(event["memory"]) for event in last if event["action"] == "memory.quarantined"]
@@ -159,7 +174,7 @@ def _stop_webhooks(actor: Actor, events: Events) -> None:
 def _turn_safeguards_on(actor: Actor, events: Events) -> None:
     changes = [event["data"]["changes"] for event in events if event["action"] == "policy.changed"]
     latest = {name: value for change in changes for name, value in change.items()}
-    if turned_on := {name: True for name in SAFEGUARDS if latest.get(name)}:
+    if turned_on := {name: safe for name, safe in SAFEGUARDS.items() if latest.get(name) == safe}:
         change_policy(actor=actor, changes=turned_on)
 
 
@@ -176,6 +191,7 @@ STEPS = (
     _revoke_consents,
     _place_holds,
     _restrict,
+    _stop_profiling,
     _quarantine,
     _stop_webhooks,
     _turn_safeguards_on,

@@ -53,6 +53,18 @@ def similarities(vectors: Vectors, cache_key: CacheKey, index: Index, rows: Rows
     return found.astype(np.float64).round(5)
 
 
+def vectors_of(index: Index, rows: Rows) -> Vectors:
+    """Return vectors to compare these rows with each other. Of a large index they are estimates."""
+    if index.has_vectors:
+        vectors: Vectors = index.vector[rows] * index.step[rows, None]
+        return vectors
+    signs = np.unpackbits(np.ascontiguousarray(index.bits[rows]).view(np.uint8), axis=1)
+    # Signs on both sides scale a small cosine by 2/π.
+    scale = index.reliability[rows, None] * math.sqrt(math.pi / 2 / signs.shape[1])
+    estimates: Vectors = (signs * np.float32(2) - 1) * scale
+    return estimates
+
+
 def passage_similarities(vectors: Vectors, index: Index, row: int) -> Array:
     found: Array = index.reliability[row] * _estimates(vectors, index.passages_of(row))
     return found

@@ -46,7 +46,8 @@ def test_keys_members_invitations_and_settings_stay_revoked(acme, outsider):
         withdraw_invitation(actor=acme.actor, invitation_id=invitation.pk)
         acme.request("DELETE", f"/webhooks/{hooks[0]['id']}")
         acme.patch(f"/webhooks/{hooks[1]['id']}", url="https://moved.example.com/")
-        acme.set_policy(redact=True)
+        acme.set_policy(redact=True, profiling=False)
+        acme.patch("/subjects/objector", profiling=False)
         set_suspended(actor=outsider.actor, suspended=True)
 
     Customer("acme", keys[0]["api_key"]).get("/memories", 401)
@@ -65,6 +66,8 @@ def test_keys_members_invitations_and_settings_stay_revoked(acme, outsider):
         (hooks[1]["id"], False)
     ]
     assert acme.get("/policy")["redact"]
+    assert not acme.get("/policy")["profiling"]
+    assert not acme.get("/subjects/objector")["profiling"]
     outsider.get("/memories", 403)
 
     applied = len(acme.events(actor="system:journal"))

@@ -1,0 +1,1 @@
+"""Profiles: a subject's interests, and how they change."""

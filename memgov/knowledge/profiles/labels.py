@@ -1,0 +1,83 @@
+"""Names each cluster of memories by the rare words that its texts share."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+import regex
+import Stemmer  # type: ignore[import-not-found]
+
+from memgov.text import languages, tokens
+from memgov.text.encoder import encoder
+from memgov.text.sentences import split_label
+
+MAX_WORDS = 3
+MAX_CHARACTERS_READ = 300
+# In units of negative log probability. Words below the first are common in any talk.
+COMMON = 9.5
+RARE = 13.0
+# A further word needs this share of the first one's score.
+MIN_SHARE_OF_BEST = 0.4
+
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}"
+# Whole words only, so that no part of an address or a code gets into a label.
+_RUN = regex.compile(
+    rf"([{_UNSPACED}]+)|(?<![\w@/'’.-])([[\p{{L}}\p{{M}}]--[{_UNSPACED}]]{{2,24}})(?![\w@]|\.\w)",
+    regex.V1,
+)
+_ONLY_HIRAGANA = regex.compile(r"\p{Hiragana}+")
+_STOP_WORDS = frozenset().union(
+    *languages.STOP_WORDS.values(), *map(str.split, languages.UNSPACED_STOP_WORDS.values())
+)
+
+
+def _words(text: str) -> Iterator[str]:
+    for run, word in _RUN.findall(split_label(text[:MAX_CHARACTERS_READ])[1]):
+        for each in encoder().pieces(run) if run else [word]:
+            is_word = len(each) > 1 and not _ONLY_HIRAGANA.fullmatch(each)
+            if (
+                is_word
+                and (folded := tokens.fold(each)) not in _STOP_WORDS
+                and not _is_past(folded)
+            ):
+                yield each
+
+
+def _is_past(word: str) -> bool:
+    """Tell whether it is an English verb's past form, which says what was done, not about what."""
+    return word in tokens.BASE_FORMS or (word.endswith("ed") and not word.endswith("eed"))
+
+
+def labels_for(clusters: Sequence[Sequence[str]]) -> list[str]:
+    """Return a label for each list of texts. It is empty if they share no telling word."""
+    stem = cache(Stemmer.Stemmer(languages.ENGLISH, 0).stemWord)
+    counts, spellings = [], []
+    for texts in clusters:
+        stemmed = [{stem(tokens.fold(word)): word for word in _words(text)} for text in texts]
+        counts.append(Counter(term for words in stemmed for term in words))
+        spellings.append(Counter(pair for words in stemmed for pair in words.items()))
+    shared = Counter(term for each in counts for term, count in each.items() if count > 1)
+
+    labels = []
+    for own, written in zip(counts, spellings, strict=True):
+        # The commonest spelling comes last, and stays.
+        words = dict(pair for pair, _ in reversed(written.most_common()))
+        # A word of many clusters, such as the person's name, tells none of them apart.
+        scores = {
+            words[term]: count * _rarity(words[term]) / shared[term] ** 2
+            for term, count in own.items()
+            if count > 1
+        }
+        best = sorted(scores, key=scores.__getitem__, reverse=True)[:MAX_WORDS]
+        needed = MIN_SHARE_OF_BEST * max([0, *scores.values()])
+        labels.append(", ".join(_usual_case(word) for word in best if scores[word] > needed))
+    return labels
+
+
+def _rarity(word: str) -> float:
+    return min(encoder().surprisal(_usual_case(word)), RARE) - COMMON
+
+
+def _usual_case(word: str) -> str:
+    """Keep a name's capital, and drop one that only began a sentence."""
+    return min(word.lower(), word, key=encoder().surprisal)
