@@ -106,6 +106,9 @@ compliance_pages = [
         subjects.EditRestriction.as_view(),
         name="subject-restrict",
     ),
+    path(
+        "subjects/<int:pk>/profiling/", subjects.EditProfiling.as_view(), name="subject-profiling"
+    ),
     path("subjects/<int:pk>/consent/", subjects.GiveConsent.as_view(), name="consent-new"),
     path("consents/", subjects.Consents.as_view(), name="consents"),
     path("requests/", requests.Requests.as_view(), name="requests"),

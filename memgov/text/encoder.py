@@ -57,10 +57,6 @@ class Encoder:
     def tokenize(self, text: str) -> list[int]:
         return [piece + 1 if piece else _UNKNOWN for piece in self._tokenizer.encode(text)]
 
-    def pieces(self, text: str) -> list[str]:
-        """Split a text as the tokenizer does. In a script without spaces, these are near words."""
-        return [piece.lstrip("▁") for piece in self._tokenizer.encode(text, out_type=str)]
-
     def surprisal(self, word: str) -> float:
         """Return how rare a word is in any language, as a negative log probability."""
         return -float(sum(map(self._tokenizer.get_score, self._tokenizer.encode(word))))

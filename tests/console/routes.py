@@ -137,6 +137,7 @@ ROUTES = [
     Route("subject-export", OFFICERS, args=first(Subject, erased_at=None)),
     Route("subject-review", OFFICERS, OFFICERS, first(Subject, erased_at=None)),
     Route("subject-aliases", OFFICERS, OFFICERS, first(Subject, erased_at=None)),
+    Route("subject-profiling", OFFICERS, OFFICERS, first(Subject, erased_at=None)),
     Route("subject-restrict", OFFICERS, OFFICERS, first(Subject, erased_at=None)),
     Route("consent-new", OFFICERS, OFFICERS, first(Subject, erased_at=None)),
     Route("consents", AUDITORS, OFFICERS, data={"action": "revoke"}),

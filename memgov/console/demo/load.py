@@ -27,6 +27,7 @@ from memgov.console.demo.history import (
     simulate_history,
     travel_to,
 )
+from memgov.console.demo.interests import change_an_interest
 from memgov.core.errors import ConflictError
 from memgov.home import DEMO_SIGN_IN, read_record, write_record
 from memgov.ingest.drafts import Draft
@@ -210,6 +211,7 @@ STEPS: list[Callable[[DemoTenant], None]] = [
     set_up_subjects,
     handle_erasure_requests,
     build_knowledge,
+    change_an_interest,
     run_dry_sweep,
     history.try_other_policies,
 ]

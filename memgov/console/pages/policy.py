@@ -93,6 +93,11 @@ GROUPS: list[tuple[Any, Any, tuple[str, ...]]] = [
         ),
     ),
     (
+        _("Profiles"),
+        _("What is inferred about subjects."),
+        ("profiling", "profile_special_categories"),
+    ),
+    (
         _("Compliance"),
         _("What the law or your own rules ask for."),
         ("max_age_days", "audit_days", "erasure_deadline_days", "redact", "redact_patterns"),

@@ -20,7 +20,7 @@ from memgov.compliance.export import export_documents, export_subject
 from memgov.compliance.hold_flags import holds_in_force
 from memgov.compliance.identity import Identity, aliases_of, identify
 from memgov.compliance.models import Alias, Erasure
-from memgov.compliance.subjects import set_aliases, set_restriction
+from memgov.compliance.subjects import set_aliases, set_profiling, set_restriction
 from memgov.console.frame import components
 from memgov.console.frame.components import (
     ActorColumn,
@@ -43,10 +43,13 @@ from memgov.console.pages.compliance_base import (
     SubjectFilter,
     SubjectLinkColumn,
 )
+from memgov.console.pages.interests import WEEKS, Choice, interests_chart
 from memgov.console.pages.requests import request_status
 from memgov.core.errors import InvalidError
 from memgov.core.inputs import NAME_LENGTH, FlagFilter
+from memgov.core.personal_data import among
 from memgov.ingest.drafts import MAX_CONTENT
+from memgov.knowledge.profiles.profile import Profile, is_profiled, profile_of
 from memgov.memories.models import Agent, Memory, Mention, Recall, State, Subject
 from memgov.memories.sharing.consents import all_consents, give_consent, revoke_consent
 from memgov.memories.sharing.models import Consent
@@ -157,13 +160,36 @@ class SubjectDetail(AboutSubject, ListPage):
     def in_scope(self) -> ErasureScope:
         return erasure_scope_of(self.identity.digests)
 
+    @cached_property
+    def profile(self) -> Profile:
+        return profile_of(self.actor, self.subject) if self.disclosure.allowed else Profile()
+
+    @cached_property
+    def choice(self) -> Choice | None:
+        return Choice.of(self.profile, self.request.GET)
+
+    def all_rows(self) -> QuerySet[Memory]:
+        return self.in_scope.memories().filter(concealment=None)
+
     def rows(self) -> QuerySet[Memory]:
-        theirs = self.in_scope.memories().filter(concealment=None)
-        return theirs.select_related("subject", "agent")
+        theirs = self.all_rows().select_related("subject", "agent")
+        return theirs.filter(pk__in=among(self.choice.memories)) if self.choice else theirs
+
+    def _interests(self) -> dict[str, Any]:
+        def link(**choice: Any) -> str:
+            return self.url("subject", self.subject.pk, **choice) + "#memories"
+
+        return {
+            "is_profiled": is_profiled(self.subject),
+            "interests": [(i, link(interest=n)) for n, i in enumerate(self.profile.interests)],
+            "interests_chart": interests_chart(self.profile, link),
+            "drifts": [day for day in self.profile.history(7 * WEEKS) if day.drifted],
+            "choice": self.choice,
+        }
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
         subject = self.subject
-        counts = dict(self.rows().values_list("state").annotate(Count("pk")))
+        counts = dict(self.all_rows().values_list("state").annotate(Count("pk")))
         requests = Erasure.objects.filter(subject_digest__in=self.identity.digests).order_by(
             "-created_at"
         )
@@ -178,6 +204,7 @@ class SubjectDetail(AboutSubject, ListPage):
             consents=all_consents().filter(content_object=subject),
             holds=holds_in_force().filter(digests__contains=[subject.digest]),
             requests=[(erasure, request_status(erasure)) for erasure in requests[:5]],
+            **self._interests(),
             **context,
         )
 
@@ -240,6 +267,29 @@ class EditRestriction(SubjectForm):
         if subject.restricted:
             return self.done(_("The subject is restricted."))
         return self.done(_("The subject is not restricted."))
+
+
+class ProfilingForm(forms.Form):
+    profiling = forms.BooleanField(
+        label=_("Infer this subject's interests"),
+        required=False,
+        help_text=_("Clear this if they object. What was inferred is deleted. Memories stay."),
+    )
+    note = NoteField()
+
+
+class EditProfiling(SubjectForm):
+    title = _("Profiling")
+    form_class = ProfilingForm
+    edits = True
+
+    def form_options(self) -> dict[str, Any]:
+        return {"initial": {"profiling": self.subject.profiling}}
+
+    def save(self, form: ProfilingForm) -> HttpResponse:
+        if set_profiling(actor=self.actor, name=self.subject.name, **form.cleaned_data).profiling:
+            return self.done(_("This subject has no objection to profiling."))
+        return self.done(_("The objection was recorded."))
 
 
 # Reviewing an access export

@@ -18,9 +18,9 @@ EARLIER_DAYS = 56
 # Counted in days that have memories.
 MIN_RECENT = 2
 MIN_EARLIER = 7
-MAX_P_VALUE = 0.0015
+MAX_P_VALUE = 0.0004
 # Most days are ruled out by a few shuffles.
-SHUFFLES = (30, 300, 4000)
+SHUFFLES = (20, 300, 6000)
 MAX_AS_LARGE = MAX_P_VALUE * SHUFFLES[-1]
 # However steady a subject is, a smaller turn than this is no change of topic.
 MAX_SIMILARITY = 0.9
@@ -59,7 +59,9 @@ def readings(vectors: Vectors, days: Array, first: int, last: int) -> Iterator[R
     since = first - QUIET_DAYS - RECENT_DAYS - EARLIER_DAYS
     active, counts = np.unique_counts(days[days > since])
     means = np.array([vectors[days == day].mean(axis=0) for day in active], ndmin=2)
-    products, quiet_until = means @ means.T, -np.inf
+    # Scaled alike, or a day with one memory would count for more than a day with many.
+    units = means / np.linalg.norm(means, axis=1, keepdims=True).clip(min=1e-9)
+    products, quiet_until = units @ units.T, -np.inf
     for day in range(first - QUIET_DAYS, last + 1):
         start, middle, end = active.searchsorted(windows(day), side="right").tolist()
         similarity, drifted = None, False

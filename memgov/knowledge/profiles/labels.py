@@ -1,7 +1,7 @@
 """Names each cluster of memories by the rare words that its texts share."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 
 import regex
@@ -25,22 +25,20 @@ _RUN = regex.compile(
     rf"([{_UNSPACED}]+)|(?<![\w@/'’.-])([[\p{{L}}\p{{M}}]--[{_UNSPACED}]]{{2,24}})(?![\w@]|\.\w)",
     regex.V1,
 )
-_ONLY_HIRAGANA = regex.compile(r"\p{Hiragana}+")
-_STOP_WORDS = frozenset().union(
-    *languages.STOP_WORDS.values(), *map(str.split, languages.UNSPACED_STOP_WORDS.values())
-)
+_STOP_WORDS = frozenset().union(*languages.STOP_WORDS.values())
+# No pronouns: their characters are also parts of words, as in 吉他.
+_UNSPACED_STOPS = regex.compile(r"\p{Hiragana}|[的了是在吗呢吧啊我]")
 
 
 def _words(text: str) -> Iterator[str]:
     for run, word in _RUN.findall(split_label(text[:MAX_CHARACTERS_READ])[1]):
-        for each in encoder().pieces(run) if run else [word]:
-            is_word = len(each) > 1 and not _ONLY_HIRAGANA.fullmatch(each)
-            if (
-                is_word
-                and (folded := tokens.fold(each)) not in _STOP_WORDS
-                and not _is_past(folded)
-            ):
-                yield each
+        if run:
+            # Without spaces, any few characters may be a word. The texts share only real ones.
+            for part in _UNSPACED_STOPS.split(run):
+                for size in range(2, 7):
+                    yield from (part[at : at + size] for at in range(len(part) - size + 1))
+        elif (folded := tokens.fold(word)) not in _STOP_WORDS and not _is_past(folded):
+            yield word
 
 
 def _is_past(word: str) -> bool:
@@ -68,10 +66,18 @@ def labels_for(clusters: Sequence[Sequence[str]]) -> list[str]:
             for term, count in own.items()
             if count > 1
         }
-        best = sorted(scores, key=scores.__getitem__, reverse=True)[:MAX_WORDS]
-        needed = MIN_SHARE_OF_BEST * max([0, *scores.values()])
-        labels.append(", ".join(_usual_case(word) for word in best if scores[word] > needed))
+        labels.append(", ".join(map(_usual_case, _best(scores))))
     return labels
+
+
+def _best(scores: Mapping[str, float]) -> list[str]:
+    """Choose the highest scoring words, and of a word and a part of it only one."""
+    best: list[str] = []
+    needed = MIN_SHARE_OF_BEST * max([0, *scores.values()])
+    for word in sorted(scores, key=lambda each: (-scores[each], -len(each))):
+        if scores[word] > needed and not any(word in other or other in word for other in best):
+            best.append(word)
+    return best[:MAX_WORDS]
 
 
 def _rarity(word: str) -> float:

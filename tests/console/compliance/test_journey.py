@@ -4,6 +4,9 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
+from memgov.console.demo.content import TRAVEL
+from memgov.console.demo.interests import SKIING, SUBJECT
+
 pytestmark = pytest.mark.slow
 
 WORKER_MS = 90_000
@@ -78,3 +81,32 @@ def test_the_pages_behind_the_sidebar_are_accessible_and_real_workers_answer(dem
     visitor.open("Health")
     visitor.press("Ping the workers")
     expect(page.get_by_text("erasure@")).to_be_visible()
+
+
+@pytest.mark.parametrize(
+    ("language", "profiling", "box", "objected"),
+    [
+        ("en", "Profiling", "Infer this subject's interests", "has objected to profiling"),
+        ("zh-hans", "画像", "推断该数据主体的兴趣", "已反对画像"),
+    ],
+)
+def test_an_officer_sees_a_drift_and_records_an_objection(
+    demo, visitor, language, profiling, box, objected
+):
+    page = visitor.page
+    visitor.sign_in(demo.sign_in["email"], demo.sign_in["password"])
+    page.goto(f"/t/{TRAVEL.slug}/subjects/?subject={SUBJECT}")
+    page.context.add_cookies([{"name": "django_language", "value": language, "url": demo.url}])
+    page.get_by_role("link", name=SUBJECT).click()
+    visitor.check()
+    expect(page.locator("p", has=page.locator(".badge"), has_text="ski")).to_be_visible()
+    page.get_by_role("link", name=re.compile("^ski")).click()
+    expect(page.locator("tbody tr")).to_have_count(len(SKIING))
+
+    for is_on in (False, True):
+        page.get_by_role("link", name=profiling, exact=True).click()
+        page.get_by_label(box).set_checked(is_on)
+        page.locator("main form .btn-primary").click()
+        visitor.check()
+        expect(page.get_by_text(objected)).to_have_count(int(not is_on))
+        expect(page.locator("canvas")).to_have_count(int(is_on))
