@@ -13,7 +13,7 @@ from tenants.scope import tenant_scope
 
 
 def _copy_tables() -> None:
-    copies, finishing = [], []
+    copies, finishing = list[str](), list[str]()
     for model in apps.get_models():
         if model._meta.proxy or not (model is Tenant or hasattr(model, "tenant_id")):
             continue

@@ -266,6 +266,7 @@ BOUNDS: dict[str, Bound] = {
     "compliance.FormerLink": Bound(
         "one for each link that an edit removed; it goes with its memory"
     ),
+    **_same_bound("one forecast for a tenant", "retention.Outlook retention.UpcomingChange"),
     **_same_bound("a limited number for a subject", "compliance.Alias sharing.Consent"),
     **_same_bound(
         "one for each pair of agents that was given a consent",

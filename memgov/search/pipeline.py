@@ -104,7 +104,7 @@ def _parse(
 def _look_up(query: SearchQuery) -> tuple[Owners, EmbeddingModel | None, dict[int, int]]:
     """Return the query's owners, the tenant's embedding model and each owner's index version."""
     [(subject, conversation, versions, *model)] = binary_sql.fetch(_LOOK_UP, owner_digests(query))
-    serving = EmbeddingModel(*model) if model[0] else None
+    serving = EmbeddingModel(*model) if model[0] else None  # type: ignore[misc]
     return Owners(subject, conversation), note_serving(serving), dict(versions or ())
 
 

@@ -137,14 +137,14 @@ def _sample(rows: Rows, vectors: Vectors) -> Rows:
     spread = rows[:: max(1, len(rows) // (6 * SAMPLED))]
     is_copy = np.triu(vectors[spread] @ vectors[spread].T, 1).max(axis=0) >= NEAR_COPY_FROM
     picked: Rows = spread[is_copy.argsort(kind="stable")]
-    return picked[: min(SAMPLED, max(MIN_SIZE, np.count_nonzero(~is_copy)))]
+    return picked[: min(SAMPLED, max(MIN_SIZE, int(np.sum(~is_copy))))]
 
 
 def _read_samples(ids: Sequence[UUID]) -> dict[UUID, tuple[str, list[int]]]:
     """Return each memory's text and topics. One that the worker has yet to read is read here."""
     rows = Memory.objects.filter(pk__in=ids).values_list("pk", "content", "attribute", "topics")
     return {
-        pk: (content, topics or topic_labels(Analysis(content), attribute))
+        pk: (content, topics or topic_labels(Analysis(content), attribute or ""))
         for pk, content, attribute, topics in rows
     }
 

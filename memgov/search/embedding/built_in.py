@@ -71,7 +71,7 @@ class BuiltInModel:
 
 def is_projected(model: str, reliability: Vectors) -> NDArray[np.bool]:
     """Tell from their reliability which vectors came through the projection."""
-    return np.isclose(reliability, PROJECTED_RELIABILITY, atol=0.05) & (model == BUILT_IN)
+    return np.logical_and(abs(reliability - PROJECTED_RELIABILITY) < 0.05, model == BUILT_IN)
 
 
 def kernel(vectors: Vectors, centres: Vectors) -> Vectors:

@@ -61,8 +61,7 @@ def vectors_of(index: Index, rows: Rows) -> Vectors:
     signs = np.unpackbits(np.ascontiguousarray(index.bits[rows]).view(np.uint8), axis=1)
     # Signs on both sides scale a small cosine by 2/π.
     scale = index.reliability[rows, None] * math.sqrt(math.pi / 2 / signs.shape[1])
-    estimates: Vectors = (signs * np.float32(2) - 1) * scale
-    return estimates
+    return np.asarray((signs * np.float32(2) - 1) * scale, np.float32)
 
 
 def passage_similarities(vectors: Vectors, index: Index, row: int) -> Array:
