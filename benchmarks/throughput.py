@@ -23,16 +23,14 @@ import numpy as np
 import psutil
 
 from benchmarks.instance import django_without_servers
-from tests.instances import ROOT
+from tests.instances import INSTANCE_SETTINGS, ROOT
 
 # Runs in either checkout, so it uses only what both have.
 _SERVE = """
 import django, inspect, json, os, sys
-from tests.instances import INSTANCE_SETTINGS, Instance
+from benchmarks.instance import Instance
 
 with Instance() as instance:
-    for name in INSTANCE_SETTINGS:
-        os.environ.pop(name, None)
     os.environ.update(MEMGOV_HOME=str(instance.home), DJANGO_SETTINGS_MODULE="memgov.settings")
     django.setup()
     from benchmarks.load.population import populate
@@ -134,6 +132,8 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=10, help="of each turn")
     options = parser.parse_args()
     sizes = [str(options.tenants), str(options.memories or 1000 * options.tenants)]
+    for name in INSTANCE_SETTINGS:
+        os.environ.pop(name, None)
     with ExitStack() as stack:
         servers = []
         for checkout in (ROOT, options.other.resolve()):
