@@ -1,6 +1,7 @@
 """Two web nodes and two workers behind HAProxy, on one PostgreSQL and one Redis."""
 
 import os
+import secrets
 import signal
 import subprocess
 import sys
@@ -53,11 +54,14 @@ class Cluster:
     def _start(self, command, **settings):
         environment = self.site.instance.environment | settings
         environment["PATH"] += ":/usr/sbin"
+        # `serve` wants a longer one than a home has. API keys do not depend on it.
+        environment["MEMGOV_SECRET_KEY"] = secrets.token_urlsafe(48)
         process = subprocess.Popen(command, env=environment, **spawn_options(signal.SIGKILL))
         self._stack.callback(self.kill, process)
         return process
 
     def _second_answers(self):
+        assert self.web.poll() is self.worker.poll() is None
         with suppress(httpx.TransportError):
             health = httpx.get(f"{self.url}/healthz", headers={"X-Node": "second"}, timeout=60)
             return health.is_success and health.headers["X-Node"] == "second"
