@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -22,6 +23,12 @@ def cores() -> int:
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     quota = _numbers("cpu.max") or _numbers("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")
     return min(allowed or 1, math.ceil(quota[0] / quota[1])) if quota else allowed or 1
+
+
+def lower_priority(niceness: int) -> None:
+    """Let this thread give way to others when the cores are busy. It cannot be undone."""
+    if sys.platform == "linux":  # elsewhere, niceness is the whole process's
+        os.nice(niceness)
 
 
 def memory_bytes() -> int:

@@ -4,6 +4,7 @@ import gc
 import logging
 import secrets
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -66,4 +67,6 @@ def post_worker_init(_worker: object) -> None:
         logging.getLogger("gunicorn.error").warning("No model was loaded ahead: %s", error)
     finally:
         connections.close_all()  # requests run in other threads
+    # A search gives up the GIL some twenty times, and by default waits 5 ms to get it back.
+    sys.setswitchinterval(0.0005)
     gc.freeze()  # otherwise each full collection scans all of Django during a request

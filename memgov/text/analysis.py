@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
-from memgov.capacity import cores
+from memgov.capacity import cores, lower_priority
 from memgov.text import heads
 from memgov.text.bert import Floats
 from memgov.text.claims.parser import Claims, parse_claims
@@ -36,6 +36,8 @@ PASSAGE_TOKENS = 64
 MAX_PASSAGES = 24
 MAX_STATEMENT_TOKENS = 48
 MAX_THREADS = 8
+# When the cores are busy, searches come before the reading of what is written.
+NICENESS = 7
 
 _WORTH = {
     **dict.fromkeys(MUST_KEEP, 0.8),
@@ -219,7 +221,8 @@ def _passages(text: str) -> list[str]:
 @contextmanager
 def reading(analyses: Collection[Analysis]) -> Iterator[None]:
     """Run the encoder on these texts in other threads during the block, and wait for it after."""
-    with ThreadPoolExecutor(min(cores(), MAX_THREADS)) as pool:
+    threads = min(cores(), MAX_THREADS)
+    with ThreadPoolExecutor(threads, initializer=lambda: lower_priority(NICENESS)) as pool:
         wanted = [analysis for analysis in analyses if not analysis.is_deferred]
         results = pool.map(lambda analysis: analysis.predictions, wanted)
         yield

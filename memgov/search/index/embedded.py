@@ -1,13 +1,12 @@
 """Embeds texts for the index before the tenant's lock is taken."""
 
-import os
-import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeVar
 
+from memgov.capacity import lower_priority
 from memgov.memories.models import Memory
 from memgov.search.embedding import embedder
 from memgov.search.index import indexing
@@ -48,12 +47,6 @@ class Embedded:
         return list(map(self.including(texts).by_text.__getitem__, texts))
 
 
-def _lower_priority() -> None:
-    """Lower this thread's priority, so that the caller's single thread is not the bottleneck."""
-    if sys.platform == "linux":  # elsewhere, niceness is the whole process's
-        os.nice(NICENESS_AHEAD)
-
-
 def embedded_ahead(
     tenant: Tenant, chunks: Iterable[Chunk], texts_of: Callable[[Chunk], Sequence[str]]
 ) -> Iterator[tuple[Chunk, Embedded]]:
@@ -62,7 +55,10 @@ def embedded_ahead(
     Two chunks run at once, so that no core idles while one is tokenised or handed over.
     """
     pending: deque[tuple[Chunk, Embedded]] = deque()
-    with ThreadPoolExecutor(CHUNKS_AHEAD, initializer=_lower_priority) as pool:
+    # At a lower priority, so that the caller's single thread is not the bottleneck.
+    with ThreadPoolExecutor(
+        CHUNKS_AHEAD, initializer=lambda: lower_priority(NICENESS_AHEAD)
+    ) as pool:
         for chunk in chunks:
             model = indexing.model_for(tenant)
             embedder(model.name)  # load it here: a thread would compete for the GIL
