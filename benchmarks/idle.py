@@ -7,6 +7,7 @@ scheduled. A day's sweeps and all that follows from them are counted for ten ten
 """
 
 import argparse
+import logging
 import time
 from datetime import UTC, datetime, timedelta
 
@@ -97,6 +98,7 @@ def main() -> None:
         from tests.customer import Customer
 
         settings.ALLOWED_HOSTS.append("testserver")
+        logging.disable(logging.INFO)
         for number in range(SAMPLE):
             Customer.create(f"idle-{number}").remember("Likes green tea", subject="ada")
         tasks = Tasks(clock)
