@@ -6,6 +6,7 @@ import os
 import random
 import re
 from dataclasses import asdict
+from itertools import groupby, permutations
 from pathlib import Path
 
 import numpy as np
@@ -170,6 +171,18 @@ def unrelated_changes(varied, predicted) -> list[tuple[int, dict[str, str]]]:
     return found
 
 
+def episode_pairs() -> list[tuple[int, dict[str, str]]]:
+    """Pair records of what somebody did or wanted in one field. One never replaces another."""
+    chance, found = random.Random(0), []
+    for group, rows in groupby(read("episodes.tsv"), lambda row: int(row["group"])):
+        pairs = list(permutations([row["text"] for row in rows], 2))
+        # Those that begin alike are the hard ones.
+        alike = [(one, other) for one, other in pairs if one[:4] == other[:4]]
+        for earlier, later in dict.fromkeys([*alike, *chance.sample(pairs, len(pairs) // 3)]):
+            found.append((group, {"relation": "both", "earlier": earlier, "later": later}))
+    return found
+
+
 def fit_change_head(varied, predicted) -> None:
     """Learn what the later text of an update has that other statements lack: words of change."""
     labels = {row[side]: (n, False) for n, row in varied for side in ("earlier", "later")}
@@ -187,10 +200,11 @@ def fit_change_head(varied, predicted) -> None:
 def fit_pair_head() -> None:
     rows = read("pairs.tsv")
     varied = varied_pairs(rows)
-    texts = list({row[side]: None for _, row in varied for side in ("earlier", "later")})
+    episodes = episode_pairs()
+    texts = list({r[side]: None for _, r in (*varied, *episodes) for side in ("earlier", "later")})
     predicted = dict(zip(texts, in_parallel(heads.predict, texts), strict=True))
     fit_change_head(varied, predicted)
-    varied += unrelated_changes(varied, predicted)
+    varied += [*unrelated_changes(varied, predicted), *episodes]
     examples = [
         Example(
             heads.pair_features(predicted[row["earlier"]], predicted[row["later"]])[None],

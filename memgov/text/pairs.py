@@ -24,7 +24,8 @@ SUPERSEDE_FROM = 0.9
 ASK_FROM = 0.45
 SAME_ATTRIBUTE_FROM = 0.5
 # Less will do if the text also says that the attribute has changed: "I started a new job at…".
-ANNOUNCED_FROM = 0.8
+ANNOUNCED_FROM = 0.65
+ANNOUNCED_ATTRIBUTE_FROM = 0.8
 # A new bicycle or phone may well be a second one.
 _SELDOM_TWO = ("employer", "city", "address")
 # An encoder hardly tells "found" from "fixed", so texts this few words apart need exact synonyms.
@@ -80,7 +81,11 @@ def compare(earlier: Analysis, later: Analysis) -> Verdict:
         return Verdict.BOTH
     is_likely = update >= SUPERSEDE_FROM and same_attribute >= SAME_ATTRIBUTE_FROM
     moved = sum(first.attributes[name] * second.attributes[name] for name in _SELDOM_TWO)
-    is_announced = min(update, moved) >= ANNOUNCED_FROM and second.change >= CHANGE_FROM
+    is_announced = (
+        update >= ANNOUNCED_FROM
+        and moved >= ANNOUNCED_ATTRIBUTE_FROM
+        and second.change >= CHANGE_FROM
+    )
     is_sure = (
         (is_likely or is_announced)
         # Superseding hides all of the earlier text, and a second clause may qualify the later.

@@ -120,3 +120,16 @@ def test_an_update_in_a_later_run_supersedes_but_not_in_another_app_or_task(cloc
     acme.remember("I live in Berlin", subject="tasks", task="two")
     found = [len(acme.found("where do I live", subject=name)) for name in ("runs", "apps", "tasks")]
     assert found == [1, 2, 2]
+
+
+def test_notes_of_what_somebody_did_are_not_disputed(acme):
+    notes = [
+        "Wants tickets for the Vermeer exhibition",
+        "Bought an exhibition catalogue",
+        "Refund of 5116 EUR for the Nairobi hotel is due in April",
+        "Refund of 5775 EUR for the Kyoto hotel is due in May",
+    ]
+    for days, note in enumerate(notes):
+        acme.remember(note, subject="ada", created_at=ago(days=30 - 5 * days))
+    assert acme.all("/conflicts") == []
+    assert len(acme.all("/memories", state="active")) == len(notes)

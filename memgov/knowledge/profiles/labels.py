@@ -31,14 +31,14 @@ _UNSPACED_STOPS = regex.compile(r"\p{Hiragana}|[的了是在吗呢吧啊我]")
 
 
 def _words(text: str) -> Iterator[str]:
-    for run, word in _RUN.findall(split_label(text[:MAX_CHARACTERS_READ])[1]):
+    for place, (run, word) in enumerate(_RUN.findall(split_label(text[:MAX_CHARACTERS_READ])[1])):
         if run:
             # Without spaces, any few characters may be a word. The texts share only real ones.
             for part in _UNSPACED_STOPS.split(run):
                 for size in range(2, 7):
                     yield from (part[at : at + size] for at in range(len(part) - size + 1))
         elif (folded := tokens.fold(word)) not in _STOP_WORDS and not _is_past(folded):
-            yield word
+            yield word.lower() if place == 0 and word.istitle() else word
 
 
 def _is_past(word: str) -> bool:
@@ -66,7 +66,7 @@ def labels_for(clusters: Sequence[Sequence[str]]) -> list[str]:
             for term, count in own.items()
             if count > 1
         }
-        labels.append(", ".join(map(_usual_case, _best(scores))))
+        labels.append(", ".join(_best(scores)))
     return labels
 
 
@@ -81,9 +81,4 @@ def _best(scores: Mapping[str, float]) -> list[str]:
 
 
 def _rarity(word: str) -> float:
-    return min(encoder().surprisal(_usual_case(word)), RARE) - COMMON
-
-
-def _usual_case(word: str) -> str:
-    """Keep a name's capital, and drop one that only began a sentence."""
-    return min(word.lower(), word, key=encoder().surprisal)
+    return min(encoder().surprisal(word), encoder().surprisal(word.lower()), RARE) - COMMON

@@ -76,7 +76,7 @@ def is_projected(model: str, reliability: Vectors) -> NDArray[np.bool]:
 
 def kernel(vectors: Vectors, centres: Vectors) -> Vectors:
     """Return a Gaussian kernel of unit vectors."""
-    return np.exp(KERNEL_SHARPNESS * (vectors @ centres.T - 1))
+    return np.asarray(np.exp(KERNEL_SHARPNESS * (vectors @ centres.T - 1)))
 
 
 def as_request(vector: Vectors) -> tuple[Vectors, float]:
