@@ -156,6 +156,8 @@ INSTALLED_APPS = [
     "memgov.notifications.webhooks",
     "memgov.insights.trends",
     "memgov.knowledge.profiles",
+    "memgov.knowledge.patterns",
+    "memgov.insights.statistics",
     "memgov.insights",
     "memgov.operations",
 ]

@@ -10,6 +10,7 @@ class Scope(models.TextChoices):
     ERASE = "erase", _("Erase, hold and restrict")
     AUDIT = "audit", _("Read the audit trail")
     ADMIN = "admin", _("Govern policy, sweeps, reviews and keys")
+    STATISTICS = "statistics", _("Count subjects, with noise")
 
 
 class Permission(models.TextChoices):
@@ -20,6 +21,7 @@ class Permission(models.TextChoices):
     MANAGE_POLICY = "manage_policy", _("Change the policy and start sweeps")
     VIEW_COMPLIANCE = "view_compliance", _("See requests, receipts, holds and the audit trail")
     MANAGE_COMPLIANCE = "manage_compliance", _("Erase, hold, restrict and export")
+    STATISTICS = "ask_statistics", _("Count subjects, with noise")
     MANAGE_ACCESS = "manage_access", _("Manage members, keys and agents")
     CLOSE_TENANT = "close_tenant", _("Appoint owners and close the tenant")
 
@@ -30,6 +32,7 @@ class Role(models.TextChoices):
     REVIEWER = "reviewer", _("Reviewer")
     OFFICER = "compliance_officer", _("Compliance officer")
     AUDITOR = "auditor", _("Auditor")
+    ANALYST = "analyst", _("Analyst")
 
 
 ROLE_PERMISSIONS: dict[str, frozenset[Permission]] = {
@@ -45,4 +48,5 @@ ROLE_PERMISSIONS: dict[str, frozenset[Permission]] = {
         }
     ),
     Role.AUDITOR: frozenset({Permission.VIEW, Permission.VIEW_COMPLIANCE}),
+    Role.ANALYST: frozenset({Permission.STATISTICS}),
 }

@@ -20,7 +20,7 @@ from tenants.roles import Scope
 from tenants.scope import locked
 
 # These see or change the whole tenant, so a key that is bound to one part cannot have them.
-TENANT_WIDE_SCOPES = frozenset({Scope.ADMIN, Scope.AUDIT})
+TENANT_WIDE_SCOPES = frozenset({Scope.ADMIN, Scope.AUDIT, Scope.STATISTICS})
 MAX_RATE = 1_000_000
 
 _BY_HASH = f"""
@@ -49,7 +49,8 @@ def create_key(
     """Create an API key, and return it with its secret, which cannot be shown again."""
     if (agent or subject) and TENANT_WIDE_SCOPES.intersection(scopes):
         raise InvalidError.of(
-            "scopes", _("A key bound to an agent or subject cannot admin or audit.")
+            "scopes",
+            _("A key bound to an agent or subject cannot admin, audit or ask for statistics."),
         )
     if actor.key and (extra_scopes := set(scopes).difference(actor.key.scopes)):
         raise ForbiddenError(

@@ -31,6 +31,7 @@ ACTIONS = frozenset(
         *("consent.given", "consent.revoked", "hold.placed", "hold.extended", "hold.released"),
         *("subject.restricted", "subject.unrestricted", "subject.restriction_extended"),
         *("memory.quarantined", "memory.restored", "webhook.changed", "webhook.deleted"),
+        "statistics.answered",
         *("tenant.suspended", "tenant.resumed", "policy.changed", "profiling.changed"),
     }
 )

@@ -33,6 +33,7 @@ class _Editable(TypedDict, total=False):
     expires_at: datetime | str | None
     tags: list[str]
     metadata: dict[str, Any]
+    event: str | None
     entity: str | None
     attribute: str | None
     relations: list[Relation]
@@ -73,6 +74,7 @@ class Filters(_CommonFilters, total=False):
     task: str
     external_id: str
     tag: str
+    event: str
     state: State
     protected: bool
     uncertain: bool
@@ -106,6 +108,7 @@ class Memory(TypedDict):
     conversation: str | None
     task: str | None
     speaker: str | None
+    event: str | None
     mentions: list[str]
     derived_from: list[str]
     tags: list[str]
@@ -168,6 +171,7 @@ class Context(TypedDict):
     omitted: int
     recall_id: str
     memory_ids: list[str]
+    strategy_ids: list[str]
     conflicts: list[Conflict]
 
 

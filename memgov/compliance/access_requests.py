@@ -23,7 +23,7 @@ from memgov.memories.visibility import not_hidden
 from tenants.actors import Actor
 from tenants.scope import locked
 
-_TEXTS = ("content", "metadata", "tags", "entity", "attribute", "relations", "speaker")
+_TEXTS = ("content", "metadata", "tags", "entity", "attribute", "relations", "speaker", "event")
 
 
 class Cause(models.TextChoices):

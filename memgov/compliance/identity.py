@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from django.db.models import Q
+
 from memgov.compliance.models import Alias, Erasure
 from memgov.core.errors import ForbiddenError
 from memgov.memories.models import Subject
@@ -192,3 +194,25 @@ def identify(name: str, aliases: Iterable[str] = ()) -> Identity:
     )
     shared = [each for each in owners if each not in person and owners[each] & person]
     return Identity([*own, *shared], [_digest(each) for each in own])
+
+
+def linked_subjects() -> dict[int, int]:
+    """Map each subject that aliases link to another to one id for all that are so linked.
+
+    Unlike `identify`, it also joins people who share an alias: a count must rather be too low.
+    """
+    aliases = Alias.objects.filter(subject__erased_at=None)
+    roots: dict[str, str] = {}
+
+    def root(digest: str) -> str:
+        while (parent := roots.setdefault(digest, digest)) != digest:
+            roots[digest] = digest = roots[parent]
+        return digest
+
+    for subject, alias in aliases.values_list("subject__digest", "digest").iterator():
+        roots[root(alias)] = root(subject)
+    named = Q(pk__in=aliases.values("subject")) | Q(digest__in=aliases.values("digest"))
+    groups = defaultdict(list)
+    for pk, digest in Subject.objects.filter(named).values_list("pk", "digest").iterator():
+        groups[root(digest)].append(pk)
+    return {pk: ids[0] for ids in groups.values() if len(ids) > 1 for pk in ids}

@@ -22,7 +22,7 @@ from tenants.scope import locked
 CHUNK = 2000
 _TEXTS = (
     *("content", "metadata", "tags", "external_id", "entity", "attribute", "relations"),
-    *("speaker", "conversation__name", "task__name"),
+    *("speaker", "event", "conversation__name", "task__name"),
 )
 
 

@@ -16,12 +16,14 @@ from memgov.console.pages import (
     memory,
     operator,
     overview,
+    patterns,
     playground,
     policy,
     requests,
     retention,
     review,
     settings,
+    statistics,
     subjects,
     upcoming,
     webhooks,
@@ -53,6 +55,9 @@ knowledge_pages = [
     path("entities/<uuid:pk>/graph/", entities.Graph.as_view(), name="graph"),
     path("knowledge/", knowledge.Proposals.as_view(), name="proposals"),
     path("knowledge/approved/", knowledge.Approved.as_view(), name="knowledge"),
+    path("patterns/", patterns.Patterns.as_view(), name="patterns"),
+    path("patterns/run/", patterns.StartRun.as_view(), name="pattern-run"),
+    path("patterns/<uuid:pk>/", patterns.ApprovePattern.as_view(), name="pattern"),
     path("repair/", knowledge.Flags.as_view(), name="repair"),
     path("repair/displaced/", knowledge.Displaced.as_view(), name="displaced"),
     path("repair/undo/", knowledge.Undo.as_view(), name="repair-undo"),
@@ -85,6 +90,7 @@ lab_pages = [
     path("lab/experiment/", lab.StartExperiment.as_view(), name="experiment-start"),
     path("lab/experiments/<uuid:pk>/", lab.ExperimentReport.as_view(), name="experiment"),
     path("health/", overview.Health.as_view(), name="health"),
+    path("statistics/", statistics.Statistics.as_view(), name="statistics"),
 ]
 
 compliance_pages = [

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import islice
 from typing import Any
+from uuid import uuid4
 
 import psycopg
 from django.conf import settings
@@ -64,6 +65,15 @@ def fetch(sql: str, params: Params, *, prepare: bool = True) -> list[tuple[Any, 
     with _cursor(prepare=prepare) as cursor:
         cursor.execute(sql, _with_tenant(params))
         return list(cursor.fetchall())
+
+
+def stream(sql: str, params: Params, page_size: int) -> Iterator[list[tuple[Any, ...]]]:
+    """Yield a query's rows a page at a time, from one snapshot. It needs a transaction."""
+    name = f"pages_{uuid4().hex}"
+    execute(f"DECLARE {name} NO SCROLL CURSOR FOR {sql}", params)
+    while page := fetch(f"FETCH {page_size:d} FROM {name}", {}, prepare=False):
+        yield page
+    execute(f"CLOSE {name}", {})
 
 
 def execute(sql: str, params: Params, *, prepare: bool = False) -> int:

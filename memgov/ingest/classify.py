@@ -85,7 +85,8 @@ def _text_of(pk: UUID, draft: Draft, analysis: Analysis) -> Text:
         *(draft.get("subject"), draft.get("agent"), draft.get("conversation"), draft.get("task")),
         tags=draft.get("tags", ()),
         speaker=draft.get("speaker"),
-        is_comparable=draft.get("ttl_class") != TtlClass.EPHEMERAL and "external_id" not in draft,
+        is_comparable=draft.get("ttl_class") != TtlClass.EPHEMERAL
+        and not draft.keys() & {"external_id", "event"},
     )
 
 

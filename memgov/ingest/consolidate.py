@@ -65,6 +65,7 @@ def consolidation_candidates(actor: Actor) -> QuerySet[Memory]:
         protected=False,
         expires_at=None,
         external_digest=None,
+        event_label=None,
         entity__isnull=True,
         attribute__isnull=True,
         relations__isnull=True,

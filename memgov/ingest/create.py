@@ -82,6 +82,7 @@ def _build(actor: Actor, item: Item, names: _Names, now: datetime) -> Memory:
         tags=list(dict.fromkeys(draft.get("tags", []))),
         external_id=draft.get("external_id", ""),
         speaker=draft.get("speaker", ""),
+        event=draft.get("event", ""),
         entity=draft.get("entity", ""),
         attribute=draft.get("attribute", ""),
         relations=draft.get("relations", []),

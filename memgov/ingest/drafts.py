@@ -68,6 +68,7 @@ class Draft(TypedDict, total=False):
     conversation: str
     task: str
     speaker: str
+    event: str
     mentions: list[str]
     derived_from: list[UUID]
     ttl_class: str
@@ -181,6 +182,10 @@ class MemoryChangesSerializer(StrictSerializer):
     expires_at = Time(help_text="When left out, it follows from the class.", **OPTIONAL)
     tags = Items(child=Name(), max_length=100, **OPTIONAL)
     metadata = Metadata(**OPTIONAL)
+    event = Name(
+        help_text="What happened, such as `bought:phone`. Such a memory is never merged.",
+        **OPTIONAL,
+    )
     entity = Name(**OPTIONAL)
     attribute = Name(**OPTIONAL)
     relations = Items(child=RelationSerializer(), max_length=100, **OPTIONAL)
@@ -212,6 +217,7 @@ class EarlierVersionSerializer(StrictSerializer):
     content = Text(max_length=MAX_CONTENT)
     tags = Items(child=Name(), max_length=MAX_MERGED)
     metadata = MergedMetadata()
+    event = Name(allow_blank=True, required=False)
     entity = Name(allow_blank=True)
     attribute = Name(allow_blank=True)
     relations = Items(child=RelationSerializer(), max_length=MAX_MERGED)

@@ -143,7 +143,8 @@ class _Candidates:
     def find(self, item: Item) -> Memory | None:
         for memory in self._same_text(item):
             if item.memory.external_id or (
-                about_the_same(memory, item.memory)
+                not (memory.event or item.memory.event)
+                and about_the_same(memory, item.memory)
                 and not _is_another_occasion(memory, item)
                 and self._reserve_size(memory, item.memory)
             ):

@@ -38,6 +38,7 @@ VERSIONED: dict[str, Any] = {
     "content": "",
     "tags": [],
     "metadata": {},
+    "event": "",
     "entity": "",
     "attribute": "",
     "relations": [],
@@ -47,7 +48,7 @@ _SAVED_FIELDS = (
     *VERSIONED,
     *_RATING_FIELDS,
     *EXPIRY_FIELDS,
-    *("importance_trusted", "duplicate_group"),
+    *("importance_trusted", "duplicate_group", "event_label"),
     *("importance_reasons", "errors", "ttl_class", "version", "updated_at", "confirmed_at"),
     *("labels", "topics", "fingerprint", "spared_until", "restated_at", "first_stated_at"),
 )
@@ -287,7 +288,10 @@ def versions_of(memory: Memory) -> list[dict[str, Any]]:
     earlier = readable_versions().filter(memory=memory).order_by("number")
     current = {name: getattr(memory, name) for name in VERSIONED}
     return [
-        *({"version": v.number, "created_at": v.created_at, **v.fields} for v in earlier),
+        *(
+            {"version": v.number, "created_at": v.created_at, **VERSIONED, **v.fields}
+            for v in earlier
+        ),
         {"version": memory.version, "created_at": memory.updated_at, **current},
     ]
 

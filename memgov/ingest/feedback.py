@@ -12,6 +12,7 @@ from django.utils import timezone
 from memgov.audit.trail import Entry, record, record_all
 from memgov.core.binary_sql import execute, fetch
 from memgov.core.errors import ConflictError, InvalidError, NotFoundError
+from memgov.knowledge.patterns.strategies import record_strategy_feedback
 from memgov.memories.bulk import save_fields
 from memgov.memories.lookups import ensure_named
 from memgov.memories.models import (
@@ -288,7 +289,20 @@ def _apply_feedback(
             actor, (Entry("memory.called_wrong", m.pk, m.subject_digest) for m in newly_wrong)
         )
     _demote_ignored(actor, own_ignored)
-    return FeedbackResult(_ids(newly_used), _ids(newly_wrong), _ids(ignored))
+    result = FeedbackResult(_ids(newly_used), _ids(newly_wrong), _ids(ignored))
+    if recall.background and recall.subject_id:
+        outcomes = record_strategy_feedback(
+            actor=actor,
+            recall_id=recall.id,
+            subject_id=recall.subject_id,
+            shown=recall.background,
+            used=used,
+            wrong=wrong,
+            is_first=not recall.has_feedback,
+        )
+        for strategy_id, outcome in outcomes.items():
+            getattr(result, outcome).append(strategy_id)
+    return result
 
 
 def give_feedback(

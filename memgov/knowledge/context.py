@@ -1,6 +1,6 @@
 """Builds the context for an agent's prompt: one text within a budget of tokens."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from itertools import chain, zip_longest
@@ -13,6 +13,8 @@ from memgov.knowledge.conflicts import open_among
 from memgov.knowledge.context_lines import LineWriter, estimate_tokens, excerpt, passwords_asked_for
 from memgov.knowledge.expansion import expand_hits
 from memgov.knowledge.models import Conflict
+from memgov.knowledge.patterns.models import Pattern
+from memgov.knowledge.patterns.strategies import choose_strategies
 from memgov.knowledge.topics import Topic
 from memgov.memories.models import Memory
 from memgov.memories.usage import record_recall
@@ -50,6 +52,7 @@ class Section(StrEnum):
     STANDING = "Standing facts"
     MORE_STANDING = "More standing facts"
     INTERESTS = "Current interests"
+    STRATEGIES = "Strategies"
     LASTING = "Preferences and facts"
     BUFFER = "This conversation"
     MATCHES = "Best matches"
@@ -77,6 +80,8 @@ class Context:
     # How many protected memories did not fit.
     omitted: int
     conflicts: Sequence[Conflict]
+    # The line of each strategy, in the text's order.
+    strategies: Mapping[UUID, str]
     # None when the context was not recorded.
     recall_id: UUID | None = None
 
@@ -98,6 +103,7 @@ class _Page:
         self.sections: dict[Section, list[Line]] = {section: [] for section in Section}
         self.placed: dict[UUID, Line] = {}
         self.interests = ""
+        self.strategies: dict[UUID, str] = {}
         self.tokens = 0
         self._texts: dict[tuple[UUID, bool], str] = {}
 
@@ -142,9 +148,17 @@ class _Page:
         if labels and self.tokens + cost <= budget:
             self.interests, self.tokens = line, self.tokens + cost
 
+    def add_strategies(self, strategies: Sequence[Pattern], budget: int) -> None:
+        for strategy in strategies:
+            heading = "" if self.strategies else f"## {Section.STRATEGIES}\n\n"
+            line = self._writer.strategy(strategy.text)
+            if self.tokens + (cost := estimate_tokens(f"{heading}{line}\n")) <= budget:
+                self.strategies[strategy.pk], self.tokens = line, self.tokens + cost
+
     def text(self) -> str:
         texts = {section: [line.text for line in lines] for section, lines in self.sections.items()}
         texts[Section.INTERESTS] += filter(None, [self.interests])
+        texts[Section.STRATEGIES] += self.strategies.values()
         return "\n\n".join(
             "\n".join([f"## {section}", *lines]) for section, lines in texts.items() if lines
         )
@@ -186,7 +200,13 @@ def _in_turns(first: Sequence[Line], second: Sequence[Line]) -> Iterable[Line]:
     return filter(None, chain.from_iterable(zip_longest(first, second)))
 
 
-def _fill(page: _Page, background: Background, hits: Sequence[Hit], budget: int) -> None:
+def _fill(
+    page: _Page,
+    background: Background,
+    hits: Sequence[Hit],
+    strategies: Sequence[Pattern],
+    budget: int,
+) -> None:
     """Spend the budget, the most important lines first."""
     standing = [Line(memory, Section.STANDING, reason) for memory, reason in background.standing]
     # This part must not depend on the query, or a provider could not cache it.
@@ -211,6 +231,7 @@ def _fill(page: _Page, background: Background, hits: Sequence[Hit], budget: int)
     page.add(_in_turns(matches[:TOP], lasting[:top]), budget)
     page.add((replace(line, section=Section.MORE_STANDING) for line in standing), budget)
     page.add(map(line_of, background.buffer), budget)
+    page.add_strategies(strategies, budget)
     page.add_interests(background.interests, budget)
     page.complete([Section.MATCHES], (page.tokens + budget) // 2)
     page.add(_in_turns(lasting[top:], matches[TOP:]), budget)
@@ -257,7 +278,8 @@ def build_context(
         asked_for = passwords | set(_asked_for(hits))
         hits = [h for h in hits if h.memory.pk in asked_for or not _is_only_confidential(h.memory)]
         page = _Page(writer, asked_for)
-        _fill(page, background, hits, max_tokens)
+        strategies = [] if query.as_of else choose_strategies(actor, owners.subject_id)
+        _fill(page, background, hits, strategies, max_tokens)
 
         lines = list(chain.from_iterable(page.sections.values()))
         included = {line.memory.pk for line in lines}
@@ -267,6 +289,7 @@ def build_context(
             lines=lines,
             omitted=_omitted(page, background, hits),
             conflicts=[c for c in conflicts if included & {c.older_id, c.newer_id}],
+            strategies=page.strategies,
         )
         if not record:
             return context
@@ -275,7 +298,7 @@ def build_context(
             actor=actor,
             subject_id=owners.subject_id,
             memory_ids=matched,
-            background=sorted(included.difference(matched)),
+            background=[*sorted(included.difference(matched)), *page.strategies],
             at=timezone.now(),
         )
         return replace(context, recall_id=recall_id)

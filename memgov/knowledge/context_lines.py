@@ -120,6 +120,9 @@ class LineWriter:
     def interests(self, labels: Sequence[str]) -> str:
         return f"- [inferred] {self._redact('; '.join(labels))}"
 
+    def strategy(self, text: str) -> str:
+        return f"- {_on_one_line(self._redact(mask_spans(text, credential_spans(text))))}"
+
     def text(self, memory: Memory, *, is_asked_for: bool) -> str:
         """Return the content with credentials masked, and passwords unless the query names them.
 

@@ -106,7 +106,7 @@ def _buffer_id(memory: Memory) -> int | None:
 
 def statement_key_of(memory: Memory, parsed: Claims) -> int | None:
     """Return a keyed hash like the memory's fingerprint, but equal for other wordings too."""
-    if not parsed.gist or memory.external_id:
+    if not (parsed.gist and memory.is_mergeable):
         return None
     scope = f"{memory.owner}/{memory.agent_id}/{memory.task_id}/{_buffer_id(memory)}"
     return current_keyring().token("gist", f"{with_speaker(scope, memory.speaker)}/{parsed.gist}")

@@ -73,7 +73,7 @@ class Text:
     task: str | None = None
     tags: Sequence[str] = ()
     speaker: str | None = None
-    # False for a turn in a buffer, and for what another system keeps under an external id.
+    # False for a turn in a buffer, an event, and what another system keeps under an external id.
     is_comparable: bool = True
 
     @classmethod
@@ -81,7 +81,7 @@ class Text:
         """Describe a memory that was loaded `with_names`."""
         owners = (memory.subject, memory.agent, memory.conversation, memory.task)
         subject, agent, conversation, task = (each.name if each else None for each in owners)
-        is_comparable = memory.ttl_class != TtlClass.EPHEMERAL and not memory.external_id
+        is_comparable = memory.ttl_class != TtlClass.EPHEMERAL and memory.is_mergeable
         return cls(
             *(memory.pk, analysis, memory.stated_at, subject, agent, conversation, task),
             tags=memory.tags,

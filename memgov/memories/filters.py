@@ -32,6 +32,7 @@ class MemoryFilter(FilterSet):
     task = CharFilter(method="by_name", strip=False)
     external_id = CharFilter(method="by_external_id", strip=False)
     tag = CharFilter(method="by_tag", strip=False)
+    event = CharFilter(method="by_event", strip=False)
     state = ChoiceFilter(
         choices=[choice for choice in State.choices if choice[0] != State.DELETED],
         method="by_state",
@@ -51,6 +52,9 @@ class MemoryFilter(FilterSet):
 
     def by_tag(self, memories: Memories, field: str, tag: str) -> Memories:
         return memories.filter(labels__contains=[lookups.tag_label(tag)])
+
+    def by_event(self, memories: Memories, field: str, event: str) -> Memories:
+        return memories.filter(event_label=lookups.event_label(event))
 
     def by_state(self, memories: Memories, field: str, state: str) -> Memories:
         return memories.filter(in_state(state, timezone.now()))

@@ -23,6 +23,10 @@ def tag_label(tag: str) -> int:
     return current_keyring().token("tag", tag)
 
 
+def event_label(event: str) -> int:
+    return current_keyring().token("event", event)
+
+
 def metadata_label(path: str, value: Any) -> int:
     """Hash a metadata value with its path, which joins nested keys with dots."""
     if isinstance(value, float) and value.is_integer():
@@ -92,8 +96,8 @@ def refresh_lookups(memory: Memory) -> None:
     spoken_by = sorted(map(speaker_label, speaker_digests(memory.speaker)))
     memory.labels = [*labels(memory.tags, memory.metadata), *spoken_by]
     memory.external_digest = external_digest(memory.external_id) if memory.external_id else None
-    # A memory with an external id is never merged, so it must not match as a duplicate.
-    memory.fingerprint = None if memory.external_id else fingerprint(memory)
+    memory.event_label = event_label(memory.event) if memory.event else None
+    memory.fingerprint = fingerprint(memory) if memory.is_mergeable else None
 
 
 def find_subject(name: str) -> Subject | None:

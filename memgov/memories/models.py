@@ -140,6 +140,8 @@ class Memory(TenantModel):
     external_id = EncryptedTextField(null=True)
     # Who said it, in a chat of several people.
     speaker = EncryptedTextField(null=True)
+    # What happened, as a short label.
+    event = EncryptedTextField(null=True)
     entity = EncryptedTextField(null=True)
     attribute = EncryptedTextField(null=True)
     relations = EncryptedJSONField(null=True, default=list)
@@ -147,6 +149,7 @@ class Memory(TenantModel):
     labels = ArrayField(models.BigIntegerField(), default=list)
     # Keyed hashes, from `knowledge.topics`. Empty until its text has been read.
     topics = ArrayField(models.BigIntegerField(), default=list, db_default=[])
+    event_label = models.BigIntegerField(null=True)
     external_digest = DigestField(null=True)
     fingerprint = DigestField(null=True)
     # Shared by copies of one statement in several mem0 runs. A search returns one of them.
@@ -201,7 +204,7 @@ class Memory(TenantModel):
     expiry_given = models.BooleanField(default=False)
     spared_until = models.DateTimeField(null=True)
 
-    sensitive_columns: ClassVar[tuple[str, ...]] = ("labels", "topics")
+    sensitive_columns: ClassVar[tuple[str, ...]] = ("labels", "topics", "event_label")
 
     class Meta:
         indexes = [
@@ -240,6 +243,11 @@ class Memory(TenantModel):
                 name="memory_preference",
                 condition=Q(ttl_class="preference"),
             ),
+            models.Index(
+                fields=["tenant", "subject", "created_at"],
+                name="memory_event",
+                condition=Q(event_label__isnull=False),
+            ),
         ]
 
     @property
@@ -265,6 +273,11 @@ class Memory(TenantModel):
         has_ended = self.expiry_given and self.is_expired(now) and not self.protected
         ends = [at for at in (self.superseded_at, self.expires_at if has_ended else None) if at]
         return max(min(ends), self.valid_from) if ends else None
+
+    @property
+    def is_mergeable(self) -> bool:
+        """Return whether it can be a duplicate. Each event and external id stands alone."""
+        return not (self.external_id or self.event)
 
     @property
     def subject_digest(self) -> str | None:
@@ -390,7 +403,8 @@ class Recall(TenantModel):
     actor = models.CharField(max_length=50)
     at = models.DateTimeField()
     result_count = models.PositiveSmallIntegerField()
-    # What a context included whatever its query. Only feedback that names one makes it an access.
+    # The memories and strategies that a context included whatever its query. Only feedback that
+    # names such a memory makes it an access.
     background = ArrayField(models.UUIDField(), default=list, db_default=[])
     feedback_at = models.DateTimeField(null=True)
 

@@ -31,6 +31,7 @@ _WITHOUT_TEXT: Document = {
         ("subject", "agent", "conversation", "task", "external_id", "entity", "attribute")
     ),
     "speaker": None,
+    "event": None,
 }
 
 _ACCESSED_AT = f"""ARRAY(
@@ -51,7 +52,7 @@ FROM memories_memory m {JOIN_SCORE} WHERE m.id = ANY(%(ids)b::uuid[])
 
 # Each field of a memory that a caller can put text into.
 TEXT_FIELDS = (
-    *("content", "metadata", "tags", "entity", "attribute", "speaker"),
+    *("content", "metadata", "tags", "entity", "attribute", "speaker", "event"),
     *("subject", "mentions", "agent", "conversation", "task", "external_id"),
 )
 # The same fields, and their names in conflicts and in mem0's responses.
@@ -99,6 +100,7 @@ def serialize(
             "conversation": memory.conversation and memory.conversation.name,
             "task": memory.task and memory.task.name,
             "speaker": memory.speaker or None,
+            "event": memory.event or None,
             "mentions": mentions[memory.id],
             "derived_from": sources[memory.id],
             "tags": memory.tags,

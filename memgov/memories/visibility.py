@@ -16,7 +16,7 @@ from django.utils.translation import gettext as _
 from memgov.audit.models import Event
 from memgov.core.errors import ConflictError, ForbiddenError, NotFoundError
 from memgov.memories.by_id import AMONG, Lookup, id_array
-from memgov.memories.models import Concealment, Memory, State, Subject, TtlClass
+from memgov.memories.models import SEARCHED, Concealment, Memory, State, Subject, TtlClass
 from memgov.memories.policy.models import Policy
 from memgov.memories.sharing.models import Consent
 from tenants.actors import Actor
@@ -85,6 +85,21 @@ def _within_binding(
 def visible_to(actor: Actor) -> QuerySet[Memory]:
     """Return the memories that the actor may see, without backups."""
     return accessible_to(actor).exclude(state=State.DELETED)
+
+
+def learnable(memories: QuerySet[Memory]) -> QuerySet[Memory]:
+    """Keep the subjects' memories that may go into a count: none restricted or in doubt."""
+    return memories.filter(
+        state__in=[*SEARCHED, State.ARCHIVED],
+        restricted=False,
+        subject__restricted=False,
+        subject__erased_at=None,
+    )
+
+
+def learnable_events(memories: QuerySet[Memory]) -> QuerySet[Memory]:
+    """Keep the events that patterns may use: none of a subject who objects to profiling."""
+    return learnable(memories).filter(event_label__isnull=False, subject__profiling=True)
 
 
 def lapsed(now: datetime) -> Q:

@@ -20,8 +20,11 @@ from memgov.ingest.models import StoredResponse
 from memgov.ingest.repair.models import Flag
 from memgov.ingest.uploads.models import Upload, UploadLine
 from memgov.insights.models import Simulation, Tuning
+from memgov.insights.statistics.budget import PERIOD, todays_answers
+from memgov.insights.statistics.models import Answer, Spending
 from memgov.insights.trends.models import DailyUsage
 from memgov.knowledge.models import Consolidation
+from memgov.knowledge.patterns.models import PatternRun
 from memgov.knowledge.profiles.models import CurrentInterests
 from memgov.memories.guards import frozen
 from memgov.memories.models import (
@@ -238,6 +241,9 @@ PRUNED: dict[type[Any], Bound] = {
     Simulation: _bound_after_job(Simulation),
     Tuning: _bound_after_job(Tuning),
     Consolidation: _bound_after_job(Consolidation),
+    PatternRun: _bound_after_job(PatternRun),
+    Spending: Bound("30 days", lambda: Spending.objects.filter(at__lt=timezone.now() - PERIOD)),
+    Answer: Bound("its day", lambda: Answer.objects.exclude(pk__in=todays_answers())),
     Rekeying: _bound_after_job(Rekeying),
     Upload: _bound_after_job(Upload, parts=((UploadLine, "upload"),)),
     Job: Bound("30 days after it finished, once nothing points to it", _jobs),
@@ -286,6 +292,8 @@ BOUNDS: dict[str, Bound] = {
     "ingest.ResponseReference": Bound("7 days, with its stored response"),
     "uploads.UploadLine": Bound("until it is imported; a rejected line, 7 days"),
     "audit.JournalFile": Bound("one for each change of access, as in the file store"),
+    "patterns.Pattern": Bound("500, and those that were reviewed and still have 20 subjects"),
+    "patterns.StrategyFeedback": Bound("100 for a pattern"),
     "webhooks.Endpoint": Bound("10 for a tenant"),
     "jobs.LastRun": Bound("one for each tenant and periodic task"),
     "webhooks.Delivery": Bound("30 days, and 10,000 for an endpoint"),

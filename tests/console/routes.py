@@ -13,6 +13,7 @@ from memgov.ingest.uploads.check import CHECK_JOB
 from memgov.ingest.uploads.models import Upload
 from memgov.insights.models import Simulation, Tuning
 from memgov.knowledge.facts import entity_id
+from memgov.knowledge.patterns.models import Pattern
 from memgov.memories.models import TENANT_WIDE, Agent, Memory, Subject
 from memgov.notifications.notices.models import Notice
 from memgov.notifications.webhooks.models import Endpoint
@@ -28,8 +29,11 @@ OFFICERS = ADMINS | {"compliance_officer"}
 AUDITORS = OFFICERS | {"auditor"}
 READERS = REVIEWERS | OFFICERS
 MEMBERS = READERS | AUDITORS
+# An analyst is a member too, but of the others' pages may see none.
+ANALYSTS = ADMINS | {"analyst"}
+ROLES = MEMBERS | ANALYSTS
 OPERATORS = frozenset({"operator"})
-SIGNED_IN = MEMBERS | OPERATORS | {"outsider"}
+SIGNED_IN = ROLES | OPERATORS | {"outsider"}
 ANYONE = SIGNED_IN | {"stranger"}
 
 
@@ -80,7 +84,8 @@ def a_reviewer():
 
 ROUTES = [
     Route("home", SIGNED_IN),
-    Route("overview", MEMBERS),
+    # It sends an analyst on.
+    Route("overview", ROLES),
     Route("notice-dismiss", post=ADMINS, args=first(Notice)),
     Route("memories", MEMBERS, ADMINS, data={"action": "protect"}),
     Route("memory-export", OFFICERS),
@@ -109,6 +114,10 @@ ROUTES = [
     Route("graph", READERS, args=an_entity),
     Route("proposals", MEMBERS, REVIEWERS, data={"action": "approve"}),
     Route("knowledge", MEMBERS, REVIEWERS, data={"action": "reject"}),
+    Route("patterns", MEMBERS, REVIEWERS, data={"action": "approve"}),
+    Route("pattern-run", post=REVIEWERS),
+    Route("pattern", REVIEWERS, REVIEWERS, first(Pattern)),
+    Route("statistics", ANALYSTS, ANALYSTS),
     Route("repair", MEMBERS, ADMINS, data={"action": "dismiss"}),
     Route("repair-undo", ADMINS, ADMINS),
     Route("lab", MEMBERS),

@@ -21,6 +21,7 @@ def test_markup_in_any_field_shows_as_text(acme, admin):
         "entity",
         "attribute",
         "speaker",
+        "event",
     )
     memory = acme.remember(
         SCRIPT,

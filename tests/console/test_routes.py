@@ -16,7 +16,7 @@ from tenants.actors import Actor
 from tenants.models import Tenant
 from tenants.roles import Role
 from tenants.scope import tenant_scope
-from tests.console.routes import ANYONE, MEMBERS, ROUTES, address, patterns
+from tests.console.routes import ANYONE, ROLES, ROUTES, address, patterns
 
 each_route = pytest.mark.parametrize("route", ROUTES, ids=lambda route: route.name)
 each_page = pytest.mark.parametrize("route", [r for r in ROUTES if r.get], ids=lambda r: r.name)
@@ -29,7 +29,7 @@ def visitor(name):
         if is_new and name == "operator":
             set_operator(user=user, operator=True)
         elif is_new:
-            slug, role = (TRAVEL.slug, name) if name in MEMBERS else (SUPPORT.slug, Role.OWNER)
+            slug, role = (TRAVEL.slug, name) if name in ROLES else (SUPPORT.slug, Role.OWNER)
             set_role(
                 actor=Actor.system(Tenant.objects.get(slug=slug), "test"), user=user, role=role
             )
@@ -65,7 +65,7 @@ def expected(route, name, allowed):
         return "allowed"
     if name == "stranger":
         return "sign in"
-    return 403 if name in MEMBERS and (route.get | route.post) & MEMBERS else 404
+    return 403 if name in ROLES and (route.get | route.post) & ROLES else 404
 
 
 def secrets_on(url, query, tenant, name):
@@ -109,8 +109,8 @@ def test_a_page_takes_as_many_queries_for_many_rows_as_for_few(tenant, route):
 
 
 @each_page
-def test_auditors_and_operators_see_no_content_and_no_subject(tenant, route):
-    for name in ("auditor", "operator"):
+def test_auditors_analysts_and_operators_see_no_content_and_no_subject(tenant, route):
+    for name in ("auditor", "analyst", "operator"):
         for query in ({"per_page": 250}, {"export": "csv"}):
             assert not secrets_on(address(route, tenant), query, tenant, name)
 

@@ -9,6 +9,7 @@ PLANTED = {
     "relations": [{"type": "owns", "entity": CARD}],
     "external_id": CARD,
     "speaker": CARD,
+    "event": CARD,
     "subject": "ann",
 }
 

@@ -69,6 +69,7 @@ def test_every_table_of_a_tenant_forces_row_security_on_a_role_that_cannot_bypas
 
 def test_no_table_holds_content_or_a_name_in_the_clear(acme, superuser_connection):
     fields = ["subject", "conversation", "task", "external_id", "entity", "attribute", "speaker"]
+    fields.append("event")
     memory = dict.fromkeys(fields, "quillon") | {"tags": ["quillon"], "mentions": ["quillon2"]}
     written = acme.call(
         "POST",

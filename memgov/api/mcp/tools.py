@@ -52,6 +52,7 @@ _BRIEF_FIELDS = (
     "content",
     "subject",
     "tags",
+    "event",
     "created_at",
     "valid_from",
     "valid_until",
@@ -95,6 +96,7 @@ TOOLS = {
             "content": _text("The fact."),
             "subject": _text("The id of the user whom it is about. Without it, all users see it."),
             "tags": _texts("Labels to filter by."),
+            "event": _text("If it tells of an action, a short label such as bought:phone."),
             "importance": _share("0.3 matters for days, 0.6 for months, 0.9 for good. Optional."),
             "confidence": _share("0.95 if the user said it, 0.6 if you inferred it."),
             "ttl_class": {
@@ -164,8 +166,8 @@ TOOLS = {
         "ignored, and those that are often ignored are forgotten sooner.",
         {
             "recall_id": _text("From recall or context. Needed unless you give only `missing`."),
-            "used": _texts("Ids of the memories that your answer used."),
-            "wrong": _texts("Ids of the memories that proved wrong."),
+            "used": _texts("Ids of the memories and strategies that your answer used."),
+            "wrong": _texts("Ids of the memories and strategies that proved wrong."),
             "missing": _texts("What the user says that you forgot. It is restored if it can be."),
             "subject": _text("The id of the user whom `missing` is about."),
             "task": _text("The id of the task that the used memories served."),

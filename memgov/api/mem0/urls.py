@@ -15,7 +15,7 @@ from tenants.roles import Scope
 
 
 class Ping(Mem0View):
-    scopes = {"GET": Scope.values}
+    scopes = {"GET": [scope for scope in Scope.values if scope != Scope.STATISTICS]}
 
     def get(self, request: Request) -> Response:
         """Identify the tenant. It gives no e-mail address: the client would send that to mem0."""

@@ -75,6 +75,7 @@ class VersionSerializer(ResponseSerializer):
     content = serializers.CharField()
     tags = serializers.ListField(child=serializers.CharField())
     metadata = Metadata()
+    event = serializers.CharField()
     entity = serializers.CharField()
     attribute = serializers.CharField()
     relations = RelationSerializer(many=True)

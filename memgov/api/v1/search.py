@@ -149,6 +149,7 @@ def context_for(actor: Actor, request: Mapping[str, Any]) -> Document:
         "omitted": context.omitted,
         "recall_id": str(context.recall_id),
         "memory_ids": list(map(str, context.memory_ids)),
+        "strategy_ids": list(map(str, context.strategies)),
         "conflicts": serialize_conflicts(actor, context.conflicts, context=context.text),
     }
 
@@ -160,6 +161,9 @@ class ContextSerializer(ResponseSerializer):
     recall_id = serializers.UUIDField(help_text="For feedback.")
     memory_ids = serializers.ListField(
         child=serializers.UUIDField(), help_text="In the text's order."
+    )
+    strategy_ids = serializers.ListField(
+        child=serializers.UUIDField(), help_text="In the text's order. Feedback takes them too."
     )
     conflicts = ConflictSerializer(many=True, help_text="Open ones that touch these memories.")
 

@@ -58,6 +58,7 @@ class MemorySerializer(ResponseSerializer):
     tags = serializers.ListField(child=serializers.CharField())
     metadata = Metadata()
     speaker = serializers.CharField(allow_null=True)
+    event = serializers.CharField(allow_null=True)
     external_id = serializers.CharField(allow_null=True)
     entity = serializers.CharField(allow_null=True)
     attribute = serializers.CharField(allow_null=True)

@@ -37,7 +37,10 @@ from memgov.ingest.feedback import give_feedback
 from memgov.ingest.repair.flags import MIN_ERRORS, raise_flags
 from memgov.ingest.uploads.job import start_import
 from memgov.ingest.write import write_memories
+from memgov.insights.statistics.budget import ask
+from memgov.insights.statistics.models import GroupBy
 from memgov.knowledge.expansion import expand_hits
+from memgov.knowledge.patterns.review import start_run
 from memgov.knowledge.promotion import decide_proposals
 from memgov.memories.sharing.consents import give_consent
 from memgov.memories.transitions import quarantine_memories
@@ -201,6 +204,28 @@ def handle_erasure_requests(demo: DemoTenant) -> None:
     demo.run_jobs()
 
 
+def find_a_pattern(demo: DemoTenant) -> None:
+    """Let most travellers rent a car soon after they book a flight. The first has yet to."""
+    if demo.scenario is not TRAVEL:
+        return
+    drafts = []
+    for number, subject in enumerate(SUBJECTS[:-6]):
+        days, events = 1 + 3 * number, [("Booked a flight", "booked:flight")]
+        events += [("Rented a car at the airport", "rented:car")] if number > 1 else []
+        drafts += [
+            Draft(content=text, event=event, subject=subject, created_at=demo.ago(days - 2 * step))
+            for step, (text, event) in enumerate(events)
+        ]
+    write_memories(actor=demo.agent, drafts=drafts)
+    start_run(actor=demo.owner)
+    demo.run_jobs()
+
+
+def count_subjects(demo: DemoTenant) -> None:
+    # So few subjects need much of the budget.
+    ask(actor=demo.owner, group_by=GroupBy.TAG, epsilon=4)
+
+
 # Run for each tenant after its history is committed, in this order and outside any transaction.
 STEPS: list[Callable[[DemoTenant], None]] = [
     edit_and_quarantine,
@@ -212,6 +237,8 @@ STEPS: list[Callable[[DemoTenant], None]] = [
     handle_erasure_requests,
     build_knowledge,
     change_an_interest,
+    find_a_pattern,
+    count_subjects,
     run_dry_sweep,
     history.try_other_policies,
 ]

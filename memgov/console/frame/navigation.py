@@ -50,6 +50,7 @@ SECTIONS = [
             Entry(_("Conflicts"), "conflicts", icon="git-compare"),
             Entry(_("Entities"), "entities", icon="affiliate", permission=Permission.VIEW_CONTENT),
             Entry(_("Knowledge"), "proposals", icon="bulb"),
+            Entry(_("Patterns"), "patterns", icon="arrow-forward"),
             Entry(_("Repair"), "repair", icon="tool"),
         ],
     ),
@@ -69,6 +70,7 @@ SECTIONS = [
         [
             Entry(_("Policy lab"), "lab", icon="flask"),
             Entry(_("Memory health"), "health", icon="activity"),
+            Entry(_("Statistics"), "statistics", icon="report", permission=Permission.STATISTICS),
         ],
     ),
     Section(

@@ -148,7 +148,7 @@ class OperatorPage(Page):
 class TenantPage(Page):
     """A page under `/t/<slug>/`. It answers 404 to anyone who is not a member."""
 
-    permission: Permission = Permission.VIEW
+    permission: Permission | None = Permission.VIEW
     # The additional permission that a POST needs.
     change_permission: Permission | None = None
     # Whether a POST works while the tenant is suspended or closing.

@@ -45,6 +45,8 @@ STORE_LABELS = {
     "mentions": _("Mentions"),
     "names_in_notes": _("Names masked in other notes"),
     "notes": _("Notes"),
+    "patterns": _("Counts of patterns"),
+    "strategy_feedback": _("Feedback on strategies"),
     "promotions": _("Proposals of knowledge"),
     "queue_items": _("Items of the review queue"),
     "recalls": _("Records of searches"),

@@ -51,6 +51,7 @@ ROLE_SUMMARIES = {
     Role.REVIEWER: _("Reads memories and decides on the review queue."),
     Role.OFFICER: _("Reads memories, and handles requests, holds and exports."),
     Role.AUDITOR: _("Reads scores, receipts and the audit log, but no content or names."),
+    Role.ANALYST: _("Counts subjects, with noise, and sees nothing else."),
 }
 
 

@@ -182,6 +182,7 @@ class Filters(LabelledFilterSet, DisputeAwareFilter):
         "uncertain": _("Uncertain"),
         "conversation": _("Conversation"),
         "task": _("Task"),
+        "event": _("Event"),
         "external_id": _("External id"),
         "created_after": _("Stated from"),
         "created_before": _("Stated before"),
@@ -215,7 +216,7 @@ class Memories(ListPage):
     subtitle = _("All that agents remember. Looking here does not count as use.")
     table_class: type[Table] = MemoryTable
     filterset_class = Filters
-    content_filters = ("q", "subject", "tag", "conversation", "task", "external_id")
+    content_filters = ("q", "subject", "tag", "conversation", "task", "event", "external_id")
     ordering = "-created_at"
     sorts_keys_only = True
     actions = (

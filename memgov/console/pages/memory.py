@@ -279,6 +279,11 @@ class MemoryForm(forms.Form):
         required=False,
         help_text=_("What it tells of the entity, such as owner. Another value then conflicts."),
     )
+    event = forms.CharField(
+        label=_("Event"),
+        required=False,
+        help_text=_("What happened, such as bought:phone. Patterns are found among these."),
+    )
     metadata = ObjectField(label=_("Metadata"), required=False, help_text=_("A JSON object."))
 
 
@@ -340,7 +345,9 @@ class EditMemory(FormPage):
         memory = self.memory
         mentions = Mention.objects.filter(memory=memory).select_related("subject").order_by("pk")
         copied = ("content", "ttl_class", "importance", "confidence", "metadata")
-        initial = {name: getattr(memory, name) for name in (*copied, "entity", "attribute")}
+        initial = {
+            name: getattr(memory, name) for name in (*copied, "event", "entity", "attribute")
+        }
         initial["tags"] = memory.tags
         initial["mentions"] = [mention.subject.name for mention in mentions]
         if memory.expiry_given and memory.expires_at:

@@ -139,6 +139,13 @@ def _quota_forecast() -> str:
 class Overview(TenantPage):
     template_name = "console/overview.html"
     title = gettext_lazy("Overview")
+    # Every member arrives here, and `get` sends an analyst on.
+    permission = None
+
+    def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        if Permission.VIEW not in self.permissions:
+            return self.redirect("statistics")
+        return super().get(request)
 
     def _refresh_notice(self, notice: Notice, counts: Mapping[str, int]) -> str | None:
         """Update the notice's numbers, and return the URL that it links to."""

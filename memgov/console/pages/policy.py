@@ -98,6 +98,11 @@ GROUPS: list[tuple[Any, Any, tuple[str, ...]]] = [
         ("profiling", "profile_special_categories"),
     ),
     (
+        _("Patterns and statistics"),
+        _("What is learnt from many subjects together."),
+        ("pattern_window_days", "privacy_budget"),
+    ),
+    (
         _("Compliance"),
         _("What the law or your own rules ask for."),
         ("max_age_days", "audit_days", "erasure_deadline_days", "redact", "redact_patterns"),

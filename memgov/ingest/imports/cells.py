@@ -178,6 +178,7 @@ READERS: dict[str, Callable[[str], Any]] = {
     "conversation": str,
     "task": str,
     "speaker": str,
+    "event": str,
     "tags": _list,
     "importance": _share,
     "confidence": _share,

@@ -90,8 +90,8 @@ def _row_digest(draft: Draft) -> bytes:
 
 
 def _statement_digest(draft: Draft) -> bytes:
-    # The speaker counts only where there is one, so that stored digests still match.
-    names = (*_STATEMENT_FIELDS, "speaker") if "speaker" in draft else _STATEMENT_FIELDS
+    # These count only where they are given, so that stored digests still match.
+    names = (*_STATEMENT_FIELDS, *(name for name in ("speaker", "event") if name in draft))
     return _digest("imported words", [draft.get(name) for name in names])
 
 
@@ -133,7 +133,7 @@ def _lookup_keys(drafts: Mapping[int, Draft]) -> dict[int, bytes]:
         ids = {f"{f}_id": known[f].get(str(draft.get(f))) for f in known if f in draft}
         if "external_id" in draft:
             keys[index] = lookups.external_digest(draft["external_id"])
-        elif all(ids.values()):
+        elif all(ids.values()) and "event" not in draft:
             memory = Memory(content=draft["content"], ttl_class=draft.get("ttl_class", ""), **ids)
             memory.speaker = draft.get("speaker", "")
             keys[index] = lookups.fingerprint(memory)

@@ -264,7 +264,7 @@ def plan_undo(*, actor: Actor, target: UndoTarget) -> Plan:
 def _earlier_fields(plan: Plan) -> dict[UUID, dict[str, Any]]:
     versions = Version.objects.filter(memory__in=plan.roll_back)
     return {
-        v.memory_id: v.fields | {"valid_from": v.valid_from}
+        v.memory_id: VERSIONED | v.fields | {"valid_from": v.valid_from}
         for v in versions
         if v.number == plan.roll_back[v.memory_id]
     }

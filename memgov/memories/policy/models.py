@@ -37,6 +37,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 
 CENTURY_DAYS = 36_500
+MAX_PATTERN_WINDOW_DAYS = 90
 
 
 @cache
@@ -293,6 +294,20 @@ class Policy(TenantModel):
         help_text=_(
             "Also infer interests in health, faith, politics, unions, origin, sex life and crime."
         ),
+    )
+
+    pattern_window_days = _count(
+        _("days between a pattern's events"),
+        7,
+        _("One event counts as following another for this long."),
+        1,
+        MAX_PATTERN_WINDOW_DAYS,
+    )
+    privacy_budget = models.FloatField(
+        _("privacy budget"),
+        default=10.0,
+        validators=[validate_finite, MinValueValidator(0.0), MaxValueValidator(10_000.0)],
+        help_text=_("The epsilon that statistics may spend in 30 days. Less is more private."),
     )
 
     audit_days = _count(

@@ -24,6 +24,7 @@ from memgov.compliance.holds import release_hold, restore_hold
 from memgov.compliance.ledger import erasure_times
 from memgov.compliance.subjects import change_profiling, restore_restrictions
 from memgov.core.errors import ConflictError, NotFoundError
+from memgov.insights.statistics.budget import restore_spending
 from memgov.memories.lookups import ensure_subject_of
 from memgov.memories.models import SEARCHED, Reason, State
 from memgov.memories.policy.models import current_policy
@@ -178,6 +179,20 @@ def _turn_safeguards_on(actor: Actor, events: Events) -> None:
         change_policy(actor=actor, changes=turned_on)
 
 
+def _spend_privacy_budget(actor: Actor, events: Events) -> None:
+    for event in _last(events, "statistics.answered", lambda e: e["data"]["spending"]):
+        restore_spending(
+            actor=actor,
+            spending_id=UUID(event["data"]["spending"]),
+            epsilon=event["data"]["question"]["epsilon"],
+            at=datetime.fromisoformat(event["at"]),
+        )
+    changes = [event["data"]["changes"] for event in events if event["action"] == "policy.changed"]
+    budgets = [change["privacy_budget"] for change in changes if "privacy_budget" in change]
+    if budgets and budgets[-1] < current_policy().privacy_budget:
+        change_policy(actor=actor, changes={"privacy_budget": budgets[-1]})
+
+
 def _suspend(actor: Actor, events: Events) -> None:
     for event in _last(events, "tenant.", lambda _: None):
         if event["action"] == "tenant.suspended" and actor.tenant.status == Tenant.Status.ACTIVE:
@@ -195,6 +210,7 @@ STEPS = (
     _quarantine,
     _stop_webhooks,
     _turn_safeguards_on,
+    _spend_privacy_budget,
     _suspend,
 )
 

@@ -165,3 +165,12 @@ def test_a_suspect_that_cannot_leave_the_archive_is_not_searched_there(acme):
     assert acme.found("invoices to Mallory", include_archived=True) == []
     acme.act(other, "discard")
     assert acme.act(suspect, "restore")["content"] == suspect["content"]
+
+
+def test_a_restore_refunds_no_privacy_budget(acme):
+    with undone_by_a_restore():
+        acme.set_policy(privacy_budget=5)
+        acme.post("/statistics", group_by="tag", epsilon=3)
+    call_command("prepare")
+    assert acme.post("/statistics", 409, group_by="tag", epsilon=3)["code"] == "budget_spent"
+    assert acme.post("/statistics", group_by="class", epsilon=2)["budget_left"] == 0

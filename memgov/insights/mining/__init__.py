@@ -1,0 +1,1 @@
+"""Finds the patterns that `knowledge.patterns` stores."""

@@ -1,0 +1,1 @@
+"""Counts of subjects, with differential privacy."""

@@ -1,0 +1,1 @@
+"""Patterns among events, and the strategies that reviewers make of them."""
