@@ -5,6 +5,7 @@ python -m benchmarks.patterns [--events 1000000] [--shuffles 200]
 
 import argparse
 import logging
+import multiprocessing
 import threading
 import time
 
@@ -25,7 +26,7 @@ _COPIED = {
 }
 
 
-def seed(size: int):
+def seed(size: int) -> None:
     from memgov.accounts.tenants import create_tenant
     from memgov.home import OWNER_URL, configuration
     from memgov.ingest.write import write_memories
@@ -59,7 +60,6 @@ def seed(size: int):
             {"names": names, "labels": labels} | {k: v[order].tolist() for k, v in events.items()},
         )
         database.execute("VACUUM ANALYZE memories_memory, memories_subject")
-    return actor
 
 
 def measure_run(size: int) -> None:
@@ -68,9 +68,17 @@ def measure_run(size: int) -> None:
     from memgov.core.jobs.runner import load_kinds, run_job
     from memgov.knowledge.patterns.models import Pattern
     from memgov.knowledge.patterns.review import start_run
+    from tenants.actors import Actor
+    from tenants.models import Tenant
     from tenants.scope import locked, tenant_scope
 
-    actor, done, process = seed(size), threading.Event(), psutil.Process()
+    # In another process, or the run would reuse the memory that seeding freed.
+    connection.close()
+    seeding = multiprocessing.get_context("fork").Process(target=seed, args=[size])
+    seeding.start()
+    seeding.join()
+    actor = Actor.system(Tenant.objects.get(slug="patterns"), "benchmark")
+    done, process = threading.Event(), psutil.Process()
     load_kinds()
     sizes, waits = [process.memory_info().rss], []
 

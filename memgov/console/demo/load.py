@@ -42,6 +42,7 @@ from memgov.insights.statistics.models import GroupBy
 from memgov.knowledge.expansion import expand_hits
 from memgov.knowledge.patterns.review import start_run
 from memgov.knowledge.promotion import decide_proposals
+from memgov.memories.models import Reason, State
 from memgov.memories.sharing.consents import give_consent
 from memgov.memories.transitions import quarantine_memories
 from memgov.notifications.webhooks.endpoints import create_endpoint
@@ -216,7 +217,10 @@ def find_a_pattern(demo: DemoTenant) -> None:
             Draft(content=text, event=event, subject=subject, created_at=demo.ago(days - 2 * step))
             for step, (text, event) in enumerate(events)
         ]
-    write_memories(actor=demo.agent, drafts=drafts)
+    # The tenant is nearly full, and archived events count as well.
+    for draft in drafts[1:]:
+        draft.update({"state": State.ARCHIVED, "reason": Reason.UNUSED})
+    write_memories(actor=demo.owner, drafts=drafts)
     start_run(actor=demo.owner)
     demo.run_jobs()
 

@@ -14,6 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 MIN_SUBJECTS = 20
+# Among many people, even a rare sequel is no accident. But it is no advice either.
+MIN_CONFIDENCE = 0.1
 MIN_LIFT = 1.1
 # The chance, at most, that a run over events in random order finds any pattern at all.
 FALSE_ALARM = 0.01
@@ -130,6 +132,7 @@ class Tally:
             (by_order <= np.log(FALSE_ALARM / tested.size))
             & (_log_chance(observed, expected, having) <= np.log(FALSE_ALARM))
             & (observed >= MIN_LIFT * expected)
+            & (self._followed[pairs] >= MIN_CONFIDENCE * having)
         )
         surest = np.flatnonzero(is_sure)[np.argsort(by_order[is_sure], kind="stable")][:most]
         kept = np.flatnonzero(np.isin(pairs, [a * self._kinds + b for a, b in also]))

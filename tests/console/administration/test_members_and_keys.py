@@ -37,7 +37,7 @@ def test_a_key_keeps_the_limits_that_the_form_gave_it(clock, admin):
 
 def test_a_bound_key_cannot_have_the_admin_scope(admin):
     page = admin.post("key-new", name="bot", scopes=["admin"], agent="travel")
-    assert "cannot admin or audit" in page.text
+    assert "cannot admin, audit" in page.text
 
 
 def test_another_tenants_key_and_member_cannot_be_changed(outsider, admin):
