@@ -374,6 +374,48 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/profile": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Read a subject's standing facts and interests
+         * @description Scope: `read`.
+         */
+        get: operations["get_profile"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/profile/history": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List the daily snapshots of a subject's interests
+         * @description One for each day of the last year, the oldest first.
+         *
+         *     Scope: `read`.
+         */
+        get: operations["get_profile_history"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/extract": {
         parameters: {
             query?: never;
@@ -576,6 +618,148 @@ export interface paths {
         get: operations["get_consolidations_id"];
         put?: never;
         post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/patterns": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List patterns, those of most subjects first
+         * @description Scope: `admin`.
+         */
+        get: operations["get_patterns"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/patterns/runs": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Look for patterns now
+         * @description Scope: `admin`.
+         */
+        post: operations["post_patterns_runs"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/patterns/runs/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Read a search for patterns
+         * @description Scope: `admin`.
+         */
+        get: operations["get_patterns_runs_id"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/patterns/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Read a pattern
+         * @description Scope: `admin`.
+         */
+        get: operations["get_patterns_id"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/patterns/{id}/approve": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Make a pattern a strategy, or reword one
+         * @description Scope: `admin`.
+         */
+        post: operations["post_patterns_id_approve"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/patterns/{id}/reject": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Reject a pattern, or withdraw a strategy
+         * @description Scope: `admin`.
+         */
+        post: operations["post_patterns_id_reject"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/statistics": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Count subjects by group, with differential privacy
+         * @description The same question on the same day gets the same answer, and costs nothing.
+         *
+         *     Scope: `statistics`.
+         */
+        post: operations["post_statistics"];
         delete?: never;
         options?: never;
         head?: never;
@@ -1686,7 +1870,7 @@ export interface paths {
         options?: never;
         head?: never;
         /**
-         * Set a subject's aliases, restriction or consents
+         * Set a subject's aliases, restriction, profiling or consents
          * @description The duty to answer a request does not pause while a tenant is suspended or closing.
          *
          *     Scope: `erase` or `admin`.
@@ -2227,6 +2411,26 @@ export interface components {
             never_store?: ("health" | "finance" | "identity_numbers" | "credentials")[];
             instructions?: string;
             /**
+             * Profiles
+             * @description Infer each subject's interests, and how they change, from their memories.
+             */
+            profiling?: boolean;
+            /**
+             * Special categories in profiles
+             * @description Also infer interests in health, faith, politics, unions, origin, sex life and crime.
+             */
+            profile_special_categories?: boolean;
+            /**
+             * Days between a pattern's events
+             * @description One event counts as following another for this long.
+             */
+            pattern_window_days?: number;
+            /**
+             * Format: double
+             * @description The epsilon that statistics may spend in 30 days. Less is more private.
+             */
+            privacy_budget?: number;
+            /**
              * Days of audit trail
              * @description Events and receipts are kept for this long.
              */
@@ -2428,6 +2632,8 @@ export interface components {
             recall_id: string;
             /** @description In the text's order. */
             memory_ids: string[];
+            /** @description In the text's order. Feedback takes them too. */
+            strategy_ids: string[];
             /** @description Open ones that touch these memories. */
             conflicts: components["schemas"]["Conflict"][];
         };
@@ -2474,7 +2680,7 @@ export interface components {
             id: string;
             name: string;
             prefix: string;
-            scopes: ("read" | "write" | "erase" | "audit" | "admin")[];
+            scopes: ("read" | "write" | "erase" | "audit" | "admin" | "statistics")[];
             agent: string;
             bound_to_subject: boolean;
             redact: boolean;
@@ -2610,6 +2816,8 @@ export interface components {
             metadata?: {
                 [key: string]: unknown;
             } | null;
+            /** @description What happened, such as `bought:phone`. Such a memory is never merged. */
+            event?: string | null;
             entity?: string | null;
             attribute?: string | null;
             relations?: components["schemas"]["RelationRequest"][] | null;
@@ -3036,6 +3244,11 @@ export interface components {
             /** @description Its latest events, oldest first. */
             history: components["schemas"]["History"][];
         };
+        /** @description An answer, as opposed to a request's body. */
+        GroupCount: {
+            group: string;
+            subjects: number;
+        };
         /** @description A figure is null when there is nothing to measure it on. */
         Health: {
             measured_at: string;
@@ -3099,6 +3312,7 @@ export interface components {
                 [key: string]: unknown;
             };
             speaker: string | null;
+            event: string | null;
             external_id: string | null;
             entity: string | null;
             attribute: string | null;
@@ -3203,12 +3417,23 @@ export interface components {
             next: string | null;
         };
         /** @description An answer, as opposed to a request's body. */
+        Interest: {
+            label: string;
+            /**
+             * Format: double
+             * @description By recency and use. The weights sum to 1.
+             */
+            weight: number;
+            /** @description The most typical first. */
+            memories: string[];
+        };
+        /** @description An answer, as opposed to a request's body. */
         Key: {
             /** Format: uuid */
             id: string;
             name: string;
             prefix: string;
-            scopes: ("read" | "write" | "erase" | "audit" | "admin")[];
+            scopes: ("read" | "write" | "erase" | "audit" | "admin" | "statistics")[];
             agent: string;
             bound_to_subject: boolean;
             redact: boolean;
@@ -3312,9 +3537,10 @@ export interface components {
              *     * `reviewer` - Reviewer
              *     * `compliance_officer` - Compliance officer
              *     * `auditor` - Auditor
+             *     * `analyst` - Analyst
              * @enum {string}
              */
-            role: "owner" | "admin" | "reviewer" | "compliance_officer" | "auditor";
+            role: "owner" | "admin" | "reviewer" | "compliance_officer" | "auditor" | "analyst";
             /** Format: date-time */
             created_at: string;
         };
@@ -3343,6 +3569,7 @@ export interface components {
                 [key: string]: unknown;
             };
             speaker: string | null;
+            event: string | null;
             external_id: string | null;
             entity: string | null;
             attribute: string | null;
@@ -3459,6 +3686,8 @@ export interface components {
             metadata?: {
                 [key: string]: unknown;
             } | null;
+            /** @description What happened, such as `bought:phone`. Such a memory is never merged. */
+            event?: string | null;
             entity?: string | null;
             attribute?: string | null;
             relations?: components["schemas"]["RelationRequest"][] | null;
@@ -3503,7 +3732,7 @@ export interface components {
         /** @description A serializer that rejects unknown fields, so that a misspelt one is never ignored. */
         NewKeyRequest: {
             name: string;
-            scopes: ("read" | "write" | "erase" | "audit" | "admin")[];
+            scopes: ("read" | "write" | "erase" | "audit" | "admin" | "statistics")[];
             /** @description Bind the key to this agent. */
             agent?: string;
             /** @description Bind the key to this subject. */
@@ -3520,7 +3749,7 @@ export interface components {
             /** @description Public and HTTPS, unless the operator allows it. */
             url: string;
             /** @description Empty for all. */
-            events?: ("memory.erased" | "erasure.closed" | "memory.deleted" | "memory.restored" | "quota.near" | "quota.full" | "quota.shortfall" | "review.queued" | "review.decided" | "conflict.found" | "conflict.resolved")[];
+            events?: ("memory.erased" | "erasure.closed" | "memory.deleted" | "memory.restored" | "quota.near" | "quota.full" | "quota.shortfall" | "review.queued" | "review.decided" | "conflict.found" | "profile.drifted" | "conflict.resolved")[];
             enabled?: boolean;
         };
         /** @description An answer, as opposed to a request's body. */
@@ -3555,6 +3784,24 @@ export interface components {
              * @enum {string|null}
              */
             reason: "expired" | "task_completed" | "ignored" | "superseded" | "quota" | "unused" | "low_value" | "max_age" | "manual" | null;
+            /**
+             * @description The rule that approves it without a reviewer.
+             *
+             *     * `auto_approve` - Below the value that needs review
+             *     * `review_timeout` - Not reviewed in time
+             *     * `urgent` - Archived so that writes can go on
+             *     * `archive_below` - Below the value that is archived
+             *     * `archive_unused` - Unused for too long
+             *     * `superseded` - Archived because it was superseded
+             *     * `max_age` - Past the legal limit of age
+             *     * `conversation` - Left its conversation's buffer
+             * @enum {string|null}
+             */
+            rule: "auto_approve" | "review_timeout" | "urgent" | "archive_below" | "archive_unused" | "superseded" | "max_age" | "conversation" | null;
+            /** @description Whether it can be undone afterwards. */
+            reversible: boolean;
+            /** @description The quota stays nearly full, so a sweep may take the memory before then. */
+            may_be_sooner: boolean;
             detail: string;
         };
         /** @description A serializer that rejects unknown fields, so that a misspelt one is never ignored. */
@@ -3596,6 +3843,75 @@ export interface components {
                 [key: string]: string;
             };
         };
+        /** @description An answer, as opposed to a request's body. */
+        Pattern: {
+            if: string;
+            /** Format: uuid */
+            id: string;
+            then: string;
+            window_days: number;
+            /** @description For how many `then` followed `if`. */
+            subjects: number;
+            /**
+             * Format: double
+             * @description Their share of the subjects who have `if`.
+             */
+            confidence: number;
+            /**
+             * Format: double
+             * @description How many times likelier `then` is than for anybody.
+             */
+            lift: number;
+            /**
+             * @description * `proposed` - Proposed
+             *     * `approved` - Approved
+             *     * `rejected` - Rejected
+             * @enum {string}
+             */
+            state: "proposed" | "approved" | "rejected";
+            /** @description What a context says, once it is approved. */
+            text: string;
+            /** @description Of its latest 100 contexts with feedback. */
+            used: number;
+            wrong: number;
+            ignored: number;
+            /** @description Feedback sent it back to review. */
+            kept_failing: boolean;
+            /** Format: date-time */
+            found_at: string;
+        };
+        /** @description A serializer that rejects unknown fields, so that a misspelt one is never ignored. */
+        PatternApprovalRequest: {
+            /**
+             * @description For the audit trail.
+             * @default
+             */
+            note?: string;
+            /** @description What a context says. Empty for the default. */
+            text?: string;
+        };
+        PatternPage: {
+            results: components["schemas"]["Pattern"][];
+            /** Format: uri */
+            next: string | null;
+        };
+        /** @description An answer, as opposed to a request's body. */
+        PatternRun: {
+            /** Format: uuid */
+            id: string;
+            /**
+             * @description * `pending` - Pending
+             *     * `running` - Running
+             *     * `done` - Done
+             *     * `failed` - Failed
+             * @enum {string}
+             */
+            state: "pending" | "running" | "done" | "failed";
+            /** @description How many it compared. */
+            events: number;
+            /** @description How many there were after it. */
+            patterns: number;
+        };
         /** @description Either `subject` or `memories`. */
         PlaceHoldRequest: {
             subject?: string | null;
@@ -3628,10 +3944,19 @@ export interface components {
             roll_back: {
                 [key: string]: number;
             };
-            /** @description What its memories had superseded. */
+            /** @description What its statements and decisions had superseded. */
             reinstate: string[];
-            /** @description Archived, edited by others since, or without the earlier version. */
+            /** @description What it discarded, archived or quarantined. */
+            restore: string[];
+            /** @description What it protected or unprotected, with the value to return to. */
+            protection: {
+                [key: string]: boolean;
+            };
+            /** @description What is left as it is, in whole or in part. */
             skipped: string[];
+            skipped_because: {
+                [key: string]: "changed_since" | "no_version" | "archived" | "restricted" | "gone" | "other_change";
+            };
         };
         /** @description An answer, as opposed to a request's body. */
         PlannedChange: {
@@ -3847,6 +4172,26 @@ export interface components {
             use_language_model?: boolean;
             never_store?: ("health" | "finance" | "identity_numbers" | "credentials")[];
             instructions?: string;
+            /**
+             * Profiles
+             * @description Infer each subject's interests, and how they change, from their memories.
+             */
+            profiling?: boolean;
+            /**
+             * Special categories in profiles
+             * @description Also infer interests in health, faith, politics, unions, origin, sex life and crime.
+             */
+            profile_special_categories?: boolean;
+            /**
+             * Days between a pattern's events
+             * @description One event counts as following another for this long.
+             */
+            pattern_window_days?: number;
+            /**
+             * Format: double
+             * @description The epsilon that statistics may spend in 30 days. Less is more private.
+             */
+            privacy_budget?: number;
             /**
              * Days of audit trail
              * @description Events and receipts are kept for this long.
@@ -4065,6 +4410,26 @@ export interface components {
             never_store?: ("health" | "finance" | "identity_numbers" | "credentials")[];
             instructions?: string;
             /**
+             * Profiles
+             * @description Infer each subject's interests, and how they change, from their memories.
+             */
+            profiling?: boolean;
+            /**
+             * Special categories in profiles
+             * @description Also infer interests in health, faith, politics, unions, origin, sex life and crime.
+             */
+            profile_special_categories?: boolean;
+            /**
+             * Days between a pattern's events
+             * @description One event counts as following another for this long.
+             */
+            pattern_window_days?: number;
+            /**
+             * Format: double
+             * @description The epsilon that statistics may spend in 30 days. Less is more private.
+             */
+            privacy_budget?: number;
+            /**
              * Days of audit trail
              * @description Events and receipts are kept for this long.
              */
@@ -4098,6 +4463,13 @@ export interface components {
                 [key: string]: string[];
             };
         };
+        /** @description An answer, as opposed to a request's body. */
+        Profile: {
+            /** @description What every context starts with. */
+            standing: components["schemas"]["Memory"][];
+            /** @description The strongest current one first. */
+            interests: components["schemas"]["Interest"][];
+        };
         /** @description A serializer that rejects unknown fields, so that a misspelt one is never ignored. */
         ProposalDecisionRequest: {
             /**
@@ -4114,6 +4486,26 @@ export interface components {
              * @enum {string}
              */
             decision: "approve" | "reject";
+        };
+        /** @description A serializer that rejects unknown fields, so that a misspelt one is never ignored. */
+        QuestionRequest: {
+            /**
+             * @description * `tag` - Tag
+             *     * `class` - Class
+             *     * `agent` - Agent
+             *     * `event` - Event
+             *     * `month` - Month
+             * @enum {string}
+             */
+            group_by: "tag" | "class" | "agent" | "event" | "month";
+            /**
+             * Format: double
+             * @description What it takes from the budget. More gives less noise.
+             * @default 1
+             */
+            epsilon?: number;
+            /** @description In how many groups one subject counts. By default 3, or every class or month. */
+            max_groups?: number | null;
         };
         /** @description An answer, as opposed to a request's body. */
         QueueItem: {
@@ -4385,6 +4777,26 @@ export interface components {
             /** Format: uri */
             next: string | null;
         };
+        /** @description An answer, as opposed to a request's body. */
+        Snapshot: {
+            /** Format: date */
+            day: string;
+            /**
+             * Format: double
+             * @description The cosine of the last week and the eight before. Null if either is empty.
+             */
+            similarity: number | null;
+            /** @description True on the day that a change became certain. */
+            drifted: boolean;
+            rising: string[];
+            fading: string[];
+        };
+        /** @description An answer, as opposed to a request's body. */
+        Snapshots: {
+            results: components["schemas"]["Snapshot"][];
+            /** Format: uri */
+            next: string | null;
+        };
         /** @description A serializer that rejects unknown fields, so that a misspelt one is never ignored. */
         StartExperimentRequest: {
             policy: components["schemas"]["CandidateFieldRequest"];
@@ -4403,6 +4815,17 @@ export interface components {
              */
             dry_run?: boolean;
         };
+        /** @description An answer, as opposed to a request's body. */
+        Statistic: {
+            results: components["schemas"]["GroupCount"][];
+            /** @description A count's noise is within this, 95 in 100 times. */
+            margin: number;
+            /** @description Groups whose noisy count is below this are left out. */
+            threshold: number | null;
+            max_groups: number;
+            /** Format: double */
+            budget_left: number;
+        };
         /** @description A serializer that rejects unknown fields, so that a misspelt one is never ignored. */
         StopExperimentRequest: {
             /**
@@ -4417,6 +4840,7 @@ export interface components {
             aliases: string[];
             restricted: boolean;
             held: boolean;
+            profiling: boolean;
             consents: {
                 [key: string]: unknown;
             }[];
@@ -4436,6 +4860,8 @@ export interface components {
             aliases?: string[];
             /** @description Hides the subject's memories from agents, and freezes them. */
             restricted?: boolean;
+            /** @description False for a subject who objects to having interests inferred. */
+            profiling?: boolean;
             consents?: components["schemas"]["ConsentRequest"][];
         };
         /** @description A serializer that rejects unknown fields, so that a misspelt one is never ignored. */
@@ -4639,6 +5065,7 @@ export interface components {
             metadata: {
                 [key: string]: unknown;
             };
+            event: string;
             entity: string;
             attribute: string;
             relations: components["schemas"]["Relation"][];
@@ -4654,7 +5081,7 @@ export interface components {
             /** Format: uuid */
             id: string;
             url: string;
-            events: ("memory.erased" | "erasure.closed" | "memory.deleted" | "memory.restored" | "quota.near" | "quota.full" | "quota.shortfall" | "review.queued" | "review.decided" | "conflict.found" | "conflict.resolved")[];
+            events: ("memory.erased" | "erasure.closed" | "memory.deleted" | "memory.restored" | "quota.near" | "quota.full" | "quota.shortfall" | "review.queued" | "review.decided" | "conflict.found" | "profile.drifted" | "conflict.resolved")[];
             enabled: boolean;
             /** Format: date-time */
             created_at: string;
@@ -4663,7 +5090,7 @@ export interface components {
         WebhookChangesRequest: {
             url?: string;
             /** @description Empty for all. */
-            events?: ("memory.erased" | "erasure.closed" | "memory.deleted" | "memory.restored" | "quota.near" | "quota.full" | "quota.shortfall" | "review.queued" | "review.decided" | "conflict.found" | "conflict.resolved")[];
+            events?: ("memory.erased" | "erasure.closed" | "memory.deleted" | "memory.restored" | "quota.near" | "quota.full" | "quota.shortfall" | "review.queued" | "review.decided" | "conflict.found" | "profile.drifted" | "conflict.resolved")[];
             enabled?: boolean;
         };
         WebhookPage: {
@@ -4676,7 +5103,7 @@ export interface components {
             /** Format: uuid */
             id: string;
             url: string;
-            events: ("memory.erased" | "erasure.closed" | "memory.deleted" | "memory.restored" | "quota.near" | "quota.full" | "quota.shortfall" | "review.queued" | "review.decided" | "conflict.found" | "conflict.resolved")[];
+            events: ("memory.erased" | "erasure.closed" | "memory.deleted" | "memory.restored" | "quota.near" | "quota.full" | "quota.shortfall" | "review.queued" | "review.decided" | "conflict.found" | "profile.drifted" | "conflict.resolved")[];
             enabled: boolean;
             /** Format: date-time */
             created_at: string;
@@ -4761,6 +5188,7 @@ export interface operations {
                 created_before?: string;
                 /** @description From the `next` address of the page before. */
                 cursor?: string;
+                event?: string;
                 external_id?: string;
                 limit?: number;
                 protected?: boolean;
@@ -5566,6 +5994,7 @@ export interface operations {
                 created_before?: string;
                 /** @description From the `next` address of the page before. */
                 cursor?: string;
+                event?: string;
                 external_id?: string;
                 limit?: number;
                 protected?: boolean;
@@ -5633,6 +6062,87 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Context"];
+                };
+            };
+            /** @description What went wrong. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description What went wrong. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_profile: {
+        parameters: {
+            query: {
+                subject: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Profile"];
+                };
+            };
+            /** @description What went wrong. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description What went wrong. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_profile_history: {
+        parameters: {
+            query: {
+                /** @description From the page before's `next`. */
+                cursor?: string;
+                limit?: number;
+                subject: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Snapshots"];
                 };
             };
             /** @description What went wrong. */
@@ -5885,6 +6395,7 @@ export interface operations {
                 created_before?: string;
                 /** @description From the `next` address of the page before. */
                 cursor?: string;
+                event?: string;
                 external_id?: string;
                 limit?: number;
                 protected?: boolean;
@@ -5939,6 +6450,7 @@ export interface operations {
                 created_before?: string;
                 /** @description From the `next` address of the page before. */
                 cursor?: string;
+                event?: string;
                 external_id?: string;
                 limit?: number;
                 protected?: boolean;
@@ -6085,6 +6597,302 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Consolidation"];
+                };
+            };
+            /** @description What went wrong. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description What went wrong. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_patterns: {
+        parameters: {
+            query?: {
+                /** @description From the `next` address of the page before. */
+                cursor?: string;
+                limit?: number;
+                state?: "approved" | "proposed" | "rejected";
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PatternPage"];
+                };
+            };
+            /** @description What went wrong. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description What went wrong. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    post_patterns_runs: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description A retry with the same key gets the first answer and has no second effect. */
+                "Idempotency-Key"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PatternRun"];
+                };
+            };
+            /** @description What went wrong. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description What went wrong. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_patterns_runs_id: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PatternRun"];
+                };
+            };
+            /** @description What went wrong. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description What went wrong. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_patterns_id: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Pattern"];
+                };
+            };
+            /** @description What went wrong. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description What went wrong. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    post_patterns_id_approve: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description A retry with the same key gets the first answer and has no second effect. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["PatternApprovalRequest"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Pattern"];
+                };
+            };
+            /** @description What went wrong. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description What went wrong. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    post_patterns_id_reject: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description A retry with the same key gets the first answer and has no second effect. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["NoteRequest"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Pattern"];
+                };
+            };
+            /** @description What went wrong. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description What went wrong. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    post_statistics: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description A retry with the same key gets the first answer and has no second effect. */
+                "Idempotency-Key"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["QuestionRequest"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Statistic"];
                 };
             };
             /** @description What went wrong. */
@@ -9226,7 +10034,7 @@ export interface operations {
                 cursor?: string;
                 limit?: number;
                 state?: "delivered" | "failed" | "pending";
-                type?: "conflict.found" | "conflict.resolved" | "erasure.closed" | "memory.deleted" | "memory.erased" | "memory.restored" | "quota.full" | "quota.near" | "quota.shortfall" | "review.decided" | "review.queued";
+                type?: "conflict.found" | "conflict.resolved" | "erasure.closed" | "memory.deleted" | "memory.erased" | "memory.restored" | "profile.drifted" | "quota.full" | "quota.near" | "quota.shortfall" | "review.decided" | "review.queued";
             };
             header?: never;
             path: {
