@@ -177,3 +177,12 @@ def test_the_released_examples_run(upgraded, tmp_path):
         arguments = ["example-ben", "peanuts"] if name == "mem0_compare.py" else []
         script = tmp_path / "examples" / name
         assert run_example(instance, python, script, *arguments, **given).startswith(expected)
+
+
+def test_earlier_owners_may_ask_for_statistics(upgraded):
+    script = (
+        "from tenants.models import Membership as M;"
+        "owners = M.objects.filter(role='owner');"
+        "print({m.user.has_perm('ask_statistics', m.tenant) for m in owners})"
+    )
+    assert upgraded.instance.run("shell", "--no-imports", "-c", script).stdout.strip() == "{True}"

@@ -32,12 +32,11 @@ def _memberships(group_by: str) -> Iterator[tuple[int, str]]:
     memories = learnable(not_hidden()).order_by("subject")
     if group_by == GroupBy.TAG:
         tagged = memories.filter(tags__isnull=False).values_list("subject", "tags")
-        yield from ((subject, tag) for subject, tags in tagged.iterator() for tag in tags)
+        yield from ((subject, tag) for subject, tags in tagged.iterator() for tag in tags or ())
     elif group_by == GroupBy.EVENT:
         events = memories.filter(event_label__isnull=False).order_by("subject", "event_label")
-        yield from (
-            events.distinct("subject", "event_label").values_list("subject", "event").iterator()
-        )
+        distinct = events.distinct("subject", "event_label").values_list("subject", "event")
+        yield from ((subject, str(event)) for subject, event in distinct.iterator())
     elif group_by == GroupBy.MONTH:
         dated = memories.annotate(month=TruncMonth("created_at", tzinfo=current_policy().zone))
         months = dated.values_list("subject", "month").distinct()

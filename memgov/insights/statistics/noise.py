@@ -30,7 +30,7 @@ class Noisy:
 
 
 def _margin(scale: float) -> int:
-    return math.ceil(_opendp().discrete_laplacian_scale_to_accuracy(scale, ALPHA))
+    return math.ceil(float(_opendp().discrete_laplacian_scale_to_accuracy(scale, ALPHA)))
 
 
 @lru_cache(maxsize=64)
