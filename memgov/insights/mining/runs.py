@@ -81,7 +81,8 @@ def _names(events: QuerySet[Memory], labels: set[int]) -> dict[int, str]:
     one_of_each = (
         events.filter(event_label__in=labels).order_by("event_label").distinct("event_label")
     )
-    return dict(one_of_each.values_list("event_label", "event"))
+    rows = one_of_each.values_list("event_label", "event")
+    return {label: event for label, event in rows if label is not None and event}
 
 
 def _save(found: Mapping[Pair, Finding], names: Mapping[int, str], window_days: int) -> int:
