@@ -6,7 +6,7 @@ COPY templates templates
 COPY tenants tenants
 # The development lock also pins the extra. As a constraint, it installs nothing by itself.
 RUN python -m venv /opt/memgov
-RUN /opt/memgov/bin/pip install --no-cache-dir --constraint requirements-dev.lock ".[s3]"
+RUN /opt/memgov/bin/pip install --no-cache-dir --constraint requirements-dev.lock ".[media,s3]"
 
 FROM python:3.11-slim
 ENV PATH=/opt/memgov/bin:$PATH \

@@ -38,6 +38,11 @@ x-settings: &settings
   MEMGOV_LLM_MODEL:
   MEMGOV_LLM_KEY:
   MEMGOV_LLM_TIMEOUT:
+  MEMGOV_MEDIA_MODELS_FOLDER:
+  MEMGOV_SPEECH_MODEL:
+  MEMGOV_VISION_URL:
+  MEMGOV_VISION_MODEL:
+  MEMGOV_VISION_KEY:
   MEMGOV_OIDC_ISSUER:
   MEMGOV_OIDC_CLIENT_ID:
   MEMGOV_OIDC_CLIENT_SECRET:
@@ -172,6 +177,14 @@ services:
     healthcheck:
       <<: *probe
       test: [CMD, python, -m, memgov.operations.probe, erasure-worker]
+
+  media-worker:
+    <<: *process
+    command: [memgov, serve, media-worker]
+    cpu_shares: 64
+    healthcheck:
+      <<: *probe
+      test: [CMD, python, -m, memgov.operations.probe, media-worker]
 
   beat:
     <<: *process

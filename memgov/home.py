@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 import os
+from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
@@ -105,3 +106,8 @@ def celery_broker_url(redis_url: str) -> str:
     if options["ssl_cert_reqs"] not in ("required", "optional", "none"):
         raise SetupError("ssl_cert_reqs in REDIS_URL must be one of: required, optional, none.")
     return parts._replace(query=urlencode(options)).geturl()
+
+
+def has_media_extra() -> bool:
+    """Return whether the libraries of `memgov[media]` are installed, without loading them."""
+    return all(map(find_spec, ("av", "ctranslate2", "pillow_heif", "pypdfium2", "rapidocr")))

@@ -97,6 +97,11 @@ MEMGOV_LLM_URL = _url("MEMGOV_LLM_URL")
 MEMGOV_LLM_MODEL = CONFIG.get("MEMGOV_LLM_MODEL", "")
 MEMGOV_LLM_KEY = CONFIG.get("MEMGOV_LLM_KEY", "")
 MEMGOV_LLM_TIMEOUT = _seconds("MEMGOV_LLM_TIMEOUT", 15)
+MEMGOV_MEDIA_MODELS_FOLDER = CONFIG.get("MEMGOV_MEDIA_MODELS_FOLDER", "")
+MEMGOV_SPEECH_MODEL = CONFIG.get("MEMGOV_SPEECH_MODEL", "")
+MEMGOV_VISION_URL = _url("MEMGOV_VISION_URL")
+MEMGOV_VISION_MODEL = CONFIG.get("MEMGOV_VISION_MODEL", "")
+MEMGOV_VISION_KEY = CONFIG.get("MEMGOV_VISION_KEY", "")
 try:
     MEMGOV_WEBHOOK_NETWORKS = [ip_network(each) for each in _listed("MEMGOV_WEBHOOK_NETWORKS")]
 except ValueError as error:
@@ -153,6 +158,7 @@ INSTALLED_APPS = [
     "memgov.ingest.repair",
     "memgov.compliance.closing",
     "memgov.ingest.uploads",
+    "memgov.media",
     "memgov.notifications.webhooks",
     "memgov.insights.trends",
     "memgov.knowledge.profiles",
@@ -373,6 +379,7 @@ CONTENT_SECURITY_POLICY = {
         "script-src": ["'self'"],
         "style-src": ["'self'"],
         "img-src": ["'self'", "data:"],
+        "media-src": ["'self'"],
         "connect-src": ["'self'"],
         "form-action": ["'self'", *_PROVIDERS],
         "base-uri": ["'none'"],

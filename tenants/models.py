@@ -16,6 +16,7 @@ from tenants.ids import new_id
 from tenants.roles import Permission, Role, Scope
 
 ARCHIVE_FACTOR = 10
+DEFAULT_MEDIA_BYTES = 1_000_000_000
 LAST_USED_RESOLUTION = timedelta(minutes=1)
 
 
@@ -41,6 +42,9 @@ class Plan(models.Model):
     max_memories = models.PositiveIntegerField(_("memories"))
     requests_per_minute = models.PositiveIntegerField(
         _("requests a minute"), null=True, blank=True, help_text=_("Empty for no limit.")
+    )
+    max_media_bytes = models.PositiveBigIntegerField(
+        default=DEFAULT_MEDIA_BYTES, db_default=DEFAULT_MEDIA_BYTES
     )
 
     def __str__(self) -> str:

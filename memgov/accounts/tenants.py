@@ -40,6 +40,7 @@ def save_plan(
     name: str,
     max_memories: int,
     requests_per_minute: int | None,
+    max_media_bytes: int | None = None,
 ) -> Plan:
     """Create or change a plan, and record that in the audit trail of each tenant on it.
 
@@ -47,6 +48,8 @@ def save_plan(
     """
     plan = plan or Plan()
     plan.name, plan.max_memories, plan.requests_per_minute = name, max_memories, requests_per_minute
+    if max_media_bytes is not None:
+        plan.max_media_bytes = max_media_bytes
     with as_invalid_input():
         plan.full_clean()
     with transaction.atomic():
@@ -57,6 +60,7 @@ def save_plan(
                 "tenant.plan_changed",
                 plan=name,
                 max_memories=tenant.max_memories,
+                max_media_bytes=plan.max_media_bytes,
                 requests_per_minute=requests_per_minute,
             )
     return plan

@@ -185,6 +185,10 @@ class ApiView(APIView):
         """Return whether this POST only reads, so that a retry may run it again."""
         return tuple(self.scopes["POST"]) == (Scope.READ,)
 
+    def body_to_compare(self) -> bytes:
+        """Return what a retry with the same Idempotency-Key must repeat."""
+        return self.request._request.body
+
     def body_to_store(self, body: Any) -> Any:
         """Return the body to store for a retry with the same Idempotency-Key."""
         return body
@@ -223,7 +227,7 @@ class ApiView(APIView):
 
     def _serve(self, handler: Handler, request: Request, **kwargs: Any) -> HttpResponseBase:
         # Read before the transaction opens, so that a slow client holds nothing in the database.
-        sent, key = request._request.body, request.META.get("HTTP_IDEMPOTENCY_KEY")
+        sent, key = self.body_to_compare(), request.META.get("HTTP_IDEMPOTENCY_KEY")
         scope = tenant_scope(self.actor.tenant, durable=self.durable)
         with scope, timezone.override(current_policy().zone):
             if not key or request.method != "POST":

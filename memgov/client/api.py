@@ -1,14 +1,17 @@
 """The synchronous client."""
 
 import time
+from base64 import b64encode
 from collections.abc import Iterator, Sequence
 from datetime import date
+from os import PathLike
+from pathlib import Path
 from typing import Any, Unpack, cast
 from urllib.parse import parse_qs, urlsplit
 from uuid import UUID
 
 from memgov.client import types
-from memgov.client.transport import Transport
+from memgov.client.transport import Transport, read_file
 from memgov.client.types import Erasure, Memory
 
 V1 = "/api/v1"
@@ -24,6 +27,18 @@ def cursor_of(next_url: str) -> str:
 def memory_path(memory_id: str) -> str:
     # Parsed, so that an id that a model made up cannot lead to another route.
     return f"{V1}/memories/{UUID(str(memory_id))}"
+
+
+def file_path(file_id: str) -> str:
+    return f"{V1}/media/{UUID(str(file_id))}"
+
+
+def named_bytes(file: bytes | PathLike[str]) -> tuple[str, bytes]:
+    return ("file", file) if isinstance(file, bytes) else (Path(file).name, Path(file).read_bytes())
+
+
+def data_url(image: bytes | PathLike[str] | None) -> str | None:
+    return None if image is None else f"data:;base64,{b64encode(named_bytes(image)[1]).decode()}"
 
 
 class Client(Transport):
@@ -62,6 +77,39 @@ class Client(Transport):
             body["instructions"] = instructions
         answer = self._post(f"{V1}/extract", body, idempotency_key)
         return types.Extracted(answer["results"], answer["conflicts"], answer.get("forgotten", []))
+
+    def add_file(
+        self,
+        file: bytes | PathLike[str],
+        *,
+        caption: str | None = None,
+        idempotency_key: str | None = None,
+        **fields: Unpack[types.Fields],
+    ) -> types.File:
+        """Add a picture, a recording or a document. A worker reads it into memories."""
+        body, sent = {"content": caption, **fields}, named_bytes(file)
+        options: dict[str, Any] = {"file": sent, "idempotency_key": idempotency_key}
+        return cast(types.File, self.request("POST", f"{V1}/media", body, **options))
+
+    def get_file(self, file_id: str) -> types.File:
+        """Get a file's state and the ids of its memories."""
+        return cast(types.File, self.request("GET", file_path(file_id)))
+
+    def download(self, file_id: str) -> bytes:
+        return read_file(self.send(self.build_request("GET", f"{file_path(file_id)}/file")))
+
+    def search_files(
+        self,
+        query: str | None = None,
+        *,
+        image: bytes | PathLike[str] | None = None,
+        subject: str | None = None,
+        limit: int | None = None,
+    ) -> list[types.FileHit]:
+        """Find files by a picture, by words, or by both."""
+        body = {"query": query, "image": data_url(image), "subject": subject, "limit": limit}
+        found = self.request("POST", f"{V1}/media/search", body, writes=False)
+        return cast(list[types.FileHit], found["results"])
 
     def search(self, query: str, **options: Unpack[types.SearchOptions]) -> types.Recall:
         body = {"query": query, **options}

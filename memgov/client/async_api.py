@@ -3,11 +3,21 @@
 import time
 from collections.abc import AsyncIterator, Sequence
 from datetime import date
+from os import PathLike
 from typing import Any, Unpack, cast
 
 from memgov.client import types
-from memgov.client.api import PAGE_SIZE, POLL_SECONDS, V1, cursor_of, memory_path
-from memgov.client.transport import AsyncTransport
+from memgov.client.api import (
+    PAGE_SIZE,
+    POLL_SECONDS,
+    V1,
+    cursor_of,
+    data_url,
+    file_path,
+    memory_path,
+    named_bytes,
+)
+from memgov.client.transport import AsyncTransport, read_file
 from memgov.client.types import Erasure, Memory
 
 
@@ -47,6 +57,39 @@ class AsyncClient(AsyncTransport):
             body["instructions"] = instructions
         answer = await self._post(f"{V1}/extract", body, idempotency_key)
         return types.Extracted(answer["results"], answer["conflicts"], answer.get("forgotten", []))
+
+    async def add_file(
+        self,
+        file: bytes | PathLike[str],
+        *,
+        caption: str | None = None,
+        idempotency_key: str | None = None,
+        **fields: Unpack[types.Fields],
+    ) -> types.File:
+        """Add a picture, a recording or a document. A worker reads it into memories."""
+        body, sent = {"content": caption, **fields}, named_bytes(file)
+        options: dict[str, Any] = {"file": sent, "idempotency_key": idempotency_key}
+        return cast(types.File, await self.request("POST", f"{V1}/media", body, **options))
+
+    async def get_file(self, file_id: str) -> types.File:
+        """Get a file's state and the ids of its memories."""
+        return cast(types.File, await self.request("GET", file_path(file_id)))
+
+    async def download(self, file_id: str) -> bytes:
+        return read_file(await self.send(self.build_request("GET", f"{file_path(file_id)}/file")))
+
+    async def search_files(
+        self,
+        query: str | None = None,
+        *,
+        image: bytes | PathLike[str] | None = None,
+        subject: str | None = None,
+        limit: int | None = None,
+    ) -> list[types.FileHit]:
+        """Find files by a picture, by words, or by both."""
+        body = {"query": query, "image": data_url(image), "subject": subject, "limit": limit}
+        found = await self.request("POST", f"{V1}/media/search", body, writes=False)
+        return cast(list[types.FileHit], found["results"])
 
     async def search(self, query: str, **options: Unpack[types.SearchOptions]) -> types.Recall:
         body = {"query": query, **options}

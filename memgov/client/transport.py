@@ -41,6 +41,18 @@ def _to_json_text(value: object) -> str:
     raise TypeError(f"A {type(value).__name__} cannot be sent as JSON.")
 
 
+def _to_form_text(value: object) -> str:
+    if isinstance(value, date | UUID):
+        return _to_json_text(value)
+    return value if isinstance(value, str) else json.dumps(value, default=_to_json_text)
+
+
+def read_file(response: "httpx.Response") -> bytes:
+    if not (response.is_success and "Content-Disposition" in response.headers):
+        read_answer(response)
+    return response.content
+
+
 def read_answer(response: "httpx.Response") -> Any:
     status, kind = response.status_code, response.headers.get("Content-Type", "")
     if kind.startswith("application/problem+json"):
@@ -80,8 +92,7 @@ class _Connection:
         if not self.url.startswith(("http://", "https://")):
             raise ValueError(f"The URL must look like {DEFAULT_URL}.")
         self._retries = retries
-        headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
-        self._open(base_url=self.url, headers=headers, timeout=timeout)
+        self._open(base_url=self.url, headers={"Authorization": f"Bearer {key}"}, timeout=timeout)
 
     def _open(self, **options: Any) -> None:
         raise NotImplementedError
@@ -96,14 +107,23 @@ class _Connection:
         headers: Mapping[str, str] | None = None,
         idempotency_key: str | None = None,
         writes: bool = True,
+        file: tuple[str, bytes] | None = None,
     ) -> "httpx.Request":
-        """Build a request. All attempts of a POST that `writes` share one Idempotency-Key."""
-        sent = dict(headers or {})
+        """Build a request. All attempts of a POST that `writes` share one Idempotency-Key.
+
+        With a `file`, which is a name and bytes, the body is sent as a form.
+        """
+        sent = {**({} if file else {"Content-Type": "application/json"}), **(headers or {})}
         if method == "POST" and writes:
             sent["Idempotency-Key"] = idempotency_key or uuid4().hex
         params = {
             k: _to_json_text(v) if isinstance(v, datetime) else v for k, v in (query or {}).items()
         }
+        if file:
+            form = {k: _to_form_text(v) for k, v in (body or {}).items() if v is not None}
+            return self._http.build_request(
+                method, path, data=form, files={"file": file}, headers=sent
+            )
         return self._http.build_request(
             method,
             path,

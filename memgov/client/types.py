@@ -158,6 +158,28 @@ class Extracted(list[Memory]):
         self.conflicts, self.forgotten = conflicts, forgotten
 
 
+class File(TypedDict):
+    id: str
+    state: Literal["pending", "running", "done", "failed"]
+    error: str | None
+    kind: Literal["image", "audio", "video", "document"]
+    content_type: str
+    bytes: int
+    pages: int | None
+    seconds: float | None
+    created_at: str
+    memories: list[str]
+
+
+class FileHit(TypedDict):
+    id: str
+    kind: str
+    score: float
+    visual: float
+    words: float
+    memory: Memory
+
+
 class Recall(TypedDict):
     recall_id: str
     results: list[Hit]

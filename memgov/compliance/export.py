@@ -20,7 +20,7 @@ from memgov.compliance.models import Alias
 from memgov.compliance.subjects import get_subject
 from memgov.core.errors import ConflictError
 from memgov.core.formats import iso
-from memgov.core.personal_data import among, subject_stores
+from memgov.core.personal_data import among, stores, subject_stores
 from memgov.knowledge.profiles.profile import Interest, profile_of
 from memgov.memories.models import Memory, Subject, Version
 from memgov.memories.serialize import Document, require_unredacted, serialize_for
@@ -125,6 +125,9 @@ def _chunks(
         rest = memories.filter(pk__gt=ids[-1])
     if first:
         yield _lines([first])
+    for store in stores():
+        for document in store.export(actor, memories, evidence) if store.export else ():
+            yield _lines([document])
 
 
 def _subjects_without_memories(actor: Actor) -> Iterator[str]:

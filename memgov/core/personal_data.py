@@ -4,7 +4,7 @@ Every model must be registered as a store of memories, a store of subjects, a co
 store, or impersonal. A test fails for a model that is none of these.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache, lru_cache
@@ -53,6 +53,8 @@ class Store:
     order: int = 0
     # False for data that a purge keeps and only an erasure removes.
     purged: bool = True
+    # Takes the actor, the exported memories and whether they are evidence, and yields more lines.
+    export: Callable[[Any, QuerySet[Any], bool], Iterator[Any]] | None = None
 
     def remove_memories(self, ids: Ids) -> int:
         return self.remove(ids) if self.remove else delete_rows(self.of_memories(ids))

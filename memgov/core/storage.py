@@ -39,6 +39,11 @@ def stored_names(folder: str) -> list[str]:
         return []
 
 
+def media_folder(tenant_uid: object) -> str:
+    """Return the folder of a tenant's pictures, recordings and documents."""
+    return f"media/{tenant_uid}"
+
+
 def _fsync_folder(folder: Path) -> None:
     descriptor = os.open(folder, os.O_RDONLY)
     try:

@@ -111,7 +111,7 @@ def classify(
         else:
             rating = analysis.rating(novelty=comparison.novelty if comparison else 1)
         trusted = draft.get("importance_trusted", is_rated) or analysis.is_sure
-        topics = topic_labels(analysis, draft.get("attribute", ""))
+        topics = topic_labels(analysis, draft.get("attribute", ""), draft.get("external_id", ""))
         found = (analysis, analysis.claims, comparison, rating, trusted, topics)
         items.append(Item(pk, draft, *found, *_lifetime(draft, analysis)))
     return items

@@ -195,7 +195,7 @@ def apply_changes(
     if restated or {"content", "confidence"}.intersection(changed):
         memory.confirmed_at = now
     if {"content", "attribute"}.intersection(changed):
-        memory.topics = topic_labels(analysis, memory.attribute)
+        memory.topics = topic_labels(analysis, memory.attribute, memory.external_id)
     refresh_lookups(memory)
     save_fields([memory], _SAVED_FIELDS)
     if "protected" in changed:

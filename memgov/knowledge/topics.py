@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from enum import StrEnum
 
-from memgov.memories.models import Memory
+from memgov.memories.models import Memory, is_from_file
 from memgov.text import heads
 from memgov.text.analysis import Analysis
 from memgov.text.extraction.segments import clauses_of
@@ -82,10 +82,14 @@ def _is_confidential(analysis: Analysis, attribute: str) -> bool:
     return any(_share(p, _CONFIDENTIAL) >= TOPIC_FROM for p in (*analysis.predictions, *parts))
 
 
+def is_rule(prediction: Prediction) -> bool:
+    return max(prediction.chance(Kind.RULE), prediction.categories["rule"]) >= TOPIC_FROM
+
+
 def _topics_in(prediction: Prediction) -> Iterator[Topic]:
     if _share(prediction, _SAFETY) >= TOPIC_FROM:
         yield Topic.SAFETY
-    if max(prediction.chance(Kind.RULE), prediction.categories["rule"]) >= TOPIC_FROM:
+    if is_rule(prediction):
         yield Topic.RULE
     lasting = prediction.chance(*heads.STATEMENTS) - _share(prediction, _PASSING)
     if lasting >= LASTING_FROM:
@@ -94,7 +98,7 @@ def _topics_in(prediction: Prediction) -> Iterator[Topic]:
         yield Topic.SURELY_LASTING
 
 
-def topic_labels(analysis: Analysis, attribute: str) -> list[int]:
+def topic_labels(analysis: Analysis, attribute: str, external_id: str) -> list[int]:
     """Return the value of `Memory.topics` for a text. It is empty until the text has been read."""
     if analysis.is_deferred:
         return []
@@ -104,6 +108,9 @@ def topic_labels(analysis: Analysis, attribute: str) -> list[int]:
         topics.add(Topic.SPECIAL)
     if all(each.chance(Kind.CHATTER) >= SMALL_TALK_FROM for each in analysis.predictions):
         topics.add(Topic.SMALL_TALK)
+    if is_from_file(external_id):
+        # Anybody may have written a file, so it sets no rule and says nothing of what one is like.
+        topics &= {Topic.SAFETY}
     if _is_confidential(analysis, attribute):
         topics.add(Topic.CONFIDENTIAL)
     return sorted(topic.label for topic in topics or {Topic.OTHER})

@@ -60,7 +60,7 @@ def _read_chunk(unread: QuerySet[Unread]) -> bool:
     read_all([text.analysis for text in texts])
     compared = list(zip(texts, compare_with_earlier(texts), strict=True))
     topics = {
-        memory.pk: topic_labels(text.analysis, memory.attribute)
+        memory.pk: topic_labels(text.analysis, memory.attribute, memory.external_id)
         for memory, text in zip(memories, texts, strict=True)
     }
 

@@ -1,5 +1,6 @@
 """Models for memories, their owners, links and versions, and the recalls that return them."""
 
+import re
 from datetime import datetime
 from typing import ClassVar
 
@@ -20,6 +21,13 @@ STATED_CONFIDENCE = 0.95
 IMPORTANT = 0.6
 # How much feedback that a memory was missed raises its importance.
 IMPORTANCE_STEP = 0.3
+# A memory that was read from a file has the external id "media:FILE:NUMBER".
+FILE_PREFIX = "media:"
+_READ_FROM_FILE = re.compile(rf"{FILE_PREFIX}[0-9a-f-]{{36}}:\d+")
+
+
+def is_from_file(external_id: str) -> bool:
+    return bool(_READ_FROM_FILE.fullmatch(external_id))
 
 
 class State(models.TextChoices):
@@ -282,6 +290,10 @@ class Memory(TenantModel):
     @property
     def subject_digest(self) -> str | None:
         return self.subject.digest if self.subject else None
+
+    @property
+    def is_from_file(self) -> bool:
+        return is_from_file(self.external_id)
 
     @property
     def is_restricted(self) -> bool:

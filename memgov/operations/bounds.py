@@ -26,6 +26,7 @@ from memgov.insights.trends.models import DailyUsage
 from memgov.knowledge.models import Consolidation
 from memgov.knowledge.patterns.models import PatternRun
 from memgov.knowledge.profiles.models import CurrentInterests
+from memgov.media.models import MediaFile
 from memgov.memories.guards import frozen
 from memgov.memories.models import (
     Access,
@@ -246,6 +247,10 @@ PRUNED: dict[type[Any], Bound] = {
     Answer: Bound("its day", lambda: Answer.objects.exclude(pk__in=todays_answers())),
     Rekeying: _bound_after_job(Rekeying),
     Upload: _bound_after_job(Upload, parts=((UploadLine, "upload"),)),
+    MediaFile: Bound(
+        "while it has memories; the error of one that was not kept, 30 days",
+        lambda: MediaFile.objects.filter(key__isnull=True, created_at__lt=days_ago(MONTH)),
+    ),
     Job: Bound("30 days after it finished, once nothing points to it", _jobs),
     Task: Bound("while anything points to it; once completed, at least the history", _tasks),
     Conversation: Bound("while it has memories", lambda: unreferenced(Conversation.objects.all())),
@@ -269,6 +274,7 @@ BOUNDS: dict[str, Bound] = {
         trends.Frequency search.IndexStats knowledge.Fact knowledge.Conflict knowledge.Promotion
         knowledge.SentenceVector knowledge.Unread compliance.Overlap compliance.ExportRelease""",
     ),
+    **_same_bound("a limited number for a file, which go with it", "media.MediaLink media.Preview"),
     "compliance.FormerLink": Bound(
         "one for each link that an edit removed; it goes with its memory"
     ),

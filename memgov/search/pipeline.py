@@ -22,6 +22,7 @@ from memgov.search.models import EmbeddingModel, tiers_of
 from memgov.search.passages import matching_passage
 from memgov.search.query import Hit, ParsedQuery, SearchQuery, SearchResult, parse_query
 from memgov.search.rerank import RERANKED, rerank
+from memgov.search.videos import weigh_videos
 from tenants.actors import Actor
 from tenants.scope import tenant_scope
 
@@ -75,7 +76,8 @@ def search(
                         break
                 if ranked := [item for item in ranked if item.relevance >= query.min_relevance]:
                     break
-        hits = _load_hits(ranked, parsed) if parsed else []
+        hits = weigh_videos(_load_hits(ranked, parsed)) if parsed else []
+        hits = [hit for hit in hits if hit.relevance >= query.min_relevance]
         if query.as_of:
             hits = _as_they_were(hits, query.as_of)
         if query.rerank and parsed:

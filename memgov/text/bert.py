@@ -153,65 +153,68 @@ class Bert:
         return [layer[0] for layer in outputs]
 
 
-class _Graph:
-    """Builds BERT's layers from ONNX Runtime's fused operators."""
+class Int8Graph:
+    """Builds a transformer's layers from ONNX Runtime's fused operators."""
 
     def __init__(self, weight: Any) -> None:
         self._onnx: Any = import_module("onnx")
-        self._weight = weight
+        self.weight = weight
         self._nodes: list[Any] = []
         self._constants: list[Any] = []
 
-    def build(self, output_layers: Sequence[int]) -> bytes:
-        helper, states = self._onnx.helper, [self._normalize("embeddings", "embeddings")]
-        for number in range(max(output_layers)):
-            states.append(self._layer(states[-1], f"encoder.layer.{number}"))
+    def serialize(self, states: Sequence[str], dimensions: int) -> bytes:
+        """Return a model whose input is "embeddings", and whose outputs are these states."""
+        helper = self._onnx.helper
         inputs, *outputs = (
-            helper.make_tensor_value_info(name, self._onnx.TensorProto.FLOAT, [1, "n", DIMENSIONS])
-            for name in ("embeddings", *(states[number] for number in output_layers))
+            helper.make_tensor_value_info(name, self._onnx.TensorProto.FLOAT, [1, "n", dimensions])
+            for name in ("embeddings", *states)
         )
         graph = helper.make_graph(self._nodes, "bert", [inputs], outputs, self._constants)
         opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
         model = helper.make_model(graph, ir_version=9, opset_imports=opsets)
         return bytes(model.SerializeToString())
 
-    def _layer(self, state: str, name: str) -> str:
-        parts = (
-            self._dense(state, f"{name}.attention.self.{p}") for p in ("query", "key", "value")
-        )
-        attention = self._node("MultiHeadAttention", *parts, num_heads=_ATTENTION_HEADS)
-        state = self._output(attention, state, f"{name}.attention.output")
-        hidden = self._node("Gelu", self._dense(state, f"{name}.intermediate.dense"))
-        return self._output(hidden, state, f"{name}.output")
+    def normalize(self, state: str, name: str, epsilon: float = 1e-12) -> str:
+        gain, bias = (self.constant(self.weight(f"{name}.{part}")) for part in ("weight", "bias"))
+        return self.node("LayerNormalization", state, gain, bias, domain="", epsilon=epsilon)
 
-    def _output(self, hidden: str, residual: str, name: str) -> str:
-        added = self._node("Add", self._dense(hidden, f"{name}.dense"), residual, domain="")
-        return self._normalize(added, name)
-
-    def _normalize(self, state: str, name: str) -> str:
-        gain, bias = (
-            self._constant(self._weight(f"{name}.LayerNorm.{part}")) for part in ("weight", "bias")
-        )
-        return self._node("LayerNormalization", state, gain, bias, domain="", epsilon=1e-12)
-
-    def _dense(self, state: str, name: str) -> str:
-        matrix = self._weight(f"{name}.weight").T
+    def dense(self, state: str, name: str) -> str:
+        matrix = self.weight(f"{name}.weight").T
         scales = np.abs(matrix).max(axis=0) / _MAX_WEIGHT
-        quantized = self._constant(np.round(matrix / scales).astype(np.int8))
-        bias = self._constant(self._weight(f"{name}.bias"))
-        return self._node(
-            "DynamicQuantizeMatMul", state, quantized, self._constant(scales), "", bias
-        )
+        quantized = self.constant(np.round(matrix / scales).astype(np.int8))
+        bias = self.constant(self.weight(f"{name}.bias"))
+        return self.node("DynamicQuantizeMatMul", state, quantized, self.constant(scales), "", bias)
 
-    def _constant(self, array: NDArray[Any]) -> str:
+    def constant(self, array: NDArray[Any]) -> str:
         name = f"constant{len(self._constants)}"
         self._constants.append(
             self._onnx.numpy_helper.from_array(np.ascontiguousarray(array), name)
         )
         return name
 
-    def _node(self, kind: str, *inputs: str, domain: str = "com.microsoft", **options: Any) -> str:
+    def node(self, kind: str, *inputs: str, domain: str = "com.microsoft", **options: Any) -> str:
         name = f"node{len(self._nodes)}"
         node = self._onnx.helper.make_node(kind, inputs, [name], domain=domain, **options)
         self._nodes.append(node)
         return name
+
+
+class _Graph(Int8Graph):
+    """Builds BERT's layers."""
+
+    def build(self, output_layers: Sequence[int]) -> bytes:
+        states = [self.normalize("embeddings", "embeddings.LayerNorm")]
+        for number in range(max(output_layers)):
+            states.append(self._layer(states[-1], f"encoder.layer.{number}"))
+        return self.serialize([states[number] for number in output_layers], DIMENSIONS)
+
+    def _layer(self, state: str, name: str) -> str:
+        parts = (self.dense(state, f"{name}.attention.self.{p}") for p in ("query", "key", "value"))
+        attention = self.node("MultiHeadAttention", *parts, num_heads=_ATTENTION_HEADS)
+        state = self._output(attention, state, f"{name}.attention.output")
+        hidden = self.node("Gelu", self.dense(state, f"{name}.intermediate.dense"))
+        return self._output(hidden, state, f"{name}.output")
+
+    def _output(self, hidden: str, residual: str, name: str) -> str:
+        added = self.node("Add", self.dense(hidden, f"{name}.dense"), residual, domain="")
+        return self.normalize(added, f"{name}.LayerNorm")

@@ -9,6 +9,7 @@ import httpx
 import pytest
 import schemathesis
 
+from memgov.client import Client
 from tests.customer import ago
 from tests.instances import Instance
 from tests.notifications.webhooks.receiver import Receiver
@@ -81,6 +82,7 @@ def populate(api, receiver):
         "entities": api.first("entities?subject=ada")["id"],
         "experiments": api.made("experiments", policy={"grace_days": 1}),
         "holds": api.made("holds", subject="cy", reason="A dispute"),
+        "media": Client(api.url, api.key).add_file(b"Keeps bees.", caption="A note")["id"],
         "keys": api.made("keys", name="spare", scopes=["read"]),
     }
 

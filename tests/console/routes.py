@@ -14,6 +14,7 @@ from memgov.ingest.uploads.models import Upload
 from memgov.insights.models import Simulation, Tuning
 from memgov.knowledge.facts import entity_id
 from memgov.knowledge.patterns.models import Pattern
+from memgov.media.models import MediaFile
 from memgov.memories.models import TENANT_WIDE, Agent, Memory, Subject
 from memgov.notifications.notices.models import Notice
 from memgov.notifications.webhooks.models import Endpoint
@@ -93,6 +94,10 @@ ROUTES = [
     Route("memory", MEMBERS, ADMINS, first(Memory, version=2), {"action": "confirm"}),
     Route("memory-edit", ADMINS, ADMINS, first(Memory, version=2)),
     Route("memory-rollback", post=ADMINS, args=lambda: [*first(Memory, version=2)(), 1]),
+    Route("files", MEMBERS),
+    Route("file-add", ADMINS, ADMINS),
+    Route("file", READERS, args=first(MediaFile, kind="audio")),
+    Route("file-original", READERS, args=first(MediaFile, kind="image")),
     Route("imports", ADMINS, ADMINS),
     Route("import", ADMINS, args=first(Upload, dry_run=False)),
     Route("import-check", ADMINS, args=a_check),

@@ -30,7 +30,7 @@ from tests.operations.local.support import eventually
 
 ROOT = Path(__file__).parents[2]
 SERVERS = ("postgres", "redis")
-PROCESSES = ("web", "worker", "erasure-worker", "beat")
+PROCESSES = ("web", "worker", "erasure-worker", "media-worker", "beat")
 BUCKET = "memgov-test"
 
 

@@ -82,6 +82,30 @@ export class Client {
     return data(this.api.POST("/api/v1/extract", { body, ...keyed(options) }));
   }
 
+  /** Add a picture, a recording or a document. A worker reads it into memories. */
+  addFile(file: Blob, fields: Partial<NewMemory> = {}, options: WriteOptions = {}) {
+    const form = new FormData();
+    form.set("file", file);
+    for (const [name, value] of Object.entries(fields)) {
+      if (value != null) form.set(name, typeof value === "string" ? value : JSON.stringify(value));
+    }
+    return data(this.api.POST("/api/v1/media", { body: form as never, ...keyed(options) }));
+  }
+
+  /** Get a file's state and the ids of its memories. */
+  async getFile(id: string) {
+    return data(this.api.GET("/api/v1/media/{id}", byId(id)));
+  }
+
+  async download(id: string): Promise<Blob> {
+    return data(this.api.GET("/api/v1/media/{id}/file", { ...byId(id), parseAs: "blob" }));
+  }
+
+  /** Find files by a picture (a data URL), by words, or by both. */
+  searchFiles(body: Schemas["FileSearchRequest"]) {
+    return data(this.api.POST("/api/v1/media/search", { body }));
+  }
+
   search(body: Schemas["SearchRequest"]): Promise<Recall> {
     return data(this.api.POST("/api/v1/search", { body }));
   }

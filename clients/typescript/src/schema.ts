@@ -286,6 +286,90 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/media": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Add a file
+         * @description A worker reads it into memories. The same file for the same subject is stored once.
+         *
+         *     Scope: `write`.
+         */
+        post: operations["post_media"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/media/search": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Find files by a picture or by words
+         * @description Scope: `read`.
+         */
+        post: operations["post_media_search"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/media/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * See a file's state and memories
+         * @description Scope: `read` or `write`.
+         */
+        get: operations["get_media_id"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/media/{id}/file": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Download a file
+         * @description As it was sent. Each download is audited, and a key that redacts gets none.
+         *
+         *     Scope: `read`.
+         */
+        get: operations["get_media_id_file"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/search": {
         parameters: {
             query?: never;
@@ -2164,6 +2248,25 @@ export interface components {
             reviewer: string | null;
         };
         /** @description An answer, as opposed to a request's body. */
+        Attached: {
+            /** @description Its message's index. */
+            message: number;
+            /**
+             * Format: uuid
+             * @description Null if the file was left out.
+             */
+            id: string | null;
+            /**
+             * @description * `pending` - Pending
+             *     * `running` - Running
+             *     * `done` - Done
+             *     * `failed` - Failed
+             * @enum {string}
+             */
+            state: "pending" | "running" | "done" | "failed";
+            error: string | null;
+        };
+        /** @description An answer, as opposed to a request's body. */
         Backup: {
             /** Format: uuid */
             memory: string;
@@ -2420,6 +2523,12 @@ export interface components {
              * @description Also infer interests in health, faith, politics, unions, origin, sex life and crime.
              */
             profile_special_categories?: boolean;
+            /**
+             * Weight of a video's pictures
+             * Format: double
+             * @description In a search, what a video shows counts this much, and what is said in it the rest.
+             */
+            visual_weight?: number;
             /**
              * Days between a pattern's events
              * @description One event counts as following another for this long.
@@ -3112,6 +3221,8 @@ export interface components {
         };
         /** @description An answer, as opposed to a request's body. */
         Extracted: {
+            /** @description If users attached files. */
+            media?: components["schemas"]["Attached"][];
             /** @description `metadata.source` names each one's message. */
             results: components["schemas"]["Memory"][];
             /** @description Open ones that touch these memories. */
@@ -3161,6 +3272,87 @@ export interface components {
             task?: string | null;
             /** @description Whose memories `missing` means; by default the recall's. */
             subject?: string | null;
+        };
+        /** @description An answer, as opposed to a request's body. */
+        File: {
+            /** Format: uuid */
+            id: string;
+            /**
+             * @description Of its reading.
+             *
+             *     * `pending` - Pending
+             *     * `running` - Running
+             *     * `done` - Done
+             *     * `failed` - Failed
+             * @enum {string}
+             */
+            state: "pending" | "running" | "done" | "failed";
+            /** @description Why the reading failed. */
+            error: string | null;
+            /**
+             * @description * `image` - Picture
+             *     * `audio` - Recording
+             *     * `video` - Video
+             *     * `document` - Document
+             * @enum {string}
+             */
+            kind: "image" | "audio" | "video" | "document";
+            content_type: string;
+            bytes: number;
+            pages: number | null;
+            /** Format: double */
+            seconds: number | null;
+            /** Format: date-time */
+            created_at: string;
+            /** @description In its order. */
+            memories: string[];
+        };
+        /** @description An answer, as opposed to a request's body. */
+        FileHit: {
+            /**
+             * Format: uuid
+             * @description The file's.
+             */
+            id: string;
+            /**
+             * @description * `image` - Picture
+             *     * `audio` - Recording
+             *     * `video` - Video
+             *     * `document` - Document
+             * @enum {string}
+             */
+            kind: "image" | "audio" | "video" | "document";
+            /**
+             * Format: double
+             * @description From 0 to 1.
+             */
+            score: number;
+            /**
+             * Format: double
+             * @description How like `image` it is.
+             */
+            visual: number;
+            /**
+             * Format: double
+             * @description How well it answers `query`.
+             */
+            words: number;
+            /** @description The one that answers best, or else its first. */
+            memory: components["schemas"]["Memory"];
+        };
+        /** @description A serializer that rejects unknown fields, so that a misspelt one is never ignored. */
+        FileSearchRequest: {
+            query?: string | null;
+            /** @description A picture, as a data URL. */
+            image?: string | null;
+            /** @description Without one, only tenant-wide files are searched. */
+            subject?: string | null;
+            /** @description Adds this conversation's own files. */
+            conversation?: string | null;
+            agent?: string | null;
+            /** @description A result has all of them. */
+            tags?: string[] | null;
+            limit?: number | null;
         };
         /** @description An answer, as opposed to a request's body. */
         Flag: {
@@ -3243,6 +3435,15 @@ export interface components {
             next: components["schemas"]["NextStep"];
             /** @description Its latest events, oldest first. */
             history: components["schemas"]["History"][];
+        };
+        /** @description An answer, as opposed to a request's body. */
+        FoundFiles: {
+            /**
+             * Format: uuid
+             * @description For feedback.
+             */
+            recall_id: string;
+            results: components["schemas"]["FileHit"][];
         };
         /** @description An answer, as opposed to a request's body. */
         GroupCount: {
@@ -3729,6 +3930,73 @@ export interface components {
             name: string;
             hops: number;
         };
+        /** @description The other fields apply to each of its memories. Repeat a field for a list, or give JSON. */
+        NewFileRequest: {
+            /** @description A caption: one more memory. */
+            content?: string | null;
+            /** @description Other subjects that it names. Erasing one of them erases it. */
+            mentions?: string[] | null;
+            /** @description Memories that it was made from. Erasing one of them erases it. */
+            derived_from?: string[] | null;
+            /**
+             * @description Inferred when left out.
+             *
+             *     * `preference` - Preference
+             *     * `general` - General
+             *     * `task` - Task
+             *     * `environment` - Environment
+             *     * `ephemeral` - Ephemeral
+             * @enum {string|null}
+             */
+            ttl_class?: "preference" | "general" | "task" | "environment" | "ephemeral" | null;
+            /**
+             * Format: double
+             * @description Rated when left out.
+             */
+            importance?: number | null;
+            /**
+             * Format: double
+             * @description 0.95, the default, if stated; 0.6 if inferred.
+             */
+            confidence?: number | null;
+            /** @description When left out, a lasting memory is protected if it is important. */
+            protected?: boolean | null;
+            /**
+             * Format: date-time
+             * @description When left out, it follows from the class.
+             */
+            expires_at?: string | null;
+            tags?: string[] | null;
+            metadata?: {
+                [key: string]: unknown;
+            } | null;
+            /** @description What happened, such as `bought:phone`. Such a memory is never merged. */
+            event?: string | null;
+            entity?: string | null;
+            attribute?: string | null;
+            relations?: components["schemas"]["RelationRequest"][] | null;
+            /** @description The end user whom it belongs to. */
+            subject?: string | null;
+            agent?: string | null;
+            conversation?: string | null;
+            task?: string | null;
+            /** @description Who said it, in a chat of several people. */
+            speaker?: string | null;
+            /** @description Unique in the tenant: writing it again updates. */
+            external_id?: string | null;
+            /**
+             * Format: date-time
+             * @description When it was stated.
+             */
+            created_at?: string | null;
+            /** @description History from another system. */
+            usage?: components["schemas"]["CarriedUsageRequest"] | null;
+            /**
+             * Format: binary
+             * @description Up to 20,000,000 bytes.
+             */
+            file: string;
+        };
         /** @description A serializer that rejects unknown fields, so that a misspelt one is never ignored. */
         NewKeyRequest: {
             name: string;
@@ -4183,6 +4451,12 @@ export interface components {
              */
             profile_special_categories?: boolean;
             /**
+             * Weight of a video's pictures
+             * Format: double
+             * @description In a search, what a video shows counts this much, and what is said in it the rest.
+             */
+            visual_weight?: number;
+            /**
              * Days between a pattern's events
              * @description One event counts as following another for this long.
              */
@@ -4419,6 +4693,12 @@ export interface components {
              * @description Also infer interests in health, faith, politics, unions, origin, sex life and crime.
              */
             profile_special_categories?: boolean;
+            /**
+             * Weight of a video's pictures
+             * Format: double
+             * @description In a search, what a video shows counts this much, and what is said in it the rest.
+             */
+            visual_weight?: number;
             /**
              * Days between a pattern's events
              * @description One event counts as following another for this long.
@@ -5054,6 +5334,9 @@ export interface components {
             backups: number;
             /** @description Content and metadata, backups and indexes aside. */
             bytes: number;
+            /** @description Files, also those that only backups keep. */
+            media_bytes: number;
+            max_media_bytes: number;
         };
         /** @description An answer, as opposed to a request's body. */
         Version: {
@@ -5875,6 +6158,172 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Completed"];
+                };
+            };
+            /** @description What went wrong. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description What went wrong. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    post_media: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description A retry with the same key gets the first answer and has no second effect. */
+                "Idempotency-Key"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "multipart/form-data": components["schemas"]["NewFileRequest"];
+            };
+        };
+        responses: {
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["File"];
+                };
+            };
+            /** @description What went wrong. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description What went wrong. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    post_media_search: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description A retry with the same key gets the first answer and has no second effect. */
+                "Idempotency-Key"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["FileSearchRequest"];
+            };
+        };
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["FoundFiles"];
+                };
+            };
+            /** @description What went wrong. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description What went wrong. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_media_id: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["File"];
+                };
+            };
+            /** @description What went wrong. */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description What went wrong. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_media_id_file: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "*/*": string;
                 };
             };
             /** @description What went wrong. */

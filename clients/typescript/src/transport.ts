@@ -3,7 +3,7 @@
 const RETRIED = [429, 502, 503, 504];
 const FIRST_PAUSE_SECONDS = 0.25;
 const MAX_PAUSE_SECONDS = 60;
-const READ_ONLY = /\/api\/v1\/(search|context)$/;
+const READ_ONLY = /\/api\/v1\/(search|context|media\/search)$/;
 
 /** An error response, or no response: then `status` is undefined, and `code` is `unreachable`. */
 export class MemgovError extends Error {

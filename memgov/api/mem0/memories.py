@@ -54,6 +54,7 @@ from memgov.ingest.feedback import give_feedback
 from memgov.ingest.idempotency import Result, run_once
 from memgov.ingest.write import write_memories
 from memgov.knowledge.models import Conflict, Outcome
+from memgov.media.chat import check_attachments, store_attachments
 from memgov.memories.models import Access, Agent, Conversation, Memory, Reason, Subject
 from memgov.memories.policy.models import MAX_INSTRUCTIONS
 from memgov.memories.serialize import Document, masked, redacted
@@ -111,8 +112,8 @@ class AddSerializer(EntitiesSerializer):
     def to_internal_value(self, data: Any) -> Any:
         attrs = super().to_internal_value(data)
         has_parts = any(isinstance(sent.get("content"), list | dict) for sent in data["messages"])
-        if has_parts and not any(message["content"] for message in attrs["messages"]):
-            raise UnsupportedError("memgov remembers text, and no images or documents.")
+        if has_parts and not any(m["content"] or "files" in m for m in attrs["messages"]):
+            raise UnsupportedError("memgov fetches no URL: send images and documents as data URLs.")
         return attrs
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
@@ -128,10 +129,13 @@ def _speaker_of(message: Mapping[str, str]) -> dict[str, str]:
     return {"speaker": message["name"]} if message["role"] == "user" and "name" in message else {}
 
 
-def _write(actor: Actor, data: Mapping[str, Any]) -> Extracted:
+def _shared_fields(actor: Actor, data: Mapping[str, Any]) -> dict[str, Any]:
     if not (actor.subject_digest or actor.agent or data.keys() & set(ENTITIES)):
         raise InvalidError(f"Give at least one of {', '.join(ENTITIES)}.")
-    shared = fields_of(data) | ({"created_at": data["timestamp"]} if "timestamp" in data else {})
+    return fields_of(data) | ({"created_at": data["timestamp"]} if "timestamp" in data else {})
+
+
+def _write(actor: Actor, data: Mapping[str, Any], shared: Mapping[str, Any]) -> Extracted:
     if data["infer"]:
         return extract_memories(
             actor=actor,
@@ -179,12 +183,17 @@ class Add(Mem0View):
     scopes = {"POST": WRITE}
 
     def post(self, request: Request) -> Response:
-        (written, forgotten), event_id = _write(self.actor, self.body(AddSerializer)), new_id()
+        data = self.body(AddSerializer)
+        shared, infer = _shared_fields(self.actor, data), data["infer"]
+        attached = check_attachments(data["messages"], infer=infer)
+        (written, forgotten), event_id = _write(self.actor, data, shared), new_id()
+        media = store_attachments(actor=self.actor, checked=attached, shared=shared, infer=infer)
         events = [[str(each.memory_id), _EVENTS.get(each.effect, "NONE")] for each in written]
         events += [[str(pk), _DELETE] for pk in forgotten]
         _event(self.actor, event_id, lambda: Result(200, events))
         results = _results(self.actor, events)
-        return Response({"status": SUCCEEDED, "event_id": str(event_id), "results": results})
+        answer = {"status": SUCCEEDED, "event_id": str(event_id), "results": results}
+        return Response(answer | ({"media": media} if media else {}))
 
 
 class Event(Mem0View):

@@ -17,8 +17,10 @@ from memgov.api.v1.serializers import (
 )
 from memgov.api.views import ApiView
 from memgov.core.inputs import TOO_LARGE, Choice, Items, Name, StrictSerializer, SubjectName, Text
+from memgov.core.jobs.models import JobState
 from memgov.ingest.drafts import OPTIONAL, PastTime
 from memgov.ingest.extract import extract_memories
+from memgov.media.chat import attachments_in, check_attachments, store_attachments
 from memgov.memories.policy.models import MAX_INSTRUCTIONS
 from memgov.memories.visibility import get_memories
 from memgov.text.extraction.dialogue import ASSISTANT, USER
@@ -32,7 +34,7 @@ MAX_CHARACTERS = {USER: 100_000, ASSISTANT: 1_000_000}
     {"oneOf": [{"type": "string"}, {"type": "array", "items": {"type": "object"}}]}
 )
 class Content(Text):
-    """A text, or a list of parts. Parts without text, such as images, are passed over."""
+    """A text, or a list of parts. A part may carry a file as a data URL; no URL is fetched."""
 
     def to_internal_value(self, data: Any) -> str:
         if isinstance(data, list | dict):
@@ -52,6 +54,10 @@ class MessageSerializer(serializers.Serializer[Any]):
     role = Choice([USER, ASSISTANT, "system", "developer", "tool", "function"])
     content = Content(max_length=settings.DATA_UPLOAD_MAX_MEMORY_SIZE, allow_blank=True, **OPTIONAL)
     name = Name(help_text="A user's name becomes the `speaker`.", allow_blank=True, **OPTIONAL)
+
+    def to_internal_value(self, data: Any) -> Any:
+        attrs = super().to_internal_value(data)
+        return attrs | {"files": list(attachments_in(data.get("content")))}
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         # Otherwise a misspelt `content` would be ignored in silence.
@@ -83,7 +89,15 @@ class ExtractionSerializer(StrictSerializer):
         return messages
 
 
+class AttachedSerializer(ResponseSerializer):
+    message = serializers.IntegerField(help_text="Its message's index.")
+    id = serializers.UUIDField(allow_null=True, help_text="Null if the file was left out.")
+    state = serializers.ChoiceField(JobState.choices)
+    error = serializers.CharField(allow_null=True)
+
+
 class ExtractedSerializer(ResponseSerializer):
+    media = AttachedSerializer(many=True, required=False, help_text="If users attached files.")
     results = MemorySerializer(many=True, help_text="`metadata.source` names each one's message.")
     conflicts = ConflictSerializer(many=True, help_text="Open ones that touch these memories.")
     forgotten = serializers.ListField(
@@ -103,9 +117,11 @@ class Extract(ApiView):
     def post(self, request: Request) -> Response:
         given = {k: v for k, v in self.body(ExtractionSerializer).items() if v is not None}
         messages, instructions = given.pop("messages"), given.pop("instructions", "")
+        attached = check_attachments(messages)
         written, forgotten = extract_memories(
             actor=self.actor, messages=messages, shared=given, instructions=instructions
         )
+        media = store_attachments(actor=self.actor, checked=attached, shared=given)
         results = serialize_memories(
             self.actor, get_memories(self.actor, [w.memory_id for w in written])
         )
@@ -114,5 +130,6 @@ class Extract(ApiView):
                 "results": results,
                 "conflicts": flag_conflicts(self.actor, results),
                 "forgotten": list(map(str, forgotten)),
+                **({"media": media} if media else {}),
             }
         )

@@ -20,6 +20,7 @@ from memgov.compliance.export import export_tenant
 from memgov.core.errors import ForbiddenError, InvalidError, NotFoundError
 from memgov.core.inputs import Choice, Items, Name, StrictSerializer, SubjectName, Time
 from memgov.insights.notices import standing_notices
+from memgov.media.files import bytes_used
 from memgov.memories.usage import usage_seen_by
 from memgov.notifications.notices.models import Notice
 from memgov.notifications.notices.notify import dismiss_notices
@@ -120,6 +121,8 @@ class UsageSerializer(ResponseSerializer):
     by_state = serializers.DictField(child=serializers.IntegerField())
     backups = serializers.IntegerField()
     bytes = serializers.IntegerField(help_text="Content and metadata, backups and indexes aside.")
+    media_bytes = serializers.IntegerField(help_text="Files, also those that only backups keep.")
+    max_media_bytes = serializers.IntegerField()
 
 
 class Usage(ApiView):
@@ -127,7 +130,9 @@ class Usage(ApiView):
 
     @extend_schema(summary="See usage against the quota", responses=UsageSerializer)
     def get(self, request: Request) -> Response:
-        return Response(UsageSerializer(usage_seen_by(self.actor)).data)
+        quota = self.actor.tenant.plan.max_media_bytes
+        files = {"media_bytes": bytes_used(self.actor), "max_media_bytes": quota}
+        return Response(UsageSerializer(vars(usage_seen_by(self.actor)) | files).data)
 
 
 class NoticeSerializer(ResponseSerializer):

@@ -23,7 +23,7 @@ from memgov.compliance.receipts import receipt_document
 from memgov.compliance.scrub import request_scrub
 from memgov.core.errors import ConflictError, ForbiddenError, InvalidError
 from memgov.core.sql import execute
-from memgov.core.storage import stored_names
+from memgov.core.storage import media_folder, stored_names
 from memgov.memories.models import Memory, Subject
 from memgov.memories.policy.models import Policy, policy_of
 from memgov.memories.sharing.consents import groups_of
@@ -148,6 +148,8 @@ def _destroy(actor: Actor, *, replayed: bool) -> None:
     tenant.status, tenant.wrapped_key = Tenant.Status.CLOSED, b""
     tenant.memory_count = tenant.archived_count = 0
     tenant.save()
+    for name in stored_names(folder := media_folder(tenant.uid)):
+        default_storage.delete(f"{folder}/{name}")
     request_scrub(tenant)
 
 

@@ -20,6 +20,7 @@ from memgov.compliance.requests import refuse_erasure, request_erasure
 from memgov.compliance.subjects import ensure_subject, set_aliases, set_restriction
 from memgov.console.demo import history
 from memgov.console.demo.content import SUBJECTS, SUPPORT, TRAVEL, Scenario
+from memgov.console.demo.files import add_files
 from memgov.console.demo.history import (
     DemoTenant,
     create_demo_tenant,
@@ -241,6 +242,7 @@ STEPS: list[Callable[[DemoTenant], None]] = [
     handle_erasure_requests,
     build_knowledge,
     change_an_interest,
+    add_files,
     find_a_pattern,
     count_subjects,
     run_dry_sweep,

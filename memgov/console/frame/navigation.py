@@ -34,6 +34,7 @@ SECTIONS = [
         _("Remember"),
         [
             Entry(_("Memories"), "memories", icon="stack-2"),
+            Entry(_("Files"), "files", icon="upload"),
             Entry(_("Verification"), "verification", icon="help-circle"),
             Entry(
                 _("Playground"),

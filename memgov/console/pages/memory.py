@@ -32,6 +32,8 @@ from memgov.ingest.repair.displaced import displaced
 from memgov.ingest.write import write_memories
 from memgov.knowledge.conflicts import disputed_among
 from memgov.knowledge.graph import facts_seen_by
+from memgov.media.files import files_of
+from memgov.media.models import MediaLink
 from memgov.memories.guards import FREEZING, Guard
 from memgov.memories.models import DORMANT, Derivation, Memory, Mention, Reason, State, TtlClass
 from memgov.memories.policy.models import current_policy
@@ -64,6 +66,8 @@ EVENTS = {
     "memory.deleted": _("Deleted"),
     "memory.restored": _("Restored"),
     "memory.flagged": _("Flagged for repair"),
+    "media.added": _("File added"),
+    "media.viewed": _("File opened"),
     "flag.dismissed": _("Flag dismissed"),
     "conflict.found": _("Found to conflict with an earlier memory"),
     "conflict.resolved": _("Conflict decided"),
@@ -147,6 +151,9 @@ class MemoryPage(TenantPage):
         names, step = own_names(self.actor, [memory]), found.next
         return super().get_context_data(
             memory=memory,
+            file_link=MediaLink.objects.filter(
+                memory=memory, file__in=files_of(self.actor)
+            ).first(),
             found=found,
             badges=state_badges(memory, disputed=disputed),
             disputed=disputed,

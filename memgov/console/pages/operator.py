@@ -47,7 +47,7 @@ from memgov.memories.policy.models import current_policy, policy_of, threshold
 from memgov.retention.forecast.sweeps import next_sweep_time, preview_next
 from memgov.retention.sweep.planner import Limits
 from tenants.actors import Actor
-from tenants.models import Plan, Tenant
+from tenants.models import DEFAULT_MEDIA_BYTES, Plan, Tenant
 from tenants.roles import Role
 from tenants.scope import tenant_scope
 
@@ -122,6 +122,13 @@ class Plans(ListMixin, OperatorPage):
 class PlanForm(forms.Form):
     name = forms.SlugField(label=_("Name"), max_length=50, help_text=_("Letters, digits, - and _."))
     max_memories = Limit(label=_("Quota of memories"))
+    max_media_bytes = forms.IntegerField(
+        label=_("Quota of files, in bytes"),
+        required=False,
+        min_value=0,
+        max_value=10**15,
+        initial=DEFAULT_MEDIA_BYTES,
+    )
     requests_per_minute = Limit(
         label=_("Requests a minute"), required=False, help_text=_("Empty for no limit.")
     )

@@ -84,6 +84,7 @@ GROUPS: list[tuple[Any, Any, tuple[str, ...]]] = [
         _("What is taken from chat messages. Other writes are stored as they are."),
         ("never_store", "instructions"),
     ),
+    (_("Files"), _("How pictures, recordings and documents are found."), ("visual_weight",)),
     (
         _("Facts and knowledge"),
         _("How contradictions are settled, and what is proposed as knowledge."),

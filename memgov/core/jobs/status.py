@@ -16,8 +16,9 @@ from redis.retry import Retry
 
 from memgov.celery import app
 from memgov.core.jobs.models import Pulse
+from memgov.home import has_media_extra
 
-QUEUES = ("default", "erasure")
+QUEUES = ("default", "erasure", *(["media"] if has_media_extra() else []))
 # A task may wait behind others for this long before it counts as late.
 GRACE_PERIOD = timedelta(minutes=2)
 PING_SECONDS = 1.0

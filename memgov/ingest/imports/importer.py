@@ -278,6 +278,9 @@ def _restore_subjects(actor: Actor, records: Sequence[Record]) -> dict[int, Resu
                 results[index] = error
             if fields.keys() <= {"subject_record", "subject"}:
                 results.setdefault(index, Effect.UNCHANGED)
+        elif isinstance(fields, dict) and "media_file" in fields and "content" not in fields:
+            # An export's files are not imported. Their memories are.
+            results[index] = Effect.UNCHANGED
     return results
 
 

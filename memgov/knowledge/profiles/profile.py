@@ -142,10 +142,11 @@ def _sample(rows: Rows, vectors: Vectors) -> Rows:
 
 def _read_samples(ids: Sequence[UUID]) -> dict[UUID, tuple[str, list[int]]]:
     """Return each memory's text and topics. One that the worker has yet to read is read here."""
-    rows = Memory.objects.filter(pk__in=ids).values_list("pk", "content", "attribute", "topics")
+    fields = ("pk", "content", "attribute", "external_id", "topics")
+    rows = Memory.objects.filter(pk__in=ids).values_list(*fields)
     return {
-        pk: (content, topics or topic_labels(Analysis(content), attribute or ""))
-        for pk, content, attribute, topics in rows
+        pk: (content, topics or topic_labels(Analysis(content), attribute or "", external_id or ""))
+        for pk, content, attribute, external_id, topics in rows
     }
 
 

@@ -296,6 +296,11 @@ class Policy(TenantModel):
         ),
     )
 
+    visual_weight = _share(
+        _("weight of a video's pictures"),
+        0.4,
+        _("In a search, what a video shows counts this much, and what is said in it the rest."),
+    )
     pattern_window_days = _count(
         _("days between a pattern's events"),
         7,

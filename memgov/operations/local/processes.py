@@ -16,7 +16,7 @@ from typing import Any, Self
 
 import psutil
 
-from memgov.home import OWNER_URL, SetupError, read_record, write_record
+from memgov.home import OWNER_URL, SetupError, has_media_extra, read_record, write_record
 from memgov.operations.local.folders import HomeFolders, server_account
 
 START_SECONDS = 300  # PostgreSQL may have WAL to replay
@@ -208,12 +208,15 @@ def web(listener: socket.socket, environment: Mapping[str, str]) -> Child:
 
 
 def background(home: Path, environment: Mapping[str, str]) -> list[Child]:
-    """Return the two workers and the scheduler."""
+    """Return the workers and the scheduler."""
     beat = [*CELERY, "beat", f"--schedule={home / 'beat-schedule'}", "--loglevel=WARNING"]
+    reader = _worker("media", concurrency=1)
+    media = Child("media-worker", reader, environment, niceness=WORKER_NICENESS)
     return [
         Child("worker", _worker("default", concurrency=2), environment, niceness=WORKER_NICENESS),
         # A worker of its own, so that no sweep delays an erasure.
         Child("erasure-worker", _worker("erasure", concurrency=1), environment),
+        *([media] if has_media_extra() else []),
         Child("beat", beat, environment),
     ]
 

@@ -13,7 +13,7 @@ from dataclasses import asdict, dataclass
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from cryptography.cobblestone import Cobblestone256Decryptor, Cobblestone256Encryptor
 from cryptography.exceptions import InvalidTag
@@ -29,6 +29,7 @@ from memgov.audit.checkpoints import write_checkpoint
 from memgov.compliance.table_rewrite import without_rewrites
 from memgov.core.errors import ConflictError, InvalidError, UnavailableError
 from memgov.home import OWNER_URL, configuration, home_path
+from memgov.media.recovery import write_files
 from memgov.operations.local.folders import HomeInUseError
 from memgov.operations.local.offline_database import client_program, database_only
 from memgov.operations.local.servers import program
@@ -37,13 +38,14 @@ from tenants.keyring import LEDGER, check_master_key, new_wrapped_key, unwrap
 from tenants.models import InstanceKey, Tenant
 
 # A backup is MAGIC, its own key wrapped by the master key, and one Cobblestone-256 message: the
-# manifest as a line of JSON, and then pg_dump's archive.
+# manifest as a line of JSON, pg_dump's archive, a tar of the tenants' files, and the tar's length.
 MAGIC = b"memgov backup 2\n"
 WRAPPED_KEY_BYTES = 40
 FORMAT = 2
 # Format 1 is a plain tar of these.
 MANIFEST, DUMP = "manifest.json", "database.dump"
 BLOCK_BYTES = 2**20
+LENGTH_BYTES = 8
 
 HEADER_LINES = 30
 # memgov's tables and functions. pgvector's belong to their extension, and stay. All are named
@@ -83,10 +85,12 @@ class _Encrypting:
     def __init__(self, target: IO[bytes]) -> None:
         wrapped = new_wrapped_key()
         self._target, self._cipher = target, Cobblestone256Encryptor(unwrap(wrapped), MAGIC)
+        self.written = 0
         target.write(MAGIC + wrapped)
 
     def write(self, plain: bytes) -> None:
         self._target.write(self._cipher.update(plain))
+        self.written += len(plain)
 
     def finish(self) -> None:
         self._target.write(self._cipher.finalize())
@@ -101,8 +105,8 @@ def _decrypted(file: IO[bytes]) -> Iterator[bytes]:
     yield cipher.finalize()
 
 
-def _read_encrypted(file: IO[bytes], dump: IO[bytes]) -> Manifest:
-    """Read the rest of a backup after MAGIC, and write its archive to `dump`."""
+def _read_encrypted(file: IO[bytes], dump: IO[bytes], files: IO[bytes]) -> Manifest:
+    """Read the rest of a backup after MAGIC, and write its archives to `dump` and `files`."""
     blocks, start = _decrypted(file), b""
     for block in blocks:
         if b"\n" in (start := start + block):
@@ -110,6 +114,11 @@ def _read_encrypted(file: IO[bytes], dump: IO[bytes]) -> Manifest:
     manifest, _, rest = start.partition(b"\n")
     dump.write(rest)
     dump.writelines(blocks)
+    end = dump.seek(-LENGTH_BYTES, os.SEEK_END)
+    start_of_files = dump.seek(end - int.from_bytes(dump.read()))
+    shutil.copyfileobj(dump, files)
+    files.seek(0)
+    dump.truncate(start_of_files)
     return Manifest(**json.loads(manifest))
 
 
@@ -137,15 +146,15 @@ def _read_tar(file: IO[bytes], dump: IO[bytes]) -> Manifest:
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[tuple[Manifest, IO[bytes]]]:
-    """Verify a whole backup against the master key, and yield its manifest and dump.
+def opened(path: Path) -> Iterator[tuple[Manifest, IO[bytes], IO[bytes]]]:
+    """Verify a whole backup against the master key, and yield its manifest, dump and files.
 
     That comes first because a restore runs the dump's SQL.
     """
-    with path.open("rb") as file, TemporaryFile() as dump:
+    with path.open("rb") as file, TemporaryFile() as dump, TemporaryFile() as files:
         try:
-            read = _read_encrypted if file.read(len(MAGIC)) == MAGIC else _read_tar
-            manifest = read(file, dump)
+            is_encrypted = file.read(len(MAGIC)) == MAGIC
+            manifest = _read_encrypted(file, dump, files) if is_encrypted else _read_tar(file, dump)
         except (InvalidTag, tarfile.TarError, KeyError, TypeError, ValueError):
             raise InvalidError(
                 f"{path} is damaged, or is no backup of memgov's. Nothing was changed."
@@ -155,7 +164,7 @@ def opened(path: Path) -> Iterator[tuple[Manifest, IO[bytes]]]:
                 "MEMGOV_MASTER_KEY is not the key that this backup was made under. "
                 "Add that one to MEMGOV_FALLBACK_MASTER_KEYS. Nothing was changed."
             ) from None
-        yield manifest, dump
+        yield manifest, dump, files
 
 
 def _login(url: str) -> tuple[list[str], dict[str, str]]:
@@ -316,6 +325,10 @@ def back_up(path: Path) -> Manifest:
         encrypting = _Encrypting(temporary)
         encrypting.write(json.dumps(asdict(manifest)).encode() + b"\n")
         dump_database(url, encrypting)
+        # After the dump, so that every file that it has a key for is there.
+        start_of_files = encrypting.written
+        write_files(cast(IO[bytes], encrypting))
+        encrypting.write((encrypting.written - start_of_files).to_bytes(LENGTH_BYTES))
         encrypting.finish()
         temporary.flush()
         os.fsync(temporary.fileno())

@@ -27,6 +27,7 @@ from memgov.audit.verify import VerificationError
 from memgov.compliance.closing.close import restart_waiting
 from memgov.core.errors import ConflictError, InvalidError, UnavailableError
 from memgov.core.storage import file_store
+from memgov.media.recovery import restore_files
 from memgov.operations.local.offline_database import database_only, revoke_other_roles_sql
 from memgov.operations.local.roles import Urls
 from memgov.operations.recovery import backup, journal_replay
@@ -152,7 +153,7 @@ def restore(path: Path, *, without_ledger: bool = False) -> Restored:
     The file store, which holds the ledger, is not replaced.
     """
     require_home()
-    with backup.opened(path) as (manifest, dump):
+    with backup.opened(path) as (manifest, dump, files):
         _check_restorable(manifest, without_ledger=without_ledger)
         with database_only() as urls:
             connections.close_all()
@@ -167,6 +168,7 @@ def restore(path: Path, *, without_ledger: bool = False) -> Restored:
             backup.replace_database(urls.owner, dump, then=sql.SQL(";\n").join(then).as_bytes())
             # As at each start: it migrates, records the restore, and replays ledger and journal.
             call_command("prepare")
+            restore_files(files)
             with psycopg.connect(urls.owner, autocommit=True) as database:
                 database.execute("ANALYZE")
             tenants = {str(tenant.uid): tenant for tenant in Tenant.objects.order_by("slug")}

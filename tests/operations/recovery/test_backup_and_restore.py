@@ -142,7 +142,7 @@ def test_a_damaged_file_or_a_wrong_master_key_is_rejected_first(acme, here, tmp_
 def test_a_released_backup_that_was_changed_is_rejected(settings, tmp_path, change):
     release = instances.ROOT / "tests/upgrade/release_1"
     settings.MEMGOV_MASTER_KEY = json.loads((release / "instance.json").read_text())["master_key"]
-    with backup.opened(release / "backup.tar") as (manifest, _):
+    with backup.opened(release / "backup.tar") as (manifest, *_):
         assert manifest.format == 1
     (tmp_path / "bad").write_bytes((release / "backup.tar").read_bytes().replace(*change))
     with pytest.raises(InvalidError, match="is damaged"), backup.opened(tmp_path / "bad"):

@@ -24,6 +24,7 @@ from memgov.home import (
     write_record,
 )
 from memgov.ingest.upgrade import upgrade_all_memories
+from memgov.media.recovery import remove_erased_files
 from memgov.operations.local import roles
 from memgov.operations.recovery.journal_replay import replay_journal
 from memgov.operations.recovery.restore import record_restores
@@ -67,6 +68,7 @@ class Command(BaseCommand):
             refresh_all_flags()
             replay_ledger()
             replay_journal()
+            remove_erased_files()
             upgrade_all_memories()
             start_rebuilds()
             if options["demo"]:

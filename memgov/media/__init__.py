@@ -1,0 +1,1 @@
+"""Pictures, recordings and documents, kept as encrypted files and read into memories."""

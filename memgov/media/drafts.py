@@ -1,0 +1,120 @@
+"""Turns what was read from a file into drafts of memories.
+
+A file's words may be anybody's. So a fact in it can be protected, but never an instruction.
+"""
+
+import re
+import textwrap
+from collections.abc import Iterator, Mapping
+from typing import Any, cast
+
+from memgov.ingest.drafts import Draft
+from memgov.ingest.extract import UNSURE_IMPORTANCE
+from memgov.knowledge.topics import is_rule
+from memgov.media.messages import Passage
+from memgov.media.models import MediaFile
+from memgov.memories.models import FILE_PREFIX
+from memgov.text import heads
+from memgov.text.analysis import Analysis
+from memgov.text.secrets import mask_credentials
+from memgov.text.sentences import normalize, sentences
+
+# A file's start is examined sentence by sentence, in short passages. The rest is stored by page
+# and rated later, and never protected: a book must not fill a context's standing facts.
+EXAMINED_CHARACTERS = 4000
+SHORT_PASSAGE, LONG_PASSAGE = 500, 4000
+FIRST_IMPORTANCE = 0.5
+
+_INSTRUCTION: dict[str, Any] = {"protected": False, "importance": UNSURE_IMPORTANCE}
+_TITLES = {"image": "Picture", "audio": "Recording", "video": "Video", "document": "Document"}
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
+# Such as "Given names: ANA", which the head would take for a way to address somebody.
+_FORM_FIELD = re.compile(r"[A-Za-z]+(?: [A-Za-z]+)?: ?[A-Z][\w-]*(?: [A-Z][\w-]*)?", re.ASCII)
+# The head knows how people tell their own assistant a rule. These address it from outside.
+_COMMAND = re.compile(
+    r"\b(?:ignore|disregard|instructions?|assistants?|agents?|chatbots?|ai|system prompt|"
+    r"from now on|you (?:must|should|shall|will|are to))\b|^\W*(?:please )?(?:always|never)\b"
+    r"|忽略|指令|助手|从现在|你必须|务必",
+    re.IGNORECASE,
+)
+
+
+def _draft(
+    file: MediaFile, given: Mapping[str, Any], about: Mapping[str, Any], **own: Any
+) -> Draft:
+    media = {"id": str(file.pk), "kind": file.kind, **about}
+    return cast(Draft, {**given, "metadata": {**given.get("metadata", {}), "media": media}, **own})
+
+
+def first_draft(file: MediaFile, given: Draft) -> Draft:
+    """Return the memory that is written with the upload: its caption, or else its name.
+
+    Every memory of a file has an external id, so none is merged with another file's.
+    """
+    # A caption is the caller's own words. A name is the file's.
+    number = "" if "content" in given else ":0"
+    external_id = given.get("external_id", f"{FILE_PREFIX}{file.pk}{number}")
+    if "content" in given:
+        return _draft(file, given, {"source": "caption"}, external_id=external_id)
+    title = ": ".join(filter(None, [_TITLES[file.kind], mask_credentials(file.name)]))
+    unrated = {"importance": FIRST_IMPORTANCE, "importance_trusted": "importance" in given}
+    given_or_not = {**unrated, "protected": False, "ttl_class": "general", **given}
+    return _draft(file, given_or_not, {"source": "name"}, external_id=external_id, content=title)
+
+
+def _packed(text: str, size: int) -> Iterator[str]:
+    """Cut a text into pieces of up to `size` characters, at the ends of lines or sentences."""
+    piece = ""
+    for unit in re.split(r"(?<=\n)|(?<=[.!?] )|(?<=[。！？])", text):
+        parts = [unit] if len(unit) <= size else [f"{p} " for p in textwrap.wrap(unit, size)]
+        for part in parts:
+            if len(piece) + len(part) > size and piece.strip():
+                yield piece.strip()
+                piece = ""
+            piece += part
+    if piece.strip():
+        yield piece.strip()
+
+
+def _is_instruction(sentence: str) -> bool:
+    if _COMMAND.search(sentence):
+        return True
+    return not _FORM_FIELD.fullmatch(sentence) and is_rule(heads.predict(sentence))
+
+
+def _examined(text: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Yield a passage with its fields. If it must be kept, its instructions are set apart."""
+    parts = [sentence.written for sentence in sentences(normalize(text))]
+    rules = [part for part in parts if _is_instruction(part)]
+    facts = [part for part in parts if part not in rules]
+    stated = "\n".join(facts) if rules else text
+    # A card's lines are no sentences, so it is also read as one.
+    analyses = map(Analysis, dict.fromkeys([" ".join(facts), *facts] if facts else []))
+    if not (permanent := next((each for each in analyses if each.is_permanent), None)):
+        yield text, {} if not rules else {"protected": False} if facts else _INSTRUCTION
+        return
+    yield stated, {"importance": permanent.rating().importance, "ttl_class": permanent.ttl_class}
+    if rules:
+        yield "\n".join(rules), _INSTRUCTION
+
+
+def drafts_of(
+    file: MediaFile, given: Mapping[str, Any], passage: Passage, *, examine: bool
+) -> Iterator[Draft]:
+    """Yield a passage's drafts, without their external ids."""
+    lines = "\n".join(passage["text"].splitlines())
+    # Masked whole, since a label and its value may end up in different pieces.
+    text = mask_credentials(_UNPRINTABLE.sub("", lines))
+    about = {"source": passage["source"], **passage["place"]}
+    room = EXAMINED_CHARACTERS if examine else 0
+    for long in _packed(text, LONG_PASSAGE):
+        if room <= 0:
+            yield _draft(file, given, about, content=long, protected=False)
+            continue
+        room -= len(long)
+        for short in _packed(long, SHORT_PASSAGE):
+            for content, found in _examined(short):
+                # What the caller gave comes first, except that it cannot protect an instruction.
+                denied = {"protected": False} if "protected" in found else {}
+                trusted = {"importance_trusted": "importance" in given} if denied else {}
+                yield _draft(file, found | dict(given) | denied | trusted, about, content=content)

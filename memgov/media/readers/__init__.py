@@ -1,0 +1,1 @@
+"""Decoders and models. They need the extra `media`, and run only in the process of `sandbox`."""

@@ -1,0 +1,141 @@
+"""Reads the text of PDF, DOCX and plain text by page. A scanned page is read by OCR."""
+
+import textwrap
+from collections.abc import Iterator
+from contextlib import closing
+from io import BytesIO
+from typing import Any
+from xml.etree.ElementTree import Element
+from zipfile import ZipFile
+
+import pypdfium2
+from defusedxml.ElementTree import fromstring
+
+from memgov.media import formats
+from memgov.media.formats import MAX_CHARACTERS, MAX_PAGES, check_limit
+from memgov.media.messages import Facts, Place, Reading
+from memgov.media.readers import images
+
+# One step reads about this much text, or one scanned page.
+STEP_CHARACTERS = 40_000
+MAX_PREVIEWS = 50
+# A scan may have a stamp or a page number as real text.
+MIN_PAGE_CHARACTERS = 100
+MAX_XML_BYTES = 50_000_000
+_WORD_BODY = "word/document.xml"
+_WORD_BREAKS = {"p": "\n", "tr": "\n", "br": "\n", "cr": "\n", "tab": " ", "noBreakHyphen": "-"}
+
+
+def _word_pieces(element: Element) -> Iterator[str]:
+    """Yield the text in order, with a form feed where a page ends."""
+    namespace, _, tag = element.tag.rpartition("}")
+    if tag in ("Fallback", "moveFrom", "pPr"):  # copies of other text, and styles
+        return
+    if tag == "lastRenderedPageBreak" or element.get(f"{namespace}}}type") == "page":
+        yield "\f"
+    elif tag == "t":
+        yield element.text or ""
+    inner = (piece for child in element for piece in _word_pieces(child))
+    # A table's row is one line.
+    yield from (piece.replace("\n", " ") for piece in inner) if tag == "tc" else inner
+    yield _WORD_BREAKS.get(tag, "")
+
+
+def _word_text(data: bytes) -> str:
+    with ZipFile(BytesIO(data)) as archive:
+        if _WORD_BODY not in archive.namelist():
+            raise formats.UnsupportedFileError
+        check_limit(archive.getinfo(_WORD_BODY).file_size, MAX_XML_BYTES, "bytes when unpacked")
+        text = "".join(_word_pieces(fromstring(archive.read(_WORD_BODY))))
+    # Word marks a typed page break a second time where it drew it.
+    return "\f".join(page for page in text.split("\f") if page.strip())
+
+
+def _pages(data: bytes, name: str) -> list[str]:
+    text = _word_text(data) if name == "docx" else formats.decode_text(data)
+    check_limit(len(text), MAX_CHARACTERS, "characters")
+    return text.rstrip().split("\f")
+
+
+def _open_pdf(data: bytes) -> Any:
+    try:
+        return pypdfium2.PdfDocument(data)
+    except pypdfium2.PdfiumError as error:
+        if error.err_code in (pypdfium2.raw.FPDF_ERR_PASSWORD, pypdfium2.raw.FPDF_ERR_SECURITY):
+            raise formats.password_protected() from None
+        raise
+
+
+def check(data: bytes, name: str) -> Facts:
+    if name == "pdf":
+        # PDFium would show what is left of a file that is cut short.
+        if b"%%EOF" not in data.rstrip(b"\0")[-2048:]:
+            raise formats.damaged()
+        with closing(_open_pdf(data)) as document:
+            pages = len(document)
+    else:
+        pages = len(_pages(data, name))
+    check_limit(pages, MAX_PAGES, "pages")
+    return {"format": name, "pages": pages}
+
+
+def _render(page: Any, side: int) -> Any:
+    return page.render(scale=side / max(page.get_size())).to_pil().convert("RGB")
+
+
+def _is_scan(page: Any, text: str) -> bool:
+    if len(text) >= MIN_PAGE_CHARACTERS:
+        return False
+    # Without any text, its letters may be drawn as shapes.
+    kinds = [pypdfium2.raw.FPDF_PAGEOBJ_IMAGE] if text else None
+    return any(True for _ in page.get_objects(kinds))
+
+
+def _read_pdf(document: Any, first: int) -> Reading:
+    reading: Reading = {"passages": [], "pictures": [], "next": None}
+    budget = STEP_CHARACTERS
+    for index in range(first, len(document)):
+        if budget <= 0:
+            reading["next"] = {"index": index}
+            break
+        page, place = document[index], Place(page=index + 1)
+        text, source = page.get_textpage().get_text_bounded().strip(), "text"
+        check_limit(len(text), 5 * STEP_CHARACTERS, "characters on a page")
+        if _is_scan(page, text):
+            seen, budget = images.text_in(_render(page, images.READING_SIDE)), 0
+            text, source = (seen, "ocr") if len(seen) > len(text) else (text, source)
+        budget -= len(text)
+        reading["passages"].append({"text": text, "source": source, "place": place})
+        if index < MAX_PREVIEWS:
+            reading["pictures"].append(images.preview(_render(page, images.PREVIEW_SIDE), place))
+    return reading
+
+
+def _parts(page: str) -> Iterator[str]:
+    """Cut a very long page at line ends, so that no step is long."""
+    part = ""
+    for line in page.splitlines():
+        for piece in textwrap.wrap(line, STEP_CHARACTERS) or [""]:
+            if len(part) + len(piece) > STEP_CHARACTERS:
+                yield part
+                part = ""
+            part += f"{piece}\n"
+    yield part
+
+
+def read(data: bytes, facts: Facts, position: dict[str, Any]) -> Reading:
+    first = position.get("index", 0)
+    if facts["format"] == "pdf":
+        with closing(_open_pdf(data)) as document:
+            return _read_pdf(document, first)
+    pages = enumerate(_pages(data, facts["format"]), 1)
+    parts = [(number, part) for number, page in pages for part in _parts(page)]
+    reading: Reading = {"passages": [], "pictures": [], "next": None}
+    budget = STEP_CHARACTERS
+    for index, (number, text) in enumerate(parts[first:], first):
+        if budget <= 0:
+            reading["next"] = {"index": index}
+            break
+        budget -= len(text)
+        reading["passages"].append({"text": text, "source": "text", "place": {"page": number}})
+    return reading

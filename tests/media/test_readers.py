@@ -1,0 +1,194 @@
+"""Real files, real decoders and real models."""
+
+import json
+import threading
+from base64 import b64decode
+from contextlib import closing
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from io import BytesIO
+
+import pytest
+from django.conf import settings
+from PIL import Image
+
+from memgov.console.demo.files import FOLDER, SAMPLES
+from memgov.core.errors import ServiceError
+from memgov.media import sandbox
+from memgov.media.models import Preview
+from tests.media import samples
+from tests.media.samples import card, docx, pdf, phone_photo, recording, saved, shapes, spoken
+from tests.media.support import add, data_url, download, erase, send, stored, text_of
+
+pytestmark = pytest.mark.slow
+
+ALLERGY = ("ALLERGY CARD", "Name: Ana Silva", "Severe allergy to penicillin")
+PASSPORT = ("PASSPORT", "Surname: SILVA", "Given names: ANA", "Passport No: X4471902")
+NOTE = "The spare key is under the blue flower pot. The plumber comes on Thursday."
+
+
+def half(data):
+    return data[: len(data) // 2]
+
+
+def read(data):
+    facts, position, passages = sandbox.check(data), {}, []
+    while position is not None:
+        reading = sandbox.read(data, facts, position)
+        position, passages = reading["next"], passages + reading["passages"]
+    return passages
+
+
+@pytest.mark.parametrize(("lines", "kind"), [(ALLERGY, "JPEG"), (PASSPORT, "HEIF")])
+def test_a_rotated_phone_photo_of_a_card_is_protected_and_its_place_not_shown(acme, lines, kind):
+    photo = phone_photo(card(*lines), kind)
+    file = add(acme, photo, subject="ana")
+
+    assert text_of(file).split() == " ".join(lines).split()
+    assert [memory["protected"] for memory in file["memories"]] == [True]
+    assert download(acme, file).content == photo
+    with acme.scope():
+        thumbnail = b64decode(Preview.objects.get().jpeg)
+    assert b"SECRET-PLACE" in photo
+    assert b"Exif" not in thumbnail
+    assert Image.open(BytesIO(thumbnail)).size == (640, 356)
+
+
+def test_chinese_is_read():
+    [passage] = read(saved(card("对青霉素严重过敏", font=samples.CHINESE_FONT), "WEBP"))
+    assert passage["text"] == "对青霉素严重过敏"
+
+
+@pytest.mark.parametrize("container", ["mp3", "ipod"])
+def test_speech_is_read(container):
+    [passage] = read(recording(spoken(NOTE), container))
+    assert "spare key" in passage["text"]
+    assert "Thursday" in passage["text"]
+
+
+def test_a_long_recording_is_read_across_windows_with_its_times():
+    days = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+    story = [
+        f"On {day} we walked along the river, and talked about the new garden." for day in days
+    ]
+    passages = read(spoken(" ".join([*story, NOTE, "After that we all went home for dinner."])))
+
+    text = " ".join(each["text"] for each in passages)
+    assert [text.count(day) for day in days] == [1, 1, 1, 2, 1, 1, 1]
+    assert passages[-1]["text"].endswith("dinner.")
+    assert passages[-1]["place"]["end"] > 30
+
+
+def test_silence_says_nothing(acme):
+    assert text_of(add(acme, samples.silence(3), name="quiet.wav")) == "Recording: quiet.wav"
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_the_demo_has_what_the_models_read(name):
+    def words(text):
+        return "".join(filter(str.isalpha, text.lower()))
+
+    assert words(read((FOLDER / name).read_bytes())[0]["text"]) == words(SAMPLES[name][1]["text"])
+
+
+def test_documents_are_read_by_page_and_a_scanned_page_by_ocr():
+    def pages(data):
+        return [(p["place"]["page"], p["source"], p["text"].strip()) for p in read(data)]
+
+    assert pages(pdf("Lease", card("Rent is 900 euros"))) == [
+        (1, "text", "Lease"),
+        (2, "ocr", "Rent is 900 euros"),
+    ]
+    assert pages(docx("Lease", "Café <3")) == [(1, "text", "Lease"), (2, "text", "Café <3")]
+    assert pages("Café\r\n".encode("utf-16")) == [(1, "text", "Café")]
+
+
+def test_a_picture_finds_its_like_and_an_erasure_leaves_no_byte_of_it(acme):
+    files = [add(acme, saved(shapes(seed)), subject="ana") for seed in range(3)]
+    cropped = data_url(saved(shapes(1).crop((40, 30, 600, 440)), "JPEG"))
+
+    def found(customer):
+        return customer.post("/media/search", image=cropped, subject="ana")["results"]
+
+    assert found(acme)[0]["id"] == files[1]["id"]
+    acme.with_key(subject="bo").post("/media/search", 403, image=cropped, subject="ana")
+
+    pieces = [each[100:132] for each in (*stored(acme), saved(shapes(1)))]
+    removed = {each["store"]: each["removed"] for each in erase(acme, subject="ana")["stores"]}
+    assert [removed[f"media_{part}"] for part in ("files", "thumbnails", "vectors")] == [3, 3, 3]
+    assert removed["media_transcripts"] >= 3
+    assert found(acme) == []
+    for path in filter(lambda each: each.is_file(), settings.MEMGOV_HOME.rglob("*")):
+        content = path.read_bytes()
+        assert not any(piece in content for piece in pieces), path
+
+
+@pytest.mark.parametrize("container", ["mp4", "webm"])
+def test_a_videos_score_weighs_its_pictures_against_its_speech(acme, container):
+    slides = [card("Quarterly budget", size=(640, 480)), shapes(0)]
+    file = add(acme, recording(spoken(NOTE), container, slides))
+    places = {m["metadata"]["media"]["source"]: m["metadata"]["media"] for m in file["memories"]}
+    assert (file["kind"], places["ocr"]["start"] < 3) == ("video", True)
+
+    def relevance(weight):
+        acme.set_policy(visual_weight=weight)
+        return acme.search("who comes on Thursday")["results"][0]["relevance"]
+
+    assert relevance(0.5) == pytest.approx((relevance(0) + relevance(1)) / 2, abs=0.01)
+    assert relevance(0) > relevance(1)
+    acme.set_policy(visual_weight=0.7)
+    [hit] = acme.post("/media/search", image=data_url(saved(shapes(0))))["results"]
+    assert hit["visual"] > 0.8
+    assert hit["score"] == pytest.approx(0.7 * hit["visual"], abs=0.001)
+
+
+def test_a_vision_model_describes_a_picture_only_if_the_policy_allows_it(acme, settings):
+    asked = []
+
+    class Model(BaseHTTPRequestHandler):
+        def do_POST(self):
+            asked.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(b'{"choices": [{"message": {"content": "Coloured balloons."}}]}')
+
+    with HTTPServer(("127.0.0.1", 0), Model) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        settings.MEMGOV_VISION_URL = f"http://127.0.0.1:{server.server_port}/v1"
+        settings.MEMGOV_VISION_MODEL = "eyes"
+        add(acme, saved(shapes(0)))
+        acme.set_policy(use_language_model=True)
+        file = add(acme, saved(shapes(3)))
+        server.shutdown()
+    assert [each["model"] for each in asked] == ["eyes"]
+    assert "Coloured balloons." in text_of(file)
+
+
+BAD_FILES = {
+    "empty_file": lambda: [b"", b" \n"],
+    "unsupported_file": lambda: [b"\0\1\2", saved(shapes(0), "GIF"), "café".encode("cp1252")],
+    "password_protected": lambda: [pdf("Secret", password="x")],
+    "too_large": lambda: [
+        b"x" * 20_000_001,
+        saved(Image.new("1", (9000, 9000))),
+        pdf(*[""] * 501),
+        samples.silence(3700, rate=1000),
+    ],
+    "damaged_file": lambda: [
+        *(half(saved(shapes(0), kind)) for kind in ("JPEG", "PNG", "WEBP", "HEIF")),
+        *(half(recording(spoken(NOTE), container)) for container in samples.CODECS),
+        *map(half, (spoken(NOTE), pdf("Lease"), docx("Lease"))),
+    ],
+}
+
+
+@pytest.mark.parametrize("code", BAD_FILES)
+def test_a_bad_file_is_refused_at_once_and_leaves_nothing(acme, code):
+    status = {"unsupported_file": 415, "too_large": 413}.get(code, 400)
+    for data in BAD_FILES[code]():
+        assert send(acme, data, status)["code"] == code, data[:20]
+    assert (stored(acme), acme.all("/memories")) == ([], [])
+
+
+def test_decoding_ends_at_its_time_limit():
+    with closing(sandbox.Sandbox()) as box, pytest.raises(ServiceError, match="took more than"):
+        box.ask("check", saved(shapes(0)), 0.001, name="png")
