@@ -46,7 +46,7 @@ def _similarities(files: list[UUID], wanted: Floats) -> dict[UUID, float]:
     best: dict[UUID, float] = defaultdict(float)
     previews = Preview.objects.filter(file__in=files, vector__isnull=False)
     for file, vector in previews.values_list("file", "vector"):
-        best[file] = min(1.0, max(best[file], float(_vector(vector) @ wanted)))
+        best[file] = min(1.0, max(best[file], float(_vector(str(vector)) @ wanted)))
     return {file: cosine for file, cosine in best.items() if cosine >= MIN_SIMILARITY}
 
 

@@ -110,7 +110,11 @@ def store_file(
                     raise InvalidError.of("external_id", "Another memory has it.")
                 _start_job(actor, file)
                 MediaLink.objects.create(memory_id=written.memory_id, file=file, number=0)
-                about = {"media": str(file.pk), "kind": file.kind, "bytes": file.bytes}
+                about: dict[str, Any] = {
+                    "media": str(file.pk),
+                    "kind": file.kind,
+                    "bytes": file.bytes,
+                }
                 digest = subject_digest(tenant, given["subject"]) if "subject" in given else None
                 record(
                     actor, "media.added", memory=written.memory_id, subject_digest=digest, **about

@@ -37,7 +37,7 @@ class _Weights:
     """Fills CTranslate2's specification of a model from the published tensors."""
 
     def __init__(self, file: Path) -> None:
-        self._file: Any = safetensors.safe_open(file, "np")  # type: ignore[no-untyped-call]
+        self._file: Any = safetensors.safe_open(file, "np")
 
     def __getitem__(self, name: str) -> Any:
         return self._file.get_tensor(f"model.{name}").astype(np.float32)
