@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element
 from zipfile import ZipFile
 
 import pypdfium2
-from defusedxml.ElementTree import fromstring
+from defusedxml.ElementTree import fromstring  # type: ignore[import-untyped]
 
 from memgov.media import formats
 from memgov.media.formats import MAX_CHARACTERS, MAX_PAGES, check_limit
