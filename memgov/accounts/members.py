@@ -2,6 +2,7 @@
 
 import secrets
 
+from django.db import IntegrityError, transaction
 from django.utils.translation import gettext as _
 from guardian.shortcuts import assign_perm
 
@@ -36,7 +37,12 @@ def ensure_user(email: str) -> tuple[User, str | None]:
     if user := User.objects.filter(email=email).first():
         return user, None
     password = secrets.token_urlsafe(15)
-    return create_user(email, password), password
+    try:
+        with transaction.atomic():
+            return create_user(email, password), password
+    except IntegrityError:
+        # Another transaction, such as the one that loads the demo, created the user meanwhile.
+        return User.objects.get(email=email), None
 
 
 def check_may_appoint_owners(actor: Actor) -> None:

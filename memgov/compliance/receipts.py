@@ -181,8 +181,9 @@ def receipt_document(receipt: Receipt) -> dict[str, Any]:
 def printable(receipt: Receipt) -> dict[str, Any]:
     """Return the receipt's statement for a page, verified and translated."""
     statement = verify_jws(receipt.jws, public_keys(), kind=KIND)
-    for part in ("retained", "not_done", "out_of_reach"):
-        for item in statement[part]:
+    for part in ("retained", "scrub", "not_done", "out_of_reach"):
+        # The receipts of 0.1.0 have no `scrub`.
+        for item in statement.get(part, []):
             item["why"] = _(item["why"])
     return statement
 

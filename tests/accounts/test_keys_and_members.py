@@ -1,17 +1,21 @@
 import io
 import json
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import timedelta
 
 import pytest
 from django.contrib.auth import authenticate
 from django.core.management import CommandError, call_command
+from django.db import connection, transaction
 
-from memgov.accounts.members import remove_member, set_role
+from memgov.accounts.members import create_user, remove_member, set_role
 from memgov.accounts.tenants import set_suspended
 from memgov.core.errors import ConflictError, ForbiddenError
 from tenants.actors import Actor
 from tenants.models import Tenant
 from tests.customer import Customer, ahead
+from tests.operations.local.support import eventually
 
 
 def create_tenant(*arguments):
@@ -24,6 +28,20 @@ def test_create_tenant_gives_a_working_key_and_sign_in(clean_database):
     made = create_tenant("north", "--max-memories", "12", "--admin", "Ada@Example.com")
     assert Customer(made["tenant"], made["api_key"]).get("/usage")["max_memories"] == 12
     user = authenticate(username="ada@example.com", password=made["password"])
+    assert user.has_perm("close_tenant", Tenant.objects.get(slug="north"))
+
+
+def test_create_tenant_takes_an_admin_who_is_being_created(clean_database, superuser_connection):
+    def in_thread():
+        with closing(connection):
+            return create_tenant("north", "--admin", "ada@example.com")
+
+    waiting = "SELECT 1 FROM pg_locks WHERE NOT granted AND locktype = 'transactionid'"
+    with ThreadPoolExecutor() as pool, transaction.atomic():
+        user = create_user("ada@example.com", "her own password")
+        made = pool.submit(in_thread)
+        eventually(lambda: superuser_connection.execute(waiting).rowcount or made.done())
+    assert made.result().keys() == {"tenant", "api_key"}
     assert user.has_perm("close_tenant", Tenant.objects.get(slug="north"))
 
 

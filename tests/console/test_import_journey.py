@@ -28,6 +28,9 @@ def test_an_admin_maps_a_spreadsheet_in_its_preview_and_imports_it(visitor, demo
     shows("is ambiguous")
     page.get_by_label("Dates").select_option("dmy")
     shows("April 3, 2026")
+    preview = page.get_by_role("button", name="Preview")
+    assert "btn-loading" in preview.evaluate("button => (button.click(), button.className)")
+    expect(page.locator(".btn-loading")).to_have_count(0, timeout=60_000)
     visitor.check()
 
     visitor.press("Import")

@@ -1,6 +1,7 @@
 import pytest
 
 from memgov.knowledge.profiles.current import start_profiling
+from memgov.knowledge.profiles.labels import labels_for
 from memgov.knowledge.profiles.models import CurrentInterests
 from tests.compliance.support import erase, exported, receipt
 from tests.customer import ago, run_jobs
@@ -77,6 +78,11 @@ def test_a_history_follows_the_dates_and_flags_a_change_once(acme, turned):
     assert drift["similarity"] < days[-8]["similarity"]
     assert "guitar" in drift["rising"][0]
     assert drift["fading"]
+
+
+def test_a_label_has_no_piece_of_two_neighbouring_words():
+    texts = ["我在阳台种了番茄", "给阳台的花施了肥", "阳台上的生菜长虫了", "番茄苗需要换大盆"]
+    assert labels_for([[*texts, "我想在阳台种辣椒", "番茄开始结果了"]]) == ["阳台, 番茄"]
 
 
 def test_a_steady_subject_does_not_drift(acme):

@@ -115,6 +115,24 @@ def test_an_edit_decides_again_whether_the_rating_can_be_trusted(clock, acme):
     assert (state(acme, reworded), state(acme, judged)) == ("queued", "deleted")
 
 
+def test_an_expiry_restarts_only_in_the_ways_that_its_forecast_names(clock, acme):
+    used, confirmed = acme.remember_many(2, ttl_class="task", created_at=ago(days=29))
+
+    def use():
+        recall = acme.post("/search", query=used["content"])
+        acme.post("/feedback", recall_id=recall["recall_id"], used=[used["id"]])
+
+    forecast = explain(acme, used)["next"]
+    assert "Confirming it, or using it after that," in forecast["detail"]
+    use()
+    acme.post(f"/memories/{confirmed['id']}/confirm")
+    assert explain(acme, used)["next"] == forecast
+    clock.shift(timedelta(days=2))
+    assert (state(acme, used), state(acme, confirmed)) == ("demoted", "active")
+    use()
+    assert state(acme, used) == "active"
+
+
 def test_unsure_text_that_leaves_a_buffer_is_not_deleted(clock, acme):
     fields = {"conversation": "c", "subject": "u", "ttl_class": "ephemeral"}
     unread, chatter = acme.remember(UNSURE, **fields), acme.remember(CHATTER, **fields)

@@ -1,7 +1,7 @@
 """Names each cluster of memories by the rare words that its texts share."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import cache
 
 import regex
@@ -75,9 +75,21 @@ def _best(scores: Mapping[str, float]) -> list[str]:
     best: list[str] = []
     needed = MIN_SHARE_OF_BEST * max([0, *scores.values()])
     for word in sorted(scores, key=lambda each: (-scores[each], -len(each))):
-        if scores[word] > needed and not any(word in other or other in word for other in best):
+        if scores[word] > needed and not any(
+            _overlaps(word, other, scores) or _overlaps(other, word, scores) for other in best
+        ):
             best.append(word)
-    return best[:MAX_WORDS]
+            if len(best) == MAX_WORDS:
+                break
+    return best
+
+
+def _overlaps(first: str, second: str, shared: Container[str]) -> bool:
+    """Tell whether a word is part of another, or runs into it in the texts, as 阳台 into 台种."""
+    return first in second or any(
+        first.endswith(second[:size]) and first + second[size:] in shared
+        for size in range(1, len(second))
+    )
 
 
 def _rarity(word: str) -> float:

@@ -50,7 +50,7 @@ class Step(models.TextChoices):
     )
     DEMOTE = (
         "demote",
-        _("It expires and is demoted. Using or confirming it starts its time afresh."),
+        _("It expires and is demoted. Confirming it, or using it after that, restarts its time."),
     )
     QUEUE = "queue", _("It is queued, unless it is used before then.")
     REVIEW = "review", _("It waits for a reviewer.")

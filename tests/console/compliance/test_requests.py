@@ -1,7 +1,10 @@
 import jwt
 from django.test import Client
 
-from memgov.compliance.models import Receipt, TextMatch
+from memgov.compliance.models import Erasure, Receipt, TextMatch
+from memgov.compliance.receipts import SCRUB_STEPS, issue_receipt
+from tenants.actors import Actor
+from tenants.scope import locked
 from tests.console.compliance.support import erase, record_request
 from tests.console.support import Member
 from tests.customer import run_jobs
@@ -123,3 +126,13 @@ def test_a_receipt_verifies_anywhere_and_an_altered_one_nowhere(acme, outsider, 
     with acme.scope():
         Receipt.objects.update(jws=altered)
     assert "does not verify" in auditor.text("receipt", request)
+
+
+def test_a_receipt_names_the_steps_of_the_scrub_in_the_readers_language(acme, officer):
+    acme.remember("likes tea", subject="ada")
+    request = erase(officer, "ada")
+    with locked(acme.tenant):
+        Erasure.objects.update(scrub_steps=list(SCRUB_STEPS))
+        issue_receipt(Actor.system(acme.tenant, "scrub"), Erasure.objects.get())
+    officer.client.post("/accounts/language/", {"language": "zh-hans"})
+    assert "已强制执行检查点" in officer.text("receipt", request)

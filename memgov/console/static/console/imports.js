@@ -3,13 +3,18 @@ const importForm = document.getElementById("import");
 const importPreview = document.getElementById("preview");
 let latestRequest = null;
 
+function showBusy(busy) {
+  importPreview.ariaBusy = String(busy);
+  importForm.querySelector("button[name=preview]").classList.toggle("btn-loading", busy);
+}
+
 async function sendImport(previewOnly) {
   const body = new FormData(importForm);
   if (previewOnly) body.set("preview", "");
   const request = (latestRequest = fetch(location.href, { method: "POST", body }));
   const buttons = importForm.querySelectorAll("button");
   if (!previewOnly) for (const button of buttons) button.disabled = true;
-  importPreview.ariaBusy = "true";
+  showBusy(true);
   const response = await request.catch(() => null);
   if (response?.redirected) return location.assign(response.url);
   const page = new DOMParser().parseFromString((await response?.text()) ?? "", "text/html");
@@ -18,7 +23,7 @@ async function sendImport(previewOnly) {
   const focused = document.activeElement.id;
   const fresh = page.getElementById("preview")?.childNodes ?? [importForm.dataset.failed];
   importPreview.replaceChildren(...fresh);
-  importPreview.ariaBusy = "false";
+  showBusy(false);
   document.getElementById(focused)?.focus();
   followCheck(document.getElementById("check"));
 }

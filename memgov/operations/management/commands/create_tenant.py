@@ -42,6 +42,8 @@ class Command(ServiceCommand):
         _, secret = create_key(actor=actor, name="First key", scopes=Scope.values)
         result: dict[str, Any] = {"tenant": tenant.slug, "api_key": secret}
         if options["admin"]:
-            user, result["password"] = ensure_user(options["admin"])
+            user, password = ensure_user(options["admin"])
             set_role(actor=actor, user=user, role=Role.OWNER)
+            if password:
+                result["password"] = password
         return result
