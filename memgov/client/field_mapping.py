@@ -51,8 +51,18 @@ def is_langmem(value: Any) -> bool:
 
 
 def text_of(value: Any) -> str:
-    """Join all the strings that an item's value says."""
-    return "\n".join(_texts(value["content"] if is_langmem(value) else value))
+    """Join all the strings that an item's value says. LangMem's fields keep their names."""
+    if not is_langmem(value):
+        return "\n".join(_texts(value))
+    fields = {name: each for name, each in value["content"].items() if each not in (None, "", [])}
+    return "\n".join(
+        _field_text(each) if name == "content" else f"{name}: {_field_text(each)}"
+        for name, each in fields.items()
+    )
+
+
+def _field_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def memory_of(

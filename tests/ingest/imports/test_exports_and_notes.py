@@ -157,9 +157,9 @@ def test_notes_become_memories_that_keep_their_headings_meaning(text):
 
 def test_langmems_text_is_its_content_and_not_its_kind():
     note = {"kind": "Memory", "content": {"content": "Keeps bees"}}
-    triple = {"kind": "Triple", "content": {"subject": "Ann", "predicate": "rows"}}
-    items = [{"namespace": ["m", "ann"], "key": "k", "value": value} for value in (note, triple)]
-    assert contents(items, subject_part=2) == ["Keeps bees", "Ann\nrows"]
+    profile = {"kind": "Profile", "content": {"name": "Ann", "age": 34, "city": None}}
+    items = [{"namespace": ["m", "ann"], "key": "k", "value": value} for value in (note, profile)]
+    assert contents(items, subject_part=2) == ["Keeps bees", "name: Ann\nage: 34"]
     assert (
         contents(note) == [memory_of(["m"], "k", note, subject=None)["content"]] == ["Keeps bees"]
     )
