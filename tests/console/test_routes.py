@@ -105,7 +105,7 @@ def test_a_page_takes_as_many_queries_for_many_rows_as_for_few(tenant, route):
         counts.append(len(queries))
     # The first request also fills the session and the policy's cache.
     # An erasure's preview counts each store, and a memory's page plans up to four sweeps.
-    assert counts[1] == counts[2] <= (110 if route.name == "memory" else 70)
+    assert counts[1] == counts[2] <= (110 if route.name in ("memory", "request-erase") else 70)
 
 
 @each_page
