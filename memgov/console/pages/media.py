@@ -36,11 +36,15 @@ class FileTable(Table):
     state = StatusColumn(_("State"), lambda file: (file.get_state_display(), file.state))
     created_at = TimeColumn(_("Added"))
 
+    def value_name(self, record: Any) -> str:
+        name = record.name or str(record.get_kind_display())
+        shown: str = self.view.disclosure.quote(record.memory, name) if record.memory else name
+        return shown
+
     def render_name(self, record: Any) -> str:
-        disclosure, name = self.view.disclosure, record.name or str(record.get_kind_display())
-        shown = disclosure.quote(record.memory, name) if record.memory else name
-        if not disclosure.allowed:
-            return str(shown)
+        shown = self.value_name(record)
+        if not self.view.disclosure.allowed:
+            return shown
         thumbnail = record.thumbnail and format_html(
             '<img class="file-thumbnail" src="data:image/jpeg;base64,{}" alt="">', record.thumbnail
         )
