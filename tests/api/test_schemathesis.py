@@ -73,6 +73,7 @@ def populate(api, receiver):
         "sweeps": api.made("sweeps", dry_run=True),
         "tunings": api.made("tunings"),
         "consolidations": api.made("consolidations"),
+        "patterns/runs": api.made("patterns/runs"),
     }
     eventually(lambda: all(api("GET", f"{r}/{pk}")["state"] == "done" for r, pk in jobs.items()))
     return {
@@ -100,7 +101,9 @@ def test_every_route_that_reads_answers_within_the_schema(populated):
     for path, operations in api.document["paths"].items():
         if "get" in operations:
             route = path.removeprefix("/api/v1/")
-            api("GET", route.format(id=ids.get(route.partition("/")[0]), name="ada"))
+            pk = next((pk for start, pk in ids.items() if route.startswith(f"{start}/")), None)
+            query = "?subject=ada" if route.startswith("profile") else ""
+            api("GET", route.format(id=pk, name="ada") + query)
 
 
 def test_the_routes_that_get_no_generated_requests_answer_within_the_schema(populated):
