@@ -67,6 +67,12 @@ def populate(api, receiver):
     ids["memories"] = api.made("memories", content="Prefers aisle seats", subject="bo")
     ids["backups"] = api.made(f"memories/{api.made('memories', content='Mistaken')}/discard")
     api.made("memories", content="Soon gone", subject="gone")
+    events = [
+        {"content": "Shopped", "subject": f"s{n}", "event": label, "created_at": ago(days=day)}
+        for n in range(21)
+        for label, day in (("bought:phone", 20 + 7 * n), ("bought:case", 18 + 7 * n))
+    ]
+    api("POST", "memories/batch", memories=events)
     jobs = {
         "erasures": api.made("erasures", subject="gone"),
         "simulations": api.made("policy/simulate", policy={"grace_days": 1}),
@@ -80,6 +86,7 @@ def populate(api, receiver):
         **ids,
         **jobs,
         "conflicts": api.first("conflicts")["id"],
+        "patterns": api.first("patterns")["id"],
         "entities": api.first("entities?subject=ada")["id"],
         "experiments": api.made("experiments", policy={"grace_days": 1}),
         "holds": api.made("holds", subject="cy", reason="A dispute"),
