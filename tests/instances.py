@@ -181,7 +181,8 @@ class Instance:
             )
 
     def wait_until_ready(self) -> Self:
-        deadline = time.monotonic() + START_SECONDS
+        # The database and the demo are prepared before the processes get their own time to start.
+        deadline = time.monotonic() + 2 * START_SECONDS
         while not (ready := re.search(r"memgov is ready at (\S+)\n.*Ctrl-C", self.output, re.S)):
             if self.process.poll() is not None or time.monotonic() > deadline:
                 raise RuntimeError(f"memgov up did not start:\n{self.output}{self.log_tails()}")

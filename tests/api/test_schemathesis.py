@@ -17,7 +17,8 @@ from tests.operations.local.support import eventually, new_key
 
 pytestmark = pytest.mark.slow
 
-SECONDS = 100
+# Enough to reach every route on two busy cores.
+SECONDS = 180
 CHECKS = (
     "not_a_server_error,status_code_conformance,content_type_conformance,"
     "response_headers_conformance,response_schema_conformance"
