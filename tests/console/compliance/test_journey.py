@@ -99,7 +99,7 @@ def test_an_officer_sees_a_drift_and_records_an_objection(
     page.context.add_cookies([{"name": "django_language", "value": language, "url": demo.url}])
     page.get_by_role("link", name=SUBJECT).click()
     visitor.check()
-    expect(page.locator("p", has=page.locator(".badge"), has_text="ski")).to_be_visible()
+    expect(page.locator("p", has=page.locator(".pill"), has_text="ski")).to_be_visible()
     page.get_by_role("link", name=re.compile("^ski")).click()
     expect(page.locator("tbody tr")).to_have_count(len(SKIING))
 
