@@ -120,7 +120,8 @@ def test_each_page_of_the_sidebar_is_accessible_and_fits_the_screen(owner, theme
 
 def test_the_api_reference_works_under_the_content_security_policy(visitor):
     visitor.page.goto("/api/docs")
-    expect(visitor.page.get_by_text("/api/v1/search").first).to_be_visible()
+    # Of a long list, Swagger UI renders only the routes that are in view.
+    expect(visitor.page.get_by_text("/api/v1/memories").first).to_be_visible()
 
 
 def test_signing_in_needs_no_redis(visitor, demo):
