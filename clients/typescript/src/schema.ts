@@ -4025,7 +4025,7 @@ export interface components {
             /**
              * @description * `stay` - It stays. No sweep will touch it.
              *     * `compete` - A sweep that has to relieve the quota queues it, if it is among the lowest in value.
-             *     * `demote` - It expires and is demoted. Using or confirming it starts its time afresh.
+             *     * `demote` - It expires and is demoted. Confirming it, or using it after that, restarts its time.
              *     * `queue` - It is queued, unless it is used before then.
              *     * `review` - It waits for a reviewer.
              *     * `release` - It leaves the queue, because a guard now covers it.
