@@ -16,7 +16,6 @@ def test_a_restart_of_postgresql_gives_a_503_and_then_everything_resumes(
 ):
     swept, writing = site.new_tenant().crowd(), site.new_tenant()
     writing.remember(drafts(10, "earlier"))
-    survivors = site.process_tree("web") + site.process_tree("worker")
 
     with Writer(site.new_tenant()).throughout() as writer:
         with (
@@ -31,6 +30,8 @@ def test_a_restart_of_postgresql_gives_a_503_and_then_everything_resumes(
             in_sweep.wait_until_reached()
             in_batch.wait_until_reached()
             assert swept.count("retention_backup") == 1000
+            # Only now has the worker surely started its pool.
+            survivors = site.process_tree("web") + site.process_tree("worker")
 
             # The gates' own sessions go last, or the work could slip through as they end.
             first, second = (

@@ -17,6 +17,7 @@ from memgov.accounts.tenants import create_tenant
 from memgov.console.demo.content import SUBJECTS, WORDS, Scenario
 from memgov.core.jobs.models import UNFINISHED
 from memgov.core.jobs.runner import run_job
+from memgov.ingest.classify import analyze
 from memgov.ingest.drafts import Draft
 from memgov.ingest.feedback import give_feedback
 from memgov.ingest.write import write_memories
@@ -33,6 +34,7 @@ from memgov.retention.review import decide, open_items
 from memgov.retention.sweep.schedule import latest_day, start_scheduled_sweep, sweep_time
 from memgov.search.pipeline import search
 from memgov.search.query import SearchQuery
+from memgov.text.analysis import Analysis
 from tenants.actors import Actor
 from tenants.models import Plan, Tenant, User
 from tenants.roles import Role, Scope
@@ -63,6 +65,8 @@ class DemoTenant:
     agent: Actor
     api_key: str
     rng: random.Random = field(default_factory=lambda: random.Random(7))
+    # While an analysis is kept, a write that is compared with its text does not encode it again.
+    analyses: dict[str, Analysis] = field(default_factory=dict)
 
     def ago(self, days: float) -> datetime:
         return timezone.now() - timedelta(days)
@@ -151,7 +155,9 @@ def _draft(demo: DemoTenant) -> Draft:
 
 def _write(demo: DemoTenant) -> None:
     count = demo.scenario.writes + demo.rng.randint(-4, 4)
-    write_memories(actor=demo.agent, drafts=[_draft(demo) for _ in range(count)])
+    drafts = [_draft(demo) for _ in range(count)]
+    analyses = {text: demo.analyses.setdefault(text, new) for text, new in analyze(drafts).items()}
+    write_memories(actor=demo.agent, drafts=drafts, analyses=analyses)
 
 
 def _recall(demo: DemoTenant, subject: str, task: str) -> None:

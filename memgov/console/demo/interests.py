@@ -2,6 +2,7 @@
 
 from memgov.console.demo.content import TRAVEL
 from memgov.console.demo.history import DemoTenant
+from memgov.ingest.drafts import Draft
 from memgov.ingest.write import write_memories
 
 SUBJECT = "mira.example"
@@ -22,10 +23,12 @@ def change_an_interest(demo: DemoTenant) -> None:
     if demo.scenario is TRAVEL:
         days = {text: 9 + 4 * place for place, text in enumerate(MUSEUMS)}
         days |= {text: place for place, text in enumerate(SKIING)}
+        # The tenant is nearly full, and the drift would go with these if a sweep took them.
+        valued: Draft = {"subject": SUBJECT, "importance": 0.85, "usage": {"tasks": 3}}
         write_memories(
             actor=demo.agent,
             drafts=[
-                {"content": text, "subject": SUBJECT, "created_at": demo.ago(ago)}
+                {**valued, "content": text, "created_at": demo.ago(ago)}
                 for text, ago in days.items()
             ],
         )
