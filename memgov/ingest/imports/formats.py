@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from io import TextIOWrapper
 from itertools import islice
@@ -29,6 +30,8 @@ from memgov.ingest.imports.tables import (
 )
 
 SEPARATORS = ",;\t|"
+# Not the comma of "tea, please" or of "1,200".
+_CELL_BOUNDARY = re.compile(r'[\t|]|[,;](?!\s|(?<=\d,)\d)|^"', re.MULTILINE)
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 _ZIP, _OLD_OFFICE = b"PK\3\4", b"\xd0\xcf\x11\xe0"
@@ -124,6 +127,20 @@ def _separator_score(file: IO[str], chosen: Collection[str], separator: str) -> 
     named, known = header_score(headings, chosen)
     evenness = lined_up * (len(header) - 1) - too_wide
     return named, known if named or not _is_title(found, rows) else 0, evenness, len(header)
+
+
+def _is_prose(beginning: str, options: Options) -> bool:
+    """Return whether these are lines of sentences: no heading, and a space after each separator."""
+    first = re.split(f"[{SEPARATORS}]", beginning.partition("\n")[0])
+    has_header = any(header_score([cell.strip() for cell in first], options.columns))
+    return not (has_header or options.columns or _CELL_BOUNDARY.search(beginning))
+
+
+def _read_lines(file: IO[str], options: Options) -> Source:
+    def rows() -> Iterator[Row]:
+        return filter(None, (tidy_row(n, [line]) for n, line in enumerate(_lines(file), 1)))
+
+    return read_table(Format.CSV, rows, replace(options, no_header=True))
 
 
 def read_csv(file: IO[str], options: Options) -> Source:
@@ -222,6 +239,8 @@ def _read_text(text: IO[str], suffix: str, options: Options) -> Source:
     if "\0" in beginning[:8]:
         raise wrong_encoding()
     kind = Format(options.format or _text_format(beginning, suffix))
+    if kind == Format.CSV and suffix == ".txt" and _is_prose(beginning, options):
+        return _read_lines(text, options)
     if kind == Format.CSV:
         return read_csv(text, options)
     if kind == Format.MARKDOWN:
