@@ -12,7 +12,7 @@ from memgov.memories.policy.models import allowance, current_policy, threshold
 from memgov.notifications.notices.models import Notice
 from memgov.retention.models import Backup
 from memgov.retention.review import open_items
-from memgov.retention.sweep.schedule import near_age_limit
+from memgov.retention.sweep.schedule import count_near_age_limit
 from tenants.models import Tenant
 from tenants.scope import current_tenant, tenant_scope
 
@@ -48,7 +48,7 @@ def _ended(notices: Sequence[Notice]) -> list[Notice]:
         "quota_near": lambda _: used >= threshold(policy.trigger_at, quota),
         "shortfall": lambda _: used > allowance(policy.target_at, quota),
         "reviews_waiting": lambda _: open_items().exists(),
-        "max_age_ahead": lambda _: near_age_limit().exists(),
+        "max_age_ahead": lambda _: count_near_age_limit() > 0,
         "closing_held": lambda _: Hold.objects.filter(released_at=None).exists(),
         "deleted": lambda notice: is_recent(notice) and notice.occasion in restorable,
         "archived": is_recent,

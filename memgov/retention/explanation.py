@@ -12,6 +12,7 @@ from memgov.memories.models import Memory
 from memgov.memories.policy.models import Policy, current_policy
 from memgov.memories.visibility import get_memory
 from memgov.retention.forecast.next_step import NextStep, next_step
+from memgov.retention.forecast.sweeps import is_slow_to_forecast
 from tenants.actors import Actor
 from tenants.scope import tenant_scope
 
@@ -24,12 +25,13 @@ class Explanation:
     policy: Policy
     at: datetime
     assessment: Assessment
-    next: NextStep
+    # None if it was slow to work out, and the caller would not wait.
+    next: NextStep | None
     # Oldest first, each with the note that was typed for it.
     history: list[tuple[Event, str]]
 
 
-def explain(*, actor: Actor, memory_id: UUID) -> Explanation:
+def explain(*, actor: Actor, memory_id: UUID, wait: bool = True) -> Explanation:
     with tenant_scope(actor.tenant):
         memory, policy = get_memory(actor, memory_id, backups=True), current_policy()
         now = timezone.now()
@@ -38,5 +40,5 @@ def explain(*, actor: Actor, memory_id: UUID) -> Explanation:
         events = list(changes.order_by("-sequence")[:MAX_HISTORY])
         notes = Note.objects.in_bulk([event.note for event in events if event.note])
         history = [(e, notes[e.note].text if e.note in notes else "") for e in reversed(events)]
-        step = next_step(memory, assessment, now)
+        step = next_step(memory, assessment, now) if wait or not is_slow_to_forecast() else None
         return Explanation(memory, policy, now, assessment, step, history)

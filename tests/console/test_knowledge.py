@@ -92,6 +92,11 @@ def test_a_card_marks_what_is_disputed_or_expired(acme, admin):
         "lder": ["Expired"],
     }
     assert len(admin.csv("memories", reason="expired")) == 1
+    acme.remember(
+        "Ada has a cat", subject="ada", entity="user", relations=[{"type": "has", "entity": "Tom"}]
+    )
+    lines = admin.get("graph", ada["id"]).context["lines"]
+    assert sorted(line.is_doubted for line in lines) == [False, True, True, True]
 
 
 def test_a_graph_draws_fourteen_neighbours_and_says_what_it_leaves_out(acme, admin):

@@ -17,7 +17,7 @@ EMAIL, PASSWORD = "admin@journeys.example.com", "an admin's passphrase"
 CREATE_TENANTS = f"""
 import json
 from tests.customer import Customer
-customers = [Customer.create(f"journey-{{n}}", max_memories=100) for n in range(6)]
+customers = [Customer.create(f"journey-{{n}}", max_memories=100) for n in range(7)]
 for customer in customers:
     user = customer.member("{EMAIL}", "admin")
 user.set_password("{PASSWORD}")
@@ -204,6 +204,35 @@ def test_an_old_form_does_not_win_and_a_reload_makes_no_second_key_or_request(go
         if not repeated:
             go.page.go_back()
     assert (repeated, len(go.api("GET", "/erasures")["results"])) == (1, 1)
+
+
+def test_lists_agree_before_a_sweep_and_small_edits_and_restores_tell_the_truth(go):
+    go.remember("A lapsed offer", expires_at=ago(days=1), protected=False)
+    memory = go.remember("Ship on Monday", tags=["Smith, J"], importance=0.5)
+    go.open("memories/?reason=expired")
+    expect(go.page.locator("tbody tr")).to_have_text([re.compile("A lapsed offer")])
+
+    go.open(f"memories/{memory}/edit/")
+    importance = go.page.locator("[name=importance]")
+    importance.fill("")
+    go.press("Save")
+    expect(importance.and_(go.page.locator(":invalid, [aria-invalid=true]"))).to_be_visible()
+    importance.fill("0.6")
+    go.submit("Save")
+    assert go.api("GET", f"/memories/{memory}")["tags"] == ["Smith, J"]
+    go.open(f"audit/?memory={memory[-8:]}")
+    go.shows("memory.edited")
+
+    old = go.remember("An old address", created_at=ago(days=40))
+    for each in (old, memory):
+        go.api("POST", f"/memories/{each}/discard")
+    go.api("PATCH", "/policy", max_age_days=30)
+    go.open("backups/")
+    go.page.locator("[data-tick-all]").first.check()
+    go.submit("Restore")
+    go.shows("Memories restored: 1.")
+    go.shows("past the legal limit of 30 days")
+    go.visitor.check()
 
 
 def test_a_large_files_preview_is_checked_by_a_job(go):

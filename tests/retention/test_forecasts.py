@@ -18,6 +18,7 @@ from memgov.retention.forecast.sweeps import SWEEP_DELAY, preview
 from memgov.retention.policies import candidate_policy
 from memgov.retention.sweep.planner import Limits
 from memgov.retention.sweep.schedule import next_sweep_after
+from tests.console.support import Member
 from tests.customer import ago, run_jobs
 
 SETTINGS = {
@@ -205,3 +206,16 @@ def test_a_large_tenant_is_planned_again_only_when_something_has_changed(acme, m
     assert (steps, calls["plan"]) == ({"delete": 5, "compete": 12}, 1)
     acme.set_policy(disposal="archive")
     assert (next_of(acme, memories[0])["step"], calls["plan"]) == ("archive", 2)
+
+
+def test_a_memorys_page_does_not_wait_for_a_large_tenants_plan(acme, monkeypatch):
+    monkeypatch.setattr(sweeps, "SMALL_TENANT", 10)
+    memories = acme.remember_many(85, importance=0.1, ttl_class="general", created_at=ago(days=30))
+    admin = Member(acme, "admin")
+
+    def page(**query):
+        return admin.text("memory", memories[0]["id"], **query)
+
+    assert "Planning the next sweep" in page()
+    assert "It is deleted, with a backup." in page(forecast="")
+    assert "It is deleted, with a backup." in page()

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Container
 from dataclasses import replace
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -20,7 +21,7 @@ from memgov.console.pages.entity_names import MAX_SEARCHED, label_of, named_like
 from memgov.core.personal_data import among
 from memgov.knowledge.conflicts import disputed_among
 from memgov.knowledge.facts import name_label
-from memgov.knowledge.graph import Card, card_of, facts_seen_by
+from memgov.knowledge.graph import Card, Edge, card_of, facts_seen_by
 from memgov.knowledge.models import Fact
 from memgov.memories.filters import SubjectFilter
 from memgov.memories.models import Memory
@@ -57,6 +58,8 @@ class Line(NamedTuple):
     label: str
     label_x: int
     label_y: int
+    # It is disputed or expired.
+    is_doubted: bool = False
 
 
 def _node(entity: UUID, name: str, hops: int, ring: tuple[int, int], turn: float) -> Node:
@@ -76,7 +79,7 @@ def _line(start: Node, end: Node, label: str) -> Line:
     )
 
 
-def draw(card: Card) -> tuple[list[Node], list[Line]]:
+def draw(card: Card, doubted: Container[Edge]) -> tuple[list[Node], list[Line]]:
     """Lay out a card's graph, and return its nodes and lines.
 
     With many neighbours, they get the outer ring and their own neighbours are left out.
@@ -97,11 +100,16 @@ def draw(card: Card) -> tuple[list[Node], list[Line]]:
         for place, far in enumerate(outer[each.id], taken):
             nodes.append(_node(far.id, far.name, 2, OUTER, place / slots))
         taken += span
-    placed, types = {node.id: node for node in nodes}, defaultdict(list)
+    placed, between = {node.id: node for node in nodes}, defaultdict(list)
     for edge in card.edges:
         if edge.source in placed and edge.target in placed:
-            types[edge.source, edge.target].append(label_of(edge.type))
-    return nodes, [_line(placed[a], placed[b], ", ".join(each)) for (a, b), each in types.items()]
+            between[edge.source, edge.target].append(edge)
+    return nodes, [
+        _line(placed[a], placed[b], ", ".join(label_of(edge.type) for edge in edges))._replace(
+            is_doubted=any(edge in doubted for edge in edges)
+        )
+        for (a, b), edges in between.items()
+    ]
 
 
 class EntityTable(Table):
@@ -205,7 +213,8 @@ class Graph(EntityCard):
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
         context = super().get_context_data()
-        nodes, lines = draw(context["card"])
+        doubted = {edge for edge, *_names, marks in context["relations"] if marks}
+        nodes, lines = draw(context["card"], doubted)
         left_out = len(context["card"].neighbours) + 1 - len(nodes)
         drawing = {"nodes": nodes, "lines": lines, "box": f"0 0 {WIDTH} {HEIGHT}"}
-        return {**context, **drawing, "left_out": left_out}
+        return {**context, **drawing, "left_out": left_out, "has_doubts": bool(doubted)}

@@ -137,7 +137,8 @@ class MemoryPage(TenantPage):
     change_permission = Permission.EDIT_MEMORIES
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
-        found = explain(actor=self.actor, memory_id=self.kwargs["pk"])
+        wait = "forecast" in self.request.GET
+        found = explain(actor=self.actor, memory_id=self.kwargs["pk"], wait=wait)
         memory, policy, score = found.memory, found.policy, found.assessment.score
         weighted = {
             "importance": (policy.alpha, score.importance),
@@ -158,7 +159,7 @@ class MemoryPage(TenantPage):
             badges=state_badges(memory, disputed=disputed),
             disputed=disputed,
             entities={entity: names.get(entity, name) for entity, name in entities},
-            why=_grounds(step),
+            why=step and _grounds(step),
             displaced=list(displaced(self.actor, [memory.pk])),
             valid_until=memory.valid_until(found.at),
             reason=_CAUSES.get(memory.effective_state(found.at)[1]),

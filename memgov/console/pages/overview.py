@@ -34,7 +34,7 @@ from memgov.retention.forecast.sweeps import next_plan, next_sweep_time
 from memgov.retention.models import Sweep
 from memgov.retention.restore import restorable_backups
 from memgov.retention.review import open_items
-from memgov.retention.sweep.schedule import near_age_limit
+from memgov.retention.sweep.schedule import count_near_age_limit
 from tenants.roles import Permission
 
 MAX_SWEEPS_SHOWN = 5
@@ -189,7 +189,7 @@ class Overview(TenantPage):
         counts = {
             "reviews_waiting": waiting,
             "flags_raised": open_flags(self.actor).count(),
-            "max_age_ahead": near_age_limit().count(),
+            "max_age_ahead": count_near_age_limit(),
         }
         groups = self.notices(counts)
         return super().get_context_data(

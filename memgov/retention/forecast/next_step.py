@@ -19,7 +19,7 @@ from memgov.retention.conversations import outlives_conversation
 from memgov.retention.disposal import purge_at
 from memgov.retention.forecast.sweeps import (
     SWEEP_DELAY,
-    has_room,
+    needs_plan,
     next_plan,
     next_sweep_time,
     sweep_from,
@@ -118,7 +118,7 @@ class _Sweeps:
         self.audits_use = audits_use(self.policy, self.first)
         self.cutoffs, self.stays_full, in_arm = Cutoffs(), False, False
         trigger = threshold(self.policy.trigger_at, tenant.max_memories)
-        plan = None if has_room(tenant, self.policy) and not arm else next_plan()
+        plan = next_plan() if needs_plan() else None
         if arm:
             [(in_arm,)] = fetch(f"SELECT {arm.covers('%(id)s::bigint')}", {"id": memory.subject_id})
             self.policy = arm.policy(self.policy) if in_arm else self.policy

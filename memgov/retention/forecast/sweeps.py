@@ -78,10 +78,29 @@ class _Kept(NamedTuple):
     at: datetime
     plan: Plan
 
-    def holds(self, basis: str, max_age: timedelta) -> bool:
-        used = self.plan.usage_before
-        has_drifted = abs(current_tenant().memory_count - used) > MAX_DRIFT * used
-        return self.basis == basis and timezone.now() - self.at < max_age and not has_drifted
+
+def _cache_key() -> str:
+    return f"next-plan:{current_tenant().uid}"
+
+
+def _kept_plan(basis: str, max_age: timedelta) -> Plan | None:
+    kept: _Kept | None = cache.get(_cache_key())
+    if not (kept and kept.basis == basis and timezone.now() - kept.at < max_age):
+        return None
+    used = kept.plan.usage_before
+    return kept.plan if abs(current_tenant().memory_count - used) <= MAX_DRIFT * used else None
+
+
+def needs_plan() -> bool:
+    """Return whether one memory's forecast depends on the plan for the whole tenant."""
+    return not has_room(current_tenant(), current_policy()) or current_arm() is not None
+
+
+def is_slow_to_forecast() -> bool:
+    """Return whether a forecast would first have to plan a large tenant's sweep."""
+    if is_small(current_tenant()) or not needs_plan():
+        return False
+    return _kept_plan(basis_of_forecasts(), PLAN_KEPT) is None
 
 
 def next_plan(max_age: timedelta = PLAN_KEPT) -> Plan:
@@ -89,11 +108,10 @@ def next_plan(max_age: timedelta = PLAN_KEPT) -> Plan:
     tenant, policy = current_tenant(), current_policy()
     if is_small(tenant):
         return preview_next(policy)
-    key, basis = f"next-plan:{tenant.uid}", basis_of_forecasts()
-    kept: _Kept | None = cache.get(key)
-    if not (kept and kept.holds(basis, max_age)):
-        kept = _Kept(basis, timezone.now(), preview_next(policy))
-        cache.set(key, kept, PLAN_KEPT.total_seconds())
+    if plan := _kept_plan(basis := basis_of_forecasts(), max_age):
+        return plan
+    kept = _Kept(basis, timezone.now(), preview_next(policy))
+    cache.set(_cache_key(), kept, PLAN_KEPT.total_seconds())
     return kept.plan
 
 

@@ -528,5 +528,17 @@ def planned(
     execute("DROP TABLE plan")
 
 
+def count_too_old(policy: Policy, at: datetime) -> int:
+    """Count the memories that a sweep at this time would delete for their age."""
+    if policy.max_age_days is None:
+        return 0
+    span = timedelta(policy.max_age_days)
+    # Only to save time: the rule cannot concern a younger one.
+    score(policy, [at], STORED.only(f"created_at < '{at - span}'"))
+    count = execute(_ENFORCE_AGE, {"span": span})
+    execute("DROP TABLE plan")
+    return count
+
+
 def save_changes(sweep_id: UUID) -> int:
     return execute(_SAVE, {"sweep": sweep_id})

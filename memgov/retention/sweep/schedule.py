@@ -3,18 +3,16 @@
 from datetime import UTC, date, datetime, time, timedelta
 from uuid import UUID
 
-from django.db.models import Max, QuerySet
+from django.db.models import Max
 from django.utils import timezone
 
 from memgov.audit.trail import record
 from memgov.core.jobs.models import UNFINISHED
 from memgov.core.jobs.runner import start_job
-from memgov.memories.guards import frozen
-from memgov.memories.models import Memory, State
 from memgov.memories.policy.models import Policy, current_policy, policy_of, threshold
-from memgov.memories.visibility import not_hidden
 from memgov.notifications.notices.notify import notify, withdraw
 from memgov.retention.models import Stage, Sweep, Trigger
+from memgov.retention.sweep.planner import count_too_old
 from tenants.actors import Actor
 from tenants.models import Tenant
 from tenants.scope import locked, locked_tenant, tenant_scope
@@ -67,16 +65,13 @@ def _age_horizon() -> datetime:
     return timezone.now() + AGE_WARNING + timedelta(days=1)
 
 
-def near_age_limit() -> QuerySet[Memory]:
-    if (limit := current_policy().max_age_days) is None:
-        return Memory.objects.none()
-    ageing = not_hidden().filter(created_at__lt=_age_horizon() - timedelta(limit))
-    return ageing.exclude(state=State.DELETED).exclude(frozen())
+def count_near_age_limit() -> int:
+    return count_too_old(current_policy(), _age_horizon())
 
 
 def warn_of_age(occasion: object) -> None:
     """Notify admins of memories that will soon reach the legal limit of age."""
-    if count := near_age_limit().count():
+    if count := count_near_age_limit():
         by = timezone.localdate(_age_horizon(), current_policy().zone) + timedelta(days=1)
         notify("max_age_ahead", occasion, count=count, by=by.isoformat())
     else:

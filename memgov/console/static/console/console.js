@@ -74,6 +74,15 @@ async function refresh() {
 }
 setTimeout(refresh, 500);
 
+// data-replaces="id of an element" on a link to this page with a part that is slow to make.
+for (const link of all("[data-replaces]")) {
+  const id = link.dataset.replaces;
+  fetch(link.href).then(async (response) => {
+    const part = new DOMParser().parseFromString(await response.text(), "text/html").getElementById(id);
+    if (part) document.getElementById(id).replaceWith(part);
+  });
+}
+
 // Scroll a long sidebar to the current page, and a wide drawing to its middle.
 document.querySelector("#sidebar [aria-current=page]")?.scrollIntoView({ block: "nearest" });
 for (const box of all("[data-centred]")) box.scrollLeft = (box.scrollWidth - box.clientWidth) / 2;
