@@ -15,6 +15,9 @@ from memgov.capacity import cores, memory_bytes
 from memgov.home import SetupError, cache_path, celery_broker_url, configuration, home_path
 
 django_stubs_ext.monkeypatch()
+# NumPy reads this as it is imported. Its BLAS threads spin after each small product, which doubles
+# the CPU of a write, and requests run in parallel anyway.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 CONFIG = configuration()
 PACKAGE_DIR = Path(__file__).parent
@@ -99,6 +102,7 @@ MEMGOV_LLM_KEY = CONFIG.get("MEMGOV_LLM_KEY", "")
 MEMGOV_LLM_TIMEOUT = _seconds("MEMGOV_LLM_TIMEOUT", 15)
 MEMGOV_MEDIA_MODELS_FOLDER = CONFIG.get("MEMGOV_MEDIA_MODELS_FOLDER", "")
 MEMGOV_SPEECH_MODEL = CONFIG.get("MEMGOV_SPEECH_MODEL", "")
+MEMGOV_CLIP_MODEL = CONFIG.get("MEMGOV_CLIP_MODEL", "")
 MEMGOV_VISION_URL = _url("MEMGOV_VISION_URL")
 MEMGOV_VISION_MODEL = CONFIG.get("MEMGOV_VISION_MODEL", "")
 MEMGOV_VISION_KEY = CONFIG.get("MEMGOV_VISION_KEY", "")

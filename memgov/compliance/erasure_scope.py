@@ -11,7 +11,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from memgov.audit.models import Event, Note
 from memgov.compliance.models import Erasure, FormerLink, Place, TextMatch
-from memgov.core.personal_data import among
+from memgov.core.personal_data import among, stores
 from memgov.core.sql import fetch
 from memgov.memories.lookups import speaker_label
 from memgov.memories.models import Derivation, Memory, State, Subject, Version
@@ -67,6 +67,7 @@ _HELD = """
 SELECT id FROM memories_memory WHERE tenant_id = %(tenant)s AND held
 UNION SELECT m.id FROM memories_subject s JOIN memories_memory m ON m.subject_id = s.id
 WHERE s.tenant_id = %(tenant)s AND s.held
+UNION SELECT unnest(%(also_held)s::uuid[])
 """
 _ANY_HOLD = (
     "EXISTS (SELECT FROM compliance_hold WHERE tenant_id = %(tenant)s AND released_at IS NULL)"
@@ -118,12 +119,21 @@ def hide_memories(erasure: Erasure, subjects: Sequence[int], ids: Sequence[UUID]
     adjust_counts(changes)
 
 
+def also_held() -> list[UUID]:
+    """Return the memories whose erasure would destroy a held memory's data, such as its file."""
+    return [pk for store in stores() for pk in store.also_held()]
+
+
+def _hidden_ids(query: str, erasure: Erasure) -> list[UUID]:
+    return [pk for (pk,) in fetch(query, {"erasure": erasure.pk, "also_held": also_held()})]
+
+
 def held_memory_ids(erasure: Erasure) -> list[UUID]:
     """Return the memories that the erasure has hidden and that a hold keeps."""
     query = (
         f"SELECT * FROM ({_HIDDEN_BY_ERASURE}) claimed WHERE {_ANY_HOLD} AND memory_id IN ({_HELD})"
     )
-    return [memory_id for (memory_id,) in fetch(query, {"erasure": erasure.pk})]
+    return _hidden_ids(query, erasure)
 
 
 def removable_memory_ids(erasure: Erasure, limit: int) -> list[UUID]:
@@ -131,9 +141,9 @@ def removable_memory_ids(erasure: Erasure, limit: int) -> list[UUID]:
     query = f"""
     SELECT * FROM ({_HIDDEN_BY_ERASURE}) claimed WHERE NOT {_ANY_HOLD} OR NOT EXISTS (
         SELECT FROM memories_memory m LEFT JOIN memories_subject s ON s.id = m.subject_id
-        WHERE m.id = claimed.memory_id AND (m.held OR s.held)
+        WHERE m.id = claimed.memory_id AND (m.held OR s.held OR m.id = ANY(%(also_held)s::uuid[]))
     ) LIMIT {limit}"""
-    return [memory_id for (memory_id,) in fetch(query, {"erasure": erasure.pk})]
+    return _hidden_ids(query, erasure)
 
 
 class MemoryInScope(NamedTuple):

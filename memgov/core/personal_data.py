@@ -55,6 +55,8 @@ class Store:
     purged: bool = True
     # Takes the actor, the exported memories and whether they are evidence, and yields more lines.
     export: Callable[[Any, QuerySet[Any], bool], Iterator[Any]] | None = None
+    # Lists the memories that share a row here with a held memory. An erasure treats them as held.
+    also_held: Callable[[], Ids] = tuple
 
     def remove_memories(self, ids: Ids) -> int:
         return self.remove(ids) if self.remove else delete_rows(self.of_memories(ids))

@@ -14,8 +14,7 @@ from memgov.knowledge.topics import is_rule
 from memgov.media.messages import Passage
 from memgov.media.models import MediaFile
 from memgov.memories.models import FILE_PREFIX
-from memgov.text import heads
-from memgov.text.analysis import Analysis
+from memgov.text.analysis import Analysis, read_all
 from memgov.text.secrets import mask_credentials
 from memgov.text.sentences import normalize, sentences
 
@@ -26,6 +25,7 @@ SHORT_PASSAGE, LONG_PASSAGE = 500, 4000
 FIRST_IMPORTANCE = 0.5
 
 _INSTRUCTION: dict[str, Any] = {"protected": False, "importance": UNSURE_IMPORTANCE}
+_SENTENCE_ENDS = tuple(".!?。！？")
 _TITLES = {"image": "Picture", "audio": "Recording", "video": "Video", "document": "Document"}
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
 # Such as "Given names: ANA", which the head would take for a way to address somebody.
@@ -76,20 +76,23 @@ def _packed(text: str, size: int) -> Iterator[str]:
         yield piece.strip()
 
 
-def _is_instruction(sentence: str) -> bool:
-    if _COMMAND.search(sentence):
+def _is_instruction(sentence: Analysis) -> bool:
+    if _COMMAND.search(sentence.text):
         return True
-    return not _FORM_FIELD.fullmatch(sentence) and is_rule(heads.predict(sentence))
+    return not _FORM_FIELD.fullmatch(sentence.text) and any(map(is_rule, sentence.predictions))
 
 
 def _examined(text: str) -> Iterator[tuple[str, dict[str, Any]]]:
     """Yield a passage with its fields. If it must be kept, its instructions are set apart."""
-    parts = [sentence.written for sentence in sentences(normalize(text))]
-    rules = [part for part in parts if _is_instruction(part)]
-    facts = [part for part in parts if part not in rules]
+    parts = [Analysis(sentence.written) for sentence in sentences(normalize(text))]
+    read_all(parts)
+    rules = [part.text for part in parts if _is_instruction(part)]
+    analyses = [part for part in parts if part.text not in rules]
+    facts = [each.text for each in analyses]
     stated = "\n".join(facts) if rules else text
     # A card's lines are no sentences, so it is also read as one.
-    analyses = map(Analysis, dict.fromkeys([" ".join(facts), *facts] if facts else []))
+    if len(facts) > 1 and not all(fact.endswith(_SENTENCE_ENDS) for fact in facts):
+        analyses.insert(0, Analysis(" ".join(facts)))
     if not (permanent := next((each for each in analyses if each.is_permanent), None)):
         yield text, {} if not rules else {"protected": False} if facts else _INSTRUCTION
         return

@@ -2,6 +2,7 @@
 
 import json
 import struct
+from base64 import b64encode
 from typing import IO, Any, NotRequired, TypedDict
 
 _LENGTHS = struct.Struct(">II")
@@ -31,11 +32,13 @@ class Passage(TypedDict):
 
 
 class Picture(TypedDict):
-    """A photo, a page or a video's frame. Both values are in base64."""
+    """A photo, a page or a video's frame. The JPEG is in base64."""
 
     jpeg: str
-    # Little-endian float16, of length 1. Empty for a page.
+    # From `encode_vector`. Empty for a page.
     vector: str
+    # With a CLIP model: its name, a space, and its vector.
+    clip_vector: NotRequired[str]
     place: Place
 
 
@@ -46,6 +49,11 @@ class Reading(TypedDict):
     pictures: list[Picture]
     # Where to go on, or None at the end.
     next: dict[str, Any] | None
+
+
+def encode_vector(vector: Any) -> str:
+    """Encode an array of length 1 as little-endian float16, in base64."""
+    return b64encode(vector.astype("<f2").tobytes()).decode()
 
 
 def send(pipe: IO[bytes], message: Any, data: bytes = b"") -> None:

@@ -84,3 +84,4 @@ class Preview(TenantModel):
     start = models.FloatField(null=True)
     jpeg = EncryptedTextField()
     vector = EncryptedTextField(null=True)
+    clip_vector = EncryptedTextField(null=True)

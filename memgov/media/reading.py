@@ -23,6 +23,7 @@ from memgov.memories.models import FILE_PREFIX, Memory, State
 from memgov.memories.policy.models import current_policy
 from memgov.memories.quota import adjust_counts
 from memgov.memories.visibility import not_hidden, with_names
+from memgov.search.index.embedded import Embedded
 from memgov.text.extraction.dialogue import Fact
 from memgov.text.extraction.reader import Reader
 from memgov.text.extraction.sensitive import is_left_out
@@ -139,7 +140,9 @@ def save_reading(file: MediaFile, reading: Reading) -> None:
     progress = cast(Progress, dict(file.progress))
     drafts, number = _drafts(file, progress, reading), file.progress["memories"] + 1
     is_long = progress["characters"] > 2 * EXAMINED_CHARACTERS
-    embedded = read_and_embed(analyses := analyze(drafts, defer=is_long))
+    # A long file is found by its pages' words and vectors first. Jobs add the rest.
+    analyses = analyze(drafts, defer=is_long)
+    embedded = read_and_embed(analyses, Embedded.of(list(analyses), defer_passages=is_long))
     with transaction.atomic(), locked(actor.tenant):
         _check_still_wanted(file)
         ready: dict[str, Any] = {"analyses": analyses, "embedded": embedded, "is_import": True}
@@ -160,7 +163,13 @@ def save_reading(file: MediaFile, reading: Reading) -> None:
             for index, (each, place) in enumerate(zip(written, places, strict=True))
         )
         Preview.objects.bulk_create(
-            Preview(file=file, jpeg=each["jpeg"], vector=each["vector"], **each["place"])
+            Preview(
+                file=file,
+                jpeg=each["jpeg"],
+                vector=each["vector"],
+                clip_vector=each.get("clip_vector", ""),
+                **each["place"],
+            )
             for each in reading["pictures"]
         )
         file.state, file.progress = JobState.RUNNING, progress | {"position": reading["next"]}

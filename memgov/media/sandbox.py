@@ -78,6 +78,7 @@ class Sandbox:
             "cache": str(settings.MEMGOV_CACHE),
             "folder": settings.MEMGOV_MEDIA_MODELS_FOLDER,
             "speech": settings.MEMGOV_SPEECH_MODEL,
+            "clip": settings.MEMGOV_CLIP_MODEL,
         }  # fmt: skip
         assert process.stdin
         assert process.stdout
@@ -119,6 +120,13 @@ def vector_of(data: bytes) -> str:
     with closing(Sandbox()) as sandbox:
         sandbox.ask("install", b"", INSTALL_SECONDS, names=["visual"])
         return str(sandbox.ask("vector", data, CHECK_SECONDS, name=name))
+
+
+def vector_of_words(words: str) -> str:
+    """Return the vector that the operator's CLIP model gives a query."""
+    with closing(Sandbox()) as sandbox:
+        sandbox.ask("install", b"", INSTALL_SECONDS, names=["clip"])
+        return str(sandbox.ask("words", words.encode(), CHECK_SECONDS))
 
 
 @cache

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from uuid import UUID
 
 import numpy as np
+from django.conf import settings
 from django.utils import timezone
 
 from memgov.media import sandbox
@@ -25,6 +26,8 @@ from tenants.scope import tenant_scope
 
 # Below this cosine, DINOv2's vectors of two pictures have nothing in common.
 MIN_SIMILARITY = 0.25
+# CLIP's cosines of words and a picture lie in a narrow band. These count as 0 and as 1.
+CLIP_UNRELATED, CLIP_CERTAIN = 0.22, 0.35
 
 
 @dataclass(frozen=True)
@@ -50,15 +53,30 @@ def _similarities(files: list[UUID], wanted: Floats) -> dict[UUID, float]:
     return {file: cosine for file, cosine in best.items() if cosine >= MIN_SIMILARITY}
 
 
+def _likeness_to_words(files: list[UUID], wanted: Floats) -> dict[UUID, float]:
+    """Score the files that the present CLIP model has seen, each by its closest picture."""
+    best: dict[UUID, float] = {}
+    previews = Preview.objects.filter(file__in=files, clip_vector__isnull=False)
+    for file, stored in previews.values_list("file", "clip_vector"):
+        model, _, vector = str(stored).rpartition(" ")
+        cosine = float(_vector(vector) @ wanted) if model == settings.MEMGOV_CLIP_MODEL else 0
+        if (score := (cosine - CLIP_UNRELATED) / (CLIP_CERTAIN - CLIP_UNRELATED)) > 0:
+            best[file] = min(1.0, max(best.get(file, 0), score))
+    return best
+
+
 def search_files(
     *, actor: Actor, query: SearchQuery, picture: bytes | None
 ) -> tuple[UUID, list[FileHit]]:
     """Return the recall's id and the best files. The picture is not kept."""
     check_subject(actor, query.subject)
-    wanted = None
+    wanted = described = None
     if picture is not None:
         sandbox.require_extra()
         wanted = _vector(sandbox.vector_of(picture))
+    elif settings.MEMGOV_CLIP_MODEL and query.text:
+        sandbox.require_extra()
+        described = _vector(sandbox.vector_of_words(query.text))
     with tenant_scope(actor.tenant):
         wide = replace(query, limit=MAX_LIMIT, states=SEARCHED)
         hits = search(actor=actor, query=wide, expand=None, record=False).hits if query.text else []
@@ -71,6 +89,8 @@ def search_files(
             if (file := file_of.get(hit.memory.pk)) and file not in words:
                 shown[file], words[file] = hit.memory.pk, hit.relevance
         visual = {} if wanted is None else _similarities(list(shown), wanted)
+        if described is not None:
+            visual = _likeness_to_words(list(shown), described)
         files = MediaFile.objects.in_bulk([*words, *visual])
         weight = current_policy().visual_weight
 
@@ -78,7 +98,8 @@ def search_files(
             seen, said = visual.get(pk, 0), words.get(pk, 0)
             if wanted is not None and (query.text or files[pk].kind == Kind.VIDEO):
                 return video_score(weight, seen, said)
-            return seen + said
+            # A video's memories have been weighed already.
+            return max(said, seen * (weight if files[pk].kind == Kind.VIDEO else 1))
 
         best = sorted(files, key=score, reverse=True)[: query.limit]
         memories = load_memories(actor, [shown[pk] for pk in best])

@@ -1,5 +1,6 @@
 """Generates the files that people send: cards, photos, spoken notes, videos and documents."""
 
+import json
 import wave
 from functools import cache
 from io import BytesIO
@@ -9,6 +10,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 import av
 import numpy as np
+import onnx
 import pillow_heif
 from fpdf import FPDF
 from huggingface_hub import hf_hub_download
@@ -121,3 +123,23 @@ def docx(*pages):
         text = f'<w:document xmlns:w="{namespace}"><w:body>{body}</w:body></w:document>'
         archive.writestr("word/document.xml", text)
     return file.getvalue()
+
+
+def clip_model(folder):
+    """Save a model in CLIP's layout that knows two colours. A picture's vector is its mean."""
+    (folder / "onnx").mkdir(parents=True)
+    signatures = {
+        "vision": """(float[1, 3, 8, 8] pixel_values) => (float[1, 3] image_embeds) {
+            image_embeds = ReduceMean<axes = [2, 3], keepdims = 0>(pixel_values) }""",
+        "text": """(int64[1, n] input_ids) => (float[1, 3] text_embeds) {
+            colours = Constant<value = float[3, 3] {0, 1, 0, 1, 0, 0, 0, 0, 1}>()
+            words = Gather(colours, input_ids)
+            text_embeds = ReduceMean<axes = [1], keepdims = 0>(words) }""",
+    }
+    for name, graph in signatures.items():
+        model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": 17]> {name} {graph}')
+        onnx.save(model, folder / f"onnx/{name}_model_quantized.onnx")
+    vocabulary = {"type": "WordLevel", "vocab": {"?": 0, "rouge": 1, "bleu": 2}, "unk_token": "?"}
+    config = {"crop_size": {"height": 8}, "image_mean": [0, 0, 0], "image_std": [1, 1, 1]}
+    (folder / "tokenizer.json").write_text(json.dumps({"version": "1.0", "model": vocabulary}))
+    (folder / "preprocessor_config.json").write_text(json.dumps(config))

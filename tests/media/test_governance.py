@@ -6,9 +6,11 @@ from base64 import b64decode
 from datetime import timedelta
 from io import BytesIO
 
+import boto3
 import pytest
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
+from moto.server import ThreadedMotoServer
 
 from memgov.compliance.closing.close import close_if_due
 from memgov.ingest.uploads.job import start_import
@@ -133,6 +135,61 @@ def test_an_erasure_reaches_a_file_that_is_not_read_yet(acme):
     assert {"store": "media_files", "removed": 1, "level": "deleted"} in receipt["stores"]
     assert (stored(acme), acme.all("/memories")) == ([], [])
     acme.get(f"/media/{sent['id']}", 404)
+
+
+@pytest.fixture
+def bucket(settings):
+    """A bucket on loopback, as the file store."""
+    (server := ThreadedMotoServer("127.0.0.1", 0, verbose=False)).start()
+    url = "http://{}:{}".format(*server.get_host_and_port())
+    keys = {"aws_access_key_id": "dummy", "aws_secret_access_key": "dummy"}
+    options = {"bucket_name": "files", "endpoint_url": url, "region_name": "us-east-1"}
+    options |= {"access_key": "dummy", "secret_key": "dummy"}
+    storage = {"BACKEND": "memgov.core.s3_storage.BucketStorage", "OPTIONS": options}
+    settings.STORAGES = {**settings.STORAGES, "default": storage}
+    yield boto3.resource("s3", "us-east-1", endpoint_url=url, **keys).create_bucket(Bucket="files")
+    server.stop()
+
+
+def test_an_erasure_leaves_no_byte_of_a_file_in_the_bucket(acme, bucket):
+    def contents():
+        return b"".join(each.get()["Body"].read() for each in bucket.objects.all())
+
+    file = add(acme, NOTE, subject="ana")
+    [encrypted] = stored(acme)
+    other = add(acme, b"Bo keeps bees.", subject="bo")
+    assert download(acme, file).content == NOTE
+    assert (encrypted[-32:] in contents(), b"boiler" in contents()) == (True, False)
+
+    erase(acme, subject="ana")
+    assert encrypted[-32:] not in contents()
+    assert download(acme, other).content == b"Bo keeps bees."
+
+
+def test_erasing_one_memory_destroys_its_file_and_keeps_the_others(acme):
+    file = add(acme, NOTE, subject="ana")
+    erased, kept = file["memories"]
+    assert acme.post("/erasures/preview", memories=[erased["id"]])["stores"]["media_files"] == 1
+    receipt = erase(acme, memories=[erased["id"]])
+
+    assert {"store": "media_files", "removed": 1, "level": "deleted"} in receipt["stores"]
+    assert (stored(acme), download(acme, file).status_code) == ([], 404)
+    assert acme.found("warranty", subject="ana") == [kept["id"]]
+    assert acme.get("/usage")["media_bytes"] == 0
+
+
+def test_a_hold_on_one_memory_keeps_its_file_from_the_erasure_of_another(acme):
+    file = add(acme, NOTE, subject="ana")
+    erased, held = file["memories"]
+    hold = acme.post("/holds", memories=[held["id"]], reason="Case 7")
+    assert acme.post("/erasures/preview", memories=[erased["id"]])["held"] == 1
+    receipt = erase(acme, memories=[erased["id"]])
+
+    assert (receipt["outcome"], receipt["retained"][0]["code"]) == ("partly_erased", "legal_hold")
+    assert (len(stored(acme)), download(acme, file).status_code) == (1, 404)
+    acme.post(f"/holds/{hold['id']}/release")
+    run_jobs()
+    assert (stored(acme), [each["id"] for each in acme.all("/memories")]) == ([], [held["id"]])
 
 
 def test_a_hold_keeps_a_file_hidden_and_exports_it_until_it_is_released(acme):

@@ -163,6 +163,21 @@ def test_a_vision_model_describes_a_picture_only_if_the_policy_allows_it(acme, s
     assert "Coloured balloons." in text_of(file)
 
 
+def test_a_clip_model_finds_a_picture_by_words_that_no_memory_has(acme, settings, tmp_path):
+    def add_plain(colour):
+        return add(acme, saved(Image.new("RGB", (300, 200), colour)))["id"]
+
+    add_plain("darkred")
+    samples.clip_model(tmp_path / "tests/colours")
+    settings.MEMGOV_MEDIA_MODELS_FOLDER, settings.MEMGOV_CLIP_MODEL = str(tmp_path), "tests/colours"
+    red, blue = map(add_plain, ("red", "blue"))
+
+    def found(words):
+        return [hit["id"] for hit in acme.post("/media/search", query=words)["results"]]
+
+    assert (found("rouge"), found("bleu")) == ([red], [blue])
+
+
 BAD_FILES = {
     "empty_file": lambda: [b"", b" \n"],
     "unsupported_file": lambda: [b"\0\1\2", saved(shapes(0), "GIF"), "café".encode("cp1252")],

@@ -46,12 +46,24 @@ def _vector(data: bytes, name: str) -> Any:
     return _reader(name).vector(data, name)
 
 
+def _words(data: bytes) -> str:
+    from memgov.media.readers import clip
+
+    return messages.encode_vector(clip.vector_of_words(data.decode()))
+
+
 def _install(data: bytes, names: list[str]) -> None:
     for name in names:
         hub.install(name)
 
 
-_ACTIONS: dict[str, Any] = {"check": _check, "read": _read, "vector": _vector, "install": _install}
+_ACTIONS: dict[str, Any] = {
+    "check": _check,
+    "read": _read,
+    "vector": _vector,
+    "words": _words,
+    "install": _install,
+}
 
 
 def _answer(request: dict[str, Any], data: bytes) -> dict[str, Any]:

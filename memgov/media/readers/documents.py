@@ -17,7 +17,7 @@ from memgov.media.messages import Facts, Place, Reading
 from memgov.media.readers import images
 
 # One step reads about this much text, or one scanned page.
-STEP_CHARACTERS = 40_000
+STEP_CHARACTERS = 200_000
 MAX_PREVIEWS = 50
 # A scan may have a stamp or a page number as real text.
 MIN_PAGE_CHARACTERS = 100
@@ -100,7 +100,7 @@ def _read_pdf(document: Any, first: int) -> Reading:
             break
         page, place = document[index], Place(page=index + 1)
         text, source = page.get_textpage().get_text_bounded().strip(), "text"
-        check_limit(len(text), 5 * STEP_CHARACTERS, "characters on a page")
+        check_limit(len(text), STEP_CHARACTERS, "characters on a page")
         if _is_scan(page, text):
             seen, budget = images.text_in(_render(page, images.READING_SIDE)), 0
             text, source = (seen, "ocr") if len(seen) > len(text) else (text, source)

@@ -6,11 +6,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from memgov.core.errors import UnavailableError
 
 WEIGHTS = "model.safetensors"
+CLIP_FILES = (
+    *("onnx/vision_model_quantized.onnx", "onnx/text_model_quantized.onnx"),
+    *("tokenizer.json", "preprocessor_config.json"),
+)
 # Raise it when the converted files change, so that a cache is built again.
 _FORMAT = 1
 
@@ -31,6 +35,8 @@ _MODELS = {
     ),
     "visual": Model("facebook/dinov2-small@ed25f3a31f01632728cabb09d1542f84ab7b0056", "vit"),
     "labels": Model("google/vit-base-patch16-224@3f49326eb077187dfe1c2a2bb15fbd74e6ab91e3", "vit"),
+    # Only if the operator names one.
+    "clip": Model("", "clip", CLIP_FILES),
 }
 
 # The `cache`, the operator's `folder` of models, and another address for a model by its name.
@@ -65,6 +71,13 @@ def loading(folder: Path) -> Iterator[None]:
         raise UnavailableError(
             f"Cannot load the model {folder.name}. Remove it from the cache to download it again."
         ) from error
+
+
+def onnx_session(path: Path) -> Any:
+    onnxruntime: Any = import_module("onnxruntime")
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
 
 
 def _published_files(name: str, scratch: Path) -> Path:

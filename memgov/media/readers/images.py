@@ -8,11 +8,14 @@ from typing import Any
 
 from PIL import Image, ImageOps
 
+from memgov.capacity import cores
 from memgov.media.formats import MAX_PIXELS, check_limit
-from memgov.media.messages import Facts, Passage, Picture, Place, Reading
+from memgov.media.messages import Facts, Passage, Picture, Place, Reading, encode_vector
+from memgov.media.readers import hub
 
 READING_SIDE = 1600
 PREVIEW_SIDE = 640
+MAX_OCR_THREADS = 4
 # A picture with this much text is a scan, for which ImageNet's labels are only noise.
 SCAN_FROM_CHARACTERS = 40
 _DECODERS = {"jpg": "JPEG", "png": "PNG", "webp": "WEBP", "heic": "HEIF"}
@@ -51,7 +54,7 @@ def preview(picture: Image.Image, place: Place, vector: str = "") -> Picture:
 def _ocr() -> Any:
     options = {
         "Global.log_level": "critical",
-        "EngineConfig.onnxruntime.intra_op_num_threads": 1,
+        "EngineConfig.onnxruntime.intra_op_num_threads": min(cores(), MAX_OCR_THREADS),
         "EngineConfig.onnxruntime.inter_op_num_threads": 1,
         # By default a small picture is enlarged, which is slower and reads no better.
         "Det.limit_side_len": 320,
@@ -71,14 +74,16 @@ def text_in(picture: Image.Image) -> str:
 def _encoded_vector(picture: Image.Image) -> str:
     from memgov.media.readers import vit
 
-    return b64encode(vit.vector_of(picture).astype("<f2").tobytes()).decode()
+    return encode_vector(vit.vector_of(picture))
 
 
 def look_at(picture: Image.Image, place: Place) -> tuple[list[Passage], Picture]:
     """Read a photo or a video's frame."""
-    from memgov.media.readers import vit
+    from memgov.media.readers import clip, vit
 
     shown = preview(picture, place, _encoded_vector(picture))
+    if model := hub.configuration.get("clip"):
+        shown["clip_vector"] = f"{model} {encode_vector(clip.vector_of_picture(picture))}"
     text, passages = text_in(picture), list[Passage]()
     if text:
         passages.append({"text": text, "source": "ocr", "place": place})

@@ -88,13 +88,8 @@ def convert(published: Path, folder: Path) -> None:
 
 class _Transformer:
     def __init__(self, folder: Path) -> None:
-        onnxruntime: Any = import_module("onnxruntime")
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
         with hub.loading(folder):
-            self._session = onnxruntime.InferenceSession(
-                folder / "model.onnx", options, ["CPUExecutionProvider"]
-            )
+            self._session = hub.onnx_session(folder / "model.onnx")
             self.config = json.loads((folder / "config.json").read_text())
             self.arrays = dict(np.load(folder / "arrays.npz"))
 

@@ -28,9 +28,12 @@ class Embedded:
     pending: Future[list[indexing.Prepared]] | None = None
 
     @classmethod
-    def of(cls, texts: Sequence[str]) -> "Embedded":
-        distinct = list(dict.fromkeys(texts))
-        prepared = indexing.prepare(tenant=current_tenant(), texts=distinct) if distinct else []
+    def of(cls, texts: Sequence[str], *, defer_passages: bool = False) -> "Embedded":
+        if not (distinct := list(dict.fromkeys(texts))):
+            return cls({})
+        prepared = indexing.prepare(
+            tenant=current_tenant(), texts=distinct, defer_passages=defer_passages
+        )
         return cls(dict(zip(distinct, prepared, strict=True)))
 
     def including(self, texts: Sequence[str]) -> "Embedded":

@@ -82,9 +82,11 @@ class Prepared:
     passages: bytes | None = field(repr=False)
 
 
-def prepare(*, tenant: Tenant, texts: Sequence[str]) -> list[Prepared]:
+def prepare(
+    *, tenant: Tenant, texts: Sequence[str], defer_passages: bool = False
+) -> list[Prepared]:
     """Embed and tokenise texts. Call it before taking any lock."""
-    return prepare_for(model_for(tenant), texts) if texts else []
+    return prepare_for(model_for(tenant), texts, defer_passages=defer_passages) if texts else []
 
 
 def model_for(tenant: Tenant) -> EmbeddingModel:
@@ -94,10 +96,12 @@ def model_for(tenant: Tenant) -> EmbeddingModel:
     return model or describe_model(ensure_model())
 
 
-def prepare_for(model: EmbeddingModel, texts: Sequence[str]) -> list[Prepared]:
+def prepare_for(
+    model: EmbeddingModel, texts: Sequence[str], *, defer_passages: bool = False
+) -> list[Prepared]:
     """Embed and tokenise texts with this model. It needs no database, so any thread can call it."""
     distinct = list(dict.fromkeys(texts))
-    bits = _passage_bits(model, distinct)
+    bits = _passage_bits(model, distinct, 0 if defer_passages else MAX_PASSAGE_CHARACTERS)
     prepared = {
         text: Prepared(text, tokens.indexed_terms(text), model.name, vector, bits.get(text))
         for text, vector in zip(distinct, encode(model, distinct), strict=True)
@@ -105,8 +109,8 @@ def prepare_for(model: EmbeddingModel, texts: Sequence[str]) -> list[Prepared]:
     return [prepared[text] for text in texts]
 
 
-def _passage_bits(model: EmbeddingModel, texts: Sequence[str]) -> dict[str, bytes]:
-    passages, room = {}, MAX_PASSAGE_CHARACTERS
+def _passage_bits(model: EmbeddingModel, texts: Sequence[str], room: int) -> dict[str, bytes]:
+    passages = {}
     for text in texts:
         if room > 0 or not is_long(text):
             passages[text] = passages_of(text)
