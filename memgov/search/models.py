@@ -13,7 +13,7 @@ from tenants.isolation import TenantModel
 from tenants.models import Tenant
 
 # Raise it when a text's terms, vector or passages change. A job then replaces the older entries.
-INDEX_VERSION = 2
+INDEX_VERSION = 3
 
 _KEYS = {
     "primary_key": "(memory_id, space, tenant_id)",

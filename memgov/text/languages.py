@@ -26,6 +26,8 @@ SAMPLED_CHARACTERS = 400
 # Snowball has no stemmer for the others.
 _STEMMED = "es de fr pt it nl pl tr id sv da no fi cs hu ro ru sr ar fa el hi ta hy"
 STEMMED = frozenset(_STEMMED.split())
+# These write a compound as one word.
+COMPOUNDING = frozenset({"de", "nl", "sv", "da", "no", "fi", "hu"})
 
 # In folded form: lower case, no accents. A language without a list relies on BM25's weights.
 _STOP_WORDS = {

@@ -40,6 +40,7 @@ REMINDER_WORDS = "forget remember tell say mention already 忘 忘记 记得 告
 
 # The prefix of an identifier's term, so that it never equals a word.
 IDENTIFIER = "#"
+START_LETTERS = 5
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _WORD = rf"[[\p{{L}}\p{{N}}][\p{{M}}--\p{{Variation_Selector}}]--[{_UNSPACED}]]++"
@@ -84,17 +85,31 @@ def term_forms(text: str) -> list[Forms]:
     return list(_forms(text, keep_stop_words=False)) or list(_forms(text, keep_stop_words=True))
 
 
+def search_forms(text: str) -> list[Forms]:
+    """Return the `term_forms`, and then the start of each long word in a language of compounds.
+
+    By its start, "Erdnüsse" finds "Erdnussallergie" without a dictionary.
+    """
+    words = term_forms(text)
+    # In English no word has a second form, which saves telling the language again.
+    is_foreign = any(len(forms) > 1 for forms in words)
+    if not (is_foreign and languages.language_in(text, "Latin") in languages.COMPOUNDING):
+        return words
+    stems = (forms[-1] for forms in words if forms[-1].isalpha())
+    return [*words, *((stem[:START_LETTERS],) for stem in stems if len(stem) > START_LETTERS)]
+
+
 def terms(text: str) -> list[str]:
     """Return the first of each word's `term_forms`."""
     return [each[0] for each in term_forms(text)]
 
 
 def indexed_terms(text: str) -> list[str]:
-    """Return all of a memory's `term_forms`, and the identifiers inside its URLs and file names."""
+    """Return all of a memory's `search_forms`, and the identifiers in its URLs and file names."""
     compounds = [c for _, c, _ in _PIECES.findall(fold(text))] if _PATH.search(text) else []
     paths = [steps for steps in map(_STEPS_OF_A_PATH.split, compounds) if len(steps) > 1]
     codes = [_identifier(step) for steps in paths for step in steps if _is_code(step)]
-    return [*chain.from_iterable(term_forms(text)), *codes]
+    return [*chain.from_iterable(search_forms(text)), *codes]
 
 
 def _is_code(compound: str) -> bool:

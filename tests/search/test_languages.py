@@ -92,3 +92,9 @@ def test_the_word_filter_knows_capitals_stems_and_each_languages_stop_words(acme
     store(acme, [text, "I think it is on the shelf", "Ich war gestern mit ihr im Kino"])
     with acme.scope():
         assert [each.content for each in Memory.objects.filter(containing_words(words))] == [text]
+
+
+def test_a_word_finds_a_compound_that_starts_with_it(acme):
+    memory = acme.remember("Ich habe seit Jahren eine schwere Erdnussallergie", subject="ada")
+    [hit] = acme.search("Darf ich heute Erdnüsse essen?", subject="ada", explain=True)["results"]
+    assert (hit["id"], hit["explanation"]["words"] > 0) == (memory["id"], True)
