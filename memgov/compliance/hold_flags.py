@@ -90,7 +90,7 @@ def refresh_flags_for_names(actor: Actor, name: str) -> None:
 
 def refresh_flags_for_memories(ids: Collection[UUID]) -> None:
     """Put memories whose links have just changed under the holds and restrictions that apply."""
-    if not ids:
+    if not (ids and (holds_in_force().exists() or _restricted_subjects().exists())):
         return
     subject_ids = {subject for _, subject in erasure_scope.subjects_of_memories(list(ids))}
     digests = {

@@ -174,17 +174,15 @@ def load_background(
 ) -> Background:
     """Load up to `limit` memories of each kind, from those that the query's filter allows."""
     allowed = Filter.of(actor, query, owners, query.states or SEARCHED)
-    sql, values = allowed.all().values(*_NAMES, *_COMPARED).query.sql_with_params()
-    params = {f"filter_{number}": _bindable(value) for number, value in enumerate(values)}
-    policy = current_policy()
+    selection, policy = allowed.compiled((*_NAMES, *_COMPARED)), current_policy()
     found = Background(similarities=_nearest(parsed, owners), interests=current_interests(allowed))
     rows = binary_sql.fetch(
         _BACKGROUND.format(
-            allowed=sql.replace("%%", "%%%%") % tuple(f"%({name})s" for name in params),
+            allowed=selection.sql,
             narrowed=_ONLY_PREFERENCES if found.similarities else "",
         ),
         {
-            **params,
+            **{name: _bindable(value) for name, value in selection.params.items()},
             **{topic.value: topic.label for topic in Topic},
             "subject": owners.subject_id,
             "conversation": owners.conversation_id,

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import lru_cache
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -10,7 +11,7 @@ from django.db.models import BinaryField, Func, Q, QuerySet
 from django.db.models.expressions import RawSQL
 
 from memgov.core import binary_sql
-from memgov.core.binary_sql import Parameter
+from memgov.core.binary_sql import Compiled, Parameter
 from memgov.memories import lookups, validity
 from memgov.memories.by_id import Lookup
 from memgov.memories.models import TENANT_WIDE, Memory, Reason, State, faded_confidence
@@ -87,6 +88,12 @@ _RANK_INPUTS = (
 )
 
 
+@lru_cache(maxsize=1024)
+def _compile(base: QuerySet[Memory], condition: Q, columns: tuple[str, ...]) -> Compiled:
+    tenant = RawSQL("%s::bigint", [Parameter("tenant")])
+    return Compiled.of(base.filter(condition, tenant=tenant).values(*columns))
+
+
 @dataclass(frozen=True)
 class Filter:
     """The memories that one search may return."""
@@ -137,6 +144,14 @@ class Filter:
 
     def all(self) -> QuerySet[Memory]:
         return accessible_to(self.actor).filter(self.owners.condition, self.condition)
+
+    def compiled(self, columns: tuple[str, ...]) -> Compiled:
+        """Return the SQL that selects these columns of `all`."""
+        if not self.is_plain:
+            return Compiled.of(self.all().values(*columns))
+        lookup = self._lookup()
+        query = _compile(lookup.base, lookup.condition, columns)
+        return replace(query, params={**query.params, **lookup.params})
 
     def among(self, ids: Iterable[UUID]) -> QuerySet[Memory]:
         return accessible_among(self.actor, ids).filter(self.owners.condition, self.condition)

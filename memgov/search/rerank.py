@@ -1,7 +1,5 @@
 """Reorder the best results with a cross-encoder, which reads the query and a memory together."""
 
-import os
-import threading
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -14,7 +12,7 @@ from memgov.search.index.arrays import Array
 from memgov.search.index.indexing import place_of
 from memgov.search.query import Hit, ParsedQuery
 from memgov.search.ranking import neighbour_boost, relevance_of
-from memgov.text.bert import Bert, Source
+from memgov.text.bert import Bert, Source, loaded_once
 from memgov.text.languages import is_english
 from memgov.text.tokens import is_question
 
@@ -59,17 +57,9 @@ class Reranker:
         return float((classifier @ np.tanh(pooler @ states[0] + pooler_bias) + bias)[0])
 
 
-_loaded: list[Reranker] = []
-_loading = threading.Lock()
-os.register_at_fork(after_in_child=_loaded.clear)
-
-
+@loaded_once
 def reranker() -> Reranker:
-    """Return the cross-encoder. Each process loads it when it is first needed."""
-    with _loading:
-        if not _loaded:
-            _loaded.append(Reranker(RERANKER.ensure()))
-        return _loaded[0]
+    return Reranker(RERANKER.ensure())
 
 
 def _with_score(hit: Hit, score: float) -> Hit:

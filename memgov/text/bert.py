@@ -5,15 +5,18 @@ are most of a model, stay outside the graph in a memory-mapped file that all pro
 """
 
 import fcntl
+import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import wraps
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from django.conf import settings
@@ -31,6 +34,7 @@ _ATTENTION_HEADS = 12
 _MAX_WEIGHT = 63
 
 Floats = NDArray[np.float32]
+Loaded = TypeVar("Loaded")
 
 
 class EncoderError(UnavailableError):
@@ -124,6 +128,23 @@ class Source:
         for name, array in arrays.items():
             np.save(folder / f"{name}.npy", array)
         (folder / "model.onnx").write_bytes(_Graph(weight).build(self.output_layers))
+
+
+def loaded_once(load: Callable[[], Loaded]) -> Callable[[], Loaded]:
+    """Make a function that loads a model do so once in each process."""
+    loaded: list[Loaded] = []
+    lock = threading.Lock()
+    # A session's threads do not survive a fork.
+    os.register_at_fork(after_in_child=loaded.clear)
+
+    @wraps(load)
+    def get() -> Loaded:
+        with lock:
+            if not loaded:
+                loaded.append(load())
+            return loaded[0]
+
+    return get
 
 
 class Bert:

@@ -1,7 +1,5 @@
 """The multilingual sentence encoder."""
 
-import os
-import threading
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -10,7 +8,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from memgov.text.bert import Bert, Floats, Source
+from memgov.text.bert import Bert, Floats, Source, loaded_once
 
 ENCODER = Source(
     title="text encoder",
@@ -71,15 +69,6 @@ class Encoder:
         return encoding
 
 
-_loaded: list[Encoder] = []
-_loading = threading.Lock()
-# A session's threads do not survive a fork.
-os.register_at_fork(after_in_child=_loaded.clear)
-
-
+@loaded_once
 def encoder() -> Encoder:
-    """Return the encoder. Each process loads it once."""
-    with _loading:
-        if not _loaded:
-            _loaded.append(Encoder(ENCODER.ensure()))
-        return _loaded[0]
+    return Encoder(ENCODER.ensure())

@@ -45,7 +45,7 @@ def test_a_text_that_it_cannot_read_keeps_its_score(acme):
 
 def test_without_its_model_only_a_search_with_rerank_fails(acme, settings, tmp_path, monkeypatch):
     store(acme, ["Has a cat named Mercury", "The cat flap is broken"])
-    monkeypatch.setattr(rerank, "_loaded", [])
+    monkeypatch.setattr(rerank, "reranker", rerank.reranker.__wrapped__)
     settings.MEMGOV_CACHE = settings.MEMGOV_RERANKER_FOLDER = tmp_path
     assert len(texts(acme, "cat")) == 2
     error = acme.post("/search", 503, query="cat", subject="ada", rerank=True)

@@ -41,6 +41,11 @@ WHERE i.tenant_id = %(tenant)s AND i.size >= {MIN_SIZE}
     AND s.profiling AND NOT s.restricted AND s.erased_at IS NULL
     AND (c.subject_id IS NULL OR c.stamp <> i.stamp OR c.size = 0 OR c.inferred_at < %(policy)s)
 """
+_CHECKED = ("pk", "topics", "restricted", "updated_at")
+_STORED = f"""
+SELECT {binary_sql.columns(CurrentInterests)} FROM profiles_currentinterests
+JOIN memories_subject s ON s.id = subject_id WHERE subject_id = %(id)s AND NOT s.restricted
+"""
 
 
 def _changed(ending: str) -> list[tuple[int, int, int, bool]]:
@@ -105,9 +110,8 @@ def current_interests(allowed: Filter) -> list[str]:
     """Return the labels for a context: those whose sources are all allowed, and are unedited."""
     if allowed.is_past or not (allowed.owners.subject_id and current_policy().profiling):
         return []
-    stored = CurrentInterests.objects.filter(
-        pk=allowed.owners.subject_id, subject__restricted=False
-    ).first()
+    rows = binary_sql.fetch_instances(_STORED, {"id": allowed.owners.subject_id}, CurrentInterests)
+    stored = rows[0][0] if rows else None
     since = local_day(timezone.now()).toordinal() - CURRENT_DAYS
     sources = {
         each["label"]: {UUID(pk) for pk in each["sources"]}
@@ -116,9 +120,11 @@ def current_interests(allowed: Filter) -> list[str]:
     }
     if not (stored and sources):
         return []
-    memories = allowed.among(set().union(*sources.values()))
-    if not current_policy().profile_special_categories:
-        memories = memories.exclude(topics__contains=[Topic.SPECIAL.label])
-    unchanged = memories.filter(restricted=False, updated_at__lte=stored.inferred_at)
-    found = set(unchanged.values_list("pk", flat=True))
+    unwanted = None if current_policy().profile_special_categories else Topic.SPECIAL.label
+    keys = {pk.bytes for ids in sources.values() for pk in ids}
+    found = {
+        pk
+        for pk, topics, restricted, updated_at in allowed.values(keys, _CHECKED)
+        if not (restricted or unwanted in topics or updated_at > stored.inferred_at)
+    }
     return [label for label, ids in sources.items() if ids <= found]
