@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from datetime import date
 from os import PathLike
 from pathlib import Path
-from typing import Any, Unpack, cast
+from typing import Any, BinaryIO, Unpack, cast
 from urllib.parse import parse_qs, urlsplit
 from uuid import UUID
 
@@ -33,8 +33,12 @@ def file_path(file_id: str) -> str:
     return f"{V1}/media/{UUID(str(file_id))}"
 
 
-def named_bytes(file: bytes | PathLike[str]) -> tuple[str, bytes]:
-    return ("file", file) if isinstance(file, bytes) else (Path(file).name, Path(file).read_bytes())
+def named_bytes(file: bytes | PathLike[str] | BinaryIO) -> tuple[str, bytes]:
+    if isinstance(file, bytes):
+        return "file", file
+    if isinstance(file, str | PathLike):
+        return Path(file).name, Path(file).read_bytes()
+    return Path(str(getattr(file, "name", "file"))).name, file.read()
 
 
 def data_url(image: bytes | PathLike[str] | None) -> str | None:
@@ -80,7 +84,7 @@ class Client(Transport):
 
     def add_file(
         self,
-        file: bytes | PathLike[str],
+        file: bytes | PathLike[str] | BinaryIO,
         *,
         caption: str | None = None,
         idempotency_key: str | None = None,

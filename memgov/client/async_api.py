@@ -4,7 +4,7 @@ import time
 from collections.abc import AsyncIterator, Sequence
 from datetime import date
 from os import PathLike
-from typing import Any, Unpack, cast
+from typing import Any, BinaryIO, Unpack, cast
 
 from memgov.client import types
 from memgov.client.api import (
@@ -60,7 +60,7 @@ class AsyncClient(AsyncTransport):
 
     async def add_file(
         self,
-        file: bytes | PathLike[str],
+        file: bytes | PathLike[str] | BinaryIO,
         *,
         caption: str | None = None,
         idempotency_key: str | None = None,

@@ -17,6 +17,7 @@ from memgov.memories.models import FILE_PREFIX
 from memgov.text.analysis import Analysis, read_all
 from memgov.text.secrets import mask_credentials
 from memgov.text.sentences import normalize, sentences
+from tenants.ids import new_id
 
 # A file's start is examined sentence by sentence, in short passages. The rest is stored by page
 # and rated later, and never protected: a book must not fill a context's standing facts.
@@ -46,14 +47,19 @@ def _draft(
     return cast(Draft, {**given, "metadata": {**given.get("metadata", {}), "media": media}, **own})
 
 
+def name_id(file: MediaFile) -> str:
+    """Return the external id of the memory that stands for a file until it is read."""
+    return f"{FILE_PREFIX}{file.pk}:0"
+
+
 def first_draft(file: MediaFile, given: Draft) -> Draft:
     """Return the memory that is written with the upload: its caption, or else its name.
 
     Every memory of a file has an external id, so none is merged with another file's.
     """
     # A caption is the caller's own words. A name is the file's.
-    number = "" if "content" in given else ":0"
-    external_id = given.get("external_id", f"{FILE_PREFIX}{file.pk}{number}")
+    default = f"{FILE_PREFIX}{file.pk}-{new_id()}" if "content" in given else name_id(file)
+    external_id = given.get("external_id", default)
     if "content" in given:
         return _draft(file, given, {"source": "caption"}, external_id=external_id)
     title = ": ".join(filter(None, [_TITLES[file.kind], mask_credentials(file.name)]))

@@ -86,7 +86,7 @@ def open_file(*, actor: Actor, file_id: UUID) -> tuple[MediaFile, bytes]:
     with tenant_scope(actor.tenant):
         if masker_for(actor):
             raise ForbiddenError(
-                "A key that redacts gets no file, since a file cannot be masked.",
+                "This key or the policy redacts, and a file cannot be masked.",
                 code="redacting_key",
             )
         file = get_file(actor, file_id)

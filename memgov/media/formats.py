@@ -90,8 +90,9 @@ def decode_text(data: bytes) -> str:
     try:
         text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
     except UnicodeDecodeError:
-        raise UnsupportedFileError from None
-    if _CONTROLS.search(text):
+        is_text = not _CONTROLS.search(data[:1024].decode("latin-1"))
+        raise UnsupportedFileError("Save this text as UTF-8." if is_text else "") from None
+    if _CONTROLS.search(text) or text.startswith("{\\rtf"):
         raise UnsupportedFileError
     return text
 

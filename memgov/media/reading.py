@@ -16,9 +16,10 @@ from memgov.ingest.drafts import Draft, parse_draft
 from memgov.ingest.write import read_and_embed, write_memories
 from memgov.knowledge.unread import start_reading
 from memgov.media import sandbox, store, vision
-from memgov.media.drafts import EXAMINED_CHARACTERS, drafts_of
+from memgov.media.drafts import EXAMINED_CHARACTERS, drafts_of, name_id
 from memgov.media.messages import Facts, Reading
 from memgov.media.models import MediaFile, MediaLink, Preview
+from memgov.memories.lookups import external_digest
 from memgov.memories.models import FILE_PREFIX, Memory, State
 from memgov.memories.policy.models import current_policy
 from memgov.memories.quota import adjust_counts
@@ -39,8 +40,6 @@ MAX_ATTEMPTS = 20
 class Progress(TypedDict):
     # The caller's fields for each memory, as JSON has them.
     fields: dict[str, Any]
-    # Whether the first memory stays once others are written.
-    keeps_first: bool
     from_chat: bool
     position: dict[str, Any]
     memories: int
@@ -53,7 +52,6 @@ def new_progress(given: Draft, *, from_chat: bool) -> Progress:
     }
     return {
         "fields": json.loads(json.dumps(shared, default=str)),
-        "keeps_first": len(shared) < len(given),
         "from_chat": from_chat,
         "position": {},
         "memories": 0,
@@ -125,10 +123,10 @@ def _check_still_wanted(file: MediaFile) -> None:
 
 
 def _finish(actor: Actor, file: MediaFile, progress: Progress) -> None:
-    if progress["memories"] and not progress["keeps_first"]:
+    if progress["memories"]:
         first = _memories(file).filter(media_link__number=0, version=1, derivatives=None)
         if MediaLink.objects.filter(file=file, number__gt=0).exists():
-            _purge(actor, first)
+            _purge(actor, first.filter(external_digest=external_digest(name_id(file))))
     file.state, file.progress, file.job = JobState.DONE, {}, None
     start_reading()
     record(actor, "media.read", media=str(file.pk), memories=progress["memories"])

@@ -2,8 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, cast
+from uuid import UUID
 
 from django.utils.translation import gettext as _
 
@@ -15,14 +16,17 @@ from memgov.core.jobs.runner import start_job
 from memgov.ingest.checks import apply_key_defaults, check_allowed, people_in
 from memgov.ingest.classify import analyze
 from memgov.ingest.drafts import Draft, Effect
+from memgov.ingest.edit import apply_changes
 from memgov.ingest.write import read_and_embed, write_memories
 from memgov.media import sandbox, store
 from memgov.media.drafts import first_draft
-from memgov.media.files import bytes_used, files_of
+from memgov.media.files import bytes_used, files_of, memories_of
 from memgov.media.formats import FORMATS
 from memgov.media.messages import Facts
 from memgov.media.models import MediaFile, MediaLink
 from memgov.media.reading import READING_JOB, new_progress
+from memgov.memories.visibility import check_changeable, with_names
+from memgov.search.index.embedded import Embedded
 from tenants.actors import Actor
 from tenants.keyring import subject_digest
 from tenants.models import Tenant
@@ -61,7 +65,44 @@ def _start_job(actor: Actor, file: MediaFile) -> None:
     file.save()
 
 
-def _sent_again(actor: Actor, file: MediaFile) -> MediaFile:
+def _add_fields(actor: Actor, file: MediaFile, given: Draft) -> None:
+    """Add a repeat's tags and metadata to the file's memories, as for any duplicate."""
+    added = {name: v for name, v in given.get("metadata", {}).items() if name != "media"}
+
+    def merged(tags: Sequence[str] = (), metadata: Any = None, **_: Any) -> dict[str, Any]:
+        tags = list(dict.fromkeys([*tags, *given.get("tags", ())]))
+        return {"tags": tags, "metadata": (metadata or {}) | added}
+
+    if not (added or given.get("tags")):
+        return
+    for memory in with_names(memories_of(actor, file)):
+        check_changeable(actor, memory)
+        changes = merged(memory.tags, memory.metadata)
+        apply_changes(actor=actor, memory=memory, changes=changes, embedded=Embedded({}))
+    if file.progress:
+        file.progress["fields"] |= merged(**file.progress["fields"])
+        file.save(update_fields=["progress"])
+
+
+def _add_caption(actor: Actor, file: MediaFile, given: Draft, **ready: Any) -> None:
+    known = memories_of(actor, file).filter(media_link__number=0)
+    if given["content"] not in known.values_list("content", flat=True):
+        _write_first(actor, file, first_draft(file, given), **ready)
+
+
+def _write_first(actor: Actor, file: MediaFile, draft: Draft, **ready: Any) -> UUID:
+    [written] = write_memories(actor=actor, drafts=[draft], **ready)
+    if written.effect != Effect.CREATED:
+        cause = "Another memory has it. A file cannot be replaced: send the new one under a new id."
+        raise InvalidError.of("external_id", cause)
+    MediaLink.objects.create(memory_id=written.memory_id, file=file, number=0)
+    return written.memory_id
+
+
+def _sent_again(actor: Actor, file: MediaFile, given: Draft, **ready: Any) -> MediaFile:
+    _add_fields(actor, file, given)
+    if "content" in given:
+        _add_caption(actor, file, given, **ready)
     if file.state == JobState.FAILED:
         _start_job(actor, file)
     record(actor, "media.sent_again", media=str(file.pk))
@@ -93,7 +134,8 @@ def store_file(
             **facts,
         )
         draft = first_draft(file, given)
-        embedded = read_and_embed(analyses := analyze([draft]))
+        analyses = analyze([draft])
+        ready = {"analyses": analyses, "embedded": read_and_embed(analyses)}
         # Before the lock, because a bucket may be slow.
         store.save(file, data)
         is_kept = False
@@ -101,24 +143,17 @@ def store_file(
             with locked(tenant):
                 check_allowed(actor, [draft], file.created_at, people_in([draft]))
                 if stored := files_of(actor).filter(digest=file.digest).first():
-                    return _sent_again(actor, stored)
+                    return _sent_again(actor, stored, given, **ready)
                 _check_quota(tenant, file.bytes)
-                [written] = write_memories(
-                    actor=actor, drafts=[draft], analyses=analyses, embedded=embedded
-                )
-                if written.effect != Effect.CREATED:
-                    raise InvalidError.of("external_id", "Another memory has it.")
+                memory_id = _write_first(actor, file, draft, **ready)
                 _start_job(actor, file)
-                MediaLink.objects.create(memory_id=written.memory_id, file=file, number=0)
                 about: dict[str, Any] = {
                     "media": str(file.pk),
                     "kind": file.kind,
                     "bytes": file.bytes,
                 }
                 digest = subject_digest(tenant, given["subject"]) if "subject" in given else None
-                record(
-                    actor, "media.added", memory=written.memory_id, subject_digest=digest, **about
-                )
+                record(actor, "media.added", memory=memory_id, subject_digest=digest, **about)
             is_kept = True
             return file
         finally:

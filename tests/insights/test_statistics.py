@@ -115,6 +115,8 @@ def test_the_same_question_is_free_for_the_day_and_the_budget_returns(clock, acm
     assert len(acme.events(action="statistics.answered")) == 3
     clock.shift(timedelta(days=29, hours=1))
     assert ask(acme, "agent", 0.1)["budget_left"] == 0
+    acme.set_policy(privacy_budget=0)
+    assert "off" in ask(acme, "agent", 0.1, 409)["detail"]
 
 
 def test_questions_at_once_spend_no_more_than_there_is(acme):

@@ -199,6 +199,14 @@ def test_feedback_counts_once_and_a_failing_strategy_goes_back_to_review(shop, s
     assert shop.post(f"{path}/approve").items() >= {"wrong": 0, "text": OFFER}.items()
 
 
+def test_a_strategy_outlasts_a_restriction_of_its_subjects(shop, strategy):
+    for restricted, expected in ((True, []), (False, [strategy["id"]])):
+        for subject in ("s0", "s1"):
+            shop.patch(f"/subjects/{subject}", restricted=restricted)
+        assert [each["id"] for each in mine(shop)] == context(shop)["strategy_ids"] == expected
+    assert OFFER in context(shop)["text"]
+
+
 def test_one_subjects_key_cannot_withdraw_a_strategy(shop, strategy):
     own = shop.with_key(subject="ada")
     for _ in range(6):

@@ -17,7 +17,7 @@ from memgov.ingest.uploads.job import start_import
 from memgov.media import sandbox, store
 from memgov.media.models import MediaFile
 from tenants.models import Plan
-from tests.console.support import Member
+from tests.console.support import Member, values_of
 from tests.customer import run_jobs
 from tests.media.support import add, data_url, download, erase, exported, send, stored, text_of
 
@@ -50,6 +50,35 @@ def test_a_file_is_encrypted_under_its_own_key_and_stored_once_for_a_subject(acm
     with acme.scope():
         assert len(set(MediaFile.objects.values_list("key"))) == 2
     assert acme.get("/usage")["media_bytes"] == 2 * len(NOTE)
+
+
+@pytest.mark.parametrize("is_read", [True, False])
+def test_a_file_that_is_sent_again_adds_its_caption_and_tags(acme, is_read):
+    (add if is_read else send)(acme, NOTE, subject="ana", tags="home")
+    for _ in range(2):
+        file = add(acme, NOTE, subject="ana", content="From the plumber", tags="boiler")
+
+    assert text_of(file).count("From the plumber") == 1
+    assert [m["tags"] for m in file["memories"] if "March" in m["content"]] == [["home", "boiler"]]
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"), [(rb"{\rtf1\ansi Dentist}", "none of these"), (b"caf\xe9", "Save this text")]
+)
+def test_text_that_would_be_misread_is_refused(acme, data, cause):
+    assert cause in send(acme, data, 415)["detail"]
+
+
+def test_an_officer_erases_a_whole_file_from_its_page(acme):
+    file, admin = add(acme, NOTE, subject="ana"), Member(acme, "admin")
+    path = f"{admin.url('erase')}?file={file['id']}"
+    assert path in admin.text("file", file["id"])
+    admin.client.post(
+        path, values_of(admin.client.get(path)) | {"confirmation": "ERASE", "regime": "gdpr"}
+    )
+    run_jobs()
+
+    assert (stored(acme), acme.all("/memories")) == ([], [])
 
 
 def test_a_file_is_served_so_that_it_cannot_run_and_that_is_audited(acme):

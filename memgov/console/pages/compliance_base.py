@@ -16,6 +16,7 @@ from django_stubs_ext import StrOrPromise
 from memgov.console.frame.components import SubjectColumn, Table
 from memgov.console.frame.views import TenantPage
 from memgov.core.inputs import NAME_LENGTH
+from memgov.media.models import MediaLink
 from memgov.memories.models import Subject
 from tenants.keyring import subject_digest
 from tenants.roles import Permission
@@ -155,9 +156,11 @@ class SubjectFilter(CharFilter):
 
 
 def chosen_target(request: HttpRequest) -> tuple[Subject | None, list[UUID]]:
-    """Return the subject and memories from `?subject=NUMBER` and any `?memory=ID` parameters."""
+    """Return the subject and memories from `?subject=NUMBER`, any `?memory=ID`, and `?file=ID`."""
     try:
         memories = [UUID(text) for text in request.GET.getlist("memory")]
+        links = MediaLink.objects.filter(file__in=list(map(UUID, request.GET.getlist("file"))))
+        memories += links.values_list("memory", flat=True)
         number = int(request.GET.get("subject", 0))
     except ValueError:
         raise Http404 from None

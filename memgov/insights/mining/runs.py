@@ -85,8 +85,22 @@ def _names(events: QuerySet[Memory], labels: set[int]) -> dict[int, str]:
     return {label: event for label, event in rows if label is not None and event}
 
 
-def _save(found: Mapping[Pair, Finding], names: Mapping[int, str], window_days: int) -> int:
-    """Replace the stored patterns, keeping the ids and decisions of those that stay."""
+def _still_common(reviewed: QuerySet[Pattern]) -> set[int]:
+    """Return those of these patterns' labels that enough subjects have, whether or not they count.
+
+    A restriction, an objection or a deletion can be undone, and must not cost a reviewer's work.
+    """
+    labels = {label for pair in reviewed.values_list("if_label", "then_label") for label in pair}
+    return set(_frequent_labels(not_hidden().filter(event_label__in=labels)))
+
+
+def _save(
+    found: Mapping[Pair, Finding], names: Mapping[int, str], window_days: int, common: set[int]
+) -> int:
+    """Replace the stored patterns, keeping the ids and decisions of those that stay.
+
+    A reviewed one that has too few subjects is only hidden, while its labels are `common`.
+    """
     stored = {(each.if_label, each.then_label): each for each in Pattern.objects.all()}
     patterns = [
         Pattern(
@@ -106,9 +120,11 @@ def _save(found: Mapping[Pair, Finding], names: Mapping[int, str], window_days: 
         unique_fields=["tenant", "if_label", "then_label"],
         update_fields=["window_days", "subjects", "confidence", "lift"],
     )
-    gone = [
-        stored[pair].pk for pair in stored.keys() - {(p.if_label, p.then_label) for p in patterns}
-    ]
+    missing = stored.keys() - {(each.if_label, each.then_label) for each in patterns}
+    hidden = {pair for pair in missing if stored[pair].decided_at and common.issuperset(pair)}
+    kept = Pattern.objects.filter(pk__in=[stored[pair].pk for pair in hidden])
+    kept.update(subjects=None, confidence=None, lift=None)
+    gone = [stored[pair].pk for pair in missing - hidden]
     StrategyFeedback.objects.filter(pattern__in=gone).delete()
     Pattern.objects.filter(pk__in=gone).delete()
     return len(patterns)
@@ -125,15 +141,15 @@ def mining_step(job: Job) -> bool:
         tally.add(histories)
 
     kinds = {label: kind for kind, label in enumerate(labels)}
-    reviewed = Pattern.objects.exclude(decided_at=None).filter(
-        if_label__in=labels, then_label__in=labels
-    )
-    also = [(kinds[a], kinds[b]) for a, b in reviewed.values_list("if_label", "then_label")]
+    reviewed = Pattern.objects.exclude(decided_at=None)
+    counted = reviewed.filter(if_label__in=labels, then_label__in=labels)
+    also = [(kinds[a], kinds[b]) for a, b in counted.values_list("if_label", "then_label")]
     findings = tally.findings(MAX_PATTERNS, also)
     found = {(labels[a], labels[b]): finding for (a, b), finding in findings.items()}
     names = _names(events, {label for pair in found for label in pair})
+    common = _still_common(reviewed)
     with locked(job.tenant):
-        counts = {"events": tally.events, "patterns": _save(found, names, window_days)}
+        counts = {"events": tally.events, "patterns": _save(found, names, window_days, common)}
         PatternRun.objects.filter(job=job).update(**counts)
         actor = Actor.system(job.tenant, MINING_JOB)
         record(actor, "patterns.run_finished", run=str(job.pk), counts=counts)

@@ -47,6 +47,8 @@ def _check_budget(epsilon: float) -> None:
 def ask(*, actor: Actor, group_by: str, epsilon: float, max_groups: int | None = None) -> Answer:
     """Count subjects by group and spend `epsilon`, unless the question was answered today."""
     with tenant_scope(actor.tenant):
+        if not current_policy().privacy_budget:
+            raise ConflictError(_("The policy turns statistics off."), code="budget_spent")
         if fixed := fixed_groups(group_by):
             max_groups = min(max_groups or len(fixed), len(fixed))
         max_groups = max_groups or DEFAULT_MAX_GROUPS

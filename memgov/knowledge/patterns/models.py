@@ -31,7 +31,7 @@ class Pattern(TenantModel):
     if_label = models.BigIntegerField()
     then_label = models.BigIntegerField()
     window_days = models.PositiveIntegerField()
-    # These three are null from an erasure until the next run. The pattern is hidden meanwhile.
+    # These three are null, and the pattern is hidden, after an erasure or with too few subjects.
     subjects = models.PositiveIntegerField(null=True)
     confidence = models.FloatField(null=True)
     lift = models.FloatField(null=True)

@@ -19,7 +19,7 @@ MINING_JOB = "patterns"
 
 
 def counted_patterns() -> QuerySet[Pattern]:
-    """Return the patterns that do not wait to be counted again after an erasure."""
+    """Return the patterns that are not hidden until a run can count them again."""
     return Pattern.objects.filter(subjects__isnull=False)
 
 

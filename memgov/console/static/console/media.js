@@ -35,8 +35,8 @@ for (const name of ["dragover", "dragleave", "drop"]) {
     event.preventDefault();
     upload.querySelector(".drop-zone").classList.toggle("is-over", name === "dragover");
     if (name !== "drop" || !event.dataTransfer.files.length) return;
-    const first = new DataTransfer();
-    first.items.add(event.dataTransfer.files[0]);
-    upload.elements.file.files = first.files;
+    const isOne = event.dataTransfer.files.length === 1;
+    if (isOne) upload.elements.file.files = event.dataTransfer.files;
+    document.getElementById("upload-errors").textContent = isOne ? "" : upload.dataset.several;
   });
 }
