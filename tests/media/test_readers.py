@@ -173,9 +173,10 @@ def test_a_clip_model_finds_a_picture_by_words_that_no_memory_has(acme, settings
     red, blue = map(add_plain, ("red", "blue"))
 
     def found(words):
-        return [hit["id"] for hit in acme.post("/media/search", query=words)["results"]]
+        hits = acme.post("/media/search", query=words)["results"]
+        return [(place, hit["id"]) for place, hit in enumerate(hits) if hit["visual"]]
 
-    assert (found("rouge"), found("bleu")) == ([red], [blue])
+    assert (found("rouge"), found("bleu")) == ([(0, red)], [(0, blue)])
 
 
 BAD_FILES = {

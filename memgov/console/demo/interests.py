@@ -1,8 +1,9 @@
 """Gives one of the demo's subjects a change of interest."""
 
+from typing import Any
+
 from memgov.console.demo.content import TRAVEL
 from memgov.console.demo.history import DemoTenant
-from memgov.ingest.drafts import Draft
 from memgov.ingest.write import write_memories
 
 SUBJECT = "mira.example"
@@ -24,7 +25,7 @@ def change_an_interest(demo: DemoTenant) -> None:
         days = {text: 9 + 4 * place for place, text in enumerate(MUSEUMS)}
         days |= {text: place for place, text in enumerate(SKIING)}
         # The tenant is nearly full, and the drift would go with these if a sweep took them.
-        valued: Draft = {"subject": SUBJECT, "importance": 0.85, "usage": {"tasks": 3}}
+        valued: Any = {"subject": SUBJECT, "importance": 0.85, "usage": {"tasks": 3}}
         write_memories(
             actor=demo.agent,
             drafts=[
