@@ -9,6 +9,7 @@ process. A figure is the median of seven requests after one that warms up.
 """
 
 import argparse
+import logging
 import statistics
 import sys
 import time
@@ -129,6 +130,7 @@ def main():
     parser.add_argument("--memories", type=int, default=100_000)
     memories = parser.parse_args().memories
     with django_on_fresh_servers() as layout:
+        logging.disable(logging.INFO)
         measure_pages(*prepare(layout, memories))
 
 
