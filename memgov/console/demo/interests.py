@@ -1,9 +1,8 @@
 """Gives one of the demo's subjects a change of interest."""
 
-from typing import Any
-
 from memgov.console.demo.content import TRAVEL
 from memgov.console.demo.history import DemoTenant
+from memgov.ingest.drafts import Draft
 from memgov.ingest.write import write_memories
 
 SUBJECT = "mira.example"
@@ -25,11 +24,14 @@ def change_an_interest(demo: DemoTenant) -> None:
         days = {text: 9 + 4 * place for place, text in enumerate(MUSEUMS)}
         days |= {text: place for place, text in enumerate(SKIING)}
         # The tenant is nearly full, and the drift would go with these if a sweep took them.
-        valued: Any = {"subject": SUBJECT, "importance": 0.85, "usage": {"tasks": 3}}
-        write_memories(
-            actor=demo.agent,
-            drafts=[
-                {**valued, "content": text, "created_at": demo.ago(ago)}
-                for text, ago in days.items()
-            ],
-        )
+        drafts = [
+            Draft(
+                content=text,
+                subject=SUBJECT,
+                created_at=demo.ago(ago),
+                importance=0.85,
+                usage={"tasks": 3},
+            )
+            for text, ago in days.items()
+        ]
+        write_memories(actor=demo.agent, drafts=drafts)
