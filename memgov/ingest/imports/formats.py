@@ -130,10 +130,12 @@ def _separator_score(file: IO[str], chosen: Collection[str], separator: str) -> 
 
 
 def _is_prose(beginning: str, options: Options) -> bool:
-    """Return whether these are lines of sentences: no heading, and a space after each separator."""
-    first = re.split(f"[{SEPARATORS}]", beginning.partition("\n")[0])
-    has_header = any(header_score([cell.strip() for cell in first], options.columns))
-    return not (has_header or options.columns or _CELL_BOUNDARY.search(beginning))
+    """Return whether these are lines of sentences, and cannot be a table."""
+    lines = list(filter(str.strip, beginning.splitlines()))[:HEADER_WITHIN]
+    rows = [[cell.strip() for cell in re.split(f"[{SEPARATORS}]", line)] for line in lines]
+    has_header = any(any(header_score(cells, ())) for cells in rows)
+    lines_up = all(len(cells) == len(rows[-1]) > 1 for cells in rows[1:])
+    return not (has_header or lines_up or options.columns or _CELL_BOUNDARY.search(beginning))
 
 
 def _read_lines(file: IO[str], options: Options) -> Source:

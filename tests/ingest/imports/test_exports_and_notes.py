@@ -154,7 +154,7 @@ def test_notes_become_memories_that_keep_their_headings_meaning(text):
     assert [record.line for record in opened(text, "MEMORY.md").records][:2] == [6, 11]
     lines = ["Likes tea, not coffee", "Earns 1,200 a month; saves half", "Swims"]
     assert contents("\n\n".join(lines), "a.txt") == lines
-    assert contents("content, subject\nSwims, ana", "a.txt") == ["Swims"]
+    assert contents("My list\ncontent, subject\nSwims, ana", "a.txt") == ["Swims"]
     assert contents("# Me\n• Rows, often\n• Keeps bees\n", "a.txt") == ["Rows, often", "Keeps bees"]
 
 
