@@ -2,10 +2,18 @@ from datetime import UTC, datetime
 
 import pytest
 import time_machine
+from django.utils import translation
 
 from tests.customer import Customer
 
 pytest_plugins = ["tests.servers"]
+
+
+@pytest.fixture(autouse=True)
+def _default_language():
+    """A request's language stays active in its thread, where the next test would get it."""
+    yield
+    translation.deactivate()
 
 
 @pytest.fixture
