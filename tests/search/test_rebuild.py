@@ -24,8 +24,8 @@ def outdated(acme, monkeypatch):
     """Memories as version 1 indexed them, when Chinese had no vector."""
     prepare_for = indexing.prepare_for
 
-    def as_before(model, texts):
-        prepared = prepare_for(model, texts)
+    def as_before(model, texts, **options):
+        prepared = prepare_for(model, texts, **options)
         return [replace(each, vector=each.vector * each.text.isascii()) for each in prepared]
 
     with monkeypatch.context() as patch:
