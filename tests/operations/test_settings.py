@@ -27,3 +27,10 @@ def test_compose_runs_every_process_that_memgov_up_does():
 def test_composes_postgresql_has_the_privacy_settings_of_the_embedded_one():
     for name in ("wal_recycle", "log_min_messages", "log_min_error_statement"):
         assert f"--{name}={servers.SETTINGS[name]}" in COMPOSE["services"]["postgres"]["command"]
+
+
+def test_compose_keeps_the_models_in_a_volume_where_the_image_looks_for_them():
+    [cache] = re.findall(r"MEMGOV_CACHE=(\S+)", (ROOT / "Dockerfile").read_text())
+    assert "models" in COMPOSE["volumes"]
+    for name in ("web", *(child.name for child in processes.background(ROOT, {}))):
+        assert f"models:{cache}/models" in COMPOSE["services"][name]["volumes"]
