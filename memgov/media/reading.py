@@ -1,8 +1,10 @@
 """The job that reads a file, part by part, and writes what it says as memories."""
 
 import json
+from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any, TypedDict, cast
+from uuid import UUID
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -13,13 +15,14 @@ from memgov.core.jobs.models import Job, JobState
 from memgov.core.personal_data import stores
 from memgov.ingest.classify import analyze
 from memgov.ingest.drafts import Draft, parse_draft
+from memgov.ingest.edit import apply_changes
 from memgov.ingest.write import read_and_embed, write_memories
 from memgov.knowledge.unread import start_reading
 from memgov.media import sandbox, store, vision
 from memgov.media.drafts import EXAMINED_CHARACTERS, drafts_of, name_id
 from memgov.media.messages import Facts, Reading
 from memgov.media.models import MediaFile, MediaLink, Preview
-from memgov.memories.lookups import external_digest
+from memgov.memories.lookups import external_digest, metadata_label
 from memgov.memories.models import FILE_PREFIX, Memory, State
 from memgov.memories.policy.models import current_policy
 from memgov.memories.quota import adjust_counts
@@ -104,7 +107,9 @@ def _check_policy(reading: Reading) -> None:
 
 
 def _drafts(file: MediaFile, progress: Progress, reading: Reading) -> list[Draft]:
-    given, drafts = parse_draft({**progress["fields"], "content": "-"}), list[Draft]()
+    fields = {**progress["fields"], "content": "-"}
+    link_speaker = fields.pop("link_speaker", True)
+    given, drafts = {**parse_draft(fields), "link_speaker": link_speaker}, list[Draft]()
     for passage in reading["passages"]:
         examine = progress["characters"] < EXAMINED_CHARACTERS
         progress["characters"] += len(passage["text"])
@@ -113,6 +118,43 @@ def _drafts(file: MediaFile, progress: Progress, reading: Reading) -> list[Draft
             draft["external_id"] = f"{FILE_PREFIX}{file.pk}:{progress['memories']}"
             drafts.append(draft)
     return drafts
+
+
+def _place(content: str, metadata: Mapping[str, Any]) -> str:
+    return json.dumps([content, metadata["media"].get("page"), metadata["media"].get("start")])
+
+
+def _without_file(file: MediaFile) -> dict[str, Memory]:
+    """Find the owner's memories that were read from a file that is gone, by their `_place`.
+
+    An erasure of one page leaves such memories, and so does an import.
+    """
+    first = _memories(file).filter(media_link__number=0).earliest("pk")
+    same = {name: getattr(first, name) for name in ("subject", "agent", "conversation")}
+    left = not_hidden().filter(
+        labels__contains=[metadata_label("media.kind", file.kind)], media_link=None, **same
+    )
+    return {
+        _place(memory.content, memory.metadata): memory
+        for memory in with_names(left).exclude(state=State.DELETED)
+        if memory.is_from_file and memory.speaker == first.speaker and not memory.is_restricted
+    }
+
+
+def _write(actor: Actor, file: MediaFile, drafts: list[Draft], **ready: Any) -> list[UUID]:
+    """Write the drafts, and return their ids. One that lost its file points to this one instead."""
+    left, ids = _without_file(file), dict[int, UUID]()
+    for index, draft in enumerate(drafts):
+        if memory := left.pop(_place(draft["content"], draft["metadata"]), None):
+            changes = {"metadata": memory.metadata | draft["metadata"]}
+            apply_changes(actor=actor, memory=memory, changes=changes, embedded=Embedded({}))
+            ids[index] = memory.pk
+    if new := {index: draft for index, draft in enumerate(drafts) if index not in ids}:
+        written = write_memories(
+            actor=actor, drafts=list(new.values()), arrived_at=file.created_at, **ready
+        )
+        ids |= {index: each.memory_id for index, each in zip(new, written, strict=True)}
+    return [ids[index] for index in range(len(drafts))]
 
 
 def _check_still_wanted(file: MediaFile) -> None:
@@ -132,8 +174,8 @@ def _finish(actor: Actor, file: MediaFile, progress: Progress) -> None:
     record(actor, "media.read", media=str(file.pk), memories=progress["memories"])
 
 
-def save_reading(file: MediaFile, reading: Reading) -> None:
-    """Write a part's memories and previews, and note how far the file has been read."""
+def save_reading(file: MediaFile, reading: Reading) -> bool:
+    """Write a part's memories and previews, and return whether the whole file has been read."""
     actor = Actor(file.tenant, file.requested_by, file.requested_by)
     progress = cast(Progress, dict(file.progress))
     drafts, number = _drafts(file, progress, reading), file.progress["memories"] + 1
@@ -143,22 +185,20 @@ def save_reading(file: MediaFile, reading: Reading) -> None:
     embedded = read_and_embed(analyses, Embedded.of(list(analyses), defer_passages=is_long))
     with transaction.atomic(), locked(actor.tenant):
         _check_still_wanted(file)
-        ready: dict[str, Any] = {"analyses": analyses, "embedded": embedded, "is_import": True}
-        written = (
-            write_memories(actor=actor, drafts=drafts, arrived_at=file.created_at, **ready)
-            if drafts
-            else []
-        )
+        if MediaFile.objects.get(pk=file.pk).progress != file.progress:
+            # It was sent again with more tags or metadata, which these drafts lack.
+            return False
+        ids = _write(actor, file, drafts, analyses=analyses, embedded=embedded, is_import=True)
         places = (draft["metadata"]["media"] for draft in drafts)
         MediaLink.objects.bulk_create(
             MediaLink(
-                memory_id=each.memory_id,
+                memory_id=memory_id,
                 file=file,
                 number=number + index,
                 page=place.get("page"),
                 start=place.get("start"),
             )
-            for index, (each, place) in enumerate(zip(written, places, strict=True))
+            for index, (memory_id, place) in enumerate(zip(ids, places, strict=True))
         )
         Preview.objects.bulk_create(
             Preview(
@@ -174,6 +214,7 @@ def save_reading(file: MediaFile, reading: Reading) -> None:
         if reading["next"] is None:
             _finish(Actor.system(actor.tenant, READING_JOB), file, progress)
         file.save(update_fields=["state", "progress", "job"])
+    return reading["next"] is None
 
 
 def _read_next(file: MediaFile) -> Reading:
@@ -195,7 +236,7 @@ def reading_step(job: Job) -> bool:
         is_readable = False
         reading = _read_next(file)
         is_readable = True
-        save_reading(file, reading)
+        return save_reading(file, reading)
     except ServiceError as error:
         if error.status != HTTPStatus.SERVICE_UNAVAILABLE:
             _fail(file, error.detail, keep=is_readable)
@@ -204,7 +245,6 @@ def reading_step(job: Job) -> bool:
             raise
         _fail(file, error.detail, keep=True)
         return True
-    return reading["next"] is None
 
 
 def reading_failed(job: Job) -> None:

@@ -16,6 +16,7 @@ from memgov.compliance.closing.close import close_if_due
 from memgov.ingest.uploads.job import start_import
 from memgov.media import sandbox, store
 from memgov.media.models import MediaFile
+from memgov.media.upload import store_file
 from tenants.models import Plan
 from tests.console.support import Member, values_of
 from tests.customer import run_jobs
@@ -207,6 +208,37 @@ def test_erasing_one_memory_destroys_its_file_and_keeps_the_others(acme):
     assert acme.get("/usage")["media_bytes"] == 0
 
 
+def test_a_file_that_is_sent_again_after_an_erasure_takes_its_other_pages_back(acme):
+    erased, kept = add(acme, NOTE, subject="ana")["memories"]
+    acme.patch(f"/memories/{kept['id']}", protected=True)
+    erase(acme, memories=[erased["id"]])
+    stranger, again = add(acme, NOTE, subject="bo"), add(acme, NOTE, subject="ana")
+
+    assert kept["id"] not in [memory["id"] for memory in stranger["memories"]]
+    assert len(acme.all("/memories", subject="ana")) == 2
+    second = again["memories"][1]
+    assert (second["id"], second["protected"]) == (kept["id"], True)
+    assert second["metadata"]["media"]["id"] == again["id"]
+
+
+def test_tags_that_arrive_while_a_part_is_being_read_reach_its_memories(acme, monkeypatch):
+    def send_again(reading):
+        monkeypatch.undo()
+        store_file(
+            actor=acme.actor, data=NOTE, facts=sandbox.check(NOTE), name="", fields={"tags": ["b"]}
+        )
+
+    monkeypatch.setattr("memgov.media.vision.add_descriptions", send_again)
+    assert [m["tags"] for m in add(acme, NOTE, tags="a")["memories"][-2:]] == [["a", "b"]] * 2
+
+
+def test_a_subjects_key_sends_a_file_whoever_its_speaker_is(acme):
+    acme.remember("Keeps bees", subject="bo")
+    acme.patch("/subjects/bo", restricted=True)
+    file = add(acme.with_key(subject="ana"), NOTE, speaker="bo")
+    assert [memory["speaker"] for memory in file["memories"]] == ["bo", "bo"]
+
+
 def test_a_hold_on_one_memory_keeps_its_file_from_the_erasure_of_another(acme):
     file = add(acme, NOTE, subject="ana")
     erased, held = file["memories"]
@@ -248,6 +280,8 @@ def test_an_export_has_its_files_and_its_memories_import_again(acme, outsider):
     with outsider.scope():
         upload.refresh_from_db()
     assert (upload.created, upload.refused) == (3, 0)
+    add(outsider, NOTE, subject="ana")
+    assert len(outsider.all("/memories")) == 3
 
 
 def test_closing_a_tenant_deletes_its_files(clock, acme):
