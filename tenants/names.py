@@ -1,4 +1,4 @@
-"""The one form in which a subject's name is stored and compared."""
+"""The one form in which names of subjects, agents, conversations and tasks are compared."""
 
 from unicodedata import normalize
 

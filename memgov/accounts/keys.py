@@ -68,7 +68,7 @@ def create_key(
             prefix=secret[:10],
             secret_hash=hash_secret(secret),
             scopes=sorted(set(map(str, scopes))),
-            agent=agent,
+            agent=ensure_agents([agent])[agent].name if agent else "",
             subject_digest=ensure_subjects([subject])[subject].digest if subject else "",
             expires_at=expires_at,
             redact=redact or bool(actor.key and actor.key.redact),
@@ -78,7 +78,6 @@ def create_key(
         with as_invalid_input():
             key.full_clean()
         key.save()
-        ensure_agents([agent] if agent else [])
         record(
             actor,
             "key.created",

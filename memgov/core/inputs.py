@@ -125,8 +125,8 @@ class Name(Text):
         return super().to_internal_value(str(data) if type(data) is int else data)
 
 
-class SubjectName(Name):
-    """A subject's name or alias, in the one form in which names are compared."""
+class CanonicalName(Name):
+    """The name of a subject, agent, conversation or task, in the form in which it is stored."""
 
     def to_internal_value(self, data: Any) -> str:
         return super().to_internal_value(canonical_name(data) if isinstance(data, str) else data)

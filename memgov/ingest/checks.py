@@ -14,7 +14,7 @@ from memgov.ingest.classify import Item
 from memgov.ingest.drafts import Draft
 from memgov.memories.models import COUNTED, State, Subject
 from memgov.memories.quota import archive_capacity_left, archive_full_error, full_error
-from memgov.memories.visibility import accessible_to, check_subject
+from memgov.memories.visibility import accessible_to, check_mentions, check_subject, may_link_others
 from tenants.actors import Actor
 from tenants.keyring import digests_of_spellings
 from tenants.scope import brief_read, current_keyring, current_tenant, locked_tenant
@@ -50,7 +50,9 @@ def imported_id(exported: UUID) -> UUID:
 
 def apply_key_defaults(actor: Actor, drafts: Sequence[Draft]) -> list[Draft]:
     """Fill in the agent and the subject of a bound key where a draft leaves them out."""
-    defaults: dict[str, str] = {"agent": actor.agent} if actor.agent else {}
+    defaults: dict[str, str | bool] = {"agent": actor.agent} if actor.agent else {}
+    if not may_link_others(actor):
+        defaults["link_speaker"] = False
     if actor.subject_digest:
         with brief_read():
             subject = Subject.objects.filter(digest=actor.subject_digest, erased_at=None).first()
@@ -62,6 +64,7 @@ def _check_binding(actor: Actor, draft: Draft) -> None:
     check_subject(actor, draft.get("subject"))
     if actor.subject_digest and "subject" not in draft:
         raise ForbiddenError("This key is bound to a subject: name it.")
+    check_mentions(actor, draft.get("mentions", ()))
     if actor.agent and draft["agent"] != actor.agent:
         raise ForbiddenError("This key is bound to another agent.")
 
@@ -154,7 +157,8 @@ def check_allowed(
     tenant's lock.
     """
     restricted, unknown = restricted_names(people), set[UUID]()
-    speakers = () if is_export else restricted_speakers(d.get("speaker", "") for d in drafts)
+    linked = (draft.get("speaker", "") for draft in drafts if draft.get("link_speaker", True))
+    speakers = () if is_export else restricted_speakers(linked)
     if is_export:
         # An export that carries its own restriction is imported whole, and is hidden at once. Its
         # sources are not checked: they may come later in the file, or be purged already.

@@ -115,7 +115,7 @@ def _build(actor: Actor, item: Item, names: _Names, now: datetime) -> Memory:
         memory.expires_at, memory.expiry_given = now, True
     memory.protected = draft.get("protected", memory.earns_protection(policy))
     _carry_validity(memory, draft, now)
-    lookups.refresh_lookups(memory)
+    lookups.refresh_lookups(memory, link_speaker=draft.get("link_speaker", True))
     return memory
 
 

@@ -13,13 +13,13 @@ from rest_framework import serializers
 
 from memgov.core.inputs import (
     TOO_LARGE,
+    CanonicalName,
     Choice,
     Id,
     Items,
     Name,
     Share,
     StrictSerializer,
-    SubjectName,
     Text,
     Time,
     check_storable,
@@ -68,6 +68,8 @@ class Draft(TypedDict, total=False):
     conversation: str
     task: str
     speaker: str
+    # Whether the holds and restrictions of a subject with the speaker's name apply.
+    link_speaker: bool
     event: str
     mentions: list[str]
     derived_from: list[UUID]
@@ -162,7 +164,7 @@ class MemoryChangesSerializer(StrictSerializer):
 
     content = Text(max_length=MAX_CONTENT, required=False)
     mentions = Items(
-        child=SubjectName(),
+        child=CanonicalName(),
         max_length=100,
         help_text="Other subjects that it names. Erasing one of them erases it.",
         **OPTIONAL,
@@ -195,10 +197,10 @@ class DraftSerializer(MemoryChangesSerializer):
     """Only `content` is required. A null is the same as a field that is left out."""
 
     content = Text(max_length=MAX_CONTENT)
-    subject = SubjectName(help_text="The end user whom it belongs to.", **OPTIONAL)
-    agent = Name(**OPTIONAL)
-    conversation = Name(**OPTIONAL)
-    task = Name(**OPTIONAL)
+    subject = CanonicalName(help_text="The end user whom it belongs to.", **OPTIONAL)
+    agent = CanonicalName(**OPTIONAL)
+    conversation = CanonicalName(**OPTIONAL)
+    task = CanonicalName(**OPTIONAL)
     speaker = Name(help_text="Who said it, in a chat of several people.", **OPTIONAL)
     external_id = Name(help_text="Unique in the tenant: writing it again updates.", **OPTIONAL)
     created_at = PastTime(help_text="When it was stated.", **OPTIONAL)
@@ -269,7 +271,7 @@ class ExportedSerializer(DraftSerializer):
 class ExportedMemorySerializer(ExportedSerializer):
     """A line that memgov exported. Merged repeats may have taken it past the limits of a write."""
 
-    mentions = Items(child=SubjectName(), max_length=MAX_MERGED, **OPTIONAL)
+    mentions = Items(child=CanonicalName(), max_length=MAX_MERGED, **OPTIONAL)
     derived_from = Items(child=Id(), max_length=MAX_MERGED, **OPTIONAL)
     tags = Items(child=Name(), max_length=MAX_MERGED, **OPTIONAL)
     metadata = MergedMetadata(**OPTIONAL)

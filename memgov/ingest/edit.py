@@ -23,7 +23,7 @@ from memgov.memories.lookups import refresh_lookups
 from memgov.memories.models import Memory, Reason, State, TtlClass, Version
 from memgov.memories.policy.models import current_policy
 from memgov.memories.transitions import move, rescue
-from memgov.memories.visibility import accessible_to, get_changeable, get_memory
+from memgov.memories.visibility import accessible_to, check_mentions, get_changeable, get_memory
 from memgov.search.index import indexing
 from memgov.search.index.embedded import Embedded
 from memgov.text.analysis import Analysis, Rating, read_all
@@ -267,6 +267,7 @@ def _edit(
 ) -> None:
     if changes.get("derived_from"):
         _check_sources(actor, memory, changes["derived_from"])
+    check_mentions(actor, changes.get("mentions") or ())
     check_no_erased_mentions(memory, changes.get("mentions") or ())
     check_not_restricted(changes.get("mentions") or ())
     wanted = {**_protection_changes(memory, analysis.rating() if analysis else None), **changes}

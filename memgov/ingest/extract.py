@@ -15,7 +15,7 @@ from memgov.ingest.forget import find_forgotten, forget_memories
 from memgov.ingest.write import read_and_embed, write_memories
 from memgov.memories.models import STATED_CONFIDENCE, TtlClass
 from memgov.memories.policy.models import current_policy, llm_enabled
-from memgov.memories.visibility import check_subject
+from memgov.memories.visibility import check_subject, may_link_others
 from memgov.text import llm
 from memgov.text.extraction.dialogue import ASSISTANT, USER, Dialogue, Fact, Message
 from memgov.text.extraction.sensitive import is_left_out
@@ -85,10 +85,11 @@ def extract_drafts(
     policy = current_policy()
     # Ignore tool results and system prompts: the user did not say them.
     said = {n: m for n, m in enumerate(messages) if m["role"] in (USER, ASSISTANT)}
-    # Leave out a restricted speaker, so that the others' facts are not refused with theirs.
-    with brief_read():
-        silenced = restricted_speakers(message.get("name", "") for message in said.values())
-    said = {n: m for n, m in said.items() if m.get("name") not in silenced}
+    if shared.get("link_speaker", True):
+        # Leave out a restricted speaker, so that the others' facts are not refused with theirs.
+        with brief_read():
+            silenced = restricted_speakers(message.get("name", "") for message in said.values())
+        said = {n: m for n, m in said.items() if m.get("name") not in silenced}
     dialogue = Dialogue(_without_credentials(said))
     extractor, facts = _facts(dialogue, instructions or policy.instructions)
     if len(facts) > MAX_BATCH:
@@ -117,6 +118,7 @@ def extract_memories(
     """
     with tenant_scope(actor.tenant):
         check_subject(actor, shared.get("subject"))
+        shared = shared if may_link_others(actor) else {**shared, "link_speaker": False}
         dialogue, drafts = extract_drafts(messages, shared, instructions)
         new = list(drafts.values())
         embedded = read_and_embed(analyses := analyze(new))

@@ -11,6 +11,7 @@ from memgov.memories import lookups
 from memgov.memories.models import Memory, Reason, State, TtlClass
 from memgov.memories.policy.models import current_policy
 from memgov.memories.visibility import in_state, lapsed, uncertain
+from tenants.names import canonical_name
 
 Memories = QuerySet[Memory]
 
@@ -27,7 +28,7 @@ class SubjectFilter(CharFilter):
 
 class MemoryFilter(FilterSet):
     subject = SubjectFilter(strip=False)
-    agent = CharFilter("agent__name", strip=False)
+    agent = CharFilter(method="by_agent")
     conversation = CharFilter(method="by_name", strip=False)
     task = CharFilter(method="by_name", strip=False)
     external_id = CharFilter(method="by_external_id", strip=False)
@@ -43,6 +44,9 @@ class MemoryFilter(FilterSet):
     uncertain = FlagFilter(method="by_uncertainty")
     created_after = TimeFilter("created_at", "gte")
     created_before = TimeFilter("created_at", "lt")
+
+    def by_agent(self, memories: Memories, field: str, name: str) -> Memories:
+        return memories.filter(agent__name=canonical_name(name))
 
     def by_name(self, memories: Memories, field: str, name: str) -> Memories:
         return memories.filter(**{f"{field}__digest": lookups.name_digest(name)})

@@ -71,7 +71,7 @@ def external_digest(external_id: str) -> bytes:
 
 
 def name_digest(name: str) -> bytes:
-    return current_keyring().digest("name", name)
+    return current_keyring().digest("name", canonical_name(name))
 
 
 def with_speaker(scope: str, speaker: str | None) -> str:
@@ -91,9 +91,14 @@ def fingerprint(memory: Memory) -> bytes:
     return current_keyring().digest("repeat", f"{with_speaker(scope, memory.speaker)}/{words}")
 
 
-def refresh_lookups(memory: Memory) -> None:
-    """Recompute the memory's keyed hashes. The caller saves it."""
-    spoken_by = sorted(map(speaker_label, speaker_digests(memory.speaker)))
+def refresh_lookups(memory: Memory, *, link_speaker: bool = False) -> None:
+    """Recompute the memory's keyed hashes. The caller saves it.
+
+    With `link_speaker`, it is linked to the subjects who have its speaker's name. Otherwise that
+    link stays as it was.
+    """
+    namesakes = sorted(map(speaker_label, speaker_digests(memory.speaker)))
+    spoken_by = [label for label in namesakes if link_speaker or label in memory.labels]
     memory.labels = [*labels(memory.tags, memory.metadata), *spoken_by]
     memory.external_digest = external_digest(memory.external_id) if memory.external_id else None
     memory.event_label = event_label(memory.event) if memory.event else None
@@ -137,17 +142,20 @@ def ensure_subject_of(digest: str) -> Subject:
 
 def ensure_agents(names: Iterable[str]) -> dict[str, Agent]:
     locked_tenant()
-    if not (wanted := set(names)):
+    if not (wanted := {name: canonical_name(name) for name in names}):
         return {}
-    found = {agent.name: agent for agent in Agent.objects.filter(name__in=wanted)}
-    new = [Agent(name=name) for name in wanted - found.keys()]
-    return found | {agent.name: agent for agent in Agent.objects.bulk_create(new)}
+    found = {agent.name: agent for agent in Agent.objects.filter(name__in=wanted.values())}
+    new = [Agent(name=name) for name in set(wanted.values()).difference(found)]
+    found |= {agent.name: agent for agent in Agent.objects.bulk_create(new)}
+    return {name: found[stored] for name, stored in wanted.items()}
 
 
 def ensure_named(model: type[Named], names: Iterable[str]) -> dict[str, Named]:
     locked_tenant()
-    if not (wanted := {name_digest(name): name for name in names}):
+    if not (wanted := {name: canonical_name(name) for name in names}):
         return {}
-    found = {row.name: row for row in model.objects.filter(digest__in=wanted)}
-    new = [model(name=name, digest=digest) for digest, name in wanted.items() if name not in found]
-    return found | {row.name: row for row in model.objects.bulk_create(new)}
+    digests = {name_digest(name): name for name in wanted.values()}
+    found = {row.name: row for row in model.objects.filter(digest__in=digests)}
+    new = [model(name=name, digest=digest) for digest, name in digests.items() if name not in found]
+    found |= {row.name: row for row in model.objects.bulk_create(new)}
+    return {name: found[stored] for name, stored in wanted.items()}

@@ -149,6 +149,26 @@ def check_subject(actor: Actor, name: str | None) -> None:
         raise ForbiddenError("This key is bound to another subject.")
 
 
+def may_link_others(actor: Actor) -> bool:
+    """Return whether the actor may link a memory to a person other than its subject.
+
+    A linked memory follows that person's holds, restriction and erasure. A subject's key could
+    find those out by trying names, and could put its text into a stranger's export.
+    """
+    return not actor.subject_digest
+
+
+def check_mentions(actor: Actor, names: Iterable[str]) -> None:
+    """Raise ForbiddenError if the actor may not link a memory to one of these names."""
+    if may_link_others(actor):
+        return
+    if any(subject_digest(actor.tenant, name) != actor.subject_digest for name in names):
+        raise ForbiddenError(
+            "mentions: A key that is bound to a subject can name nobody else. Leave the other "
+            "names out, or use a key that is bound only to an agent."
+        )
+
+
 def owns(actor: Actor, memory: Memory) -> bool:
     """Return whether the memory is within the key's binding, and so may be changed by it.
 

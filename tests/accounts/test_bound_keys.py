@@ -11,6 +11,7 @@ from django.utils import timezone
 from memgov.memories.models import Task
 from memgov.retention.tasks import end_all_idle_conversations
 from tests.api.support import Mcp, Mem0
+from tests.customer import ago, run_jobs
 
 ALL_SCOPES = ["read", "write", "erase"]
 
@@ -161,3 +162,28 @@ def test_a_key_that_may_only_write_reads_nothing_that_others_wrote(acme):
     assert [answer["id"] for answer in answers] == [memory["id"]] * 2
     assert not [word for word in ("91,000", "salary", "L5", "ann") if word in json.dumps(answers)]
     assert writer.remember("Its own words")["content"] == "Its own words"
+
+
+def test_a_subjects_key_cannot_find_out_who_is_held_restricted_or_erased(acme):
+    names = ["held", "restricted", "erased", "ordinary"]
+    for name in names:
+        acme.remember("Keeps bees", subject=name)
+    acme.post("/holds", 201, subject="held", reason="A dispute")
+    acme.patch("/subjects/restricted", restricted=True)
+    acme.post("/erasures", subject="erased")
+    run_jobs()
+    ann = acme.with_key(subject="ann")
+    own = ann.remember("Rows on Sundays", mentions=["ann"], created_at=ago(days=2))
+
+    def answers(name):
+        yield ann.remember("Met somebody", 403, mentions=[name], created_at=ago(days=1))
+        yield ann.patch(f"/memories/{own['id']}", 403, mentions=[name])
+        said = {"role": "user", "name": name, "content": "I am allergic to peanuts"}
+        [memory] = ann.post("/extract", messages=[said])["results"]
+        ann.patch(f"/memories/{memory['id']}", tags=["food"])
+        assert ann.read(memory)["speaker"] == name
+        yield ann.get(f"/memories/{memory['id']}/explanation")["guards"]
+        ann.act(memory, "discard")
+
+    first, *others = (list(answers(name)) for name in [*names, "unknown"])
+    assert others == [first] * len(names)

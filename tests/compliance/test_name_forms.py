@@ -1,4 +1,4 @@
-"""A subject's name is one name in every Unicode form, also if an earlier release stored it."""
+"""A name is one name in every Unicode form, also if an earlier release stored it."""
 
 from contextlib import contextmanager
 from unittest.mock import patch
@@ -70,3 +70,35 @@ def test_an_earlier_erasure_still_bars_the_name(acme):
         acme.post("/erasures", subject=NFD)
         run_jobs()
     acme.remember("Keeps bees", 410, subject=NFD, created_at=ago(days=1))
+
+
+@pytest.mark.parametrize("field", ["agent", "conversation", "task"])
+def test_two_forms_name_one_agent_conversation_or_task(acme, field):
+    rows = [{"content": f"Parcel {n}", field: name} for n, name in enumerate([NFC, f" {NFD} "])]
+    assert {m[field] for m in acme.post("/memories/batch", memories=rows)["results"]} == {NFC}
+    assert len(acme.all("/memories", **{field: NFD})) == 2
+
+
+def test_an_agents_key_works_in_either_form(acme):
+    bound = acme.with_key(agent=NFD)
+    memory = bound.remember("Keeps bees", subject="ann", agent=NFC)
+    assert bound.found("bees", subject="ann", agent=NFD) == [memory["id"]]
+
+
+def test_stored_agents_conversations_and_tasks_keep_their_memories_and_keys(acme):
+    with earlier_release():
+        bound = acme.with_key(agent=NFD)
+        memory = bound.remember("Keeps bees", conversation=NFD, task=NFD)
+        assert memory["agent"] == memory["conversation"] == memory["task"] == NFD
+    assert {bound.read(memory)[field] for field in ("agent", "conversation", "task")} == {NFC}
+    for name in (NFC, NFD):
+        assert bound.found("bees", conversation=name) == [memory["id"]]
+        assert len(acme.all("/memories", agent=name, task=name)) == 1
+
+
+def test_stored_twin_agents_stay_apart(acme):
+    with earlier_release():
+        keys = [acme.with_key(agent=name) for name in (NFC, NFD)]
+        own = [key.remember("Keeps bees", subject="ann")["id"] for key in keys]
+    assert [key.found("bees", subject="ann") for key in keys] == [[pk] for pk in own]
+    assert len(acme.all("/memories", agent=f"{NFC} (2)")) == 1

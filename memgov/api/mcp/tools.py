@@ -17,7 +17,7 @@ from memgov.api.v1.search import (
 from memgov.api.v1.serializers import serialize_memories
 from memgov.compliance.requests import erase_memory
 from memgov.core.errors import ForbiddenError, InvalidError
-from memgov.core.inputs import Id, Items, Name, StrictSerializer, SubjectName, Text
+from memgov.core.inputs import CanonicalName, Id, Items, Name, StrictSerializer, Text
 from memgov.ingest.drafts import MAX_CONTENT, MAX_COUNT, parse_draft
 from memgov.ingest.edit import edit_memory
 from memgov.ingest.feedback import give_feedback
@@ -212,7 +212,7 @@ TOOLS = {
 
 
 class ListSerializer(StrictSerializer):
-    subject = SubjectName(default=None)
+    subject = CanonicalName(default=None)
     tags = Items(child=Name(), max_length=100, default=())
     limit = serializers.IntegerField(min_value=1, max_value=MAX_RESULTS, default=MAX_RESULTS)
     offset = serializers.IntegerField(min_value=0, max_value=MAX_COUNT, default=0)

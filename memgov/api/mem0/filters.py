@@ -26,6 +26,7 @@ from memgov.memories.serialize import masked, masker_for
 from memgov.memories.visibility import check_subject, visible_to, with_names
 from tenants.actors import Actor
 from tenants.keyring import subject_digest
+from tenants.names import canonical_name
 
 ANY = "*"
 EVERYTHING, NOTHING = Q(pk__isnull=False), Q(pk__isnull=True)
@@ -95,7 +96,7 @@ def name_condition(actor: Actor, field: str, values: Sequence[Any]) -> Q:
             check_subject(actor, name)
         return Q(subject__digest__in=[subject_digest(actor.tenant, name) for name in names])
     if field == "agent_id":
-        return Q(agent__name__in=names)
+        return Q(agent__name__in=list(map(canonical_name, names)))
     if field == "run_id":
         return Q(conversation__digest__in=[lookups.name_digest(name) for name in names])
     prefix = APP if field == "app_id" else ""

@@ -33,7 +33,7 @@ from memgov.compliance.models import (
 from memgov.compliance.receipts import receipt_document, receipt_of
 from memgov.compliance.text_matches import decide_matches, matches_of
 from memgov.compliance.tombstones import lift_external_id
-from memgov.core.inputs import Choice, Id, Items, Name, StrictSerializer, SubjectName, Text, Time
+from memgov.core.inputs import CanonicalName, Choice, Id, Items, Name, StrictSerializer, Text, Time
 from memgov.core.jobs.models import JobState
 from memgov.ingest.drafts import OPTIONAL, PastTime
 from memgov.memories.serialize import masked
@@ -59,7 +59,7 @@ class ComplianceView(ApiView):
 class TargetSerializer(StrictSerializer):
     """Either `subject` or `memories`."""
 
-    subject = SubjectName(**OPTIONAL)
+    subject = CanonicalName(**OPTIONAL)
     memories = Items(child=Id(), max_length=MAX_IDS, **OPTIONAL)
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
@@ -68,7 +68,7 @@ class TargetSerializer(StrictSerializer):
 
 class ErasureTargetSerializer(TargetSerializer):
     aliases = Items(
-        child=SubjectName(),
+        child=CanonicalName(),
         max_length=MAX_ALIASES,
         help_text="The subject's other names.",
         **OPTIONAL,

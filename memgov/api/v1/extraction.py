@@ -16,7 +16,7 @@ from memgov.api.v1.serializers import (
     serialize_memories,
 )
 from memgov.api.views import ApiView
-from memgov.core.inputs import TOO_LARGE, Choice, Items, Name, StrictSerializer, SubjectName, Text
+from memgov.core.inputs import TOO_LARGE, CanonicalName, Choice, Items, Name, StrictSerializer, Text
 from memgov.core.jobs.models import JobState
 from memgov.ingest.drafts import OPTIONAL, PastTime
 from memgov.ingest.extract import extract_memories
@@ -68,10 +68,10 @@ class MessageSerializer(serializers.Serializer[Any]):
 
 class ExtractionSerializer(StrictSerializer):
     messages = Items(child=MessageSerializer(), max_length=MAX_MESSAGES, allow_empty=False)
-    subject = SubjectName(**OPTIONAL)
-    agent = Name(**OPTIONAL)
-    conversation = Name(**OPTIONAL)
-    task = Name(**OPTIONAL)
+    subject = CanonicalName(**OPTIONAL)
+    agent = CanonicalName(**OPTIONAL)
+    conversation = CanonicalName(**OPTIONAL)
+    task = CanonicalName(**OPTIONAL)
     tags = Items(child=Name(), max_length=100, **OPTIONAL)
     created_at = PastTime(help_text="When the messages were sent.", **OPTIONAL)
     instructions = Text(

@@ -24,7 +24,7 @@ from memgov.api.v1.serializers import (
 from memgov.api.views import ApiView, ListView
 from memgov.core.errors import NotFoundError
 from memgov.core.formats import iso
-from memgov.core.inputs import Choice, Id, Items, Name, StrictSerializer, SubjectName, Time
+from memgov.core.inputs import CanonicalName, Choice, Id, Items, Name, StrictSerializer, Time
 from memgov.core.jobs.models import JobState
 from memgov.ingest.consolidate import start_consolidation
 from memgov.ingest.drafts import MAX_BATCH, OPTIONAL
@@ -79,7 +79,9 @@ class CardSerializer(EntitySerializer):
 
 class CardQuerySerializer(ResponseSerializer):
     hops = serializers.IntegerField(min_value=1, max_value=MAX_HOPS, default=1)
-    subject = SubjectName(required=False, help_text="Answer 404 unless the card is this subject's.")
+    subject = CanonicalName(
+        required=False, help_text="Answer 404 unless the card is this subject's."
+    )
 
 
 def _fragment_masker(actor: Actor, memories: Iterable[UUID]) -> Callable[[str, UUID], str]:
@@ -281,7 +283,7 @@ class FlagDecisions(DecisionsView):
 
 class SuspectSerializer(StrictSerializer):
     key = Id(help_text="The id of a key. Give this or `agent`.", **OPTIONAL)
-    agent = Name(**OPTIONAL)
+    agent = CanonicalName(**OPTIONAL)
     since = Time(help_text="Inclusive, by the time of arrival.")
     until = Time(help_text="Exclusive.")
 

@@ -21,7 +21,7 @@ from memgov.api.v1.serializers import (
 )
 from memgov.api.views import ApiView
 from memgov.core.errors import InvalidError
-from memgov.core.inputs import Items, Name, StrictSerializer, SubjectName, Text, Time, parse_json
+from memgov.core.inputs import CanonicalName, Items, Name, StrictSerializer, Text, Time, parse_json
 from memgov.core.jobs.models import JobState
 from memgov.ingest.drafts import MAX_CONTENT, OPTIONAL, DraftSerializer
 from memgov.media.chat import decode_data_url
@@ -124,9 +124,11 @@ class Download(ApiView):
 class FileSearchSerializer(StrictSerializer):
     query = Text(max_length=MAX_QUERY_CHARACTERS, source="text", **OPTIONAL)
     image = Text(max_length=2 * MAX_BYTES, help_text="A picture, as a data URL.", **OPTIONAL)
-    subject = SubjectName(help_text="Without one, only tenant-wide files are searched.", **OPTIONAL)
-    conversation = Name(help_text="Adds this conversation's own files.", **OPTIONAL)
-    agent = Name(**OPTIONAL)
+    subject = CanonicalName(
+        help_text="Without one, only tenant-wide files are searched.", **OPTIONAL
+    )
+    conversation = CanonicalName(help_text="Adds this conversation's own files.", **OPTIONAL)
+    agent = CanonicalName(**OPTIONAL)
     tags = Items(child=Name(), max_length=100, help_text="A result has all of them.", **OPTIONAL)
     limit = serializers.IntegerField(min_value=1, max_value=MAX_FILES_FOUND, **OPTIONAL)
 

@@ -27,7 +27,7 @@ from memgov.api.v1.serializers import (
 from memgov.api.views import ApiView, ListView
 from memgov.compliance.requests import erase_memory
 from memgov.core.errors import ServiceError
-from memgov.core.inputs import Items, StrictSerializer, SubjectName, Time
+from memgov.core.inputs import CanonicalName, Items, StrictSerializer, Time
 from memgov.ingest.drafts import (
     MAX_BATCH,
     Draft,
@@ -320,7 +320,7 @@ class Explain(ApiView):
 
 
 class WhosePartSerializer(StrictSerializer):
-    subject = SubjectName(
+    subject = CanonicalName(
         allow_null=True, default=None, help_text="Only this subject's part of it."
     )
 

@@ -12,7 +12,7 @@ from rest_framework.utils.urls import replace_query_param
 from memgov.api.schema import MAX_LIMIT
 from memgov.api.v1.serializers import READ, MemorySerializer, ResponseSerializer, serialize_memories
 from memgov.api.views import ApiView
-from memgov.core.inputs import SubjectName
+from memgov.core.inputs import CanonicalName
 from memgov.knowledge.background import standing_facts
 from memgov.knowledge.profiles.profile import Profile, profile_of
 from memgov.memories.lookups import find_subject
@@ -21,7 +21,7 @@ from memgov.memories.visibility import check_subject
 
 
 class ProfileQuerySerializer(serializers.Serializer[Any]):
-    subject = SubjectName()
+    subject = CanonicalName()
 
 
 class HistoryQuerySerializer(ProfileQuerySerializer):

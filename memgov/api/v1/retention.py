@@ -26,13 +26,13 @@ from memgov.api.views import ApiView, ListView, filtered
 from memgov.core.errors import NotFoundError
 from memgov.core.formats import iso
 from memgov.core.inputs import (
+    CanonicalName,
     Choice,
     Id,
     Items,
     Name,
     Share,
     StrictSerializer,
-    SubjectName,
     Text,
     Time,
 )
@@ -259,7 +259,7 @@ class MatchingSerializer(StrictSerializer):
     """The filters of `GET /queue`."""
 
     queued_before = Time(help_text="Required, so that nothing queued since you looked is included.")
-    subject = SubjectName(required=False)
+    subject = CanonicalName(required=False)
     reason = Choice(Reason.choices, required=False)
     ttl_class = Choice(TtlClass.choices, required=False)
     assignee = Name(required=False)

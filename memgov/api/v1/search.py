@@ -25,13 +25,13 @@ from memgov.api.v1.serializers import (
 )
 from memgov.api.views import ApiView, PlainJsonRenderer
 from memgov.core.inputs import (
+    CanonicalName,
     Choice,
     Id,
     Items,
     Name,
     Share,
     StrictSerializer,
-    SubjectName,
     Text,
     Time,
     TimeOrDay,
@@ -63,15 +63,15 @@ def rerank_field() -> serializers.BooleanField:
 
 class SearchSerializer(StrictSerializer):
     query = Text(max_length=MAX_QUERY_CHARACTERS, source="text")
-    subject = SubjectName(
+    subject = CanonicalName(
         help_text="Without one, only tenant-wide memories are searched.", **OPTIONAL
     )
-    conversation = Name(help_text="Adds this conversation's own memories.", **OPTIONAL)
+    conversation = CanonicalName(help_text="Adds this conversation's own memories.", **OPTIONAL)
     limit = serializers.IntegerField(min_value=1, max_value=MAX_LIMIT, **OPTIONAL)
     tags = Items(child=Name(), max_length=100, help_text="A result has all of them.", **OPTIONAL)
     metadata = Metadata(help_text="A result has all of these values.", **OPTIONAL)
     ttl_class = Choice(TtlClass.choices, **OPTIONAL)
-    agent = Name(**OPTIONAL)
+    agent = CanonicalName(**OPTIONAL)
     created_after = Time(help_text="Inclusive.", **OPTIONAL)
     created_before = Time(help_text="Exclusive.", **OPTIONAL)
     min_confidence = Share(help_text="By default the policy's.", **OPTIONAL)
@@ -129,8 +129,8 @@ class Search(ApiView):
 
 
 class ContextRequestSerializer(StrictSerializer):
-    subject = SubjectName(allow_null=True, default=None)
-    conversation = Name(allow_null=True, default=None, help_text="Adds its buffer.")
+    subject = CanonicalName(allow_null=True, default=None)
+    conversation = CanonicalName(allow_null=True, default=None, help_text="Adds its buffer.")
     query = Text(max_length=MAX_QUERY_CHARACTERS, allow_blank=True, allow_null=True, default="")
     max_tokens = serializers.IntegerField(min_value=1, max_value=MAX_TOKENS, default=DEFAULT_TOKENS)
     as_of = as_of_field()
@@ -193,8 +193,8 @@ class FeedbackSerializer(StrictSerializer):
         required=False,
         help_text="Ids, or texts to match against the subject's memories, archive and backups.",
     )
-    task = Name(help_text="The task that the used memories served.", **OPTIONAL)
-    subject = SubjectName(
+    task = CanonicalName(help_text="The task that the used memories served.", **OPTIONAL)
+    subject = CanonicalName(
         help_text="Whose memories `missing` means; by default the recall's.", **OPTIONAL
     )
 

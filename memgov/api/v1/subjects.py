@@ -20,7 +20,7 @@ from memgov.compliance.subjects import (
     set_profiling,
     set_restriction,
 )
-from memgov.core.inputs import Items, Name, StrictSerializer, SubjectName, Text, Time
+from memgov.core.inputs import CanonicalName, Items, Name, StrictSerializer, Text, Time
 from memgov.ingest.drafts import MAX_CONTENT
 from memgov.memories.models import Subject
 from memgov.memories.serialize import masked, require_unredacted
@@ -33,8 +33,8 @@ GOVERN = (Scope.ERASE, Scope.ADMIN)
 
 
 class ConsentSerializer(StrictSerializer):
-    from_agent = Name(help_text="Whose memories of the subject are shared.")
-    to_agent = Name(help_text="Who may read them.")
+    from_agent = CanonicalName(help_text="Whose memories of the subject are shared.")
+    to_agent = CanonicalName(help_text="Who may read them.")
     note = Text(
         max_length=MAX_NOTE,
         allow_blank=True,
@@ -51,7 +51,7 @@ class SubjectChangesSerializer(NoteSerializer):
     """A field that is left out stays as it is. A list takes the place of the one before."""
 
     aliases = Items(
-        child=SubjectName(),
+        child=CanonicalName(),
         max_length=MAX_ALIASES,
         required=False,
         help_text="Other names of the same person, for erasures, holds and exports.",

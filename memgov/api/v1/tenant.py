@@ -18,7 +18,7 @@ from memgov.api.views import ApiView, ListView
 from memgov.compliance.closing import close
 from memgov.compliance.export import export_tenant
 from memgov.core.errors import ForbiddenError, InvalidError, NotFoundError
-from memgov.core.inputs import Choice, Items, Name, StrictSerializer, SubjectName, Time
+from memgov.core.inputs import CanonicalName, Choice, Items, Name, StrictSerializer, Time
 from memgov.insights.notices import standing_notices
 from memgov.media.files import bytes_used
 from memgov.memories.usage import usage_seen_by
@@ -33,8 +33,8 @@ OPEN_OR_CLOSING = (Tenant.Status.ACTIVE, Tenant.Status.CLOSING)
 class NewKeySerializer(StrictSerializer):
     name = Name(max_length=100)
     scopes = Items(child=Choice(Scope.choices), max_length=20, allow_empty=False)
-    agent = Name(required=False, help_text="Bind the key to this agent.")
-    subject = SubjectName(required=False, help_text="Bind the key to this subject.")
+    agent = CanonicalName(required=False, help_text="Bind the key to this agent.")
+    subject = CanonicalName(required=False, help_text="Bind the key to this subject.")
     expires_at = Time(required=False, allow_null=True)
     redact = serializers.BooleanField(required=False, help_text="Mask sensitive text for this key.")
     requests_per_minute = serializers.IntegerField(

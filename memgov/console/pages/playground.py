@@ -17,6 +17,7 @@ from memgov.search.pipeline import search
 from memgov.search.query import DEFAULT_LIMIT, SearchQuery
 from tenants.actors import Actor
 from tenants.models import ApiKey
+from tenants.names import canonical_name
 from tenants.roles import Permission
 
 FACTORS = {
@@ -109,7 +110,7 @@ class Playground(TenantPage):
         if form.is_valid():
             data = form.cleaned_data
             # Use an unsaved key, so that the page shows exactly what an agent's would get.
-            agent = Actor.of_key(ApiKey(tenant=self.tenant, agent=data["agent"]))
+            agent = Actor.of_key(ApiKey(tenant=self.tenant, agent=canonical_name(data["agent"])))
             query = SearchQuery(
                 text=data["query"],
                 subject=data["subject"] or None,

@@ -6,7 +6,14 @@ from django.utils import timezone
 from rest_framework import serializers
 
 from memgov.core.errors import ServiceError
-from memgov.core.inputs import Choice, Items, StrictSerializer, SubjectName, Text, to_service_error
+from memgov.core.inputs import (
+    CanonicalName,
+    Choice,
+    Items,
+    StrictSerializer,
+    Text,
+    to_service_error,
+)
 from memgov.ingest.drafts import MAX_BATCH, MAX_CONTENT, Draft, PastTime
 from memgov.ingest.extract import extract_drafts
 from memgov.ingest.imports.records import CHAT, Record
@@ -23,7 +30,7 @@ class _Message(StrictSerializer):
 
 class _Chat(StrictSerializer):
     chat = Items(child=_Message(), max_length=MAX_BATCH, allow_empty=False)
-    subject = SubjectName()
+    subject = CanonicalName()
 
 
 def is_chat(record: Record) -> bool:

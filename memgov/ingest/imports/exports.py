@@ -15,7 +15,7 @@ from memgov.compliance.identity import aliases_of
 from memgov.compliance.subjects import ensure_subject, set_aliases, set_profiling, set_restriction
 from memgov.compliance.tombstones import erased_subjects
 from memgov.core.errors import GoneError
-from memgov.core.inputs import Items, Name, SubjectName, Time, to_service_error
+from memgov.core.inputs import CanonicalName, Items, Time, to_service_error
 from memgov.ingest.checks import (
     apply_key_defaults,
     check_allowed,
@@ -166,16 +166,16 @@ def _merge(actor: Actor, item: Item, embedded: Embedded) -> Written:
 
 
 class _Consent(serializers.Serializer[Any]):
-    from_agent = Name()
-    to_agent = Name()
+    from_agent = CanonicalName()
+    to_agent = CanonicalName()
 
 
 class _Record(serializers.Serializer[Any]):
     """An exported subject. Other fields, such as facts and recalls, are derived or are history."""
 
-    name = SubjectName()
+    name = CanonicalName()
     created_at = Time()
-    aliases = Items(child=SubjectName(), max_length=MAX_ALIASES, default=list)
+    aliases = Items(child=CanonicalName(), max_length=MAX_ALIASES, default=list)
     profiling = serializers.BooleanField(default=True)
     restricted = serializers.BooleanField(default=False)
     consents = Items(child=_Consent(), max_length=MAX_CONSENTS, default=list)

@@ -15,6 +15,7 @@ from memgov.memories.models import Subject
 from memgov.memories.sharing.models import Consent
 from tenants.actors import Actor
 from tenants.models import Tenant
+from tenants.names import canonical_name
 from tenants.scope import current_tenant, locked
 
 MAX_CONSENTS = 100
@@ -67,7 +68,7 @@ def give_consent(
 ) -> Consent:
     """Let `to_agent` read, but not change, what `from_agent` remembers of the subject."""
     _check_may_decide(actor, subject)
-    if from_agent == to_agent:
+    if canonical_name(from_agent) == canonical_name(to_agent):
         raise InvalidError.of("to_agent", _("Name two different agents."))
     with locked(actor.tenant) as tenant:
         if not Subject.objects.filter(pk=subject.pk, erased_at=None).exists():

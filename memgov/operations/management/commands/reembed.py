@@ -13,7 +13,7 @@ from rich.progress import Progress
 
 from memgov.core.commands import ServiceCommand, get_tenant
 from memgov.core.errors import InvalidError
-from memgov.core.inputs import SubjectName, Text, parse_json, to_service_error
+from memgov.core.inputs import CanonicalName, Text, parse_json, to_service_error
 from memgov.search import reembedding
 from memgov.search.embedding import ensure_model
 from memgov.search.models import EmbeddingModel
@@ -28,7 +28,7 @@ NOTHING_COMPARED = "No query finds anything under the old model, so nothing was 
 
 class QueryLine(serializers.Serializer[Any]):
     query = Text(max_length=MAX_QUERY_CHARACTERS, source="text")
-    subject = SubjectName(required=False, allow_null=True)
+    subject = CanonicalName(required=False, allow_null=True)
 
 
 def _read_queries(path: Path) -> list[SearchQuery]:
