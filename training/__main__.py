@@ -20,6 +20,7 @@ from training.network import Example, calibrate, fit_folds
 
 HERE = Path(__file__).parent
 SPEAKERS = ("Ana", "Tom", "Priya", "User", "Marek", "Jo", "Luis", "Mei", "Sam", "Fatima")
+EPISODE_WEIGHT = 6
 _END = re.compile(r"[.!?。！？]+$")
 # When clauses are joined, the first of these kinds that one of them has is the kind of the whole.
 _PRECEDENCE = ("permanent", "rule", "useful", "trivia", "question", "chatter")
@@ -191,8 +192,16 @@ def fit_change_head(varied, predicted) -> None:
         Example(predicted[text].encoding.middle, [np.array([not is_change, is_change])], number)
         for text, (number, is_change) in labels.items()
     ]
+    # An episode is in the past tense too. There are few, so each counts several times.
+    examples += EPISODE_WEIGHT * [
+        Example(
+            predicted[row["text"]].encoding.middle, [np.array([True, False])], int(row["group"])
+        )
+        for row in read("episodes.tsv")
+        if row["text"] in predicted
+    ]
     [network], _ = calibrate(
-        [fit_folds(examples, folds=3, width=32, epochs=3, dropout=0.4)], examples
+        [fit_folds(examples, folds=3, width=32, epochs=6, dropout=0.4)], examples
     )
     save("change", network)
 
@@ -205,26 +214,28 @@ def fit_pair_head() -> None:
     predicted = dict(zip(texts, in_parallel(heads.predict, texts), strict=True))
     fit_change_head(varied, predicted)
     varied += [*unrelated_changes(varied, predicted), *episodes]
-    examples = [
-        Example(
-            heads.pair_features(predicted[row["earlier"]], predicted[row["later"]])[None],
-            [allowed(row["relation"], *PAIR_OUTPUTS)],
-            number,
-        )
-        for number, row in varied
-    ]
+    examples, by_token = [], []
+    for number, row in varied:
+        earlier, later = predicted[row["earlier"]], predicted[row["later"]]
+        label = [allowed(row["relation"], *PAIR_OUTPUTS)], number
+        examples.append(Example(heads.pair_features(earlier, later)[None], *label))
+        tokens = heads.alignment_features(earlier.encoding, later.encoding)
+        by_token.append(Example(tokens.astype(np.float16), *label))
     size = examples[0].rows.shape[1]
     is_vector = np.arange(size) >= size - heads.PAIR_VECTOR_FEATURES
-    fitted = fit_folds(
-        examples,
-        folds=5,
-        width=48,
-        epochs=12,
-        dropout=np.where(is_vector, 0.6, 0.05),
-        emphasis=np.where(is_vector, 0.3, 2),
+    whole = {"dropout": np.where(is_vector, 0.6, 0.05), "emphasis": np.where(is_vector, 0.3, 2)}
+    is_state = np.arange(by_token[0].rows.shape[1]) >= heads.ALIGNMENT_FIGURES
+    aligned = {"dropout": np.where(is_state, 0.5, 0.02), "emphasis": np.where(is_state, 0.7, 4)}
+    fitted = in_parallel(
+        lambda arguments: fit_folds(arguments[0], folds=5, **arguments[1]),
+        [
+            (examples, {"width": 48, "epochs": 12, **whole}),
+            (by_token, {"width": 64, "epochs": 8, **aligned}),
+        ],
     )
-    [network], logits = calibrate([fitted], examples)
-    save("pair", network)
+    networks, logits = calibrate(fitted, examples)
+    for name, network in zip(("pair", "alignment"), networks, strict=True):
+        save(name, network)
 
     chances = heads.softmax(logits[: len(rows)])
     relations = np.array([row["relation"] for row in rows])

@@ -20,7 +20,7 @@ from memgov.search.embedding import Vectors
 from memgov.search.vector_keys import rotate
 from memgov.text.analysis import CHANGE_FROM, Analysis, read_all
 from memgov.text.heads import ATTRIBUTES
-from memgov.text.pairs import Verdict, compare
+from memgov.text.pairs import Verdict, compare, may_be_related
 from tenants.scope import brief_read, current_keyring
 
 # A text is compared with this many of its owner's latest, so that a write takes bounded time.
@@ -154,9 +154,13 @@ def compare_with_earlier(texts: Sequence[Text]) -> list[Comparison]:
         stored = load_memories(None, {pk for ids in closest for pk in ids} - known.keys())
 
     known |= {pk: Text.of(memory, Analysis(memory.content)) for pk, memory in stored.items()}
-    read_all([known[pk].analysis for pk in stored])
-    for text, comparison, ids in zip(texts, comparisons, closest, strict=True):
-        for other in filter(None, map(known.get, ids)):
+    related = [
+        [other for other in filter(None, map(known.get, ids)) if _is_worth_reading(other, text)]
+        for text, ids in zip(texts, closest, strict=True)
+    ]
+    read_all({other.analysis for others in related for other in others})
+    for text, comparison, others in zip(texts, comparisons, related, strict=True):
+        for other in others:
             earlier_text, later_text = sorted((other, text), key=lambda each: each.stated_at)
             verdict = compare(earlier_text.analysis, later_text.analysis)
             if verdict != Verdict.BOTH:
@@ -166,6 +170,10 @@ def compare_with_earlier(texts: Sequence[Text]) -> list[Comparison]:
         if len(unsure) == MAX_COMPARED:
             comparison.matches.clear()
     return comparisons
+
+
+def _is_worth_reading(other: Text, text: Text) -> bool:
+    return other.stated_at > text.stated_at or may_be_related(other.analysis, text.analysis)
 
 
 def _closest_stored(row: SentenceVector, min_closeness: float) -> list[tuple[UUID | None, float]]:

@@ -147,17 +147,20 @@ def loaded_once(load: Callable[[], Loaded]) -> Callable[[], Loaded]:
     return get
 
 
+def onnx_session(path: Path) -> Any:
+    """Load a model to run on one thread. ONNX Runtime's own threads spin, and slow the database."""
+    # Imported late, so that a command that reads no text starts quickly.
+    onnxruntime: Any = import_module("onnxruntime")
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+
+
 class Bert:
     """A converted model. It runs one text at a time, since a batch would share its int8 scales."""
 
     def __init__(self, folder: Path) -> None:
-        # Imported late, so that a command that reads no text starts quickly.
-        onnxruntime: Any = import_module("onnxruntime")
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        self._session = onnxruntime.InferenceSession(
-            folder / "model.onnx", options, ["CPUExecutionProvider"]
-        )
+        self._session = onnx_session(folder / "model.onnx")
         self._words, self._scales, self._positions, self._segments = (
             np.load(folder / f"{name}.npy", mmap_mode="r")
             for name in ("words", "scales", "positions", "segments")

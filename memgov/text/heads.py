@@ -12,7 +12,7 @@ from importlib.resources import files
 
 import numpy as np
 
-from memgov.text.bert import Floats
+from memgov.text.bert import DIMENSIONS, Floats
 from memgov.text.encoder import Encoding, encoder
 
 
@@ -66,6 +66,10 @@ ATTRIBUTES = (
 )
 CLAUSE_OUTPUTS = (tuple(Kind), CATEGORIES, ATTRIBUTES)
 PAIR_OUTPUTS = (tuple(Relation),)
+
+# A token this close to one of the other text is the same word.
+_SAME_TOKEN = 0.02
+_SHARPNESS = 8
 
 _NUMBER = re.compile(r"\d+")
 _WORD = re.compile(r"\w+")
@@ -155,7 +159,9 @@ def predict(text: str) -> Prediction:
 
 def relate(earlier: Prediction, later: Prediction) -> dict[Relation, float]:
     """Return the calibrated probability of each relation between two statements."""
+    # One network weighs the whole. The other finds the one word that makes a difference.
     logits = _network("pair").logits(pair_features(earlier, later)[None])
+    logits += _network("alignment").logits(alignment_features(earlier.encoding, later.encoding))
     return dict(zip(Relation, softmax(logits).tolist(), strict=True))
 
 
@@ -206,3 +212,28 @@ def pair_features(earlier: Prediction, later: Prediction) -> Floats:
 
 
 PAIR_VECTOR_FEATURES = 5 * 384
+
+
+def alignment_features(earlier: Encoding, later: Encoding) -> Floats:
+    """Describe each token of both texts, in one row, by how it differs from its counterpart.
+
+    The ALIGNMENT_FIGURES come first.
+    """
+    views = [_token_views(encoding) for encoding in (earlier, later)]
+    across = np.array([_unit(one) @ _unit(other).T for one, other in zip(*views, strict=True)])
+    states = [middle[:, -DIMENSIONS:] for _, middle, _ in views]
+    rows = []
+    for side, similarities in enumerate((across, across.transpose(0, 2, 1))):
+        own, other = states[side], states[1 - side]
+        gaps, likeness = 1 - similarities.max(axis=2).T, similarities[0] + similarities[1]
+        closest = likeness.argmax(axis=1)
+        steps = np.diff(closest, prepend=-1)
+        is_mutual = likeness.argmax(axis=0)[closest] == np.arange(len(own))
+        figures = (gaps, gaps[:, 0] < _SAME_TOKEN, np.linalg.norm(views[side][0], axis=1))
+        order = (np.full(len(own), side), steps == 1, steps < 0, is_mutual)
+        counterparts = softmax(_SHARPNESS * likeness) @ other
+        rows.append(np.column_stack([*figures, *order, own * gaps[:, :1], own - counterparts]))
+    return np.vstack(rows, dtype=np.float32)
+
+
+ALIGNMENT_FIGURES = 9

@@ -17,6 +17,7 @@ _COMMON_LANGUAGES = "de en es fr it pt ru"
 
 _DIGITS = regex.compile(r"\d+")
 _THOUSANDS = regex.compile(r"(?<![\d.,])\d{1,3}(?:[,.' \xa0\u202f]\d{3})+(?!\d)")
+_CHINESE = regex.compile("[零〇一二两兩三四五六七八九十百千万萬亿億]{1,30}")
 _FULL_HOUR = regex.compile(r"(?<=\d):00(?!\d)")
 # These scripts have no spaces between words, or join particles to a number.
 _JOINED = regex.compile(
@@ -54,14 +55,30 @@ def has_only_numbers_of(text: str, source: str) -> bool:
 @cache
 def number_words() -> dict[str, str]:
     """Map the small numbers' words in the common languages to digits. "One" is also an article."""
-    from unicode_rbnf import RbnfEngine
+    from unicode_rbnf import FormatPurpose, RbnfEngine
 
     words = {word: str(n) for n in (2, 12) for word in _ENGLISH_EXTRAS[n] if word != "both"}
     for engine in map(RbnfEngine.for_language, _COMMON_LANGUAGES.split()):
         for number in (*range(2, 21), *range(30, 100, 10)):
-            spellings = engine.format_number(number).text_by_ruleset.values()
-            words |= dict.fromkeys(map(_plain, spellings), str(number))
+            for purpose in (FormatPurpose.CARDINAL, FormatPurpose.ORDINAL):
+                spellings = engine.format_number(number, purpose).text_by_ruleset.values()
+                words |= dict.fromkeys(map(_plain, spellings), str(number))
     return words
+
+
+def chinese_numbers(text: str) -> set[str]:
+    """Return the numbers in Chinese characters, as digits. That for one is also the article."""
+    runs = ([int(unicodedata.numeric(c, 2)) for c in run] for run in _CHINESE.findall(text))
+    return {str(_chinese_value(run)) for run in runs} - {"1"}
+
+
+def _chinese_value(digits: list[int]) -> int:
+    if (unit := max(digits, default=0)) < 10:
+        return sum(digit * 10**place for place, digit in enumerate(reversed(digits)))
+    before, after = digits[: digits.index(unit)], digits[digits.index(unit) + 1 :]
+    # A last digit straight after a unit counts in the next lower one: 三千五 is 3,500.
+    scale = unit // 10 if len(after) == 1 and after[0] < 10 else 1
+    return (_chinese_value(before) or 1) * unit + _chinese_value(after) * scale
 
 
 def _numbers(text: str) -> set[str]:

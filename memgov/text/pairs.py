@@ -1,6 +1,5 @@
 """Decides whether a later statement repeats an earlier one, updates it, or leaves it true."""
 
-import unicodedata
 from collections.abc import Iterable
 from enum import Enum, auto
 from functools import cache
@@ -18,10 +17,12 @@ from memgov.text.sentences import normalize
 from memgov.text.tokens import content_terms
 
 # Thresholds on the pair head's probabilities. `python -m training` prints what each catches.
-MERGE_FROM = 0.92
-MERGE_UNLIKE_FROM = 0.995
+MERGE_FROM = 0.95
+MERGE_UNLIKE_FROM = 0.98
 SUPERSEDE_FROM = 0.9
 ASK_FROM = 0.45
+# On the later text's probability of a change, or of an attribute.
+MAY_UPDATE_FROM = 0.15
 SAME_ATTRIBUTE_FROM = 0.5
 # Less will do if the text also says that the attribute has changed: "I started a new job at…".
 ANNOUNCED_FROM = 0.65
@@ -33,9 +34,12 @@ MAX_CLOSE_WORDS = 1
 MAX_SWAP_WORDS = 4
 
 _DATE_LANGUAGES = "en de es fr it nl pl pt ru sv tr uk id"
+# Without those that are more often words of their own, such as "sun".
+_ENGLISH_ABBREVIATIONS = "jan feb apr jun jul aug sep oct nov dec tue tues wed thu thurs fri"
 _WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]|[\w']+")
 _NAME = regex.compile(r"(?<=[\w,] )\p{Lu}\p{L}+")
 _DIGITS = regex.compile(r"\d+(?:[.,:]\d+)*")
+_PHONE = regex.compile(r"\d(?:[ -]?\d){8,}")
 _HAN = regex.compile(r"\p{Han}")
 # A number with the letters around it, or with its unit.
 _CODE = regex.compile(
@@ -58,6 +62,21 @@ class Verdict(Enum):
     # It may be an update, so a person is asked.
     UNSURE = auto()
     BOTH = auto()
+
+
+def may_be_related(earlier: Analysis, later: Analysis) -> bool:
+    """Return whether `later` could repeat or update `earlier`, without running the encoder on that.
+
+    A text that differs in a detail, gives no attribute and tells of no change leaves it true.
+    """
+    if not (second := later.statement):
+        return False
+    return bool(
+        second.change >= MAY_UPDATE_FROM
+        or 1 - second.attributes[heads.NONE] >= MAY_UPDATE_FROM
+        or _parsed_contradiction(earlier, later)
+        or not differ_in_detail(normalize(earlier.text), second.text)
+    )
 
 
 def compare(earlier: Analysis, later: Analysis) -> Verdict:
@@ -140,17 +159,21 @@ def _date_words() -> dict[str, str]:
             words |= {
                 _words(str(name))[0]: usual for name, usual in zip(names, english, strict=True)
             }
+    for short in _ENGLISH_ABBREVIATIONS.split():
+        words[short] = next(name for name in english if name.lower().startswith(short))
     return words
+
+
+def _joined(number: regex.Match[str]) -> str:
+    return "".join(filter(str.isdigit, number[0]))
 
 
 def _numbers(text: str) -> set[str]:
     """Return the numbers that a text has, in digits or in words."""
     words, number_words = _words(text), numerals.number_words()
     spelled = {number_words[word] for word in words if word in number_words}
-    # The character for one is also the article.
-    characters = {unicodedata.numeric(word, 1) for word in words if _HAN.fullmatch(word)} - {1}
-    digits = _DIGITS.findall(numerals.without_separators(text))
-    return {*digits, *spelled, *(f"{value:.0f}" for value in characters)}
+    digits = _DIGITS.findall(numerals.without_separators(_PHONE.sub(_joined, text)))
+    return {*digits, *spelled, *numerals.chinese_numbers(text)}
 
 
 def _dates(text: str) -> set[str | None]:

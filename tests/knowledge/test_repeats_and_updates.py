@@ -5,6 +5,8 @@ from collections import Counter
 
 import pytest
 
+from memgov.text.analysis import Analysis
+from memgov.text.pairs import differ_in_detail, may_be_related
 from tests.api.support import Mem0
 from tests.customer import Customer, ago
 from tests.text.test_importance import read
@@ -53,6 +55,9 @@ def test_an_update_is_noticed_a_repeat_merged_and_what_both_holds_kept(
         ("my dentist is called Okafor", "I see a dentist called Okoro"),
         ("ich esse gern fisch", "ich esse nicht gern fisch"),
         ("我有两个孩子", "我有三个孩子"),
+        ("我每月房租三千五", "我每月房租三千零五"),
+        ("we fly out in aug", "we fly out in oct"),
+        ("our office is on the third floor", "we have an office on the fifth floor"),
         ("tengo dos hijos", "tengo tres hijos"),
         ("I take 20 mg of it", "I take 20 mcg of it"),
         ("Mein Arzt heißt Okafor", "Mein Arzt heißt Okoro"),
@@ -133,3 +138,24 @@ def test_notes_of_what_somebody_did_are_not_disputed(acme):
         acme.remember(note, subject="ada", created_at=ago(days=30 - 5 * days))
     assert acme.all("/conflicts") == []
     assert len(acme.all("/memories", state="active")) == len(notes)
+
+
+def test_an_earlier_text_is_not_read_again_for_one_that_cannot_repeat_or_update_it():
+    earlier = Analysis("Client returned a cracked vase at the till, receipt 8101")
+    assert not may_be_related(earlier, Analysis("Client returned a torn rug, receipt 8235"))
+    assert may_be_related(earlier, Analysis("client brought back a cracked vase, receipt 8101"))
+    assert not earlier.is_read
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("我今年四十二岁", "我今年42岁了"),
+        ("Our office is on the fifth floor", "our office is on the 5th floor btw"),
+        ("My mobile is 07700 900311", "my mobile number's 07700900311"),
+        ("房租每月三千五", "房租每月3500"),
+        ("We fly on 9 August", "our flight is aug 9th"),
+    ],
+)
+def test_one_number_or_date_in_two_spellings_is_no_difference(first, second):
+    assert not differ_in_detail(first, second)
