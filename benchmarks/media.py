@@ -75,9 +75,8 @@ def main() -> None:
     facts = [(t.format(thing), q.format(thing)) for (t, q), thing in product(EVENTS, THINGS)]
     chance.shuffle(facts)
     texts = [text for text, _ in facts]
-    photos = [
-        samples.card(*texts[n : n + 3], size=(1100, 825)).resize((4000, 3000)) for n in (0, 3)
-    ]
+    cards = (samples.card(*texts[n : n + 3], size=(1100, 825)) for n in range(0, 12, 3))
+    first, *photos = (samples.saved(card.resize((4000, 3000)), "JPEG") for card in cards)
     minute = samples.spoken(" ".join(texts[:19]))
     pages = (" ".join(chance.sample(texts, 45)) for _ in range(50))
     with Instance() as instance:
@@ -87,8 +86,9 @@ def main() -> None:
         )
         other.remember("Drinks green tea", subject="ana")
         quiet = statistics.median(search_time(other) for _ in range(30))
-        time_file(client, "The first photo, which loads models", samples.saved(photos[0], "JPEG"))
-        time_file(client, "A photo of 12 million pixels", samples.saved(photos[1], "JPEG"))
+        time_file(client, "The first photo, which loads models", first)
+        for photo in photos:
+            time_file(client, "A photo of 12 million pixels", photo)
         seconds = (len(minute) - 44) / 2 / 22_050
         time_file(client, f"{seconds:.0f} s of speech", minute)
         time_file(client, "A text PDF of 50 pages", samples.pdf(*pages))

@@ -12,3 +12,5 @@ os.environ["DJANGO_SETTINGS_MODULE"] = "memgov.settings"
 from memgov.settings import *  # noqa: E402, F403
 
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+# Otherwise each test client lists every static file before its first request.
+WHITENOISE_AUTOREFRESH = True

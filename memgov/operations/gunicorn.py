@@ -39,6 +39,16 @@ control_socket_disable = True  # its one path would be shared by every home
 raw_env = [f"PROMETHEUS_MULTIPROC_DIR={_METRICS_FOLDER}"]
 
 
+def when_ready(_server: object) -> None:
+    """Load the routes and the rules once, for the workers to share."""
+    from django.urls import get_resolver
+
+    from memgov.text.date_patterns import languages
+
+    get_resolver().check()
+    languages()
+
+
 def pre_fork(_server: object, _worker: object) -> None:
     _METRICS_FOLDER.mkdir(mode=0o700, exist_ok=True)
 
@@ -48,17 +58,13 @@ def on_exit(_server: object) -> None:
 
 
 def post_worker_init(_worker: object) -> None:
-    """Load the routes, the rules and the embedding models, so that no request waits for them."""
+    """Load the models, so that no request waits for them."""
     from django.db import DatabaseError, connections
-    from django.urls import get_resolver
 
     from memgov.core.errors import ServiceError
     from memgov.search.embedding import warm_up
-    from memgov.text.date_patterns import languages
     from memgov.text.heads import predict
 
-    get_resolver().check()
-    languages()
     try:
         predict("Hello")
         warm_up()

@@ -14,7 +14,7 @@ from PIL import Image, ImageOps
 from tokenizers import Tokenizer, Truncation
 
 from memgov.media.readers import hub
-from memgov.text.bert import Floats
+from memgov.text.bert import Floats, onnx_session
 
 MAX_TOKENS = 77
 
@@ -26,7 +26,7 @@ def convert(published: Path, folder: Path) -> None:
 
 @cache
 def _session(folder: Path, encoder: str) -> Any:
-    return hub.onnx_session(folder / f"{encoder}_model_quantized.onnx")
+    return onnx_session(folder / f"{encoder}_model_quantized.onnx")
 
 
 def _unit(vectors: Floats) -> Floats:

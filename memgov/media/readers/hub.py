@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from memgov.core.errors import UnavailableError
 
@@ -71,13 +71,6 @@ def loading(folder: Path) -> Iterator[None]:
         raise UnavailableError(
             f"Cannot load the model {folder.name}. Remove it from the cache to download it again."
         ) from error
-
-
-def onnx_session(path: Path) -> Any:
-    onnxruntime: Any = import_module("onnxruntime")
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
 
 
 def _published_files(name: str, scratch: Path) -> Path:

@@ -1,9 +1,11 @@
 """Decodes pictures, and reads their text, what they show and their visual vector."""
 
 from base64 import b64encode
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib import import_module
 from io import BytesIO
+from math import ceil
 from typing import Any
 
 from PIL import Image, ImageOps
@@ -31,7 +33,9 @@ def _decode(data: bytes, name: str, side: int) -> Image.Image:
         import_module("pillow_heif").register_heif_opener()
     picture: Image.Image = Image.open(BytesIO(data), formats=[_DECODERS[name]])
     check_limit(picture.width * picture.height, MAX_PIXELS, "pixels")
-    picture.draft("RGB", (side, side))
+    # A JPEG is then decoded at a half, a quarter or an eighth of its size.
+    scale = side / max(picture.size)
+    picture.draft("RGB", (ceil(scale * picture.width), ceil(scale * picture.height)))
     picture = ImageOps.exif_transpose(picture)
     if picture.mode.startswith("I"):
         picture = picture.point(lambda level: level * (1 / _SIXTEEN_BITS)).convert("L")
@@ -81,10 +85,12 @@ def look_at(picture: Image.Image, place: Place) -> tuple[list[Passage], Picture]
     """Read a photo or a video's frame."""
     from memgov.media.readers import clip, vit
 
-    shown = preview(picture, place, _encoded_vector(picture))
+    with ThreadPoolExecutor(1) as pool:
+        vector = pool.submit(_encoded_vector, picture)
+        text, passages = text_in(picture), list[Passage]()
+    shown = preview(picture, place, vector.result())
     if model := hub.configuration.get("clip"):
         shown["clip_vector"] = f"{model} {encode_vector(clip.vector_of_picture(picture))}"
-    text, passages = text_in(picture), list[Passage]()
     if text:
         passages.append({"text": text, "source": "ocr", "place": place})
     if len(text) < SCAN_FROM_CHARACTERS and (labels := vit.labels_of(picture)):

@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from memgov.media.readers import hub
-from memgov.text.bert import Floats, Int8Graph
+from memgov.text.bert import Floats, Int8Graph, onnx_session
 
 SIDE = 224
 MAX_LABELS = 3
@@ -89,7 +89,7 @@ def convert(published: Path, folder: Path) -> None:
 class _Transformer:
     def __init__(self, folder: Path) -> None:
         with hub.loading(folder):
-            self._session = hub.onnx_session(folder / "model.onnx")
+            self._session = onnx_session(folder / "model.onnx")
             self.config = json.loads((folder / "config.json").read_text())
             self.arrays = dict(np.load(folder / "arrays.npz"))
 

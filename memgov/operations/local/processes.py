@@ -209,6 +209,8 @@ def web(listener: socket.socket, environment: Mapping[str, str]) -> Child:
 
 def background(home: Path, environment: Mapping[str, str]) -> list[Child]:
     """Return the workers and the scheduler."""
+    # Django's checks import every page, and `prepare` has run them.
+    environment = {**environment, "CELERY_SKIP_CHECKS": "1"}
     beat = [*CELERY, "beat", f"--schedule={home / 'beat-schedule'}", "--loglevel=WARNING"]
     reader = _worker("media", concurrency=1)
     media = Child("media-worker", reader, environment, niceness=WORKER_NICENESS)

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
-from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,6 +14,7 @@ from django.conf import settings
 
 from memgov.capacity import cores
 from memgov.search.embedding import ModelError, Vectors, model_config
+from memgov.text.bert import onnx_session
 
 MAX_TOKENS = 256
 MAX_CHARACTERS = MAX_TOKENS * 16
@@ -68,15 +68,11 @@ class LocalModel:
         # Imported late: a command that embeds nothing need not wait for them.
         from tokenizers import Tokenizer, Truncation
 
-        onnxruntime: Any = import_module("onnxruntime")
         weights = next((path / name for name in WEIGHTS if (path / name).is_file()), None)
         if weights is None or not (path / TOKENIZER).is_file():
             raise ModelError(f"{path} needs {TOKENIZER} and one of {', '.join(WEIGHTS)}.")
-        options = onnxruntime.SessionOptions()
-        # Run texts in parallel instead: onnxruntime's own threads busy-wait and slow the database.
-        options.intra_op_num_threads = 1
         try:
-            self._session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
+            self._session = onnx_session(weights)
             tokenizer = Tokenizer.from_file(path / TOKENIZER)
             tokenizer.padding, tokenizer.truncation = None, Truncation(MAX_TOKENS)
             self._tokenizer = tokenizer.compile()

@@ -29,8 +29,7 @@ class Embedded:
 
     @classmethod
     def of(cls, texts: Sequence[str], *, defer_passages: bool = False) -> "Embedded":
-        if not (distinct := list(dict.fromkeys(texts))):
-            return cls({})
+        distinct = list(dict.fromkeys(texts))
         prepared = indexing.prepare(
             tenant=current_tenant(), texts=distinct, defer_passages=defer_passages
         )
