@@ -6,10 +6,13 @@ from base64 import b64decode
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from io import BytesIO
+from zipfile import ZipFile
 
 import pytest
 from django.conf import settings
+from fpdf import FPDF
 from PIL import Image
+from pypdfium2 import PdfDocument
 
 from memgov.console.demo.files import FOLDER, SAMPLES
 from memgov.core.errors import ServiceError
@@ -100,6 +103,43 @@ def test_documents_are_read_by_page_and_a_scanned_page_by_ocr():
     ]
     assert pages(docx("Lease", "Café <3")) == [(1, "text", "Lease"), (2, "text", "Café <3")]
     assert pages("Café\r\n".encode("utf-16")) == [(1, "text", "Café")]
+
+
+def test_a_scan_is_read_below_a_stamp_and_a_turned_page_in_order():
+    stamp = "Downloaded from the portal on 3 March at 10:14. " * 3
+    document = FPDF()
+    document.set_font("helvetica", size=9)
+    document.add_page()
+    document.multi_cell(0, 5, stamp)
+    document.image(card("Rent is 900 euros"), x=10, w=120)
+    document.add_page()
+    document.multi_cell(0, 5, "First line\nSecond line")
+    turned = PdfDocument(bytes(document.output()))
+    turned[1].set_rotation(90)
+    turned.save(file := BytesIO())
+    assert [each["text"].split() for each in read(file.getvalue())] == [
+        text.split() for text in (stamp, "Rent is 900 euros", "First line Second line")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("size", "turn"), [((900, 500), 90), ((900, 500), 180), ((800, 9000), 0), ((9000, 260), 0)]
+)
+def test_a_turned_or_very_long_picture_is_read_in_order(size, turn):
+    [passage] = read(saved(card(*ALLERGY, size=size).rotate(turn, expand=True)))
+    assert passage["text"].splitlines() == list(ALLERGY)
+
+
+def test_a_docx_keeps_its_cells_and_text_boxes_apart():
+    def paragraph(text, more=""):
+        return f"<p><r><t>{text}</t>{more}</r></p>"
+
+    cells = "".join(f"<tc>{paragraph(text)}</tc>" for text in ("Bo", "", "5 mg"))
+    box = f"<txbxContent>{paragraph('Call Rui')}</txbxContent>"
+    body = f"<tbl><tr><trPr/>{cells}</tr></tbl>{paragraph('See', box)}"
+    with ZipFile(file := BytesIO(), "w") as archive:
+        archive.writestr("word/document2.xml", f'<document xmlns="w">{body}</document>')
+    assert read(file.getvalue())[0]["text"].strip() == "Bo |  | 5 mg\nSee\nCall Rui"
 
 
 def test_a_picture_finds_its_like_and_an_erasure_leaves_no_byte_of_it(acme):

@@ -1,5 +1,7 @@
 """Reads the text of PDF, DOCX and plain text by page. A scanned page is read by OCR."""
 
+import math
+import re
 import textwrap
 from collections.abc import Iterator
 from contextlib import closing
@@ -19,10 +21,15 @@ from memgov.media.readers import images
 # One step reads about this much text, or one scanned page.
 STEP_CHARACTERS = 200_000
 MAX_PREVIEWS = 50
-# A scan may have a stamp or a page number as real text.
+# A scan may have a stamp or a letterhead as real text. A page with more is read without OCR.
+MAX_STAMP_CHARACTERS = 1000
+# A smaller picture is a logo, unless the page has hardly any text.
+MIN_SCAN_SHARE = 0.08
 MIN_PAGE_CHARACTERS = 100
 MAX_XML_BYTES = 50_000_000
-_WORD_BODY = "word/document.xml"
+# Word for the web numbers it.
+_WORD_BODY = re.compile(r"word/document\d*\.xml")
+_STYLES = ("}trPr", "}tblPrEx")
 _WORD_BREAKS = {"p": "\n", "tr": "\n", "br": "\n", "cr": "\n", "tab": " ", "noBreakHyphen": "-"}
 
 
@@ -35,18 +42,22 @@ def _word_pieces(element: Element) -> Iterator[str]:
         yield "\f"
     elif tag == "t":
         yield element.text or ""
-    inner = (piece for child in element for piece in _word_pieces(child))
-    # A table's row is one line.
-    yield from (piece.replace("\n", " ") for piece in inner) if tag == "tc" else inner
+    elif tag == "txbxContent":
+        yield "\n"
+    if tag == "tr":
+        cells = ("".join(_word_pieces(cell)) for cell in element if not cell.tag.endswith(_STYLES))
+        yield " | ".join(cell.replace("\n", " ").strip(" ") for cell in cells)
+    else:
+        yield from (piece for child in element for piece in _word_pieces(child))
     yield _WORD_BREAKS.get(tag, "")
 
 
 def _word_text(data: bytes) -> str:
     with ZipFile(BytesIO(data)) as archive:
-        if _WORD_BODY not in archive.namelist():
+        if not (body := next(filter(_WORD_BODY.fullmatch, archive.namelist()), None)):
             raise formats.UnsupportedFileError
-        check_limit(archive.getinfo(_WORD_BODY).file_size, MAX_XML_BYTES, "bytes when unpacked")
-        text = "".join(_word_pieces(fromstring(archive.read(_WORD_BODY))))
+        check_limit(archive.getinfo(body).file_size, MAX_XML_BYTES, "bytes when unpacked")
+        text = "".join(_word_pieces(fromstring(archive.read(body))))
     # Word marks a typed page break a second time where it drew it.
     return "\f".join(page for page in text.split("\f") if page.strip())
 
@@ -83,12 +94,38 @@ def _render(page: Any, side: int) -> Any:
     return page.render(scale=side / max(page.get_size())).to_pil().convert("RGB")
 
 
+def _page_text(page: Any) -> str:
+    """Return the page's own text. PDFium orders the lines rightly only if they stand upright."""
+    shown, letters = page.get_rotation(), page.get_textpage()
+    middle = letters.count_chars() // 2
+    angles = (pypdfium2.raw.FPDFText_GetCharAngle(letters, middle + step) for step in range(3))
+    turn = -90 * round(max(0, *angles) / (math.pi / 2)) % 360
+    page.set_rotation(turn)
+    letters = page.get_textpage()
+    page.set_rotation(shown)
+    # The first keeps to the visible area, but joins lines that do not run across.
+    return str(letters.get_text_range() if turn else letters.get_text_bounded()).strip()
+
+
 def _is_scan(page: Any, text: str) -> bool:
-    if len(text) >= MIN_PAGE_CHARACTERS:
+    if not text:  # its letters may be drawn as shapes
+        return any(True for _ in page.get_objects())
+    if len(text) > MAX_STAMP_CHARACTERS:
         return False
-    # Without any text, its letters may be drawn as shapes.
-    kinds = [pypdfium2.raw.FPDF_PAGEOBJ_IMAGE] if text else None
-    return any(True for _ in page.get_objects(kinds))
+    boxes = (each.get_bounds() for each in page.get_objects([pypdfium2.raw.FPDF_PAGEOBJ_IMAGE]))
+    area = sum((right - left) * (top - bottom) for left, bottom, right, top in boxes)
+    needed = MIN_SCAN_SHARE if len(text) >= MIN_PAGE_CHARACTERS else 0
+    return bool(area > needed * math.prod(page.get_size()))
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text.casefold()))
+
+
+def _scanned_text(page: Any, own_text: str) -> str:
+    """Read the lines that the page shows and does not have as text."""
+    lines, known = images.text_in(_render(page, images.READING_SIDE)), _letters(own_text)
+    return "\n".join(line for line in lines.splitlines() if _letters(line) not in known)
 
 
 def _read_pdf(document: Any, first: int) -> Reading:
@@ -99,13 +136,16 @@ def _read_pdf(document: Any, first: int) -> Reading:
             reading["next"] = {"index": index}
             break
         page, place = document[index], Place(page=index + 1)
-        text, source = page.get_textpage().get_text_bounded().strip(), "text"
+        text = _page_text(page)
         check_limit(len(text), STEP_CHARACTERS, "characters on a page")
-        if _is_scan(page, text):
-            seen, budget = images.text_in(_render(page, images.READING_SIDE)), 0
-            text, source = (seen, "ocr") if len(seen) > len(text) else (text, source)
         budget -= len(text)
-        reading["passages"].append({"text": text, "source": source, "place": place})
+        if text:
+            reading["passages"].append({"text": text, "source": "text", "place": place})
+        if _is_scan(page, text):
+            budget = 0
+            reading["passages"].append(
+                {"text": _scanned_text(page, text), "source": "ocr", "place": place}
+            )
         if index < MAX_PREVIEWS:
             reading["pictures"].append(images.preview(_render(page, images.PREVIEW_SIDE), place))
     return reading
