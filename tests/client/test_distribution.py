@@ -9,7 +9,10 @@ from zipfile import ZipFile
 
 import pytest
 
-from tests.instances import ROOT, Instance, run_example
+from memgov.client import Client
+from memgov.console.demo.files import FOLDER
+from tests.instances import ROOT, Instance, eventually, run_example
+from tests.media.samples import card, pdf
 from tests.operations.local.test_packaging import git_url
 
 pytestmark = pytest.mark.slow
@@ -41,7 +44,7 @@ def oldest(tmp_path_factory):
     """A `memgov up` with the lowest version of each library that pyproject.toml allows."""
     lowest = ["--resolution", "lowest-direct", "--requirements", ROOT / "pyproject.toml"]
     folder = tmp_path_factory.mktemp("floors") / "venv"
-    python = environment(folder, *lowest, "--extra", "s3", ROOT)
+    python = environment(folder, *lowest, "--extra", "s3", "--extra", "media", ROOT)
     with Instance(command=[python, "-P", "-m", "memgov"], environment={"PYTHONPATH": ""}) as up:
         up.python, up.key = python, up.run_json("create_tenant", "acme")["api_key"]
         yield up
@@ -65,6 +68,15 @@ def test_the_server_does_its_main_job_at_its_floors(oldest, tmp_path):
         "import memgov.core.s3_storage\n"
         "from allauth import app_settings; assert app_settings.TRUSTED_PROXY_COUNT == 0",
     )
+
+
+def test_files_are_read_at_the_floors(oldest):
+    note = (FOLDER / "voice-note.ogg").read_bytes()
+    with Client(oldest.url, oldest.key) as client:
+        for data, word in ((pdf(card("Rent is 900 euros")), "rent"), (note, "plumber")):
+            sent = client.add_file(data, subject="bo")["id"]
+            eventually(lambda: client.get_file(sent)["state"] == "done", seconds=300)  # noqa: B023
+            assert client.search_files(word, subject="bo")["results"][0]["id"] == sent
 
 
 def test_the_clients_wheel_has_only_the_client_and_works_at_its_floors(oldest, tmp_path):

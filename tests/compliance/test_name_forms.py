@@ -8,6 +8,7 @@ import pytest
 from memgov.compliance.stored_names import UPGRADE, normalize_stored_names
 from tenants.keyring import former_digests
 from tenants.models import PendingUpgrade
+from tests.api.support import Mem0
 from tests.customer import ago, run_jobs
 
 NFC, NFD = "Zo\u00e9", "Zoe\u0301"
@@ -102,3 +103,11 @@ def test_stored_twin_agents_stay_apart(acme):
         own = [key.remember("Keeps bees", subject="ann")["id"] for key in keys]
     assert [key.found("bees", subject="ann") for key in keys] == [[pk] for pk in own]
     assert len(acme.all("/memories", agent=f"{NFC} (2)")) == 1
+
+
+def test_mem0s_app_and_a_conversations_end_work_in_either_form(acme):
+    Mem0(acme).add("Keeps bees", user_id="ann", app_id=NFC)
+    assert Mem0(acme).found("bees", {"user_id": "ann", "app_id": NFD}) == ["Keeps bees"]
+    turn = acme.remember("ok", conversation=NFC, ttl_class="ephemeral")
+    acme.post(f"/conversations/{NFD}/end")
+    assert turn["id"] not in [memory["id"] for memory in acme.all("/memories")]

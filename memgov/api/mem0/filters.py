@@ -26,7 +26,7 @@ from memgov.memories.serialize import masked, masker_for
 from memgov.memories.visibility import check_subject, visible_to, with_names
 from tenants.actors import Actor
 from tenants.keyring import subject_digest
-from tenants.names import canonical_name
+from tenants.names import canonical_name, usual_spellings
 
 ANY = "*"
 EVERYTHING, NOTHING = Q(pk__isnull=False), Q(pk__isnull=True)
@@ -99,8 +99,10 @@ def name_condition(actor: Actor, field: str, values: Sequence[Any]) -> Q:
         return Q(agent__name__in=list(map(canonical_name, names)))
     if field == "run_id":
         return Q(conversation__digest__in=[lookups.name_digest(name) for name in names])
-    prefix = APP if field == "app_id" else ""
-    return _has_label([lookups.tag_label(prefix + name) for name in names])
+    if field == "app_id":
+        # A tag is stored as it was written.
+        names = [APP + each for name in names for each in {name, *usual_spellings(name)}]
+    return _has_label(list(map(lookups.tag_label, names)))
 
 
 def presence_condition(field: str) -> Q | DecryptedCheck:

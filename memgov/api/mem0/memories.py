@@ -38,7 +38,7 @@ from memgov.client.field_mapping import APP_LENGTH, IMMUTABLE, app_of, end_of, f
 from memgov.compliance.requests import discard_then_erase, erase_memory, request_erasure
 from memgov.core.errors import ConflictError, GoneError, InvalidError, NotFoundError, TooLargeError
 from memgov.core.formats import iso
-from memgov.core.inputs import CanonicalName, Choice, Id, Items, Name, Text, parse_json
+from memgov.core.inputs import CanonicalName, Choice, Id, Items, Text, parse_json
 from memgov.ingest.drafts import (
     MAX_BATCH,
     MAX_CONTENT,
@@ -89,7 +89,7 @@ class EntitiesSerializer(Options):
     user_id = CanonicalName(required=False)
     agent_id = CanonicalName(required=False)
     run_id = CanonicalName(required=False)
-    app_id = Name(required=False, max_length=APP_LENGTH)
+    app_id = CanonicalName(required=False, max_length=APP_LENGTH)
 
 
 class AddSerializer(EntitiesSerializer):

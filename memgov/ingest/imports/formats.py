@@ -190,7 +190,10 @@ def _read_archive(file: IO[bytes], options: Options) -> Source:
         kind = chat_format(_as_text(first, options.encoding).read(_SNIFF_LENGTH))
     if kind is None:
         raise InvalidError(gettext("This archive has no chats of ChatGPT's or Claude's in it."))
-    return read_chats(files, kind, options)
+    source = read_chats(files, kind, options)
+    if any(name.endswith("memories.json") for name in archive.namelist()):
+        source.warn(gettext("The archive also has memories.json. Unpack it, and import it too."))
+    return source
 
 
 def _read_workbook(file: IO[bytes], options: Options) -> Source:

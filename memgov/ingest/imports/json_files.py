@@ -12,7 +12,7 @@ from django.utils.translation import gettext
 from memgov.client.field_mapping import fields_of, is_langmem, memory_of, text_of
 from memgov.core.errors import InvalidError, ServiceError, TooLargeError
 from memgov.core.inputs import NAME_LENGTH, parse_json
-from memgov.ingest.imports.other_stores import from_letta, from_zep, is_letta, items_in
+from memgov.ingest.imports.other_stores import from_claude, from_letta, from_zep, is_letta, items_in
 from memgov.ingest.imports.records import (
     CHAT,
     MAX_LINE,
@@ -212,6 +212,10 @@ def converter_for(source: Source, sample: Sequence[Fields], options: Options) ->
         source.mapping = {"value, text": "content", "label": "extra", "messages": "ignore"}
         source.warn_if_unowned(options)
         return partial(from_letta, source)
+    if source.format == Format.CLAUDE:
+        source.mapping = {"conversations_memory, project_memories": "content"}
+        source.warn_if_unowned(options)
+        return from_claude
     if source.format == Format.ZEP:
         source.mapping = {"fact": "content", "uuid": "external_id", "valid_at": "created_at"}
         if not all(item.get("user_id") or item.get("userid") for item in sample):
@@ -349,6 +353,8 @@ def _format_of(item: Fields) -> Format | None:
         return Format.MCP
     if is_letta(item):
         return Format.LETTA
+    if "conversations_memory" in item or "project_memories" in item:
+        return Format.CLAUDE
     if "fact" in item:
         return Format.ZEP
     return Format.MEM0 if "memory" in item else None

@@ -16,11 +16,19 @@ if TYPE_CHECKING:
 # Parsing takes some seconds for each megabyte.
 MAX_LENGTH = 2 * MEGABYTE
 MAX_CONTEXT = 200
+# A heading with more words and nothing under it is a note itself.
+MAX_LABEL_WORDS = 3
 
 _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n[\w-]+:.*?\n---[ \t]*(\n|\Z)", re.DOTALL)
 _CHECKBOX = re.compile(r"\A\[ \]\s+")
 _TYPED_BULLET = re.compile(r"^([ \t]*)[•◦▪‣][ \t]*", re.MULTILINE)
 _COMMENT = re.compile(r"<!--(?:(?!<!--).)*?-->", re.DOTALL)
+_TAGS = re.compile(r"</?(?:b|i|u|em|strong|mark)>|(<br ?/?>)")
+# A title like this says nothing of the notes under it. "Allergies" does.
+_GENERAL = re.compile(
+    r"memor|\bnot[eai]|\.md\b|\b(?:me|user|profile)\b|记忆|笔记|メモ", re.IGNORECASE
+)
+_BELOW_HEADINGS = "h7"
 _STRUCTURE = re.compile(r"(#{1,6}|[-*+•]) \S")
 
 
@@ -41,7 +49,9 @@ def _plain(node: "SyntaxTreeNode") -> str:
         return " "
     if node.type in ("s", "image"):
         return ""
-    if node.type in ("text", "code_inline", "fence", "code_block"):
+    if node.type == "text":
+        return _TAGS.sub(lambda tag: " " if tag[1] else "", node.content)
+    if node.type in ("code_inline", "fence", "code_block"):
         return node.content
     text = "".join(map(_plain, node.children))
     address = str(node.attrs["href"]) if node.type == "link" else ""
@@ -63,6 +73,25 @@ def _table(table: "SyntaxTreeNode", context: list[str]) -> Iterator[Note]:
         yield from _note(row, context, text)
 
 
+def _is_bold_line(node: "SyntaxTreeNode") -> bool:
+    """Return whether it is a few bold words alone, which people use as a heading."""
+    if node.type != "paragraph" or not (node.parent and node.parent.is_root):
+        return False
+    kinds = [part.type for part in node.children[0].children if _plain(part).strip(":： ")]
+    text = _plain(node).strip()
+    return kinds == ["strong"] and len(text.split()) <= MAX_LABEL_WORDS and text[-1] not in ".!。！"
+
+
+def _is_alone(heading: "SyntaxTreeNode") -> bool:
+    """Return whether nothing stands under a heading or a bold line."""
+    following = heading.next_sibling
+    if following is None:
+        return True
+    if heading.type != "heading":
+        return following.type == "heading" or _is_bold_line(following)
+    return following.type == "heading" and following.tag <= heading.tag
+
+
 def _blocks(parent: "SyntaxTreeNode", context: list[str]) -> Iterator[Note]:
     """Yield the notes under a node. Each starts with its headings and the items above it."""
     titles = [node for node in parent.children if node.type == "heading" and node.tag == "h1"]
@@ -72,8 +101,13 @@ def _blocks(parent: "SyntaxTreeNode", context: list[str]) -> Iterator[Note]:
         here, following = [*context, *headings.values()], node.next_sibling
         if node.type == "heading":
             headings = {tag: text for tag, text in headings.items() if tag < node.tag}
-            if not (titles == [node] and node.previous_sibling is None):
-                headings[node.tag] = _plain(node).strip()
+            headings[node.tag] = text = _plain(node).strip()
+            if titles == [node] and node.previous_sibling is None and _GENERAL.search(text):
+                del headings[node.tag]
+            elif _is_alone(node) and len(text.split()) > MAX_LABEL_WORDS:
+                yield from _note(node, [*context, *headings.values()][:-1], text)
+        elif _is_bold_line(node) and not _is_alone(node):
+            headings[_BELOW_HEADINGS] = _plain(node).strip()
         elif node.type == "table":
             yield from _table(node, here)
         elif node.type in ("paragraph", "fence", "code_block"):

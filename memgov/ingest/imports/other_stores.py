@@ -3,6 +3,7 @@
 The keys of `fields` and `item` are in lower case.
 """
 
+import re
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -15,6 +16,8 @@ from memgov.core.inputs import parse_json
 from memgov.ingest.imports.notes import notes_in
 from memgov.ingest.imports.records import Fields, Source
 
+# The line under a label, and those after it that start in lower case and have no label.
+_LABEL_ABOVE = re.compile(r"[:：] *\r?\n *(\w[^:\n]*$(?:\n[a-z][^:\n]*$)*)", re.MULTILINE)
 _LETTA_LISTS = ("core_memory", "blocks", "memory_blocks", "passages", "archival_memory")
 _ZEP_LISTS = ("edges", "facts", "relevant_facts")
 
@@ -68,9 +71,22 @@ def from_letta(source: Source, item: Fields) -> list[Fields]:
         source.warn(gettext("The block persona describes the agent, and is left out."))
         return []
     # An agent appends a line for each fact, and Markdown would join them.
+    value = _LABEL_ABOVE.sub(lambda found: f": {'; '.join(found[1].splitlines())}", value)
     notes = notes_in(value.replace("\n", "\n\n"))
     created["created_at"] = item.get("updated_at") or created["created_at"]
     return [{"content": note.text, "metadata": {"block": label}, **created} for note in notes]
+
+
+def from_claude(item: Fields) -> list[Fields]:
+    """Convert the notes in the memories.json of Claude's export: the chats' and each project's."""
+    projects = item.get("project_memories")
+    texts = [
+        item.get("conversations_memory"),
+        *(projects.values() if isinstance(projects, dict) else ()),
+    ]
+    return [
+        {"content": note.text} for text in texts if isinstance(text, str) for note in notes_in(text)
+    ]
 
 
 def _is_past(value: Any) -> bool:

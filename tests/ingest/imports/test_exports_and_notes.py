@@ -158,6 +158,35 @@ def test_notes_become_memories_that_keep_their_headings_meaning(text):
     assert contents("# Me\n• Rows, often\n• Keeps bees\n", "a.txt") == ["Rows, often", "Keeps bees"]
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("# Allergies\n- peanuts", ["Allergies: peanuts"]),
+        (
+            "## Pets\n**Likes**\n- cats\n\n**Dislikes**\n\ndogs\n## Work\n- nights",
+            ["Pets: Likes: cats", "Pets: Dislikes: dogs", "Work: nights"],
+        ),
+        ("## Empty\n## Ann prefers window seats\n", ["Ann prefers window seats"]),
+        ("**Never call.**\n\n- <b>Rows</b><br>often", ["Never call.", "Rows often"]),
+    ],
+)
+def test_titles_bold_lines_and_bare_headings_keep_their_meaning(text, expected):
+    assert contents(text, "a.md") == expected
+
+
+def test_a_label_in_a_letta_block_keeps_the_values_below_it():
+    block = {"label": "human", "value": "Allergies:\npeanuts\nlatex\nKeeps bees\nPets:\nAge: 34"}
+    assert contents([block]) == ["Allergies: peanuts; latex", "Keeps bees", "Pets:", "Age: 34"]
+
+
+def test_claudes_own_memory_is_read_as_notes_and_its_archive_points_to_it():
+    memory = {"conversations_memory": "**Work**\n\nRuns a bakery.", "account_uuid": "1"}
+    saved = json.dumps([memory | {"project_memories": {"2": "Writes a cookbook."}}])
+    assert contents(saved, "memories.json") == ["Work: Runs a bakery.", "Writes a cookbook."]
+    archive = zipped({"conversations.json": json.dumps([CLAUDE]), "memories.json": saved})
+    assert "memories.json" in opened(archive, subject="ann").warnings[-1]
+
+
 def test_langmems_text_is_its_content_and_not_its_kind():
     note = {"kind": "Memory", "content": {"content": "Keeps bees"}}
     profile = {"kind": "Profile", "content": {"name": "Ann", "age": 34, "city": None}}

@@ -39,7 +39,11 @@ def _column(text: str) -> tuple[str, str]:
 def _message_with_option(error: ServiceError) -> str:
     """Return a file-level error's message, with the command-line option that would fix it."""
     for name, (message, *_) in error.errors.items():
-        option = "--column HEADING=FIELD" if name == "column" else f"--{name.replace('_', '-')}"
+        option = (
+            "--column HEADING=FIELD, and --no-header if row 1 is data"
+            if name == "column"
+            else f"--{name.replace('_', '-')}"
+        )
         return f"{message} Use {option}."
     return error.detail
 
