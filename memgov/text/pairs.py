@@ -64,6 +64,10 @@ class Verdict(Enum):
     BOTH = auto()
 
 
+def _may_update(later: heads.Prediction) -> bool:
+    return max(later.change, 1 - later.attributes[heads.NONE]) >= MAY_UPDATE_FROM
+
+
 def may_be_related(earlier: Analysis, later: Analysis) -> bool:
     """Return whether `later` could repeat or update `earlier`, without running the encoder on that.
 
@@ -72,8 +76,7 @@ def may_be_related(earlier: Analysis, later: Analysis) -> bool:
     if not (second := later.statement):
         return False
     return bool(
-        second.change >= MAY_UPDATE_FROM
-        or 1 - second.attributes[heads.NONE] >= MAY_UPDATE_FROM
+        _may_update(second)
         or _parsed_contradiction(earlier, later)
         or not differ_in_detail(normalize(earlier.text), second.text)
     )
@@ -96,7 +99,8 @@ def compare(earlier: Analysis, later: Analysis) -> Verdict:
     if parsed == Contradiction.SURE:
         return Verdict.UPDATE
     update, same_attribute = chances[Relation.UPDATE], heads.same_attribute(first, second)
-    if update < (SUPERSEDE_FROM if parsed == Contradiction.NONE else ASK_FROM):
+    is_plausible = _may_update(second) if parsed is None else parsed != Contradiction.NONE
+    if update < (ASK_FROM if is_plausible else SUPERSEDE_FROM):
         return Verdict.BOTH
     is_likely = update >= SUPERSEDE_FROM and same_attribute >= SAME_ATTRIBUTE_FROM
     moved = sum(first.attributes[name] * second.attributes[name] for name in _SELDOM_TWO)

@@ -76,7 +76,7 @@ def test_files_are_read_at_the_floors(oldest):
         for data, word in ((pdf(card("Rent is 900 euros")), "rent"), (note, "plumber")):
             sent = client.add_file(data, subject="bo")["id"]
             eventually(lambda: client.get_file(sent)["state"] == "done", seconds=300)  # noqa: B023
-            assert client.search_files(word, subject="bo")["results"][0]["id"] == sent
+            assert client.search_files(word, subject="bo")[0]["id"] == sent
 
 
 def test_the_clients_wheel_has_only_the_client_and_works_at_its_floors(oldest, tmp_path):

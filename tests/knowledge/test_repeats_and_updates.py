@@ -34,6 +34,8 @@ def outcome(customer, earlier, later, subject="ada", **fields):
         ("I work at Alder", "I have two jobs. I work at Birch.", "asked"),
         ("fumo un paquete al día", "por fin he dejado el tabaco", "asked"),
         ("我住在南昌", "刚搬到厦门", "superseded"),
+        ("Asked for a quiet art gallery", "Loved the modern art museum", "kept"),
+        ("I live in Cork", "I moved to Galway", "superseded"),
         ("Ich spreche Polnisch", "Ich spreche auch Dänisch", "kept"),
         ("i live in ghent", "I live in Ghent.", "merged"),
         ("tengo epilepsia", "soy epiléptica", "merged"),

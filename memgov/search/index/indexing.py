@@ -31,7 +31,7 @@ from memgov.search.embedding.vectors import (
 from memgov.search.index.keywords import HASH_BYTES, TermHashes
 from memgov.search.index.nearest import sign_bits
 from memgov.search.models import INDEX_VERSION, EmbeddingModel, Tier, tier_of
-from memgov.search.passages import is_long, passages_of
+from memgov.search.passages import MAX_SHORT_BYTES, is_long, passages_of
 from memgov.search.vector_keys import encrypt_bits, rotate_for_index
 from memgov.text import tokens
 from tenants.models import Tenant
@@ -102,9 +102,11 @@ def prepare_for(
     """Embed and tokenise texts with this model. It needs no database, so any thread can call it."""
     distinct = list(dict.fromkeys(texts))
     bits = _passage_bits(model, distinct, 0 if defer_passages else MAX_PASSAGE_CHARACTERS)
+    # The job that embeds a text's passages embeds it again, so its start will do until then.
+    read = [text if text in bits else text[:MAX_SHORT_BYTES] for text in distinct]
     prepared = {
         text: Prepared(text, tokens.indexed_terms(text), model.name, vector, bits.get(text))
-        for text, vector in zip(distinct, encode(model, distinct), strict=True)
+        for text, vector in zip(distinct, encode(model, read), strict=True)
     }
     return [prepared[text] for text in texts]
 
