@@ -201,7 +201,11 @@ def _differ_in_code(first: str, second: str) -> bool:
 
 def _differ_in_name(first: str, second: str) -> bool:
     lacking = [
-        any(name.casefold() not in other.casefold() for name in _NAME.findall(text))
+        any(
+            name.casefold() not in other.casefold()
+            for name in _NAME.findall(text)
+            if not _dates(name)
+        )
         for text, other in ((first, second), (second, first))
     ]
     # German writes every noun with a capital, so only one in place of another may be a name.
