@@ -1,5 +1,6 @@
 """Decides whether a later statement repeats an earlier one, updates it, or leaves it true."""
 
+from collections import Counter
 from collections.abc import Iterable
 from enum import Enum, auto
 from functools import cache
@@ -134,10 +135,17 @@ def _words(text: str) -> list[str]:
 
 def _differ_in_one_word(earlier: Analysis, later: Analysis) -> bool:
     """Return whether one word, which is no synonym, replaces another or changes a parsed claim."""
-    one, other = (usual_words(normalize(each.text)) for each in (earlier, later))
-    sizes = [_length(words.elements()) for words in (one - other, other - one)]
+    texts = [normalize(each.text) for each in (earlier, later)]
+    sizes = _unshared(*map(usual_words, texts))
+    # A synonym may be written out as several words: "dislike" as "do not like".
+    as_written = _unshared(*(Counter(_words(text)) for text in texts))
     is_parsed = earlier.claims.whole and later.claims.whole
-    return (all(sizes) or (is_parsed and any(sizes))) and max(sizes) <= MAX_CLOSE_WORDS
+    is_close = min(max(sizes), max(as_written)) <= MAX_CLOSE_WORDS
+    return (all(sizes) or (is_parsed and any(sizes))) and is_close
+
+
+def _unshared(one: Counter[str], other: Counter[str]) -> list[float]:
+    return [_length(words.elements()) for words in (one - other, other - one)]
 
 
 def _length(words: Iterable[str]) -> float:
