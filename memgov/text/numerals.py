@@ -17,7 +17,9 @@ _COMMON_LANGUAGES = "de en es fr it pt ru"
 
 _DIGITS = regex.compile(r"\d+")
 _THOUSANDS = regex.compile(r"(?<![\d.,])\d{1,3}(?:[,.' \xa0\u202f]\d{3})+(?!\d)")
-_CHINESE = regex.compile("[零〇一二两兩三四五六七八九十百千万萬亿億]{1,30}")
+_CHINESE = regex.compile(
+    "[零〇一二两兩俩三仨四五六七八九十百千万萬亿億壹贰貳叁參肆伍陆陸柒捌玖拾佰仟]{1,30}"
+)
 _FULL_HOUR = regex.compile(r"(?<=\d):00(?!\d)")
 # These scripts have no spaces between words, or join particles to a number.
 _JOINED = regex.compile(
@@ -68,6 +70,7 @@ def number_words() -> dict[str, str]:
 
 def chinese_numbers(text: str) -> set[str]:
     """Return the numbers in Chinese characters, as digits. That for one is also the article."""
+    text = text.replace("廿", "二十").replace("卅", "三十")
     runs = ([int(unicodedata.numeric(c, 2)) for c in run] for run in _CHINESE.findall(text))
     return {str(_chinese_value(run)) for run in runs} - {"1"}
 

@@ -161,3 +161,8 @@ def test_an_earlier_text_is_not_read_again_for_one_that_cannot_repeat_or_update_
 )
 def test_one_number_or_date_in_two_spellings_is_no_difference(first, second):
     assert not differ_in_detail(first, second)
+
+
+@pytest.mark.parametrize("pair", [("押金叁万元", "押金伍万元"), ("他廿五岁", "他卅五岁")])
+def test_formal_chinese_numerals_are_numbers(pair):
+    assert differ_in_detail(*pair)
