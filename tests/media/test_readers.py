@@ -111,14 +111,14 @@ def test_a_scan_is_read_below_a_stamp_and_a_turned_page_in_order():
     document.set_font("helvetica", size=9)
     document.add_page()
     document.multi_cell(0, 5, stamp)
-    document.image(card("Rent is 900 euros"), x=10, w=120)
+    document.image(card("Rent is 900 euros", "3 March"), x=10, w=120)
     document.add_page()
     document.multi_cell(0, 5, "First line\nSecond line")
     turned = PdfDocument(bytes(document.output()))
     turned[1].set_rotation(90)
     turned.save(file := BytesIO())
     assert [each["text"].split() for each in read(file.getvalue())] == [
-        text.split() for text in (stamp, "Rent is 900 euros", "First line Second line")
+        text.split() for text in (stamp, "Rent is 900 euros 3 March", "First line Second line")
     ]
 
 

@@ -26,6 +26,7 @@ MAX_STAMP_CHARACTERS = 1000
 # A smaller picture is a logo, unless the page has hardly any text.
 MIN_SCAN_SHARE = 0.08
 MIN_PAGE_CHARACTERS = 100
+MIN_DISTINCT_LETTERS = 12
 MAX_XML_BYTES = 50_000_000
 # Word for the web numbers it.
 _WORD_BODY = re.compile(r"word/document\d*\.xml")
@@ -124,8 +125,16 @@ def _letters(text: str) -> str:
 
 def _scanned_text(page: Any, own_text: str) -> str:
     """Read the lines that the page shows and does not have as text."""
-    lines, known = images.text_in(_render(page, images.READING_SIDE)), _letters(own_text)
-    return "\n".join(line for line in lines.splitlines() if _letters(line) not in known)
+    own_lines, known = set(map(_letters, own_text.splitlines())), _letters(own_text)
+
+    def is_new(line: str) -> bool:
+        letters = _letters(line)
+        # A short line, such as a dose, may be part of the page's text by chance.
+        return letters not in (known if len(letters) >= MIN_DISTINCT_LETTERS else own_lines)
+
+    return "\n".join(
+        filter(is_new, images.text_in(_render(page, images.READING_SIDE)).splitlines())
+    )
 
 
 def _read_pdf(document: Any, first: int) -> Reading:
