@@ -11,8 +11,26 @@ import pytest
 from tests.customer import ago
 
 
+# In one transaction, or at the default hour the scheduler would sweep the tenant while it is empty.
+_CREATE_TENANT = """
+from django.db import transaction
+from django.utils import timezone
+from memgov.accounts.keys import create_key
+from memgov.accounts.tenants import create_tenant
+from memgov.retention.policies import change_policy
+from tenants.actors import Actor
+from tenants.roles import Scope
+
+with transaction.atomic():
+    actor = Actor.system(create_tenant(slug={slug!r}, max_memories={quota}), "test")
+    change_policy(actor=actor, changes={{"sweep_hour": (timezone.now().hour + 12) % 24}})
+    print(create_key(actor=actor, name="test", scopes=list(Scope))[1])
+"""
+
+
 def client(instance, slug, quota):
-    key = instance.run_json("create_tenant", slug, "--max-memories", str(quota))["api_key"]
+    script = _CREATE_TENANT.format(slug=slug, quota=quota)
+    key = instance.run("shell", "--no-imports", "--command", script).stdout.strip()
     return httpx.Client(
         base_url=f"{instance.url}/api/v1", headers={"Authorization": f"Bearer {key}"}, timeout=300
     )
