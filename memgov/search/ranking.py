@@ -35,6 +35,8 @@ CONVERSATION = 0.4
 
 # An English vector and a projected one come less close by chance than two of a kind.
 ACROSS_LANGUAGES_FLOOR = 0.85
+# Once a memory passes the floor, the query is related. Others with one of its words need less.
+RUNNER_UP_FLOOR = 0.7
 # For a request: the part of the floor that is waived, and the most that importance adds.
 REQUEST_FLOOR = 0.7
 REQUEST_IMPORTANCE = 1.0
@@ -173,6 +175,8 @@ def _text_scores(candidates: Candidates, parsed: ParsedQuery, size: int) -> tupl
     else:
         needed = floor(size, parsed) * np.where(differs, ACROSS_LANGUAGES_FLOOR, 1)
         matches = candidates.has_identifier | (evidence >= needed)
+        if matches.any():
+            matches |= (candidates.coverage > 0) & (evidence >= RUNNER_UP_FLOOR * needed)
     # One shift for all candidates, or a language would outrank the others.
     shift = MEANING_SHIFT * max(is_foreign.mean(), parsed.request_chance)
     own = [

@@ -40,7 +40,9 @@ REMINDER_WORDS = "forget remember tell say mention already 忘 忘记 记得 告
 
 # The prefix of an identifier's term, so that it never equals a word.
 IDENTIFIER = "#"
-START_LETTERS = 5
+# This much of each end of a compound is a term of its own.
+PART_LETTERS = 5
+MIN_COMPOUND_LETTERS = 8
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _WORD = rf"[[\p{{L}}\p{{N}}][\p{{M}}--\p{{Variation_Selector}}]--[{_UNSPACED}]]++"
@@ -86,17 +88,17 @@ def term_forms(text: str) -> list[Forms]:
 
 
 def search_forms(text: str) -> list[Forms]:
-    """Return the `term_forms`, and then the start of each long word in a language of compounds.
+    """Return the `term_forms`, and then both ends of each long word in a language of compounds.
 
-    By its start, "Erdnüsse" finds "Erdnussallergie" without a dictionary.
+    So "Wohnung" and "Schlüssel" both find "Wohnungsschlüssel", without a dictionary.
     """
     words = term_forms(text)
-    # In English no word has a second form, which saves telling the language again.
-    is_foreign = any(len(forms) > 1 for forms in words)
-    if not (is_foreign and languages.language_in(text, "Latin") in languages.COMPOUNDING):
+    if languages.language_in(text, "Latin") not in languages.COMPOUNDING:
         return words
-    stems = (forms[-1] for forms in words if forms[-1].isalpha())
-    return [*words, *((stem[:START_LETTERS],) for stem in stems if len(stem) > START_LETTERS)]
+    stems = [forms[-1] for forms in words if forms[-1].isalpha()]
+    starts = [stem[:PART_LETTERS] for stem in stems if len(stem) > PART_LETTERS]
+    ends = [stem[-PART_LETTERS:] for stem in stems if len(stem) >= MIN_COMPOUND_LETTERS]
+    return [*words, *zip(starts + ends)]
 
 
 def terms(text: str) -> list[str]:

@@ -94,7 +94,15 @@ def test_the_word_filter_knows_capitals_stems_and_each_languages_stop_words(acme
         assert [each.content for each in Memory.objects.filter(containing_words(words))] == [text]
 
 
-def test_a_word_finds_a_compound_that_starts_with_it(acme):
-    memory = acme.remember("Ich habe seit Jahren eine schwere Erdnussallergie", subject="ada")
-    [hit] = acme.search("Darf ich heute Erdnüsse essen?", subject="ada", explain=True)["results"]
+@pytest.mark.parametrize(
+    ("content", "query"),
+    [
+        ("Ich habe seit Jahren eine schwere Erdnussallergie", "Darf ich heute Erdnüsse essen?"),
+        ("Meine Haftpflichtversicherung läuft im Mai aus", "Welche Versicherungen habe ich?"),
+        ("Mein Wohnungsschlüssel liegt bei der Nachbarin", "Wo ist der Schlüssel geblieben?"),
+    ],
+)
+def test_a_word_finds_a_compound_that_starts_or_ends_with_it(acme, content, query):
+    memory = acme.remember(content, subject="ada")
+    [hit] = acme.search(query, subject="ada", explain=True)["results"]
     assert (hit["id"], hit["explanation"]["words"] > 0) == (memory["id"], True)

@@ -3,6 +3,7 @@ from datetime import timedelta
 
 import pytest
 
+from memgov.search import ranking
 from tests.customer import ago, ahead
 from tests.search.support import EVERYDAY, store, texts
 
@@ -164,3 +165,18 @@ def test_a_result_keeps_unusual_values_of_its_metadata(acme):
     store(acme, ["Keeps bees"], metadata=metadata)
     [result] = acme.search("bees", subject="ada")["results"]
     assert result["metadata"] == metadata
+
+
+def test_a_weak_match_is_returned_only_beside_one_that_passes_the_floor(acme, monkeypatch):
+    weak, strong = "Grows tomatoes on the balcony", "Paints the balcony railing every spring"
+    query = "when is the balcony railing painted?"
+    store(acme, [weak])
+    monkeypatch.setattr(ranking, "floor", lambda size, parsed: 0)
+    [hit] = acme.search(query, subject="ada", explain=True)["results"]
+    similarity = hit["explanation"]["meaning"] / ranking.MEANING
+    monkeypatch.setattr(ranking, "floor", lambda size, parsed: 1.3 * similarity)
+    assert texts(acme, query) == []
+
+    store(acme, [strong])
+
+    assert texts(acme, query) == [strong, weak]
