@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 from uuid import UUID
 
@@ -82,9 +83,8 @@ def _texts_with_names(texts: dict[UUID, Any], names: Sequence[str]) -> list[UUID
 
 
 def _memories_about_others(in_scope: ErasureScope, names: Sequence[str]) -> Iterator[UUID]:
-    every_id = in_scope.ids
-    for start in range(0, len(every_id), text_matches.CHUNK):
-        ids = every_id[start : start + text_matches.CHUNK]
+    every_id = in_scope.memories().values_list("pk", flat=True).iterator(text_matches.CHUNK)
+    while ids := list(islice(every_id, text_matches.CHUNK)):
         yield from (
             pk
             for pk, who in erasure_scope.subjects_of_memories(ids)
@@ -111,7 +111,7 @@ def _memories_with_names(identity: Identity) -> Iterator[UUID]:
 def _memories_to_review(
     identity: Identity, in_scope: ErasureScope, others: Sequence[str]
 ) -> dict[UUID, Cause]:
-    named = set(_memories_with_names(identity)).difference(in_scope.ids)
+    named = in_scope.outside(set(_memories_with_names(identity)))
     return {
         **dict.fromkeys(named, Cause.NAME_IN_TEXT),
         **dict.fromkeys(in_scope.formerly_linked, Cause.FORMER_LINK),

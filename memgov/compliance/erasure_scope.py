@@ -1,7 +1,7 @@
 """Finds all that belongs to a person, for erasures, holds and exports, and hides it for erasure."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -43,6 +43,8 @@ WITH {_SCOPE}
 SELECT m.id, m.state, reached.own, m.held OR coalesce(s.held, false)
 FROM reached JOIN memories_memory m USING (id) LEFT JOIN memories_subject s ON s.id = m.subject_id
 """
+
+_LIST_LINKED = f"WITH {_SCOPE} SELECT id FROM reached WHERE NOT own"
 
 _HIDE = f"""
 WITH {_SCOPE}, sorted AS (
@@ -102,11 +104,22 @@ def speakers_of_memories(ids: Sequence[UUID]) -> set[str]:
     return set(filter(None, speakers))
 
 
-def memories_in_scope(
-    subjects: Sequence[int], ids: Sequence[UUID]
-) -> list[tuple[UUID, str, bool, bool]]:
-    """Return (id, state, is the subject's own, is held) for each memory in scope."""
-    return fetch(_LIST_SCOPE, {"subjects": list(subjects), "ids": list(ids)})
+class MemoryInScope(NamedTuple):
+    id: UUID
+    state: str
+    # True if it is written under one of the person's names.
+    own: bool
+    held: bool
+
+
+def memories_in_scope(subjects: Sequence[int], ids: Sequence[UUID]) -> list[MemoryInScope]:
+    rows = fetch(_LIST_SCOPE, {"subjects": list(subjects), "ids": list(ids)})
+    return [MemoryInScope(*row) for row in rows]
+
+
+def _linked_to(subjects: Sequence[int], ids: Sequence[UUID]) -> list[UUID]:
+    """Return the memories in scope, without the subjects' own."""
+    return [pk for (pk,) in fetch(_LIST_LINKED, {"subjects": list(subjects), "ids": list(ids)})]
 
 
 def hide_memories(erasure: Erasure, subjects: Sequence[int], ids: Sequence[UUID]) -> None:
@@ -146,14 +159,6 @@ def removable_memory_ids(erasure: Erasure, limit: int) -> list[UUID]:
     return _hidden_ids(query, erasure)
 
 
-class MemoryInScope(NamedTuple):
-    id: UUID
-    state: str
-    # True if it is written under one of the person's names.
-    own: bool
-    held: bool
-
-
 @dataclass(frozen=True)
 class ErasureScope:
     """All that belongs to a person. Holds, restrictions, erasures, previews and exports use it."""
@@ -161,27 +166,25 @@ class ErasureScope:
     digests: Sequence[str]
     # The person's `Subject` rows, also those that await erasure.
     subjects: Sequence[int]
-    # Their own memories, those that mention them, and all that derive from these.
-    found: Sequence[MemoryInScope]
-
-    @property
-    def ids(self) -> list[UUID]:
-        return [memory.id for memory in self.found]
-
-    @property
-    def linked(self) -> list[UUID]:
-        return [memory.id for memory in self.found if not memory.own]
+    # Others' memories that mention them, or derive from those or from their own. Their own can be
+    # very many, so they are only queried.
+    linked: Sequence[UUID]
 
     def memories(self) -> QuerySet[Memory]:
         """Query the memories in scope, including those that await erasure."""
         # A list: with a subquery beside OR, PostgreSQL would scan every memory.
         return Memory.objects.filter(Q(subject__in=self.subjects) | Q(pk__in=self.linked))
 
+    def outside(self, ids: Collection[UUID]) -> set[UUID]:
+        """Return those of these memories that are not in scope."""
+        inside = self.memories().filter(pk__in=among(list(ids))).values_list("pk", flat=True)
+        return set(ids).difference(inside) if ids else set()
+
     @cached_property
     def former_links(self) -> list[FormerLink]:
         """The links to the person that edits removed from memories outside the scope."""
-        theirs = Q(subject__in=self.subjects) | Q(source__in=among(self.ids))
-        return list(FormerLink.objects.filter(theirs).exclude(memory__in=among(self.ids)))
+        theirs = Q(subject__in=self.subjects) | Q(source__in=self.memories())
+        return list(FormerLink.objects.filter(theirs).exclude(memory__in=self.memories()))
 
     @cached_property
     def derived_before_edit(self) -> set[UUID]:
@@ -196,11 +199,7 @@ class ErasureScope:
             for child, source, at in links.values_list("memory", "source", "memory__written_at")
             if at <= ended[source]
         ]
-        return (
-            {row[0] for row in memories_in_scope([], children)} - set(self.ids)
-            if children
-            else set()
-        )
+        return self.outside(_linked_to([], children)) if children else set()
 
     @property
     def formerly_linked(self) -> set[UUID]:
@@ -215,17 +214,17 @@ class ErasureScope:
         """
         said = Memory.objects.filter(labels__overlap=list(map(speaker_label, self.digests)))
         ids = list(said.values_list("pk", flat=True)) if self.digests else []
-        return {row[0] for row in memories_in_scope([], ids)} if ids else set()
+        return set(_linked_to([], ids)) if ids else set()
 
     def notes(self) -> QuerySet[Note]:
-        return notes_about(self.ids, self.digests)
+        return notes_about(self.memories(), self.digests)
 
 
-def notes_about(memories: Sequence[UUID], digests: Sequence[str]) -> QuerySet[Note]:
+def notes_about(memories: QuerySet[Memory], digests: Sequence[str]) -> QuerySet[Note]:
     """Query what people typed when they acted on these memories or subjects."""
     noted = Event.objects.filter(note__isnull=False)
     ids = {
-        *noted.filter(memory__in=among(memories)).values_list("note", flat=True),
+        *noted.filter(memory__in=memories.values("pk")).values_list("note", flat=True),
         *noted.filter(subject_digest__in=digests).values_list("note", flat=True),
     }
     return Note.objects.filter(pk__in=ids).order_by("pk")
@@ -234,11 +233,7 @@ def notes_about(memories: Sequence[UUID], digests: Sequence[str]) -> QuerySet[No
 def erasure_scope_of(digests: Sequence[str], memories: Sequence[UUID] = ()) -> ErasureScope:
     """Find what belongs to the person with these digests, from `identify`, or to these memories."""
     subjects = list(Subject.objects.filter(digest__in=digests).values_list("pk", flat=True))
-    return ErasureScope(
-        digests,
-        subjects,
-        [MemoryInScope(*row) for row in memories_in_scope(subjects, memories)],
-    )
+    return ErasureScope(digests, subjects, _linked_to(subjects, memories))
 
 
 # Earlier versions of a memory that an edit has since unlinked from a person

@@ -261,15 +261,15 @@ def export_hold(*, actor: Actor, hold_id: UUID) -> Iterator[str]:
         if hold.released_at:
             raise ConflictError(_("This hold was released."), code="wrong_state")
         memories = held_memories(hold)
-        ids = list(memories.values_list("pk", flat=True))
         subjects = Subject.objects.filter(digest__in=hold.digests).order_by("pk")
         details = {
             "id": hold.pk,
             "reason": hold.reason,
             "placed_at": iso(hold.placed_at),
             "subjects": [subject_record(subject) for subject in subjects],
-            "notes": list(notes_about(ids, hold.digests).values("id", "text")),
+            "notes": list(notes_about(memories, hold.digests).values("id", "text")),
         }
         digest = hold.digests[0] if hold.digests else None
-        record(actor, "hold.exported", subject_digest=digest, hold=str(hold.pk), count=len(ids))
+        count = memories.count()
+        record(actor, "hold.exported", subject_digest=digest, hold=str(hold.pk), count=count)
         return _chunks(actor, memories, {"hold": details}, subjects.none(), evidence=True)

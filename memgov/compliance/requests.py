@@ -12,7 +12,12 @@ from django.utils import timezone
 
 from memgov.audit.trail import record
 from memgov.compliance.erase import advance, hide_erasure, record_for, start_erasure_job
-from memgov.compliance.erasure_scope import also_held, erasure_scope_of, linked_versions
+from memgov.compliance.erasure_scope import (
+    also_held,
+    erasure_scope_of,
+    linked_versions,
+    memories_in_scope,
+)
 from memgov.compliance.hold_flags import extend_holds, refresh_flags_for_names
 from memgov.compliance.identity import identify, require_unbound
 from memgov.compliance.models import Erasure, Outcome, Regime, Stage
@@ -187,8 +192,8 @@ def preview_erasure(
         target = _target(actor, subject, aliases, memories)
         in_scope = erasure_scope_of(target.digests, target.memory_ids)
         person = Person(in_scope.subjects, target.digests, timezone.now())
-        in_scope_memories, named = in_scope.found, set(target.memory_ids)
-        kept = set(also_held())
+        in_scope_memories = memories_in_scope(in_scope.subjects, target.memory_ids)
+        named, kept = set(target.memory_ids), set(also_held())
         removable = [m.id for m in in_scope_memories if not (m.held or m.id in kept)]
         counts: Counter[str] = Counter()
         for store in stores():
