@@ -10,7 +10,6 @@ import pytest
 
 from tests.customer import ago
 
-
 # In one transaction, or at the default hour the scheduler would sweep the tenant while it is empty.
 _CREATE_TENANT = """
 from django.db import transaction

@@ -4,11 +4,14 @@ from contextlib import suppress
 from typing import NamedTuple
 
 import psutil
+import psycopg
 from django.apps import apps
 
 from benchmarks.load.population import ERASED_SUBJECT, Customer
 from memgov.audit.checkpoints import check_chain
 from memgov.home import read_record
+from memgov.operations.local import servers
+from memgov.operations.local.folders import HomeFolders
 from tenants.isolation import TenantModel
 from tenants.keyring import subject_digest
 from tenants.models import Tenant
@@ -128,3 +131,32 @@ def broken_chains() -> int:
         return check.ok
 
     return sum(not verifies(tenant) for tenant in Tenant.objects.all())
+
+
+_STATEMENTS = r"""
+SELECT calls, total_exec_time, left(regexp_replace(query, '\s+', ' ', 'g'), 90)
+FROM pg_stat_statements ORDER BY total_exec_time DESC
+"""
+
+
+class Statement(NamedTuple):
+    calls: int
+    milliseconds: float
+    text: str
+
+
+def track_statements(instance) -> None:
+    """Restart the instance with pg_stat_statements."""
+    url = servers.superuser_url(HomeFolders.of(instance.home))
+    with psycopg.connect(url, autocommit=True) as database:
+        database.execute("ALTER SYSTEM SET shared_preload_libraries = pg_stat_statements")
+        database.execute("CREATE EXTENSION pg_stat_statements")
+    instance.stop()
+    instance.start()
+
+
+def statements(database) -> list[Statement]:
+    """Return the statements since the last call, the costliest first."""
+    found = [Statement(*row) for row in database.execute(_STATEMENTS)]
+    database.execute("SELECT pg_stat_statements_reset()")
+    return found

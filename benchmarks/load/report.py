@@ -12,6 +12,7 @@ SLOWDOWN_ALLOWED = 2
 GROWTH_ALLOWED = 0.1
 PLANNED_MEMORIES = 100_000_000
 NIGHT_HOURS = 4
+STATEMENTS_SHOWN = 8
 
 
 class Span:
@@ -68,6 +69,16 @@ def _print_night(run: Run, memories: int, whole: Span) -> None:
     )
 
 
+def _print_statements(run: Run, requests: int) -> None:
+    total = sum(each.milliseconds for each in run.statements)
+    print(f"\nWhen quiet, PostgreSQL ran statements for {total / requests:.1f} ms a request.")
+    rows = [
+        [f"{milliseconds / total:.0%}", f"{calls:,}", f"{milliseconds / calls:.1f}", text]
+        for calls, milliseconds, text in run.statements[:STATEMENTS_SHOWN]
+    ]
+    _table(["share", "calls", "mean ms", "statement"], rows)
+
+
 def _checks(run: Run, quiet: Span, swept: Span) -> list[tuple[str, str, bool]]:
     slowdown = swept.milliseconds("search", 95) / quiet.milliseconds("search", 95)
     count = len(run.megabytes)
@@ -105,6 +116,7 @@ def report(run: Run) -> bool:
         ["", "seconds", "requests a second", "search p50", "search p95", "write p50", "write p95"],
         [quiet.row("Quiet"), swept.row("During sweeps"), whole.row("Whole run")],
     )
+    _print_statements(run, len(quiet.calls))
     if night.sweeps:
         _print_night(run, sum(sizes), whole)
     checks = _checks(run, quiet, swept)

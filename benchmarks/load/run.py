@@ -30,6 +30,8 @@ class Run:
     database_bytes: int
     # Each must be 0.
     faults: dict[str, int]
+    # Of the quiet time.
+    statements: list[inspection.Statement]
 
 
 def _watch(instance, database, traffic: Traffic, until: float, log) -> list[float]:
@@ -82,18 +84,20 @@ def _faults(instance, database, traffic: Traffic, processes: set) -> dict[str, i
 
 
 def run(instance, *, tenants: int, memories: int, clients: int, seconds: int, log) -> Run:
+    inspection.track_statements(instance)
     url = servers.superuser_url(HomeFolders.of(instance.home))
     traffic = Traffic(instance.url, populate(url, tenants=tenants, memories=memories, log=log))
     with psycopg.connect(url, autocommit=True) as database, ThreadPoolExecutor(clients + 1) as pool:
         size = inspection.one(database, "SELECT pg_database_size(current_database())")
         log("warming up")
         list(pool.map(traffic.warm_up, range(clients), [clients] * clients))
+        inspection.statements(database)
         processes, began = set(inspection.own_processes(instance)), time.time()
         try:
             log("quiet: searches and writes only")
             senders = [pool.submit(traffic.mix, number) for number in range(clients)]
             megabytes = _watch(instance, database, traffic, began + seconds * QUIET_SHARE, log)
-            quiet_until = time.time()
+            quiet_until, statements = time.time(), inspection.statements(database)
             log("night: sweeps and erasures as well")
             begin_night(database)
             senders.append(pool.submit(traffic.erase))
@@ -107,4 +111,5 @@ def run(instance, *, tenants: int, memories: int, clients: int, seconds: int, lo
         log("checking")
         faults = _faults(instance, database, traffic, processes)
         night = inspection.night(database)
-    return Run(traffic, clients, began, quiet_until, ended, megabytes, night, size, faults)
+    times = (began, quiet_until, ended)
+    return Run(traffic, clients, *times, megabytes, night, size, faults, statements)
