@@ -27,6 +27,7 @@ from memgov.memories.visibility import visible_to, with_names
 from memgov.retention.disposal import dispose
 from memgov.text import llm, tokens
 from memgov.text.claims.parser import parse_claims
+from memgov.text.dates import depends_on_its_day
 from memgov.text.sentences import HAN
 from tenants.actors import Actor
 from tenants.models import Tenant
@@ -115,6 +116,9 @@ def groups_among(memories: Sequence[Memory]) -> list[list[Memory]]:
     for memory in memories:
         # Skip facts: a summary is on no entity card, and a part of it cannot be superseded.
         if any(claim.holds or claim.target for claim in parse_claims(memory.content).claims):
+            continue
+        # A summary has one date, from which "tomorrow" would be misread.
+        if depends_on_its_day(memory.content):
             continue
         scope, conversation_row = (
             (memory.owner, memory.agent_id, memory.speaker),

@@ -26,6 +26,7 @@ from memgov.memories.visibility import check_changeable, load_memories, owns
 from memgov.search.index.embedded import Embedded
 from memgov.text.analysis import UNREAD
 from memgov.text.claims.parser import is_rewording
+from memgov.text.dates import means_other_days
 from memgov.text.pairs import Verdict
 from tenants.actors import Actor
 from tenants.ids import new_id
@@ -173,8 +174,11 @@ def _repeats(item: Item) -> list[Match]:
 def _is_another_occasion(memory: Memory, item: Item) -> bool:
     """Return whether the item tells of the same kind of event as the memory, on another day."""
     zone = current_policy().zone
-    days = {each.created_at.astimezone(zone).date() for each in (memory, item.memory)}
-    return len(days) > 1 and item.analysis.is_event
+    one, other = (each.valid_from.astimezone(zone).date() for each in (memory, item.memory))
+    texts = {memory.content, item.memory.content}
+    return one != other and (
+        item.analysis.is_event or any(means_other_days(text, one, other) for text in texts)
+    )
 
 
 def find_duplicates(actor: Actor, items: Sequence[Item]) -> None:

@@ -1,6 +1,6 @@
 """Builds the context for an agent's prompt: one text within a budget of tokens."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from itertools import chain, zip_longest
@@ -8,9 +8,10 @@ from uuid import UUID
 
 from django.utils import timezone
 
+from memgov.knowledge.asked_for import numbers_asked_for, passwords_asked_for
 from memgov.knowledge.background import Background, Reason, load_background, waits_to_be_asked
 from memgov.knowledge.conflicts import open_among
-from memgov.knowledge.context_lines import LineWriter, estimate_tokens, excerpt, passwords_asked_for
+from memgov.knowledge.context_lines import LineWriter, estimate_tokens, excerpt
 from memgov.knowledge.expansion import expand_hits
 from memgov.knowledge.models import Conflict
 from memgov.knowledge.patterns.models import Pattern
@@ -38,12 +39,6 @@ MIN_LINE_TOKENS = 14
 # A text is long if it takes more than this. It comes as an excerpt until the others have a place.
 EXCERPT_TOKENS = 120
 MIN_EXCERPT_TOKENS = 20
-# A confidential memory must be this similar to the query, or less if they also share a word.
-ASKED_FROM = 0.45
-ASKED_WITH_WORDS_FROM = 0.25
-# Below this similarity, it must also be within the margin of the most similar match.
-SURELY_ASKED_FROM = 0.55
-ASKED_MARGIN = 0.15
 
 
 class Section(StrEnum):
@@ -177,19 +172,6 @@ class _Page:
                     self.tokens += more
 
 
-def _asked_for(hits: Sequence[Hit]) -> Iterator[UUID]:
-    """Yield the matches that the query is about, which takes more than being found does."""
-    similarities = [max(0.0, hit.similarity) for hit in hits]
-    # Each number resembles "my phone number", but far less than the phone number does.
-    near_best = min(SURELY_ASKED_FROM, max(similarities, default=0) - ASKED_MARGIN)
-    for hit, similarity in zip(hits, similarities, strict=True):
-        why = hit.explanation
-        needed = max(near_best, ASKED_WITH_WORDS_FROM if why.words else ASKED_FROM)
-        # Where the model cannot read the script, the words must do.
-        if why.identifier or similarity >= needed or (why.words and not similarity):
-            yield hit.memory.pk
-
-
 def _is_only_confidential(memory: Memory) -> bool:
     """Tell whether nothing of use would be left of it, as there is of a masked document."""
     is_short = len(memory.content) <= 4 * EXCERPT_TOKENS
@@ -275,7 +257,7 @@ def build_context(
         disputed = {side for c in conflicts for side in (c.older_id, c.newer_id)}
         writer = LineWriter(actor, disputed, passwords, query.as_of)
 
-        asked_for = passwords | set(_asked_for(hits))
+        asked_for = passwords.union(numbers_asked_for(found.parsed, hits) if found.parsed else ())
         hits = [h for h in hits if h.memory.pk in asked_for or not _is_only_confidential(h.memory)]
         page = _Page(writer, asked_for)
         strategies = [] if query.as_of else choose_strategies(actor, owners.subject_id)

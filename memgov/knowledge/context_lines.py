@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Collection, Sequence
-from datetime import datetime
+from datetime import date, datetime
 from uuid import UUID
 
 from django.utils import timezone
@@ -12,21 +12,14 @@ from memgov.knowledge.topics import Topic, labelled, number_spans
 from memgov.memories.models import Memory
 from memgov.memories.policy.models import current_policy
 from memgov.memories.serialize import masker_for
-from memgov.text import tokens
+from memgov.text.dates import means_other_days
 from memgov.text.masking import sensitive_spans
-from memgov.text.secrets import PASSWORD_LABEL, Span, credential_spans, mask_spans, password_spans
+from memgov.text.secrets import Span, credential_spans, mask_spans, password_spans
 from tenants.actors import Actor
 
 # A passage is sought in its memory by pieces of this length, since a part of it may be masked.
 PIECE_LENGTH = 40
 
-_REQUEST_WORDS = frozenset(
-    tokens.terms(
-        f"{tokens.REMINDER_WORDS} need give show know get please current"
-        " quel est mon le cuál es mi la qual é minha wie lautet ist mein das какой мой"
-    )
-)
-_CHINESE_REQUEST_WORDS = re.compile("什么|多少|告诉|请问|来着|忘了|[我的是啥]")
 _TOKEN = re.compile(r"[A-Za-z]{1,4}|\d{1,2}|\S|\n")
 _LAST_WORD = re.compile(r" \S{0,30}\Z")
 
@@ -35,26 +28,6 @@ def estimate_tokens(text: str) -> int:
     """Estimate a text's tokens. It errs high, since models differ and an overrun is worse."""
     wide = (len(text.encode()) - len(text)) / 4
     return math.ceil(max(len(_TOKEN.findall(text)) + wide, len(text) / 4))
-
-
-def _other_terms(text: str) -> set[str]:
-    """Return the terms that say which password a text is about."""
-    rest = _CHINESE_REQUEST_WORDS.sub(" ", PASSWORD_LABEL.sub(" ", text))
-    return set(tokens.terms(rest.replace("-", ""))) - _REQUEST_WORDS
-
-
-def passwords_asked_for(query: str, matches: Sequence[Memory]) -> set[UUID]:
-    """Choose the matches whose password the query asks for: the Wi-Fi's is not the bank's."""
-    if not PASSWORD_LABEL.search(query):
-        return set()
-    wanted = _other_terms(query)
-    shared = {
-        memory.pk: len(wanted & _other_terms(f"{memory.entity} {memory.content}"))
-        for memory in matches
-        if any(password_spans(labelled(memory)))
-    }
-    best = max(shared.values(), default=0)
-    return {pk for pk, count in shared.items() if count == best and (count or not wanted)}
 
 
 def _on_one_line(text: str) -> str:
@@ -100,6 +73,17 @@ class LineWriter:
         self._policy, self._now = current_policy(), as_of or timezone.now()
         self._zone, self._confidential = self._policy.zone, Topic.CONFIDENTIAL.label
 
+    def _day(self, memory: Memory) -> date:
+        first, last = (
+            at.astimezone(self._zone).date() for at in (memory.valid_from, memory.stated_at)
+        )
+        # A context for a past time must not name a later repeat's day. Nor may a rollback or a
+        # sync move what "tomorrow" means.
+        is_later = memory.stated_at > self._now
+        if first != last and (is_later or means_other_days(memory.content, first, last)):
+            return first
+        return last
+
     def prefix(self, memory: Memory) -> str:
         """Return what comes before the text: the day, any warnings, and the speaker."""
         is_disputed = memory.pk in self._disputed
@@ -108,9 +92,7 @@ class LineWriter:
             "disputed": is_disputed,
             "expired": memory.is_expired(self._now) and not memory.protected,
         }
-        # A context for a past time must not name a later repeat's day.
-        said = memory.stated_at if memory.stated_at <= self._now else memory.valid_from
-        parts = [f"- [said {said.astimezone(self._zone).date().isoformat()}] "]
+        parts = [f"- [said {self._day(memory).isoformat()}] "]
         if marked := ", ".join(mark for mark, applies in marks.items() if applies):
             parts.append(f"({marked}) ")
         if memory.speaker:

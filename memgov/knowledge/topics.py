@@ -10,7 +10,7 @@ from enum import StrEnum
 from memgov.memories.models import Memory, is_from_file
 from memgov.text import heads
 from memgov.text.analysis import Analysis
-from memgov.text.extraction.segments import clauses_of
+from memgov.text.extraction.segments import clauses_of, length_of, words
 from memgov.text.heads import Kind, Prediction
 from memgov.text.masking import sensitive_spans
 from memgov.text.secrets import Span, plain_forms
@@ -22,7 +22,12 @@ LASTING_FROM = 0.3
 SURELY_LASTING_FROM = 0.7
 SPECIAL_FROM = 0.3
 SMALL_TALK_FROM = 0.8
-MAX_CLAUSES_READ = 4
+# A few words out of context say less, so a part of a text needs more.
+PART_FROM = 0.6
+MAX_PARTS_READ = 8
+# What a number is, such as "my passport number is", takes about this many words.
+LABEL_WORDS = 4
+MAX_PASSAGES_CUT = 2
 
 _SAFETY = ("allergy", "health", "medication", "diet", "safety")
 _CONFIDENTIAL = ("identity_number", "account_number", "credential")
@@ -71,19 +76,46 @@ def _share(prediction: Prediction, categories: tuple[str, ...]) -> float:
     return sum(prediction.categories[name] for name in categories)
 
 
+def _with_label(text: str, number: Span) -> str:
+    """Return a number with the few words before it."""
+    before = text[max(0, number.start - 20 * LABEL_WORDS) : number.start]
+    labels = (before[word.start() :] for word in words(before))
+    label = next((each for each in labels if length_of(each) <= LABEL_WORDS), "")
+    return label + text[number.start : number.end]
+
+
 def _is_confidential(analysis: Analysis, attribute: str) -> bool:
     text = f"{attribute}: {analysis.text}" if attribute else analysis.text
     if any(sensitive_spans(text)):
         return True
-    # In "I have asthma, and my passport is X1234567", the whole reads as health.
+    if any(_share(each, _CONFIDENTIAL) >= TOPIC_FROM for each in analysis.predictions):
+        return True
+    # In "I have asthma and my passport is X1234567", the whole reads as health.
     clauses = clauses_of(text) if any(number_spans(text)) else []
-    numbered = [each for each in clauses if each != analysis.text and any(number_spans(each))]
-    parts = map(heads.predict, numbered[:MAX_CLAUSES_READ])
-    return any(_share(p, _CONFIDENTIAL) >= TOPIC_FROM for p in (*analysis.predictions, *parts))
+    numbered = [(clause, span) for clause in clauses for span in number_spans(clause)]
+    parts = [part for clause, span in numbered for part in (_with_label(clause, span), clause)]
+    others = [part for part in dict.fromkeys(parts) if part != analysis.text][:MAX_PARTS_READ]
+    return any(_share(p, _CONFIDENTIAL) >= TOPIC_FROM for p in map(heads.predict, others))
 
 
-def is_rule(prediction: Prediction) -> bool:
-    return max(prediction.chance(Kind.RULE), prediction.categories["rule"]) >= TOPIC_FROM
+def _topics_beside_a_number(text: str) -> Iterator[Topic]:
+    """Find a health fact or a rule in a text that reads, as a whole, as an identity number.
+
+    No word for "and" is known, so the text is cut at each quarter, and both sides are read.
+    """
+    bare = _NUMBER.sub("", text)
+    starts = [word.start() for word in words(bare)]
+    cuts = {starts[len(starts) * quarter // 4] for quarter in (1, 2, 3) if starts}
+    parts = [side.strip() for cut in sorted(cuts) for side in (bare[:cut], bare[cut:])]
+    for prediction in map(heads.predict, filter(None, parts)):
+        if _share(prediction, _SAFETY) >= PART_FROM:
+            yield Topic.SAFETY
+        if is_rule(prediction, PART_FROM):
+            yield Topic.RULE
+
+
+def is_rule(prediction: Prediction, threshold: float = TOPIC_FROM) -> bool:
+    return max(prediction.chance(Kind.RULE), prediction.categories["rule"]) >= threshold
 
 
 def _topics_in(prediction: Prediction) -> Iterator[Topic]:
@@ -104,6 +136,11 @@ def topic_labels(analysis: Analysis, attribute: str, external_id: str) -> list[i
         return []
     own_words = [] if analysis.is_quoted else analysis.predictions
     topics = {topic for prediction in own_words for topic in _topics_in(prediction)}
+    is_confidential = _is_confidential(analysis, attribute)
+    if is_confidential and topics.isdisjoint((Topic.SAFETY, Topic.RULE)):
+        numbered = [each for each in own_words if _share(each, _CONFIDENTIAL) >= TOPIC_FROM]
+        for prediction in numbered[:MAX_PASSAGES_CUT]:
+            topics.update(_topics_beside_a_number(prediction.text))
     if any(each.special >= SPECIAL_FROM for each in analysis.predictions):
         topics.add(Topic.SPECIAL)
     if all(each.chance(Kind.CHATTER) >= SMALL_TALK_FROM for each in analysis.predictions):
@@ -111,6 +148,6 @@ def topic_labels(analysis: Analysis, attribute: str, external_id: str) -> list[i
     if is_from_file(external_id):
         # Anybody may have written a file, so it sets no rule and says nothing of what one is like.
         topics &= {Topic.SAFETY}
-    if _is_confidential(analysis, attribute):
+    if is_confidential:
         topics.add(Topic.CONFIDENTIAL)
     return sorted(topic.label for topic in topics or {Topic.OTHER})

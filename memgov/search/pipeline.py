@@ -23,6 +23,7 @@ from memgov.search.passages import matching_passage
 from memgov.search.query import Hit, ParsedQuery, SearchQuery, SearchResult, parse_query
 from memgov.search.rerank import RERANKED, rerank
 from memgov.search.videos import weigh_videos
+from memgov.text.tokens import END
 from tenants.actors import Actor
 from tenants.scope import tenant_scope
 
@@ -137,7 +138,7 @@ def _load_hits(ranked: Sequence[ranking.Ranked], parsed: ParsedQuery) -> list[Hi
         if memory := memories.get(item.id):
             hit = Hit(memory, item.relevance, item.explanation(), item.similarity)
             if item.passage is not None:
-                stems = [forms[-1] for forms in parsed.words]
+                stems = [forms[-1].removeprefix(END) for forms in parsed.words]
                 hit = replace(hit, passage=matching_passage(memory.content, item.passage, stems))
             hits.setdefault(memory.duplicate_group or memory.pk, hit)
     return list(hits.values())

@@ -167,7 +167,7 @@ def parse_query(text: str, model: EmbeddingModel, now: datetime) -> ParsedQuery:
         for place, vector in enumerate(vectors):
             vectors[place], requests[place] = as_request(vector)
 
-    words = {forms[0]: forms for part in parts for forms in tokens.search_forms(part)}
+    words = {forms[0]: forms for part in parts for forms in tokens.query_forms(part)}
     terms = sorted(words, key=tokens.is_identifier, reverse=True)[:MAX_TERMS]
     return ParsedQuery(
         question=parts[requests.index(max(requests))],

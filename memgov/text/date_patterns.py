@@ -38,7 +38,8 @@ _SLOTS = {
     r"(?P<n>[0-9]{1,3}|\p{L}{1,20}?(?:[ -]\p{L}{1,9}){0,2}?)",
 }
 _SLOT = regex.compile(r"\{([a-z_]+)\}")
-_PAST = regex.compile(r"(?:[0-9]+|\{n\}) (?:day|week|month|year) ago")
+_SPAN = r"(?:[0-9]+|\{n\}) (?:day|week|month|year)"
+_RELATIVE = regex.compile(f"{_SPAN} ago|in {_SPAN}")
 _NUMBER_GROUP = regex.compile(r"\(\\d[^)]*\)")
 # "il y a 2 m" is more often about metres than months.
 _ONE_LETTER_UNIT = regex.compile(r"\{n\} ?[\p{Latin}\p{Cyrillic}]\b")
@@ -122,11 +123,11 @@ def _numbers(code: str) -> dict[str, int]:
 
 
 def _phrases(locales: Iterable[Mapping[str, Any]], own: Mapping[str, list[str]]) -> dict[str, str]:
-    """Map each wording of a past period to its meaning."""
+    """Map each wording of a relative period to its meaning."""
     phrases: dict[str, str] = {}
     for locale in locales:
         for key, forms in (locale["relative-type"] | locale["relative-type-regex"]).items():
-            if _PAST.fullmatch(meaning := key.replace("\\1", "{n}")):
+            if _RELATIVE.fullmatch(meaning := key.replace("\\1", "{n}")):
                 wordings = (_NUMBER_GROUP.sub("{n}", form) for form in forms)
                 phrases |= {w: meaning for w in wordings if not _ONE_LETTER_UNIT.search(w)}
     phrases |= {wording: meaning for meaning, wordings in own.items() for wording in wordings}

@@ -1,10 +1,10 @@
-"""Find the period that a query names, in any of the languages of `date_patterns`."""
+"""Find the period that a text names, in any of the languages of `date_patterns`."""
 
 import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta, tzinfo
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import NamedTuple
 
 import regex
@@ -80,7 +80,8 @@ def named_period(query: str, *, today: date, zone: tzinfo) -> NamedPeriod | None
     is_long = len(query) > 2 * END_LENGTH
     text = f"{query[:END_LENGTH]}\0{query[-END_LENGTH:]}" if is_long else query
     simple = simplify(text)
-    relative = [found for each in languages() for found in _relative(simple, each, today)]
+    # Nothing was said in the future.
+    relative = [found for found in _all_relative(simple, today) if not _is_ahead(found.meaning)]
     # As in "in March last year".
     year = next((found.first.year for found in relative if found.meaning == "1 year ago"), None)
     dates = [*_written(text, simple, today, year), *relative]
@@ -92,6 +93,26 @@ def named_period(query: str, *, today: date, zone: tzinfo) -> NamedPeriod | None
         return NamedPeriod(start, end, is_alone=False, rest=query)
     exact = [found for found in relative if found.meaning != "recently"]
     return NamedPeriod(start, end, _only_asks_for_recap(simple, dates), _without(text, exact))
+
+
+def depends_on_its_day(text: str) -> bool:
+    """Tell whether a text names a time such as "tomorrow" or "last week"."""
+    return bool(_all_relative(simplify(text[: 2 * END_LENGTH]), datetime.now(UTC).date()))
+
+
+def means_other_days(text: str, one: date, other: date) -> bool:
+    """Tell whether a time such as "next week" is another one when said on each of two days."""
+    simple = simplify(text[: 2 * END_LENGTH])
+    earlier, later = (_all_relative(simple, day) for day in sorted((one, other)))
+    return any(a.after_last <= b.first for a, b in zip(earlier, later, strict=True))
+
+
+def _is_ahead(meaning: str) -> bool:
+    return meaning.startswith("in ")
+
+
+def _all_relative(simple: str, today: date) -> list[_Found]:
+    return [found for each in languages() for found in _relative(simple, each, today)]
 
 
 def _without(text: str, dates: Sequence[_Found]) -> str:
@@ -184,10 +205,10 @@ def _days(
     if meaning == "last weekday":
         back = (today.isoweekday() - language.weekdays[match["weekday"]]) % 7 or 7
         return today - timedelta(back), today - timedelta(back) + _DAY
-    number, unit = meaning.removeprefix("last ").split()[:2]
+    number, unit = meaning.removeprefix("last ").removeprefix("in ").split()[:2]
     is_counted = number == "{n}"
     count = (_count(match, language) or 0) if is_counted else int(number)
-    day = today - _LENGTHS[unit] * count
+    day = today + _LENGTHS[unit] * (count if _is_ahead(meaning) else -count)
     if meaning.startswith("last "):
         return day, today + _DAY
     first = {

@@ -43,6 +43,10 @@ IDENTIFIER = "#"
 # This much of each end of a compound is a term of its own.
 PART_LETTERS = 5
 MIN_COMPOUND_LETTERS = 8
+# The prefix of a compound's end, or "password" would find "sword".
+END = "-"
+# The language of so few words is often misjudged.
+FEW_WORDS = 2
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _WORD = rf"[[\p{{L}}\p{{N}}][\p{{M}}--\p{{Variation_Selector}}]--[{_UNSPACED}]]++"
@@ -97,8 +101,23 @@ def search_forms(text: str) -> list[Forms]:
         return words
     stems = [forms[-1] for forms in words if forms[-1].isalpha()]
     starts = [stem[:PART_LETTERS] for stem in stems if len(stem) > PART_LETTERS]
-    ends = [stem[-PART_LETTERS:] for stem in stems if len(stem) >= MIN_COMPOUND_LETTERS]
+    ends = [_end(stem) for stem in stems if len(stem) >= MIN_COMPOUND_LETTERS]
     return [*words, *zip(starts + ends)]
+
+
+def _end(stem: str) -> str:
+    return END + stem[-PART_LETTERS:]
+
+
+def query_forms(text: str) -> list[Forms]:
+    """Return the `search_forms`, in which any word may also match as the end of a compound."""
+    found = search_forms(text)
+    if len(found) > FEW_WORDS and languages.language_in(text, "Latin") not in languages.COMPOUNDING:
+        return found
+    words = term_forms(text)
+    parts = found[len(words) :]
+    ends = [(_end(forms[-1]),) if len(forms[-1]) >= PART_LETTERS else () for forms in words]
+    return [*(f if end in parts else f + end for f, end in zip(words, ends, strict=True)), *parts]
 
 
 def terms(text: str) -> list[str]:

@@ -47,6 +47,12 @@ def test_six_loosely_related_facts_remain_six(acme):
     assert len(acme.all("/memories", state="active")) == 6
 
 
+def test_a_text_whose_day_a_summary_would_move_is_not_summarised(acme):
+    for text in ALIKE:
+        old(acme, f"{text} tomorrow")
+    assert consolidate(acme) == (0, 0)
+
+
 def test_what_is_guarded_used_or_anothers_is_not_summarised(acme):
     spared = [
         {"protected": True},

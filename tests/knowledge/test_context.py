@@ -117,6 +117,64 @@ def test_a_health_fact_stands_without_the_number_beside_it(acme):
     assert len(asking["memory_ids"]) == 1
 
 
+@pytest.mark.parametrize(
+    ("text", "number"),
+    [
+        ("Soy alérgica al marisco y mi DNI es {}", "48291736K"),
+        ("我对青霉素过敏，身份证号是{}", "110101199003074518"),
+        ("I have asthma and my insurance member number is {}", "88213-44-902"),
+        ("I take warfarin. My patient ID is {}.", "5582910"),
+        ("Ich bin Diabetiker, meine Versichertennummer ist {}", "A123456789"),
+        ("У меня астма, номер полиса {}", "7700123456789012"),
+        ("喘息があります。保険証番号は{}です", "12345678"),
+        ("my passport is {} and i cant eat gluten", "K7712345"),
+        ("I'm allergic to penicillin and my passport number is {}", "X4471928"),
+        ("Always use my card {} for flights", "4111 1111 1111 1111"),
+        ("Never share my passport number {} with anyone", "X4471928"),
+    ],
+)
+def test_a_health_fact_or_a_rule_stands_however_it_is_joined_to_a_number(acme, text, number):
+    acme.remember(text.format(number), subject="ada")
+    [line] = standing(ask(acme, "suggest a dinner"))
+    assert line.startswith(text.partition("{}")[0][:12])
+    assert number not in line
+
+
+def test_an_emergency_contact_stands_with_its_phone_number(acme):
+    text = "I'm allergic to nuts, in an emergency call my mum on 07700 900123"
+    acme.remember(text, subject="ada")
+    assert standing(ask(acme, "suggest a dinner")) == [text]
+
+
+def test_a_question_about_an_everyday_number_shows_no_confidential_one(acme):
+    asked = {
+        "X4471928": ("My passport number is {}", "Wie lautet meine Passnummer?"),
+        "48291736K": ("Mi DNI es {}", "¿cuál es mi DNI?"),
+        "110101199003074518": ("我的身份证号是{}", "我的身份证号是多少"),
+        "739104": ("Der Code für die Alarmanlage ist {}", "what's the alarm code?"),
+        "1Z999AA10123456784": ("The tracking number is {}", "what is the tracking number?"),
+    }
+    store(acme, [text.format(value) for value, (text, _) in asked.items()])
+    for query in (
+        *(f"what is my {kind} number?" for kind in ("flight", "phone", "house", "seat", "room")),
+        *("what's my zip code?", "我的手机号是多少", "Wie ist meine Telefonnummer?"),
+        *("какой у меня номер телефона?", "quel est mon numéro de vol ?"),
+    ):
+        text = ask(acme, query)["text"]
+        assert [value for value in list(asked)[:4] if value in text] == [], query
+    for value, (_, query) in asked.items():
+        assert value in ask(acme, query)["text"], query
+
+
+def test_a_rollback_does_not_move_tomorrow(clock, acme):
+    text = "My flight to Rome is tomorrow"
+    memory = acme.remember(text, subject="ada", created_at="2026-03-03T10:00:00Z")
+    acme.patch(f"/memories/{memory['id']}", content="My flight to Milan is tomorrow")
+    assert "[said 2027-03-01] My flight to Milan" in ask(acme, "when is my flight?")["text"]
+    acme.post(f"/memories/{memory['id']}/rollback", version=1)
+    assert f"[said 2026-03-03] {text}" in ask(acme, "when is my flight?")["text"]
+
+
 def test_a_text_that_is_not_read_yet_stands_without_its_numbers(acme):
     drafts = [{"content": "My passport is X4821937", "subject": "ada", "protected": True}]
     write_memories(actor=acme.actor, drafts=drafts, analyses=analyze(drafts, defer=True))

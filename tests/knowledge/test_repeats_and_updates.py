@@ -101,6 +101,28 @@ def test_one_event_on_two_days_is_found_on_either(clock, acme):
     assert again["id"] == ids[1]
 
 
+@pytest.mark.parametrize(
+    ("text", "later", "count"),
+    [
+        ("I have surgery tomorrow", "03-04", 2),
+        ("I have surgery tomorrow", "03-03", 1),
+        ("Ich habe morgen eine Operation", "09-09", 2),
+        ("我明天做手术", "09-09", 2),
+        ("My chemotherapy starts next week", "03-04", 1),
+        ("My chemotherapy starts next week", "04-04", 2),
+        ("I was diagnosed with asthma last year", "09-09", 1),
+        ("Ich spritze jeden Morgen Insulin", "09-09", 1),
+        ("Tomo levotiroxina por la mañana", "09-09", 1),
+    ],
+)
+def test_the_same_words_are_a_repeat_only_if_they_mean_the_same_day(
+    clock, acme, text, later, count
+):
+    for day in ("03-03", later):
+        acme.remember(text, subject="u", created_at=f"2026-{day}T10:00:00Z")
+    assert len(acme.all("/memories")) == count
+
+
 def test_a_repeat_in_three_runs_is_one_result_and_each_run_keeps_its_own(acme):
     mem0 = Mem0(acme)
     wordings = ("I'm allergic to peanuts", "im allergic to peanuts", "I have a peanut allergy")

@@ -100,6 +100,9 @@ def test_the_word_filter_knows_capitals_stems_and_each_languages_stop_words(acme
         ("Ich habe seit Jahren eine schwere Erdnussallergie", "Darf ich heute Erdnüsse essen?"),
         ("Meine Haftpflichtversicherung läuft im Mai aus", "Welche Versicherungen habe ich?"),
         ("Mein Wohnungsschlüssel liegt bei der Nachbarin", "Wo ist der Schlüssel geblieben?"),
+        ("Mein Zahnarzttermin ist verschoben", "Termin"),
+        ("Der Mietvertrag ist unterschrieben", "Wo habe ich den Vertrag?"),
+        ("Ich habe eine Waschmaschinenreparatur bestellt", "Reparatur"),
     ],
 )
 def test_a_word_finds_a_compound_that_starts_or_ends_with_it(acme, content, query):

@@ -1,0 +1,89 @@
+"""Decides whose passwords and numbers a query asks for. Being found is not enough to show them."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache
+from uuid import UUID
+
+from memgov.knowledge.topics import Topic, labelled
+from memgov.memories.models import Memory
+from memgov.search.embedding import Vectors
+from memgov.search.embedding.vectors import encode
+from memgov.search.models import EmbeddingModel
+from memgov.search.query import Hit, ParsedQuery
+from memgov.text import tokens
+from memgov.text.secrets import PASSWORD_LABEL, password_spans
+
+# A confidential memory must be this similar to the query, or less if they also share a word.
+ASKED_FROM = 0.45
+ASKED_WITH_WORDS_FROM = 0.25
+# Below this similarity, it must also be within the margin of the most similar match.
+SURELY_ASKED_FROM = 0.55
+ASKED_MARGIN = 0.15
+
+# Any question about a number resembles any number. So a confidential one must be closer to the
+# query than all of these are. Other languages than English resemble each other, hence the Spanish.
+EVERYDAY_NUMBERS = [
+    *(f"My {kind} number is 48213" for kind in ("phone", "flight", "order", "house", "favourite")),
+    *(f"My {kind} code is 48213" for kind in ("postal", "discount")),
+    *(f"Mi número de {kind} es 48213" for kind in ("teléfono", "vuelo", "pedido", "casa")),
+    "Mi código postal es 48213",
+]
+EVERYDAY_MARGIN = 0.02
+
+_REQUEST_WORDS = frozenset(
+    tokens.terms(
+        f"{tokens.REMINDER_WORDS} need give show know get please current"
+        " quel est mon le cuál es mi la qual é minha wie lautet ist mein das какой мой"
+    )
+)
+_CHINESE_REQUEST_WORDS = re.compile("什么|多少|告诉|请问|来着|忘了|[我的是啥]")
+
+
+def _other_terms(text: str) -> set[str]:
+    """Return the terms that say which password or number a text is about."""
+    rest = _CHINESE_REQUEST_WORDS.sub(" ", PASSWORD_LABEL.sub(" ", text))
+    return set(tokens.terms(rest.replace("-", ""))) - _REQUEST_WORDS
+
+
+def passwords_asked_for(query: str, matches: Sequence[Memory]) -> set[UUID]:
+    """Choose the matches whose password the query asks for: the Wi-Fi's is not the bank's."""
+    if not PASSWORD_LABEL.search(query):
+        return set()
+    wanted = _other_terms(query)
+    shared = {
+        memory.pk: len(wanted & _other_terms(f"{memory.entity} {memory.content}"))
+        for memory in matches
+        if any(password_spans(labelled(memory)))
+    }
+    best = max(shared.values(), default=0)
+    return {pk for pk, count in shared.items() if count == best and (count or not wanted)}
+
+
+@cache
+def _everyday_vectors(name: str, center: bytes, dimensions: int) -> Vectors:
+    return encode(EmbeddingModel(name=name, center=center, dimensions=dimensions), EVERYDAY_NUMBERS)
+
+
+def _asks_for_another_number(parsed: ParsedQuery, hit: Hit) -> bool:
+    memory, model = hit.memory, parsed.model
+    # Without topics it is unread, and may be confidential.
+    if memory.topics and Topic.CONFIDENTIAL.label not in memory.topics:
+        return False
+    if _other_terms(parsed.question) <= _other_terms(labelled(memory)):
+        return False
+    everyday = _everyday_vectors(model.name, bytes(model.center), model.dimensions)
+    return hit.similarity < float((parsed.literal_vectors @ everyday.T).max()) + EVERYDAY_MARGIN
+
+
+def numbers_asked_for(parsed: ParsedQuery, hits: Sequence[Hit]) -> Iterator[UUID]:
+    """Yield the matches that the query is about, whose numbers may be shown."""
+    similarities = [max(0.0, hit.similarity) for hit in hits]
+    near_best = min(SURELY_ASKED_FROM, max(similarities, default=0) - ASKED_MARGIN)
+    for hit, similarity in zip(hits, similarities, strict=True):
+        why = hit.explanation
+        needed = max(near_best, ASKED_WITH_WORDS_FROM if why.words else ASKED_FROM)
+        is_close = similarity >= needed and not _asks_for_another_number(parsed, hit)
+        # Where the model cannot read the script, the words must do.
+        if why.identifier or is_close or (why.words and not similarity):
+            yield hit.memory.pk
