@@ -17,6 +17,7 @@ from memgov.accounts.keys import create_key
 from memgov.accounts.tenants import create_tenant, default_plan
 from memgov.ingest.write import write_memories
 from memgov.search.embedding import embedder, ensure_model
+from memgov.text import heads
 from memgov.text.analysis import Analysis
 from tenants.actors import Actor
 from tenants.models import Tenant
@@ -58,9 +59,8 @@ def sizes(tenants: int, memories: int) -> list[int]:
 
 @cache
 def _sentences() -> list[str]:
-    """Return the sentences, and cache embeddings in this process, which would take most of the
-    time.
-    """
+    """Return the sentences, and cache the models' output in this process, to save time."""
+    heads.predict = cache(heads.predict)
     model = embedder(ensure_model())
     embed_one = cache(lambda text, embed=model.embed: embed([text])[0])
     model.embed = lambda texts: np.stack([embed_one(text) for text in texts])

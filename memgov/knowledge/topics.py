@@ -6,6 +6,7 @@ They come from the text, so they also hold for a memory whose importance a calle
 import re
 from collections.abc import Iterator
 from enum import StrEnum
+from itertools import islice
 
 from memgov.memories.models import Memory, is_from_file
 from memgov.text import heads
@@ -76,12 +77,17 @@ def _share(prediction: Prediction, categories: tuple[str, ...]) -> float:
     return sum(prediction.categories[name] for name in categories)
 
 
-def _with_label(text: str, number: Span) -> str:
-    """Return a number with the few words before it."""
-    before = text[max(0, number.start - 20 * LABEL_WORDS) : number.start]
-    labels = (before[word.start() :] for word in words(before))
-    label = next((each for each in labels if length_of(each) <= LABEL_WORDS), "")
-    return label + text[number.start : number.end]
+def _numbered_parts(clause: str) -> Iterator[str]:
+    """Yield a clause that has a number and, if it is long, each number with the words before it."""
+    numbers = list(number_spans(clause))
+    for number in numbers:
+        before = clause[max(0, number.start - 20 * LABEL_WORDS) : number.start]
+        if length_of(before) > LABEL_WORDS:
+            labels = (before[word.start() :] for word in words(before))
+            label = next(each for each in labels if length_of(each) <= LABEL_WORDS)
+            yield label + clause[number.start : number.end]
+    if numbers:
+        yield clause
 
 
 def _is_confidential(analysis: Analysis, attribute: str) -> bool:
@@ -92,10 +98,9 @@ def _is_confidential(analysis: Analysis, attribute: str) -> bool:
         return True
     # In "I have asthma and my passport is X1234567", the whole reads as health.
     clauses = clauses_of(text) if any(number_spans(text)) else []
-    numbered = [(clause, span) for clause in clauses for span in number_spans(clause)]
-    parts = [part for clause, span in numbered for part in (_with_label(clause, span), clause)]
-    others = [part for part in dict.fromkeys(parts) if part != analysis.text][:MAX_PARTS_READ]
-    return any(_share(p, _CONFIDENTIAL) >= TOPIC_FROM for p in map(heads.predict, others))
+    parts = (part for each in clauses for part in _numbered_parts(each) if part != analysis.text)
+    read = map(heads.predict, islice(parts, MAX_PARTS_READ))
+    return any(_share(each, _CONFIDENTIAL) >= TOPIC_FROM for each in read)
 
 
 def _topics_beside_a_number(text: str) -> Iterator[Topic]:
