@@ -91,6 +91,8 @@ def run(instance, *, tenants: int, memories: int, clients: int, seconds: int, lo
         size = inspection.one(database, "SELECT pg_database_size(current_database())")
         log("warming up")
         list(pool.map(traffic.warm_up, range(clients), [clients] * clients))
+        # Each seeded subject's first profile, behind which the night's sweeps would wait.
+        _wait_for_jobs(database, 0, log)
         inspection.statements(database)
         processes, began = set(inspection.own_processes(instance)), time.time()
         try:

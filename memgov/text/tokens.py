@@ -91,31 +91,31 @@ def term_forms(text: str) -> list[Forms]:
     return list(_forms(text, keep_stop_words=False)) or list(_forms(text, keep_stop_words=True))
 
 
-def search_forms(text: str) -> list[Forms]:
-    """Return the `term_forms`, and then both ends of each long word in a language of compounds.
-
-    So "Wohnung" and "Schlüssel" both find "Wohnungsschlüssel", without a dictionary.
-    """
-    words = term_forms(text)
-    if languages.language_in(text, "Latin") not in languages.COMPOUNDING:
-        return words
-    stems = [forms[-1] for forms in words if forms[-1].isalpha()]
-    starts = [stem[:PART_LETTERS] for stem in stems if len(stem) > PART_LETTERS]
-    ends = [_end(stem) for stem in stems if len(stem) >= MIN_COMPOUND_LETTERS]
-    return [*words, *zip(starts + ends)]
+def _has_compounds(text: str) -> bool:
+    return languages.language_in(text, "Latin") in languages.COMPOUNDING
 
 
 def _end(stem: str) -> str:
     return END + stem[-PART_LETTERS:]
 
 
+def _compound_parts(words: list[Forms]) -> list[Forms]:
+    """Return both ends of each long word.
+
+    So "Wohnung" and "Schlüssel" both find "Wohnungsschlüssel", without a dictionary.
+    """
+    stems = [forms[-1] for forms in words if forms[-1].isalpha()]
+    starts = [stem[:PART_LETTERS] for stem in stems if len(stem) > PART_LETTERS]
+    ends = [_end(stem) for stem in stems if len(stem) >= MIN_COMPOUND_LETTERS]
+    return [(part,) for part in starts + ends]
+
+
 def query_forms(text: str) -> list[Forms]:
-    """Return the `search_forms`, in which any word may also match as the end of a compound."""
-    found = search_forms(text)
-    if len(found) > FEW_WORDS and languages.language_in(text, "Latin") not in languages.COMPOUNDING:
-        return found
-    words = term_forms(text)
-    parts = found[len(words) :]
+    """Return the `term_forms` and their compounds' parts. A word may also be a compound's end."""
+    words, has_compounds = term_forms(text), _has_compounds(text)
+    if len(words) > FEW_WORDS and not has_compounds:
+        return words
+    parts = _compound_parts(words) if has_compounds else []
     ends = [(_end(forms[-1]),) if len(forms[-1]) >= PART_LETTERS else () for forms in words]
     return [*(f if end in parts else f + end for f, end in zip(words, ends, strict=True)), *parts]
 
@@ -126,11 +126,13 @@ def terms(text: str) -> list[str]:
 
 
 def indexed_terms(text: str) -> list[str]:
-    """Return all of a memory's `search_forms`, and the identifiers in its URLs and file names."""
+    """Return a memory's `term_forms`, its compounds' parts, and the identifiers in its URLs."""
+    words = term_forms(text)
+    parts = _compound_parts(words) if _has_compounds(text) else []
     compounds = [c for _, c, _ in _PIECES.findall(fold(text))] if _PATH.search(text) else []
     paths = [steps for steps in map(_STEPS_OF_A_PATH.split, compounds) if len(steps) > 1]
     codes = [_identifier(step) for steps in paths for step in steps if _is_code(step)]
-    return [*chain.from_iterable(search_forms(text)), *codes]
+    return [*chain.from_iterable(words + parts), *codes]
 
 
 def _is_code(compound: str) -> bool:
