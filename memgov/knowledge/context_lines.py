@@ -8,10 +8,11 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from memgov.knowledge.topics import Topic, labelled, number_spans
+from memgov.knowledge.topics import Topic, labelled, number_spans, short_code_spans
 from memgov.memories.models import Memory
 from memgov.memories.policy.models import current_policy
 from memgov.memories.serialize import masker_for
+from memgov.search.passages import is_long
 from memgov.text.dates import means_other_days
 from memgov.text.masking import sensitive_spans
 from memgov.text.secrets import Span, credential_spans, mask_spans, password_spans
@@ -116,6 +117,9 @@ class LineWriter:
             spans += password_spans(text)
         if not is_asked_for and (self._confidential in memory.topics or not memory.topics):
             spans += [*sensitive_spans(text), *number_spans(text)]
+            # In a long document, most short numbers are years and amounts.
+            if memory.topics and not is_long(memory.content):
+                spans += short_code_spans(text)
         offset = len(text) - len(memory.content)
         own = (Span(max(0, a - offset), b - offset, kind) for a, b, kind in spans if b > offset)
         return _on_one_line(self._redact(mask_spans(memory.content, own)))

@@ -14,7 +14,7 @@ from memgov.text.analysis import Analysis
 from memgov.text.extraction.segments import clauses_of, length_of, words
 from memgov.text.heads import Kind, Prediction
 from memgov.text.masking import sensitive_spans
-from memgov.text.secrets import Span, plain_forms
+from memgov.text.secrets import Span, password_spans, plain_forms
 from tenants.scope import current_keyring
 
 # Thresholds on the heads' probabilities.
@@ -37,6 +37,8 @@ _NEWS = ("plan", "life_event")
 _NUMBER = re.compile(r"[A-Za-z]{0,6}\d(?:[A-Za-z\d]|[ ./-](?=[A-Z]{0,4}\d))*+")
 _DATE = re.compile(r"\d{4}[./-]\d\d?[./-]\d\d?|\d\d?[./-]\d\d?[./-]\d{4}")
 MIN_NUMBER_DIGITS = 6
+# A PIN or a door code, but no dose.
+_SHORT_CODE = re.compile(r"(?i)\d{4,}+(?! ?(?:[mµμu]g|mcg|ml|i\.?[ue]|ui|units?|мг|ме)\b| ?毫克)")
 
 
 class Topic(StrEnum):
@@ -73,13 +75,22 @@ def number_spans(text: str) -> Iterator[Span]:
             yield Span(*match.span(), "number")
 
 
+def short_code_spans(text: str) -> Iterator[Span]:
+    return (Span(*match.span(), "number") for match in _SHORT_CODE.finditer(plain_forms(text)))
+
+
+def _can_be_masked(text: str) -> bool:
+    finders = (number_spans, short_code_spans, sensitive_spans, password_spans)
+    return any(any(find(text)) for find in finders)
+
+
 def _share(prediction: Prediction, categories: tuple[str, ...]) -> float:
     return sum(prediction.categories[name] for name in categories)
 
 
-def _numbered_parts(clause: str) -> Iterator[str]:
+def _numbered_parts(clause: str, *, with_codes: bool) -> Iterator[str]:
     """Yield a clause that has a number and, if it is long, each number with the words before it."""
-    numbers = list(number_spans(clause))
+    numbers = list(number_spans(clause)) or list(short_code_spans(clause) if with_codes else ())
     for number in numbers:
         before = clause[max(0, number.start - 20 * LABEL_WORDS) : number.start]
         if length_of(before) > LABEL_WORDS:
@@ -90,16 +101,16 @@ def _numbered_parts(clause: str) -> Iterator[str]:
         yield clause
 
 
-def _is_confidential(analysis: Analysis, attribute: str) -> bool:
+def _is_confidential(analysis: Analysis, attribute: str, *, with_codes: bool) -> bool:
     text = f"{attribute}: {analysis.text}" if attribute else analysis.text
     if any(sensitive_spans(text)):
         return True
     if any(_share(each, _CONFIDENTIAL) >= TOPIC_FROM for each in analysis.predictions):
         return True
     # In "I have asthma and my passport is X1234567", the whole reads as health.
-    clauses = clauses_of(text) if any(number_spans(text)) else []
-    parts = (part for each in clauses for part in _numbered_parts(each) if part != analysis.text)
-    read = map(heads.predict, islice(parts, MAX_PARTS_READ))
+    clauses = clauses_of(text) if _NUMBER.search(text) else []
+    parts = (part for each in clauses for part in _numbered_parts(each, with_codes=with_codes))
+    read = map(heads.predict, islice((p for p in parts if p != analysis.text), MAX_PARTS_READ))
     return any(_share(each, _CONFIDENTIAL) >= TOPIC_FROM for each in read)
 
 
@@ -141,11 +152,13 @@ def topic_labels(analysis: Analysis, attribute: str, external_id: str) -> list[i
         return []
     own_words = [] if analysis.is_quoted else analysis.predictions
     topics = {topic for prediction in own_words for topic in _topics_in(prediction)}
-    is_confidential = _is_confidential(analysis, attribute)
-    if is_confidential and topics.isdisjoint((Topic.SAFETY, Topic.RULE)):
+    # Short numbers are common, so they are read only in a text that would be in every prompt.
+    stands = not topics.isdisjoint((Topic.SAFETY, Topic.RULE))
+    is_confidential = _is_confidential(analysis, attribute, with_codes=stands)
+    if is_confidential and not stands:
         numbered = [each for each in own_words if _share(each, _CONFIDENTIAL) >= TOPIC_FROM]
-        for prediction in numbered[:MAX_PASSAGES_CUT]:
-            topics.update(_topics_beside_a_number(prediction.text))
+        for text in filter(_can_be_masked, (each.text for each in numbered[:MAX_PASSAGES_CUT])):
+            topics.update(_topics_beside_a_number(text))
     if any(each.special >= SPECIAL_FROM for each in analysis.predictions):
         topics.add(Topic.SPECIAL)
     if all(each.chance(Kind.CHATTER) >= SMALL_TALK_FROM for each in analysis.predictions):

@@ -129,6 +129,9 @@ def test_a_health_fact_stands_without_the_number_beside_it(acme):
         ("喘息があります。保険証番号は{}です", "12345678"),
         ("my passport is {} and i cant eat gluten", "K7712345"),
         ("I'm allergic to penicillin and my passport number is {}", "X4471928"),
+        ("I have asthma and the code for the safe is {}", "4821"),
+        ("Ich bin Diabetiker und die PIN meiner Karte ist {}", "7710"),
+        ("I take 1000 mg of metformin and my passport is {}", "K7712345"),
         ("Always use my card {} for flights", "4111 1111 1111 1111"),
         ("Never share my passport number {} with anyone", "X4471928"),
     ],
@@ -136,12 +139,19 @@ def test_a_health_fact_stands_without_the_number_beside_it(acme):
 def test_a_health_fact_or_a_rule_stands_however_it_is_joined_to_a_number(acme, text, number):
     acme.remember(text.format(number), subject="ada")
     [line] = standing(ask(acme, "suggest a dinner"))
-    assert line.startswith(text.partition("{}")[0][:12])
+    assert line.startswith(text.partition("{}")[0][:14])
     assert number not in line
 
 
-def test_an_emergency_contact_stands_with_its_phone_number(acme):
-    text = "I'm allergic to nuts, in an emergency call my mum on 07700 900123"
+@pytest.mark.parametrize(
+    "text",
+    [
+        "I'm allergic to nuts, in an emergency call my mum on 07700 900123",
+        "I have had type 1 diabetes since the spring of 2019",
+        "Every morning with breakfast I take 1000 mg of metformin",
+    ],
+)
+def test_a_health_fact_stands_with_a_phone_number_a_year_or_a_dose(acme, text):
     acme.remember(text, subject="ada")
     assert standing(ask(acme, "suggest a dinner")) == [text]
 
