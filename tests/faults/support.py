@@ -171,7 +171,8 @@ class Tenant:
     def check_invariants(self):
         """Assert the invariants that must hold after any fault."""
         eventually(lambda: not self.count("jobs_job", "finished_at IS NULL"), TIMEOUT_SECONDS)
-        assert self.count("jobs_job", "state <> 'done'") == 0
+        # The scheduler may have started another job since.
+        assert self.count("jobs_job", "finished_at IS NOT NULL AND state <> 'done'") == 0
 
         unbacked = "state = 'deleted' AND id NOT IN (SELECT memory_id FROM retention_backup)"
         assert self.count("memories_memory", unbacked) == 0
