@@ -65,13 +65,17 @@ def _everyday_vectors(name: str, center: bytes, dimensions: int) -> Vectors:
     return encode(EmbeddingModel(name=name, center=center, dimensions=dimensions), EVERYDAY_NUMBERS)
 
 
-def _asks_for_another_number(parsed: ParsedQuery, hit: Hit) -> bool:
-    memory, model = hit.memory, parsed.model
-    # Without topics it is unread, and may be confidential.
-    if memory.topics and Topic.CONFIDENTIAL.label not in memory.topics:
-        return False
-    if _other_terms(parsed.question) <= _other_terms(labelled(memory)):
-        return False
+def _has_every_word(parsed: ParsedQuery, memory: Memory) -> bool:
+    return _other_terms(parsed.question) <= _other_terms(labelled(memory))
+
+
+def _may_be_confidential(memory: Memory) -> bool:
+    # Without topics it is unread.
+    return not memory.topics or Topic.CONFIDENTIAL.label in memory.topics
+
+
+def _is_about_an_everyday_number(parsed: ParsedQuery, hit: Hit) -> bool:
+    model = parsed.model
     everyday = _everyday_vectors(model.name, bytes(model.center), model.dimensions)
     return hit.similarity < float((parsed.literal_vectors @ everyday.T).max()) + EVERYDAY_MARGIN
 
@@ -80,10 +84,15 @@ def numbers_asked_for(parsed: ParsedQuery, hits: Sequence[Hit]) -> Iterator[UUID
     """Yield the matches that the query is about, whose numbers may be shown."""
     similarities = [max(0.0, hit.similarity) for hit in hits]
     near_best = min(SURELY_ASKED_FROM, max(similarities, default=0) - ASKED_MARGIN)
+    guarded = {hit.memory for hit in hits if _may_be_confidential(hit.memory)}
+    named = {memory for memory in guarded if _has_every_word(parsed, memory)}
     for hit, similarity in zip(hits, similarities, strict=True):
         why = hit.explanation
-        needed = max(near_best, ASKED_WITH_WORDS_FROM if why.words else ASKED_FROM)
-        is_close = similarity >= needed and not _asks_for_another_number(parsed, hit)
+        is_close = similarity >= max(near_best, ASKED_WITH_WORDS_FROM if why.words else ASKED_FROM)
+        if is_close and hit.memory in guarded and hit.memory not in named:
+            # Beside the number that the query names, only the same in other words is wanted.
+            is_another = named and similarity < SURELY_ASKED_FROM
+            is_close = not (is_another or _is_about_an_everyday_number(parsed, hit))
         # Where the model cannot read the script, the words must do.
         if why.identifier or is_close or (why.words and not similarity):
             yield hit.memory.pk

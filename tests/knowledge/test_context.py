@@ -176,6 +176,12 @@ def test_a_question_about_an_everyday_number_shows_no_confidential_one(acme):
         assert value in ask(acme, query)["text"], query
 
 
+def test_a_question_that_names_one_number_shows_no_other(acme):
+    wanted = "Meine Versichertennummer ist A123456789"
+    store(acme, [wanted, "mon numéro fiscal est 1234567890123"])
+    assert sections(ask(acme, "Wie lautet meine Versichertennummer?")) == {"Best matches": [wanted]}
+
+
 def test_a_rollback_does_not_move_tomorrow(clock, acme):
     text = "My flight to Rome is tomorrow"
     memory = acme.remember(text, subject="ada", created_at="2026-03-03T10:00:00Z")
