@@ -65,10 +65,6 @@ def _everyday_vectors(name: str, center: bytes, dimensions: int) -> Vectors:
     return encode(EmbeddingModel(name=name, center=center, dimensions=dimensions), EVERYDAY_NUMBERS)
 
 
-def _has_every_word(parsed: ParsedQuery, memory: Memory) -> bool:
-    return _other_terms(parsed.question) <= _other_terms(labelled(memory))
-
-
 def _may_be_confidential(memory: Memory) -> bool:
     # Without topics it is unread.
     return not memory.topics or Topic.CONFIDENTIAL.label in memory.topics
@@ -85,7 +81,8 @@ def numbers_asked_for(parsed: ParsedQuery, hits: Sequence[Hit]) -> Iterator[UUID
     similarities = [max(0.0, hit.similarity) for hit in hits]
     near_best = min(SURELY_ASKED_FROM, max(similarities, default=0) - ASKED_MARGIN)
     guarded = {hit.memory for hit in hits if _may_be_confidential(hit.memory)}
-    named = {memory for memory in guarded if _has_every_word(parsed, memory)}
+    wanted = _other_terms(parsed.question) if guarded else set()
+    named = {memory for memory in guarded if wanted <= _other_terms(labelled(memory))}
     for hit, similarity in zip(hits, similarities, strict=True):
         why = hit.explanation
         is_close = similarity >= max(near_best, ASKED_WITH_WORDS_FROM if why.words else ASKED_FROM)
