@@ -117,8 +117,9 @@ class LineWriter:
             spans += password_spans(text)
         if not is_asked_for and (self._confidential in memory.topics or not memory.topics):
             spans += [*sensitive_spans(text), *number_spans(text)]
-            # In a long document, most short numbers are years and amounts.
-            if memory.topics and not is_long(memory.content):
+            # In a long document most short numbers are years and amounts, but one that stands is
+            # in every prompt.
+            if memory.topics and (memory.protected or not is_long(memory.content)):
                 spans += short_code_spans(text)
         offset = len(text) - len(memory.content)
         own = (Span(max(0, a - offset), b - offset, kind) for a, b, kind in spans if b > offset)

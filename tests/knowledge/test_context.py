@@ -176,6 +176,14 @@ def test_a_question_about_an_everyday_number_shows_no_confidential_one(acme):
         assert value in ask(acme, query)["text"], query
 
 
+def test_a_short_code_is_masked_in_a_long_standing_fact(acme):
+    text = f"I have asthma. The PIN for my debit card is 4821. The safe opens with 7710. {MINUTES}"
+    acme.remember(text, subject="ada", protected=True)
+    [line] = standing(ask(acme, "suggest a dinner"))
+    assert line.startswith("I have asthma")
+    assert not re.search("4821|7710", line)
+
+
 def test_a_question_that_names_one_number_shows_no_other(acme):
     wanted = "Meine Versichertennummer ist A123456789"
     store(acme, [wanted, "mon numéro fiscal est 1234567890123"])
