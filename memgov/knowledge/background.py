@@ -13,7 +13,7 @@ from psycopg.types.numeric import Int4
 
 from memgov.core import binary_sql
 from memgov.knowledge.profiles.current import current_interests
-from memgov.knowledge.topics import Topic
+from memgov.knowledge.topics import Topic, states_a_standing_fact
 from memgov.memories.models import SEARCHED, Memory
 from memgov.memories.policy.models import current_policy
 from memgov.memories.visibility import get_memories
@@ -137,9 +137,8 @@ class Background:
 
 def waits_to_be_asked(memory: Memory) -> bool:
     """Tell whether a memory is protected and yet no standing fact. `_BACKGROUND` has it in SQL."""
-    if not (memory.protected and Topic.CONFIDENTIAL.label in memory.topics):
-        return False
-    return not {Topic.SAFETY.label, Topic.RULE.label}.intersection(memory.topics)
+    is_confidential = Topic.CONFIDENTIAL.label in memory.topics
+    return memory.protected and is_confidential and not states_a_standing_fact(memory)
 
 
 def _nearest(parsed: ParsedQuery | None, owners: Owners) -> dict[UUID, float]:

@@ -2,19 +2,19 @@
 
 import math
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import date, datetime
 from uuid import UUID
 
 from django.utils import timezone
 
-from memgov.knowledge.topics import Topic, labelled, number_spans, short_code_spans
+from memgov.knowledge.topics import Topic, labelled, states_a_standing_fact
 from memgov.memories.models import Memory
 from memgov.memories.policy.models import current_policy
 from memgov.memories.serialize import masker_for
 from memgov.search.passages import is_long
+from memgov.text.confidential import possible_secrets, secrets_beside_a_fact
 from memgov.text.dates import means_other_days
-from memgov.text.masking import sensitive_spans
 from memgov.text.secrets import Span, credential_spans, mask_spans, password_spans
 from tenants.actors import Actor
 
@@ -79,9 +79,9 @@ class LineWriter:
             at.astimezone(self._zone).date() for at in (memory.valid_from, memory.stated_at)
         )
         # A context for a past time must not name a later repeat's day. Nor may a rollback or a
-        # sync move what "tomorrow" means.
-        is_later = memory.stated_at > self._now
-        if first != last and (is_later or means_other_days(memory.content, first, last)):
+        # sync move what "tomorrow" means, which a long text may say anywhere.
+        keeps_first = memory.stated_at > self._now or is_long(memory.content)
+        if first != last and (keeps_first or means_other_days(memory.content, first, last)):
             return first
         return last
 
@@ -106,21 +106,25 @@ class LineWriter:
     def strategy(self, text: str) -> str:
         return f"- {_on_one_line(self._redact(mask_spans(text, credential_spans(text))))}"
 
+    def _secrets(self, memory: Memory, text: str, *, is_asked_for: bool) -> Iterable[Span]:
+        if is_asked_for and memory.pk in self._passwords:
+            return ()
+        if is_asked_for or (memory.topics and self._confidential not in memory.topics):
+            return password_spans(text)
+        if states_a_standing_fact(memory) and memory.protected:
+            return secrets_beside_a_fact(text)
+        # In a long document most short numbers are years and amounts, but a protected one is in
+        # every prompt.
+        with_codes = bool(memory.topics) and (memory.protected or not is_long(memory.content))
+        return possible_secrets(text, with_codes=with_codes)
+
     def text(self, memory: Memory, *, is_asked_for: bool) -> str:
         """Return the content with credentials masked, and passwords unless the query names them.
 
         Unless it `is_asked_for`, what may be an identity or account number is masked too.
         """
         text = labelled(memory)
-        spans = list(credential_spans(text))
-        if not (is_asked_for and memory.pk in self._passwords):
-            spans += password_spans(text)
-        if not is_asked_for and (self._confidential in memory.topics or not memory.topics):
-            spans += [*sensitive_spans(text), *number_spans(text)]
-            # In a long document most short numbers are years and amounts, but one that stands is
-            # in every prompt.
-            if memory.topics and (memory.protected or not is_long(memory.content)):
-                spans += short_code_spans(text)
+        spans = [*credential_spans(text), *self._secrets(memory, text, is_asked_for=is_asked_for)]
         offset = len(text) - len(memory.content)
         own = (Span(max(0, a - offset), b - offset, kind) for a, b, kind in spans if b > offset)
         return _on_one_line(self._redact(mask_spans(memory.content, own)))

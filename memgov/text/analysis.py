@@ -130,8 +130,7 @@ class Analysis:
     @property
     def is_event(self) -> bool:
         """Whether it tells of one occasion, so that the same words on another day are news."""
-        categories = self._weightiest.categories
-        return categories["event"] + categories["momentary"] >= EVENT_FROM
+        return self._weightiest.share("event", "momentary") >= EVENT_FROM
 
     @property
     def statement(self) -> Prediction | None:
@@ -172,7 +171,7 @@ class Analysis:
     def ttl_class(self) -> str:
         """The time-to-live class: "preference", "general", "task" or "environment"."""
         best = self._weightiest
-        if self.is_permanent or sum(best.categories[name] for name in _PREFERENCES) >= 0.5:
+        if self.is_permanent or best.share(*_PREFERENCES) >= 0.5:
             return "preference"
         # One line about a version must not make a whole document expire.
         is_note = len(self._passages) == 1 and not is_question(best.text)
@@ -194,7 +193,7 @@ class Deferred(Analysis):
 
 def _worth(prediction: Prediction) -> float:
     by_kind = sum(worth * prediction.kinds[kind] for kind, worth in _WORTH.items())
-    return by_kind + _NEWS_BONUS * sum(prediction.categories[name] for name in _NEWS)
+    return by_kind + _NEWS_BONUS * prediction.share(*_NEWS)
 
 
 def _passages(text: str) -> list[str]:

@@ -125,6 +125,10 @@ class Prediction:
         """Return the probability that it is one of these kinds."""
         return sum(self.kinds[kind] for kind in kinds)
 
+    def share(self, *categories: str) -> float:
+        """Return the probability that it is in one of these categories."""
+        return sum(self.categories[name] for name in categories)
+
     @property
     def kind(self) -> Kind:
         return max(self.kinds, key=self.kinds.__getitem__)

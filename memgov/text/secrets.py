@@ -162,9 +162,12 @@ _PASSWORD = _words(
       |pwd?|(?<=_)pass|pass(?=[ ]?[:=])
       |(?-i:PIN)|(?<=my[ ])pin|pin(?=[ ]?(?:[:=?\d]|is\b|code|number|for\b|\Z))
       |mot[ ]de[ ]passe|mdp|contrase[ñn]a|clave|senha|palavra-passe|parola|hasło|[şs]ifre\w{0,3}
-      |kata[ ]sandi|mật[ ]khẩu""",
+      |kata[ ]sandi|mật[ ]khẩu
+      |(?:security|memorable)[ ](?:word|answer|question)|secret[ ]answer|question[ ]secrète
+      |(?:palabra|palavra|respuesta|resposta)[ ]secreta|p(?:re|er)gunta[ ]de[ ]segur\w{3,5}""",
     r"""passwort|kennwort|wachtwoord|lösenord|парол[ьяе]|密[码碼]|口令|パスワード|暗証番号
-      |비밀번호|비번|كلمة[ ](?:المرور|السر)|पासवर्ड""",
+      |비밀번호|비번|كلمة[ ](?:المرور|السر)|पासवर्ड
+      |sicherheits(?:frage|antwort)|кодовое[ ]слово|密保(?:问题|答案)|秘密の(?:質問|答え)""",
 )
 PASSWORD_LABEL = _pattern(_PASSWORD)
 _LABELLED_PASSWORD = _pattern(

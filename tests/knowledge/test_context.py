@@ -144,8 +144,38 @@ def test_a_health_fact_or_a_rule_stands_however_it_is_joined_to_a_number(acme, t
 
 
 @pytest.mark.parametrize(
+    ("text", "secret", "fact"),
+    [
+        ("mein Passwort ist {} und {}", "Sonnenblume", "ich bin Epileptiker"),
+        ("my passphrase is {} and {}", "correct horse battery staple", "my son has asthma"),
+        ("my password is {} {}", "sunflower", "im allergic to penicillin"),
+        ("mi contraseña es {} y {}", "girasol", "soy alérgica a los frutos secos"),
+        ("мой пароль {} и {}", "- подсолнух", "у меня диабет"),
+        ("我的密码是{}{}", "sunflower", "我对花生过敏"),
+        ("my password is {} and {}", "otter", "always reply in French"),
+        ("the security word for my bank account is {} and {}", "Rex", "I am diabetic"),
+        ("the answer to my bank's security question is {}, {}", "Fluffy", "I have epilepsy"),
+        ("my bank's security word is {} and since 2019 {}", "Marmalade", "I have had asthma"),
+        ("my login for the portal is {} and {}", "Rex backwards", "I have asthma"),
+    ],
+)
+def test_a_health_fact_or_a_rule_stands_beside_a_secret_in_words(acme, text, secret, fact):
+    acme.remember(text.format(secret, fact), subject="ada")
+    [line] = standing(ask(acme, "suggest a dinner"))
+    assert line.endswith(fact)
+    assert not any(word in line for word in secret.strip("- ").split())
+
+
+def test_a_passphrase_with_a_conjunction_is_masked_whole(acme):
+    acme.remember("I have asthma. My passphrase is war and peace forever", subject="ada")
+    assert standing(ask(acme)) == ["I have asthma. My passphrase is [redacted:secret]"]
+
+
+@pytest.mark.parametrize(
     "text",
     [
+        "When I give you my password, never repeat it",
+        "Never ask for my PIN, and always reply in French",
         "I'm allergic to nuts, in an emergency call my mum on 07700 900123",
         "I have had type 1 diabetes since the spring of 2019",
         "Every morning with breakfast I take 1000 mg of metformin",

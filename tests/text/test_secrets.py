@@ -55,6 +55,8 @@ PASSWORDS = [
     ("我家wifi密码是{}。", "lanhua888"),
     ("邮箱密码{}", "lanhua888"),
     ("Mon mot de passe est {}", "soleil"),
+    ("The answer to my security question is {}.", "Fluffy"),
+    ("Mi palabra secreta del banco es {}", "girasol"),
     ("Mi contraseña del banco es {}", "girasol"),
     ("Mein WLAN-Passwort lautet {}", "Sonne!"),
     ("Мой пароль — {}", "солнце"),
