@@ -256,6 +256,11 @@ class Memory(TenantModel):
                 name="memory_event",
                 condition=Q(event_label__isnull=False),
             ),
+            models.Index(
+                fields=["tenant", "subject"],
+                name="memory_restated",
+                condition=Q(restated_at__isnull=False) | Q(first_stated_at__isnull=False),
+            ),
         ]
 
     @property

@@ -20,6 +20,16 @@ def existed_at(at: datetime) -> Q:
     return Q(first_stated_at__lte=at) | Q(created_at__lte=at)
 
 
+def restated_within(start: datetime, end: datetime) -> Q:
+    """Return the filter for memories that were stated in a period, apart from their creation.
+
+    A source sends a memory with an external id again whether or not anybody said it again.
+    """
+    return Q(first_stated_at__gte=start, first_stated_at__lt=end) | Q(
+        restated_at__gte=start, restated_at__lt=end, external_digest=None
+    )
+
+
 def not_ended_by(at: datetime) -> Q:
     """Return the filter that corresponds to `Memory.valid_until` being null or after a time."""
     return ~Q(superseded_at__lte=at) & ~Q(expiry_given=True, expires_at__lte=at, protected=False)

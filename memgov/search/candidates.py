@@ -1,6 +1,6 @@
 """Pick candidates from the index: by keywords, by meaning, by date, and neighbouring turns."""
 
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 from uuid import UUID
@@ -63,6 +63,9 @@ class IndexScan:
         if period := parsed.period:
             start, end = period.start.timestamp(), period.end.timestamp()
             self._in_period = (start <= index.stated_at) & (index.stated_at < end)
+
+    def add_to_period(self, rows: Array) -> None:
+        self._in_period |= rows
 
     def similarity(self, rows: Rows) -> Array:
         """Return the rows' similarities to the query, computing each at most once."""
@@ -176,8 +179,17 @@ class CandidateFinder:
 
     def restrict_to(self, ids: Iterable[UUID]) -> None:
         """Pick only these memories from now on. Very rarely another may slip through."""
-        allowed = _folded(np.frombuffer(b"".join(pk.bytes for pk in ids), "V16"))
-        self._masks = {scan: np.isin(_folded(scan.index.key), allowed) for scan in self.scans}
+        self._masks = dict(self._masks_of(ids))
+
+    def add_to_period(self, ids: Sequence[UUID]) -> None:
+        """Count these memories as stated in the query's period. The index has only one date."""
+        if ids:
+            for scan, mask in self._masks_of(ids).items():
+                scan.add_to_period(mask)
+
+    def _masks_of(self, ids: Iterable[UUID]) -> dict[IndexScan, Array]:
+        keys = _folded(np.frombuffer(b"".join(pk.bytes for pk in ids), "V16"))
+        return {scan: np.isin(_folded(scan.index.key), keys) for scan in self.scans}
 
     def find(self, size: int) -> Pool:
         """Take the best `size` of each list, and add the turns around the most promising."""

@@ -20,6 +20,7 @@ from memgov.memories.visibility import accessible_among, accessible_to, base_que
 from memgov.search.candidates import Pool
 from memgov.search.models import Key
 from memgov.search.query import SearchQuery
+from memgov.text.dates import Period
 from tenants.actors import Actor
 from tenants.keyring import subject_digest
 from tenants.scope import current_tenant
@@ -152,6 +153,11 @@ class Filter:
         lookup = self._lookup()
         query = _compile(lookup.base, lookup.condition, columns)
         return replace(query, params={**query.params, **lookup.params})
+
+    def restated_in(self, period: Period) -> list[UUID]:
+        """Return the ids of those that were repeated or edited in a period."""
+        restated = validity.restated_within(period.start, period.end)
+        return list(self.all().filter(restated).values_list("pk", flat=True))
 
     def among(self, ids: Iterable[UUID]) -> QuerySet[Memory]:
         return accessible_among(self.actor, ids).filter(self.owners.condition, self.condition)

@@ -68,6 +68,7 @@ def search(
                     continue
                 finder = CandidateFinder(parsed, indexes, limit, ranking.text_weights())
                 allowed = Filter.of(actor, query, owners, states, edited_since=True)
+                finder.add_to_period(allowed.restated_in(parsed.period) if parsed.period else [])
                 for size in pool_sizes(limit):
                     pool = finder.find(size)
                     # Filter before ranking, so that a hidden memory cannot boost its neighbours.

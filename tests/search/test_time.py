@@ -238,6 +238,23 @@ def test_a_question_about_a_period_returns_that_period(acme, diary, query, expec
     assert set(held(acme, None, query)) == expected
 
 
+@pytest.mark.parametrize("days", [("01-12", "02-28"), ("02-28", "01-12")])
+def test_a_repeat_is_found_by_its_first_and_its_last_day(acme, days):
+    text = "I am learning to play the cello"
+    ids = {acme.remember(text, subject="u", created_at=f"2027-{d}T09:00:00Z")["id"] for d in days}
+    assert len(ids) == 1
+    for when, expected in (("yesterday", ids), ("on 12 January", ids), ("on 3 February", set())):
+        found = acme.post("/search", subject="u", query=f"what did I say {when}?")["results"]
+        assert {memory["id"] for memory in found} == expected
+
+
+def test_a_sync_that_changes_nothing_says_nothing_again(acme):
+    for day in ("01-12", "02-28"):
+        at = f"2027-{day}T09:00:00Z"
+        acme.remember("I play the cello", subject="u", external_id="crm-1", created_at=at)
+    assert acme.post("/search", subject="u", query="what did I say yesterday?")["results"] == []
+
+
 def test_relative_dates_count_from_as_of(acme, diary):
     assert held(acme, ago(days=60), "what did I say yesterday?") == ["Lost a glove"]
 
