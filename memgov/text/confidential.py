@@ -122,11 +122,10 @@ def facts_beside_a_secret(text: str) -> Iterator[Prediction]:
     """Yield the parts of a confidential text that state a health fact or a rule."""
     clauses = _clauses(text)
     parts = [text[start:end] for start, end in clauses if len(clauses) > 1]
-    if possible_secrets(text):
+    if possible_secrets(text) and length_of(bare := _NUMBER.sub("", text)) > LABEL_WORDS:
         # Such a secret is masked wherever the fact starts, so also cut at each quarter.
-        bare = _NUMBER.sub("", text)
         starts = [word.start() for word in words(bare)]
-        cuts = {starts[len(starts) * quarter // 4] for quarter in (1, 2, 3) if starts}
+        cuts = {starts[len(starts) * quarter // 4] for quarter in (1, 2, 3)}
         parts += [side for cut in sorted(cuts) for side in (bare[:cut], bare[cut:])]
     return filter(_is_fact, map(_read_part, dict.fromkeys(filter(str.strip, parts))))
 
