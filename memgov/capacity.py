@@ -1,13 +1,23 @@
-"""How many cores and how much memory this process may use, within a container's limits."""
+"""The cores and the memory that this process may use, and what comes first on busy cores."""
 
 import math
 import os
 import sys
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 CGROUP = Path("/sys/fs/cgroup")
+# Any higher, and a flood of searches would hold a write for seconds.
+NICENESS = 7
+
+Result = TypeVar("Result")
+
+_gives_way = ContextVar("gives_way", default=False)
 
 
 def _numbers(*names: str) -> list[int]:
@@ -29,6 +39,35 @@ def lower_priority(niceness: int) -> None:
     """Let this thread give way to others when the cores are busy. It cannot be undone."""
     if sys.platform == "linux":  # elsewhere, niceness is the whole process's
         os.nice(niceness)
+
+
+@cache
+def _low_priority_threads() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(cores(), initializer=lower_priority, initargs=[NICENESS])
+
+
+# Threads do not survive a fork.
+os.register_at_fork(after_in_child=_low_priority_threads.cache_clear)
+
+
+@contextmanager
+def giving_way() -> Iterator[None]:
+    """Run this block's models at a lower priority, so that searches come first on busy cores."""
+    token = _gives_way.set(True)
+    try:
+        yield
+    finally:
+        _gives_way.reset(token)
+
+
+def run_model(run: Callable[..., Result], *arguments: object) -> Result:
+    """Make a call that releases the GIL, at a lower priority inside `giving_way`.
+
+    A thread of low priority must do little else, or all others would wait while it holds the GIL.
+    """
+    if _gives_way.get():
+        return _low_priority_threads().submit(run, *arguments).result()
+    return run(*arguments)
 
 
 def memory_bytes() -> int:

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from django.utils import timezone
 
+from memgov.capacity import giving_way
 from memgov.compliance.hold_flags import refresh_flags_for_memories
 from memgov.compliance.holds import extend_holds_to
 from memgov.ingest.checks import (
@@ -60,7 +61,7 @@ def write_memories(
     To go on in the same transaction after an error, call it inside `transaction.atomic()`.
     """
     arrived_at = arrived_at or timezone.now()
-    with tenant_scope(actor.tenant):
+    with tenant_scope(actor.tenant), giving_way():
         # The models run before the lock, and before the transaction if that has not begun.
         drafts = apply_key_defaults(actor, drafts)
         analyses = analyses or analyze(drafts)

@@ -44,9 +44,11 @@ def when_ready(_server: object) -> None:
     from django.urls import get_resolver
 
     from memgov.text.date_patterns import languages
+    from memgov.text.pairs import differ_in_detail
 
     get_resolver().check()
     languages()
+    differ_in_detail("Hello", "Hello")
 
 
 def pre_fork(_server: object, _worker: object) -> None:
@@ -63,10 +65,11 @@ def post_worker_init(_worker: object) -> None:
 
     from memgov.core.errors import ServiceError
     from memgov.search.embedding import warm_up
-    from memgov.text.heads import predict
+    from memgov.text.analysis import Analysis
+    from memgov.text.pairs import compare
 
     try:
-        predict("Hello")
+        compare(Analysis("I live in Rome"), Analysis("I moved to Paris"))
         warm_up()
     except (ServiceError, DatabaseError) as error:
         # Raising would stop the server, though most routes need no model.

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
-from memgov.capacity import cores, lower_priority
+from memgov.capacity import cores, giving_way
 from memgov.text import heads
 from memgov.text.bert import Floats
 from memgov.text.claims.parser import Claims, parse_claims
@@ -36,8 +36,6 @@ PASSAGE_TOKENS = 64
 MAX_PASSAGES = 24
 MAX_STATEMENT_TOKENS = 48
 MAX_THREADS = 8
-# When the cores are busy, searches come before the reading of what is written.
-NICENESS = 7
 
 _WORTH = {
     **dict.fromkeys(MUST_KEEP, 0.8),
@@ -155,7 +153,7 @@ class Analysis:
         `novelty` is 1 minus its similarity to the closest of its owner's earlier memories.
         """
         best = self._weightiest
-        new_tokens = novelty * len(best.encoding.ids)
+        new_tokens = novelty * min(MAX_TOKENS, sum(len(p.encoding.ids) for p in self.predictions))
         worth = 1 - math.exp(-0.9 * _worth(best) * math.log(2 + new_tokens))
         if self.is_permanent:
             importance = PERMANENT + (1 - PERMANENT) * best.chance(*MUST_KEEP)
@@ -220,10 +218,9 @@ def _passages(text: str) -> list[str]:
 @contextmanager
 def reading(analyses: Collection[Analysis]) -> Iterator[None]:
     """Run the encoder on these texts in other threads during the block, and wait for it after."""
-    threads = min(cores(), MAX_THREADS)
-    with ThreadPoolExecutor(threads, initializer=lambda: lower_priority(NICENESS)) as pool:
+    with ThreadPoolExecutor(min(cores(), MAX_THREADS)) as pool:
         wanted = [analysis for analysis in analyses if not analysis.is_deferred]
-        results = pool.map(lambda analysis: analysis.predictions, wanted)
+        results = pool.map(giving_way()(lambda analysis: analysis.predictions), wanted)
         yield
         list(results)
 

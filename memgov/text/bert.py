@@ -22,6 +22,7 @@ import numpy as np
 from django.conf import settings
 from numpy.typing import NDArray
 
+from memgov.capacity import run_model
 from memgov.core.errors import UnavailableError
 
 WEIGHTS = "model.safetensors"
@@ -173,7 +174,7 @@ class Bert:
     def run(self, words: Floats, segments: list[int] | int = 0) -> list[Floats]:
         """Return the tokens' states in each output layer."""
         embeddings = words + (self._positions[: len(words)] + self._segments[segments])
-        outputs = self._session.run(None, {"embeddings": np.asarray(embeddings)[None]})
+        outputs = run_model(self._session.run, None, {"embeddings": np.asarray(embeddings)[None]})
         return [layer[0] for layer in outputs]
 
 

@@ -1,5 +1,7 @@
 """No tenant takes all threads, connections or workers, and nothing waits without a limit."""
 
+import os
+import secrets
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -7,6 +9,7 @@ import psycopg
 import pytest
 from django.db import connection
 from django.test import Client
+from onnxruntime import InferenceSession
 from psycopg.pq import TransactionStatus
 
 from memgov import capacity
@@ -179,3 +182,19 @@ def test_a_dry_run_locks_no_row_and_sees_the_tenants_memories(acme, servers, set
     assert (report.created, report.reinforced + report.skipped, report.errors) == (1, 2, [])
     assert acme.get("/usage")["memories"] == 2
     assert acme.events(action="import.finished") == []
+
+
+def test_a_writes_models_give_way_and_a_searchs_do_not(acme, monkeypatch):
+    levels, run = [], InferenceSession.run
+
+    def noting(session, *arguments):
+        levels.append(os.nice(0))
+        return run(session, *arguments)
+
+    monkeypatch.setattr(InferenceSession, "run", noting)
+    usual, code = os.nice(0), secrets.randbelow(10**9)
+    acme.remember(f"I have asthma, and my order was {code}", subject="ada")
+    assert set(levels) == {min(19, usual + capacity.NICENESS)}
+    levels.clear()
+    acme.search(f"what was in order {code}?", subject="ada")
+    assert levels == [usual]

@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,7 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 from django.conf import settings
 
-from memgov.capacity import cores
+from memgov.capacity import cores, run_model
 from memgov.search.embedding import ModelError, Vectors, model_config
 from memgov.text.bert import onnx_session
 
@@ -60,7 +61,8 @@ def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> li
     if len(items) == 1:
         return [function(items[0])]
     with ThreadPoolExecutor(min(cores(), MAX_THREADS)) as pool:
-        return list(pool.map(function, items))
+        running = [pool.submit(copy_context().run, function, item) for item in items]
+        return [each.result() for each in running]
 
 
 class LocalModel:
@@ -125,7 +127,7 @@ class LocalModel:
             ids[row, : len(each)], mask[row, : len(each)] = each, 1
         given = dict(zip(INPUTS, (ids, mask, np.zeros_like(ids), mask.cumsum(1) - 1), strict=True))
         feed = {name: given[name].astype(kind, copy=False) for name, kind in self._inputs.items()}
-        [output] = self._session.run(self._output, feed)
+        [output] = run_model(self._session.run, self._output, feed)
         pooled = _pooled(output, mask, self._config.pooling) if output.ndim == 3 else output
         return np.asarray(pooled, dtype=np.float32)
 
