@@ -86,7 +86,7 @@ def _inputs(text: str) -> tuple[np.ndarray, np.ndarray]:
 
 
 def fit_clause_head(folds: int = 4) -> None:
-    rows = read("clauses.tsv")
+    rows = read("clauses.tsv") + read("lookalikes.tsv")
     varied = varied_clauses(rows, folds)
     encoded = in_parallel(_inputs, [row["text"] for _, row in varied])
     columns = ("kind", "category", "attribute")

@@ -21,6 +21,7 @@ SURE_WITH_TEXT_FROM = 0.7
 SURE_WITHOUT_COLON_FROM = 0.99
 NEXT_MESSAGE_FROM = 0.7
 FIRST_LINE_FROM = 0.7
+HEADER_FROM = 0.7
 ABOUT_A_TEXT_FROM = 0.6
 SAME_LEAD_IN_FROM = 0.8
 
@@ -60,6 +61,16 @@ def _voice_with_quotation(read: Reader, sentence: str, outside: str) -> Voice:
     only_quotation_matters = frame.chance(*MUST_KEEP) < 0.3 <= read(sentence).chance(*MUST_KEEP)
     is_own = read(sentence).chance(Kind.QUOTE) < 0.3 and not only_quotation_matters
     return Voice.OWN if is_own or frame.chance(Kind.RULE) >= 0.7 else Voice.UNSURE
+
+
+def _voice_after(read: Reader, lead: str, rest: str, following: str) -> Voice:
+    """Judge what follows a likely lead-in, given the rest of its sentence and the next one."""
+    chance, next_lead = read(lead).chance(Kind.QUOTE), split_at_colon(following)[0]
+    # Two in a row are an e-mail's header.
+    if next_lead.endswith(":") and min(chance, read(next_lead).chance(Kind.QUOTE)) >= HEADER_FROM:
+        return Voice.OTHER
+    with_text = read(f"{lead} {rest or following}".strip()).chance(Kind.QUOTE)
+    return min(_voice(chance), _voice((chance + with_text) / 2, SURE_WITH_TEXT_FROM))
 
 
 def _own_opening(read: Reader, lead: str) -> tuple[str, str]:
@@ -116,9 +127,7 @@ def mark_quotes(
         if lead.endswith(":") and read.similarity(lead, *_OWN_LEAD_INS) >= SAME_LEAD_IN_FROM:
             sentence, voice = rest or lead, Voice.OWN
         elif lead.endswith(":") and chance >= UNSURE_FROM:
-            text = rest or " ".join(sentences[number + 1 : number + 2])
-            with_text = read(f"{lead} {text}".strip()).chance(Kind.QUOTE)
-            voice = min(_voice(chance), _voice((chance + with_text) / 2, SURE_WITH_TEXT_FROM))
+            voice = _voice_after(read, lead, rest, " ".join(sentences[number + 1 : number + 2]))
             is_enclosed = rest and not any(map(str.isalnum, without_quotations(rest)))
             scope = Voice.OWN if is_enclosed else voice
             awaited = Voice.OWN if rest else voice

@@ -88,6 +88,25 @@ def test_forgetting_needs_a_convincing_match(acme, said, meant):
     assert Chat(acme, "extract").say(said)[1] == ([ids[meant]] if meant else [])
 
 
+@pytest.mark.parametrize(
+    ("fact", "said"),
+    [
+        ("I'm allergic to nuts", "you forgot that I'm allergic to nuts"),
+        ("I have asthma", "I always forget that I have asthma"),
+        ("Ich habe Asthma", "vergiss nicht, dass ich Asthma habe"),
+        ("Ich habe Asthma", "du hast vergessen, dass ich Asthma habe"),
+        ("soy alérgico al marisco", "olvidaste que soy alérgico al marisco"),
+        ("у меня астма", "ты забыл, что у меня астма"),
+        ("我对花生过敏", "你忘了我对花生过敏"),
+        ("喘息があります", "喘息があることをよく忘れる"),
+    ],
+)
+def test_a_reminder_is_no_request_to_forget(acme, fact, said):
+    memory = acme.remember(fact, subject="ada")
+    assert Chat(acme, "extract").say(said)[1] == []
+    assert acme.read(memory)["state"] == "active"
+
+
 def test_forgetting_what_was_just_said_reaches_an_earlier_call(chat):
     _, (last,) = chat.stored("I work at Alder"), chat.stored("I am diabetic")
     assert chat.say("I am diabetic", "A: Noted.", "Forget what I just said.") == ([], [last["id"]])
