@@ -26,7 +26,7 @@ from memgov.memories.visibility import check_changeable, load_memories, owns
 from memgov.search.index.embedded import Embedded
 from memgov.text.analysis import UNREAD
 from memgov.text.claims.parser import is_rewording
-from memgov.text.dates import means_other_days
+from memgov.text.dates import means_another_weekday, means_other_days
 from memgov.text.pairs import Verdict
 from tenants.actors import Actor
 from tenants.ids import new_id
@@ -177,7 +177,9 @@ def _is_another_occasion(memory: Memory, item: Item) -> bool:
     one, other = (each.valid_from.astimezone(zone).date() for each in (memory, item.memory))
     texts = {memory.content, item.memory.content}
     return one != other and (
-        item.analysis.is_event or any(means_other_days(text, one, other) for text in texts)
+        item.analysis.is_event
+        or any(means_other_days(text, one, other) for text in texts)
+        or (means_another_weekday(memory.content, one, other) and not item.analysis.is_routine)
     )
 
 

@@ -33,7 +33,7 @@ EVERYDAY_MARGIN = 0.02
 
 _REQUEST_WORDS = frozenset(
     tokens.terms(
-        f"{tokens.REMINDER_WORDS} need give show know get please current"
+        f"{tokens.REMINDER_WORDS} need give show know get please current answer"
         " quel est mon le cuál es mi la qual é minha wie lautet ist mein das какой мой"
     )
 )
@@ -43,21 +43,29 @@ _CHINESE_REQUEST_WORDS = re.compile("什么|多少|告诉|请问|来着|忘了|[
 def _other_terms(text: str) -> set[str]:
     """Return the terms that say which password or number a text is about."""
     rest = _CHINESE_REQUEST_WORDS.sub(" ", PASSWORD_LABEL.sub(" ", text))
-    return set(tokens.terms(rest.replace("-", ""))) - _REQUEST_WORDS
+    return set(tokens.content_terms(rest.replace("-", ""))) - _REQUEST_WORDS
+
+
+def _labels(text: str) -> set[str]:
+    return {label[0].casefold() for label in PASSWORD_LABEL.finditer(text)}
 
 
 def passwords_asked_for(query: str, matches: Sequence[Memory]) -> set[UUID]:
     """Choose the matches whose password the query asks for: the Wi-Fi's is not the bank's."""
-    if not PASSWORD_LABEL.search(query):
+    if not (labels := _labels(query)):
         return set()
     wanted = _other_terms(query)
+    # Between equals, a question about a PIN is not about a password.
     shared = {
-        memory.pk: len(wanted & _other_terms(f"{memory.entity} {memory.content}"))
+        memory.pk: (
+            len(wanted & _other_terms(f"{memory.entity} {memory.content}")),
+            bool(labels & _labels(labelled(memory))),
+        )
         for memory in matches
         if any(password_spans(labelled(memory)))
     }
-    best = max(shared.values(), default=0)
-    return {pk for pk, count in shared.items() if count == best and (count or not wanted)}
+    best = max(shared.values(), default=None)
+    return {pk for pk, fit in shared.items() if fit == best and (fit[0] or not wanted)}
 
 
 @cache
@@ -82,7 +90,7 @@ def numbers_asked_for(parsed: ParsedQuery, hits: Sequence[Hit]) -> Iterator[UUID
     near_best = min(SURELY_ASKED_FROM, max(similarities, default=0) - ASKED_MARGIN)
     guarded = {hit.memory for hit in hits if _may_be_confidential(hit.memory)}
     wanted = _other_terms(parsed.question) if guarded else set()
-    named = {memory for memory in guarded if wanted <= _other_terms(labelled(memory))}
+    named = {memory for memory in guarded if wanted and wanted <= _other_terms(labelled(memory))}
     for hit, similarity in zip(hits, similarities, strict=True):
         why = hit.explanation
         is_close = similarity >= max(near_best, ASKED_WITH_WORDS_FROM if why.words else ASKED_FROM)

@@ -102,6 +102,9 @@ class _Page:
         self.tokens = 0
         self._texts: dict[tuple[UUID, bool], str] = {}
 
+    def _prefix(self, line: Line) -> str:
+        return self._writer.prefix(line.memory, is_match=line.hit is not None)
+
     def _whole_text(self, line: Line) -> str:
         is_asked_for = line.hit is not None and line.memory.pk in self._asked_for
         if (key := (line.memory.pk, is_asked_for)) not in self._texts:
@@ -125,7 +128,7 @@ class _Page:
             return
         if left < (size := estimate_tokens(start)) <= EXCERPT_TOKENS:
             return
-        prefix, section = self._writer.prefix(line.memory), self.sections[line.section]
+        prefix, section = self._prefix(line), self.sections[line.section]
         heading, text = "" if section else f"## {line.section}\n\n", self._whole_text(line)
         room = min(EXCERPT_TOKENS, budget - self.tokens - estimate_tokens(f"{heading}{prefix}\n"))
         if is_excerpt := size > EXCERPT_TOKENS and estimate_tokens(text) > room:
@@ -164,7 +167,7 @@ class _Page:
             for place, line in enumerate(lines):
                 if not line.is_excerpt:
                     continue
-                whole = self._writer.prefix(line.memory) + self._whole_text(line)
+                whole = self._prefix(line) + self._whole_text(line)
                 more = estimate_tokens(f"{whole}\n") - estimate_tokens(f"{line.text}\n") + 1
                 if self.tokens + more <= budget:
                     lines[place] = replace(line, text=whole, is_excerpt=False)
@@ -255,7 +258,8 @@ def build_context(
         conflicts = open_among(actor, candidates)
         passwords = passwords_asked_for(query.text, matches)
         disputed = {side for c in conflicts for side in (c.older_id, c.newer_id)}
-        writer = LineWriter(actor, disputed, passwords, query.as_of)
+        period = found.parsed.period if found.parsed else None
+        writer = LineWriter(actor, disputed, passwords, query.as_of, period)
 
         asked_for = passwords.union(numbers_asked_for(found.parsed, hits) if found.parsed else ())
         hits = [h for h in hits if h.memory.pk in asked_for or not _is_only_confidential(h.memory)]

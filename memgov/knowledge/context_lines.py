@@ -14,7 +14,7 @@ from memgov.memories.policy.models import current_policy
 from memgov.memories.serialize import masker_for
 from memgov.search.passages import is_long
 from memgov.text.confidential import possible_secrets, secrets_beside_a_fact
-from memgov.text.dates import means_other_days
+from memgov.text.dates import Period, means_other_days
 from memgov.text.secrets import Span, credential_spans, mask_spans, password_spans
 from tenants.actors import Actor
 
@@ -67,33 +67,47 @@ class LineWriter:
         disputed: Collection[UUID],
         passwords: Collection[UUID],
         as_of: datetime | None,
+        period: Period | None = None,
     ) -> None:
         masker = masker_for(actor)
         self._redact = masker.text if masker else str
-        self._disputed, self._passwords = disputed, passwords
+        self._disputed, self._passwords, self._period = disputed, passwords, period
         self._policy, self._now = current_policy(), as_of or timezone.now()
         self._zone, self._confidential = self._policy.zone, Topic.CONFIDENTIAL.label
 
-    def _day(self, memory: Memory) -> date:
-        first, last = (
-            at.astimezone(self._zone).date() for at in (memory.valid_from, memory.stated_at)
-        )
-        # A context for a past time must not name a later repeat's day. Nor may a rollback or a
-        # sync move what "tomorrow" means, which a long text may say anywhere.
-        keeps_first = memory.stated_at > self._now or is_long(memory.content)
-        if first != last and (keeps_first or means_other_days(memory.content, first, last)):
-            return first
-        return last
+    def _local(self, at: datetime) -> date:
+        return at.astimezone(self._zone).date()
 
-    def prefix(self, memory: Memory) -> str:
+    def _day(self, memory: Memory, asked_about: Period | None) -> date:
+        first, last = self._local(memory.valid_from), self._local(memory.stated_at)
+        if first == last:
+            return first
+        keeps_first = (
+            # A context for a past time must not name a later repeat's day.
+            memory.stated_at > self._now
+            or (asked_about and memory.valid_from < asked_about.end <= memory.stated_at)
+            # Nor may a rollback or a sync move "tomorrow", which a long text may say anywhere.
+            or is_long(memory.content)
+            or means_other_days(memory.content, first, last)
+        )
+        return first if keeps_first else last
+
+    def prefix(self, memory: Memory, *, is_match: bool) -> str:
         """Return what comes before the text: the day, any warnings, and the speaker."""
+        day = self._day(memory, self._period if is_match else None)
+        # Whoever edited "I fly tomorrow" may have meant either day's tomorrow.
+        created = self._local(memory.created_at)
+        is_ambiguous = created < self._local(memory.valid_from) and means_other_days(
+            memory.content, created, day
+        )
         is_disputed = memory.pk in self._disputed
         marks = {
+            f"edited, first said {created}": is_ambiguous,
             "uncertain": is_disputed or memory.is_uncertain(self._policy, self._now),
             "disputed": is_disputed,
             "expired": memory.is_expired(self._now) and not memory.protected,
         }
-        parts = [f"- [said {self._day(memory).isoformat()}] "]
+        parts = [f"- [said {day}] "]
         if marked := ", ".join(mark for mark, applies in marks.items() if applies):
             parts.append(f"({marked}) ")
         if memory.speaker:

@@ -26,6 +26,7 @@ PROTECT_FROM = 0.5
 UNSURE_FROM = 0.04
 QUOTE_FROM = 0.6
 EVENT_FROM = 0.7
+ROUTINE_FROM = 0.5
 LASTING_FROM = 0.1
 CHANGE_FROM = 0.3
 # A wrong guess makes a memory expire, so it takes a high probability.
@@ -129,6 +130,12 @@ class Analysis:
     def is_event(self) -> bool:
         """Whether it tells of one occasion, so that the same words on another day are news."""
         return self._weightiest.share("event", "momentary") >= EVENT_FROM
+
+    @property
+    def is_routine(self) -> bool:
+        """Whether it tells of something regular, so that a weekday in it is no single day."""
+        best = self._weightiest
+        return max(best.share("habit", "rule"), best.attributes["schedule"]) >= ROUTINE_FROM
 
     @property
     def statement(self) -> Prediction | None:

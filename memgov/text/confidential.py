@@ -4,7 +4,7 @@ The fact belongs in every prompt, and the secret in none.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
 
 from memgov.text import heads
@@ -39,7 +39,9 @@ men és și и но а і але και और 그리고
 _WORDS_FOR_I = "i im i'm ive i've ich yo je j'ai eu io ik jag jeg ja я 저는 나는"
 _AND = rf"(?<!\S)(?:{'|'.join(_CONJUNCTIONS.split())}) +|而且|还有|另外|但是|そして|(?<= )و"
 _I = rf"(?<!\S)(?:{'|'.join(_WORDS_FOR_I.split())}) +|我(?!的)|私は|僕は"
-_CLAUSE_START = re.compile(rf"(?i)(?:{_AND}|{_I})++|(?<=[a-z]で)(?!す)")
+# Chinese and Japanese often have no mark between two clauses.
+_UNMARKED = r"(?:密码|密保答案|口令|暗号)是|(?<=[a-z]で)(?!す)"
+_CLAUSE_START = re.compile(rf"(?i)(?:{_AND}|{_I})++|{_UNMARKED}")
 _LEADING_CONJUNCTION = re.compile(rf"(?i)\A(?:{_AND})+")
 
 
@@ -112,10 +114,10 @@ def is_confidential(analysis: Analysis, attribute: str, *, stands: bool) -> bool
 
 
 def _clauses(text: str) -> list[tuple[int, int]]:
-    """Cut a text at its punctuation and its conjunctions. The last part has all that is left."""
+    """Cut a text at its punctuation and its conjunctions, and return the first few parts."""
     after_marks = (start for start, _ in clause_spans(text.replace("。", "，").replace("，", ",")))
     starts = {0, *after_marks, *(match.start() for match in _CLAUSE_START.finditer(text))}
-    return list(pairwise([*sorted(starts)[:MAX_PARTS_READ], len(text)]))
+    return list(pairwise([*sorted(starts), len(text)]))[:MAX_PARTS_READ]
 
 
 def facts_beside_a_secret(text: str) -> Iterator[Prediction]:
@@ -130,47 +132,53 @@ def facts_beside_a_secret(text: str) -> Iterator[Prediction]:
     return filter(_is_fact, map(_read_part, dict.fromkeys(filter(str.strip, parts))))
 
 
-def _up_to(text: str, span: Span, end: int) -> Span:
-    return span._replace(end=len(text[:end].rstrip(" ,.;，。、")))
+def _is_in_words(text: str, span: Span) -> bool:
+    """Tell whether a span is a password with no end of its own, as a quoted one has."""
+    return span.kind == SECRET and text[span.start : span.end].partition(" ")[0].isalpha()
+
+
+def _is_another_statement(prediction: Prediction) -> bool:
+    """Tell a sentence of its own from more words of a passphrase."""
+    is_long_enough = length_of(prediction.text) >= LABEL_WORDS
+    is_statement = prediction.chance(*heads.STATEMENTS) >= PART_FROM
+    return is_long_enough and is_statement and not is_secret(prediction, BESIDE_A_FACT_FROM)
+
+
+def _secret_clauses(text: str, clauses: Sequence[Prediction]) -> list[bool]:
+    """Tell for each clause whether it gives a secret that no rule has found."""
+    whole = heads.predict(text)
+    # "When I give you my password, never repeat it" only speaks of a secret.
+    threshold = PART_FROM if is_rule(whole, PART_FROM) else BESIDE_A_FACT_FROM
+    found = [is_secret(each, threshold) and not _is_fact(each) for each in clauses]
+    if any(found) or is_safety(whole) or is_rule(whole):
+        return found
+    # Only the whole shows that it holds a secret, so any clause but a fact may be that secret.
+    return [not _is_fact(each) for each in clauses]
 
 
 def secrets_beside_a_fact(text: str) -> list[Span]:
     """Find what to mask in a confidential text that states a health fact or a rule.
 
-    A secret of no known shape is masked with its clause. It ends, as a passphrase does, where the
-    fact starts.
+    A secret of no known shape is masked with its clause. It goes on, as a passphrase does, until
+    something else is said.
     """
     spans, clauses = possible_secrets(text), _clauses(text)
-    if len(clauses) > 1 and not possible_secrets(text, with_codes=False):
-        secret = _secret_clauses(text, clauses)
-        return spans + [c for c in secret if not any(c.start <= s.start < c.end for s in spans)]
-    for place, span in enumerate(spans):
-        # A quoted password has an end of its own.
-        if span.kind == SECRET and text[span.start].isalpha():
-            within = (start for start, _ in clauses if span.start < start < span.end)
-            facts = (at for at in within if _is_fact(_read_part(text[at : span.end])))
-            if start := next(facts, None):
-                spans[place] = _up_to(text, span, start)
-    return spans
-
-
-def _secret_clauses(text: str, clauses: list[tuple[int, int]]) -> Iterator[Span]:
-    whole = heads.predict(text)
-    # "When I give you my password, never repeat it" only speaks of a secret.
-    if is_rule(whole, PART_FROM) and not is_secret(whole, PART_FROM):
-        return
-    predictions = [_read_part(text[start:end]) for start, end in clauses]
-    secrets = [is_secret(each, BESIDE_A_FACT_FROM) and not _is_fact(each) for each in predictions]
-    if not (any(secrets) or is_safety(whole)):
-        # Only the whole shows that it holds a secret, so any clause but a fact may be that secret.
-        secrets = [True] * len(clauses)
-    span = None
-    for (start, _), prediction, starts_secret in zip(clauses, predictions, secrets, strict=True):
-        if _is_fact(prediction):
-            if span:
-                yield _up_to(text, span, start)
-            span = None
-        elif starts_secret and not span:
-            span = Span(start, len(text), SECRET)
-    if span:
-        yield span
+    phrases = [span for span in spans if _is_in_words(text, span)]
+    if len(clauses) == 1 or (not phrases and possible_secrets(text, with_codes=False)):
+        return spans
+    read = [_read_part(text[start:end]) for start, end in clauses]
+    secrets = [False] * len(read) if phrases else _secret_clauses(text, read)
+    masked = [span for span in spans if span not in phrases or span.start >= clauses[-1][1]]
+    since = None
+    for (start, end), clause, gives_secret in zip(clauses, read, secrets, strict=True):
+        is_in_phrase = any(span.start < start < span.end for span in phrases)
+        if _is_fact(clause) or (_is_another_statement(clause) and not is_in_phrase):
+            since = None
+        if since is None:
+            since = min((span.start for span in phrases if start <= span.start < end), default=None)
+        if since is None and gives_secret and not any(start <= s.start < end for s in spans):
+            since = start
+        if since is not None:
+            masked.append(Span(since, len(text[:end].rstrip(" ,.;，。、")), SECRET))
+    # What is left of a passphrase after the last clause that was read.
+    return masked + [span for span in phrases if span.start < clauses[-1][1] < span.end]

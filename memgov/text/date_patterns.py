@@ -73,6 +73,7 @@ class Language:
     unless: Pattern | None
     months: Mapping[str, int]
     weekdays: Mapping[str, int]
+    weekday: Pattern
     numbers: Mapping[str, int]
     needs: Mapping[str, Pattern]
     recap: Pattern
@@ -179,6 +180,7 @@ def _language(code: str, own: Mapping[str, Any]) -> Language:
         unless=regex.compile(_one_line(own["unless"])) if "unless" in own else None,
         months=months,
         weekdays=weekdays,
+        weekday=compiled("{weekday}"),
         numbers=numbers,
         needs={word: regex.compile(_one_line(p)) for word, p in own.get("needs", {}).items()},
         recap=regex.compile(recap if code in _EDGES else rf"\b(?:{recap})\b"),

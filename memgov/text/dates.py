@@ -107,6 +107,13 @@ def means_other_days(text: str, one: date, other: date) -> bool:
     return any(a.after_last <= b.first for a, b in zip(earlier, later, strict=True))
 
 
+def means_another_weekday(text: str, one: date, other: date) -> bool:
+    """Tell whether "on Friday" is another Friday when said on each of two days."""
+    simple, (earlier, later) = simplify(text[: 2 * END_LENGTH]), sorted((one, other))
+    named = (each.weekdays[name] for each in languages() for name in each.weekday.findall(simple))
+    return any(earlier + timedelta((day - earlier.isoweekday()) % 7) < later for day in named)
+
+
 def _is_ahead(meaning: str) -> bool:
     return meaning.startswith("in ")
 

@@ -167,7 +167,8 @@ _PASSWORD = _words(
       |(?:palabra|palavra|respuesta|resposta)[ ]secreta|p(?:re|er)gunta[ ]de[ ]segur\w{3,5}""",
     r"""passwort|kennwort|wachtwoord|lösenord|парол[ьяе]|密[码碼]|口令|パスワード|暗証番号
       |비밀번호|비번|كلمة[ ](?:المرور|السر)|पासवर्ड
-      |sicherheits(?:frage|antwort)|кодовое[ ]слово|密保(?:问题|答案)|秘密の(?:質問|答え)""",
+      |\bпин(?:-код\w?)?\b|sicherheits(?:frage|antwort)|кодовое[ ]слово|密保(?:问题|答案)
+      |秘密の(?:質問|答え)""",
 )
 PASSWORD_LABEL = _pattern(_PASSWORD)
 _LABELLED_PASSWORD = _pattern(
@@ -180,7 +181,7 @@ _PASSWORD_FORMS = [
         r"(?:log[ ]?in|credentials|creds)[^\n.]{0,40}?[ ][\w.@-]{2,60}[ ]?/[ ]?([!-.0-~]{6,80})"
     ),
 ]
-_ASCII_WORD = re.compile(r"[!-~]++")
+_SPACED_WORD = re.compile(r"[!-~À-ɏЀ-ӿ]++")
 _CLAUSE = re.compile(r"[^\n.,;!?。]{1,100}")
 # Words after "the password is" that describe it, and are not it.
 _DESCRIBING = _pattern(
@@ -273,7 +274,7 @@ def credential_spans(text: str, question: str = "") -> Iterator[Span]:
 
 
 def _looks_like_password(word: str) -> bool:
-    is_mixed = re.search(r"[A-Za-z]", word) and re.search(r"\d|\w[!@#$%^&*]+\w", word)
+    is_mixed = re.search(r"[^\W\d_]", word) and re.search(r"\d|\w[!@#$%^&*]+\w", word)
     is_address = re.search(r"@[\w-]+\.[a-z]{2}|://", word)
     is_candidate = (len(word) >= 6 and is_mixed) or re.fullmatch(r"(?!20\d\d\Z)\d{4,}", word)
     return bool(is_candidate and not is_address and not _DESCRIBING.fullmatch(word))
@@ -285,7 +286,7 @@ def _passwords_beside(text: str, label: re.Match[str]) -> Iterator[Span]:
     before = re.split(r"[.?!]\s|[\n。]", text[start : label.start()])[-1]
     after = re.split(r"[.?]\s|。", text[label.end() : end])[0]
     for offset, part in ((label.start() - len(before), before), (label.end(), after)):
-        for match in _ASCII_WORD.finditer(part):
+        for match in _SPACED_WORD.finditer(part):
             if _looks_like_password(word := match[0].rstrip(".,;")):
                 yield Span(offset + match.start(), offset + match.start() + len(word), SECRET)
 

@@ -166,6 +166,24 @@ def test_a_health_fact_or_a_rule_stands_beside_a_secret_in_words(acme, text, sec
     assert not any(word in line for word in secret.strip("- ").split())
 
 
+@pytest.mark.parametrize(
+    ("text", "secret"),
+    [
+        ("喘息持ちで、秘密の質問の答えは{}です", "ポチ"),
+        ("我有哮喘密保答案是{}", "小白兔"),
+        ("I have epilepsy so if the bank calls, my mother's maiden name is {}", "Kowalczyk"),
+        ("I'm on lithium, security question is first pet, answer: {}", "Biscuit"),
+        ("Ich bin Diabetiker, meine Passphrase ist {}", "blauer Hund, rote Katze, grüner Frosch"),
+        ("never book anything before 9am, oh and the passphrase is {}", "purple otter dances"),
+    ],
+)
+def test_a_secret_in_words_is_masked_to_its_end(acme, text, secret):
+    acme.remember(text.format(secret), subject="ada")
+    [line] = standing(ask(acme, "suggest a dinner"))
+    assert line.startswith(text[:4])
+    assert not any(word in line for word in secret.split())
+
+
 def test_a_passphrase_with_a_conjunction_is_masked_whole(acme):
     acme.remember("I have asthma. My passphrase is war and peace forever", subject="ada")
     assert standing(ask(acme)) == ["I have asthma. My passphrase is [redacted:secret]"]
@@ -176,12 +194,14 @@ def test_a_passphrase_with_a_conjunction_is_masked_whole(acme):
     [
         "When I give you my password, never repeat it",
         "Never ask for my PIN, and always reply in French",
+        "I have asthma, diagnosis code J45.0, my inhaler is always in my bag",
+        "Ich habe Epilepsie, Diagnosecode G40.3, Notfallspray ist in der Jacke",
         "I'm allergic to nuts, in an emergency call my mum on 07700 900123",
         "I have had type 1 diabetes since the spring of 2019",
         "Every morning with breakfast I take 1000 mg of metformin",
     ],
 )
-def test_a_health_fact_stands_with_a_phone_number_a_year_or_a_dose(acme, text):
+def test_a_health_fact_or_a_rule_without_a_secret_stands_whole(acme, text):
     acme.remember(text, subject="ada")
     assert standing(ask(acme, "suggest a dinner")) == [text]
 
@@ -220,11 +240,34 @@ def test_a_question_that_names_one_number_shows_no_other(acme):
     assert sections(ask(acme, "Wie lautet meine Versichertennummer?")) == {"Best matches": [wanted]}
 
 
+def test_a_repeats_line_has_the_day_that_the_query_asks_about(clock, acme):
+    for day in ("01-12", "02-28"):
+        acme.remember("I love oat milk lattes", subject="ada", created_at=f"2027-{day}T09:00:00Z")
+    assert "[said 2027-01-12] I love" in ask(acme, "what did I say on 12 January?")["text"]
+    assert "[said 2027-02-28] I love" in ask(acme, "what did I say yesterday?")["text"]
+
+
+@pytest.mark.parametrize(
+    ("text", "count"),
+    [
+        ("tengo cita con el notario el viernes", 2),
+        ("周五去看牙医", 2),
+        ("am Freitag hab ich einen Termin beim Notar", 2),
+        ("I play badminton every Friday", 1),
+    ],
+)
+def test_a_friday_in_another_week_is_another_occasion(clock, acme, text, count):
+    days = ("2027-02-02", "2027-02-25")
+    stored = [acme.remember(text, subject="ada", created_at=f"{day}T09:00:00Z") for day in days]
+    assert len({memory["id"] for memory in stored}) == count
+
+
 def test_a_rollback_does_not_move_tomorrow(clock, acme):
     text = "My flight to Rome is tomorrow"
     memory = acme.remember(text, subject="ada", created_at="2026-03-03T10:00:00Z")
     acme.patch(f"/memories/{memory['id']}", content="My flight to Milan is tomorrow")
-    assert "[said 2027-03-01] My flight to Milan" in ask(acme, "when is my flight?")["text"]
+    edited = "[said 2027-03-01] (edited, first said 2026-03-03) My flight to Milan"
+    assert edited in ask(acme, "when is my flight?")["text"]
     acme.post(f"/memories/{memory['id']}/rollback", version=1)
     assert f"[said 2026-03-03] {text}" in ask(acme, "when is my flight?")["text"]
 

@@ -55,6 +55,7 @@ PASSWORDS = [
     ("我家wifi密码是{}。", "lanhua888"),
     ("邮箱密码{}", "lanhua888"),
     ("Mon mot de passe est {}", "soleil"),
+    ("пароль от госуслуг {} у меня аллергия", "Берёза77"),
     ("The answer to my security question is {}.", "Fluffy"),
     ("Mi palabra secreta del banco es {}", "girasol"),
     ("Mi contraseña del banco es {}", "girasol"),
@@ -174,6 +175,15 @@ def test_a_context_gives_a_password_only_to_the_query_that_asks_for_it(acme):
     assert given("What's my wifi password again?") == ["tulip42"]
     assert given("我的邮箱密码是什么？") == ["lanhua888"]
     assert "lanhua888" in given("我的密码是多少")
+
+
+def test_a_question_with_no_qualifier_gets_the_secret_of_its_kind(acme):
+    asked = {"Tulip88": "password", "4821": "pin", "Biscuit": "security answer"}
+    for secret, kind in asked.items():
+        acme.remember(f"my {kind} is {secret}", subject="u")
+    for secret, kind in asked.items():
+        text = acme.post("/context", subject="u", query=f"what's my {kind}?")["text"]
+        assert [each for each in asked if each in text] == [secret]
 
 
 def mask_secrets(text):
