@@ -43,7 +43,7 @@ def lower_priority(niceness: int) -> None:
 
 @cache
 def _low_priority_threads() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(cores(), initializer=lower_priority, initargs=[NICENESS])
+    return ThreadPoolExecutor(cores(), initializer=lower_priority, initargs=(NICENESS,))
 
 
 # Threads do not survive a fork.

@@ -50,6 +50,11 @@ def _labels(text: str) -> set[str]:
     return {label[0].casefold() for label in PASSWORD_LABEL.finditer(text)}
 
 
+def _gives_a_password(memory: Memory) -> bool:
+    text, is_confidential = labelled(memory), Topic.CONFIDENTIAL.label in memory.topics
+    return any(password_spans(text)) or (is_confidential and bool(_labels(text)))
+
+
 def passwords_asked_for(query: str, matches: Sequence[Memory]) -> set[UUID]:
     """Choose the matches whose password the query asks for: the Wi-Fi's is not the bank's."""
     if not (labels := _labels(query)):
@@ -62,7 +67,7 @@ def passwords_asked_for(query: str, matches: Sequence[Memory]) -> set[UUID]:
             bool(labels & _labels(labelled(memory))),
         )
         for memory in matches
-        if any(password_spans(labelled(memory)))
+        if _gives_a_password(memory)
     }
     best = max(shared.values(), default=None)
     return {pk for pk, fit in shared.items() if fit == best and (fit[0] or not wanted)}

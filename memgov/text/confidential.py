@@ -40,7 +40,7 @@ _WORDS_FOR_I = "i im i'm ive i've ich yo je j'ai eu io ik jag jeg ja я 저는 �
 _AND = rf"(?<!\S)(?:{'|'.join(_CONJUNCTIONS.split())}) +|而且|还有|另外|但是|そして|(?<= )و"
 _I = rf"(?<!\S)(?:{'|'.join(_WORDS_FOR_I.split())}) +|我(?!的)|私は|僕は"
 # Chinese and Japanese often have no mark between two clauses.
-_UNMARKED = r"(?:密码|密保答案|口令|暗号)是|(?<=[a-z]で)(?!す)"
+_UNMARKED = r"(?:密码|密保答案|口令|暗号)是|(?<=で)(?![ぁ-ん、])"
 _CLAUSE_START = re.compile(rf"(?i)(?:{_AND}|{_I})++|{_UNMARKED}")
 _LEADING_CONJUNCTION = re.compile(rf"(?i)\A(?:{_AND})+")
 

@@ -152,6 +152,7 @@ def test_a_health_fact_or_a_rule_stands_however_it_is_joined_to_a_number(acme, t
         ("mi contraseña es {} y {}", "girasol", "soy alérgica a los frutos secos"),
         ("мой пароль {} и {}", "- подсолнух", "у меня диабет"),
         ("我的密码是{}{}", "sunflower", "我对花生过敏"),
+        ("パスワードは{}で{}", "さくらもち", "喘息持ちです"),
         ("my password is {} and {}", "otter", "always reply in French"),
         ("the security word for my bank account is {} and {}", "Rex", "I am diabetic"),
         ("the answer to my bank's security question is {}, {}", "Fluffy", "I have epilepsy"),
@@ -182,6 +183,12 @@ def test_a_secret_in_words_is_masked_to_its_end(acme, text, secret):
     [line] = standing(ask(acme, "suggest a dinner"))
     assert line.startswith(text[:4])
     assert not any(word in line for word in secret.split())
+
+
+def test_a_secret_that_is_masked_with_its_clause_comes_when_asked_for(acme):
+    acme.remember("我对花生过敏,银行密保问题答案是小白", subject="ada")
+    assert "小白" not in ask(acme, "推荐一部电影")["text"]
+    assert "小白" in ask(acme, "我的密保答案是什么")["text"]
 
 
 def test_a_passphrase_with_a_conjunction_is_masked_whole(acme):
