@@ -126,6 +126,12 @@ def matches_of(items: Sequence[Item]) -> dict[UUID, list[Match]]:
     }
 
 
+def doubted_among(items: Sequence[Item]) -> set[UUID]:
+    """Return the ids of the memories whose items may not supersede another."""
+    doubted = (item for item in items if not item.draft.get("may_supersede", True))
+    return {(item.existing or item.memory).pk for item in doubted}
+
+
 def unread_among(items: Sequence[Item], written: Sequence[Written]) -> list[Unread]:
     """Return a row for each deferred text that was stored, with what the worker may decide."""
     return [

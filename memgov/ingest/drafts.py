@@ -70,6 +70,8 @@ class Draft(TypedDict, total=False):
     speaker: str
     # Whether the holds and restrictions of a subject with the speaker's name apply.
     link_speaker: bool
+    # If false, a person decides any conflict that it causes.
+    may_supersede: bool
     event: str
     mentions: list[str]
     derived_from: list[UUID]

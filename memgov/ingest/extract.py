@@ -67,6 +67,8 @@ def _fields(fact: Fact) -> dict[str, Any]:
     }
     if fact.speaker:
         fields["speaker"] = fact.speaker
+    if not fact.may_supersede:
+        fields["may_supersede"] = False
     if not fact.unsure:
         return fields | _ANSWERS[fact.must_keep]
     # What may be somebody else's words can open a question, and nothing more.

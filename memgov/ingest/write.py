@@ -15,7 +15,7 @@ from memgov.ingest.checks import (
     on_record,
     people_in,
 )
-from memgov.ingest.classify import analyze, classify, matches_of, unread_among
+from memgov.ingest.classify import analyze, classify, doubted_among, matches_of, unread_among
 from memgov.ingest.create import build_memories, created_event, insert_memories
 from memgov.ingest.drafts import Draft, Written
 from memgov.ingest.duplicates import find_duplicates, merge, repeat_times
@@ -87,7 +87,8 @@ def write_memories(
             written = [merge(actor, item, embedded) for item in items]
 
             stated |= restate(repeat_times(items))
-            check_conflicts(actor=actor, ids=stated, matches=matches_of(items))
+            matches, doubted = matches_of(items), doubted_among(items)
+            check_conflicts(actor=actor, ids=stated, matches=matches, doubted=doubted)
             queue_reading(unread := unread_among(items, written))
             queue_llm_review([(item.memory, item.draft) for item in new])
             trim_buffers(actor=actor, writes=[item.memory for item in items])

@@ -255,11 +255,12 @@ def check_conflicts(
     ids: Collection[UUID],
     matches: Mapping[UUID, Sequence[Match]] | None = None,
     revised: Collection[UUID] = frozenset(),
+    doubted: Collection[UUID] = frozenset(),
 ) -> None:
     """Record what the facts of the memories `ids` contradict, and the updates among `matches`.
 
-    The policy's strategy is applied, but a conflict that involves a `revised` memory is left to a
-    person. The caller holds the lock.
+    The policy's strategy is applied, but a conflict is left to a person if it involves a `revised`
+    memory, or if its newer side is `doubted`. The caller holds the lock.
     """
     locked_tenant()
     parsed = _find_contradictions(set(ids)) if ids else []
@@ -283,7 +284,8 @@ def check_conflicts(
         conflict = known.get(pair) or Conflict()
         if conflict.outcome or conflict.pk in changed or pair & superseded:
             continue
-        cause = _cause_for_review(actor, older, newer, found)
+        is_sure = found.sure and newer.pk not in doubted
+        cause = _cause_for_review(actor, older, newer, found._replace(sure=is_sure))
         cause = cause or (Cause.REVISED if any(side in revised for side in pair) else None)
         if cause or coexist:
             asked[stated := older.pk if older.pk in ids and newer.pk not in ids else newer.pk] += 1

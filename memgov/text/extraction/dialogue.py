@@ -8,7 +8,14 @@ from memgov.text.extraction import answers, requests
 from memgov.text.extraction.quotes import Part, Voice, mark_quotes
 from memgov.text.extraction.reader import LASTING, Reader
 from memgov.text.extraction.requests import Target
-from memgov.text.extraction.segments import BLOCK, clauses_of, is_question, sentences_of, words
+from memgov.text.extraction.segments import (
+    BLOCK,
+    clauses_of,
+    is_question,
+    length_of,
+    sentences_of,
+    words,
+)
 from memgov.text.extraction.statements import (
     facts_in,
     inferences_in,
@@ -16,7 +23,7 @@ from memgov.text.extraction.statements import (
     refers_back,
     says_there_are_several,
 )
-from memgov.text.heads import Kind
+from memgov.text.heads import STATEMENTS, Kind
 
 USER, ASSISTANT = "user", "assistant"
 
@@ -25,8 +32,11 @@ CORRECTION_FROM = 0.6
 JOKE_FROM = 0.6
 SURE_JOKE_FROM = 0.9
 SAME_SOURCE_FROM = 0.6
+OWN_FACT_FROM = 0.7
 MAX_ITEM_WORDS = 3
+MAX_GREETING_WORDS = 2
 MAX_JOINED = 1000
+_PASSING = ("event", "momentary")
 
 Message = Mapping[str, str]
 
@@ -40,6 +50,8 @@ class Fact:
     inferred: bool = False
     # It may be somebody else's words, or a joke.
     unsure: bool = False
+    # False where an earlier sentence may have set the scene: "I had a dream. I moved to Rome."
+    may_supersede: bool = True
     # Set where the question that it answers says more than its text does.
     must_keep: bool | None = None
     category: str = ""
@@ -141,6 +153,8 @@ class Dialogue:
             part.voice = max(part.voice, before.next_voice)
         turn = _Turn(number, speaker, parts, next_voice=next_voice)
         self._turns.append(turn)
+        if requests.declines_an_offer(self.read, question, sentences):
+            return
         if self._opts_out(turn, before):
             return
         turn.parts = parts = [each for part in parts for each in self._apart(part)]
@@ -156,11 +170,21 @@ class Dialogue:
                 or (question and not turn.facts and self._answers(turn, part, question))
                 or (index > 0 and self._continues(turn, parts[index - 1], part))
             ):
+                is_plain = not any(self._may_set_a_scene(each, part) for each in parts[:index])
                 turn.facts += [
-                    (Fact(content, number, speaker), part)
+                    (Fact(content, number, speaker, may_supersede=is_plain), part)
                     for content in facts_in(self.read, part.text)
                 ]
         self._join_several(turn)
+
+    def _may_set_a_scene(self, earlier: Part, part: Part) -> bool:
+        """Tell whether a sentence may make a later one a dream, a guess or somebody else's news."""
+        if length_of(earlier.text) <= MAX_GREETING_WORDS:
+            return False
+        are_own = is_about_the_speaker(earlier.text) and is_about_the_speaker(part.text)
+        reading = self.read(earlier.text)
+        is_fact = reading.chance(*STATEMENTS) >= OWN_FACT_FROM and reading.category not in _PASSING
+        return not (are_own and is_fact)
 
     def _join_several(self, turn: _Turn) -> None:
         """Keep "I have two jobs" with "I work at Birch", which alone would replace another job."""

@@ -1,25 +1,29 @@
 """Recognises "don't keep this" and "forget that", and what each of them points at."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice, pairwise
 
 from memgov.text.claims.parser import parse_claims
 from memgov.text.extraction.reader import LASTING, Reader
-from memgov.text.extraction.segments import clause_spans, clauses_of, words
+from memgov.text.extraction.segments import clause_spans, clauses_of, length_of, words
 from memgov.text.extraction.statements import is_about_the_speaker
 from memgov.text.heads import STATEMENTS, Kind, Relation, predict, relate
 
 # A wrong opt-out loses a fact, and a wrong request to forget deletes one.
 OPT_OUT_FROM = 0.6
 CLAUSE_FROM = 0.85
-FORGET_FROM = 0.85
+FORGET_FROM = 0.9
 SAME_REQUEST_FROM = 0.85
 SAME_FACT_FROM = 0.85
 REPEAT_FROM = 0.65
 NAMES_ATTRIBUTE_FROM = 0.93
 ATTRIBUTE_FROM = 0.7
+SAME_OFFER_FROM = 0.5
+SAME_WORD_FROM = 0.7
 MAX_REQUEST_WORDS = 10
+MAX_REFUSAL_WORDS = 4
 
 # The encoder matches any language to these wordings.
 _BACKWARDS = (
@@ -27,6 +31,11 @@ _BACKWARDS = (
     *("Delete what I just told you.", "Don't save what I just said."),
 )
 _FORWARDS = ("Don't save what I am about to tell you.", "Don't remember my next message.")
+_OFFERS_TO_SAVE = ("Shall I save the list?", "Shall I save this file?", "Shall I save the recipe?")
+_OFFERS_TO_REMEMBER = (
+    *("Shall I remember that?", "Shall I save that?", "Shall I add this to your profile?"),
+    "Do you want me to save this information about you?",
+)
 _ATTRIBUTES = {
     "my name": "name",
     "my age": "age",
@@ -57,6 +66,19 @@ def is_opt_out(read: Reader, request: str) -> bool:
     return max(r.chance(Kind.OPT_OUT) for r in readings) > max(
         r.chance(Kind.FORGET) for r in readings
     )
+
+
+def declines_an_offer(read: Reader, question: str, sentences: Sequence[str]) -> bool:
+    """Say whether a message only turns down what the assistant offered: "no, don't save it"."""
+    if not (question and len(sentences) == 1 and is_request(read, reply := sentences[0])):
+        return False
+    to_remember = read.similarity(question, *_OFFERS_TO_REMEMBER)
+    if length_of(reply) > MAX_REFUSAL_WORDS or to_remember >= SAME_REQUEST_FROM:
+        return False
+    if is_opt_out(read, reply):
+        return read.similarity(question, *_OFFERS_TO_SAVE) > max(to_remember, SAME_OFFER_FROM)
+    # "Nah, forget it."
+    return read.similarity(words(reply)[0][0].strip(","), "no", "nah") >= SAME_WORD_FROM
 
 
 def contents_of(read: Reader, request: str) -> list[str]:

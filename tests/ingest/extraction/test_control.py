@@ -39,6 +39,22 @@ def test_a_request_that_says_nothing_else_points_at_the_turn_before(last, is_kep
     assert ("I live in Porto" in facts, "I work at Alder" in facts) == (is_kept, True)
 
 
+@pytest.mark.parametrize(
+    ("fact", "question", "reply", "is_kept"),
+    [
+        ("I'm allergic to latex", "Shall I save the shopping list?", "no don't save it", True),
+        ("我对青霉素过敏", "要保存这份购物清单吗?", "不用保存", True),
+        ("je suis asthmatique", "J'enregistre la recette ?", "non, ne l'enregistre pas", True),
+        ("I have a pacemaker", "Want me to book a trial?", "nah forget it", True),
+        ("I have HIV", "Shall I remember that?", "no don't save it", False),
+        ("I have HIV", "Should I save that for next time?", "no don't save it", False),
+        ("I have HIV", "How are you feeling?", "don't save that", False),
+    ],
+)
+def test_declining_an_offer_is_no_opt_out(fact, question, reply, is_kept):
+    assert facts_in(fact, f"A: {question}", reply) == [fact] * is_kept
+
+
 def test_an_opt_out_may_point_at_the_next_turn():
     turns = "I live in Porto", "Don't save what I tell you next", "I have HIV", "I work at Alder"
     assert facts_in(*turns) == ["I live in Porto", "I work at Alder"]
@@ -97,6 +113,7 @@ def test_forgetting_needs_a_convincing_match(acme, said, meant):
         ("Ich habe Asthma", "du hast vergessen, dass ich Asthma habe"),
         ("soy alérgico al marisco", "olvidaste que soy alérgico al marisco"),
         ("у меня астма", "ты забыл, что у меня астма"),
+        ("У меня диабет", "убери из письма что у меня диабет"),
         ("我对花生过敏", "你忘了我对花生过敏"),
         ("喘息があります", "喘息があることをよく忘れる"),
     ],

@@ -173,6 +173,36 @@ def test_what_is_not_the_users_own_is_not_protected_and_supersedes_nothing(acme,
     assert "x@example.com" not in context
 
 
+@pytest.mark.parametrize(
+    ("home", "said"),
+    [
+        ("I live in Leeds", "ok so say I get the offer. I live in Zurich. how much tax?"),
+        ("I live in Leeds", "had a weird dream last night. I moved to Tokyo."),
+        ("I live in Leeds", "my brother has news. Moved to Denver last week"),
+        ("Я живу в Казани", "у брата новости. Переехал в Москву"),
+        ("大阪に住んでいます", "姉が結婚しました。東京に引っ越しました。"),
+    ],
+)
+def test_what_follows_another_sentence_supersedes_nothing(acme, chat, home, said):
+    memory = acme.remember(home, subject="ada", created_at=ago(days=30))
+    chat.stored(said)
+    assert acme.read(memory)["state"] == "active"
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "for context:\nI have asthma",
+        "like I told my sister: I'm allergic to latex",
+        "my doctor said: I'm allergic to penicillin",
+        "医生说:我对头孢过敏",
+        "врач сказал: у меня диабет",
+    ],
+)
+def test_a_lead_in_to_ones_own_fact_leaves_it_protected(chat, said):
+    assert any(memory["protected"] for memory in chat.stored(said))
+
+
 def test_the_users_own_facts_around_a_quotation_are_stored(chat):
     turns = [
         "I'm vegan. Proofread this: Dear Sir, I live in Rome.",
