@@ -77,7 +77,7 @@ def in_run(customer, content, days=0, **fields):
 
 
 def test_the_upgrade_removes_those_expiry_dates_and_brings_back_what_they_removed(clock, acme):
-    deleted = in_run(acme, TEXT, 31)
+    deleted = in_run(acme, TEXT, 31, importance=0.2)
     queued = in_run(acme, "The boiler is in the loft", 31, importance=0.8)
     todo = in_run(acme, "TODO: send the invoice", 31)
     acme.sweep()
@@ -114,7 +114,7 @@ def test_the_upgrade_removes_those_expiry_dates_and_brings_back_what_they_remove
 
 def test_a_backup_is_not_purged_before_the_upgrade_has_quota_for_it(clock, outsider):
     small = Customer.create("small", max_memories=2)
-    memory = in_run(small, TEXT, 31)
+    memory = in_run(small, TEXT, 31, importance=0.2)
     for _ in range(2):
         small.sweep()
         clock.shift(timedelta(days=22))
