@@ -1,4 +1,4 @@
-"""Tells a secret from a health fact or a rule that is said in the same breath.
+"""Tells a secret from a health fact or a rule that is said in the same sentence.
 
 The fact belongs in every prompt, and the secret in none.
 """
@@ -14,9 +14,10 @@ from memgov.text.heads import Kind, Prediction
 from memgov.text.masking import sensitive_spans
 from memgov.text.secrets import SECRET, Span, plain_forms
 
-# Thresholds on the heads' probabilities. A few words out of context say less, so a part needs more.
-WHOLE_FROM = 0.4
-PART_FROM = 0.6
+# Thresholds on the heads' probabilities.
+LIKELY_FROM = 0.4
+# For a part that may be read in two ways.
+SURE_FROM = 0.6
 # A clause beside a fact is in every prompt, so it is masked on less.
 BESIDE_A_FACT_FROM = 0.2
 MAX_PARTS_READ = 8
@@ -45,21 +46,22 @@ _CLAUSE_START = re.compile(rf"(?i)(?:{_AND}|{_I})++|{_UNMARKED}")
 _LEADING_CONJUNCTION = re.compile(rf"(?i)\A(?:{_AND})+")
 
 
-def is_safety(prediction: Prediction, threshold: float = WHOLE_FROM) -> bool:
+def is_safety(prediction: Prediction, threshold: float = LIKELY_FROM) -> bool:
     return prediction.share(*_SAFETY) >= threshold
 
 
-def is_rule(prediction: Prediction, threshold: float = WHOLE_FROM) -> bool:
+def is_rule(prediction: Prediction, threshold: float = LIKELY_FROM) -> bool:
     return max(prediction.chance(Kind.RULE), prediction.categories["rule"]) >= threshold
 
 
-def is_secret(prediction: Prediction, threshold: float = WHOLE_FROM) -> bool:
+def is_secret(prediction: Prediction, threshold: float = LIKELY_FROM) -> bool:
     """Tell whether it gives an identity number, an account number or a credential."""
     return prediction.share(*_CONFIDENTIAL) >= threshold
 
 
 def _is_fact(prediction: Prediction) -> bool:
-    return is_safety(prediction, PART_FROM) or is_rule(prediction, PART_FROM)
+    threshold = SURE_FROM if is_secret(prediction, BESIDE_A_FACT_FROM) else LIKELY_FROM
+    return is_safety(prediction, threshold) or is_rule(prediction, threshold)
 
 
 def _read_part(part: str) -> Prediction:
@@ -109,7 +111,7 @@ def is_confidential(analysis: Analysis, attribute: str, *, stands: bool) -> bool
     parts = [part for each in numbered for part in _numbered_parts(each, with_codes=stands)]
     parts += [text[start:end] for start, end in (_clauses(text) if stands else ())]
     others = (part for part in dict.fromkeys(parts) if part != analysis.text)
-    threshold = BESIDE_A_FACT_FROM if stands else WHOLE_FROM
+    threshold = BESIDE_A_FACT_FROM if stands else LIKELY_FROM
     return any(is_secret(_read_part(part), threshold) for part in islice(others, MAX_PARTS_READ))
 
 
@@ -140,7 +142,7 @@ def _is_in_words(text: str, span: Span) -> bool:
 def _is_another_statement(prediction: Prediction) -> bool:
     """Tell a sentence of its own from more words of a passphrase."""
     is_long_enough = length_of(prediction.text) >= LABEL_WORDS
-    is_statement = prediction.chance(*heads.STATEMENTS) >= PART_FROM
+    is_statement = prediction.chance(*heads.STATEMENTS) >= SURE_FROM
     return is_long_enough and is_statement and not is_secret(prediction, BESIDE_A_FACT_FROM)
 
 
@@ -148,7 +150,7 @@ def _secret_clauses(text: str, clauses: Sequence[Prediction]) -> list[bool]:
     """Tell for each clause whether it gives a secret that no rule has found."""
     whole = heads.predict(text)
     # "When I give you my password, never repeat it" only speaks of a secret.
-    threshold = PART_FROM if is_rule(whole, PART_FROM) else BESIDE_A_FACT_FROM
+    threshold = SURE_FROM if is_rule(whole, SURE_FROM) else BESIDE_A_FACT_FROM
     found = [is_secret(each, threshold) and not _is_fact(each) for each in clauses]
     if any(found) or is_safety(whole) or is_rule(whole):
         return found

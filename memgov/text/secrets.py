@@ -168,7 +168,7 @@ _PASSWORD = _words(
     r"""passwort|kennwort|wachtwoord|lösenord|парол[ьяе]|密[码碼]|口令|パスワード|暗証番号
       |비밀번호|비번|كلمة[ ](?:المرور|السر)|पासवर्ड
       |\bпин(?:-код\w?)?\b|sicherheits(?:frage|antwort)|кодовое[ ]слово|密保(?:问题|答案)
-      |秘密の(?:質問|答え)""",
+      |秘密の(?:質問|答え)|合言葉|パスフレーズ""",
 )
 PASSWORD_LABEL = _pattern(_PASSWORD)
 _LABELLED_PASSWORD = _pattern(
@@ -176,6 +176,8 @@ _LABELLED_PASSWORD = _pattern(
 )
 _PASSWORD_FORMS = [
     _pattern(r"://[^\s:/@]{0,100}:([^\s/]{1,200})@"),
+    # Japanese has no spaces, so only the copula shows where a password in words ends.
+    _pattern(rf"{_PASSWORD}は([ぁ-んァ-ー一-龥]{{1,30}}?)(?:です|だよ|(?<![でて])ね)(?![ぁ-ん])"),
     _pattern(r"[ ](?:-u|--user)[ ][^\s:]{1,100}:(\S{1,200})"),
     _pattern(
         r"(?:log[ ]?in|credentials|creds)[^\n.]{0,40}?[ ][\w.@-]{2,60}[ ]?/[ ]?([!-.0-~]{6,80})"

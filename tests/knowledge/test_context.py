@@ -154,6 +154,7 @@ def test_a_health_fact_or_a_rule_stands_however_it_is_joined_to_a_number(acme, t
         ("我的密码是{}{}", "sunflower", "我对花生过敏"),
         ("パスワードは{}で{}", "さくらもち", "喘息持ちです"),
         ("my password is {} and {}", "otter", "always reply in French"),
+        ("the word I give the call centre is {} and {}", "marigold", "I'm coeliac"),
         ("the security word for my bank account is {} and {}", "Rex", "I am diabetic"),
         ("the answer to my bank's security question is {}, {}", "Fluffy", "I have epilepsy"),
         ("my bank's security word is {} and since 2019 {}", "Marmalade", "I have had asthma"),
