@@ -1,6 +1,6 @@
 """Reads the messages of a dialogue in order, since each may complete or take back the last."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
@@ -158,8 +158,8 @@ class Dialogue:
         if self._opts_out(turn, before):
             return
         turn.parts = parts = [each for part in parts for each in self._apart(part)]
-        for index, part in enumerate(parts):
-            if part.voice == Voice.OTHER:
+        for index, (is_first, after_own_facts) in enumerate(self._preceding(parts)):
+            if (part := parts[index]).voice == Voice.OTHER:
                 continue
             if requests.is_request(self.read, part.text):
                 self._forget(turn, before, part)
@@ -170,21 +170,29 @@ class Dialogue:
                 or (question and not turn.facts and self._answers(turn, part, question))
                 or (index > 0 and self._continues(turn, parts[index - 1], part))
             ):
-                is_plain = not any(self._may_set_a_scene(each, part) for each in parts[:index])
+                is_plain = is_first or (after_own_facts and is_about_the_speaker(part.text))
                 turn.facts += [
                     (Fact(content, number, speaker, may_supersede=is_plain), part)
                     for content in facts_in(self.read, part.text)
                 ]
         self._join_several(turn)
 
-    def _may_set_a_scene(self, earlier: Part, part: Part) -> bool:
-        """Tell whether a sentence may make a later one a dream, a guess or somebody else's news."""
-        if length_of(earlier.text) <= MAX_GREETING_WORDS:
+    def _preceding(self, parts: Iterable[Part]) -> Iterator[tuple[bool, bool]]:
+        """Yield for each part whether only greetings precede it, and whether only own facts do.
+
+        Anything else may make it a dream, a guess or somebody else's news.
+        """
+        is_first = after_own_facts = True
+        for part in parts:
+            yield is_first, after_own_facts
+            if length_of(part.text) > MAX_GREETING_WORDS:
+                is_first, after_own_facts = False, after_own_facts and self._is_own_fact(part.text)
+
+    def _is_own_fact(self, text: str) -> bool:
+        if not is_about_the_speaker(text):
             return False
-        are_own = is_about_the_speaker(earlier.text) and is_about_the_speaker(part.text)
-        reading = self.read(earlier.text)
-        is_fact = reading.chance(*STATEMENTS) >= OWN_FACT_FROM and reading.category not in _PASSING
-        return not (are_own and is_fact)
+        reading = self.read(text)
+        return reading.chance(*STATEMENTS) >= OWN_FACT_FROM and reading.category not in _PASSING
 
     def _join_several(self, turn: _Turn) -> None:
         """Keep "I have two jobs" with "I work at Birch", which alone would replace another job."""
