@@ -1,13 +1,9 @@
 """Fits the heads: `python -m training`. It is seeded."""
 
 import argparse
-import csv
 import os
 import random
-import re
-from dataclasses import asdict
 from itertools import groupby, permutations
-from pathlib import Path
 
 import numpy as np
 
@@ -16,39 +12,20 @@ from memgov.text import heads
 from memgov.text.encoder import encoder
 from memgov.text.heads import CLAUSE_OUTPUTS, MUST_KEEP, PAIR_OUTPUTS, Kind, Relation
 from training import search
+from training.examples import END, allowed, read, restyle, save
+from training.forgetting import fit_mention_head
 from training.network import Example, calibrate, fit_folds
+from training.words import fit_word_head
 
-HERE = Path(__file__).parent
 SPEAKERS = ("Ana", "Tom", "Priya", "User", "Marek", "Jo", "Luis", "Mei", "Sam", "Fatima")
 EPISODE_WEIGHT = 6
-_END = re.compile(r"[.!?。！？]+$")
 # When clauses are joined, the first of these kinds that one of them has is the kind of the whole.
 _PRECEDENCE = ("permanent", "rule", "useful", "trivia", "question", "chatter")
 
 
-def read(name: str) -> list[dict[str, str]]:
-    with (HERE / name).open(encoding="utf-8") as file:
-        return list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
-
-
-def allowed(label: str, classes) -> np.ndarray:
-    """A label is one class, several joined by `|`, or `?` for any."""
-    mask = np.array([label == "?" or name in label.split("|") for name in classes])
-    assert mask.any(), label
-    return mask
-
-
-def restyle(text: str, chance: random.Random) -> str:
-    """Swap a tidy spelling for a casual one, or the other way round."""
-    if text[0].isupper() or _END.search(text):
-        casual = _END.sub("", text.lower()) or text
-        return re.sub(r"['’,]", "", casual) if chance.random() < 0.5 else casual
-    return text[0].upper() + text[1:] + ("." if text[-1].isascii() else "")
-
-
 def _sentence(row: dict[str, str]) -> str:
     stop = "?" if row["kind"] == "question" else "."
-    return row["text"] if _END.search(row["text"]) else row["text"] + stop
+    return row["text"] if END.search(row["text"]) else row["text"] + stop
 
 
 def varied_clauses(rows: list[dict[str, str]], folds: int) -> list[tuple[int, dict[str, str]]]:
@@ -75,11 +52,6 @@ def varied_clauses(rows: list[dict[str, str]], folds: int) -> list[tuple[int, di
     return found
 
 
-def save(name: str, network: heads.Network) -> None:
-    arrays = {key: array.astype(np.float16) for key, array in asdict(network).items()}
-    np.savez_compressed(Path(heads.__file__).with_name(f"{name}_head.npz"), **arrays)
-
-
 def _inputs(text: str) -> tuple[np.ndarray, np.ndarray]:
     encoding = encoder().encode(text)
     return encoding.middle, heads.sentence_features(encoding)
@@ -98,7 +70,7 @@ def fit_clause_head(folds: int = 4) -> None:
     fitted = in_parallel(
         lambda arguments: fit_folds(arguments[0], folds=folds, **arguments[1]),
         [
-            (by_token, {"width": 128, "epochs": 6, "dropout": 0.3}),
+            (by_token, {"width": 192, "epochs": 11, "dropout": 0.4}),
             (by_sentence, {"width": 320, "epochs": 14, "dropout": 0.4}),
         ],
     )
@@ -287,15 +259,22 @@ def fit_search() -> None:
     search.fit_requests(requests)
 
 
+# In this order: the pair head reads the clause head's predictions.
+STEPS = {
+    "clause": fit_clause_head,
+    "pair": fit_pair_head,
+    "word": fit_word_head,
+    "mention": fit_mention_head,
+    "special": fit_special_head,
+    "search": fit_search,
+}
+
 if __name__ == "__main__":
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "memgov.settings")
     parser = argparse.ArgumentParser(description=__doc__)
-    # In this order: the pair head reads the clause head's predictions.
-    steps = {"clause": fit_clause_head, "pair": fit_pair_head, "search": fit_search}
-    steps["special"] = fit_special_head
-    parser.add_argument("part", nargs="?", choices=steps, help="default: all")
+    parser.add_argument("part", nargs="?", choices=STEPS, help="default: all")
     chosen = parser.parse_args().part
 
-    for name, step in steps.items():
+    for name, step in STEPS.items():
         if chosen in (None, name):
             step()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from memgov.search.embedding.local import in_parallel
 from memgov.text.heads import Network, softmax
 
 BATCH = 64
@@ -119,6 +120,20 @@ def fit_folds(examples: Sequence[Example], *, folds: int, **options) -> tuple[Ne
     networks = list(map(fit_without, range(folds)))
     logits = [networks[its].logits(each.rows) for each, its in zip(examples, fold, strict=True)]
     return average(networks), np.array(logits)
+
+
+def fit_whole(examples: Sequence[Example], **options) -> tuple[Network, np.ndarray, list[Example]]:
+    """Fit a network to all examples, and calibrate it by another that lacks a fifth of them.
+
+    This suits a head that must know each word of its examples. Also return the calibrated logits
+    of that fifth, and its examples.
+    """
+    seen = [example for example in examples if example.group % 5]
+    left_out = [example for example in examples if not example.group % 5]
+    whole, partial = in_parallel(lambda some: fit(some, seed=0, **options), [examples, seen])
+    logits = np.array([partial.logits(example.rows) for example in left_out])
+    [network], logits = calibrate([(whole, logits)], left_out)
+    return network, logits, left_out
 
 
 def calibrate(

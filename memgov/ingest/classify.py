@@ -10,7 +10,7 @@ from memgov.client.field_mapping import is_run_or_app
 from memgov.ingest.drafts import Draft, Effect, Written
 from memgov.knowledge.models import Unread
 from memgov.knowledge.similar import Comparison, Match, Text, compare_with_earlier
-from memgov.knowledge.topics import topic_labels
+from memgov.knowledge.topics import Findings, find_topics
 from memgov.memories.models import Memory, TtlClass
 from memgov.text.analysis import Analysis, Deferred, Rating
 from memgov.text.claims.parser import Claims
@@ -32,7 +32,7 @@ class Item:
     comparison: Comparison | None
     rating: Rating
     importance_trusted: bool
-    topics: list[int]
+    findings: Findings
     ttl_class: str
     # It has no time to live, and lasts until its task is completed.
     ends_with_task: bool
@@ -111,8 +111,8 @@ def classify(
         else:
             rating = analysis.rating(novelty=comparison.novelty if comparison else 1)
         trusted = draft.get("importance_trusted", is_rated) or analysis.is_sure
-        topics = topic_labels(analysis, draft.get("attribute", ""), draft.get("external_id", ""))
-        found = (analysis, analysis.claims, comparison, rating, trusted, topics)
+        findings = find_topics(analysis, draft.get("attribute", ""), draft.get("external_id", ""))
+        found = (analysis, analysis.claims, comparison, rating, trusted, findings)
         items.append(Item(pk, draft, *found, *_lifetime(draft, analysis)))
     return items
 

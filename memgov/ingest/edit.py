@@ -16,7 +16,7 @@ from memgov.core.errors import InvalidError, NotFoundError
 from memgov.ingest import links
 from memgov.ingest.checks import unknown_source
 from memgov.knowledge.conflicts import reparse
-from memgov.knowledge.topics import topic_labels
+from memgov.knowledge.topics import find_topics
 from memgov.memories.bulk import save_fields
 from memgov.memories.expiry import EXPIRY_FIELDS, change_class, derive_expiry, give_grace
 from memgov.memories.lookups import refresh_lookups
@@ -48,7 +48,7 @@ _SAVED_FIELDS = (
     *VERSIONED,
     *_RATING_FIELDS,
     *EXPIRY_FIELDS,
-    *("importance_trusted", "duplicate_group", "event_label"),
+    *("importance_trusted", "duplicate_group", "event_label", "spans"),
     *("importance_reasons", "errors", "ttl_class", "version", "updated_at", "confirmed_at"),
     *("labels", "topics", "fingerprint", "spared_until", "restated_at", "first_stated_at"),
 )
@@ -195,7 +195,7 @@ def apply_changes(
     if restated or {"content", "confidence"}.intersection(changed):
         memory.confirmed_at = now
     if {"content", "attribute"}.intersection(changed):
-        memory.topics = topic_labels(analysis, memory.attribute, memory.external_id)
+        memory.topics, memory.spans = find_topics(analysis, memory.attribute, memory.external_id)
     refresh_lookups(memory)
     save_fields([memory], _SAVED_FIELDS)
     if "protected" in changed:

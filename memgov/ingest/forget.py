@@ -59,7 +59,7 @@ def find_forgotten(
         [shared] = apply_key_defaults(actor, [cast(Draft, {**shared, "content": ""})])
     for target in targets:
         query = SearchQuery(
-            text=target.wordings[0],
+            text=target.text,
             subject=shared.get("subject"),
             conversation=shared.get("conversation"),
             where=_changeable(actor, shared),
@@ -73,7 +73,7 @@ def find_forgotten(
             for memory in search(actor=actor, query=query, expand=None, record=False).memories
             if memory.speaker == target.speaker
             and (memory.speaker, memory.content) not in restated
-            and target.matches(dialogue.read, memory.content)
+            and target.matches(memory.content)
         ]
     return list(dict.fromkeys(found))
 

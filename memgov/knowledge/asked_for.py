@@ -1,108 +1,84 @@
-"""Decides whose passwords and numbers a query asks for. Being found is not enough to show them."""
+"""Decides which secrets a query asks for. Being found is not enough to show one."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 from uuid import UUID
 
-from memgov.knowledge.topics import Topic, labelled
+from memgov.knowledge.topics import Topic, labelled, secrets_of
 from memgov.memories.models import Memory
-from memgov.search.embedding import Vectors
-from memgov.search.embedding.vectors import encode
-from memgov.search.models import EmbeddingModel
-from memgov.search.query import Hit, ParsedQuery
+from memgov.search.query import Explanation, Hit
 from memgov.text import tokens
-from memgov.text.secrets import PASSWORD_LABEL, password_spans
+from memgov.text.confidential import CODES, NUMBERS, kinds_asked_for
+from memgov.text.secrets import PASSWORD_LABEL
 
-# A confidential memory must be this similar to the query, or less if they also share a word.
-ASKED_FROM = 0.45
-ASKED_WITH_WORDS_FROM = 0.25
-# Below this similarity, it must also be within the margin of the most similar match.
-SURELY_ASKED_FROM = 0.55
-ASKED_MARGIN = 0.15
+# The numbers of a memory that is not read yet are shown from this similarity to the query.
+UNREAD_ASKED_FROM = 0.55
 
-# Any question about a number resembles any number. So a confidential one must be closer to the
-# query than all of these are. Other languages than English resemble each other, hence the Spanish.
-EVERYDAY_NUMBERS = [
-    *(f"My {kind} number is 48213" for kind in ("phone", "flight", "order", "house", "favourite")),
-    *(f"My {kind} code is 48213" for kind in ("postal", "discount")),
-    *(f"Mi número de {kind} es 48213" for kind in ("teléfono", "vuelo", "pedido", "casa")),
-    "Mi código postal es 48213",
-]
-EVERYDAY_MARGIN = 0.02
-
-_REQUEST_WORDS = frozenset(
-    tokens.terms(
-        f"{tokens.REMINDER_WORDS} need give show know get please current answer"
-        " quel est mon le cuál es mi la qual é minha wie lautet ist mein das какой мой"
-    )
+_REQUEST_WORDS = (
+    f"{tokens.REMINDER_WORDS} need give show know get please pls current answer again login"
+    " quel est mon le cuál es mi la qual é minha wie lautet ist mein das какой мой"
 )
 _CHINESE_REQUEST_WORDS = re.compile("什么|多少|告诉|请问|来着|忘了|[我的是啥]")
+# In many countries one number serves as both.
+_OTHERWISE = {"tax": "national", "national": "tax", "health": "national"}
+_NAMED = Explanation(words=0, meaning=0, identifier=1, neighbours=0, factors={}, score=1)
+
+# For each memory, the kinds of secret to show.
+Shown = dict[UUID, set[str]]
+
+
+@cache
+def _request_terms() -> frozenset[str]:
+    return frozenset(tokens.terms(_REQUEST_WORDS))
 
 
 def _other_terms(text: str) -> set[str]:
     """Return the terms that say which password or number a text is about."""
     rest = _CHINESE_REQUEST_WORDS.sub(" ", PASSWORD_LABEL.sub(" ", text))
-    return set(tokens.content_terms(rest.replace("-", ""))) - _REQUEST_WORDS
+    return set(tokens.content_terms(rest.replace("-", ""))) - _request_terms()
 
 
-def _labels(text: str) -> set[str]:
-    return {label[0].casefold() for label in PASSWORD_LABEL.finditer(text)}
-
-
-def _gives_a_password(memory: Memory) -> bool:
-    text, is_confidential = labelled(memory), Topic.CONFIDENTIAL.label in memory.topics
-    return any(password_spans(text)) or (is_confidential and bool(_labels(text)))
-
-
-def passwords_asked_for(query: str, matches: Sequence[Memory]) -> set[UUID]:
-    """Choose the matches whose password the query asks for: the Wi-Fi's is not the bank's."""
-    if not (labels := _labels(query)):
-        return set()
-    wanted = _other_terms(query)
-    # Between equals, a question about a PIN is not about a password.
+def _best_of_a_kind(kind: str, wanted: set[str], memories: Collection[Memory]) -> Iterator[Memory]:
+    """Choose among the memories with one kind of secret: the gate's code is not the safe's."""
     shared = {
-        memory.pk: (
-            len(wanted & _other_terms(f"{memory.entity} {memory.content}")),
-            bool(labels & _labels(labelled(memory))),
-        )
-        for memory in matches
-        if _gives_a_password(memory)
+        memory: len(wanted & _other_terms(f"{memory.entity} {labelled(memory)}"))
+        for memory in memories
+        if any(span.kind == kind for span in secrets_of(memory))
     }
-    best = max(shared.values(), default=None)
-    return {pk for pk, fit in shared.items() if fit == best and (fit[0] or not wanted)}
+    best = max(shared.values(), default=0)
+    # People have many passwords and many numbers of membership, but few of the other kinds.
+    if best or not wanted or kind not in ("password", "member"):
+        least = best if kind in ("password", "member", *CODES) else 0
+        yield from (memory for memory, count in shared.items() if count >= least)
 
 
-@cache
-def _everyday_vectors(name: str, center: bytes, dimensions: int) -> Vectors:
-    return encode(EmbeddingModel(name=name, center=center, dimensions=dimensions), EVERYDAY_NUMBERS)
+def secrets_asked_for(question: str, hits: Sequence[Hit], others: Sequence[Memory]) -> Shown:
+    """Choose the secrets to show, among those of the hits and of some other memories."""
+    memories = {*others, *(hit.memory for hit in hits if secrets_of(hit.memory))}
+    unread = [hit for hit in hits if not hit.memory.topics]
+    shown: Shown = {
+        hit.memory.pk: {*NUMBERS} for hit in unread if hit.similarity >= UNREAD_ASKED_FROM
+    }
+    if not (memories and question):
+        return shown
+    wanted, kinds = _other_terms(question), kinds_asked_for(question)
+    stored = {span.kind for memory in memories for span in secrets_of(memory)}
+    for kind in (each if each in stored else _OTHERWISE.get(each, each) for each in kinds):
+        for memory in _best_of_a_kind(kind, wanted, memories):
+            shown.setdefault(memory.pk, set()).add(kind)
+    # The head does not know every kind of number, but a query may use the memory's own words.
+    for memory in memories:
+        is_asked = kinds or Topic.ONLY_CONFIDENTIAL.label in memory.topics
+        if is_asked and wanted and wanted <= _other_terms(labelled(memory)):
+            shown.setdefault(memory.pk, {*NUMBERS, *CODES})
+    return shown
 
 
-def _may_be_confidential(memory: Memory) -> bool:
-    # Without topics it is unread.
-    return not memory.topics or Topic.CONFIDENTIAL.label in memory.topics
-
-
-def _is_about_an_everyday_number(parsed: ParsedQuery, hit: Hit) -> bool:
-    model = parsed.model
-    everyday = _everyday_vectors(model.name, bytes(model.center), model.dimensions)
-    return hit.similarity < float((parsed.literal_vectors @ everyday.T).max()) + EVERYDAY_MARGIN
-
-
-def numbers_asked_for(parsed: ParsedQuery, hits: Sequence[Hit]) -> Iterator[UUID]:
-    """Yield the matches that the query is about, whose numbers may be shown."""
-    similarities = [max(0.0, hit.similarity) for hit in hits]
-    near_best = min(SURELY_ASKED_FROM, max(similarities, default=0) - ASKED_MARGIN)
-    guarded = {hit.memory for hit in hits if _may_be_confidential(hit.memory)}
-    wanted = _other_terms(parsed.question) if guarded else set()
-    named = {memory for memory in guarded if wanted and wanted <= _other_terms(labelled(memory))}
-    for hit, similarity in zip(hits, similarities, strict=True):
-        why = hit.explanation
-        is_close = similarity >= max(near_best, ASKED_WITH_WORDS_FROM if why.words else ASKED_FROM)
-        if is_close and hit.memory in guarded and hit.memory not in named:
-            # Beside the number that the query names, only the same in other words is wanted.
-            is_another = named and similarity < SURELY_ASKED_FROM
-            is_close = not (is_another or _is_about_an_everyday_number(parsed, hit))
-        # Where the model cannot read the script, the words must do.
-        if why.identifier or is_close or (why.words and not similarity):
-            yield hit.memory.pk
+def with_secrets(hits: Sequence[Hit], others: Sequence[Memory], shown: Shown) -> list[Hit]:
+    """Put the memories whose secrets are shown first, and drop those with nothing else to say."""
+    found = {hit.memory for hit in hits}
+    missed = [Hit(each, 1, _NAMED) for each in others if each.pk in shown and each not in found]
+    asked = [hit for hit in (*hits, *missed) if hit.memory.pk in shown and secrets_of(hit.memory)]
+    only = Topic.ONLY_CONFIDENTIAL.label
+    return asked + [hit for hit in hits if hit not in asked and only not in hit.memory.topics]

@@ -13,7 +13,7 @@ from psycopg.types.numeric import Int4
 
 from memgov.core import binary_sql
 from memgov.knowledge.profiles.current import current_interests
-from memgov.knowledge.topics import Topic, states_a_standing_fact
+from memgov.knowledge.topics import Topic
 from memgov.memories.models import SEARCHED, Memory
 from memgov.memories.policy.models import current_policy
 from memgov.memories.visibility import get_memories
@@ -34,6 +34,7 @@ LENGTH_PENALTY = 0.1
 DATE_LENGTH = 40
 MIN_USES_FOR_OFTEN = 2
 MAX_LISTED = 200
+MAX_SECRETS = 100
 
 
 class Reason(StrEnum):
@@ -53,6 +54,7 @@ _STANDING = (Reason.SAFETY, Reason.RULE, Reason.KNOWLEDGE, Reason.PROTECTED)
 # What a line needs. Loading whole memories would take several times as long.
 _NEEDED = {
     *("id", "content", "speaker", "attribute", "topics", "duplicate_group", "ttl_class"),
+    *("spans", "entity"),
     *("protected", "confidence", "created_at", "restated_at", "first_stated_at", "expires_at"),
 }
 _FIELDS: list[Any] = [each for each in Memory._meta.concrete_fields if each.name in _NEEDED]
@@ -78,9 +80,8 @@ WITH allowed AS NOT MATERIALIZED ({{allowed}}), standing AS (
         CASE WHEN %(safety)s = ANY(topics) THEN 0 WHEN %(rule)s = ANY(topics) THEN 1
             WHEN (SELECT approved FROM knowledge_promotion WHERE memory_id = m.id) THEN 2
             ELSE 3 END AS rank
-    FROM allowed m WHERE protected AND (
-        NOT %(confidential)s = ANY(topics) OR %(safety)s = ANY(topics) OR %(rule)s = ANY(topics)
-    ) AND ({_IS_OWN} OR coalesce((
+    FROM allowed m WHERE protected AND NOT %(only_confidential)s = ANY(topics)
+    AND ({_IS_OWN} OR coalesce((
         -- A shared memory about certain people does not belong in everybody's prompt.
         SELECT bool_or(subject_id IS NOT DISTINCT FROM %(subject)s) FROM memories_mention
         WHERE memory_id = m.id
@@ -107,6 +108,9 @@ UNION ALL (
         AND (protected OR coalesce(expires_at > %(now)s, true))
     ORDER BY turn DESC LIMIT %(buffer_size)s
 ) UNION ALL (
+    SELECT 'secret', 0, 0, 0, {_COLUMNS} FROM allowed m
+    WHERE protected AND %(confidential)s = ANY(topics) ORDER BY id DESC LIMIT {MAX_SECRETS}
+) UNION ALL (
     SELECT 'near', place, 0, 0, {_COLUMNS} FROM near m
 ) UNION ALL (
     SELECT 'other', row_number() OVER (ORDER BY importance DESC, id DESC), 0, 0, {_COLUMNS}
@@ -129,6 +133,8 @@ class Background:
     standing_count: int = 0
     buffer: list[Memory] = field(default_factory=list)
     lasting: list[Memory] = field(default_factory=list)
+    # The latest protected memories that hold a secret.
+    secrets: list[Memory] = field(default_factory=list)
     # The labels of the subject's current interests.
     interests: Sequence[str] = ()
     # Of the memories that are closest to the query.
@@ -137,8 +143,7 @@ class Background:
 
 def waits_to_be_asked(memory: Memory) -> bool:
     """Tell whether a memory is protected and yet no standing fact. `_BACKGROUND` has it in SQL."""
-    is_confidential = Topic.CONFIDENTIAL.label in memory.topics
-    return memory.protected and is_confidential and not states_a_standing_fact(memory)
+    return memory.protected and Topic.ONLY_CONFIDENTIAL.label in memory.topics
 
 
 def _nearest(parsed: ParsedQuery | None, owners: Owners) -> dict[UUID, float]:
@@ -199,6 +204,8 @@ def load_background(
             found.standing_count = total
         elif part == "buffer":
             found.buffer.append(_memory(columns))
+        elif part == "secret":
+            found.secrets.append(_memory(columns))
         else:
             found.lasting.append(_memory(columns))
     sure = Topic.SURELY_LASTING.label

@@ -1,6 +1,6 @@
 """Builds the context for an agent's prompt: one text within a budget of tokens."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from itertools import chain, zip_longest
@@ -8,7 +8,7 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from memgov.knowledge.asked_for import numbers_asked_for, passwords_asked_for
+from memgov.knowledge.asked_for import Shown, secrets_asked_for, with_secrets
 from memgov.knowledge.background import Background, Reason, load_background, waits_to_be_asked
 from memgov.knowledge.conflicts import open_among
 from memgov.knowledge.context_lines import LineWriter, estimate_tokens, excerpt
@@ -16,7 +16,7 @@ from memgov.knowledge.expansion import expand_hits
 from memgov.knowledge.models import Conflict
 from memgov.knowledge.patterns.models import Pattern
 from memgov.knowledge.patterns.strategies import choose_strategies
-from memgov.knowledge.topics import Topic
+from memgov.knowledge.topics import permanent_passage
 from memgov.memories.models import Memory
 from memgov.memories.usage import record_recall
 from memgov.memories.visibility import check_subject
@@ -93,8 +93,8 @@ def _statement(memory: Memory) -> UUID:
 class _Page:
     """The lines that have been given a place, and the tokens that they take."""
 
-    def __init__(self, writer: LineWriter, asked_for: Collection[UUID]) -> None:
-        self._writer, self._asked_for = writer, asked_for
+    def __init__(self, writer: LineWriter, shown: Shown) -> None:
+        self._writer, self._shown = writer, shown
         self.sections: dict[Section, list[Line]] = {section: [] for section in Section}
         self.placed: dict[UUID, Line] = {}
         self.interests = ""
@@ -106,9 +106,9 @@ class _Page:
         return self._writer.prefix(line.memory, is_match=line.hit is not None)
 
     def _whole_text(self, line: Line) -> str:
-        is_asked_for = line.hit is not None and line.memory.pk in self._asked_for
-        if (key := (line.memory.pk, is_asked_for)) not in self._texts:
-            self._texts[key] = self._writer.text(line.memory, is_asked_for=is_asked_for)
+        shown = self._shown.get(line.memory.pk, ()) if line.hit else ()
+        if (key := (line.memory.pk, bool(shown))) not in self._texts:
+            self._texts[key] = self._writer.text(line.memory, shown)
         return self._texts[key]
 
     def add(self, lines: Iterable[Line], budget: int) -> None:
@@ -132,7 +132,8 @@ class _Page:
         heading, text = "" if section else f"## {line.section}\n\n", self._whole_text(line)
         room = min(EXCERPT_TOKENS, budget - self.tokens - estimate_tokens(f"{heading}{prefix}\n"))
         if is_excerpt := size > EXCERPT_TOKENS and estimate_tokens(text) > room:
-            text = excerpt(text, line.hit.passage if line.hit else "", room)
+            passage = line.hit.passage if line.hit else permanent_passage(line.memory)
+            text = excerpt(text, passage, room)
         cost = estimate_tokens(f"{heading}{prefix}{text}\n")
         is_new = text and not (earlier and text.strip("… ") in earlier.text)
         if is_new and self.tokens + cost <= budget:
@@ -173,12 +174,6 @@ class _Page:
                     lines[place] = replace(line, text=whole, is_excerpt=False)
                     self.placed[_statement(line.memory)] = lines[place]
                     self.tokens += more
-
-
-def _is_only_confidential(memory: Memory) -> bool:
-    """Tell whether nothing of use would be left of it, as there is of a masked document."""
-    is_short = len(memory.content) <= 4 * EXCERPT_TOKENS
-    return is_short and Topic.CONFIDENTIAL.label in memory.topics
 
 
 def _in_turns(first: Sequence[Line], second: Sequence[Line]) -> Iterable[Line]:
@@ -252,18 +247,16 @@ def build_context(
             found = search(actor=actor, query=query, expand=expand_hits, record=False)
         hits, max_lines = found.hits, max_tokens // MIN_LINE_TOKENS + 1
         background = load_background(actor, query, found.parsed, owners, max_lines)
+        question = found.parsed.question if found.parsed else ""
+        shown = secrets_asked_for(question, hits, background.secrets)
+        hits = with_secrets(hits, background.secrets, shown)
         matches = [hit.memory for hit in hits]
         standing = [memory for memory, _ in background.standing]
         candidates = {m.pk for m in (*matches, *standing, *background.buffer, *background.lasting)}
         conflicts = open_among(actor, candidates)
-        passwords = passwords_asked_for(query.text, matches)
         disputed = {side for c in conflicts for side in (c.older_id, c.newer_id)}
         period = found.parsed.period if found.parsed else None
-        writer = LineWriter(actor, disputed, passwords, query.as_of, period)
-
-        asked_for = passwords.union(numbers_asked_for(found.parsed, hits) if found.parsed else ())
-        hits = [h for h in hits if h.memory.pk in asked_for or not _is_only_confidential(h.memory)]
-        page = _Page(writer, asked_for)
+        page = _Page(LineWriter(actor, disputed, query.as_of, period), shown)
         strategies = [] if query.as_of else choose_strategies(actor, owners.subject_id)
         _fill(page, background, hits, strategies, max_tokens)
 

@@ -2,20 +2,20 @@
 
 import math
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from datetime import date, datetime
 from uuid import UUID
 
 from django.utils import timezone
 
-from memgov.knowledge.topics import Topic, labelled, states_a_standing_fact
+from memgov.knowledge.topics import labelled, secrets_of
 from memgov.memories.models import Memory
 from memgov.memories.policy.models import current_policy
 from memgov.memories.serialize import masker_for
 from memgov.search.passages import is_long
-from memgov.text.confidential import possible_secrets, secrets_beside_a_fact
+from memgov.text.confidential import CODES, PASSWORDS, possible_secrets
 from memgov.text.dates import Period, means_other_days
-from memgov.text.secrets import Span, credential_spans, mask_spans, password_spans
+from memgov.text.secrets import SECRET, Span, credential_spans, mask_spans, password_spans
 from tenants.actors import Actor
 
 # A passage is sought in its memory by pieces of this length, since a part of it may be masked.
@@ -65,15 +65,14 @@ class LineWriter:
         self,
         actor: Actor,
         disputed: Collection[UUID],
-        passwords: Collection[UUID],
         as_of: datetime | None,
         period: Period | None = None,
     ) -> None:
         masker = masker_for(actor)
         self._redact = masker.text if masker else str
-        self._disputed, self._passwords, self._period = disputed, passwords, period
+        self._disputed, self._period = disputed, period
         self._policy, self._now = current_policy(), as_of or timezone.now()
-        self._zone, self._confidential = self._policy.zone, Topic.CONFIDENTIAL.label
+        self._zone = self._policy.zone
 
     def _local(self, at: datetime) -> date:
         return at.astimezone(self._zone).date()
@@ -120,25 +119,17 @@ class LineWriter:
     def strategy(self, text: str) -> str:
         return f"- {_on_one_line(self._redact(mask_spans(text, credential_spans(text))))}"
 
-    def _secrets(self, memory: Memory, text: str, *, is_asked_for: bool) -> Iterable[Span]:
-        if is_asked_for and memory.pk in self._passwords:
-            return ()
-        if is_asked_for or (memory.topics and self._confidential not in memory.topics):
-            return password_spans(text)
-        if states_a_standing_fact(memory) and memory.protected:
-            return secrets_beside_a_fact(text)
-        # In a long document most short numbers are years and amounts, but a protected one is in
-        # every prompt.
-        with_codes = bool(memory.topics) and (memory.protected or not is_long(memory.content))
-        return possible_secrets(text, with_codes=with_codes)
-
-    def text(self, memory: Memory, *, is_asked_for: bool) -> str:
-        """Return the content with credentials masked, and passwords unless the query names them.
-
-        Unless it `is_asked_for`, what may be an identity or account number is masked too.
-        """
+    def text(self, memory: Memory, shown: Collection[str] = ()) -> str:
+        """Return the content with credentials masked, and secrets unless their kind is `shown`."""
+        spans = [
+            Span(start, end, SECRET if kind in (*PASSWORDS, *CODES) else "number")
+            for start, end, kind in secrets_of(memory)
+            if kind not in shown
+        ]
         text = labelled(memory)
-        spans = [*credential_spans(text), *self._secrets(memory, text, is_asked_for=is_asked_for)]
+        detected = list(credential_spans(text))
+        if not memory.topics:
+            detected += password_spans(text) if shown else possible_secrets(text)
         offset = len(text) - len(memory.content)
-        own = (Span(max(0, a - offset), b - offset, kind) for a, b, kind in spans if b > offset)
-        return _on_one_line(self._redact(mask_spans(memory.content, own)))
+        spans += (Span(max(0, a - offset), b - offset, k) for a, b, k in detected if b > offset)
+        return _on_one_line(self._redact(mask_spans(memory.content, spans)))

@@ -5,11 +5,15 @@ They come from the text, so they also hold for a memory whose importance a calle
 
 from collections.abc import Iterator
 from enum import StrEnum
+from typing import NamedTuple
 
 from memgov.memories.models import Memory, is_from_file
-from memgov.text import confidential, heads
+from memgov.text import heads
 from memgov.text.analysis import Analysis
+from memgov.text.confidential import Secrets, find_secrets, occurrences
 from memgov.text.heads import Kind, Prediction
+from memgov.text.secrets import Span
+from memgov.text.sentences import normalize, sentences
 from tenants.scope import current_keyring
 
 # Thresholds on the heads' probabilities.
@@ -17,8 +21,11 @@ LASTING_FROM = 0.3
 SURELY_LASTING_FROM = 0.7
 SPECIAL_FROM = 0.3
 SMALL_TALK_FROM = 0.8
-MAX_PASSAGES_CUT = 2
+STANDING_FROM = 0.4
 
+# The kind of a span that is no secret.
+_PERMANENT = "permanent"
+_SAFETY = ("allergy", "health", "medication", "diet", "safety")
 _PASSING = ("event", "momentary", "task", "environment")
 _NEWS = ("plan", "life_event")
 
@@ -30,6 +37,8 @@ class Topic(StrEnum):
     RULE = "rule"
     # It holds an identity number, an account number or a credential.
     CONFIDENTIAL = "confidential"
+    # The same, and says nothing else.
+    ONLY_CONFIDENTIAL = "only_confidential"
     # It says what somebody is like, has or wants, as chatter, a question or a quotation does not.
     LASTING = "lasting"
     # The same, with little doubt, and not only as a plan or as news.
@@ -45,9 +54,20 @@ class Topic(StrEnum):
         return current_keyring().token("memory topic", self)
 
 
-def states_a_standing_fact(memory: Memory) -> bool:
-    """Tell whether a memory states a health fact or a rule."""
-    return Topic.SAFETY.label in memory.topics or Topic.RULE.label in memory.topics
+class Findings(NamedTuple):
+    """The values of `Memory.topics` and `Memory.spans`. Both are empty until a text is read."""
+
+    topics: list[int]
+    spans: list[Span]
+
+
+def secrets_of(memory: Memory) -> list[Span]:
+    return [Span(*span) for span in memory.spans if span[2] != _PERMANENT]
+
+
+def permanent_passage(memory: Memory) -> str:
+    """Return the sentence for which a long memory must be kept, if it has one."""
+    return next((memory.content[a:b] for a, b, kind in memory.spans if kind == _PERMANENT), "")
 
 
 def labelled(memory: Memory) -> str:
@@ -55,10 +75,14 @@ def labelled(memory: Memory) -> str:
     return f"{memory.attribute}: {memory.content}" if memory.attribute else memory.content
 
 
+def is_rule(prediction: Prediction) -> bool:
+    return max(prediction.chance(Kind.RULE), prediction.categories["rule"]) >= STANDING_FROM
+
+
 def _standing_topics(prediction: Prediction) -> Iterator[Topic]:
-    if confidential.is_safety(prediction):
+    if prediction.share(*_SAFETY) >= STANDING_FROM:
         yield Topic.SAFETY
-    if confidential.is_rule(prediction):
+    if is_rule(prediction):
         yield Topic.RULE
 
 
@@ -71,25 +95,47 @@ def _topics_in(prediction: Prediction) -> Iterator[Topic]:
         yield Topic.SURELY_LASTING
 
 
-def topic_labels(analysis: Analysis, attribute: str, external_id: str) -> list[int]:
-    """Return the value of `Memory.topics` for a text. It is empty until the text has been read."""
-    if analysis.is_deferred:
+def _secrets_in(analysis: Analysis, attribute: str) -> Secrets:
+    if not attribute or len(analysis.predictions) > 1:
+        return find_secrets(analysis.text, analysis.predictions)
+    # The attribute may be all that marks it as a secret.
+    label = f"{attribute.replace('_', ' ')}: "
+    found = find_secrets(text := label + analysis.text, [heads.predict(normalize(text))])
+    size = len(label)
+    spans = [Span(max(0, a - size), b - size, kind) for a, b, kind in found.spans if b > size]
+    return Secrets(spans, found.statements)
+
+
+def _permanent_spans(analysis: Analysis) -> list[Span]:
+    """Find the sentence for which a text of several passages must be kept."""
+    if len(analysis.predictions) == 1 or not analysis.is_permanent:
         return []
+    passage = max(analysis.predictions, key=lambda each: each.chance(*heads.MUST_KEEP))
+    texts = (each.written for each in sentences(passage.text))
+    best = max(texts, key=lambda text: heads.predict(text).chance(*heads.MUST_KEEP), default="")
+    return [Span(*found, _PERMANENT) for found in occurrences(best, analysis.text)[:1]]
+
+
+def find_topics(analysis: Analysis, attribute: str, external_id: str) -> Findings:
+    if analysis.is_deferred:
+        return Findings([], [])
     own_words = [] if analysis.is_quoted else analysis.predictions
     topics = {topic for prediction in own_words for topic in _topics_in(prediction)}
-    stands = not topics.isdisjoint((Topic.SAFETY, Topic.RULE))
-    is_confidential = confidential.is_confidential(analysis, attribute, stands=stands)
-    if is_confidential and not stands:
-        for passage in list(filter(confidential.has_secret, own_words))[:MAX_PASSAGES_CUT]:
-            for fact in confidential.facts_beside_a_secret(passage.text):
-                topics.update(_standing_topics(fact))
+    secrets = _secrets_in(analysis, attribute)
+    # In "I have asthma and my passport is X1234567", the whole may read as either.
+    topics.update(t for each in secrets.statements if own_words for t in _standing_topics(each))
     if any(each.special >= SPECIAL_FROM for each in analysis.predictions):
         topics.add(Topic.SPECIAL)
     if all(each.chance(Kind.CHATTER) >= SMALL_TALK_FROM for each in analysis.predictions):
         topics.add(Topic.SMALL_TALK)
+    stands = not topics.isdisjoint((Topic.SAFETY, Topic.RULE))
+    says_more = stands or secrets.statements or len(analysis.predictions) > 1
     if is_from_file(external_id):
         # Anybody may have written a file, so it sets no rule and says nothing of what one is like.
         topics &= {Topic.SAFETY}
-    if is_confidential:
+    if secrets.spans:
         topics.add(Topic.CONFIDENTIAL)
-    return sorted(topic.label for topic in topics or {Topic.OTHER})
+    if secrets.spans and not says_more:
+        topics.add(Topic.ONLY_CONFIDENTIAL)
+    labels = sorted(topic.label for topic in topics or {Topic.OTHER})
+    return Findings(labels, secrets.spans + _permanent_spans(analysis))

@@ -14,7 +14,7 @@ from memgov.core.jobs.runner import start_unless_waiting
 from memgov.knowledge.conflicts import check_conflicts
 from memgov.knowledge.models import Unread
 from memgov.knowledge.similar import Comparison, Text, compare_with_earlier, save_vectors
-from memgov.knowledge.topics import topic_labels
+from memgov.knowledge.topics import find_topics
 from memgov.memories.bulk import save_fields
 from memgov.memories.expiry import EXPIRY_FIELDS, derive_expiry
 from memgov.memories.models import DORMANT, Memory, Reason, TtlClass
@@ -59,8 +59,8 @@ def _read_chunk(unread: QuerySet[Unread]) -> bool:
     texts = [Text.of(memory, Analysis(memory.content)) for memory in memories]
     read_all([text.analysis for text in texts])
     compared = list(zip(texts, compare_with_earlier(texts), strict=True))
-    topics = {
-        memory.pk: topic_labels(text.analysis, memory.attribute, memory.external_id)
+    findings = {
+        memory.pk: find_topics(text.analysis, memory.attribute, memory.external_id)
         for memory, text in zip(memories, texts, strict=True)
     }
 
@@ -79,9 +79,9 @@ def _read_chunk(unread: QuerySet[Unread]) -> bool:
         save_fields(changed, [*_FIELDS, *EXPIRY_FIELDS])
         record_all(actor, map(_rated_event, changed))
         for memory, _, _ in done:
-            memory.topics = topics[memory.pk]
+            memory.topics, memory.spans = findings[memory.pk]
         # Not `save_fields`: a new revision would drop each of them from a sweep's plan.
-        Memory.objects.bulk_update([memory for memory, _, _ in done], ["topics"])
+        Memory.objects.bulk_update([memory for memory, _, _ in done], ["topics", "spans"])
         save_vectors(comparison.row for m, _, comparison in done if m.state not in DORMANT)
         matches = {memory.pk: comparison.matches for memory, _, comparison in done}
         check_conflicts(actor=actor, ids=(), matches=matches, revised=matches.keys())

@@ -10,11 +10,11 @@ from typing import Any, cast
 
 from memgov.ingest.drafts import Draft
 from memgov.ingest.extract import UNSURE_IMPORTANCE
+from memgov.knowledge.topics import is_rule
 from memgov.media.messages import Passage
 from memgov.media.models import MediaFile
 from memgov.memories.models import FILE_PREFIX
 from memgov.text.analysis import Analysis, read_all
-from memgov.text.confidential import is_rule
 from memgov.text.secrets import mask_credentials
 from memgov.text.sentences import normalize, sentences
 from tenants.ids import new_id

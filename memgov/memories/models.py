@@ -157,6 +157,8 @@ class Memory(TenantModel):
     labels = ArrayField(models.BigIntegerField(), default=list)
     # Keyed hashes, from `knowledge.topics`. Empty until its text has been read.
     topics = ArrayField(models.BigIntegerField(), default=list, db_default=[])
+    # Where its secrets are, and what a long text must be kept for. `knowledge.topics` reads it.
+    spans = EncryptedJSONField(null=True, default=list)
     event_label = models.BigIntegerField(null=True)
     external_digest = DigestField(null=True)
     fingerprint = DigestField(null=True)

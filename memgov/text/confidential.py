@@ -1,186 +1,215 @@
-"""Tells a secret from a health fact or a rule that is said in the same sentence.
+"""Finds identity numbers, account numbers and passwords in a text, and questions that ask for them.
 
-The fact belongs in every prompt, and the secret in none.
+A head tags each word as a secret, as a label ("my passport number is"), or as neither. So a fact
+that is said in the same sentence can reach a prompt without the secret.
 """
 
 import re
-from collections.abc import Iterator, Sequence
-from itertools import islice, pairwise
+from collections.abc import Container, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from itertools import groupby
+
+import numpy as np
 
 from memgov.text import heads
-from memgov.text.analysis import Analysis
-from memgov.text.extraction.segments import clause_spans, clauses_of, length_of, words
-from memgov.text.heads import Kind, Prediction
+from memgov.text.bert import Floats
+from memgov.text.encoder import encoder
+from memgov.text.heads import Prediction
 from memgov.text.masking import sensitive_spans
-from memgov.text.secrets import SECRET, Span, plain_forms
+from memgov.text.secrets import Span, plain_forms
+from memgov.text.sentences import HAN, normalize
 
 # Thresholds on the heads' probabilities.
-LIKELY_FROM = 0.4
-# For a part that may be read in two ways.
-SURE_FROM = 0.6
-# A clause beside a fact is in every prompt, so it is masked on less.
-BESIDE_A_FACT_FROM = 0.2
-MAX_PARTS_READ = 8
-# What a number is, such as "my passport number is", takes about this many words.
-LABEL_WORDS = 4
+SECRET_FROM = 0.5
+NUMBER_FROM = 0.25
+# In a text that has a secret, or that reads as one, less will do.
+NEARBY_SECRET_FROM = 0.2
+NEARBY_NUMBER_FROM = 0.05
+DETECTED_FROM = 0.08
+READS_AS_SECRET_FROM = 0.6
+# A rule takes all the words after "the password is". Only these are given back.
+SURELY_OTHER_FROM = 0.8
+ENDS_A_PHRASE_FROM = 0.6
+STATEMENT_FROM = 0.3
+LABEL_FROM = 0.5
+SURE_LABEL_FROM = 0.7
+KIND_FROM = 0.25
+
 MIN_NUMBER_DIGITS = 6
+# The weight of a neighbouring word falls by this with each step.
+_DECAY = 0.65
 
-_SAFETY = ("allergy", "health", "medication", "diet", "safety")
-_CONFIDENTIAL = ("identity_number", "account_number", "credential")
+
+class Role(StrEnum):
+    OTHER = "other"
+    LABEL = "label"
+    SECRET = "secret"
+
+
+# "member" is any other number that identifies a person, "door" any lock's code, and "answer" that
+# to a security question. They are stored with each memory, so they never change.
+NUMBERS = ("passport", "national", "tax", "health", "licence", "account", "card", "member")
+CODES = ("pin", "door")
+PASSWORDS = ("password", "wifi", "answer")
+KINDS = (*NUMBERS, *CODES, *PASSWORDS)
+WORD_OUTPUTS = (tuple(Role), KINDS)
+# What the exact detectors' kinds are here.
+_DETECTED = {"iban": "account", "card": "card", "national_id": "national"}
+
+_LASTING = (*heads.MUST_KEEP, heads.Kind.USEFUL)
+_UNSPACED = f"{HAN}\u3040-\u30ff\u0e00-\u0e7f"
+_RUN = rf"[^\s{_UNSPACED}가-힣,;:=()、。「」،]+"
+# The groups of a number are one word.
+_WORD = re.compile(rf"[{_UNSPACED}]|[가-힣]+|{_RUN}(?:(?<=\d) (?=[A-Z]{{0,4}}\d){_RUN})*")
 _NUMBER = re.compile(r"[A-Za-z]{0,6}\d(?:[A-Za-z\d]|[ ./-](?=[A-Z]{0,4}\d))*+")
+_DOSE = re.compile(r"(?i)[\d.,]+ ?(?:(?:[mµμu]g|mcg|ml|i\.?[ue]|ui|units?|мг|ме)\b|毫克)")
 _DATE = re.compile(r"\d{4}[./-]\d\d?[./-]\d\d?|\d\d?[./-]\d\d?[./-]\d{4}")
-# A PIN or a door code, but no dose.
-_SHORT_CODE = re.compile(r"(?i)\d{4,}+(?! ?(?:[mµμu]g|mcg|ml|i\.?[ue]|ui|units?|мг|ме)\b| ?毫克)")
-
-# These only propose where a clause starts. The heads decide what it is.
-_CONJUNCTIONS = """
-and but also plus btw & und aber y pero et mais e mas ma en maar ale ve ama dan tapi và nhưng och og
-men és și и но а і але και और 그리고
-"""
-_WORDS_FOR_I = "i im i'm ive i've ich yo je j'ai eu io ik jag jeg ja я 저는 나는"
-_AND = rf"(?<!\S)(?:{'|'.join(_CONJUNCTIONS.split())}) +|而且|还有|另外|但是|そして|(?<= )و"
-_I = rf"(?<!\S)(?:{'|'.join(_WORDS_FOR_I.split())}) +|我(?!的)|私は|僕は"
-# Chinese and Japanese often have no mark between two clauses.
-_UNMARKED = r"(?:密码|密保答案|口令|暗号)是|(?<=で)(?![ぁ-ん、])"
-_CLAUSE_START = re.compile(rf"(?i)(?:{_AND}|{_I})++|{_UNMARKED}")
-_LEADING_CONJUNCTION = re.compile(rf"(?i)\A(?:{_AND})+")
 
 
-def is_safety(prediction: Prediction, threshold: float = LIKELY_FROM) -> bool:
-    return prediction.share(*_SAFETY) >= threshold
+@dataclass(frozen=True, eq=False)
+class Word:
+    """A word of a passage, with the probability of each role and of each kind."""
+
+    match: re.Match[str]
+    other: float
+    label: float
+    secret: float
+    kinds: Floats
 
 
-def is_rule(prediction: Prediction, threshold: float = LIKELY_FROM) -> bool:
-    return max(prediction.chance(Kind.RULE), prediction.categories["rule"]) >= threshold
+def word_features(text: str) -> tuple[list[re.Match[str]], Floats]:
+    """Return a text's words, and for each a row: its state, those on either side, and its shape."""
+    encoding, places = encoder().encode(text), np.array(encoder().places(text)).reshape(-1, 2)
+    words = [w for w in _WORD.finditer(text) if len(places) and w.start() < places[-1, 1]]
+    bounds = np.array([word.span() for word in words]).reshape(-1, 2)
+    overlaps = (places[:, 0] < bounds[:, 1:]) & (places[:, 1] > bounds[:, :1])
+    shares = overlaps / np.maximum(1, overlaps.sum(axis=1, keepdims=True))
+    states = shares.astype(np.float32) @ np.hstack([encoding.words, encoding.middle])[1:-1]
+    steps = np.arange(len(words))
+    before = np.tril(_DECAY ** np.abs(steps[:, None] - steps), -1).astype(np.float32)
+    shapes = [
+        [np.log1p(sum(map(test, word[0]))) for test in (str.isdigit, str.isupper, str.islower)]
+        for word in words
+    ]
+    parts = (states, before @ states, before.T @ states, np.reshape(shapes, (-1, 3)))
+    return words, np.hstack(parts, dtype=np.float32)
 
 
-def is_secret(prediction: Prediction, threshold: float = LIKELY_FROM) -> bool:
-    """Tell whether it gives an identity number, an account number or a credential."""
-    return prediction.share(*_CONFIDENTIAL) >= threshold
+def _tag(text: str) -> list[Word]:
+    words, rows = word_features(text)
+    logits = heads.network("word").logits_by_row(rows)
+    roles, kinds = (heads.softmax(part) for part in np.hsplit(logits, [len(Role)]))
+    return [Word(word, r[0], r[1], r[2], k) for word, r, k in zip(words, roles, kinds, strict=True)]
 
 
-def _is_fact(prediction: Prediction) -> bool:
-    threshold = SURE_FROM if is_secret(prediction, BESIDE_A_FACT_FROM) else LIKELY_FROM
-    return is_safety(prediction, threshold) or is_rule(prediction, threshold)
+def _likeliest_kind(secret: Sequence[Word], words: Sequence[Word]) -> str:
+    """Weigh a secret's own shape with the labels around it, the nearest most."""
+    place = words.index(secret[0])
+    chances = secret[0].kinds + sum(
+        word.label * word.kinds * _DECAY ** abs(place - number) for number, word in enumerate(words)
+    )
+    return KINDS[int(np.argmax(chances))]
 
 
-def _read_part(part: str) -> Prediction:
-    return heads.predict(_LEADING_CONJUNCTION.sub("", part).strip())
+def _is_number(word: Word) -> bool:
+    is_dose = _DOSE.match(word.match.string, word.match.start())
+    return sum(map(str.isdigit, word.match[0])) >= 3 and not is_dose
 
 
-def _long_numbers(text: str) -> Iterator[Span]:
-    for match in _NUMBER.finditer(plain_forms(text)):
+def _is_within(word: Word, spans: Iterable[Span]) -> bool:
+    return any(span.start < word.match.end() and word.match.start() < span.end for span in spans)
+
+
+def _secret_words(passage: Prediction, words: Sequence[Word], detected: list[Span]) -> set[Word]:
+    reads_as_secret = passage.share(*heads.CONFIDENTIAL) >= READS_AS_SECRET_FROM
+    has_label = reads_as_secret or any(word.label >= SURE_LABEL_FROM for word in words)
+    sure = {
+        word
+        for word in words
+        if (has_label and word.secret >= (NUMBER_FROM if _is_number(word) else SECRET_FROM))
+        or (_is_within(word, detected) and (word.other < SURELY_OTHER_FROM or _is_number(word)))
+    }
+    if not (sure or reads_as_secret):
+        return sure
+    likely = sure | {
+        word
+        for word in words
+        if word.secret >= (DETECTED_FROM if _is_within(word, detected) else NEARBY_SECRET_FROM)
+    }
+    # Away from a sure secret, a doubtful word is more often part of a fact.
+    runs = (run for run in _runs(words, likely) if not sure or sure.intersection(run))
+    numbers = (word for word in words if _is_number(word) and word.secret >= NEARBY_NUMBER_FROM)
+    return set(numbers).union(*runs)
+
+
+def _runs(words: Sequence[Word], chosen: Container[Word]) -> list[list[Word]]:
+    return [list(run) for is_chosen, run in groupby(words, chosen.__contains__) if is_chosen]
+
+
+def _text_of(run: Sequence[Word]) -> str:
+    return run[0].match.string[run[0].match.start() : run[-1].match.end()]
+
+
+def occurrences(part: str, text: str) -> list[tuple[int, int]]:
+    """Find a part of a normalized passage in the text that it came from."""
+    pattern = r"\s+".join(map(re.escape, part.split()))
+    plain = plain_forms(text).replace("’", "'")
+    # Within a longer word, it is another word.
+    found = re.finditer(rf"(?<![A-Za-z\d]){pattern}(?![A-Za-z\d])", plain)
+    return [match.span() for match in found] or [m.span() for m in re.finditer(pattern, plain)]
+
+
+@dataclass(frozen=True)
+class Secrets:
+    """The secrets of a text. Each span has one of KINDS."""
+
+    spans: list[Span]
+    # The lasting statements that share a passage with a secret.
+    statements: list[Prediction]
+
+
+def find_secrets(text: str, passages: Sequence[Prediction]) -> Secrets:
+    """Find the secrets in a text, given the passages that were read of it."""
+    spans, statements = [], []
+    for passage in passages:
+        words, detected = _tag(passage.text), list(sensitive_spans(passage.text))
+        if not (secret := _secret_words(passage, words, detected)):
+            continue
+        for run in _runs(words, {w for w in words if w not in secret and w.label < LABEL_FROM}):
+            part = heads.predict(_text_of(run))
+            chance, in_phrase = part.chance(*_LASTING), {w for w in run if _is_within(w, detected)}
+            # A passphrase goes on until something else is said.
+            if in_phrase and (len(run) == 1 or chance < ENDS_A_PHRASE_FROM):
+                secret |= in_phrase
+            elif chance >= STATEMENT_FROM:
+                statements.append(part)
+        for run in _runs(words, secret):
+            value, kind = _text_of(run), _likeliest_kind(run, words)
+            spans += [Span(*at, kind) for at in occurrences(value.rstrip(".?") or value, text)]
+    return Secrets(spans + list(_only_detected(text, spans, passages)), statements)
+
+
+def _only_detected(text: str, tagged: list[Span], read: Sequence[Prediction]) -> Iterator[Span]:
+    """Find what only the exact detectors can: it is between two passages, or in an unread part."""
+    for start, end, kind in sensitive_spans(text):
+        value = normalize(text[start:end])
+        is_judged = value.partition(" ")[0].isalpha() and any(value in each.text for each in read)
+        if not (is_judged or any(each.start < end and start < each.end for each in tagged)):
+            yield Span(start, end, _DETECTED.get(kind, "password"))
+
+
+def kinds_asked_for(query: str) -> set[str]:
+    """Return the kinds of secret that a short query asks for: "what's my social?"."""
+    labels = [word for word in _tag(normalize(query)) if word.label >= LABEL_FROM]
+    chances = np.mean([word.kinds for word in labels], axis=0) if labels else np.zeros(len(KINDS))
+    return {kind for kind, chance in zip(KINDS, chances, strict=True) if chance >= KIND_FROM}
+
+
+def possible_secrets(text: str) -> Iterator[Span]:
+    """Find, by shape alone, what may be a secret in a text that the head has not read."""
+    yield from sensitive_spans(text)
+    plain = plain_forms(text)
+    for match in _NUMBER.finditer(plain):
         if sum(map(str.isdigit, match[0])) >= MIN_NUMBER_DIGITS and not _DATE.fullmatch(match[0]):
             yield Span(*match.span(), "number")
-
-
-def _short_codes(text: str) -> Iterator[Span]:
-    return (Span(*match.span(), "number") for match in _SHORT_CODE.finditer(plain_forms(text)))
-
-
-def possible_secrets(text: str, *, with_codes: bool = True) -> list[Span]:
-    """Find, by shape alone, what may be the secret in a confidential text."""
-    return [*sensitive_spans(text), *_long_numbers(text), *_short_codes(text if with_codes else "")]
-
-
-def _numbered_parts(clause: str, *, with_codes: bool) -> Iterator[str]:
-    """Yield a clause that has a number and, if it is long, each number with the words before it."""
-    numbers = list(_long_numbers(clause)) or list(_short_codes(clause) if with_codes else ())
-    for number in numbers:
-        before = clause[max(0, number.start - 20 * LABEL_WORDS) : number.start]
-        if length_of(before) > LABEL_WORDS:
-            labels = (before[word.start() :] for word in words(before))
-            label = next(each for each in labels if length_of(each) <= LABEL_WORDS)
-            yield label + clause[number.start : number.end]
-    if numbers:
-        yield clause
-
-
-def has_secret(prediction: Prediction) -> bool:
-    """Tell whether the heads or the rules find a secret in a passage."""
-    return is_secret(prediction) or any(sensitive_spans(prediction.text))
-
-
-def is_confidential(analysis: Analysis, attribute: str, *, stands: bool) -> bool:
-    """Tell whether a text holds a secret. One that `stands` in each prompt is read by clause."""
-    text = f"{attribute}: {analysis.text}" if attribute else analysis.text
-    if any(sensitive_spans(text)) or any(map(is_secret, analysis.predictions)):
-        return True
-    # In "I have asthma and my passport is X1234567", the whole reads as health.
-    numbered = clauses_of(text) if _NUMBER.search(text) else []
-    parts = [part for each in numbered for part in _numbered_parts(each, with_codes=stands)]
-    parts += [text[start:end] for start, end in (_clauses(text) if stands else ())]
-    others = (part for part in dict.fromkeys(parts) if part != analysis.text)
-    threshold = BESIDE_A_FACT_FROM if stands else LIKELY_FROM
-    return any(is_secret(_read_part(part), threshold) for part in islice(others, MAX_PARTS_READ))
-
-
-def _clauses(text: str) -> list[tuple[int, int]]:
-    """Cut a text at its punctuation and its conjunctions, and return the first few parts."""
-    after_marks = (start for start, _ in clause_spans(text.replace("。", "，").replace("，", ",")))
-    starts = {0, *after_marks, *(match.start() for match in _CLAUSE_START.finditer(text))}
-    return list(pairwise([*sorted(starts), len(text)]))[:MAX_PARTS_READ]
-
-
-def facts_beside_a_secret(text: str) -> Iterator[Prediction]:
-    """Yield the parts of a confidential text that state a health fact or a rule."""
-    clauses = _clauses(text)
-    parts = [text[start:end] for start, end in clauses if len(clauses) > 1]
-    if possible_secrets(text) and length_of(bare := _NUMBER.sub("", text)) > LABEL_WORDS:
-        # Such a secret is masked wherever the fact starts, so also cut at each quarter.
-        starts = [word.start() for word in words(bare)]
-        cuts = {starts[len(starts) * quarter // 4] for quarter in (1, 2, 3)}
-        parts += [side for cut in sorted(cuts) for side in (bare[:cut], bare[cut:])]
-    return filter(_is_fact, map(_read_part, dict.fromkeys(filter(str.strip, parts))))
-
-
-def _is_in_words(text: str, span: Span) -> bool:
-    """Tell whether a span is a password with no end of its own, as a quoted one has."""
-    return span.kind == SECRET and text[span.start : span.end].partition(" ")[0].isalpha()
-
-
-def _is_another_statement(prediction: Prediction) -> bool:
-    """Tell a sentence of its own from more words of a passphrase."""
-    is_long_enough = length_of(prediction.text) >= LABEL_WORDS
-    is_statement = prediction.chance(*heads.STATEMENTS) >= SURE_FROM
-    return is_long_enough and is_statement and not is_secret(prediction, BESIDE_A_FACT_FROM)
-
-
-def _secret_clauses(text: str, clauses: Sequence[Prediction]) -> list[bool]:
-    """Tell for each clause whether it gives a secret that no rule has found."""
-    whole = heads.predict(text)
-    # "When I give you my password, never repeat it" only speaks of a secret.
-    threshold = SURE_FROM if is_rule(whole, SURE_FROM) else BESIDE_A_FACT_FROM
-    found = [is_secret(each, threshold) and not _is_fact(each) for each in clauses]
-    if any(found) or is_safety(whole) or is_rule(whole):
-        return found
-    # Only the whole shows that it holds a secret, so any clause but a fact may be that secret.
-    return [not _is_fact(each) for each in clauses]
-
-
-def secrets_beside_a_fact(text: str) -> list[Span]:
-    """Find what to mask in a confidential text that states a health fact or a rule.
-
-    A secret of no known shape is masked with its clause. It goes on, as a passphrase does, until
-    something else is said.
-    """
-    spans, clauses = possible_secrets(text), _clauses(text)
-    phrases = [span for span in spans if _is_in_words(text, span)]
-    if len(clauses) == 1 or (not phrases and possible_secrets(text, with_codes=False)):
-        return spans
-    read = [_read_part(text[start:end]) for start, end in clauses]
-    secrets = [False] * len(read) if phrases else _secret_clauses(text, read)
-    masked = [span for span in spans if span not in phrases or span.start >= clauses[-1][1]]
-    since = None
-    for (start, end), clause, gives_secret in zip(clauses, read, secrets, strict=True):
-        is_in_phrase = any(span.start < start < span.end for span in phrases)
-        if _is_fact(clause) or (_is_another_statement(clause) and not is_in_phrase):
-            since = None
-        if since is None:
-            since = min((span.start for span in phrases if start <= span.start < end), default=None)
-        if since is None and gives_secret and not any(start <= s.start < end for s in spans):
-            since = start
-        if since is not None:
-            masked.append(Span(since, len(text[:end].rstrip(" ,.;，。、")), SECRET))
-    # What is left of a passphrase after the last clause that was read.
-    return masked + [span for span in phrases if span.start < clauses[-1][1] < span.end]

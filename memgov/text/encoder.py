@@ -55,6 +55,11 @@ class Encoder:
     def tokenize(self, text: str) -> list[int]:
         return [piece + 1 if piece else _UNKNOWN for piece in self._tokenizer.encode(text)]
 
+    def places(self, text: str) -> list[tuple[int, int]]:
+        """Return where each token that `encode` reads starts and ends in the text."""
+        offsets = self._tokenizer.encode(text, return_type="offset_mapping")["offsets"]
+        return list(offsets[: MAX_TOKENS - 2])
+
     def surprisal(self, word: str) -> float:
         """Return how rare a word is in any language, as a negative log probability."""
         return -float(sum(map(self._tokenizer.get_score, self._tokenizer.encode(word))))

@@ -58,6 +58,7 @@ CATEGORIES = (
     *("contact", "home", "work", "education", "relationship", "pet", "taste", "habit", "plan"),
     *("life_event", "event", "possession", "skill", "project", "task", "environment", "momentary"),
 )
+CONFIDENTIAL = ("identity_number", "account_number", "credential")
 # What a person has one of at a time.
 ATTRIBUTES = (
     *(NONE, "name", "age", "birthday", "city", "address", "employer", "job", "manager", "salary"),
@@ -89,6 +90,11 @@ class Network:
         pooled = np.concatenate([hidden.mean(axis=0), hidden.max(axis=0)])
         return pooled @ self.output + self.output_bias
 
+    def logits_by_row(self, rows: Floats) -> Floats:
+        """Take each row as an input of its own."""
+        hidden = np.maximum(rows @ self.hidden + self.hidden_bias, 0)
+        return np.hstack([hidden, hidden]) @ self.output + self.output_bias
+
 
 def softmax(logits: Floats) -> Floats:
     powers = np.exp(logits - logits.max(axis=-1, keepdims=True))
@@ -96,30 +102,18 @@ def softmax(logits: Floats) -> Floats:
 
 
 @cache
-def _network(name: str) -> Network:
+def network(name: str) -> Network:
     with files(__package__).joinpath(f"{name}_head.npz").open("rb") as file:
         return Network(**{key: array.astype(np.float32) for key, array in np.load(file).items()})
 
 
 @dataclass(frozen=True)
-class Prediction:
+class Probabilities:
     """The calibrated probability of each kind, category and attribute of a text."""
 
-    text: str
-    encoding: Encoding
     kinds: Mapping[Kind, float]
     categories: Mapping[str, float]
     attributes: Mapping[str, float]
-
-    @cached_property
-    def change(self) -> float:
-        """The probability that it says that something has changed: "quit smoking", "we moved"."""
-        return float(softmax(_network("change").logits(self.encoding.middle))[1])
-
-    @property
-    def special(self) -> float:
-        """The probability that it touches a special category: health, faith, politics and so on."""
-        return float(softmax(_network("special").logits(sentence_features(self.encoding)))[1])
 
     def chance(self, *kinds: Kind) -> float:
         """Return the probability that it is one of these kinds."""
@@ -139,6 +133,24 @@ class Prediction:
         return max(CATEGORIES[1:], key=self.categories.__getitem__)
 
 
+@dataclass(frozen=True)
+class Prediction(Probabilities):
+    """What the heads make of a text, with its encoding."""
+
+    text: str
+    encoding: Encoding
+
+    @cached_property
+    def change(self) -> float:
+        """The probability that it says that something has changed: "quit smoking", "we moved"."""
+        return float(softmax(network("change").logits(self.encoding.middle))[1])
+
+    @property
+    def special(self) -> float:
+        """The probability that it touches a special category: health, faith, politics and so on."""
+        return float(softmax(network("special").logits(sentence_features(self.encoding)))[1])
+
+
 def sentence_features(encoding: Encoding) -> Floats:
     """Return the mean token state of each layer, as one row."""
     return np.hstack([encoding.middle, encoding.last]).mean(axis=0, keepdims=True)  # type: ignore[no-any-return]
@@ -148,25 +160,36 @@ def predict(text: str) -> Prediction:
     """Classify a clause, a sentence or a short message. It takes a few milliseconds."""
     encoding = encoder().encode(text)
     # One network finds the telling word in a long message. The other weighs the whole.
-    logits = _network("token").logits(encoding.middle)
-    logits += _network("sentence").logits(sentence_features(encoding))
+    logits = network("token").logits(encoding.middle)
+    logits += network("sentence").logits(sentence_features(encoding))
     parts = np.split(logits, np.cumsum([len(names) for names in CLAUSE_OUTPUTS])[:-1])
     kinds, categories, attributes = (softmax(part).tolist() for part in parts)
     return Prediction(
-        text,
-        encoding,
         dict(zip(Kind, kinds, strict=True)),
         dict(zip(CATEGORIES, categories, strict=True)),
         dict(zip(ATTRIBUTES, attributes, strict=True)),
+        text,
+        encoding,
     )
 
 
 def relate(earlier: Prediction, later: Prediction) -> dict[Relation, float]:
     """Return the calibrated probability of each relation between two statements."""
     # One network weighs the whole. The other finds the one word that makes a difference.
-    logits = _network("pair").logits(pair_features(earlier, later)[None])
-    logits += _network("alignment").logits(alignment_features(earlier.encoding, later.encoding))
+    logits = network("pair").logits(pair_features(earlier, later)[None])
+    logits += network("alignment").logits(alignment_features(earlier.encoding, later.encoding))
     return dict(zip(Relation, softmax(logits).tolist(), strict=True))
+
+
+def encode_plainly(text: str) -> Encoding:
+    """Encode a text as people type in a hurry, so that "ghent" and "Ghent." are the same."""
+    return encoder().encode(text.lower().replace("'", "").replace("’", "").rstrip(".!。 "))
+
+
+def mentions(request: str, memory: str) -> float:
+    """Return the probability that a request to forget names this memory, and no more than it."""
+    rows = alignment_features(encode_plainly(memory), encode_plainly(request))
+    return float(softmax(network("mention").logits(rows))[1])
 
 
 def same_attribute(first: Prediction, second: Prediction) -> float:

@@ -19,7 +19,7 @@ from memgov.text.tokens import content_terms
 
 # Thresholds on the pair head's probabilities. `python -m training` prints what each catches.
 MERGE_FROM = 0.95
-MERGE_UNLIKE_FROM = 0.98
+MERGE_HARD_FROM = 0.98
 SUPERSEDE_FROM = 0.9
 ASK_FROM = 0.45
 # On the later text's probability of a change, or of an attribute.
@@ -30,7 +30,7 @@ ANNOUNCED_FROM = 0.65
 ANNOUNCED_ATTRIBUTE_FROM = 0.8
 # A new bicycle or phone may well be a second one.
 _SELDOM_TWO = ("employer", "city", "address")
-# An encoder hardly tells "found" from "fixed", so texts this few words apart need exact synonyms.
+# An encoder hardly tells "found" from "fixed", so texts this few words apart are a hard case.
 MAX_CLOSE_WORDS = 1
 MAX_SWAP_WORDS = 4
 
@@ -94,8 +94,8 @@ def compare(earlier: Analysis, later: Analysis) -> Verdict:
         if _words(first.text) == _words(second.text):
             return Verdict.REPEAT
         # Without a common word, two places or drugs may pass for one.
-        needed = MERGE_FROM if _share_a_word(first.text, second.text) else MERGE_UNLIKE_FROM
-        if chances[Relation.REPEAT] >= needed and not _differ_in_one_word(earlier, later):
+        is_hard = not _share_a_word(first.text, second.text) or _differ_in_one_word(earlier, later)
+        if chances[Relation.REPEAT] >= (MERGE_HARD_FROM if is_hard else MERGE_FROM):
             return Verdict.REPEAT
     if parsed == Contradiction.SURE:
         return Verdict.UPDATE

@@ -132,6 +132,9 @@ def test_a_health_fact_stands_without_the_number_beside_it(acme):
         ("I have asthma and the code for the safe is {}", "4821"),
         ("Ich bin Diabetiker und die PIN meiner Karte ist {}", "7710"),
         ("I take 1000 mg of metformin and my passport is {}", "K7712345"),
+        ("MRN {}, stage 3 kidney disease, no NSAIDs", "00482913"),
+        ("मुझे मिर्गी है और मेरा पैन {} है", "ABCPE1234F"),
+        ("My custody hearing is in March, and my passport is {}", "K7712345"),
         ("Always use my card {} for flights", "4111 1111 1111 1111"),
         ("Never share my passport number {} with anyone", "X4471928"),
     ],
@@ -174,6 +177,7 @@ def test_a_health_fact_or_a_rule_stands_beside_a_secret_in_words(acme, text, sec
         ("喘息持ちで、秘密の質問の答えは{}です", "ポチ"),
         ("我有哮喘密保答案是{}", "小白兔"),
         ("I have epilepsy so if the bank calls, my mother's maiden name is {}", "Kowalczyk"),
+        ("I take warfarin daily and log in to the pharmacy app with {}", "sunflower"),
         ("I'm on lithium, security question is first pet, answer: {}", "Biscuit"),
         ("Ich bin Diabetiker, meine Passphrase ist {}", "blauer Hund, rote Katze, grüner Frosch"),
         ("never book anything before 9am, oh and the passphrase is {}", "purple otter dances"),
@@ -192,6 +196,39 @@ def test_a_secret_that_is_masked_with_its_clause_comes_when_asked_for(acme):
     assert "小白" in ask(acme, "我的密保答案是什么")["text"]
 
 
+@pytest.mark.parametrize(
+    ("text", "secret", "query"),
+    [
+        ("my ssn is {}", "512-44-9087", "what's my social?"),
+        ("Steuer-ID {}", "86095742719", "what's my tax ID?"),
+        ("주민번호 {}", "900101-1234567", "내 주민등록번호 뭐야"),
+        ("never book Ryanair, and always use my passport {}", "533380006", "passport number?"),
+        ("je suis asthmatique et le digicode c'est {}", "47B92", "c'est quoi le digicode"),
+        ("卵アレルギーがあって、暗証番号は{}です", "４８２６", "暗証番号は何だっけ"),
+    ],
+)
+def test_a_secret_comes_for_a_question_about_its_kind_in_any_words(acme, text, secret, query):
+    acme.remember(text.format(secret), subject="ada")
+    assert secret in ask(acme, query)["text"]
+    assert secret not in ask(acme, "what size is a passport photo")["text"]
+
+
+def test_a_question_shows_only_its_own_secret_of_a_memory_also_after_an_edit(acme):
+    memory = acme.remember("my passport number is K7712345", subject="ada")
+    text = "I have asthma, my passport number is X4821937 and the door code is 7710"
+    acme.patch(f"/memories/{memory['id']}", content=text)
+    [line] = sections(ask(acme, "what's the door code?"))["Best matches"]
+    assert line == text.replace("X4821937", "[redacted:number]")
+    assert not re.search("X4821937|7710", ask(acme, "asthma")["text"])
+
+
+def test_a_long_standing_fact_gives_the_sentence_that_must_be_kept(acme):
+    allergy = "By the way I am severely allergic to penicillin."
+    acme.remember(f"{MINUTES} {allergy} That was all.", subject="ada")
+    [line] = standing(ask(acme, "suggest a dinner", max_tokens=300))
+    assert line.startswith(f"… {allergy}")
+
+
 def test_a_passphrase_with_a_conjunction_is_masked_whole(acme):
     acme.remember("I have asthma. My passphrase is war and peace forever", subject="ada")
     assert standing(ask(acme)) == ["I have asthma. My passphrase is [redacted:secret]"]
@@ -205,12 +242,16 @@ def test_a_passphrase_with_a_conjunction_is_masked_whole(acme):
         "I have asthma, diagnosis code J45.0, my inhaler is always in my bag",
         "Ich habe Epilepsie, Diagnosecode G40.3, Notfallspray ist in der Jacke",
         "I'm allergic to nuts, in an emergency call my mum on 07700 900123",
+        "emergency contact is my wife Dana, 415-555-0142",
+        "ICE: brother Raj +44 7700 900123",
+        "custody hearing is 14 March 2027 at 9:30, courtroom 4B, I cannot miss it",
+        "la clave es que no puedo tomar ibuprofeno, me da anafilaxia",
         "I have had type 1 diabetes since the spring of 2019",
         "Every morning with breakfast I take 1000 mg of metformin",
     ],
 )
-def test_a_health_fact_or_a_rule_without_a_secret_stands_whole(acme, text):
-    acme.remember(text, subject="ada")
+def test_a_protected_memory_without_a_secret_stands_whole(acme, text):
+    acme.remember(text, subject="ada", protected=True)
     assert standing(ask(acme, "suggest a dinner")) == [text]
 
 

@@ -11,6 +11,7 @@ TODAY = date(2027, 3, 3)  # a Wednesday
 # The first and the last day, with queries that name that period and ask for nothing else.
 RECAPS = {
     ("2027-03-02", "2027-03-02"): """what did I say yesterday? | what happened last night
+        | remind me what I was up to yesterday
         | 昨天我说了啥 | 昨天我們聊了什麼？ | ¿Qué te dije ayer? | Was habe ich gestern gesagt?
         | Qu’est-ce que j’ai dit hier ? | O que eu disse ontem? | Cosa ho detto ieri?
         | Что я говорил вчера? | 昨日何を話しましたか | 昨日私は何と言いましたか？

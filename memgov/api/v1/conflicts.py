@@ -32,6 +32,7 @@ from memgov.knowledge.filters import ConflictFilter
 from memgov.knowledge.models import Cause, Conflict, Outcome
 from memgov.memories.models import Memory
 from memgov.memories.serialize import Document, masker_for
+from memgov.text.confidential import KINDS
 from tenants.actors import Actor
 
 
@@ -63,11 +64,11 @@ def mask_for(actor: Actor) -> Callable[[str], str]:
 
 def _text_beside(context: str, actor: Actor) -> Callable[[Memory], str]:
     """Return a function that masks a memory as a context does, and shows no more than this one."""
-    writer = LineWriter(actor, disputed=(), passwords=(), as_of=None)
+    writer = LineWriter(actor, disputed=(), as_of=None)
 
     def text_of(memory: Memory) -> str:
-        asked_for = writer.text(memory, is_asked_for=True)
-        return asked_for if asked_for in context else writer.text(memory, is_asked_for=False)
+        asked_for = writer.text(memory, shown=KINDS)
+        return asked_for if asked_for in context else writer.text(memory)
 
     return cache(text_of)
 

@@ -19,7 +19,7 @@ from django.utils import timezone
 from memgov.knowledge.profiles import drift
 from memgov.knowledge.profiles.clusters import MIN_SIZE, cluster
 from memgov.knowledge.profiles.labels import labels_for
-from memgov.knowledge.topics import Topic, topic_labels
+from memgov.knowledge.topics import Topic, find_topics
 from memgov.memories.models import SEARCHED, Memory, Mention, Subject
 from memgov.memories.policy.models import current_policy
 from memgov.memories.visibility import accessible_to
@@ -145,7 +145,10 @@ def _read_samples(ids: Sequence[UUID]) -> dict[UUID, tuple[str, list[int]]]:
     fields = ("pk", "content", "attribute", "external_id", "topics")
     rows = Memory.objects.filter(pk__in=ids).values_list(*fields)
     return {
-        pk: (content, topics or topic_labels(Analysis(content), attribute or "", external_id or ""))
+        pk: (
+            content,
+            topics or find_topics(Analysis(content), attribute or "", external_id or "").topics,
+        )
         for pk, content, attribute, external_id, topics in rows
     }
 

@@ -61,6 +61,18 @@ class Fact:
 
 
 @dataclass
+class _Request:
+    """A request to forget. It takes effect once the whole dialogue has not withdrawn it."""
+
+    # What earlier calls may have stored.
+    targets: list[Target]
+    # The sentences that it points at, if it says "forget that".
+    meant: list[Part]
+    # The facts that were stated before it, each with its turn.
+    earlier: list[tuple["_Turn", Fact, Part]]
+
+
+@dataclass
 class _Turn:
     """A user's message with the replies to it, which may repeat it."""
 
@@ -71,6 +83,7 @@ class _Turn:
     facts: list[tuple[Fact, Part]] = field(default_factory=list)
     replies: list[int] = field(default_factory=list)
     has_request: bool = False
+    requests: list[_Request] = field(default_factory=list)
     # What it announces of the speaker's next message.
     next_voice: Voice = Voice.OWN
     # The short answer that it gives or adds to.
@@ -106,6 +119,9 @@ class Dialogue:
             else:
                 self._turns[-1].replies.append(number)
                 reply = message["content"] or reply
+        for turn in self._turns:
+            for request in turn.requests:
+                self._carry_out(request)
 
     def facts(self) -> list[Fact]:
         """Return what the users state, and then what the assistant says of them."""
@@ -160,6 +176,8 @@ class Dialogue:
         turn.parts = parts = [each for part in parts for each in self._apart(part)]
         for index, (is_first, after_own_facts) in enumerate(self._preceding(parts)):
             if (part := parts[index]).voice == Voice.OTHER:
+                continue
+            if self._withdraws(turn, before, part):
                 continue
             if requests.is_request(self.read, part.text):
                 self._forget(turn, before, part)
@@ -242,24 +260,32 @@ class Dialogue:
             return
         if requests.points_back(self.read, request.text):
             meant = [turn.facts[-1][1]] if turn.facts else before.parts
-            if self.read(request.text).chance(Kind.FORGET) >= requests.FORGET_FROM:
-                # An earlier call may have stored that message.
-                self.to_forget += [
-                    Target((fact.content,), speaker=turn.speaker)
-                    for fact, part in turn.facts or before.facts
-                    if part in meant and not part.voice
-                ]
-            for part in meant:
-                part.voice = Voice.OTHER
+            is_sure = self.read(request.text).chance(Kind.FORGET) >= requests.FORGET_FROM
+            targets = [
+                Target(fact.content, turn.speaker)
+                for fact, part in turn.facts or before.facts
+                if is_sure and part in meant and not part.voice
+            ]
+            turn.requests.append(_Request(targets, meant, []))
         elif target := requests.target_of(self.read, request.text, turn.speaker):
-            self.to_forget.append(target)
-            for earlier in self._turns:
-                if earlier.speaker == turn.speaker:
-                    self._drop_matching(earlier, target)
+            own = (each for each in self._turns if each.speaker == turn.speaker)
+            earlier = [(each, fact, part) for each in own for fact, part in each.facts]
+            turn.requests.append(_Request([target], [], earlier))
 
-    def _drop_matching(self, turn: _Turn, target: Target) -> None:
-        for fact, part in list(turn.facts):
-            if target.matches(self.read, fact.content):
+    def _withdraws(self, turn: _Turn, before: _Turn, part: Part) -> bool:
+        """Apply "wait, no" to the last request to forget. Return whether the part says no more."""
+        asked = turn.requests if turn.requests or turn.facts else before.requests
+        if not (asked and requests.withdraws(self.read, part.text)):
+            return False
+        asked.pop()
+        return not facts_in(self.read, part.text)
+
+    def _carry_out(self, request: _Request) -> None:
+        self.to_forget += request.targets
+        for part in request.meant:
+            part.voice = Voice.OTHER
+        for turn, fact, part in request.earlier:
+            if (fact, part) in turn.facts and request.targets[0].matches(fact.content):
                 turn.facts.remove((fact, part))
                 turn.has_request = True
                 part.text = " ".join(other.content for other, p in turn.facts if p is part)

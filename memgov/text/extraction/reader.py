@@ -1,13 +1,13 @@
 """Runs the clause head for one request: once for each text, in threads, and within a limit."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from memgov.capacity import cores
 from memgov.core.errors import TooLargeError
 from memgov.text.bert import Floats
-from memgov.text.heads import MUST_KEEP, Kind, predict
+from memgov.text.heads import MUST_KEEP, Kind, Probabilities, predict
 
 MAX_CLAUSES = 4000
 MAX_THREADS = 8
@@ -16,24 +16,15 @@ LASTING = (*MUST_KEEP, Kind.USEFUL)
 
 
 @dataclass(frozen=True)
-class Reading:
+class Reading(Probabilities):
     """A prediction without its tokens' vectors, which would take 200 KB for each clause."""
 
-    kinds: Mapping[Kind, float]
-    categories: Mapping[str, float]
-    attributes: Mapping[str, float]
-    category: str
     vector: Floats
-
-    def chance(self, *kinds: Kind) -> float:
-        return sum(self.kinds[kind] for kind in kinds)
 
 
 def _read(text: str) -> Reading:
     found = predict(text)
-    return Reading(
-        found.kinds, found.categories, found.attributes, found.category, found.encoding.vector
-    )
+    return Reading(found.kinds, found.categories, found.attributes, found.encoding.vector)
 
 
 class Reader:

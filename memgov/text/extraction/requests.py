@@ -3,26 +3,25 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import combinations_with_replacement, islice, pairwise
 
-from memgov.text.claims.parser import parse_claims
 from memgov.text.extraction.reader import LASTING, Reader
-from memgov.text.extraction.segments import clause_spans, clauses_of, length_of, words
+from memgov.text.extraction.segments import clause_spans, clauses_of, is_question, length_of, words
 from memgov.text.extraction.statements import is_about_the_speaker
-from memgov.text.heads import STATEMENTS, Kind, Relation, predict, relate
+from memgov.text.heads import STATEMENTS, Kind, mentions
 
 # A wrong opt-out loses a fact, and a wrong request to forget deletes one.
 OPT_OUT_FROM = 0.6
 CLAUSE_FROM = 0.85
 FORGET_FROM = 0.9
 SAME_REQUEST_FROM = 0.85
-SAME_FACT_FROM = 0.85
-REPEAT_FROM = 0.65
-NAMES_ATTRIBUTE_FROM = 0.93
-ATTRIBUTE_FROM = 0.7
+MENTIONS_FROM = 0.8
 SAME_OFFER_FROM = 0.5
 SAME_WORD_FROM = 0.7
+WITHDRAWS_FROM = 0.3
+MIN_REQUEST_WORDS = 2
 MAX_REQUEST_WORDS = 10
+MAX_REQUEST_CLAUSES = 4
 MAX_REFUSAL_WORDS = 4
 
 # The encoder matches any language to these wordings.
@@ -30,26 +29,18 @@ _BACKWARDS = (
     *("Forget what I just said.", "forget that", "Please forget that.", "Forget my last message."),
     *("Delete what I just told you.", "Don't save what I just said."),
 )
-_FORWARDS = ("Don't save what I am about to tell you.", "Don't remember my next message.")
+_FORWARDS = (
+    *("Don't save what I am about to tell you.", "Don't remember my next message."),
+    *("dont save what im about to say", "dont log the next thing"),
+)
 _OFFERS_TO_SAVE = ("Shall I save the list?", "Shall I save this file?", "Shall I save the recipe?")
 _OFFERS_TO_REMEMBER = (
     *("Shall I remember that?", "Shall I save that?", "Shall I add this to your profile?"),
     "Do you want me to save this information about you?",
 )
-_ATTRIBUTES = {
-    "my name": "name",
-    "my age": "age",
-    "my birthday": "birthday",
-    "where I live": "city",
-    "my address": "address",
-    "where I work": "employer",
-    "my job": "job",
-    "my salary": "salary",
-    "my phone number": "phone",
-    "my email address": "email",
-}
 _NUMBER = re.compile(r"\d+")
-_NAME = re.compile(r"(?<= )[A-ZÀ-ÞА-Я]\w+")
+# Some languages put a comma inside "forget that I have asthma".
+_COMMA_BEFORE_THAT = re.compile(r", (?=(?:dass|was|wo|dat|at|że|ze|že|что|где|що|hogy)\b)")
 _PUNCTUATION = ".!?。 "
 
 
@@ -121,39 +112,18 @@ def holds_a_fact(read: Reader, request: str) -> bool:
 
 @dataclass(frozen=True)
 class Target:
-    """A fact to forget."""
+    """What a speaker asks to have forgotten."""
 
-    # Wordings of it, for a search and for comparing.
-    wordings: tuple[str, ...]
-    # Set where the request names no value: "forget my address".
-    attribute: str = ""
-    speaker: str = ""
+    # The request, or the fact that it points at.
+    text: str
+    speaker: str
 
-    def matches(self, read: Reader, text: str) -> bool:
-        if self.attribute:
-            return read(text).attributes[self.attribute] >= ATTRIBUTE_FROM
-        return any(_is_same_fact(read, wording, text) for wording in self.wordings)
-
-
-def _is_same_fact(read: Reader, wording: str, text: str) -> bool:
-    """Compare strictly: "I work in Ghent" and "My sister lives in Ghent" are other facts."""
-    if wording.casefold().strip(_PUNCTUATION) == text.casefold().strip(_PUNCTUATION):
-        return True
-    asked, stored = parse_claims(wording), parse_claims(text)
-    if asked.whole and asked.gist == stored.gist:
-        return True
-    if set(_NUMBER.findall(wording)) - set(_NUMBER.findall(text)):
-        return False
-    names, attributes = _NAME.findall(wording), read(wording).attributes
-    attribute = max(_ATTRIBUTES.values(), key=attributes.__getitem__)
-    is_same_value = names and all(re.search(rf"\b{name}\b", text, re.IGNORECASE) for name in names)
-    if is_same_value and min(attributes[attribute], read(text).attributes[attribute]) >= 0.8:
-        return len(clauses_of(text)) == 1
-    if read.similarity(wording, text) < SAME_FACT_FROM:
-        return False
-    one, other = predict(wording), predict(text)
-    both_ways = relate(one, other), relate(other, one)
-    return all(chances[Relation.REPEAT] >= REPEAT_FROM for chances in both_ways)
+    def matches(self, memory: str) -> bool:
+        """Compare strictly: "I work in Ghent" and "My sister lives in Ghent" are other facts."""
+        if self.text.casefold().strip(_PUNCTUATION) == memory.casefold().strip(_PUNCTUATION):
+            return True
+        has_numbers = set(_NUMBER.findall(self.text)) <= set(_NUMBER.findall(memory))
+        return has_numbers and mentions(self.text, memory) >= MENTIONS_FROM
 
 
 def split_request(read: Reader, sentence: str) -> list[str]:
@@ -170,16 +140,22 @@ def split_request(read: Reader, sentence: str) -> list[str]:
 
 
 def target_of(read: Reader, request: str, speaker: str) -> Target | None:
-    """Return the fact that a sure request to forget names."""
-    request = request.strip(_PUNCTUATION)
-    endings = [request[start:] for start, _ in clause_spans(request)[:MAX_REQUEST_WORDS]]
-    sure = [text for text in endings if read(text).chance(Kind.FORGET) >= FORGET_FROM]
-    if not sure or not (wordings := contents_of(read, sure[-1])):
-        return None
-    # "Forget the fact that I live in Ghent."
-    rests = (wordings[0][word.start() :] for word in words(wordings[0])[:4])
-    wordings += islice(filter(is_about_the_speaker, rests), 1)
-    closest = max(_ATTRIBUTES, key=lambda name: read.similarity(name, *wordings))
-    if read.similarity(closest, *wordings) >= NAMES_ATTRIBUTE_FROM:
-        return Target((closest,), _ATTRIBUTES[closest], speaker)
-    return Target(tuple(dict.fromkeys(wordings)), speaker=speaker)
+    """Return the fewest clauses that surely ask to forget something, without the reason for it."""
+    request = _COMMA_BEFORE_THAT.sub(" ", request)
+    spans = clause_spans(request)[:MAX_REQUEST_CLAUSES]
+    runs = {(first[0], last[1]) for first, last in combinations_with_replacement(spans, 2)}
+    for start, end in sorted({*runs, (0, len(request))}, key=lambda run: (run[1] - run[0], run)):
+        text, after = request[start:end], request[end:].lstrip(" ,")
+        names_something = length_of(text) >= MIN_REQUEST_WORDS and not points_back(read, text)
+        if names_something and read(text).chance(Kind.FORGET) >= FORGET_FROM:
+            # "Forget my birthday, are you mad?"
+            is_doubtful = is_question(after) and read(request).chance(Kind.FORGET) < FORGET_FROM
+            is_withdrawn = bool(after) and withdraws(read, after)
+            return None if is_doubtful or is_withdrawn else Target(text, speaker)
+    return None
+
+
+def withdraws(read: Reader, sentence: str) -> bool:
+    """Say whether a sentence takes back the request before it: "wait, no", "as if"."""
+    clauses = clauses_of(sentence)[:MAX_REQUEST_CLAUSES]
+    return any(read(text).chance(Kind.JOKE) >= WITHDRAWS_FROM for text in (sentence, *clauses))

@@ -32,6 +32,6 @@ def is_left_out(read: Reader, fact: Fact, never_store: Collection[str]) -> bool:
     ):
         return True
     return any(
-        sum(read(text).categories[name] for name in categories) >= LEAVE_OUT_FROM
+        read(text).share(*categories) >= LEAVE_OUT_FROM
         for text in (fact.content, *clauses_of(fact.content))
     )

@@ -16,6 +16,8 @@ GHENT = "forget that I live in Ghent"
         "keep this between us and don't save it, I was diagnosed with HIV",
         "ne garde pas ça : je suis enceinte",
         "dont save this but i have hiv",
+        "my pin is 4821 (no need to remember it)",
+        "이건 저장하지 마 나 공황장애 있어",
         "My passport number is X1234567, but don't store it.",
     ],
 )
@@ -55,8 +57,11 @@ def test_declining_an_offer_is_no_opt_out(fact, question, reply, is_kept):
     assert facts_in(fact, f"A: {question}", reply) == [fact] * is_kept
 
 
-def test_an_opt_out_may_point_at_the_next_turn():
-    turns = "I live in Porto", "Don't save what I tell you next", "I have HIV", "I work at Alder"
+@pytest.mark.parametrize(
+    "said", ["Don't save what I tell you next", "dont log what im about to say"]
+)
+def test_an_opt_out_may_point_at_the_next_turn(said):
+    turns = "I live in Porto", said, "A: Okay.", "I have HIV", "I work at Alder"
     assert facts_in(*turns) == ["I live in Porto", "I work at Alder"]
 
 
@@ -83,7 +88,13 @@ def test_forgetting_deletes_each_copy_with_a_backup_and_nothing_else(acme, chat)
         ("忘掉我住在根特", "我住在根特"),
         ("Please forget my phone number.", "My phone number is 555 0142"),
         ("forget about my peanut allergy", "I'm allergic to peanuts"),
+        ("pls forget i work at monzo, i got laid off", "I work at Monzo"),
+        ("olvida que vivo en Sevilla porfa", "Vivo en Sevilla"),
+        ("vergiss dass ich bei bosch arbeite, hab gekündigt", "Ich arbeite bei Bosch"),
+        ("can u wipe the bit about my depression? my kid uses this account", "I have depression"),
+        ("大阪に住んでることは忘れて", "大阪に住んでます"),
         ("forget that I live in Bruges", None),
+        ("forget my address", None),
         ("forget my sister's phone number", None),
         ("forget my son is allergic to walnuts", None),
         ("Forget everything", None),
@@ -122,6 +133,30 @@ def test_a_reminder_is_no_request_to_forget(acme, fact, said):
     memory = acme.remember(fact, subject="ada")
     assert Chat(acme, "extract").say(said)[1] == []
     assert acme.read(memory)["state"] == "active"
+
+
+@pytest.mark.parametrize(
+    "turns",
+    [
+        ["forget my asthma? never, i have 3 alarms"],
+        ["forget that I have asthma? as if"],
+        ["forget that I have asthma, are you mad?"],
+        ["forget that I have asthma. wait no, dont"],
+        ["forget that I have asthma", "jk keep it"],
+        ["I have asthma", "forget that", "A: Are you sure?", "actually no, keep it"],
+        ["vergessen dass ich Asthma habe? niemals"],
+    ],
+)
+def test_a_rhetorical_or_withdrawn_request_deletes_nothing(acme, turns):
+    for fact in ("I have asthma", "Ich habe Asthma"):
+        acme.remember(fact, subject="ada")
+    assert Chat(acme, "extract").say(*turns)[1] == []
+
+
+def test_a_withdrawn_request_keeps_the_fact_of_the_same_call():
+    assert facts_in("I have asthma", "forget that I have asthma. wait no, dont") == [
+        "I have asthma"
+    ]
 
 
 def test_forgetting_what_was_just_said_reaches_an_earlier_call(chat):

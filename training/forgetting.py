@@ -1,0 +1,80 @@
+"""Fits the mention head, which tells whether a request to forget names a memory."""
+
+import random
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from memgov.search.embedding.local import in_parallel
+from memgov.text import heads
+from training.examples import END, read, save
+from training.network import Example, fit_whole
+
+REQUESTS_FOR_A_FACT = 6
+# In these languages a statement keeps its form after "forget that", or nearly so.
+AS_CLAUSES = ("en", "es", "fr", "it", "pt", "ru", "zh", "de")
+
+# A group for cross-validation, a request, a memory, and whether the request names it.
+Case = tuple[int, str, str, bool]
+
+
+def _request(rows, role: str, text: str, chance: random.Random) -> str:
+    request = chance.choice(rows[role])["text"].format(text)
+    if chance.random() < 0.15 and not END.search(request):
+        request += chance.choice((", ", " ")) + chance.choice(rows["reason"])["text"]
+    return request
+
+
+def own_cases(rows, chance: random.Random) -> Iterator[Case]:
+    """Set each fact against its language's others. Those nearby in the file are the hard ones."""
+    facts = rows["fact"]
+    for number, fact in enumerate(facts):
+        nearby = facts[max(0, number - 4) : number + 5]
+        for role, column in REQUESTS_FOR_A_FACT * (("that", "clause"), ("about", "topic")):
+            if fact[column] != heads.NONE:
+                request = _request(rows, role, chance.choice(fact[column].split("|")), chance)
+                for other in (fact, *chance.sample(nearby, 4), chance.choice(facts)):
+                    yield number // 3, request, other["text"], other[column] == fact[column]
+
+
+def borrowed_cases(by_language, chance: random.Random) -> Iterator[Case]:
+    """Ask to forget one text of a pair. It names itself, and not the other.
+
+    Repeats are left out: a head that takes other words for the same deletes too much.
+    """
+    for number, row in enumerate(read("pairs.tsv")):
+        if row["language"] in AS_CLAUSES and row["relation"] != "repeat":
+            asked, other = chance.sample([row["earlier"], row["later"]], 2)
+            request = _request(by_language[row["language"]], "that", END.sub("", asked), chance)
+            yield number, request, asked, True
+            yield number, request, other, False
+
+
+def fit_mention_head() -> None:
+    chance, by_language = random.Random(0), defaultdict(lambda: defaultdict(list))
+    for row in read("forgetting.tsv"):
+        by_language[row["language"]][row["role"]].append(row)
+    cases = [case for rows in by_language.values() for case in own_cases(rows, chance)]
+    cases += borrowed_cases(by_language, chance)
+    texts = list({text: None for _, *pair, _ in cases for text in pair})
+    encoded = dict(zip(texts, in_parallel(heads.encode_plainly, texts), strict=True))
+    examples = [
+        Example(
+            heads.alignment_features(encoded[memory], encoded[request]).astype(np.float16),
+            [np.array([not is_named, is_named])],
+            number,
+        )
+        for number, request, memory, is_named in cases
+    ]
+    is_state = np.arange(examples[0].rows.shape[1]) >= heads.ALIGNMENT_FIGURES
+    options = {"dropout": np.where(is_state, 0.5, 0.02), "emphasis": np.where(is_state, 0.7, 4)}
+    network, logits, left_out = fit_whole(examples, width=96, epochs=7, **options)
+    save("mention", network)
+
+    chances = heads.softmax(logits)[:, 1]
+    named = np.array([example.allowed[0][1] for example in left_out])
+    print(f"{len(left_out):,} requests that were left out, with their facts")
+    for threshold in (0.5, 0.8, 0.9, 0.95):
+        right, wrong = (np.mean(chances[part] >= threshold) for part in (named, ~named))
+        print(f"  named from {threshold}: {right:.1%} of the named, {wrong:.1%} of the others")
