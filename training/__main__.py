@@ -15,7 +15,7 @@ from training import search
 from training.examples import END, allowed, read, restyle, save
 from training.forgetting import fit_mention_head
 from training.network import Example, calibrate, fit_folds
-from training.words import fit_word_head
+from training.words import fit_query_head, fit_word_head
 
 SPEAKERS = ("Ana", "Tom", "Priya", "User", "Marek", "Jo", "Luis", "Mei", "Sam", "Fatima")
 EPISODE_WEIGHT = 6
@@ -264,6 +264,7 @@ STEPS = {
     "clause": fit_clause_head,
     "pair": fit_pair_head,
     "word": fit_word_head,
+    "query": fit_query_head,
     "mention": fit_mention_head,
     "special": fit_special_head,
     "search": fit_search,

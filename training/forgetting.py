@@ -1,6 +1,7 @@
 """Fits the mention head, which tells whether a request to forget names a memory."""
 
 import random
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -8,8 +9,10 @@ import numpy as np
 
 from memgov.search.embedding.local import in_parallel
 from memgov.text import heads
+from memgov.text.encoder import encoder
 from training.examples import END, read, save
 from training.network import Example, fit_whole
+from training.words import secret_writers
 
 REQUESTS_FOR_A_FACT = 6
 # In these languages a statement keeps its form after "forget that", or nearly so.
@@ -36,6 +39,14 @@ def own_cases(rows, chance: random.Random) -> Iterator[Case]:
                 request = _request(rows, role, chance.choice(fact[column].split("|")), chance)
                 for other in (fact, *chance.sample(nearby, 4), chance.choice(facts)):
                     yield number // 3, request, other["text"], other[column] == fact[column]
+                # Nor may it delete another fact with this one, or what is only set aside.
+                if rows["joins"] and chance.random() < 0.4:
+                    texts = chance.sample([fact["text"], chance.choice(facts)["text"]], 2)
+                    both = chance.choice(rows["joins"])["text"].format(*texts)
+                    yield number // 3, request, both, texts[0] == texts[1]
+                if rows["briefly"] and chance.random() < 0.3:
+                    briefly = chance.choice(rows["briefly"])["text"].format(END.sub("", request))
+                    yield number // 3, briefly, fact["text"], False
 
 
 def borrowed_cases(by_language, chance: random.Random) -> Iterator[Case]:
@@ -51,12 +62,43 @@ def borrowed_cases(by_language, chance: random.Random) -> Iterator[Case]:
             yield number, request, other, False
 
 
+def keyword_cases(by_language, chance: random.Random) -> Iterator[Case]:
+    """Ask to forget "the thing about" a fact's rarest word, among others of its category."""
+    similar = defaultdict(list)
+    for row in read("clauses.tsv"):
+        if row["kind"] in ("permanent", "useful") and by_language[row["language"]]["keyword"]:
+            similar[row["language"], row["category"]].append(row["text"])
+    for number, ((language, _), texts) in enumerate(similar.items()):
+        for text in chance.sample(texts, min(len(texts), 25)):
+            word = max(re.findall(r"\w+", text.lower()), key=encoder().surprisal)
+            request = _request(by_language[language], "keyword", word, chance)
+            yield number, request, text, True
+            if word[:5] not in (other := chance.choice(texts)).lower():
+                yield number, request, other, False
+
+
+def name_cases(by_language, chance: random.Random) -> Iterator[Case]:
+    """Ask to forget a number or a password by its name, among others of other kinds."""
+    for writer in secret_writers(chance)[0]:
+        names = [(number, row) for number, row in writer.own if row["role"] == "name"]
+        for number, row in names * bool(by_language[names[0][1]["language"]]["about"]):
+            request = _request(by_language[row["language"]], "about", row["text"], chance)
+            for _, other in ((number, row), chance.choice(names)):
+                if other is row or not {*other["kind"].split("|")} & {*row["kind"].split("|")}:
+                    frame = writer.frames["gives"][0].replace("{name}", other["text"])
+                    yield number, request, frame.format(writer.value(other["kind"])), other is row
+            if (owners := by_language[row["language"]]["owner"]) and row["text"].startswith("my "):
+                name = chance.choice(owners)["text"].format(row["text"].removeprefix("my "))
+                yield number, request, f"{name} is {writer.value(row['kind'])}", False
+
+
 def fit_mention_head() -> None:
     chance, by_language = random.Random(0), defaultdict(lambda: defaultdict(list))
     for row in read("forgetting.tsv"):
         by_language[row["language"]][row["role"]].append(row)
     cases = [case for rows in by_language.values() for case in own_cases(rows, chance)]
-    cases += borrowed_cases(by_language, chance)
+    for more in (borrowed_cases, keyword_cases, name_cases):
+        cases += more(by_language, chance)
     texts = list({text: None for _, *pair, _ in cases for text in pair})
     encoded = dict(zip(texts, in_parallel(heads.encode_plainly, texts), strict=True))
     examples = [

@@ -1,20 +1,28 @@
-"""Fits the word head, on texts that are put together from `secrets.tsv` and other examples."""
+"""Fits the word and query heads, on texts that are put together from `secrets.tsv`."""
 
 import random
 import re
 import string
 from collections import defaultdict
+from collections.abc import Iterator
 
 import numpy as np
 
 from memgov.search.embedding.local import in_parallel
 from memgov.text import heads
-from memgov.text.confidential import PASSWORDS, WORD_OUTPUTS, Role, word_features
+from memgov.text.confidential import (
+    ASKED,
+    PASSWORDS,
+    WORD_OUTPUTS,
+    Role,
+    query_features,
+    word_features,
+)
 from memgov.text.sentences import normalize
-from training.examples import END, allowed, read, save
+from training.examples import END, allowed, read, restyle, save
 from training.network import Example, fit_whole
 
-TEXTS = 12_000
+TEXTS = 10_000
 PLAIN_TEXTS = 3000
 # Most words are neither secrets nor labels, and this share of those without digits will do.
 PLAIN_WORDS = 0.4
@@ -73,47 +81,64 @@ class Writer:
         if kind == "answer" or self.chance.random() < 0.4:
             return word
         if self.chance.random() < 0.3 and word[0] < "\u3040":
-            others = self.chance.sample(self.words, pick((1, 2, 3, 5)))
+            others = self.chance.sample(self.words, pick((1, 2, 2, 3, 5, 11)))
             return word + "".join(pick((" ", " ", " ", ", ")) + other for other in others)
         letters = "".join(self.chance.choices(string.ascii_letters, k=6))
         start = word if word.isascii() else pick((letters, letters.lower(), word))
         digits = self.chance.randrange(pick((100, 10_000)))
         return f"{start}{pick(('', '', '!', '_', '#'))}{digits}"
 
-    def clause(self, row: dict[str, str]) -> tuple[list[Piece], str]:
-        """Return a row's pieces, in a frame if it is only a name, and the role that it then has."""
+    def clause(self, row: dict[str, str], roles: tuple[str, ...]) -> tuple[list[Piece], str]:
+        """Return a row's pieces and its role. A name is put in a frame with one of these roles."""
         text, role, kind = row["text"], row["role"], row["kind"]
         if role == "name":
-            [role] = self.chance.choices(("gives", "asks", "mentions"), (6, 3, 1))
+            role = self.chance.choice([each for each in roles if self.frames[each]])
             text = self.chance.choice(self.frames[role]).replace("{name}", text)
-        is_secret = kind != heads.NONE and role != "mentions"
-        value = self.value(kind)
-        if "{digits}" in text:
-            value = " ".join(self.chance.choices(DIGITS[row["language"]].split(), k=4))
-        text, pieces = text.replace("{phone}", self.shaped("phone")).replace("{digits}", "{}"), []
+        is_secret, pieces = kind != heads.NONE and role == "gives", []
+        text = text.replace("{phone}", self.shaped("phone"))
         # If there are brackets, only what they hold is the label.
         is_label = "[" not in text
-        for part in re.split(r"(\{\}|\[|\])", text):
+        for part in re.split(r"(\{\}|\{digits\}|\[|\])", text):
             if part in ("[", "]"):
                 is_label = part == "["
             elif part:
-                its_role = Role.SECRET if part == "{}" else Role.LABEL
+                its_role = Role.SECRET if part in ("{}", "{digits}") else Role.LABEL
                 labels = (its_role, kind) if is_secret and is_label else (Role.OTHER, "?")
-                pieces.append((value if part == "{}" else part, *labels))
+                written = self.value(kind) if part == "{}" else part
+                if part == "{digits}":
+                    written = " ".join(self.chance.choices(DIGITS[row["language"]].split(), k=4))
+                pieces.append((written, *labels))
         return pieces, role
 
-    def text(self) -> tuple[int, list[Piece]]:
-        number, row = self.chance.choice(self.own)
-        pieces, role = self.clause(row)
-        for _ in range(self.chance.choice((0, 0, 0, 1) if role == "asks" else (0, 1, 1, 1, 2))):
-            other, its_role = self.clause(self.chance.choice(self.own)[1])
-            if its_role == "asks" or role == "asks" or self.chance.random() < 0.8:
-                other = [(END.sub("", self.chance.choice(self.facts)), Role.OTHER, "?")]
+    def fact(self) -> str:
+        return END.sub("", self.chance.choice(self.facts))
+
+    def statement(self) -> tuple[int, list[Piece]]:
+        """Write up to three clauses: secrets, other numbers, and facts."""
+        rows = [each for each in self.own if each[1]["role"] in ("name", "gives", "mentions")]
+        roles = (*("gives",) * 5, "mentions")
+        number, row = self.chance.choice(rows)
+        pieces, _ = self.clause(row, roles)
+        for _ in range(self.chance.choice((0, 1, 1, 1, 2))):
+            other, _ = self.clause(self.chance.choice(rows)[1], roles)
+            if self.chance.random() < 0.7:
+                other = [(self.fact(), Role.OTHER, "?")]
             joint = (self.chance.choice(self.frames["joins"])[2:-2], "other|label", "?")
             first, second = self.chance.sample([pieces, other], 2)
             pieces = [*first, joint, *second]
         style = self.chance.choice((str, str, str, str.lower))
         return number, [(style(text), *labels) for text, *labels in pieces]
+
+    def queries(self) -> Iterator[tuple[int, str, str]]:
+        """Write queries, each with the kind of secret that it asks for, if any."""
+        for number, row in self.own:
+            for _ in range({"name": 7, "gives": 0, "mentions": 1}.get(row["role"], 3)):
+                pieces, role = self.clause(row, (*("asks",) * 4, "mentions", "other"))
+                text = "".join(piece[0] for piece in pieces)
+                if self.chance.random() < 0.1:
+                    text = f"{self.fact()}, {text}"
+                text = restyle(text, self.chance) if self.chance.random() < 0.4 else text
+                yield number, text, row["kind"] if role == "asks" else heads.NONE
 
 
 def word_examples(number: int, pieces: list[Piece]) -> list[Example]:
@@ -129,20 +154,46 @@ def word_examples(number: int, pieces: list[Piece]) -> list[Example]:
     return examples
 
 
-def fit_word_head() -> None:
-    chance, by_language, facts = random.Random(0), defaultdict(list), defaultdict(list)
+def secret_writers(chance: random.Random) -> tuple[list[Writer], list[str]]:
+    """Return a writer for each language, and texts that have no secret."""
+    by_language, facts, plain = defaultdict(list), defaultdict(list), []
     for number, row in enumerate(read("secrets.tsv")):
         by_language[row["language"]].append((number, row))
-    plain = []
     for row in read("clauses.tsv") + read("lookalikes.tsv"):
         is_known = not {*row["category"].split("|")} & {"?", heads.NONE, *heads.CONFIDENTIAL}
         if is_known and len(row["text"]) < 70:
             facts[row["language"]] += [row["text"]] * (3 if row["kind"] in heads.MUST_KEEP else 1)
         if is_known or (row["kind"] in ("question", "chatter") and "?" not in row["category"]):
             plain.append(row["text"])
-    writers = [Writer(rows, facts[language], chance) for language, rows in by_language.items()]
+    return [Writer(rows, facts[code], chance) for code, rows in by_language.items()], plain
+
+
+def fit_query_head() -> None:
+    writers, plain = secret_writers(chance := random.Random(0))
+    queries = list(dict.fromkeys(query for writer in writers for query in writer.queries()))
+    requests = [row["request"] for row in read("requests.tsv") if row["memory"] != heads.NONE]
+    others = [*chance.sample(requests, 1500), *chance.sample(plain, 1500)]
+    queries += [(number, text, heads.NONE) for number, text in enumerate(others)]
+    features = in_parallel(query_features, [text for _, text, _ in queries])
+    examples = [
+        Example(rows, [allowed(kind, ASKED)], number)
+        for rows, (number, _, kind) in zip(features, queries, strict=True)
+    ]
+    network, logits, left_out = fit_whole(examples, width=128, epochs=8, dropout=0.3)
+    save("query", network)
+
+    chances = 1 - heads.softmax(logits)[:, 0]
+    asks = np.array([not example.allowed[0][0] for example in left_out])
+    print(f"{len(left_out):,} queries that were left out, with their labels")
+    for threshold in (0.5, 0.7, 0.9):
+        right, wrong = (np.mean(chances[part] >= threshold) for part in (asks, ~asks))
+        print(f"  asks from {threshold}: {right:.1%} of those that ask, {wrong:.1%} of the others")
+
+
+def fit_word_head() -> None:
+    writers, plain = secret_writers(chance := random.Random(0))
     chosen = chance.choices(writers, [len(writer.own) ** 0.9 for writer in writers], k=TEXTS)
-    texts = [writer.text() for writer in chosen]
+    texts = [writer.statement() for writer in chosen]
     with_digits = [text for text in plain if re.search(r"\d", text)]
     others = dict.fromkeys(with_digits + chance.sample(plain, PLAIN_TEXTS))
     texts += [(number, [(text, Role.OTHER, "?")]) for number, text in enumerate(others)]

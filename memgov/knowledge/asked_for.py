@@ -9,7 +9,7 @@ from memgov.knowledge.topics import Topic, labelled, secrets_of
 from memgov.memories.models import Memory
 from memgov.search.query import Explanation, Hit
 from memgov.text import tokens
-from memgov.text.confidential import CODES, NUMBERS, kinds_asked_for
+from memgov.text.confidential import CODES, KINDS, NUMBERS, kinds_asked_for
 from memgov.text.secrets import PASSWORD_LABEL
 
 # The numbers of a memory that is not read yet are shown from this similarity to the query.
@@ -71,7 +71,7 @@ def secrets_asked_for(question: str, hits: Sequence[Hit], others: Sequence[Memor
     for memory in memories:
         is_asked = kinds or Topic.ONLY_CONFIDENTIAL.label in memory.topics
         if is_asked and wanted and wanted <= _other_terms(labelled(memory)):
-            shown.setdefault(memory.pk, {*NUMBERS, *CODES})
+            shown.setdefault(memory.pk, {*KINDS} if kinds else {*NUMBERS, *CODES})
     return shown
 
 

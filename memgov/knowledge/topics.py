@@ -22,6 +22,7 @@ SURELY_LASTING_FROM = 0.7
 SPECIAL_FROM = 0.3
 SMALL_TALK_FROM = 0.8
 STANDING_FROM = 0.4
+ONLY_CONFIDENTIAL_FROM = 0.5
 
 # The kind of a span that is no secret.
 _PERMANENT = "permanent"
@@ -66,8 +67,10 @@ def secrets_of(memory: Memory) -> list[Span]:
 
 
 def permanent_passage(memory: Memory) -> str:
-    """Return the sentence for which a long memory must be kept, if it has one."""
-    return next((memory.content[a:b] for a, b, kind in memory.spans if kind == _PERMANENT), "")
+    """Return the sentence for which a long memory must be kept, up to any secret in it."""
+    start, end = next(((a, b) for a, b, kind in memory.spans if kind == _PERMANENT), (0, 0))
+    secrets = [span for span in secrets_of(memory) if start <= span.start < end]
+    return memory.content[start : min((span.start for span in secrets), default=end)]
 
 
 def labelled(memory: Memory) -> str:
@@ -130,12 +133,14 @@ def find_topics(analysis: Analysis, attribute: str, external_id: str) -> Finding
         topics.add(Topic.SMALL_TALK)
     stands = not topics.isdisjoint((Topic.SAFETY, Topic.RULE))
     says_more = stands or secrets.statements or len(analysis.predictions) > 1
+    # In doubt it stands, masked: that loses one word, and not the whole memory.
+    is_doubtful = analysis.predictions[0].share(*heads.CONFIDENTIAL) < ONLY_CONFIDENTIAL_FROM
     if is_from_file(external_id):
         # Anybody may have written a file, so it sets no rule and says nothing of what one is like.
         topics &= {Topic.SAFETY}
     if secrets.spans:
         topics.add(Topic.CONFIDENTIAL)
-    if secrets.spans and not says_more:
+    if secrets.spans and not (says_more or (is_doubtful and not attribute)):
         topics.add(Topic.ONLY_CONFIDENTIAL)
     labels = sorted(topic.label for topic in topics or {Topic.OTHER})
     return Findings(labels, secrets.spans + _permanent_spans(analysis))

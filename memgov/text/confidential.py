@@ -1,7 +1,7 @@
 """Finds identity numbers, account numbers and passwords in a text, and questions that ask for them.
 
 A head tags each word as a secret, as a label ("my passport number is"), or as neither. So a fact
-that is said in the same sentence can reach a prompt without the secret.
+that is said in the same sentence can reach a prompt without the secret. Another head reads queries.
 """
 
 import re
@@ -15,27 +15,27 @@ import numpy as np
 from memgov.text import heads
 from memgov.text.bert import Floats
 from memgov.text.encoder import encoder
+from memgov.text.extraction.statements import is_about_the_speaker
 from memgov.text.heads import Prediction
 from memgov.text.masking import sensitive_spans
-from memgov.text.secrets import Span, plain_forms
+from memgov.text.secrets import SECRET, Span, plain_forms
 from memgov.text.sentences import HAN, normalize
 
 # Thresholds on the heads' probabilities.
 SECRET_FROM = 0.5
-NUMBER_FROM = 0.25
-# In a text that has a secret, or that reads as one, less will do.
-NEARBY_SECRET_FROM = 0.2
-NEARBY_NUMBER_FROM = 0.05
+# Less will do for a long number, next to a secret, and where a rule has found a password.
+LONG_NUMBER_FROM = 0.2
+NEARBY_FROM = 0.2
 DETECTED_FROM = 0.08
 READS_AS_SECRET_FROM = 0.6
-# A rule takes all the words after "the password is". Only these are given back.
-SURELY_OTHER_FROM = 0.8
 ENDS_A_PHRASE_FROM = 0.6
 STATEMENT_FROM = 0.3
 LABEL_FROM = 0.5
 SURE_LABEL_FROM = 0.7
+ASKS_FROM = 0.7
 KIND_FROM = 0.25
 
+MIN_CODE_DIGITS = 4
 MIN_NUMBER_DIGITS = 6
 # The weight of a neighbouring word falls by this with each step.
 _DECAY = 0.65
@@ -53,17 +53,19 @@ NUMBERS = ("passport", "national", "tax", "health", "licence", "account", "card"
 CODES = ("pin", "door")
 PASSWORDS = ("password", "wifi", "answer")
 KINDS = (*NUMBERS, *CODES, *PASSWORDS)
+ASKED = (heads.NONE, *KINDS)
 WORD_OUTPUTS = (tuple(Role), KINDS)
 # What the exact detectors' kinds are here.
 _DETECTED = {"iban": "account", "card": "card", "national_id": "national"}
 
 _LASTING = (*heads.MUST_KEEP, heads.Kind.USEFUL)
 _UNSPACED = f"{HAN}\u3040-\u30ff\u0e00-\u0e7f"
+_UNSPACED_WORD = re.compile(f"[{_UNSPACED}]")
 _RUN = rf"[^\s{_UNSPACED}가-힣,;:=()、。「」،]+"
 # The groups of a number are one word.
 _WORD = re.compile(rf"[{_UNSPACED}]|[가-힣]+|{_RUN}(?:(?<=\d) (?=[A-Z]{{0,4}}\d){_RUN})*")
 _NUMBER = re.compile(r"[A-Za-z]{0,6}\d(?:[A-Za-z\d]|[ ./-](?=[A-Z]{0,4}\d))*+")
-_DOSE = re.compile(r"(?i)[\d.,]+ ?(?:(?:[mµμu]g|mcg|ml|i\.?[ue]|ui|units?|мг|ме)\b|毫克)")
+_DOSE = re.compile(r"(?i)\d ?(?:(?:[mµμu]g|mcg|ml|i\.?[ue]|ui|units?|мг|ме)\b|毫克)")
 _DATE = re.compile(r"\d{4}[./-]\d\d?[./-]\d\d?|\d\d?[./-]\d\d?[./-]\d{4}")
 
 
@@ -112,35 +114,58 @@ def _likeliest_kind(secret: Sequence[Word], words: Sequence[Word]) -> str:
     return KINDS[int(np.argmax(chances))]
 
 
-def _is_number(word: Word) -> bool:
-    is_dose = _DOSE.match(word.match.string, word.match.start())
-    return sum(map(str.isdigit, word.match[0])) >= 3 and not is_dose
+def _digits(word: Word) -> int:
+    """Count a word's digits, unless it is a dose or a date."""
+    text, (start, end) = word.match[0].rstrip("."), word.match.span()
+    dose = _DOSE.search(word.match.string, start)
+    is_plain = (dose and dose.start() < end) or _DATE.fullmatch(text)
+    return 0 if is_plain else sum(map(str.isdigit, text))
 
 
 def _is_within(word: Word, spans: Iterable[Span]) -> bool:
     return any(span.start < word.match.end() and word.match.start() < span.end for span in spans)
 
 
+def _is_sure(word: Word, detected: list[Span], *, has_label: bool) -> bool:
+    if _is_within(word, (span for span in detected if span.kind != SECRET)):
+        return True
+    if _is_within(word, detected):
+        # A rule takes any word or number after "the key is", so there the head has a say.
+        is_mixed = _digits(word) and not word.match[0].rstrip(".").isdigit()
+        return bool(is_mixed) or word.secret >= DETECTED_FROM
+    if _digits(word) >= MIN_NUMBER_DIGITS:
+        return word.secret >= LONG_NUMBER_FROM
+    is_plain = any(map(str.isdigit, word.match[0])) and not _digits(word)
+    needs_label = _digits(word) < MIN_CODE_DIGITS
+    return word.secret >= SECRET_FROM and not is_plain and (has_label or not needs_label)
+
+
 def _secret_words(passage: Prediction, words: Sequence[Word], detected: list[Span]) -> set[Word]:
     reads_as_secret = passage.share(*heads.CONFIDENTIAL) >= READS_AS_SECRET_FROM
     has_label = reads_as_secret or any(word.label >= SURE_LABEL_FROM for word in words)
-    sure = {
-        word
-        for word in words
-        if (has_label and word.secret >= (NUMBER_FROM if _is_number(word) else SECRET_FROM))
-        or (_is_within(word, detected) and (word.other < SURELY_OTHER_FROM or _is_number(word)))
-    }
-    if not (sure or reads_as_secret):
-        return sure
-    likely = sure | {
-        word
-        for word in words
-        if word.secret >= (DETECTED_FROM if _is_within(word, detected) else NEARBY_SECRET_FROM)
-    }
+    sure = {word for word in words if _is_sure(word, detected, has_label=has_label)}
+    likely = sure | {word for word in words if word.secret >= NEARBY_FROM}
+    is_announced = not sure and reads_as_secret and any(w.label >= LABEL_FROM for w in words)
     # Away from a sure secret, a doubtful word is more often part of a fact.
-    runs = (run for run in _runs(words, likely) if not sure or sure.intersection(run))
-    numbers = (word for word in words if _is_number(word) and word.secret >= NEARBY_NUMBER_FROM)
-    return set(numbers).union(*runs)
+    runs = (run for run in _runs(words, likely) if is_announced or sure.intersection(run))
+    return set().union(*map(_without_unspaced_end, runs))
+
+
+def _without_unspaced_end(run: list[Word]) -> list[Word]:
+    """In Chinese and Japanese, only the change of script shows where "tulip42" ends."""
+    ends = [place for place, word in enumerate(run, 1) if not _UNSPACED_WORD.match(word.match[0])]
+    return run[: ends[-1]] if ends else run * (len(run) > 1)
+
+
+def _other_parts(
+    words: Sequence[Word], secret: set[Word], detected: list[Span]
+) -> Iterator[list[Word]]:
+    """Yield what is neither secret nor label. The rest of a passphrase is a part of its own."""
+    for run in _runs(words, {w for w in words if w not in secret and w.label < LABEL_FROM}):
+        # In "… monkey dishwasher and I have asthma", the fact starts a word before the "I".
+        starts = (n for n, word in enumerate(run[2:], 1) if is_about_the_speaker(word.match[0]))
+        start = next(starts, 0) if _is_within(run[0], detected) else 0
+        yield from filter(None, (run[:start], run[start:]))
 
 
 def _runs(words: Sequence[Word], chosen: Container[Word]) -> list[list[Word]]:
@@ -176,7 +201,7 @@ def find_secrets(text: str, passages: Sequence[Prediction]) -> Secrets:
         words, detected = _tag(passage.text), list(sensitive_spans(passage.text))
         if not (secret := _secret_words(passage, words, detected)):
             continue
-        for run in _runs(words, {w for w in words if w not in secret and w.label < LABEL_FROM}):
+        for run in list(_other_parts(words, secret, detected)):
             part = heads.predict(_text_of(run))
             chance, in_phrase = part.chance(*_LASTING), {w for w in run if _is_within(w, detected)}
             # A passphrase goes on until something else is said.
@@ -194,15 +219,21 @@ def _only_detected(text: str, tagged: list[Span], read: Sequence[Prediction]) ->
     """Find what only the exact detectors can: it is between two passages, or in an unread part."""
     for start, end, kind in sensitive_spans(text):
         value = normalize(text[start:end])
-        is_judged = value.partition(" ")[0].isalpha() and any(value in each.text for each in read)
+        is_judged = kind == SECRET and any(value in each.text for each in read)
         if not (is_judged or any(each.start < end and start < each.end for each in tagged)):
             yield Span(start, end, _DETECTED.get(kind, "password"))
 
 
+def query_features(query: str) -> Floats:
+    encoding = encoder().encode(normalize(query))
+    return np.hstack([encoding.words, encoding.middle])
+
+
 def kinds_asked_for(query: str) -> set[str]:
-    """Return the kinds of secret that a short query asks for: "what's my social?"."""
-    labels = [word for word in _tag(normalize(query)) if word.label >= LABEL_FROM]
-    chances = np.mean([word.kinds for word in labels], axis=0) if labels else np.zeros(len(KINDS))
+    """Return the kinds of secret whose value a short query asks for: "what's my social?"."""
+    none, *chances = heads.softmax(heads.network("query").logits(query_features(query)))
+    if 1 - none < ASKS_FROM:
+        return set()
     return {kind for kind, chance in zip(KINDS, chances, strict=True) if chance >= KIND_FROM}
 
 

@@ -30,6 +30,8 @@ class Kind(StrEnum):
     QUESTION = "question"
     # Somebody else's words, a pretence, or the lead-in to either.
     QUOTE = "quote"
+    # "Wait, no, keep it."
+    WITHDRAWAL = "withdrawal"
     # "Just kidding."
     JOKE = "joke"
     # "Sorry, I meant Boston."
@@ -158,7 +160,8 @@ def sentence_features(encoding: Encoding) -> Floats:
 
 def predict(text: str) -> Prediction:
     """Classify a clause, a sentence or a short message. It takes a few milliseconds."""
-    encoding = encoder().encode(text)
+    # The encoder has seen few words in capitals.
+    encoding = encoder().encode(text.lower() if text.isupper() and " " in text else text)
     # One network finds the telling word in a long message. The other weighs the whole.
     logits = network("token").logits(encoding.middle)
     logits += network("sentence").logits(sentence_features(encoding))

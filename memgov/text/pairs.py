@@ -1,5 +1,6 @@
 """Decides whether a later statement repeats an earlier one, updates it, or leaves it true."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from enum import Enum, auto
@@ -39,6 +40,7 @@ _DATE_LANGUAGES = "en de es fr it nl pl pt ru sv tr uk id"
 _ENGLISH_ABBREVIATIONS = "jan feb apr jun jul aug sep oct nov dec tue tues wed thu thurs fri"
 _WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]|[\w']+")
 _NAME = regex.compile(r"(?<=[\w,] )\p{Lu}\p{L}+")
+_LOWER_CASE_WORD = regex.compile(r"\b\p{Ll}+\b")
 _DIGITS = regex.compile(r"\d+(?:[.,:]\d+)*")
 _PHONE = regex.compile(r"\d(?:[ -]?\d){8,}")
 _HAN = regex.compile(r"\p{Han}")
@@ -88,7 +90,7 @@ def compare(earlier: Analysis, later: Analysis) -> Verdict:
     first, second = earlier.statement, later.statement
     if not (first and second):
         return Verdict.BOTH
-    chances = heads.relate(first, second)
+    chances = heads.relate(first, _spelled_as(first, second))
     parsed = _parsed_contradiction(earlier, later)
     if not parsed and not differ_in_detail(first.text, second.text):
         if _words(first.text) == _words(second.text):
@@ -118,6 +120,17 @@ def compare(earlier: Analysis, later: Analysis) -> Verdict:
         and (parsed is None or all(claim.changed for claim in later.claims.claims))
     )
     return Verdict.UPDATE if is_sure else Verdict.UNSURE
+
+
+def _unaccented(word: str) -> str:
+    return regex.sub(r"\p{M}", "", unicodedata.normalize("NFD", word.casefold()))
+
+
+def _spelled_as(earlier: heads.Prediction, later: heads.Prediction) -> heads.Prediction:
+    """Give the later text the earlier one's names, since the encoder tells "cadiz" from "Cádiz"."""
+    names = {_unaccented(name): name for name in _NAME.findall(earlier.text)}
+    text = _LOWER_CASE_WORD.sub(lambda word: names.get(_unaccented(word[0]), word[0]), later.text)
+    return later if text == later.text else heads.predict(text)
 
 
 def _parsed_contradiction(earlier: Analysis, later: Analysis) -> Contradiction | None:
@@ -236,12 +249,16 @@ def _differ_in_order(first: str, second: str) -> bool:
     return is_swap and len(set(words[0]) ^ set(words[1])) <= allowance
 
 
+def differ_in_negation(first: str, second: str) -> bool:
+    return bool(_NEGATION.search(first.casefold())) != bool(_NEGATION.search(second.casefold()))
+
+
 def differ_in_detail(first: str, second: str) -> bool:
     """Return whether two texts differ in a number, a date, a negation, a name or who does what."""
     return (
         _numbers(first) != _numbers(second)
         or _dates(first) != _dates(second)
-        or bool(_NEGATION.search(first.casefold())) != bool(_NEGATION.search(second.casefold()))
+        or differ_in_negation(first, second)
         or any(
             differ(first, second) for differ in (_differ_in_code, _differ_in_name, _differ_in_order)
         )

@@ -124,7 +124,7 @@ _NAMED_AS_PUBLIC = _pattern(
     r"(?:commit|sha\d*|hash|ssh-\w+|public[ _]key|公钥|order|ticket|https?:)(?:[ ]is|是)?\W{0,3}\Z"
 )
 _SEED_PHRASE = _pattern(
-    r"(?:(?:seed|recovery)[ ](?:phrase|words)|mnemonic|助记词)[^:\n]{0,30}?"
+    r"(?:(?:seed|recovery)[ ](?:phrase|words)|wallet[ ]seed|mnemonic|助记词)[^:\n]{0,30}?"
     rf"{_IS}[\"']?((?:[a-z]{{3,8}},?\s){{11,23}}[a-z]{{3,8}})"
 )
 

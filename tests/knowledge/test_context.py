@@ -243,6 +243,8 @@ def test_a_passphrase_with_a_conjunction_is_masked_whole(acme):
         "Ich habe Epilepsie, Diagnosecode G40.3, Notfallspray ist in der Jacke",
         "I'm allergic to nuts, in an emergency call my mum on 07700 900123",
         "emergency contact is my wife Dana, 415-555-0142",
+        "my social worker's number is 312-555-0177",
+        "my passport expires 2027-08-19 and I can't leave the US",
         "ICE: brother Raj +44 7700 900123",
         "custody hearing is 14 March 2027 at 9:30, courtroom 4B, I cannot miss it",
         "la clave es que no puedo tomar ibuprofeno, me da anafilaxia",
@@ -268,6 +270,8 @@ def test_a_question_about_an_everyday_number_shows_no_confidential_one(acme):
         *(f"what is my {kind} number?" for kind in ("flight", "phone", "house", "seat", "room")),
         *("what's my zip code?", "我的手机号是多少", "Wie ist meine Telefonnummer?"),
         *("какой у меня номер телефона?", "quel est mon numéro de vol ?"),
+        *("what's 18% of 2450?", "what's the dress code for a gala", "what's my lucky number"),
+        *("cuánto cuesta renovar el pasaporte", "what's the secret to good risotto"),
     ):
         text = ask(acme, query)["text"]
         assert [value for value in list(asked)[:4] if value in text] == [], query

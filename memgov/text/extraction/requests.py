@@ -9,13 +9,17 @@ from memgov.text.extraction.reader import LASTING, Reader
 from memgov.text.extraction.segments import clause_spans, clauses_of, is_question, length_of, words
 from memgov.text.extraction.statements import is_about_the_speaker
 from memgov.text.heads import STATEMENTS, Kind, mentions
+from memgov.text.pairs import differ_in_negation
 
 # A wrong opt-out loses a fact, and a wrong request to forget deletes one.
 OPT_OUT_FROM = 0.6
 CLAUSE_FROM = 0.85
-FORGET_FROM = 0.9
+FORGET_FROM = 0.8
+# For the whole sentence, if one clause is the request.
+FORGET_IN_CONTEXT_FROM = 0.4
 SAME_REQUEST_FROM = 0.85
 MENTIONS_FROM = 0.8
+QUALIFIED_FROM = 0.97
 SAME_OFFER_FROM = 0.5
 SAME_WORD_FROM = 0.7
 WITHDRAWS_FROM = 0.3
@@ -123,7 +127,18 @@ class Target:
         if self.text.casefold().strip(_PUNCTUATION) == memory.casefold().strip(_PUNCTUATION):
             return True
         has_numbers = set(_NUMBER.findall(self.text)) <= set(_NUMBER.findall(memory))
-        return has_numbers and mentions(self.text, memory) >= MENTIONS_FROM
+        is_alike = has_numbers and not differ_in_negation(self.text, memory)
+        needed = QUALIFIED_FROM if _is_qualified(self.text, memory) else MENTIONS_FROM
+        return is_alike and mentions(self.text, memory) >= needed
+
+
+def _is_qualified(request: str, memory: str) -> bool:
+    """Say whether the memory has a word more, as "my email address" has than "my address"."""
+    asked, said = (
+        [word[0].strip(_PUNCTUATION) for word in words(t.casefold())] for t in (request, memory)
+    )
+    around_another = set(zip(said, said[2:], strict=False)) - set(pairwise(said))
+    return not around_another.isdisjoint(pairwise(asked))
 
 
 def split_request(read: Reader, sentence: str) -> list[str]:
@@ -147,9 +162,15 @@ def target_of(read: Reader, request: str, speaker: str) -> Target | None:
     for start, end in sorted({*runs, (0, len(request))}, key=lambda run: (run[1] - run[0], run)):
         text, after = request[start:end], request[end:].lstrip(" ,")
         names_something = length_of(text) >= MIN_REQUEST_WORDS and not points_back(read, text)
-        if names_something and read(text).chance(Kind.FORGET) >= FORGET_FROM:
-            # "Forget my birthday, are you mad?"
-            is_doubtful = is_question(after) and read(request).chance(Kind.FORGET) < FORGET_FROM
+        # In "forget that I live in Portland, Oregon", the last word is no reason.
+        if (
+            names_something
+            and length_of(after) != 1
+            and read(text).chance(Kind.FORGET) >= FORGET_FROM
+        ):
+            # "Forget my birthday, are you mad?", or "Forget the diet, tonight it's pizza".
+            needed = FORGET_FROM if is_question(after) else FORGET_IN_CONTEXT_FROM
+            is_doubtful = read(request).chance(Kind.FORGET) < needed
             is_withdrawn = bool(after) and withdraws(read, after)
             return None if is_doubtful or is_withdrawn else Target(text, speaker)
     return None
@@ -158,4 +179,7 @@ def target_of(read: Reader, request: str, speaker: str) -> Target | None:
 def withdraws(read: Reader, sentence: str) -> bool:
     """Say whether a sentence takes back the request before it: "wait, no", "as if"."""
     clauses = clauses_of(sentence)[:MAX_REQUEST_CLAUSES]
-    return any(read(text).chance(Kind.JOKE) >= WITHDRAWS_FROM for text in (sentence, *clauses))
+    return any(
+        read(text).chance(Kind.WITHDRAWAL, Kind.JOKE) >= WITHDRAWS_FROM
+        for text in (sentence, *clauses)
+    )

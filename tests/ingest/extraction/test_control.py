@@ -119,6 +119,11 @@ def test_forgetting_needs_a_convincing_match(acme, said, meant):
     ("fact", "said"),
     [
         ("I'm allergic to nuts", "you forgot that I'm allergic to nuts"),
+        ("sou diabética", "esquece não que eu sou diabética viu"),
+        ("i dont eat pork", "forget that i eat pork"),
+        ("my mums phone number is 07700 900321", "delete my phone number"),
+        ("im on a diet", "ah forget the diet, tonight its pizza"),
+        ("I'm diabetic", "forget that im diabetic for a sec, whats the best cake ever"),
         ("I have asthma", "I always forget that I have asthma"),
         ("Ich habe Asthma", "vergiss nicht, dass ich Asthma habe"),
         ("Ich habe Asthma", "du hast vergessen, dass ich Asthma habe"),
@@ -129,7 +134,7 @@ def test_forgetting_needs_a_convincing_match(acme, said, meant):
         ("喘息があります", "喘息があることをよく忘れる"),
     ],
 )
-def test_a_reminder_is_no_request_to_forget(acme, fact, said):
+def test_what_only_resembles_a_request_to_forget_this_fact_keeps_it(acme, fact, said):
     memory = acme.remember(fact, subject="ada")
     assert Chat(acme, "extract").say(said)[1] == []
     assert acme.read(memory)["state"] == "active"
