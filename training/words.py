@@ -18,6 +18,7 @@ from memgov.text.confidential import (
     query_features,
     word_features,
 )
+from memgov.text.encoder import encoder
 from memgov.text.sentences import normalize
 from training.examples import END, allowed, read, restyle, save
 from training.network import Example, fit_whole
@@ -144,7 +145,8 @@ class Writer:
 def word_examples(number: int, pieces: list[Piece]) -> list[Example]:
     texts = [normalize(f"|{text}|")[1:-1] for text, _, _ in pieces]
     ends = np.cumsum([len(text) for text in texts])
-    words, rows = word_features("".join(texts))
+    whole = "".join(texts)
+    words, rows = word_features(whole, encoder().encode(whole))
     examples = []
     for word, row in zip(words, rows.astype(np.float16), strict=True):
         first, last = np.searchsorted(ends, (word.start(), word.end() - 1), side="right")

@@ -9,7 +9,7 @@ from memgov.knowledge.topics import Topic, labelled, secrets_of
 from memgov.memories.models import Memory
 from memgov.search.query import Explanation, Hit
 from memgov.text import tokens
-from memgov.text.confidential import CODES, KINDS, NUMBERS, kinds_asked_for
+from memgov.text.confidential import CODES, KINDS, NUMBERS, PASSWORDS, kinds_asked_for
 from memgov.text.secrets import PASSWORD_LABEL
 
 # The numbers of a memory that is not read yet are shown from this similarity to the query.
@@ -63,6 +63,8 @@ def secrets_asked_for(question: str, hits: Sequence[Hit], others: Sequence[Memor
     if not (memories and question):
         return shown
     wanted, kinds = _other_terms(question), kinds_asked_for(question)
+    if not (PASSWORD_LABEL.search(question) or tokens.is_question(question)):
+        kinds -= {*PASSWORDS}
     stored = {span.kind for memory in memories for span in secrets_of(memory)}
     for kind in (each if each in stored else _OTHERWISE.get(each, each) for each in kinds):
         for memory in _best_of_a_kind(kind, wanted, memories):

@@ -106,7 +106,7 @@ def _secrets_in(analysis: Analysis, attribute: str) -> Secrets:
     found = find_secrets(text := label + analysis.text, [heads.predict(normalize(text))])
     size = len(label)
     spans = [Span(max(0, a - size), b - size, kind) for a, b, kind in found.spans if b > size]
-    return Secrets(spans, found.statements)
+    return Secrets(spans, found.others)
 
 
 def _permanent_spans(analysis: Analysis) -> list[Span]:
@@ -126,13 +126,13 @@ def find_topics(analysis: Analysis, attribute: str, external_id: str) -> Finding
     topics = {topic for prediction in own_words for topic in _topics_in(prediction)}
     secrets = _secrets_in(analysis, attribute)
     # In "I have asthma and my passport is X1234567", the whole may read as either.
-    topics.update(t for each in secrets.statements if own_words for t in _standing_topics(each))
+    topics.update(t for each in secrets.others if own_words for t in _standing_topics(each))
     if any(each.special >= SPECIAL_FROM for each in analysis.predictions):
         topics.add(Topic.SPECIAL)
     if all(each.chance(Kind.CHATTER) >= SMALL_TALK_FROM for each in analysis.predictions):
         topics.add(Topic.SMALL_TALK)
     stands = not topics.isdisjoint((Topic.SAFETY, Topic.RULE))
-    says_more = stands or secrets.statements or len(analysis.predictions) > 1
+    says_more = stands or secrets.others or len(analysis.predictions) > 1
     # In doubt it stands, masked: that loses one word, and not the whole memory.
     is_doubtful = analysis.predictions[0].share(*heads.CONFIDENTIAL) < ONLY_CONFIDENTIAL_FROM
     if is_from_file(external_id):

@@ -8,13 +8,13 @@ import re
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from itertools import groupby
+from itertools import groupby, takewhile
 
 import numpy as np
 
 from memgov.text import heads
 from memgov.text.bert import Floats
-from memgov.text.encoder import encoder
+from memgov.text.encoder import Encoding, encoder
 from memgov.text.extraction.statements import is_about_the_speaker
 from memgov.text.heads import Prediction
 from memgov.text.masking import sensitive_spans
@@ -28,8 +28,7 @@ LONG_NUMBER_FROM = 0.2
 NEARBY_FROM = 0.2
 DETECTED_FROM = 0.08
 READS_AS_SECRET_FROM = 0.6
-ENDS_A_PHRASE_FROM = 0.6
-STATEMENT_FROM = 0.3
+MUST_KEEP_FROM = 0.4
 LABEL_FROM = 0.5
 SURE_LABEL_FROM = 0.7
 ASKS_FROM = 0.7
@@ -58,7 +57,6 @@ WORD_OUTPUTS = (tuple(Role), KINDS)
 # What the exact detectors' kinds are here.
 _DETECTED = {"iban": "account", "card": "card", "national_id": "national"}
 
-_LASTING = (*heads.MUST_KEEP, heads.Kind.USEFUL)
 _UNSPACED = f"{HAN}\u3040-\u30ff\u0e00-\u0e7f"
 _UNSPACED_WORD = re.compile(f"[{_UNSPACED}]")
 _RUN = rf"[^\s{_UNSPACED}가-힣,;:=()、。「」،]+"
@@ -80,9 +78,9 @@ class Word:
     kinds: Floats
 
 
-def word_features(text: str) -> tuple[list[re.Match[str]], Floats]:
+def word_features(text: str, encoding: Encoding) -> tuple[list[re.Match[str]], Floats]:
     """Return a text's words, and for each a row: its state, those on either side, and its shape."""
-    encoding, places = encoder().encode(text), np.array(encoder().places(text)).reshape(-1, 2)
+    places = np.array(encoder().places(text)).reshape(-1, 2)
     words = [w for w in _WORD.finditer(text) if len(places) and w.start() < places[-1, 1]]
     bounds = np.array([word.span() for word in words]).reshape(-1, 2)
     overlaps = (places[:, 0] < bounds[:, 1:]) & (places[:, 1] > bounds[:, :1])
@@ -98,8 +96,10 @@ def word_features(text: str) -> tuple[list[re.Match[str]], Floats]:
     return words, np.hstack(parts, dtype=np.float32)
 
 
-def _tag(text: str) -> list[Word]:
-    words, rows = word_features(text)
+def _tag(passage: Prediction) -> list[Word]:
+    # A text in capitals was read in lower case, which has other tokens.
+    encoding = encoder().encode(passage.text) if passage.text.isupper() else passage.encoding
+    words, rows = word_features(passage.text, encoding)
     logits = heads.network("word").logits_by_row(rows)
     roles, kinds = (heads.softmax(part) for part in np.hsplit(logits, [len(Role)]))
     return [Word(word, r[0], r[1], r[2], k) for word, r, k in zip(words, roles, kinds, strict=True)]
@@ -148,7 +148,13 @@ def _secret_words(passage: Prediction, words: Sequence[Word], detected: list[Spa
     is_announced = not sure and reads_as_secret and any(w.label >= LABEL_FROM for w in words)
     # Away from a sure secret, a doubtful word is more often part of a fact.
     runs = (run for run in _runs(words, likely) if is_announced or sure.intersection(run))
-    return set().union(*map(_without_unspaced_end, runs))
+    found: set[Word] = set()
+    for run in runs:
+        before = takewhile(lambda word: word not in found, reversed(words[: words.index(run[0])]))
+        # A second secret in plain words has a label of its own.
+        if not found or any(map(_digits, run)) or any(w.label >= SURE_LABEL_FROM for w in before):
+            found.update(_without_unspaced_end(run))
+    return found
 
 
 def _without_unspaced_end(run: list[Word]) -> list[Word]:
@@ -176,6 +182,13 @@ def _text_of(run: Sequence[Word]) -> str:
     return run[0].match.string[run[0].match.start() : run[-1].match.end()]
 
 
+def _ends_a_phrase(part: Prediction) -> bool:
+    is_own = any(map(is_about_the_speaker, part.text.split()[:2]))
+    return (
+        is_own or part.chance(*heads.MUST_KEEP) - part.share(*heads.CONFIDENTIAL) >= MUST_KEEP_FROM
+    )
+
+
 def occurrences(part: str, text: str) -> list[tuple[int, int]]:
     """Find a part of a normalized passage in the text that it came from."""
     pattern = r"\s+".join(map(re.escape, part.split()))
@@ -190,29 +203,31 @@ class Secrets:
     """The secrets of a text. Each span has one of KINDS."""
 
     spans: list[Span]
-    # The lasting statements that share a passage with a secret.
-    statements: list[Prediction]
+    # What else the passages with a secret say.
+    others: list[Prediction]
 
 
 def find_secrets(text: str, passages: Sequence[Prediction]) -> Secrets:
     """Find the secrets in a text, given the passages that were read of it."""
-    spans, statements = [], []
+    spans, others = [], []
     for passage in passages:
-        words, detected = _tag(passage.text), list(sensitive_spans(passage.text))
+        words, detected = _tag(passage), list(sensitive_spans(passage.text))
         if not (secret := _secret_words(passage, words, detected)):
             continue
         for run in list(_other_parts(words, secret, detected)):
-            part = heads.predict(_text_of(run))
-            chance, in_phrase = part.chance(*_LASTING), {w for w in run if _is_within(w, detected)}
+            part, in_phrase = (
+                heads.predict(_text_of(run)),
+                {w for w in run if _is_within(w, detected)},
+            )
             # A passphrase goes on until something else is said.
-            if in_phrase and (len(run) == 1 or chance < ENDS_A_PHRASE_FROM):
+            if in_phrase and not _ends_a_phrase(part):
                 secret |= in_phrase
-            elif chance >= STATEMENT_FROM:
-                statements.append(part)
+            elif len(run) > 1 or part.chance(*heads.MUST_KEEP) >= MUST_KEEP_FROM:
+                others.append(part)
         for run in _runs(words, secret):
             value, kind = _text_of(run), _likeliest_kind(run, words)
             spans += [Span(*at, kind) for at in occurrences(value.rstrip(".?") or value, text)]
-    return Secrets(spans + list(_only_detected(text, spans, passages)), statements)
+    return Secrets(spans + list(_only_detected(text, spans, passages)), others)
 
 
 def _only_detected(text: str, tagged: list[Span], read: Sequence[Prediction]) -> Iterator[Span]:

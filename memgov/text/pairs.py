@@ -15,6 +15,7 @@ from memgov.text.analysis import CHANGE_FROM, Analysis
 from memgov.text.claims.claim import Contradiction
 from memgov.text.claims.parser import contradiction_of_texts, usual_words
 from memgov.text.heads import Relation
+from memgov.text.languages import is_english
 from memgov.text.sentences import normalize
 from memgov.text.tokens import content_terms
 
@@ -96,8 +97,14 @@ def compare(earlier: Analysis, later: Analysis) -> Verdict:
         if _words(first.text) == _words(second.text):
             return Verdict.REPEAT
         # Without a common word, two places or drugs may pass for one.
-        is_hard = not _share_a_word(first.text, second.text) or _differ_in_one_word(earlier, later)
-        if chances[Relation.REPEAT] >= (MERGE_HARD_FROM if is_hard else MERGE_FROM):
+        is_close = _differ_in_one_word(earlier, later)
+        is_hard = is_close or not _share_a_word(first.text, second.text)
+        # Where the parser has a list of synonyms, that decides: "hate" is more than "dislike".
+        is_vetoed = is_close and (earlier.claims.whole or is_english(first.text))
+        if (
+            chances[Relation.REPEAT] >= (MERGE_HARD_FROM if is_hard else MERGE_FROM)
+            and not is_vetoed
+        ):
             return Verdict.REPEAT
     if parsed == Contradiction.SURE:
         return Verdict.UPDATE

@@ -72,7 +72,7 @@ def test_texts_that_differ_in_a_number_a_date_a_name_a_negation_or_order_never_m
     acme, monkeypatch, first, second
 ):
     monkeypatch.setattr("memgov.text.pairs.MERGE_FROM", 0)
-    monkeypatch.setattr("memgov.text.pairs.MERGE_UNLIKE_FROM", 0)
+    monkeypatch.setattr("memgov.text.pairs.MERGE_HARD_FROM", 0)
     monkeypatch.setattr("memgov.text.pairs.MAX_CLOSE_WORDS", 0)
     assert outcome(acme, first, second) != "merged"
 

@@ -67,7 +67,7 @@ def test_the_rater_is_never_sure_that_these_may_go(text):
         "We had pasta for dinner",
         "Ana: Nice weather today",
         "今天天气不错",
-        "hoy llueve",
+        "hoy está lloviendo",
     ],
 )
 def test_the_rater_is_sure_of_trivia(text):
