@@ -92,7 +92,8 @@ def measure_pairs(instance: Instance) -> None:
         first = tenant.extract(f"s{number}", row["earlier"], days_ago=30)["results"]
         answer = tenant.extract(f"s{number}", row["later"])
         merged = {m["id"] for m in first} & {m["id"] for m in answer["results"]}
-        superseded = any(
+        # "Forget that I live in Ghent, I live in Oslo" replaces the fact by deleting it.
+        superseded = answer["forgotten"] or any(
             tenant.call(f"memories/{m['id']}")["reason"] == "superseded" for m in first
         )
         if row["label"] == "repeat":

@@ -70,7 +70,7 @@ def permanent_passage(memory: Memory) -> str:
     """Return the sentence for which a long memory must be kept, up to any secret in it."""
     start, end = next(((a, b) for a, b, kind in memory.spans if kind == _PERMANENT), (0, 0))
     secrets = [span for span in secrets_of(memory) if start <= span.start < end]
-    return memory.content[start : min((span.start for span in secrets), default=end)]
+    return str(memory.content[start : min((span.start for span in secrets), default=end)])
 
 
 def labelled(memory: Memory) -> str:

@@ -156,7 +156,8 @@ def _words(text: str) -> list[str]:
 def _differ_in_one_word(earlier: Analysis, later: Analysis) -> bool:
     """Return whether one word, which is no synonym, replaces another or changes a parsed claim."""
     texts = [normalize(each.text) for each in (earlier, later)]
-    sizes = _unshared(*map(usual_words, texts))
+    # "Do not" is one word, as "never" is.
+    sizes = _unshared(*(usual_words(text) - Counter(("do", "does")) for text in texts))
     # A synonym may be written out as several words: "dislike" as "do not like".
     as_written = _unshared(*(Counter(_words(text)) for text in texts))
     is_parsed = earlier.claims.whole and later.claims.whole

@@ -143,11 +143,15 @@ def _is_qualified(request: str, memory: str) -> bool:
 
 def split_request(read: Reader, sentence: str) -> list[str]:
     """Split "forget that I live in Ghent, I live in Oslo now" into the request and the fact."""
-    spans = clause_spans(sentence)
+    spans = clause_spans(sentence := _COMMA_BEFORE_THAT.sub(" ", sentence))
     for (_, end), (start, _) in pairwise(spans[:MAX_REQUEST_WORDS]):
         first, rest = sentence[:end], sentence[start:]
         for request, fact in ((first, rest), (rest, first)):
-            is_fact = is_about_the_speaker(fact) and read(fact).chance(*LASTING) >= 0.8
+            # "Forget the French rule, always answer in English."
+            replaces = fact is rest and length_of(fact) > 2 and not points_back(read, request)
+            is_fact = (replaces or is_about_the_speaker(fact)) and read(fact).chance(
+                *LASTING
+            ) >= 0.8
             is_whole = len(words(request)) > 1 and sentence[end] != ":"
             if is_fact and is_whole and is_request(read, request):
                 return [first, rest]

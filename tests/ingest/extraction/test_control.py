@@ -178,6 +178,11 @@ def test_a_fact_beside_the_request_is_stored_and_a_repeated_history_changes_noth
     assert (again["id"], forgotten) == (new["id"], [])
 
 
+def test_a_rule_that_replaces_a_forgotten_one_is_stored():
+    said = "forget that I asked for French, always answer in English from now on"
+    assert facts_in(said) == ["always answer in English from now on"]
+
+
 def test_forgetting_spares_what_is_held_later_or_not_the_keys_own(acme):
     memory, said = acme.remember("I live in Ghent", subject="ada", agent="one"), messages_of(GHENT)
 
