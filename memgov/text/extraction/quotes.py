@@ -66,8 +66,12 @@ def _voice_with_quotation(read: Reader, sentence: str, outside: str) -> Voice:
 def _voice_after(read: Reader, lead: str, rest: str, following: str) -> Voice:
     """Judge what follows a likely lead-in, given the rest of its sentence and the next one."""
     chance, next_lead = read(lead).chance(Kind.QUOTE), split_at_colon(following)[0]
-    # Two in a row are an e-mail's header.
-    if next_lead.endswith(":") and min(chance, read(next_lead).chance(Kind.QUOTE)) >= HEADER_FROM:
+    # Two in a row are an e-mail's header. "Subject:" says less alone than with its value.
+    if (
+        chance >= HEADER_FROM
+        and next_lead.endswith(":")
+        and max(read(each).chance(Kind.QUOTE) for each in (next_lead, following)) >= HEADER_FROM
+    ):
         return Voice.OTHER
     with_text = read(f"{lead} {rest or following}".strip()).chance(Kind.QUOTE)
     return min(_voice(chance), _voice((chance + with_text) / 2, SURE_WITH_TEXT_FROM))
