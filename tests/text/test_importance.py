@@ -64,6 +64,25 @@ def test_asking_denying_or_mentioning_protects_nothing(text):
 @pytest.mark.parametrize(
     "text",
     [
+        "Under the treaty, each member state must always notify the commission of new tariffs.",
+        "Type 1 diabetes arises when the immune system destroys the cells that make insulin.",
+        "The composer was born on 7 May 1833 in Hamburg, and died of cancer in Vienna.",
+        "Penicillin löst bei einem kleinen Teil der Bevölkerung allergische Reaktionen aus.",
+        "Согласно конституции, парламент не может быть распущен в первый год после выборов.",
+        "哮喘是一种常见的慢性气道炎症性疾病，全球约有三亿患者。",
+    ],
+)
+def test_prose_about_the_world_is_not_protected(text):
+    assert rate(text).importance <= MAX_ORDINARY
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The patient has had type 1 diabetes since childhood, and injects insulin.",
+        "Die Kundin reagiert allergisch auf Penicillin.",
+        "no emojis from here on",
+        "mama lebt nicht mehr, erinner mich bitte nicht an den muttertag",
         "Je suis épileptique",
         "Prendo il litio ogni giorno",
         "땅콩 알레르기가 있어요",
