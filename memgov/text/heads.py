@@ -38,6 +38,8 @@ class Kind(StrEnum):
     CORRECTION = "correction"
     # "Don't save this."
     OPT_OUT = "opt_out"
+    # "Don't save what I tell you next."
+    OPT_OUT_NEXT = "opt_out_next"
     FORGET = "forget"
     # A short answer or a qualifier, which means nothing alone.
     FRAGMENT = "fragment"
@@ -53,6 +55,7 @@ class Relation(StrEnum):
 
 MUST_KEEP = (Kind.PERMANENT, Kind.RULE)
 STATEMENTS = (*MUST_KEEP, Kind.USEFUL, Kind.TRIVIA)
+OPT_OUTS = (Kind.OPT_OUT, Kind.OPT_OUT_NEXT)
 NONE = "-"
 CATEGORIES = (
     *(NONE, "allergy", "health", "medication", "diet", "identity", "identity_number"),

@@ -8,7 +8,7 @@ from itertools import combinations_with_replacement, islice, pairwise
 from memgov.text.extraction.reader import LASTING, Reader
 from memgov.text.extraction.segments import clause_spans, clauses_of, is_question, length_of, words
 from memgov.text.extraction.statements import is_about_the_speaker
-from memgov.text.heads import STATEMENTS, Kind, mentions
+from memgov.text.heads import OPT_OUTS, STATEMENTS, Kind, mentions
 from memgov.text.pairs import differ_in_negation
 
 # A wrong opt-out loses a fact, and a wrong request to forget deletes one.
@@ -33,10 +33,6 @@ _BACKWARDS = (
     *("Forget what I just said.", "forget that", "Please forget that.", "Forget my last message."),
     *("Delete what I just told you.", "Don't save what I just said."),
 )
-_FORWARDS = (
-    *("Don't save what I am about to tell you.", "Don't remember my next message."),
-    *("dont save what im about to say", "dont log the next thing"),
-)
 _OFFERS_TO_SAVE = ("Shall I save the list?", "Shall I save this file?", "Shall I save the recipe?")
 _OFFERS_TO_REMEMBER = (
     *("Shall I remember that?", "Shall I save that?", "Shall I add this to your profile?"),
@@ -50,7 +46,7 @@ _PUNCTUATION = ".!?。 "
 
 def is_request(read: Reader, sentence: str) -> bool:
     """Say whether a sentence asks not to keep something, or to forget it."""
-    kinds = Kind.OPT_OUT, Kind.FORGET
+    kinds = *OPT_OUTS, Kind.FORGET
     return read(sentence).chance(*kinds) >= OPT_OUT_FROM or any(
         read(clause).chance(*kinds) >= CLAUSE_FROM for clause in clauses_of(sentence)
     )
@@ -58,9 +54,7 @@ def is_request(read: Reader, sentence: str) -> bool:
 
 def is_opt_out(read: Reader, request: str) -> bool:
     readings = [read(text) for text in (request, *clauses_of(request))]
-    return max(r.chance(Kind.OPT_OUT) for r in readings) > max(
-        r.chance(Kind.FORGET) for r in readings
-    )
+    return max(r.chance(*OPT_OUTS) for r in readings) > max(r.chance(Kind.FORGET) for r in readings)
 
 
 def declines_an_offer(read: Reader, question: str, sentences: Sequence[str]) -> bool:
@@ -87,7 +81,7 @@ def contents_of(read: Reader, request: str) -> list[str]:
         [request[word.start() :] for word in cuts[1:-1][:MAX_REQUEST_WORDS]],
         [request[: word.end()] for word in cuts[-2:0:-1][:MAX_REQUEST_WORDS]],
     ):
-        plain = (t for t in texts if read(t).chance(Kind.OPT_OUT, Kind.FORGET) < 0.3)
+        plain = (t for t in texts if read(t).chance(*OPT_OUTS, Kind.FORGET) < 0.3)
         found += islice(plain, 2)
     return found
 
@@ -100,9 +94,8 @@ def points_back(read: Reader, request: str) -> bool:
 
 
 def points_forward(read: Reader, request: str) -> bool:
-    forward = read.similarity(request, *_FORWARDS)
-    is_closer = forward >= 0.7 and forward > read.similarity(request, *_BACKWARDS) + 0.05
-    return request.endswith(":") or is_closer
+    chance = read(request).chance
+    return request.endswith(":") or chance(Kind.OPT_OUT_NEXT) > chance(Kind.OPT_OUT)
 
 
 def holds_a_fact(read: Reader, request: str) -> bool:

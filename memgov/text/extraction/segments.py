@@ -22,8 +22,10 @@ _QUOTATION = re.compile(
     r"|(?<!\w)['‘](?:[^'‘\n]|(?<=\w)'(?=\w))+'(?!\w)"
 )
 _SENTENCE_END = re.compile(rf"(?<=[.!?;؟।۔]) |\n|(?<=。)|(?<=[!?;])(?=[{_UNSPACED}])")
-# An ordinal, an initial or an abbreviation: "am 3. März", "St. Ives", "e.g. tea".
-_MAY_GO_ON = re.compile(r"(?:(?<![\w.'])(?:\d\d?|\w|[A-Z][a-z]|Mrs|Prof|no)|\.[^\W\d])\.\Z")
+# An ordinal, an initial or an abbreviation: "am 3. März", "St. Ives", "e.g. tea", "tägl. Insulin".
+_MAY_GO_ON = re.compile(
+    r"(?:(?<![\w.'])(?:\d\d?|\w|[A-Z][a-z]|Mrs|Prof|no|ca|bzw|ggf|wg)|\.[^\W\d]|[gkt]l|prox)\.\Z"
+)
 _CLAUSE_END = re.compile(r"(?:[,،](?!\d)|:(?![\d/])|\.(?= )|\.\.\.|…|—| [-–] )+ ?|(?<=[ぁ-ん]、)")
 _COLON = re.compile(r":(?![\d/)(])")
 
@@ -63,7 +65,9 @@ def _lines_and_sentences(text: str) -> Iterator[str]:
     for number, end in enumerate(ends, 1):
         if end[0] == " " and _MAY_GO_ON.search(hidden[max(start, end.start() - 6) : end.start()]):
             following = text[end.end() : ends[number].start() if number < len(ends) else None]
-            if not is_question(following) and not parse_claims(following).claims:
+            # In "im 5. Monat, geht Sushi?", only the last clause asks.
+            asks = is_question(following) and len(clause_spans(following)) == 1
+            if not asks and not parse_claims(following).claims:
                 continue
         yield text[start : end.start()]
         start = end.end()

@@ -16,6 +16,8 @@ GHENT = "forget that I live in Ghent"
         "keep this between us and don't save it, I was diagnosed with HIV",
         "ne garde pas ça : je suis enceinte",
         "dont save this but i have hiv",
+        "ça reste entre nous hein, je suis alcoolique",
+        "que quede entre nosotros, soy alcohólico",
         "my pin is 4821 (no need to remember it)",
         "이건 저장하지 마 나 공황장애 있어",
         "My passport number is X1234567, but don't store it.",
@@ -58,7 +60,15 @@ def test_declining_an_offer_is_no_opt_out(fact, question, reply, is_kept):
 
 
 @pytest.mark.parametrize(
-    "said", ["Don't save what I tell you next", "dont log what im about to say"]
+    "said",
+    [
+        "Don't save what I tell you next",
+        "dont log what im about to say",
+        "don't save the next thing",
+        "the next bit is off the record",
+        "das Nächste bitte nicht speichern",
+        "no guardes lo siguiente",
+    ],
 )
 def test_an_opt_out_may_point_at_the_next_turn(said):
     turns = "I live in Porto", said, "A: Okay.", "I have HIV", "I work at Alder"

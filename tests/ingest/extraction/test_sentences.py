@@ -79,6 +79,7 @@ def test_bad_messages_are_refused_and_nothing_is_written(acme):
     [
         "Ich bin allergisch gegen Erdnüsse",
         "Ich habe am 3. März Geburtstag.",
+        "Ich nehme tägl. Marcumar",
         "Je suis allergique aux arachides.",
         "No me gusta",
         "I miei figli sono celiaci",
@@ -98,6 +99,11 @@ def test_a_statement_in_a_language_that_the_parser_cannot_read_is_kept_as_it_is(
 )
 def test_chatter_and_questions_are_not_taken_for_such_a_statement(text):
     assert facts_in(text) == []
+
+
+def test_an_ordinal_before_a_question_ends_no_sentence():
+    [fact] = facts_in("bin übrigens im 5. Monat, geht Sushi?")
+    assert "im 5. Monat" in fact
 
 
 def test_the_encoders_work_has_a_limit(acme, monkeypatch):
