@@ -8,6 +8,7 @@ from memgov.capacity import cores
 from memgov.core.errors import TooLargeError
 from memgov.text.bert import Floats
 from memgov.text.heads import MUST_KEEP, Kind, Probabilities, predict
+from memgov.text.secrets import MASK
 
 MAX_CLAUSES = 4000
 MAX_THREADS = 8
@@ -23,7 +24,8 @@ class Reading(Probabilities):
 
 
 def _read(text: str) -> Reading:
-    found = predict(text)
+    # The words of a mask are not the user's, and "secret" reads as a request to keep one.
+    found = predict(text.replace(MASK, "k7f3a9"))
     return Reading(found.kinds, found.categories, found.attributes, found.encoding.vector)
 
 

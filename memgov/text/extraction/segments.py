@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Iterator
 
 from memgov.text.claims.parser import parse_claims
+from memgov.text.secrets import MASK
 from memgov.text.sentences import HAN, normalize
 
 MAX_SENTENCE = 1000
@@ -45,14 +46,14 @@ def is_question(text: str) -> bool:
 
 
 def _hide_quotations(text: str) -> str:
-    """Overwrite what is quoted, so that its punctuation ends nothing."""
+    """Overwrite what is quoted or masked, so that its punctuation ends nothing."""
 
     def hidden(quotation: re.Match[str]) -> str:
         after = text[quotation.end() : quotation.end() + 2]
         ends_sentence = quotation[0][-2] in ".!?" and after.startswith(" ") and after.isupper()
         return "_" * (len(quotation[0]) - 1) + ("!" if ends_sentence else "_")
 
-    return _QUOTATION.sub(hidden, text)
+    return _QUOTATION.sub(hidden, text.replace(MASK, "_" * len(MASK)))
 
 
 def without_quotations(text: str) -> str:

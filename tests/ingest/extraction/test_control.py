@@ -75,6 +75,13 @@ def test_an_opt_out_may_point_at_the_next_turn(said):
     assert facts_in(*turns) == ["I live in Porto", "I work at Alder"]
 
 
+@pytest.mark.parametrize("said", ["Use {}.", "{}", "here: {}", "Nimm {}."])
+def test_a_masked_key_is_no_opt_out(chat, said):
+    turns = "I'm allergic to nuts", said.format("sk-" + "a1" * 16) + "\nI live in Porto"
+    assert "I'm allergic to nuts" in chat.texts(*turns)
+    assert any("Porto" in text for text in chat.texts(*turns, subject="bo"))
+
+
 def test_forgetting_deletes_each_copy_with_a_backup_and_nothing_else(acme, chat):
     copies = [
         acme.remember("I live in Ghent", subject="ada"),
