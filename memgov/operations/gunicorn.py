@@ -6,10 +6,13 @@ import secrets
 import shutil
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from gunicorn.glogging import Logger
+from gunicorn.http.errors import LimitRequestHeaders, LimitRequestLine
+from gunicorn.workers.gthread import ThreadWorker
 
 from memgov.core.logs import ContentFreeFormatter
 from memgov.settings import MAX_OPEN_REQUESTS, MEMGOV_WEB_WORKERS
@@ -25,8 +28,29 @@ class JsonLogger(Logger):
             handler.setFormatter(ContentFreeFormatter())
 
 
+class Worker(ThreadWorker):
+    """Refuses an overlong URL or header in the API's error format, where gunicorn sends HTML."""
+
+    def handle_error(self, req: Any, client: Any, addr: Any, exc: Any) -> None:
+        from memgov.api.errors import problem
+
+        if isinstance(exc, LimitRequestLine):
+            response = problem(414, "too_large", "A request's URL is limited to 4 KB.")
+        elif isinstance(exc, LimitRequestHeaders):
+            response = problem(431, "too_large", "A request may have 100 headers of 8 KB each.")
+        else:
+            super().handle_error(req, client, addr, exc)  # type: ignore[no-untyped-call]
+            return
+        start = (
+            f"HTTP/1.1 {response.status_code} {response.reason_phrase}\r\n"
+            f"Connection: close\r\nContent-Length: {len(response.content)}\r\n"
+        )
+        with suppress(OSError):
+            client.sendall(start.encode() + response.serialize())
+
+
 wsgi_app = "memgov.wsgi:application"
-worker_class = "gthread"
+worker_class = f"{__name__}.Worker"
 workers = MEMGOV_WEB_WORKERS
 threads = MAX_OPEN_REQUESTS
 preload_app = True

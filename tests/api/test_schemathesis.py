@@ -138,6 +138,18 @@ def configuration(ids):
     )
 
 
+@pytest.mark.parametrize(
+    ("query", "header", "status"),
+    [("a" * 5000, "", 414), ("", "a" * 9000, 431)],
+    ids=["url", "header"],
+)
+def test_an_overlong_request_is_refused_in_the_error_format(populated, query, header, status):
+    url = f"{populated[0].url}/api/v1/memories?subject={query}"
+    response = httpx.get(url, headers={"X-Note": header})
+    assert response.headers["Content-Type"] == "application/problem+json"
+    assert (response.status_code, response.json()["code"]) == (status, "too_large")
+
+
 def test_generated_requests_get_no_500_and_no_answer_outside_the_schema(populated, tmp_path):
     api, ids, _ = populated
     (tmp_path / "schemathesis.toml").write_text(configuration(ids))
