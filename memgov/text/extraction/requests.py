@@ -28,6 +28,7 @@ MAX_REQUEST_WORDS = 10
 MAX_REQUEST_CLAUSES = 4
 MAX_REFUSAL_WORDS = 4
 
+_REQUESTS = (*OPT_OUTS, Kind.FORGET)
 # The encoder matches any language to these wordings.
 _BACKWARDS = (
     *("Forget what I just said.", "forget that", "Please forget that.", "Forget my last message."),
@@ -46,9 +47,8 @@ _PUNCTUATION = ".!?。 "
 
 def is_request(read: Reader, sentence: str) -> bool:
     """Say whether a sentence asks not to keep something, or to forget it."""
-    kinds = *OPT_OUTS, Kind.FORGET
-    return read(sentence).chance(*kinds) >= OPT_OUT_FROM or any(
-        read(clause).chance(*kinds) >= CLAUSE_FROM for clause in clauses_of(sentence)
+    return read(sentence).chance(*_REQUESTS) >= OPT_OUT_FROM or any(
+        read(clause).chance(*_REQUESTS) >= CLAUSE_FROM for clause in clauses_of(sentence)
     )
 
 
@@ -81,7 +81,7 @@ def contents_of(read: Reader, request: str) -> list[str]:
         [request[word.start() :] for word in cuts[1:-1][:MAX_REQUEST_WORDS]],
         [request[: word.end()] for word in cuts[-2:0:-1][:MAX_REQUEST_WORDS]],
     ):
-        plain = (t for t in texts if read(t).chance(*OPT_OUTS, Kind.FORGET) < 0.3)
+        plain = (t for t in texts if read(t).chance(*_REQUESTS) < 0.3)
         found += islice(plain, 2)
     return found
 
