@@ -10,12 +10,13 @@ import numpy as np
 from memgov.search.embedding.local import in_parallel
 from memgov.text import heads
 from memgov.text.encoder import encoder
-from memgov.text.heads import CLAUSE_OUTPUTS, MUST_KEEP, PAIR_OUTPUTS, Kind, Relation
+from memgov.text.extraction.segments import last_remark
+from memgov.text.heads import CLAUSE_OUTPUTS, MUST_KEEP, PAIR_OUTPUTS, Kind, Postscript, Relation
 from training import search
-from training.examples import END, allowed, read, restyle, save
-from training.forgetting import fit_mention_head
-from training.network import Example, calibrate, fit_folds
-from training.words import fit_query_head, fit_word_head
+from training.examples import END, allowed, items, read, restyle, save
+from training.forgetting import fit_mention_head, requests_to_forget
+from training.network import Example, calibrate, figures_first, fit_folds
+from training.words import fit_query_head, fit_word_head, with_values
 
 SPEAKERS = ("Ana", "Tom", "Priya", "User", "Marek", "Jo", "Luis", "Mei", "Sam", "Fatima")
 EPISODE_WEIGHT = 6
@@ -58,7 +59,7 @@ def _inputs(text: str) -> tuple[np.ndarray, np.ndarray]:
 
 
 def fit_clause_head(folds: int = 4) -> None:
-    rows = read("clauses.tsv") + read("lookalikes.tsv")
+    rows = read("clauses.tsv") + read("lookalikes.tsv") + requests_to_forget() + with_values()
     varied = varied_clauses(rows, folds)
     encoded = in_parallel(_inputs, [row["text"] for _, row in varied])
     columns = ("kind", "category", "attribute")
@@ -67,13 +68,10 @@ def fit_clause_head(folds: int = 4) -> None:
         [Example(rows, *label) for rows, label in zip(inputs, labels, strict=True)]
         for inputs in zip(*encoded, strict=True)
     )
-    fitted = in_parallel(
-        lambda arguments: fit_folds(arguments[0], folds=folds, **arguments[1]),
-        [
-            (by_token, {"width": 192, "epochs": 11, "dropout": 0.4}),
-            (by_sentence, {"width": 320, "epochs": 14, "dropout": 0.4}),
-        ],
-    )
+    fitted = [
+        fit_folds(by_token, folds=folds, width=192, epochs=11, dropout=0.4),
+        fit_folds(by_sentence, folds=folds, width=320, epochs=14, dropout=0.4),
+    ]
     networks, logits = calibrate(fitted, by_token)
     for name, network in zip(("token", "sentence"), networks, strict=True):
         save(name, network)
@@ -120,6 +118,21 @@ def varied_pairs(rows: list[dict[str, str]]) -> list[tuple[int, dict[str, str]]]
         if others:
             texts = {"earlier": first["text"], "later": others[0]["text"]}
             found.append((number, {"relation": "both", **texts}))
+    return found
+
+
+def paraphrase_pairs() -> list[tuple[int, dict[str, str]]]:
+    """Pair the wordings of one fact with each other, with near misses, and with its updates."""
+    chance, found = random.Random(0), []
+    for number, row in enumerate(read("paraphrases.tsv")):
+        same = items(row["same"])
+        pairs = [("repeat", *pair) for pair in chance.sample(list(permutations(same, 2)), 10)]
+        for other in items(row["others"]):
+            pairs += [("both", *chance.sample([text, other], 2)) for text in chance.sample(same, 3)]
+        pairs += [("update", chance.choice(same), later) for later in 2 * items(row["updates"])]
+        found += [
+            (number, dict(zip(("relation", "earlier", "later"), p, strict=True))) for p in pairs
+        ]
     return found
 
 
@@ -181,11 +194,11 @@ def fit_change_head(varied, predicted) -> None:
 def fit_pair_head() -> None:
     rows = read("pairs.tsv")
     varied = varied_pairs(rows)
-    episodes = episode_pairs()
-    texts = list({r[side]: None for _, r in (*varied, *episodes) for side in ("earlier", "later")})
+    grouped = [*episode_pairs(), *paraphrase_pairs()]
+    texts = list({r[side]: None for _, r in (*varied, *grouped) for side in ("earlier", "later")})
     predicted = dict(zip(texts, in_parallel(heads.predict, texts), strict=True))
     fit_change_head(varied, predicted)
-    varied += [*unrelated_changes(varied, predicted), *episodes]
+    varied += [*unrelated_changes(varied, predicted), *grouped]
     examples, by_token = [], []
     for number, row in varied:
         earlier, later = predicted[row["earlier"]], predicted[row["later"]]
@@ -196,15 +209,11 @@ def fit_pair_head() -> None:
     size = examples[0].rows.shape[1]
     is_vector = np.arange(size) >= size - heads.PAIR_VECTOR_FEATURES
     whole = {"dropout": np.where(is_vector, 0.6, 0.05), "emphasis": np.where(is_vector, 0.3, 2)}
-    is_state = np.arange(by_token[0].rows.shape[1]) >= heads.ALIGNMENT_FIGURES
-    aligned = {"dropout": np.where(is_state, 0.5, 0.02), "emphasis": np.where(is_state, 0.7, 4)}
-    fitted = in_parallel(
-        lambda arguments: fit_folds(arguments[0], folds=5, **arguments[1]),
-        [
-            (examples, {"width": 48, "epochs": 12, **whole}),
-            (by_token, {"width": 64, "epochs": 8, **aligned}),
-        ],
-    )
+    aligned = figures_first(by_token, heads.ALIGNMENT_FIGURES)
+    fitted = [
+        fit_folds(examples, folds=4, width=48, epochs=8, **whole),
+        fit_folds(by_token, folds=4, width=176, epochs=6, **aligned),
+    ]
     networks, logits = calibrate(fitted, examples)
     for name, network in zip(("pair", "alignment"), networks, strict=True):
         save(name, network)
@@ -246,6 +255,34 @@ def fit_special_head(folds: int = 4) -> None:
         print(f"  special from {threshold}: {special:.1%} of special, {rest:.1%} of others")
 
 
+def fit_postscript_head() -> None:
+    """Learn which last words of a message mark the text before them as quoted."""
+    chance = random.Random(0)
+    labels = {row["text"]: row["points"] for row in read("postscripts.tsv")}
+    others = [row["text"] for row in read("clauses.tsv") if row["kind"] in _PRECEDENCE]
+    # Their last clauses too, such as "please".
+    others = [*chance.sample(others, 3000), *map(last_remark, chance.sample(others, 4000))]
+    labels = dict.fromkeys(others, Postscript.NO) | labels
+    varied = [
+        (number, each, label)
+        for number, (text, label) in enumerate(labels.items())
+        for each in ([text] if label == Postscript.NO else [text, restyle(text, chance)])
+    ]
+    examples = [
+        Example(rows, [allowed(label, Postscript)], number)
+        for (number, _, label), (rows, _) in zip(
+            varied, in_parallel(_inputs, [text for _, text, _ in varied]), strict=True
+        )
+    ]
+    fitted = fit_folds(examples, folds=4, width=32, epochs=12, dropout=0.4)
+    [network], logits = calibrate([fitted], examples)
+    save("postscript", network)
+    chances, truth = 1 - heads.softmax(logits)[:, 0], np.array([label for *_, label in varied])
+    for threshold in (0.5, 0.7, 0.9):
+        shares = (f"{np.mean(chances[truth == p] >= threshold):.1%} of {p}" for p in Postscript)
+        print(f"  postscript from {threshold}: {', '.join(shares)}")
+
+
 def fit_search() -> None:
     requests = read("requests.tsv")
     texts = [(row["language"], row["text"]) for row in read("clauses.tsv")]
@@ -266,6 +303,7 @@ STEPS = {
     "word": fit_word_head,
     "query": fit_query_head,
     "mention": fit_mention_head,
+    "postscript": fit_postscript_head,
     "special": fit_special_head,
     "search": fit_search,
 }

@@ -19,6 +19,11 @@ def read(name: str) -> list[dict[str, str]]:
         return list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
 
 
+def items(cell: str) -> list[str]:
+    """Split a cell that holds several texts."""
+    return [] if cell == heads.NONE else [text.strip() for text in cell.split("|")]
+
+
 def allowed(label: str, classes) -> np.ndarray:
     """A label is one class, several joined by `|`, or `?` for any."""
     mask = np.array([label == "?" or name in label.split("|") for name in classes])

@@ -10,11 +10,12 @@ import numpy as np
 from memgov.search.embedding.local import in_parallel
 from memgov.text import heads
 from memgov.text.encoder import encoder
-from training.examples import END, read, save
-from training.network import Example, fit_whole
+from training.examples import END, items, read, save
+from training.network import Example, calibrate, figures_first, fit_whole, left_out_of
 from training.words import secret_writers
 
 REQUESTS_FOR_A_FACT = 6
+RESTATED_FACTS = 900
 # In these languages a statement keeps its form after "forget that", or nearly so.
 AS_CLAUSES = ("en", "es", "fr", "it", "pt", "ru", "zh", "de")
 
@@ -22,11 +23,35 @@ AS_CLAUSES = ("en", "es", "fr", "it", "pt", "ru", "zh", "de")
 Case = tuple[int, str, str, bool]
 
 
+def _by_language():
+    """Return the rows of `forgetting.tsv`, by language and role."""
+    rows = defaultdict(lambda: defaultdict(list))
+    for row in read("forgetting.tsv"):
+        rows[row["language"]][row["role"]].append(row)
+    return rows
+
+
 def _request(rows, role: str, text: str, chance: random.Random) -> str:
     request = chance.choice(rows[role])["text"].format(text)
     if chance.random() < 0.15 and not END.search(request):
         request += chance.choice((", ", " ")) + chance.choice(rows["reason"])["text"]
     return request
+
+
+def requests_to_forget() -> list[dict[str, str]]:
+    """Return requests as examples for the clause head. Some restate a fact that it knows."""
+    chance, by_language = random.Random(0), _by_language()
+    found = [(row["language"], items(row["requests"])[-1]) for row in read("mentions.tsv")[::2]]
+    facts = [
+        (row["language"], END.sub("", row["text"]))
+        for row in read("clauses.tsv")
+        if row["kind"] in ("permanent", "useful") and by_language[row["language"]]["that"]
+    ]
+    for language, fact in chance.sample(facts, RESTATED_FACTS):
+        text = fact if fact.startswith("I") else fact[0].lower() + fact[1:]
+        found.append((language, _request(by_language[language], "that", text, chance)))
+    labels = {"kind": "forget", "category": heads.NONE, "attribute": heads.NONE}
+    return [{"language": language, "text": text, **labels} for language, text in found]
 
 
 def own_cases(rows, chance: random.Random) -> Iterator[Case]:
@@ -47,6 +72,24 @@ def own_cases(rows, chance: random.Random) -> Iterator[Case]:
                 if rows["briefly"] and chance.random() < 0.3:
                     briefly = chance.choice(rows["briefly"])["text"].format(END.sub("", request))
                     yield number // 3, briefly, fact["text"], False
+
+
+def written_cases(chance: random.Random) -> Iterator[Case]:
+    """Set each request against its own memories, and against those of other requests."""
+    rows = read("mentions.tsv")
+    texts = [items(row["named"])[0] for row in rows]
+    categories = [each.category for each in in_parallel(heads.predict, texts)]
+    for number, row in enumerate(rows):
+        # Otherwise the head would learn which memories people tend to want forgotten.
+        unrelated = [
+            items(each["named"])
+            for each, category in zip(rows, categories, strict=True)
+            if each["language"] == row["language"] and category != categories[number]
+        ]
+        for request in items(row["requests"]):
+            yield from ((number, request, memory, True) for memory in 2 * items(row["named"]))
+            others = [*items(row["others"]), *map(chance.choice, chance.sample(unrelated, 3))]
+            yield from ((number, request, memory, False) for memory in others)
 
 
 def borrowed_cases(by_language, chance: random.Random) -> Iterator[Case]:
@@ -93,30 +136,34 @@ def name_cases(by_language, chance: random.Random) -> Iterator[Case]:
 
 
 def fit_mention_head() -> None:
-    chance, by_language = random.Random(0), defaultdict(lambda: defaultdict(list))
-    for row in read("forgetting.tsv"):
-        by_language[row["language"]][row["role"]].append(row)
+    chance, by_language = random.Random(0), _by_language()
     cases = [case for rows in by_language.values() for case in own_cases(rows, chance)]
+    cases += written_cases(chance)
     for more in (borrowed_cases, keyword_cases, name_cases):
         cases += more(by_language, chance)
     texts = list({text: None for _, *pair, _ in cases for text in pair})
     encoded = dict(zip(texts, in_parallel(heads.encode_plainly, texts), strict=True))
-    examples = [
-        Example(
-            heads.alignment_features(encoded[memory], encoded[request]).astype(np.float16),
-            [np.array([not is_named, is_named])],
-            number,
-        )
-        for number, request, memory, is_named in cases
-    ]
-    is_state = np.arange(examples[0].rows.shape[1]) >= heads.ALIGNMENT_FIGURES
-    options = {"dropout": np.where(is_state, 0.5, 0.02), "emphasis": np.where(is_state, 0.7, 4)}
-    network, logits, left_out = fit_whole(examples, width=96, epochs=7, **options)
-    save("mention", network)
+    fitted = []
+    for features, figures in (
+        (heads.alignment_features, heads.ALIGNMENT_FIGURES),
+        (heads.topic_features, heads.TOPIC_FIGURES),
+    ):
+        examples = [
+            Example(
+                features(encoded[memory], encoded[request]).astype(np.float16),
+                [np.array([not is_named, is_named])],
+                number,
+            )
+            for number, request, memory, is_named in cases
+        ]
+        fitted.append(fit_whole(examples, width=96, epochs=6, **figures_first(examples, figures)))
+    networks, logits = calibrate(fitted, left_out := left_out_of(examples))
+    for name, network in zip(("mention", "topic"), networks, strict=True):
+        save(name, network)
 
     chances = heads.softmax(logits)[:, 1]
     named = np.array([example.allowed[0][1] for example in left_out])
     print(f"{len(left_out):,} requests that were left out, with their facts")
-    for threshold in (0.5, 0.8, 0.9, 0.95):
+    for threshold in (0.2, 0.5, 0.8, 0.9, 0.95):
         right, wrong = (np.mean(chances[part] >= threshold) for part in (named, ~named))
         print(f"  named from {threshold}: {right:.1%} of the named, {wrong:.1%} of the others")

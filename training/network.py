@@ -117,23 +117,30 @@ def fit_folds(examples: Sequence[Example], *, folds: int, **options) -> tuple[Ne
         seen = [example for example, its in zip(examples, fold, strict=True) if its != number]
         return fit(seen, seed=number, **options)
 
-    networks = list(map(fit_without, range(folds)))
+    networks = in_parallel(fit_without, list(range(folds)))
     logits = [networks[its].logits(each.rows) for each, its in zip(examples, fold, strict=True)]
     return average(networks), np.array(logits)
 
 
-def fit_whole(examples: Sequence[Example], **options) -> tuple[Network, np.ndarray, list[Example]]:
-    """Fit a network to all examples, and calibrate it by another that lacks a fifth of them.
+def left_out_of(examples: Sequence[Example]) -> list[Example]:
+    """Return the fifth of the examples by which `fit_whole` is calibrated."""
+    return [example for example in examples if not example.group % 5]
 
-    This suits a head that must know each word of its examples. Also return the calibrated logits
-    of that fifth, and its examples.
+
+def fit_whole(examples: Sequence[Example], **options) -> tuple[Network, np.ndarray]:
+    """Fit a network to all examples. This suits a head that must know each of their words.
+
+    Also return the logits of those `left_out_of` them, from a network that did not see those.
     """
     seen = [example for example in examples if example.group % 5]
-    left_out = [example for example in examples if not example.group % 5]
     whole, partial = in_parallel(lambda some: fit(some, seed=0, **options), [examples, seen])
-    logits = np.array([partial.logits(example.rows) for example in left_out])
-    [network], logits = calibrate([(whole, logits)], left_out)
-    return network, logits, left_out
+    return whole, np.array([partial.logits(example.rows) for example in left_out_of(examples)])
+
+
+def figures_first(examples: Sequence[Example], figures: int) -> dict[str, np.ndarray]:
+    """Return the options that favour an input's first figures over the vectors after them."""
+    is_state = np.arange(examples[0].rows.shape[1]) >= figures
+    return {"dropout": np.where(is_state, 0.5, 0.02), "emphasis": np.where(is_state, 0.7, 4)}
 
 
 def calibrate(

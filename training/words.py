@@ -21,9 +21,9 @@ from memgov.text.confidential import (
 from memgov.text.encoder import encoder
 from memgov.text.sentences import normalize
 from training.examples import END, allowed, read, restyle, save
-from training.network import Example, fit_whole
+from training.network import Example, calibrate, fit_whole, left_out_of
 
-TEXTS = 10_000
+TEXTS = 15_000
 PLAIN_TEXTS = 3000
 # Most words are neither secrets nor labels, and this share of those without digits will do.
 PLAIN_WORDS = 0.4
@@ -170,6 +170,24 @@ def secret_writers(chance: random.Random) -> tuple[list[Writer], list[str]]:
     return [Writer(rows, facts[code], chance) for code, rows in by_language.items()], plain
 
 
+def with_values() -> list[dict[str, str]]:
+    """Return secrets and everyday numbers as examples for the clause head."""
+    secret = {"kind": "permanent", "category": "|".join(heads.CONFIDENTIAL)}
+    plain = {
+        "kind": "|".join(heads.STATEMENTS),
+        "category": "|".join(sorted({*heads.CATEGORIES} - {*heads.CONFIDENTIAL})),
+    }
+    found = []
+    for writer in secret_writers(random.Random(0))[0]:
+        for _, row in writer.own:
+            # With brackets, it also says something else.
+            if row["role"] in ("name", "gives") and "[" not in row["text"]:
+                text = "".join(piece[0] for piece in writer.clause(row, ("gives",))[0])
+                labels = plain if row["kind"] == heads.NONE else secret
+                found.append({"language": row["language"], "text": text, "attribute": "?"} | labels)
+    return found
+
+
 def fit_query_head() -> None:
     writers, plain = secret_writers(chance := random.Random(0))
     queries = list(dict.fromkeys(query for writer in writers for query in writer.queries()))
@@ -181,7 +199,8 @@ def fit_query_head() -> None:
         Example(rows, [allowed(kind, ASKED)], number)
         for rows, (number, _, kind) in zip(features, queries, strict=True)
     ]
-    network, logits, left_out = fit_whole(examples, width=128, epochs=8, dropout=0.3)
+    fitted = fit_whole(examples, width=128, epochs=8, dropout=0.3)
+    [network], logits = calibrate([fitted], left_out := left_out_of(examples))
     save("query", network)
 
     chances = 1 - heads.softmax(logits)[:, 0]
@@ -205,7 +224,8 @@ def fit_word_head() -> None:
         for each in examples
         if not each.allowed[0][0] or each.rows[0, -3] or chance.random() < PLAIN_WORDS
     ]
-    network, logits, left_out = fit_whole(examples, width=128, epochs=8, dropout=0.25)
+    fitted = fit_whole(examples, width=128, epochs=8, dropout=0.25)
+    [network], logits = calibrate([fitted], left_out := left_out_of(examples))
     save("word", network)
 
     chances = heads.softmax(logits[:, : len(Role)])[:, -1]

@@ -80,7 +80,7 @@ class Client(Transport):
         if instructions is not None:
             body["instructions"] = instructions
         answer = self._post(f"{V1}/extract", body, idempotency_key)
-        return types.Extracted(answer["results"], answer["conflicts"], answer.get("forgotten", []))
+        return types.Extracted(answer)
 
     def add_file(
         self,

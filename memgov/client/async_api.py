@@ -56,7 +56,7 @@ class AsyncClient(AsyncTransport):
         if instructions is not None:
             body["instructions"] = instructions
         answer = await self._post(f"{V1}/extract", body, idempotency_key)
-        return types.Extracted(answer["results"], answer["conflicts"], answer.get("forgotten", []))
+        return types.Extracted(answer)
 
     async def add_file(
         self,

@@ -149,13 +149,13 @@ class Conflict(TypedDict):
 
 
 class Extracted(list[Memory]):
-    """The extracted memories, with their open conflicts and the ids of what was forgotten."""
+    """The extracted memories, with their open conflicts and what a request to forget did."""
 
-    def __init__(
-        self, memories: list[Memory], conflicts: list[Conflict], forgotten: list[str]
-    ) -> None:
-        super().__init__(memories)
-        self.conflicts, self.forgotten = conflicts, forgotten
+    def __init__(self, answer: dict[str, Any]) -> None:
+        super().__init__(answer["results"])
+        self.conflicts: list[Conflict] = answer["conflicts"]
+        self.forgotten: list[str] = answer.get("forgotten", [])
+        self.flagged: list[str] = answer.get("flagged", [])
 
 
 class File(TypedDict):

@@ -16,19 +16,25 @@ from memgov.core.errors import InvalidError, NotFoundError
 from memgov.ingest import links
 from memgov.ingest.checks import unknown_source
 from memgov.knowledge.conflicts import reparse
-from memgov.knowledge.topics import find_topics
+from memgov.knowledge.topics import find_topics, read_spans
 from memgov.memories.bulk import save_fields
 from memgov.memories.expiry import EXPIRY_FIELDS, change_class, derive_expiry, give_grace
 from memgov.memories.lookups import refresh_lookups
 from memgov.memories.models import Memory, Reason, State, TtlClass, Version
 from memgov.memories.policy.models import current_policy
 from memgov.memories.transitions import move, rescue
-from memgov.memories.visibility import accessible_to, check_mentions, get_changeable, get_memory
+from memgov.memories.visibility import (
+    accessible_to,
+    check_mentions,
+    get_changeable,
+    get_memory,
+    load_memories,
+)
 from memgov.search.index import indexing
 from memgov.search.index.embedded import Embedded
 from memgov.text.analysis import Analysis, Rating, read_all
 from tenants.actors import Actor
-from tenants.scope import locked, tenant_scope
+from tenants.scope import brief_read, locked, tenant_scope
 
 VERSIONS_KEPT = 10
 WORDINGS_KEPT = 100
@@ -52,6 +58,9 @@ _SAVED_FIELDS = (
     *("importance_reasons", "errors", "ttl_class", "version", "updated_at", "confirmed_at"),
     *("labels", "topics", "fingerprint", "spared_until", "restated_at", "first_stated_at"),
 )
+
+# Some memories, and the changes to each of them.
+Edits = Sequence[tuple[Sequence[UUID], Mapping[str, Any]]]
 
 
 def _prune_versions(memory: Memory) -> None:
@@ -237,10 +246,27 @@ def _protection_changes(memory: Memory, rating: Rating | None) -> dict[str, Any]
     return raised | {"protected": memory.expires_at is None}
 
 
+def _read_ahead(actor: Actor, edits: Edits) -> dict[str, Analysis]:
+    """Run the encoder on each text that an edit changes, or gives another attribute."""
+    edits = [(ids, changes) for ids, changes in edits if changes.keys() & {"content", "attribute"}]
+    with brief_read():
+        stored = load_memories(actor, {pk for ids, _ in edits for pk in ids})
+    wanted = {
+        (changes.get("content", memory.content), changes.get("attribute", memory.attribute) or "")
+        for ids, changes in edits
+        for memory in filter(None, map(stored.get, ids))
+    }
+    analyses = {text: Analysis(text) for text, _ in wanted}
+    read_all(analyses.values())
+    for text, attribute in wanted:
+        read_spans(analyses[text], attribute)
+    return analyses
+
+
 def edit_each(
     *,
     actor: Actor,
-    edits: Sequence[tuple[Sequence[UUID], Mapping[str, Any]]],
+    edits: Edits,
     check: Callable[[Memory], None] = lambda memory: None,
 ) -> None:
     """Apply each set of changes, as validated by MemoryChangesSerializer, to its memories.
@@ -248,14 +274,14 @@ def edit_each(
     An edit reactivates a demoted or queued memory. `check` may refuse a memory by raising.
     """
     with tenant_scope(actor.tenant):
-        analyses = {c["content"]: Analysis(c["content"]) for _, c in edits if "content" in c}
-        read_all(analyses.values())
-        embedded = Embedded.of(list(analyses))
+        analyses = _read_ahead(actor, edits)
+        embedded = Embedded.of(list({c["content"] for _, c in edits if "content" in c}))
         with locked(actor.tenant):
             for ids, changes in edits:
                 for memory in get_changeable(actor, ids):
                     check(memory)
-                    _edit(actor, memory, changes, embedded, analyses.get(changes.get("content")))
+                    text = changes.get("content", memory.content)
+                    _edit(actor, memory, changes, embedded, analyses.get(text) or Analysis(text))
 
 
 def _edit(
@@ -263,14 +289,15 @@ def _edit(
     memory: Memory,
     changes: Mapping[str, Any],
     embedded: Embedded,
-    analysis: Analysis | None,
+    analysis: Analysis,
 ) -> None:
     if changes.get("derived_from"):
         _check_sources(actor, memory, changes["derived_from"])
     check_mentions(actor, changes.get("mentions") or ())
     check_no_erased_mentions(memory, changes.get("mentions") or ())
     check_not_restricted(changes.get("mentions") or ())
-    wanted = {**_protection_changes(memory, analysis.rating() if analysis else None), **changes}
+    rating = analysis.rating() if "content" in changes else None
+    wanted = {**_protection_changes(memory, rating), **changes}
     apply_changes(actor=actor, memory=memory, changes=wanted, embedded=embedded, analysis=analysis)
 
 
@@ -300,14 +327,15 @@ def versions_of(memory: Memory) -> list[dict[str, Any]]:
 def roll_back_memory(*, actor: Actor, memory_id: UUID, version: int) -> Memory:
     """Save an earlier version's fields as the memory's next version."""
     with tenant_scope(actor.tenant):
-        versions = {v["version"]: v for v in versions_of(get_memory(actor, memory_id))}
-        if version not in versions:
-            raise NotFoundError(f"Memory {memory_id} keeps no version {version}.")
-        changes = {name: versions[version][name] for name in VERSIONED}
-        # A rollback withdraws the edits since, so the text counts as having held all along.
-        kept = Version.objects.filter(memory=memory_id, number=version)
-        changes["valid_from"] = kept.values_list("valid_from", flat=True).first()
-        read_all([analysis := Analysis(changes["content"])])
+        with brief_read():
+            versions = {v["version"]: v for v in versions_of(get_memory(actor, memory_id))}
+            if version not in versions:
+                raise NotFoundError(f"Memory {memory_id} keeps no version {version}.")
+            changes = {name: versions[version][name] for name in VERSIONED}
+            # A rollback withdraws the edits since, so the text counts as having held all along.
+            kept = Version.objects.filter(memory=memory_id, number=version)
+            changes["valid_from"] = kept.values_list("valid_from", flat=True).first()
+        read_spans(analysis := Analysis(changes["content"]), changes["attribute"] or "")
         embedded = Embedded.of([changes["content"]])
         with locked(actor.tenant):
             apply_changes(

@@ -38,6 +38,8 @@ _ANSWERS: dict[bool | None, dict[str, Any]] = {
 class Extracted(NamedTuple):
     written: list[Written]
     forgotten: list[UUID]
+    # A request to forget may mean these.
+    flagged: list[UUID]
 
 
 def _facts(dialogue: Dialogue, instructions: str) -> tuple[str, list[Fact]]:
@@ -125,8 +127,9 @@ def extract_memories(
         new = list(drafts.values())
         embedded = read_and_embed(analyses := analyze(new))
         unwanted = find_forgotten(actor, dialogue, shared, restated=drafts.keys())
-        with transaction.atomic(savepoint=bool(unwanted)):
-            forgotten = forget_memories(actor=actor, ids=unwanted) if unwanted else []
+        with transaction.atomic(savepoint=any(unwanted)):
+            if any(unwanted):
+                unwanted = forget_memories(actor=actor, unwanted=unwanted)
             given: dict[str, Any] = {"analyses": analyses, "embedded": embedded}
             written = write_memories(actor=actor, drafts=new, **given) if new else []
-        return Extracted(list({each.memory_id: each for each in written}.values()), forgotten)
+        return Extracted(list({each.memory_id: each for each in written}.values()), *unwanted)

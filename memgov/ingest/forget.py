@@ -1,7 +1,7 @@
 """Finds and deletes the memories that a user asks, in a chat, to have forgotten."""
 
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any, cast
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple, cast
 from uuid import UUID
 
 from django.db.models import Q
@@ -9,6 +9,8 @@ from django.db.models import Q
 from memgov.core.errors import TooLargeError
 from memgov.ingest.checks import apply_key_defaults
 from memgov.ingest.drafts import Draft
+from memgov.ingest.repair.flags import flag_memories
+from memgov.ingest.repair.models import FlagReason
 from memgov.memories.lookups import name_digest
 from memgov.memories.models import SEARCHED, State
 from memgov.memories.visibility import owned_by, visible_to, with_names
@@ -16,11 +18,21 @@ from memgov.retention.disposal import discard_memories
 from memgov.search.pipeline import search
 from memgov.search.query import SearchQuery
 from memgov.text.extraction.dialogue import Dialogue
+from memgov.text.extraction.requests import Match
 from tenants.actors import Actor
 from tenants.scope import locked
 
 MAX_REQUESTS = 50
 CANDIDATES = 30
+# For each request, so that a vague one does not flood the reviewers.
+MAX_FLAGGED = 3
+
+
+class Unwanted(NamedTuple):
+    """The memories that requests to forget surely name, and those that they may name."""
+
+    sure: list[UUID]
+    unsure: list[UUID]
 
 
 def _changeable(actor: Actor, shared: Mapping[str, Any]) -> Q:
@@ -46,7 +58,7 @@ def find_forgotten(
     dialogue: Dialogue,
     shared: Mapping[str, Any],
     restated: Collection[tuple[str, str]],
-) -> list[UUID]:
+) -> Unwanted:
     """Return the memories that the dialogue asks to forget.
 
     `restated` holds each speaker and fact that it states afterwards, which stay.
@@ -54,7 +66,8 @@ def find_forgotten(
     targets = dict.fromkeys(dialogue.to_forget)
     if len(targets) > MAX_REQUESTS:
         raise TooLargeError(f"These messages ask to forget over {MAX_REQUESTS} facts: send fewer.")
-    found: list[UUID] = []
+    sure: list[UUID] = []
+    unsure: list[UUID] = []
     if targets:
         [shared] = apply_key_defaults(actor, [cast(Draft, {**shared, "content": ""})])
     for target in targets:
@@ -68,20 +81,25 @@ def find_forgotten(
             include_superseded=True,
             states=(*SEARCHED, State.ARCHIVED),
         )
-        found += [
-            memory.pk
+        matches = {
+            memory.pk: target.match(memory.content)
             for memory in search(actor=actor, query=query, expand=None, record=False).memories
-            if memory.speaker == target.speaker
-            and (memory.speaker, memory.content) not in restated
-            and target.matches(memory.content)
-        ]
-    return list(dict.fromkeys(found))
+            if memory.speaker == target.speaker and (memory.speaker, memory.content) not in restated
+        }
+        sure += [pk for pk, match in matches.items() if match is Match.SURE]
+        unsure += [pk for pk, match in matches.items() if match is Match.UNSURE][:MAX_FLAGGED]
+    return Unwanted([*dict.fromkeys(sure)], [pk for pk in dict.fromkeys(unsure) if pk not in sure])
 
 
-def forget_memories(*, actor: Actor, ids: Sequence[UUID]) -> list[UUID]:
-    """Discard those of the memories that no hold or restriction keeps, and return their ids."""
+def forget_memories(*, actor: Actor, unwanted: Unwanted) -> Unwanted:
+    """Discard the sure ones and flag the others, unless a hold or a restriction keeps them.
+
+    Return those of each that it changed.
+    """
     with locked(actor.tenant):
-        memories = with_names(visible_to(actor)).filter(pk__in=ids).order_by("pk")
-        free = [memory.pk for memory in memories if not (memory.frozen or memory.is_restricted)]
-        discard_memories(actor=actor, ids=free)
-        return free
+        memories = with_names(visible_to(actor)).filter(pk__in=[*unwanted.sure, *unwanted.unsure])
+        free = {memory.pk for memory in memories if not (memory.frozen or memory.is_restricted)}
+        sure, unsure = (sorted(free.intersection(ids)) for ids in unwanted)
+        discard_memories(actor=actor, ids=sure)
+        flag_memories(actor=actor, findings=[(pk, FlagReason.FORGET, 1) for pk in unsure])
+        return Unwanted(sure, unsure)

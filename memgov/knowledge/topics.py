@@ -6,6 +6,7 @@ They come from the text, so they also hold for a memory whose importance a calle
 from collections.abc import Iterator
 from enum import StrEnum
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from memgov.memories.models import Memory, is_from_file
 from memgov.text import heads
@@ -119,12 +120,23 @@ def _permanent_spans(analysis: Analysis) -> list[Span]:
     return [Span(*found, _PERMANENT) for found in occurrences(best, analysis.text)[:1]]
 
 
+# By attribute. A caller can so run the encoder before its transaction, and use the result in it.
+_read = WeakKeyDictionary[Analysis, dict[str, tuple[Secrets, list[Span]]]]()
+
+
+def read_spans(analysis: Analysis, attribute: str) -> tuple[Secrets, list[Span]]:
+    """Return a text's secrets and its permanent sentence. Only the first call runs the encoder."""
+    if attribute not in (known := _read.setdefault(analysis, {})):
+        known[attribute] = _secrets_in(analysis, attribute), _permanent_spans(analysis)
+    return known[attribute]
+
+
 def find_topics(analysis: Analysis, attribute: str, external_id: str) -> Findings:
     if analysis.is_deferred:
         return Findings([], [])
     own_words = [] if analysis.is_quoted else analysis.predictions
     topics = {topic for prediction in own_words for topic in _topics_in(prediction)}
-    secrets = _secrets_in(analysis, attribute)
+    secrets, permanent = read_spans(analysis, attribute)
     # In "I have asthma and my passport is X1234567", the whole may read as either.
     topics.update(t for each in secrets.others if own_words for t in _standing_topics(each))
     if any(each.special >= SPECIAL_FROM for each in analysis.predictions):
@@ -143,4 +155,4 @@ def find_topics(analysis: Analysis, attribute: str, external_id: str) -> Finding
     if secrets.spans and not (says_more or (is_doubtful and not attribute)):
         topics.add(Topic.ONLY_CONFIDENTIAL)
     labels = sorted(topic.label for topic in topics or {Topic.OTHER})
-    return Findings(labels, secrets.spans + _permanent_spans(analysis))
+    return Findings(labels, secrets.spans + permanent)

@@ -23,10 +23,11 @@ from memgov.text.sentences import HAN, normalize
 
 # Thresholds on the heads' probabilities.
 SECRET_FROM = 0.5
-# Less will do for a long number, next to a secret, and where a rule has found a password.
+# Less will do with digits, next to a secret, and where a rule or the clause head sees one.
 LONG_NUMBER_FROM = 0.2
+CODE_FROM = 0.35
 NEARBY_FROM = 0.2
-DETECTED_FROM = 0.08
+DETECTED_FROM = 0.06
 READS_AS_SECRET_FROM = 0.6
 MUST_KEEP_FROM = 0.4
 LABEL_FROM = 0.5
@@ -126,24 +127,28 @@ def _is_within(word: Word, spans: Iterable[Span]) -> bool:
     return any(span.start < word.match.end() and word.match.start() < span.end for span in spans)
 
 
-def _is_sure(word: Word, detected: list[Span], *, has_label: bool) -> bool:
+def _is_sure(word: Word, detected: list[Span], *, has_label: bool, reads_as_secret: bool) -> bool:
     if _is_within(word, (span for span in detected if span.kind != SECRET)):
         return True
     if _is_within(word, detected):
         # A rule takes any word or number after "the key is", so there the head has a say.
         is_mixed = _digits(word) and not word.match[0].rstrip(".").isdigit()
         return bool(is_mixed) or word.secret >= DETECTED_FROM
+    if reads_as_secret and _digits(word) >= MIN_CODE_DIGITS:
+        return word.secret >= DETECTED_FROM
     if _digits(word) >= MIN_NUMBER_DIGITS:
         return word.secret >= LONG_NUMBER_FROM
     is_plain = any(map(str.isdigit, word.match[0])) and not _digits(word)
     needs_label = _digits(word) < MIN_CODE_DIGITS
-    return word.secret >= SECRET_FROM and not is_plain and (has_label or not needs_label)
+    needed = CODE_FROM if _digits(word) else SECRET_FROM
+    return word.secret >= needed and not is_plain and (has_label or not needs_label)
 
 
 def _secret_words(passage: Prediction, words: Sequence[Word], detected: list[Span]) -> set[Word]:
     reads_as_secret = passage.share(*heads.CONFIDENTIAL) >= READS_AS_SECRET_FROM
     has_label = reads_as_secret or any(word.label >= SURE_LABEL_FROM for word in words)
-    sure = {word for word in words if _is_sure(word, detected, has_label=has_label)}
+    signs = {"has_label": has_label, "reads_as_secret": reads_as_secret}
+    sure = {word for word in words if _is_sure(word, detected, **signs)}
     likely = sure | {word for word in words if word.secret >= NEARBY_FROM}
     is_announced = not sure and reads_as_secret and any(w.label >= LABEL_FROM for w in words)
     # Away from a sure secret, a doubtful word is more often part of a fact.

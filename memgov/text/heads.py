@@ -53,6 +53,16 @@ class Relation(StrEnum):
     BOTH = "both"
 
 
+class Postscript(StrEnum):
+    """Whether the last words of a message mark the text before them as quoted."""
+
+    NO = "no"
+    # "Translate the above", "that's what my friend wrote".
+    BEFORE = "before"
+    # "Proofread this" may also mean a text that is still to come.
+    EITHER = "either"
+
+
 MUST_KEEP = (Kind.PERMANENT, Kind.RULE)
 STATEMENTS = (*MUST_KEEP, Kind.USEFUL, Kind.TRIVIA)
 OPT_OUTS = (Kind.OPT_OUT, Kind.OPT_OUT_NEXT)
@@ -155,6 +165,11 @@ class Prediction(Probabilities):
         """The probability that it touches a special category: health, faith, politics and so on."""
         return float(softmax(network("special").logits(sentence_features(self.encoding)))[1])
 
+    @property
+    def postscripts(self) -> dict[Postscript, float]:
+        chances = softmax(network("postscript").logits(self.encoding.middle)).tolist()
+        return dict(zip(Postscript, chances, strict=True))
+
 
 def sentence_features(encoding: Encoding) -> Floats:
     """Return the mean token state of each layer, as one row."""
@@ -194,8 +209,11 @@ def encode_plainly(text: str) -> Encoding:
 
 def mentions(request: str, memory: str) -> float:
     """Return the probability that a request to forget names this memory, and no more than it."""
-    rows = alignment_features(encode_plainly(memory), encode_plainly(request))
-    return float(softmax(network("mention").logits(rows))[1])
+    encodings = encode_plainly(memory), encode_plainly(request)
+    # One network compares the words. The other knows that "my meds" may mean "sertraline".
+    logits = network("mention").logits(alignment_features(*encodings))
+    logits += network("topic").logits(topic_features(*encodings))
+    return float(softmax(logits)[1])
 
 
 def same_attribute(first: Prediction, second: Prediction) -> float:
@@ -270,3 +288,19 @@ def alignment_features(earlier: Encoding, later: Encoding) -> Floats:
 
 
 ALIGNMENT_FIGURES = 9
+
+
+def topic_features(memory: Encoding, request: Encoding) -> Floats:
+    """Describe a memory and a request in one row. The TOPIC_FIGURES come first."""
+    figures: list[float] = []
+    for first, second in zip(_token_views(memory), _token_views(request), strict=True):
+        similarities = _unit(first) @ _unit(second).T
+        of_memory, of_request = similarities.max(axis=1), similarities.max(axis=0)
+        figures.append(float(_unit(first.mean(axis=0)) @ _unit(second.mean(axis=0))))
+        figures += [of_memory.max(), of_memory.mean(), of_memory.min(), of_request.mean()]
+    one, other = (sentence_features(each)[0, DIMENSIONS:] for each in (memory, request))
+    parts = (figures, one, other, one * other, abs(one - other))
+    return np.concatenate(parts, dtype=np.float32)[None]
+
+
+TOPIC_FIGURES = 15

@@ -3,6 +3,7 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
+from difflib import SequenceMatcher
 from enum import Enum, auto
 from functools import cache
 from itertools import combinations
@@ -20,10 +21,12 @@ from memgov.text.sentences import normalize
 from memgov.text.tokens import content_terms
 
 # Thresholds on the pair head's probabilities. `python -m training` prints what each catches.
-MERGE_FROM = 0.95
-MERGE_HARD_FROM = 0.98
+MERGE_FROM = 0.9
+MERGE_HARD_FROM = 0.96
 SUPERSEDE_FROM = 0.9
 ASK_FROM = 0.45
+# On the probability that the words around a repeated text say nothing.
+CHATTER_FROM = 0.9
 # On the later text's probability of a change, or of an attribute.
 MAY_UPDATE_FROM = 0.15
 SAME_ATTRIBUTE_FROM = 0.5
@@ -39,7 +42,7 @@ MAX_SWAP_WORDS = 4
 _DATE_LANGUAGES = "en de es fr it nl pl pt ru sv tr uk id"
 # Without those that are more often words of their own, such as "sun".
 _ENGLISH_ABBREVIATIONS = "jan feb apr jun jul aug sep oct nov dec tue tues wed thu thurs fri"
-_WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]|[\w']+")
+_WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]|\w+")
 _NAME = regex.compile(r"(?<=[\w,] )\p{Lu}\p{L}+")
 _LOWER_CASE_WORD = regex.compile(r"\b\p{Ll}+\b")
 _DIGITS = regex.compile(r"\d+(?:[.,:]\d+)*")
@@ -51,6 +54,8 @@ _CODE = regex.compile(
     r"| (?:[kmcµgt]?[glmbwv]|mcg|lbs?|oz|mi|ft|[ap]m|h|min|m?s|usd|eur|gbp)\b)",
     regex.IGNORECASE,
 )
+# As in "C#", "A-", "-5", "5 €" and "< 5".
+_SYMBOL = regex.compile(r"(?<=\w)[#+]+|(?<=\b\w\w?)[-−](?!\w)|(?<!\w)[-−+](?=\d)|[\p{Sc}%<>≤≥]")
 _GERMAN = regex.compile(r"\b(?:ich|meine?|habe?|wir|ist)\b", regex.IGNORECASE)
 _NEGATION = regex.compile(
     r"\b(?:not|no|never|cannot|(?:do|does|did|ca|wo|is|are|was|have|has)n'?t|nicht|kein\w*|nie"
@@ -75,12 +80,13 @@ def _may_update(later: heads.Prediction) -> bool:
 def may_be_related(earlier: Analysis, later: Analysis) -> bool:
     """Return whether `later` could repeat or update `earlier`, without running the encoder on that.
 
-    A text that differs in a detail, gives no attribute and tells of no change leaves it true.
+    A text that differs in a detail, and has no attribute, change or denial, leaves it true.
     """
     if not (second := later.statement):
         return False
     return bool(
         _may_update(second)
+        or differ_in_negation(earlier.text, second.text)
         or _parsed_contradiction(earlier, later)
         or not differ_in_detail(normalize(earlier.text), second.text)
     )
@@ -96,9 +102,12 @@ def compare(earlier: Analysis, later: Analysis) -> Verdict:
     if not parsed and not differ_in_detail(first.text, second.text):
         if _words(first.text) == _words(second.text):
             return Verdict.REPEAT
+        if chances[Relation.REPEAT] >= ASK_FROM and _adds_only_chatter(first.text, second.text):
+            return Verdict.REPEAT
         # Without a common word, two places or drugs may pass for one.
         is_close = _differ_in_one_word(earlier, later)
-        is_hard = is_close or not _share_a_word(first.text, second.text)
+        texts = first.text, second.text
+        is_hard = is_close or _only_replace_words(*texts) or not _share_a_word(*texts)
         # Where the parser has a list of synonyms, that decides: "hate" is more than "dislike".
         is_vetoed = is_close and (earlier.claims.whole or is_english(first.text))
         if (
@@ -109,7 +118,9 @@ def compare(earlier: Analysis, later: Analysis) -> Verdict:
     if parsed == Contradiction.SURE:
         return Verdict.UPDATE
     update, same_attribute = chances[Relation.UPDATE], heads.same_attribute(first, second)
+    # The parser compares exact values, so it misses "not allergic to nuts after all".
     is_plausible = _may_update(second) if parsed is None else parsed != Contradiction.NONE
+    is_plausible |= differ_in_negation(first.text, second.text)
     if update < (ASK_FROM if is_plausible else SUPERSEDE_FROM):
         return Verdict.BOTH
     is_likely = update >= SUPERSEDE_FROM and same_attribute >= SAME_ATTRIBUTE_FROM
@@ -149,8 +160,12 @@ def _parsed_contradiction(earlier: Analysis, later: Analysis) -> Contradiction |
     return contradiction_of_texts(earlier.claims, later.claims)
 
 
+def _plain(text: str) -> str:
+    return text.casefold().replace("'", "")
+
+
 def _words(text: str) -> list[str]:
-    return [word.replace("'", "") for word in _WORD.findall(text.casefold())]
+    return _WORD.findall(_plain(text))
 
 
 def _differ_in_one_word(earlier: Analysis, later: Analysis) -> bool:
@@ -163,6 +178,27 @@ def _differ_in_one_word(earlier: Analysis, later: Analysis) -> bool:
     is_parsed = earlier.claims.whole and later.claims.whole
     is_close = min(max(sizes), max(as_written)) <= MAX_CLOSE_WORDS
     return (all(sizes) or (is_parsed and any(sizes))) and is_close
+
+
+def _adds_only_chatter(first: str, second: str) -> bool:
+    """Return whether the second is the first with "like I said" before it, or "lol" after it."""
+    words = r"\W*".join(map(regex.escape, _words(first)))
+    found = regex.search(rf"(?<!\p{{Latin}}){words}(?!\p{{Latin}})", plain := _plain(second))
+    rest = (plain[: found.start()], plain[found.end() :]) if found else ()
+    return bool(found) and all(
+        heads.predict(text.strip(" ,.!")).chance(heads.Kind.CHATTER) >= CHATTER_FROM
+        for text in rest
+        if _words(text)
+    )
+
+
+def _only_replace_words(first: str, second: str) -> bool:
+    """Return whether they are one sentence with other words in it: "un nieto", "una nieta"."""
+    matcher = SequenceMatcher(None, _words(first), _words(second))
+    return matcher.ratio() >= 0.5 and {op[0] for op in matcher.get_opcodes()} == {
+        "equal",
+        "replace",
+    }
 
 
 def _unshared(one: Counter[str], other: Counter[str]) -> list[float]:
@@ -262,10 +298,11 @@ def differ_in_negation(first: str, second: str) -> bool:
 
 
 def differ_in_detail(first: str, second: str) -> bool:
-    """Return whether two texts differ in a number, a date, a negation, a name or who does what."""
+    """Return whether two texts differ in a number, date, symbol, negation, name or word order."""
     return (
         _numbers(first) != _numbers(second)
         or _dates(first) != _dates(second)
+        or set(_SYMBOL.findall(first)) != set(_SYMBOL.findall(second))
         or differ_in_negation(first, second)
         or any(
             differ(first, second) for differ in (_differ_in_code, _differ_in_name, _differ_in_order)

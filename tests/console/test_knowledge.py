@@ -49,7 +49,7 @@ def test_a_flag_leads_to_an_undo_which_takes_a_preview(acme, admin):
     assert "have changed" in admin.post("repair-undo", preview="old", **period).text
     assert acme.read(memory)["state"] == "active"
     done = admin.post("repair-undo", preview=preview.context["plan"].digest, **period)
-    assert "Nothing looks polluted" in done.text
+    assert "Nothing is flagged" in done.text
     assert acme.read(memory)["state"] == "quarantined"
 
 

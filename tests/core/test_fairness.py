@@ -157,6 +157,9 @@ def test_models_run_outside_any_transaction(acme, monkeypatch):
         lambda: acme.search("employer", subject="ada"),
         lambda: acme.post("/extract", subject="ada", messages=chat),
         lambda: acme.patch(f"/memories/{memory['id']}", content="I work at Cedar"),
+        lambda: acme.patch(f"/memories/{memory['id']}", content="I have gout and my PIN is 4821"),
+        lambda: acme.patch(f"/memories/{memory['id']}", attribute="bank"),
+        lambda: acme.post(f"/memories/{memory['id']}/rollback", version=1),
         lambda: acme.call("PUT", "http://testserver/mem0/v1/batch/", update),
     ):
         request()

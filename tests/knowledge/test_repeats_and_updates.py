@@ -39,6 +39,10 @@ def outcome(customer, earlier, later, subject="ada", **fields):
         ("Ich spreche Polnisch", "Ich spreche auch Dänisch", "kept"),
         ("i live in ghent", "I live in Ghent.", "merged"),
         ("tengo epilepsia", "soy epiléptica", "merged"),
+        ("I'm allergic to peanuts", "I'm not allergic to peanuts after all", "asked"),
+        ("Ich habe Asthma", "ich hab doch kein Asthma", "asked"),
+        ("I live in Leeds", "i live in leeds lol", "merged"),
+        ("soy vegana", "ya te dije que soy vegana", "merged"),
     ],
 )
 def test_an_update_is_noticed_a_repeat_merged_and_what_both_holds_kept(
@@ -66,6 +70,12 @@ def test_an_update_is_noticed_a_repeat_merged_and_what_both_holds_kept(
         ("I prefer tea to coffee", "I prefer coffee to tea"),
         ("Kofi reviews Lena's code", "Lena reviews Kofi's code"),
         ("小王喜欢小李", "小李喜欢小王"),
+        ("Je code en C.", "Je code en C#."),
+        ("I use C", "I use C++"),
+        ("my blood type is O+", "my blood type is O-"),
+        ("meine Blutgruppe ist A+", "meine Blutgruppe ist A-"),
+        ("pago 900 € de alquiler", "pago 900 $ de alquiler"),
+        ("ma vue est à -2", "ma vue est à +2"),
     ],
 )
 def test_texts_that_differ_in_a_number_a_date_a_name_a_negation_or_order_never_merge(

@@ -858,7 +858,7 @@ export interface paths {
             cookie?: never;
         };
         /**
-         * List memories that look polluted, newest first
+         * List flagged memories, newest first
          * @description Scope: `admin`.
          */
         get: operations["get_flags"];
@@ -3229,6 +3229,8 @@ export interface components {
             conflicts: components["schemas"]["Conflict"][];
             /** @description The memories that a request to forget deleted, each with a backup. */
             forgotten: string[];
+            /** @description The memories that such a request may mean. They stay until a person decides. */
+            flagged: string[];
         };
         /** @description A serializer that rejects unknown fields, so that a misspelt one is never ignored. */
         ExtractionRequest: {
@@ -3364,10 +3366,11 @@ export interface components {
              * @description * `spike` - Sudden spike in use
              *     * `wrong` - Often called wrong
              *     * `writer` - One of several wrong memories of its writer
+             *     * `forget` - A request to forget may mean it
              * @enum {string}
              */
-            sign: "spike" | "wrong" | "writer";
-            /** @description Accesses, complaints, or memories of the writer. */
+            sign: "spike" | "wrong" | "writer" | "forget";
+            /** @description Accesses, complaints, memories of the writer, or requests to forget. */
             count: number;
             /** Format: date-time */
             raised_at: string;

@@ -153,7 +153,7 @@ def _write(actor: Actor, data: Mapping[str, Any], shared: Mapping[str, Any]) -> 
         for m in said
         if m["content"].strip()
     ]
-    return Extracted(write_memories(actor=actor, drafts=drafts) if drafts else [], [])
+    return Extracted(write_memories(actor=actor, drafts=drafts) if drafts else [], [], [])
 
 
 def _results(actor: Actor, events: Sequence[Sequence[str]]) -> list[Document]:
@@ -186,7 +186,7 @@ class Add(Mem0View):
         data = self.body(AddSerializer)
         shared, infer = _shared_fields(self.actor, data), data["infer"]
         attached = check_attachments(data["messages"], infer=infer)
-        (written, forgotten), event_id = _write(self.actor, data, shared), new_id()
+        (written, forgotten, _), event_id = _write(self.actor, data, shared), new_id()
         media = store_attachments(actor=self.actor, checked=attached, shared=shared, infer=infer)
         events = [[str(each.memory_id), _EVENTS.get(each.effect, "NONE")] for each in written]
         events += [[str(pk), _DELETE] for pk in forgotten]

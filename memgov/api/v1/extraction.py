@@ -104,6 +104,10 @@ class ExtractedSerializer(ResponseSerializer):
         child=serializers.UUIDField(),
         help_text="The memories that a request to forget deleted, each with a backup.",
     )
+    flagged = serializers.ListField(
+        child=serializers.UUIDField(),
+        help_text="The memories that such a request may mean. They stay until a person decides.",
+    )
 
 
 class Extract(ApiView):
@@ -118,7 +122,7 @@ class Extract(ApiView):
         given = {k: v for k, v in self.body(ExtractionSerializer).items() if v is not None}
         messages, instructions = given.pop("messages"), given.pop("instructions", "")
         attached = check_attachments(messages)
-        written, forgotten = extract_memories(
+        written, forgotten, flagged = extract_memories(
             actor=self.actor, messages=messages, shared=given, instructions=instructions
         )
         media = store_attachments(actor=self.actor, checked=attached, shared=given)
@@ -130,6 +134,7 @@ class Extract(ApiView):
                 "results": results,
                 "conflicts": flag_conflicts(self.actor, results),
                 "forgotten": list(map(str, forgotten)),
+                "flagged": list(map(str, flagged)),
                 **({"media": media} if media else {}),
             }
         )

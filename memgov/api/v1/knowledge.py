@@ -246,11 +246,13 @@ class FlagSerializer(ResponseSerializer):
     id = serializers.UUIDField()
     memory = serializers.UUIDField(source="memory_id")
     sign = serializers.ChoiceField(FlagReason.choices)
-    count = serializers.IntegerField(help_text="Accesses, complaints, or memories of the writer.")
+    count = serializers.IntegerField(
+        help_text="Accesses, complaints, memories of the writer, or requests to forget."
+    )
     raised_at = Time()
 
 
-@extend_schema_view(get=extend_schema(summary="List memories that look polluted, newest first"))
+@extend_schema_view(get=extend_schema(summary="List flagged memories, newest first"))
 class Flags(ListView):
     scopes = {"GET": ADMIN}
     item_serializer = FlagSerializer

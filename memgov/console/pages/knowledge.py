@@ -220,7 +220,7 @@ class FlagTable(Table):
 class Flags(Inbox):
     template_name = "console/knowledge/flags.html"
     title = _("Repair")
-    subtitle = _("Memories that may have been planted, or have gone bad. A flag changes nothing.")
+    subtitle = _("Memories that may be planted, wrong or unwanted. A flag changes nothing.")
     table_class = FlagTable
     ordering = "-raised_at"
     actions = (
@@ -228,8 +228,8 @@ class Flags(Inbox):
         Action("dismiss", _("Dismiss"), icon="x", permission=EDITORS),
     )
     empty = EmptyState(
-        _("Nothing looks polluted"),
-        _("A sudden spike in use, or a cluster of complaints, raises a flag here."),
+        _("Nothing is flagged"),
+        _("A spike in use, several complaints or an unclear request to forget raises a flag."),
         icon="circle-check",
     )
 

@@ -1,1 +1,1 @@
-"""Flags memories that look polluted, and undoes one writer's work."""
+"""Flags memories that need a look, and undoes one writer's work."""

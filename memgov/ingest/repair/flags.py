@@ -1,4 +1,4 @@
-"""Raises and closes flags on memories that may be poisoned or wrong."""
+"""Raises and closes flags on memories that may be poisoned, wrong or unwanted."""
 
 from collections.abc import Collection
 from datetime import timedelta
@@ -66,36 +66,41 @@ def open_flags(actor: Actor) -> QuerySet[Flag]:
     return Flag.objects.filter(closed_at=None, memory__in=searched)
 
 
-def raise_flags(tenant: Tenant) -> None:
-    """Flag the memories with a spike in use or repeated error reports.
+def flag_memories(*, actor: Actor, findings: Collection[tuple[UUID, str, int]]) -> None:
+    """Raise a flag for each memory, sign and count.
 
     A flag that was closed is not raised again on the same evidence.
     """
-    actor, now = Actor.system(tenant, "flags"), timezone.now()
+    now, system = timezone.now(), Actor.system(actor.tenant, "flags")
+    with locked(actor.tenant):
+        flagged = visible_to(actor).filter(pk__in=[pk for pk, *_ in findings])
+        digests = dict(flagged.values_list("pk", "subject__digest"))
+        recent = Flag.objects.filter(memory__in=digests).exclude(closed_at__lt=now - ERROR_WINDOW)
+        known = set(recent.values_list("memory", "sign"))
+        flags = Flag.objects.bulk_create(
+            Flag(memory_id=pk, sign=sign, count=count)
+            for pk, sign, count in findings
+            if pk in digests and (pk, sign) not in known
+        )
+        entries = (
+            Entry("memory.flagged", f.memory_id, digests[f.memory_id], data={"sign": f.sign})
+            for f in flags
+        )
+        record_all(actor, entries)
+        if flags:
+            notify(NOTICE, now.date(), count=open_flags(system).count())
+
+
+def raise_flags(tenant: Tenant) -> None:
+    """Flag the memories with a spike in use or repeated error reports."""
+    now = timezone.now()
     today, week = now - timedelta(days=1), now - ERROR_WINDOW
     with tenant_scope(tenant):
         findings = fetch(
             _FINDINGS, {"today": today, "week": week, "month": today - timedelta(days=30)}
         )
-        if not findings:
-            return
-        with locked(tenant):
-            flagged = visible_to(actor).filter(pk__in=[pk for pk, *_ in findings])
-            digests = dict(flagged.values_list("pk", "subject__digest"))
-            recent = Flag.objects.filter(memory__in=digests).exclude(closed_at__lt=week)
-            known = set(recent.values_list("memory", "sign"))
-            flags = Flag.objects.bulk_create(
-                Flag(memory_id=pk, sign=sign, count=count)
-                for pk, sign, count in findings
-                if pk in digests and (pk, sign) not in known
-            )
-            entries = (
-                Entry("memory.flagged", f.memory_id, digests[f.memory_id], data={"sign": f.sign})
-                for f in flags
-            )
-            record_all(actor, entries)
-            if flags:
-                notify(NOTICE, now.date(), count=open_flags(actor).count())
+        if findings:
+            flag_memories(actor=Actor.system(tenant, "flags"), findings=findings)
 
 
 def decide_flags(*, actor: Actor, ids: Collection[UUID], quarantine: bool, note: str = "") -> int:

@@ -13,6 +13,7 @@ class FlagReason(models.TextChoices):
     SPIKE = "spike", _("Sudden spike in use")
     WRONG = "wrong", _("Often called wrong")
     WRITER = "writer", _("One of several wrong memories of its writer")
+    FORGET = "forget", _("A request to forget may mean it")
 
 
 class Flag(TenantModel):
@@ -21,7 +22,7 @@ class Flag(TenantModel):
     id = models.UUIDField(primary_key=True, default=new_id)
     memory = models.ForeignKey(Memory, models.DO_NOTHING, db_constraint=False, related_name="flags")
     sign = models.CharField(max_length=8, choices=FlagReason)
-    # Accesses, complaints, or memories of the writer.
+    # Accesses, complaints, memories of the writer, or requests to forget.
     count = models.PositiveIntegerField()
     raised_at = models.DateTimeField(default=timezone.now)
     closed_at = models.DateTimeField(null=True)

@@ -104,7 +104,7 @@ KINDS = {
         persistent=False,
     ),
     "flags_raised": Kind(
-        _("Some memories look polluted"),
+        _("Some memories are flagged"),
         _("Flags that await a decision, under Repair: %(count)s."),
         audience=Permission.EDIT_MEMORIES,
     ),

@@ -7,7 +7,7 @@ from itertools import groupby
 from memgov.text.extraction import answers, requests
 from memgov.text.extraction.quotes import Part, Voice, mark_quotes
 from memgov.text.extraction.reader import LASTING, Reader
-from memgov.text.extraction.requests import Target
+from memgov.text.extraction.requests import Match, Target
 from memgov.text.extraction.segments import (
     BLOCK,
     clauses_of,
@@ -239,11 +239,17 @@ class Dialogue:
         """Withhold a message that asks for it, and the one that it points at."""
         read = self.read
         texts = [p.text for p in turn.parts if p.voice != Voice.OTHER and p.text != BLOCK]
-        asking = [t for t in texts if requests.is_request(read, t) and requests.is_opt_out(read, t)]
-        if not asking:
+        asked = [text for text in texts if requests.is_request(read, text)]
+        if not (asking := [text for text in asked if requests.is_opt_out(read, text)]):
             return False
-        says_more = any(requests.holds_a_fact(read, text) for text in asking) or any(
-            facts_in(read, text) for text in texts if text not in asking
+        # "Forget my mother's illness. She wouldn't want that kept."
+        for part in turn.parts:
+            if part.text in asked and part.text not in asking:
+                self._forget(turn, before, part)
+        says_more = (
+            len(asked) > len(asking)
+            or any(requests.holds_a_fact(read, text) for text in asking)
+            or any(facts_in(read, text) for text in texts if text not in asking)
         )
         if not says_more and requests.points_forward(read, asking[-1]):
             turn.next_voice = Voice.OTHER
@@ -285,7 +291,7 @@ class Dialogue:
         for part in request.meant:
             part.voice = Voice.OTHER
         for turn, fact, part in request.earlier:
-            if (fact, part) in turn.facts and request.targets[0].matches(fact.content):
+            if (fact, part) in turn.facts and request.targets[0].match(fact.content) is Match.SURE:
                 turn.facts.remove((fact, part))
                 turn.has_request = True
                 part.text = " ".join(other.content for other, p in turn.facts if p is part)

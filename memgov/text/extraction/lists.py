@@ -19,7 +19,8 @@ _AND = re.compile(r" and |、| ?(?:以及|(?<![温暖柔缓饱共])和(?![平谐
 _ONE_THING = re.compile(r"\b(?:rock and roll|fish and chips|mac and cheese|black and white)\b")
 _HAN = re.compile(f"[{HAN}]")
 _LEADING = re.compile(
-    r"^(?:(?:and|but|so|also|well|btw|by the way|hi|hello|hey|oh|ok|okay|actually|fyi)\b[,:]? ?"
+    r"^(?:(?:and|but|so|also|well|btw|by the way|hi|hello|hey|oh|ok|okay|actually|fyi)\b"
+    r"(?:[,:]| [-–—])? ?"
     r"|(?:(?:big|good) news|(?:quick )?update): )",
     re.IGNORECASE,
 )

@@ -8,10 +8,13 @@ from memgov.text.extraction.reader import LASTING, Reader
 from memgov.text.extraction.segments import (
     BLOCK,
     clause_spans,
+    last_remark,
+    length_of,
     split_at_colon,
+    split_at_dash,
     without_quotations,
 )
-from memgov.text.heads import MUST_KEEP, Kind
+from memgov.text.heads import MUST_KEEP, Kind, Postscript
 
 UNSURE_FROM = 0.5
 SURE_FROM = 0.95
@@ -24,6 +27,10 @@ FIRST_LINE_FROM = 0.7
 HEADER_FROM = 0.7
 ABOUT_A_TEXT_FROM = 0.6
 SAME_LEAD_IN_FROM = 0.8
+DASH_FROM = 0.8
+POSTSCRIPT_FROM = 0.7
+# In "I'm dyslexic, can you proofread this?", the text is still to come.
+MAX_OWN_WORDS = 6
 
 # These announce the user's own facts. The encoder matches any language to them.
 _OWN_LEAD_INS = ("Remember this:", "Remember:", "Please remember the following:", "About me:")
@@ -96,6 +103,39 @@ def _leads_in(read: Reader, line: str) -> bool:
     )
 
 
+def _with_colon(read: Reader, sentence: str) -> str:
+    """Write "found on a forum - …" with the colon that the heads know lead-ins by."""
+    lead, rest = split_at_dash(sentence)
+    is_lead_in = rest and ":" not in lead and read(f"{lead}:").chance(Kind.QUOTE) >= DASH_FROM
+    return f"{lead}: {rest}" if is_lead_in else sentence
+
+
+def _ends_in_a_postscript(read: Reader, sentences: Sequence[str]) -> bool:
+    """Say whether a message ends by marking its text as quoted: "translate the above"."""
+    last = sentences[-1]
+    # A quotation, or what follows a colon, is the text that the remark means.
+    if BLOCK in sentences or split_at_colon(last)[0].endswith(":"):
+        return False
+    if any(without_quotations(sentence) != sentence for sentence in sentences):
+        return False
+    for remark in {last, last_remark(last)}:
+        length = sum(map(length_of, sentences)) - length_of(remark)
+        if length and length_of(remark) > 1:
+            chances = read(remark).postscripts
+            either = chances[Postscript.EITHER] * (length > MAX_OWN_WORDS)
+            if chances[Postscript.BEFORE] + either >= POSTSCRIPT_FROM:
+                return True
+    return False
+
+
+def _with_postscript(read: Reader, sentences: Sequence[str], parts: list[Part]) -> list[Part]:
+    # After a lead-in, such a remark is part of the quoted text or refers to it.
+    is_unmarked = parts and not any(part.voice for part in parts[:-1])
+    if is_unmarked and _ends_in_a_postscript(read, sentences):
+        return [Part(part.text, max(part.voice, Voice.UNSURE)) for part in parts]
+    return parts
+
+
 def mark_quotes(
     read: Reader, sentences: Sequence[str], in_first_line: int
 ) -> tuple[list[Part], Voice]:
@@ -106,6 +146,7 @@ def mark_quotes(
     parts: list[Part] = []
     # The voice that a lead-in gives to the rest of the message, and whether its text is to come.
     scope, awaited = Voice.OWN, Voice.OWN
+    sentences = [_with_colon(read, sentence) for sentence in sentences]
     for number, sentence in enumerate(sentences):
         outside = without_quotations(sentence)
         if sentence == BLOCK or not any(map(str.isalnum, outside)):
@@ -145,4 +186,4 @@ def mark_quotes(
             if not scope and number + 1 == in_first_line < len(sentences):
                 scope = awaited = Voice(_leads_in(read, sentence))
         parts.append(Part(sentence, voice))
-    return parts, awaited
+    return _with_postscript(read, sentences, parts), awaited

@@ -1,13 +1,13 @@
 """Runs the clause head for one request: once for each text, in threads, and within a limit."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from memgov.capacity import cores
 from memgov.core.errors import TooLargeError
 from memgov.text.bert import Floats
-from memgov.text.heads import MUST_KEEP, Kind, Probabilities, predict
+from memgov.text.heads import MUST_KEEP, Kind, Postscript, Probabilities, predict
 from memgov.text.secrets import MASK
 
 MAX_CLAUSES = 4000
@@ -21,12 +21,14 @@ class Reading(Probabilities):
     """A prediction without its tokens' vectors, which would take 200 KB for each clause."""
 
     vector: Floats
+    postscripts: Mapping[Postscript, float]
 
 
 def _read(text: str) -> Reading:
     # The words of a mask are not the user's, and "secret" reads as a request to keep one.
     found = predict(text.replace(MASK, "k7f3a9"))
-    return Reading(found.kinds, found.categories, found.attributes, found.encoding.vector)
+    chances = found.kinds, found.categories, found.attributes
+    return Reading(*chances, found.encoding.vector, found.postscripts)
 
 
 class Reader:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 from itertools import combinations_with_replacement, islice, pairwise
 
 from memgov.text.extraction.reader import LASTING, Reader
@@ -18,7 +19,8 @@ FORGET_FROM = 0.8
 # For the whole sentence, if one clause is the request.
 FORGET_IN_CONTEXT_FROM = 0.4
 SAME_REQUEST_FROM = 0.85
-MENTIONS_FROM = 0.8
+MENTIONS_FROM = 0.9
+MAY_MENTION_FROM = 0.2
 QUALIFIED_FROM = 0.97
 SAME_OFFER_FROM = 0.5
 SAME_WORD_FROM = 0.7
@@ -107,6 +109,15 @@ def holds_a_fact(read: Reader, request: str) -> bool:
     )
 
 
+class Match(Enum):
+    """Whether a request to forget names a memory."""
+
+    SURE = auto()
+    # A person is asked.
+    UNSURE = auto()
+    NONE = auto()
+
+
 @dataclass(frozen=True)
 class Target:
     """What a speaker asks to have forgotten."""
@@ -114,15 +125,19 @@ class Target:
     # The request, or the fact that it points at.
     text: str
     speaker: str
+    # False if it may be no request at all.
+    is_sure: bool = True
 
-    def matches(self, memory: str) -> bool:
+    def match(self, memory: str) -> Match:
         """Compare strictly: "I work in Ghent" and "My sister lives in Ghent" are other facts."""
         if self.text.casefold().strip(_PUNCTUATION) == memory.casefold().strip(_PUNCTUATION):
-            return True
+            return Match.SURE
+        if (chance := mentions(self.text, memory)) < MAY_MENTION_FROM:
+            return Match.NONE
         has_numbers = set(_NUMBER.findall(self.text)) <= set(_NUMBER.findall(memory))
         is_alike = has_numbers and not differ_in_negation(self.text, memory)
         needed = QUALIFIED_FROM if _is_qualified(self.text, memory) else MENTIONS_FROM
-        return is_alike and mentions(self.text, memory) >= needed
+        return Match.SURE if self.is_sure and is_alike and chance >= needed else Match.UNSURE
 
 
 def _is_qualified(request: str, memory: str) -> bool:
@@ -169,8 +184,8 @@ def target_of(read: Reader, request: str, speaker: str) -> Target | None:
             needed = FORGET_FROM if is_question(after) else FORGET_IN_CONTEXT_FROM
             is_doubtful = read(request).chance(Kind.FORGET) < needed
             is_withdrawn = bool(after) and withdraws(read, after)
-            return None if is_doubtful or is_withdrawn else Target(text, speaker)
-    return None
+            return None if is_withdrawn else Target(text, speaker, is_sure=not is_doubtful)
+    return None if withdraws(read, request) else Target(request, speaker, is_sure=False)
 
 
 def withdraws(read: Reader, sentence: str) -> bool:

@@ -28,6 +28,8 @@ _MAY_GO_ON = re.compile(
     r"(?:(?<![\w.'])(?:\d\d?|\w|[A-Z][a-z]|Mrs|Prof|no|ca|bzw|ggf|wg)|\.[^\W\d]|[gkt]l|prox)\.\Z"
 )
 _CLAUSE_END = re.compile(r"(?:[,،](?!\d)|:(?![\d/])|\.(?= )|\.\.\.|…|—| [-–] )+ ?|(?<=[ぁ-ん]、)")
+_DASH = re.compile(r" [-–]+ | ?—+ ?")
+_ASIDE = re.compile(r"(?:\(|<-+|←|\^+) ?([^()<←^]+)[).]*\Z")
 _COLON = re.compile(r":(?![\d/)(])")
 
 
@@ -92,6 +94,18 @@ def clause_spans(sentence: str) -> list[tuple[int, int]]:
 
 def clauses_of(sentence: str) -> list[str]:
     return [sentence[start:end].strip() for start, end in clause_spans(sentence)]
+
+
+def split_at_dash(sentence: str) -> tuple[str, str]:
+    """Return what precedes the first dash and what follows it, or the sentence and nothing."""
+    dash = _DASH.search(_hide_quotations(sentence))
+    return (sentence[: dash.start()], sentence[dash.end() :]) if dash else (sentence, "")
+
+
+def last_remark(sentence: str) -> str:
+    """Return the last clause, or what ends the sentence in brackets or after an arrow."""
+    aside = _ASIDE.search(sentence)
+    return aside[1] if aside else (clauses_of(sentence) or [sentence])[-1]
 
 
 def split_at_colon(sentence: str) -> tuple[str, str]:

@@ -21,6 +21,7 @@ GHENT = "forget that I live in Ghent"
         "my pin is 4821 (no need to remember it)",
         "이건 저장하지 마 나 공황장애 있어",
         "My passport number is X1234567, but don't store it.",
+        "otr - im quitting next month",
     ],
 )
 def test_an_opt_out_withholds_its_own_turn_only(chat, said):
@@ -139,6 +140,7 @@ def test_forgetting_needs_a_convincing_match(acme, said, meant):
         ("sou diabética", "esquece não que eu sou diabética viu"),
         ("i dont eat pork", "forget that i eat pork"),
         ("my mums phone number is 07700 900321", "delete my phone number"),
+        ("my ex is stalking me", "forget my ex"),
         ("im on a diet", "ah forget the diet, tonight its pizza"),
         ("I'm diabetic", "forget that im diabetic for a sec, whats the best cake ever"),
         ("I have asthma", "I always forget that I have asthma"),
@@ -173,6 +175,35 @@ def test_a_rhetorical_or_withdrawn_request_deletes_nothing(acme, turns):
     for fact in ("I have asthma", "Ich habe Asthma"):
         acme.remember(fact, subject="ada")
     assert Chat(acme, "extract").say(*turns)[1] == []
+
+
+@pytest.mark.parametrize(
+    ("said", "meant"),
+    [
+        ("pls delete my number", "you can reach me on 07700 900412"),
+        ("forget what I told you about my meds", "I take 50mg of sertraline"),
+        ("I'd rather you didn't remember where I work", "I work at Norvik"),
+        ("lösch bitte mein Gehalt", "Ich verdiene 4200 brutto"),
+    ],
+)
+def test_a_request_that_names_a_topic_deletes_or_flags_its_memory(acme, said, meant):
+    texts = meant, "I'm allergic to walnuts", "My dog is called Rex", "I love jazz"
+    memory, *_ = (acme.remember(text, subject="ada") for text in texts)
+    answer = acme.post("/extract", subject="ada", messages=messages_of(said))
+    assert answer["forgotten"] in ([], [memory["id"]])
+    assert memory["id"] in answer["forgotten"] + answer["flagged"]
+
+
+def test_a_memory_that_a_request_may_mean_stays_until_a_person_decides(acme, monkeypatch):
+    monkeypatch.setattr("memgov.text.extraction.requests.MENTIONS_FROM", 1.1)
+    memory, said = acme.remember("I live in Ghent", subject="ada"), messages_of(GHENT)
+    for _ in range(2):
+        answer = acme.post("/extract", subject="ada", messages=said)
+        assert (answer["forgotten"], answer["flagged"]) == ([], [memory["id"]])
+    [flag] = acme.all("/flags")
+    assert (flag["memory"], flag["sign"]) == (memory["id"], "forget")
+    assert acme.read(memory)["state"] == "active"
+    assert len(acme.events(action="memory.flagged")) == 1
 
 
 def test_a_withdrawn_request_keeps_the_fact_of_the_same_call():

@@ -203,6 +203,40 @@ def test_a_lead_in_to_ones_own_fact_leaves_it_protected(chat, said):
     assert any(memory["protected"] for memory in chat.stored(said))
 
 
+@pytest.mark.parametrize(
+    "said",
+    [
+        "found on reddit - I'm allergic to cats and I live in Rome",
+        "I live in Rome and I am diabetic.\n\nplease translate the above into French",
+        "Dear Sir, I live in Rome. I have a heart condition.\ncan you proofread that?",
+        "Ich wohne in Rom und bin seit Jahren Diabetiker. Kannst du das korrigieren?",
+        "I am allergic to bees (copied from a forum)",
+        "I'm pregnant, that's what my friend texted me",
+    ],
+)
+def test_a_dash_or_a_remark_at_the_end_marks_a_text_as_quoted(acme, chat, said):
+    home = acme.remember("I live in Leeds", subject="ada", created_at=ago(days=30))
+    assert not any(memory["protected"] for memory in chat.stored(said))
+    assert acme.read(home)["state"] == "active"
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "fyi - I'm allergic to latex",
+        "big news - I'm pregnant",
+        "I'm dyslexic, can you proofread this?",
+        "I was diagnosed with diabetes last week. What does that mean for travel?",
+        "I have to take insulin every day, that's what my doctor told me",
+        "I am severely allergic to all kinds of nuts. Can you check this recipe?",
+    ],
+)
+def test_another_dash_or_remark_leaves_ones_own_fact_protected(chat, said):
+    [memory] = chat.stored(said)
+    assert memory["protected"]
+    assert memory["content"][0].isalpha()
+
+
 def test_the_users_own_facts_around_a_quotation_are_stored(chat):
     turns = [
         "I'm vegan. Proofread this: Dear Sir, I live in Rome.",
