@@ -17,7 +17,8 @@ OPT_OUT_FROM = 0.6
 CLAUSE_FROM = 0.85
 FORGET_FROM = 0.8
 # For the whole sentence, if one clause is the request.
-FORGET_IN_CONTEXT_FROM = 0.4
+FORGET_IN_CONTEXT_FROM = 0.6
+MAY_FORGET_FROM = 0.05
 SAME_REQUEST_FROM = 0.85
 MENTIONS_FROM = 0.9
 MAY_MENTION_FROM = 0.2
@@ -169,6 +170,8 @@ def split_request(read: Reader, sentence: str) -> list[str]:
 def target_of(read: Reader, request: str, speaker: str) -> Target | None:
     """Return the fewest clauses that surely ask to forget something, without the reason for it."""
     request = _COMMA_BEFORE_THAT.sub(" ", request)
+    if read(request).chance(Kind.FORGET) < MAY_FORGET_FROM:
+        return None
     spans = clause_spans(request)[:MAX_REQUEST_CLAUSES]
     runs = {(first[0], last[1]) for first, last in combinations_with_replacement(spans, 2)}
     for start, end in sorted({*runs, (0, len(request))}, key=lambda run: (run[1] - run[0], run)):

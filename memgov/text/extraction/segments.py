@@ -27,6 +27,7 @@ _SENTENCE_END = re.compile(rf"(?<=[.!?;؟।۔]) |\n|(?<=。)|(?<=[!?;])(?=[{_UN
 _MAY_GO_ON = re.compile(
     r"(?:(?<![\w.'])(?:\d\d?|\w|[A-Z][a-z]|Mrs|Prof|no|ca|bzw|ggf|wg)|\.[^\W\d]|[gkt]l|prox)\.\Z"
 )
+_NEW_START = re.compile(r"[^a-z]|(?:i|im|my|we|our)\b")
 _CLAUSE_END = re.compile(r"(?:[,،](?!\d)|:(?![\d/])|\.(?= )|\.\.\.|…|—| [-–] )+ ?|(?<=[ぁ-ん]、)")
 _DASH = re.compile(r" [-–]+ | ?—+ ?")
 _ASIDE = re.compile(r"(?:\(|<-+|←|\^+) ?([^()<←^]+)[).]*\Z")
@@ -70,7 +71,9 @@ def _lines_and_sentences(text: str) -> Iterator[str]:
             following = text[end.end() : ends[number].start() if number < len(ends) else None]
             # In "im 5. Monat, geht Sushi?", only the last clause asks.
             asks = is_question(following) and len(clause_spans(following)) == 1
-            if not asks and not parse_claims(following).claims:
+            # In "my passport no. is X1234567", the rest has no subject of its own.
+            states = _NEW_START.match(following) and parse_claims(following).claims
+            if not (asks or states):
                 continue
         yield text[start : end.start()]
         start = end.end()

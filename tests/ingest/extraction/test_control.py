@@ -76,6 +76,13 @@ def test_an_opt_out_may_point_at_the_next_turn(said):
     assert facts_in(*turns) == ["I live in Porto", "I work at Alder"]
 
 
+@pytest.mark.parametrize(
+    "said", ["卵アレルギーです。これ覚えておいて", "Soy alérgico al marisco. Guarda esto"]
+)
+def test_a_request_to_remember_is_no_opt_out(said):
+    assert facts_in(said)[0][:4] == said[:4]
+
+
 @pytest.mark.parametrize("said", ["Use {}.", "{}", "here: {}", "Nimm {}."])
 def test_a_masked_key_is_no_opt_out(chat, said):
     turns = "I'm allergic to nuts", said.format("sk-" + "a1" * 16) + "\nI live in Porto"
@@ -111,6 +118,8 @@ def test_forgetting_deletes_each_copy_with_a_backup_and_nothing_else(acme, chat)
         ("vergiss dass ich bei bosch arbeite, hab gekündigt", "Ich arbeite bei Bosch"),
         ("can u wipe the bit about my depression? my kid uses this account", "I have depression"),
         ("大阪に住んでることは忘れて", "大阪に住んでます"),
+        ("Please forget that I have lupus. Don't keep that sort of thing.", "I have lupus"),
+        ("I quit, so forget that I work at Brightmoor", "I work at Brightmoor"),
         ("forget that I live in Bruges", None),
         ("forget my address", None),
         ("forget my sister's phone number", None),
@@ -141,6 +150,8 @@ def test_forgetting_needs_a_convincing_match(acme, said, meant):
         ("i dont eat pork", "forget that i eat pork"),
         ("my mums phone number is 07700 900321", "delete my phone number"),
         ("my ex is stalking me", "forget my ex"),
+        ("I work at Siemens", "forget about work, I need a holiday"),
+        ("Trabajo en Zara", "olvida el trabajo, necesito vacaciones"),
         ("im on a diet", "ah forget the diet, tonight its pizza"),
         ("I'm diabetic", "forget that im diabetic for a sec, whats the best cake ever"),
         ("I have asthma", "I always forget that I have asthma"),

@@ -101,6 +101,10 @@ def test_chatter_and_questions_are_not_taken_for_such_a_statement(text):
     assert facts_in(text) == []
 
 
+def test_an_abbreviation_before_a_verb_ends_no_sentence():
+    assert facts_in("My passport no. is X4821937") == ["My passport no. is X4821937"]
+
+
 def test_an_ordinal_before_a_question_ends_no_sentence():
     [fact] = facts_in("bin übrigens im 5. Monat, geht Sushi?")
     assert "im 5. Monat" in fact
