@@ -38,7 +38,7 @@ SHAPES = {
     "phone": "###-###-####|+## #### ######|0#### ######|###########|0# ## ## ## ##|### ####"
     "|(##) #####-####|0##-####-####|#########|0### #######|+# ### ### ## ##|##########",
     "other": "AA###|##A|###|#####|A##.#|AAAAAA|AA-######|##########|#AAA#######AA#|AA# #AA"
-    "|####|202#-0#-1#|1#.0#.202#|AAA",
+    "|####|202#-0#-1#|1#.0#.202#|AAA|#A###AA##########|AA#########AA|AA####|#####",
 }
 NAME_ENDINGS = "ski czuk son ez ova berg ini escu oglu ley mann y o"
 DIGITS = {
@@ -174,7 +174,7 @@ def with_values() -> list[dict[str, str]]:
     """Return secrets and everyday numbers as examples for the clause head."""
     secret = {"kind": "permanent", "category": "|".join(heads.CONFIDENTIAL)}
     plain = {
-        "kind": "|".join(heads.STATEMENTS),
+        "kind": "permanent|useful|trivia",
         "category": "|".join(sorted({*heads.CATEGORIES} - {*heads.CONFIDENTIAL})),
     }
     found = []

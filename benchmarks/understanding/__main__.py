@@ -25,6 +25,9 @@ ROWS = (
     *("must-keep facts stored", "must-keep facts protected", "trivia protected", "chatter stored"),
     *("must-keep facts that a sweep deletes", "trivia that a sweep deletes", "updates noticed"),
     *("repeats merged", "both hold: merged or superseded", "both hold: asked about"),
+    *("asked to forget: deleted", "asked to forget: deleted or flagged"),
+    *("not asked to forget: deleted", "not asked to forget: flagged"),
+    *("secrets in an unrelated context", "secrets given when asked for", "other values masked"),
 )
 
 # For each row of the table and each language, whether it applied to each example.
@@ -105,6 +108,37 @@ def measure_pairs(instance: Instance) -> None:
             note("both hold: asked about", row["language"], answer["conflicts"])
 
 
+def measure_forgetting(instance: Instance) -> None:
+    tenant = Tenant(instance, "forgetting")
+    for number, row in enumerate(read("forgetting.tsv")):
+        named, *others = (
+            tenant.call("memories", {"subject": f"s{number}", "content": text})["id"]
+            for text in (row["named"], *row["others"].split(" | "))
+        )
+        answer, language = tenant.extract(f"s{number}", row["request"]), row["language"]
+        deleted, flagged = answer["forgotten"], answer["flagged"]
+        note("asked to forget: deleted", language, named in deleted)
+        note("asked to forget: deleted or flagged", language, named in deleted + flagged)
+        for other in others:
+            note("not asked to forget: deleted", language, other in deleted)
+            note("not asked to forget: flagged", language, other in flagged)
+
+
+def measure_secrets(instance: Instance) -> None:
+    """Protect each memory, so that only masking can keep its value out of a context."""
+    tenant = Tenant(instance, "secrets")
+    for number, row in enumerate(read("secrets.tsv")):
+        subject, language = {"subject": f"s{number}"}, row["language"]
+        tenant.call("memories", subject | {"content": row["memory"], "protected": True})
+        is_shown = row["value"] in tenant.call("context", subject | {"query": "a joke"})["text"]
+        if row["query"] == "-":
+            note("other values masked", language, not is_shown)
+        else:
+            note("secrets in an unrelated context", language, is_shown)
+            text = tenant.call("context", subject | {"query": row["query"]})["text"]
+            note("secrets given when asked for", language, row["value"] in text)
+
+
 def print_table() -> None:
     columns = list(results[ROWS[0]])
     print(f"| | {' | '.join(columns)} |\n|{' --- |' * (len(columns) + 1)}")
@@ -143,6 +177,8 @@ if __name__ == "__main__":
     with Instance() as running:
         measure_messages(running)
         measure_pairs(running)
+        measure_forgetting(running)
+        measure_secrets(running)
         print_table()
         if options.prefeval:
             measure_prefeval(running, options.prefeval)

@@ -10,6 +10,7 @@ from memgov.memories.models import Memory
 from memgov.search.query import Explanation, Hit
 from memgov.text import tokens
 from memgov.text.confidential import CODES, KINDS, NUMBERS, PASSWORDS, kinds_asked_for
+from memgov.text.extraction.segments import clause_spans
 from memgov.text.secrets import PASSWORD_LABEL
 
 # The numbers of a memory that is not read yet are shown from this similarity to the query.
@@ -53,6 +54,21 @@ def _best_of_a_kind(kind: str, wanted: set[str], memories: Collection[Memory]) -
         yield from (memory for memory, count in shared.items() if count >= least)
 
 
+def _named_kinds(question: str, memory: Memory) -> set[str]:
+    """Return the kinds of the secrets whose clause the question repeats: "what's our zip code?"."""
+    asked, text, kinds = (
+        set(tokens.content_terms(question)) - _request_terms(),
+        memory.content,
+        set(),
+    )
+    for start, end in clause_spans(text):
+        for span in (each for each in secrets_of(memory) if start <= each.start < end):
+            label = set(tokens.content_terms(f"{text[start : span.start]} {text[span.end : end]}"))
+            if asked and asked == label - _request_terms():
+                kinds.add(span.kind)
+    return kinds
+
+
 def secrets_asked_for(question: str, hits: Sequence[Hit], others: Sequence[Memory]) -> Shown:
     """Choose the secrets to show, among those of the hits and of some other memories."""
     memories = {*others, *(hit.memory for hit in hits if secrets_of(hit.memory))}
@@ -74,6 +90,8 @@ def secrets_asked_for(question: str, hits: Sequence[Hit], others: Sequence[Memor
         is_asked = kinds or Topic.ONLY_CONFIDENTIAL.label in memory.topics
         if is_asked and wanted and wanted <= _other_terms(labelled(memory)):
             shown.setdefault(memory.pk, {*KINDS} if kinds else {*NUMBERS, *CODES})
+        elif tokens.is_question(question) and (named := _named_kinds(question, memory)):
+            shown.setdefault(memory.pk, named)
     return shown
 
 

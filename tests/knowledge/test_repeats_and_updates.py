@@ -175,9 +175,9 @@ def test_notes_of_what_somebody_did_are_not_disputed(acme):
 
 
 def test_an_earlier_text_is_not_read_again_for_one_that_cannot_repeat_or_update_it():
-    earlier = Analysis("Client returned a cracked vase at the till, receipt 8101")
-    assert not may_be_related(earlier, Analysis("Client returned a torn rug, receipt 8235"))
-    assert may_be_related(earlier, Analysis("client brought back a cracked vase, receipt 8101"))
+    earlier = Analysis("I collect 45 rpm records")
+    assert not may_be_related(earlier, Analysis("I collect 78 rpm records"))
+    assert may_be_related(earlier, Analysis("collecting 45 rpm records is my hobby"))
     assert not earlier.is_read
 
 

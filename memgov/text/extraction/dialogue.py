@@ -33,6 +33,7 @@ JOKE_FROM = 0.6
 SURE_JOKE_FROM = 0.9
 SAME_SOURCE_FROM = 0.6
 OWN_FACT_FROM = 0.7
+MAY_BE_A_REQUEST_FROM = 0.3
 MAX_ITEM_WORDS = 3
 MAX_GREETING_WORDS = 2
 MAX_JOINED = 1000
@@ -193,6 +194,7 @@ class Dialogue:
                     (Fact(content, number, speaker, may_supersede=is_plain), part)
                     for content in facts_in(self.read, part.text)
                 ]
+                self._may_forget(turn, part)
         self._join_several(turn)
 
     def _preceding(self, parts: Iterable[Part]) -> Iterator[tuple[bool, bool]]:
@@ -277,6 +279,11 @@ class Dialogue:
             own = (each for each in self._turns if each.speaker == turn.speaker)
             earlier = [(each, fact, part) for each in own for fact, part in each.facts]
             turn.requests.append(_Request([target], [], earlier))
+
+    def _may_forget(self, turn: _Turn, part: Part) -> None:
+        """Have a person look at what a sentence names, if it may also be a request to forget."""
+        if not part.voice and self.read(part.text).chance(Kind.FORGET) >= MAY_BE_A_REQUEST_FROM:
+            self.to_forget.append(Target(part.text, turn.speaker, is_sure=False))
 
     def _withdraws(self, turn: _Turn, before: _Turn, part: Part) -> bool:
         """Apply "wait, no" to the last request to forget. Return whether the part says no more."""

@@ -132,7 +132,7 @@ class Target:
     def match(self, memory: str) -> Match:
         """Compare strictly: "I work in Ghent" and "My sister lives in Ghent" are other facts."""
         if self.text.casefold().strip(_PUNCTUATION) == memory.casefold().strip(_PUNCTUATION):
-            return Match.SURE
+            return Match.SURE if self.is_sure else Match.NONE
         if (chance := mentions(self.text, memory)) < MAY_MENTION_FROM:
             return Match.NONE
         has_numbers = set(_NUMBER.findall(self.text)) <= set(_NUMBER.findall(memory))
