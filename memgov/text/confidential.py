@@ -22,12 +22,13 @@ from memgov.text.secrets import SECRET, Span, plain_forms
 from memgov.text.sentences import HAN, normalize
 
 # Thresholds on the heads' probabilities.
-SECRET_FROM = 0.5
-# Less will do with digits, next to a secret, and where a rule or the clause head sees one.
-LONG_NUMBER_FROM = 0.2
-CODE_FROM = 0.35
-NEARBY_FROM = 0.2
-DETECTED_FROM = 0.06
+SECRET_FROM = 0.35
+# Less will do for a long number, next to a secret, and where a rule or the clause head sees one.
+LONG_NUMBER_FROM = 0.1
+NEARBY_FROM = 0.12
+DETECTED_FROM = 0.08
+# An emergency contact must not be masked on a doubt.
+PHONE_FROM = 0.7
 READS_AS_SECRET_FROM = 0.6
 MUST_KEEP_FROM = 0.4
 LABEL_FROM = 0.5
@@ -65,6 +66,7 @@ _RUN = rf"[^\s{_UNSPACED}가-힣,;:=()、。「」،]+"
 _WORD = re.compile(rf"[{_UNSPACED}]|[가-힣]+|{_RUN}(?:(?<=\d) (?=[A-Z]{{0,4}}\d){_RUN})*")
 _NUMBER = re.compile(r"[A-Za-z]{0,6}\d(?:[A-Za-z\d]|[ ./-](?=[A-Z]{0,4}\d))*+")
 _DOSE = re.compile(r"(?i)\d ?(?:(?:[mµμu]g|mcg|ml|i\.?[ue]|ui|units?|мг|ме)\b|毫克)")
+_PHONE = re.compile(r"\+\d[\d -]{7,}|\d{3}-\d{3}-\d{4}")
 _DATE = re.compile(r"\d{4}[./-]\d\d?[./-]\d\d?|\d\d?[./-]\d\d?[./-]\d{4}")
 
 
@@ -134,14 +136,13 @@ def _is_sure(word: Word, detected: list[Span], *, has_label: bool, reads_as_secr
         # A rule takes any word or number after "the key is", so there the head has a say.
         is_mixed = _digits(word) and not word.match[0].rstrip(".").isdigit()
         return bool(is_mixed) or word.secret >= DETECTED_FROM
-    if reads_as_secret and _digits(word) >= MIN_CODE_DIGITS:
-        return word.secret >= DETECTED_FROM
-    if _digits(word) >= MIN_NUMBER_DIGITS:
+    if _PHONE.fullmatch(word.match[0].rstrip(".")):
+        return word.secret >= PHONE_FROM
+    if _digits(word) >= (MIN_CODE_DIGITS if reads_as_secret else MIN_NUMBER_DIGITS):
         return word.secret >= LONG_NUMBER_FROM
     is_plain = any(map(str.isdigit, word.match[0])) and not _digits(word)
     needs_label = _digits(word) < MIN_CODE_DIGITS
-    needed = CODE_FROM if _digits(word) else SECRET_FROM
-    return word.secret >= needed and not is_plain and (has_label or not needs_label)
+    return word.secret >= SECRET_FROM and not is_plain and (has_label or not needs_label)
 
 
 def _secret_words(passage: Prediction, words: Sequence[Word], detected: list[Span]) -> set[Word]:

@@ -1,5 +1,6 @@
 """Decides whether a later statement repeats an earlier one, updates it, or leaves it true."""
 
+import math
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
@@ -22,6 +23,7 @@ from memgov.text.tokens import content_terms
 
 # Thresholds on the pair head's probabilities. `python -m training` prints what each catches.
 MERGE_FROM = 0.9
+MERGE_REWORDED_FROM = 0.93
 MERGE_HARD_FROM = 0.96
 SUPERSEDE_FROM = 0.9
 ASK_FROM = 0.45
@@ -99,22 +101,9 @@ def compare(earlier: Analysis, later: Analysis) -> Verdict:
         return Verdict.BOTH
     chances = heads.relate(first, _spelled_as(first, second))
     parsed = _parsed_contradiction(earlier, later)
-    if not parsed and not differ_in_detail(first.text, second.text):
-        if _words(first.text) == _words(second.text):
-            return Verdict.REPEAT
-        if chances[Relation.REPEAT] >= ASK_FROM and _adds_only_chatter(first.text, second.text):
-            return Verdict.REPEAT
-        # Without a common word, two places or drugs may pass for one.
-        is_close = _differ_in_one_word(earlier, later)
-        texts = first.text, second.text
-        is_hard = is_close or _only_replace_words(*texts) or not _share_a_word(*texts)
-        # Where the parser has a list of synonyms, that decides: "hate" is more than "dislike".
-        is_vetoed = is_close and (earlier.claims.whole or is_english(first.text))
-        if (
-            chances[Relation.REPEAT] >= (MERGE_HARD_FROM if is_hard else MERGE_FROM)
-            and not is_vetoed
-        ):
-            return Verdict.REPEAT
+    is_alike = not parsed and not differ_in_detail(first.text, second.text)
+    if is_alike and chances[Relation.REPEAT] >= _merge_threshold(earlier, later):
+        return Verdict.REPEAT
     if parsed == Contradiction.SURE:
         return Verdict.UPDATE
     update, same_attribute = chances[Relation.UPDATE], heads.same_attribute(first, second)
@@ -138,6 +127,24 @@ def compare(earlier: Analysis, later: Analysis) -> Verdict:
         and (parsed is None or all(claim.changed for claim in later.claims.claims))
     )
     return Verdict.UPDATE if is_sure else Verdict.UNSURE
+
+
+def _merge_threshold(earlier: Analysis, later: Analysis) -> float:
+    """Return the probability of a repeat from which two texts that differ in no detail merge."""
+    texts = normalize(earlier.text), normalize(later.text)
+    if _words(texts[0]) == _words(texts[1]):
+        return 0
+    if _adds_only_chatter(*texts):
+        return ASK_FROM
+    if _differ_in_one_word(earlier, later):
+        # Where the parser has a list of synonyms, that decides: "hate" is more than "dislike".
+        return math.inf if earlier.claims.whole or is_english(texts[0]) else MERGE_HARD_FROM
+    # The words' beginnings, since "epilepsia" and "epiléptica" have different stems.
+    one, other = ({term[:5] for term in content_terms(text)} for text in texts)
+    # Without a common word, two places or drugs may pass for one.
+    if one.isdisjoint(other) or _only_replace_words(*texts):
+        return MERGE_HARD_FROM
+    return MERGE_REWORDED_FROM if one - other and other - one else MERGE_FROM
 
 
 def _unaccented(word: str) -> str:
@@ -208,12 +215,6 @@ def _unshared(one: Counter[str], other: Counter[str]) -> list[float]:
 def _length(words: Iterable[str]) -> float:
     """Count words. A Chinese name or word has up to three characters."""
     return sum(1 / 3 if _HAN.match(word) else 1 for word in words)
-
-
-def _share_a_word(first: str, second: str) -> bool:
-    """Compare the words' beginnings, since "epilepsia" and "epiléptica" have different stems."""
-    one, other = ({term[:5] for term in content_terms(text)} for text in (first, second))
-    return not one.isdisjoint(other)
 
 
 @cache

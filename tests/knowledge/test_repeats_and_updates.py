@@ -42,6 +42,8 @@ def outcome(customer, earlier, later, subject="ada", **fields):
         ("I'm allergic to peanuts", "I'm not allergic to peanuts after all", "asked"),
         ("Ich habe Asthma", "ich hab doch kein Asthma", "asked"),
         ("I live in Leeds", "i live in leeds lol", "merged"),
+        ("I'm good at math.", "I enjoy math.", "kept"),
+        ("J'ai un filleul à Lille.", "J'ai une filleule à Lille.", "kept"),
         ("soy vegana", "ya te dije que soy vegana", "merged"),
     ],
 )
@@ -81,9 +83,7 @@ def test_an_update_is_noticed_a_repeat_merged_and_what_both_holds_kept(
 def test_texts_that_differ_in_a_number_a_date_a_name_a_negation_or_order_never_merge(
     acme, monkeypatch, first, second
 ):
-    monkeypatch.setattr("memgov.text.pairs.MERGE_FROM", 0)
-    monkeypatch.setattr("memgov.text.pairs.MERGE_HARD_FROM", 0)
-    monkeypatch.setattr("memgov.text.pairs.MAX_CLOSE_WORDS", 0)
+    monkeypatch.setattr("memgov.text.pairs._merge_threshold", lambda *texts: 0)
     assert outcome(acme, first, second) != "merged"
 
 
