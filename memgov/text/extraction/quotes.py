@@ -29,6 +29,8 @@ ABOUT_A_TEXT_FROM = 0.6
 SAME_LEAD_IN_FROM = 0.8
 DASH_FROM = 0.8
 POSTSCRIPT_FROM = 0.7
+# Pasted text tends to have line breaks.
+POSTSCRIPT_AFTER_LINES_FROM = 0.45
 # In "I'm dyslexic, can you proofread this?", the text is still to come.
 MAX_OWN_WORDS = 6
 
@@ -110,7 +112,7 @@ def _with_colon(read: Reader, sentence: str) -> str:
     return f"{lead}: {rest}" if is_lead_in else sentence
 
 
-def _ends_in_a_postscript(read: Reader, sentences: Sequence[str]) -> bool:
+def _ends_in_a_postscript(read: Reader, sentences: Sequence[str], has_lines: bool) -> bool:
     """Say whether a message ends by marking its text as quoted: "translate the above"."""
     last = sentences[-1]
     # A quotation, or what follows a colon, is the text that the remark means.
@@ -118,20 +120,23 @@ def _ends_in_a_postscript(read: Reader, sentences: Sequence[str]) -> bool:
         return False
     if any(without_quotations(sentence) != sentence for sentence in sentences):
         return False
+    needed = POSTSCRIPT_AFTER_LINES_FROM if has_lines else POSTSCRIPT_FROM
     for remark in {last, last_remark(last)}:
         length = sum(map(length_of, sentences)) - length_of(remark)
         if length and length_of(remark) > 1:
             chances = read(remark).postscripts
             either = chances[Postscript.EITHER] * (length > MAX_OWN_WORDS)
-            if chances[Postscript.BEFORE] + either >= POSTSCRIPT_FROM:
+            if chances[Postscript.BEFORE] + either >= needed:
                 return True
     return False
 
 
-def _with_postscript(read: Reader, sentences: Sequence[str], parts: list[Part]) -> list[Part]:
+def _with_postscript(
+    read: Reader, sentences: Sequence[str], parts: list[Part], has_lines: bool
+) -> list[Part]:
     # After a lead-in, such a remark is part of the quoted text or refers to it.
     is_unmarked = parts and not any(part.voice for part in parts[:-1])
-    if is_unmarked and _ends_in_a_postscript(read, sentences):
+    if is_unmarked and _ends_in_a_postscript(read, sentences, has_lines):
         return [Part(part.text, max(part.voice, Voice.UNSURE)) for part in parts]
     return parts
 
@@ -186,4 +191,4 @@ def mark_quotes(
             if not scope and number + 1 == in_first_line < len(sentences):
                 scope = awaited = Voice(_leads_in(read, sentence))
         parts.append(Part(sentence, voice))
-    return _with_postscript(read, sentences, parts), awaited
+    return _with_postscript(read, sentences, parts, in_first_line < len(sentences)), awaited

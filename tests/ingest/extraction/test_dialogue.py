@@ -210,6 +210,7 @@ def test_a_lead_in_to_ones_own_fact_leaves_it_protected(chat, said):
         "I live in Rome and I am diabetic.\n\nplease translate the above into French",
         "Dear Sir, I live in Rome. I have a heart condition.\ncan you proofread that?",
         "Ich wohne in Rom und bin seit Jahren Diabetiker. Kannst du das korrigieren?",
+        "I have stage 2 diabetes. I live in Rome with my three kids.\n\ntl;dr pls",
         "I am allergic to bees (copied from a forum)",
         "I'm pregnant, that's what my friend texted me",
     ],
