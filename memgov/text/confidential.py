@@ -29,6 +29,9 @@ NEARBY_FROM = 0.12
 DETECTED_FROM = 0.08
 # An emergency contact must not be masked on a doubt.
 PHONE_FROM = 0.7
+# For a word without digits, unless its passage may be a secret.
+PLAIN_WORD_FROM = 0.6
+MAY_BE_SECRET_FROM = 0.5
 READS_AS_SECRET_FROM = 0.6
 MUST_KEEP_FROM = 0.4
 LABEL_FROM = 0.5
@@ -129,7 +132,8 @@ def _is_within(word: Word, spans: Iterable[Span]) -> bool:
     return any(span.start < word.match.end() and word.match.start() < span.end for span in spans)
 
 
-def _is_sure(word: Word, detected: list[Span], *, has_label: bool, reads_as_secret: bool) -> bool:
+def _is_sure(word: Word, detected: list[Span], *, has_label: bool, confidential: float) -> bool:
+    """`confidential` is the clause head's probability that the word's passage holds a secret."""
     if _is_within(word, (span for span in detected if span.kind != SECRET)):
         return True
     if _is_within(word, detected):
@@ -138,18 +142,23 @@ def _is_sure(word: Word, detected: list[Span], *, has_label: bool, reads_as_secr
         return bool(is_mixed) or word.secret >= DETECTED_FROM
     if _PHONE.fullmatch(word.match[0].rstrip(".")):
         return word.secret >= PHONE_FROM
-    if _digits(word) >= (MIN_CODE_DIGITS if reads_as_secret else MIN_NUMBER_DIGITS):
+    if _digits(word) >= (
+        MIN_CODE_DIGITS if confidential >= READS_AS_SECRET_FROM else MIN_NUMBER_DIGITS
+    ):
         return word.secret >= LONG_NUMBER_FROM
     is_plain = any(map(str.isdigit, word.match[0])) and not _digits(word)
     needs_label = _digits(word) < MIN_CODE_DIGITS
-    return word.secret >= SECRET_FROM and not is_plain and (has_label or not needs_label)
+    needed = SECRET_FROM if _digits(word) or confidential >= MAY_BE_SECRET_FROM else PLAIN_WORD_FROM
+    return word.secret >= needed and not is_plain and (has_label or not needs_label)
 
 
 def _secret_words(passage: Prediction, words: Sequence[Word], detected: list[Span]) -> set[Word]:
-    reads_as_secret = passage.share(*heads.CONFIDENTIAL) >= READS_AS_SECRET_FROM
+    confidential = passage.share(*heads.CONFIDENTIAL)
+    reads_as_secret = confidential >= READS_AS_SECRET_FROM
     has_label = reads_as_secret or any(word.label >= SURE_LABEL_FROM for word in words)
-    signs = {"has_label": has_label, "reads_as_secret": reads_as_secret}
-    sure = {word for word in words if _is_sure(word, detected, **signs)}
+    sure = {
+        w for w in words if _is_sure(w, detected, has_label=has_label, confidential=confidential)
+    }
     likely = sure | {word for word in words if word.secret >= NEARBY_FROM}
     is_announced = not sure and reads_as_secret and any(w.label >= LABEL_FROM for w in words)
     # Away from a sure secret, a doubtful word is more often part of a fact.

@@ -11,6 +11,7 @@ from memgov.text.extraction.segments import clause_spans, clauses_of, is_questio
 from memgov.text.extraction.statements import is_about_the_speaker
 from memgov.text.heads import OPT_OUTS, STATEMENTS, Kind, mentions
 from memgov.text.pairs import differ_in_negation
+from memgov.text.tokens import content_terms
 
 # A wrong opt-out loses a fact, and a wrong request to forget deletes one.
 OPT_OUT_FROM = 0.6
@@ -21,8 +22,9 @@ FORGET_IN_CONTEXT_FROM = 0.6
 MAY_FORGET_FROM = 0.05
 SAME_REQUEST_FROM = 0.85
 MENTIONS_FROM = 0.9
+# For a request that only names a topic.
+TOPIC_FROM = 0.96
 MAY_MENTION_FROM = 0.2
-QUALIFIED_FROM = 0.97
 SAME_OFFER_FROM = 0.5
 SAME_WORD_FROM = 0.7
 WITHDRAWS_FROM = 0.3
@@ -137,17 +139,19 @@ class Target:
             return Match.NONE
         has_numbers = set(_NUMBER.findall(self.text)) <= set(_NUMBER.findall(memory))
         is_alike = has_numbers and not differ_in_negation(self.text, memory)
-        needed = QUALIFIED_FROM if _is_qualified(self.text, memory) else MENTIONS_FROM
+        needed = MENTIONS_FROM if _restates(self.text, memory) else TOPIC_FROM
         return Match.SURE if self.is_sure and is_alike and chance >= needed else Match.UNSURE
 
 
-def _is_qualified(request: str, memory: str) -> bool:
-    """Say whether the memory has a word more, as "my email address" has than "my address"."""
+def _restates(request: str, memory: str) -> bool:
+    """Say whether a request has most of a memory's words. "My address" is no "my email address"."""
     asked, said = (
         [word[0].strip(_PUNCTUATION) for word in words(t.casefold())] for t in (request, memory)
     )
     around_another = set(zip(said, said[2:], strict=False)) - set(pairwise(said))
-    return not around_another.isdisjoint(pairwise(asked))
+    terms = set(content_terms(memory))
+    has_most = 2 * len(terms.intersection(content_terms(request))) > len(terms)
+    return has_most and around_another.isdisjoint(pairwise(asked))
 
 
 def split_request(read: Reader, sentence: str) -> list[str]:
