@@ -81,11 +81,12 @@ def find_forgotten(
             include_superseded=True,
             states=(*SEARCHED, State.ARCHIVED),
         )
-        matches = {
-            memory.pk: target.match(memory.content)
+        texts = {
+            memory.pk: memory.content
             for memory in search(actor=actor, query=query, expand=None, record=False).memories
             if memory.speaker == target.speaker and (memory.speaker, memory.content) not in restated
         }
+        matches = dict(zip(texts, target.match_all(list(texts.values())), strict=True))
         sure += [pk for pk, match in matches.items() if match is Match.SURE]
         unsure += [pk for pk, match in matches.items() if match is Match.UNSURE][:MAX_FLAGGED]
     return Unwanted([*dict.fromkeys(sure)], [pk for pk in dict.fromkeys(unsure) if pk not in sure])

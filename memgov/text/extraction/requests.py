@@ -131,6 +131,16 @@ class Target:
     # False if it may be no request at all.
     is_sure: bool = True
 
+    def match_all(self, memories: Sequence[str]) -> list[Match]:
+        """Match each memory. If none matches, the first that shares a word may be meant."""
+        matches = list(map(self.match, memories))
+        if self.is_sure and set(matches) == {Match.NONE}:
+            terms = set(content_terms(self.text))
+            sharing = (n for n, each in enumerate(memories) if terms & set(content_terms(each)))
+            for number in islice(sharing, 1):
+                matches[number] = Match.UNSURE
+        return matches
+
     def match(self, memory: str) -> Match:
         """Compare strictly: "I work in Ghent" and "My sister lives in Ghent" are other facts."""
         if self.text.casefold().strip(_PUNCTUATION) == memory.casefold().strip(_PUNCTUATION):

@@ -194,6 +194,7 @@ def test_a_rhetorical_or_withdrawn_request_deletes_nothing(acme, turns):
         ("pls delete my number", "you can reach me on 07700 900412"),
         ("forget what I told you about my meds", "I take 50mg of sertraline"),
         ("I'd rather you didn't remember where I work", "I work at Norvik"),
+        ("lösch das mit Lena, wir haben uns getrennt", "Meine Freundin heißt Lena"),
         ("lösch bitte mein Gehalt", "Ich verdiene 4200 brutto"),
     ],
 )
