@@ -34,6 +34,8 @@ def test_an_opt_out_withholds_its_own_turn_only(chat, said):
     [
         ("Please don't remember this", False),
         ("Forget what I just said.", False),
+        ("forget that", False),
+        ("wir haben uns getrennt", True),
         ("请不要记住这个", False),
         ("I don't remember this", True),
         ("Don't forget it!", True),
