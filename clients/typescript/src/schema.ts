@@ -3366,7 +3366,7 @@ export interface components {
              * @description * `spike` - Sudden spike in use
              *     * `wrong` - Often called wrong
              *     * `writer` - One of several wrong memories of its writer
-             *     * `forget` - A request to forget may mean it
+             *     * `forget` - Maybe asked to forget
              * @enum {string}
              */
             sign: "spike" | "wrong" | "writer" | "forget";

@@ -211,7 +211,7 @@ class Approved(Proposals):
 class FlagTable(Table):
     memory = MemoryColumn("memory")
     subject = SubjectColumn(accessor="memory__subject")
-    sign = tables.Column(_("Why"), attrs={"td": {"class": "text-wrap"}})
+    sign = tables.Column(_("Why"), attrs={"td": {"class": "name"}})
     count = NumberColumn(_("Count"))
     writer = ActorColumn(_("Written by"), accessor="memory__source")
     raised_at = TimeColumn(_("Found"))

@@ -13,7 +13,7 @@ class FlagReason(models.TextChoices):
     SPIKE = "spike", _("Sudden spike in use")
     WRONG = "wrong", _("Often called wrong")
     WRITER = "writer", _("One of several wrong memories of its writer")
-    FORGET = "forget", _("A request to forget may mean it")
+    FORGET = "forget", _("Maybe asked to forget")
 
 
 class Flag(TenantModel):

@@ -15,7 +15,7 @@ class Migration(migrations.Migration):
                     ("spike", "Sudden spike in use"),
                     ("wrong", "Often called wrong"),
                     ("writer", "One of several wrong memories of its writer"),
-                    ("forget", "A request to forget may mean it"),
+                    ("forget", "Maybe asked to forget"),
                 ],
                 max_length=8,
             ),
