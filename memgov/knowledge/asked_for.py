@@ -56,11 +56,8 @@ def _best_of_a_kind(kind: str, wanted: set[str], memories: Collection[Memory]) -
 
 def _named_kinds(question: str, memory: Memory) -> set[str]:
     """Return the kinds of the secrets whose clause the question repeats: "what's our zip code?"."""
-    asked, text, kinds = (
-        set(tokens.content_terms(question)) - _request_terms(),
-        memory.content,
-        set(),
-    )
+    asked = set(tokens.content_terms(question)) - _request_terms()
+    text, kinds = memory.content, set()
     for start, end in clause_spans(text):
         for span in (each for each in secrets_of(memory) if start <= each.start < end):
             label = set(tokens.content_terms(f"{text[start : span.start]} {text[span.end : end]}"))
