@@ -130,11 +130,13 @@ def left_out_of(examples: Sequence[Example]) -> list[Example]:
 def fit_whole(examples: Sequence[Example], **options) -> tuple[Network, np.ndarray]:
     """Fit a network to all examples. This suits a head that must know each of their words.
 
-    Also return the logits of those `left_out_of` them, from a network that did not see those.
+    A second network lacks those `left_out_of` them. Return the average of both, and the second's
+    logits for those.
     """
     seen = [example for example in examples if example.group % 5]
-    whole, partial = in_parallel(lambda some: fit(some, seed=0, **options), [examples, seen])
-    return whole, np.array([partial.logits(example.rows) for example in left_out_of(examples)])
+    whole, partial = in_parallel(lambda n: fit((examples, seen)[n], seed=n, **options), [0, 1])
+    logits = [partial.logits(example.rows) for example in left_out_of(examples)]
+    return average([whole, partial]), np.array(logits)
 
 
 def figures_first(examples: Sequence[Example], figures: int) -> dict[str, np.ndarray]:

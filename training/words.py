@@ -23,10 +23,12 @@ from memgov.text.sentences import normalize
 from training.examples import END, allowed, read, restyle, save
 from training.network import Example, calibrate, fit_whole, left_out_of
 
-TEXTS = 15_000
+TEXTS = 21_000
 PLAIN_TEXTS = 3000
 # Most words are neither secrets nor labels, and this share of those without digits will do.
 PLAIN_WORDS = 0.4
+# How often a secret keeps the value that its row gives.
+OWN_VALUES = 0.7
 # In a shape, # is a digit and A a letter.
 SHAPES = {
     "number": "A#######|#########|AA#######|###-##-####|########A|A#######A|###########|AAAAA####A"
@@ -99,14 +101,17 @@ class Writer:
         text = text.replace("{phone}", self.shaped("phone"))
         # If there are brackets, only what they hold is the label.
         is_label = "[" not in text
-        for part in re.split(r"(\{\}|\{digits\}|\[|\])", text):
+        for part in re.split(r"(\{\}|\{=.+?\}|\{digits\}|\[|\])", text):
             if part in ("[", "]"):
                 is_label = part == "["
             elif part:
-                its_role = Role.SECRET if part in ("{}", "{digits}") else Role.LABEL
+                its_role = Role.SECRET if part.startswith("{") else Role.LABEL
                 labels = (its_role, kind) if is_secret and is_label else (Role.OTHER, "?")
                 written = self.value(kind) if part == "{}" else part
-                if part == "{digits}":
+                if part.startswith("{="):
+                    is_kept = not is_secret or self.chance.random() < OWN_VALUES
+                    written = part[2:-1] if is_kept else self.value(kind)
+                elif part == "{digits}":
                     written = " ".join(self.chance.choices(DIGITS[row["language"]].split(), k=4))
                 pieces.append((written, *labels))
         return pieces, role
@@ -172,9 +177,9 @@ def secret_writers(chance: random.Random) -> tuple[list[Writer], list[str]]:
 
 def with_values() -> list[dict[str, str]]:
     """Return secrets and everyday numbers as examples for the clause head."""
-    secret = {"kind": "permanent", "category": "|".join(heads.CONFIDENTIAL)}
+    secret = {"kind": "permanent|rule", "category": "|".join(heads.CONFIDENTIAL)}
     plain = {
-        "kind": "permanent|useful|trivia",
+        "kind": "permanent|rule|useful|trivia",
         "category": "|".join(sorted({*heads.CATEGORIES} - {*heads.CONFIDENTIAL})),
     }
     found = []

@@ -11,14 +11,15 @@ from memgov.compliance.subjects import restricted_speakers
 from memgov.core.errors import TooLargeError
 from memgov.ingest.classify import analyze
 from memgov.ingest.drafts import MAX_BATCH, Draft, Written
-from memgov.ingest.forget import find_forgotten, forget_memories
+from memgov.ingest.forget import Unwanted, find_forgotten, forget_memories
 from memgov.ingest.write import read_and_embed, write_memories
 from memgov.memories.models import STATED_CONFIDENCE, TtlClass
 from memgov.memories.policy.models import current_policy, llm_enabled
 from memgov.memories.visibility import check_subject, may_link_others
 from memgov.text import llm
-from memgov.text.extraction.dialogue import ASSISTANT, USER, Dialogue, Fact, Message
+from memgov.text.extraction.dialogue import ASSISTANT, USER, Dialogue, Message
 from memgov.text.extraction.sensitive import is_left_out
+from memgov.text.extraction.turns import Fact
 from memgov.text.secrets import mask_credentials
 from tenants.actors import Actor
 from tenants.scope import brief_read, tenant_scope
@@ -127,9 +128,14 @@ def extract_memories(
         new = list(drafts.values())
         embedded = read_and_embed(analyses := analyze(new))
         unwanted = find_forgotten(actor, dialogue, shared, restated=drafts.keys())
-        with transaction.atomic(savepoint=any(unwanted)):
+        doubted = dialogue.requests.doubted
+        with transaction.atomic(savepoint=any(unwanted) or bool(doubted)):
             if any(unwanted):
                 unwanted = forget_memories(actor=actor, unwanted=unwanted)
             given: dict[str, Any] = {"analyses": analyses, "embedded": embedded}
             written = write_memories(actor=actor, drafts=new, **given) if new else []
+            pairs = zip(drafts, written, strict=True)
+            if ids := [each.memory_id for key, each in pairs if key in doubted]:
+                flagged = forget_memories(actor=actor, unwanted=Unwanted([], ids)).unsure
+                unwanted = Unwanted(unwanted.sure, sorted({*unwanted.unsure, *flagged}))
         return Extracted(list({each.memory_id: each for each in written}.values()), *unwanted)

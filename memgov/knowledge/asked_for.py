@@ -5,16 +5,18 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 from uuid import UUID
 
-from memgov.knowledge.topics import Topic, labelled, secrets_of
+from memgov.knowledge.topics import Topic, doubtful_values, labelled, secrets_of
 from memgov.memories.models import Memory
 from memgov.search.query import Explanation, Hit
-from memgov.text import tokens
-from memgov.text.confidential import CODES, KINDS, NUMBERS, PASSWORDS, kinds_asked_for
+from memgov.text import heads, tokens
+from memgov.text.confidential import CODES, DOUBTFUL, KINDS, NUMBERS, PASSWORDS, kinds_asked_for
 from memgov.text.extraction.segments import clause_spans
 from memgov.text.secrets import PASSWORD_LABEL
 
 # The numbers of a memory that is not read yet are shown from this similarity to the query.
 UNREAD_ASKED_FROM = 0.55
+# Those that may be harmless are shown from this, or for a word of their memory.
+DOUBTFUL_ASKED_FROM = 0.35
 
 _REQUEST_WORDS = (
     f"{tokens.REMINDER_WORDS} need give show know get please pls current answer again login"
@@ -38,6 +40,11 @@ def _other_terms(text: str) -> set[str]:
     """Return the terms that say which password or number a text is about."""
     rest = _CHINESE_REQUEST_WORDS.sub(" ", PASSWORD_LABEL.sub(" ", text))
     return set(tokens.content_terms(rest.replace("-", ""))) - _request_terms()
+
+
+def _asks(query: str) -> bool:
+    """Tell a question from a remark. People often leave out the question mark."""
+    return tokens.is_question(query) or heads.predict(query).kind is heads.Kind.QUESTION
 
 
 def _best_of_a_kind(kind: str, wanted: set[str], memories: Collection[Memory]) -> Iterator[Memory]:
@@ -73,10 +80,19 @@ def secrets_asked_for(question: str, hits: Sequence[Hit], others: Sequence[Memor
     shown: Shown = {
         hit.memory.pk: {*NUMBERS} for hit in unread if hit.similarity >= UNREAD_ASKED_FROM
     }
-    if not (memories and question):
-        return shown
+    if memories and question:
+        shown |= _secrets_of_kinds(question, memories)
+    for hit in (each for each in hits if doubtful_values(each.memory)):
+        shares_a_word = _other_terms(question) & _other_terms(labelled(hit.memory))
+        if shares_a_word or hit.similarity >= DOUBTFUL_ASKED_FROM or hit.memory.pk in shown:
+            shown.setdefault(hit.memory.pk, set()).add(DOUBTFUL)
+    return shown
+
+
+def _secrets_of_kinds(question: str, memories: Collection[Memory]) -> Shown:
+    shown: Shown = {}
     wanted, kinds = _other_terms(question), kinds_asked_for(question)
-    if not (PASSWORD_LABEL.search(question) or tokens.is_question(question)):
+    if kinds & {*PASSWORDS} and not (PASSWORD_LABEL.search(question) or _asks(question)):
         kinds -= {*PASSWORDS}
     stored = {span.kind for memory in memories for span in secrets_of(memory)}
     for kind in (each if each in stored else _OTHERWISE.get(each, each) for each in kinds):
@@ -87,8 +103,13 @@ def secrets_asked_for(question: str, hits: Sequence[Hit], others: Sequence[Memor
         is_asked = kinds or Topic.ONLY_CONFIDENTIAL.label in memory.topics
         if is_asked and wanted and wanted <= _other_terms(labelled(memory)):
             shown.setdefault(memory.pk, {*KINDS} if kinds else {*NUMBERS, *CODES})
-        elif tokens.is_question(question) and (named := _named_kinds(question, memory)):
+        elif (named := _named_kinds(question, memory)) and _asks(question):
             shown.setdefault(memory.pk, named)
+    # The heads often confuse a PIN, a lock's code and a password.
+    if not shown and kinds & (similar := {*CODES, *PASSWORDS}):
+        for memory in (each for each in memories if wanted & _other_terms(labelled(each))):
+            if len(held := secrets_of(memory)) == 1 and held[0].kind in similar:
+                shown[memory.pk] = {held[0].kind}
     return shown
 
 

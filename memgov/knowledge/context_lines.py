@@ -8,12 +8,12 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from memgov.knowledge.topics import labelled, secrets_of
+from memgov.knowledge.topics import doubtful_values, labelled, secrets_of
 from memgov.memories.models import Memory
 from memgov.memories.policy.models import current_policy
 from memgov.memories.serialize import masker_for
 from memgov.search.passages import is_long
-from memgov.text.confidential import CODES, PASSWORDS, possible_secrets
+from memgov.text.confidential import NUMBERS, possible_secrets
 from memgov.text.dates import Period, means_other_days
 from memgov.text.secrets import SECRET, Span, credential_spans, mask_spans, password_spans
 from tenants.actors import Actor
@@ -122,8 +122,8 @@ class LineWriter:
     def text(self, memory: Memory, shown: Collection[str] = ()) -> str:
         """Return the content with credentials masked, and secrets unless their kind is `shown`."""
         spans = [
-            Span(start, end, SECRET if kind in (*PASSWORDS, *CODES) else "number")
-            for start, end, kind in secrets_of(memory)
+            Span(start, end, "number" if kind in NUMBERS else SECRET)
+            for start, end, kind in (*secrets_of(memory), *doubtful_values(memory))
             if kind not in shown
         ]
         text = labelled(memory)

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 from memgov.memories.models import Memory, is_from_file
 from memgov.text import heads
 from memgov.text.analysis import Analysis
-from memgov.text.confidential import Secrets, find_secrets, occurrences
+from memgov.text.confidential import DOUBTFUL, Secrets, find_secrets, occurrences
 from memgov.text.heads import Kind, Prediction
 from memgov.text.secrets import Span
 from memgov.text.sentences import normalize, sentences
@@ -64,13 +64,18 @@ class Findings(NamedTuple):
 
 
 def secrets_of(memory: Memory) -> list[Span]:
-    return [Span(*span) for span in memory.spans if span[2] != _PERMANENT]
+    return [Span(*span) for span in memory.spans if span[2] not in (_PERMANENT, DOUBTFUL)]
+
+
+def doubtful_values(memory: Memory) -> list[Span]:
+    return [Span(*span) for span in memory.spans if span[2] == DOUBTFUL]
 
 
 def permanent_passage(memory: Memory) -> str:
     """Return the sentence for which a long memory must be kept, up to any secret in it."""
     start, end = next(((a, b) for a, b, kind in memory.spans if kind == _PERMANENT), (0, 0))
-    secrets = [span for span in secrets_of(memory) if start <= span.start < end]
+    masked = (*secrets_of(memory), *doubtful_values(memory))
+    secrets = [span for span in masked if start <= span.start < end]
     return str(memory.content[start : min((span.start for span in secrets), default=end)])
 
 
@@ -106,8 +111,11 @@ def _secrets_in(analysis: Analysis, attribute: str) -> Secrets:
     label = f"{attribute.replace('_', ' ')}: "
     found = find_secrets(text := label + analysis.text, [heads.predict(normalize(text))])
     size = len(label)
-    spans = [Span(max(0, a - size), b - size, kind) for a, b, kind in found.spans if b > size]
-    return Secrets(spans, found.others)
+    spans, doubtful = (
+        [Span(max(0, a - size), b - size, kind) for a, b, kind in each if b > size]
+        for each in (found.spans, found.doubtful)
+    )
+    return Secrets(spans, found.others, doubtful)
 
 
 def _permanent_spans(analysis: Analysis) -> list[Span]:
@@ -155,4 +163,4 @@ def find_topics(analysis: Analysis, attribute: str, external_id: str) -> Finding
     if secrets.spans and not (says_more or (is_doubtful and not attribute)):
         topics.add(Topic.ONLY_CONFIDENTIAL)
     labels = sorted(topic.label for topic in topics or {Topic.OTHER})
-    return Findings(labels, secrets.spans + permanent)
+    return Findings(labels, secrets.spans + secrets.doubtful + permanent)

@@ -28,9 +28,9 @@ from memgov.memories.policy.models import current_policy
 from memgov.memories.quota import adjust_counts
 from memgov.memories.visibility import not_hidden, with_names
 from memgov.search.index.embedded import Embedded
-from memgov.text.extraction.dialogue import Fact
 from memgov.text.extraction.reader import Reader
 from memgov.text.extraction.sensitive import is_left_out
+from memgov.text.extraction.turns import Fact
 from memgov.text.sentences import sentences
 from tenants.actors import Actor
 from tenants.scope import locked

@@ -102,7 +102,8 @@ def _parse(
     """Parse the query, unless it is `known` for this model. A new tenant has no model yet."""
     if model and known and known.model.name == model.name:
         return replace(known, model=model)
-    return parse_query(query.text, model, query.as_of or now) if model else None
+    parsed = parse_query(query.text, model, query.as_of or now) if model else None
+    return parsed and replace(parsed, has_floor=query.has_floor)
 
 
 def _look_up(query: SearchQuery) -> tuple[Owners, EmbeddingModel | None, dict[int, int]]:

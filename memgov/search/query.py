@@ -48,6 +48,8 @@ class SearchQuery:
     # None means the policy's minimum.
     min_confidence: float | None = None
     min_relevance: float = 0.0
+    # If false, the closest memories come however weakly they match.
+    has_floor: bool = True
     include_archived: bool = False
     include_superseded: bool = False
     # Answer with what held at this time, from the archive too. Relative dates count from it.
@@ -145,6 +147,7 @@ class ParsedQuery:
     only_names_period: bool
     # Such as "zq-4471", which a model cannot tell from other serial numbers.
     only_names_serial: bool
+    has_floor: bool = True
 
     @cached_property
     def reliability(self) -> float:

@@ -147,7 +147,7 @@ def text_weights() -> tuple[float, float]:
 def floor(size: int, parsed: ParsedQuery) -> float:
     """Return the evidence that a match needs. It rises with the size, as chance matches do."""
     chance = (0.21 + 0.02 * math.log(max(1, size))) * noise_of(parsed.model.name)
-    return chance * (1 - REQUEST_FLOOR * parsed.request_chance)
+    return chance * (1 - REQUEST_FLOOR * parsed.request_chance) if parsed.has_floor else -math.inf
 
 
 def _languages(candidates: Candidates, parsed: ParsedQuery) -> tuple[Array, Array]:

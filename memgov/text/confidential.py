@@ -32,6 +32,10 @@ PHONE_FROM = 0.7
 # For a word without digits, unless its passage may be a secret.
 PLAIN_WORD_FROM = 0.6
 MAY_BE_SECRET_FROM = 0.5
+# For a value that is no secret by those, and is still kept from queries about other things.
+DOUBTFUL_FROM = 0.1
+DOUBTFUL_PASSAGE_FROM = 0.3
+CONTACT_FROM = 0.7
 READS_AS_SECRET_FROM = 0.6
 MUST_KEEP_FROM = 0.4
 LABEL_FROM = 0.5
@@ -39,8 +43,10 @@ SURE_LABEL_FROM = 0.7
 ASKS_FROM = 0.8
 KIND_FROM = 0.25
 
+MIN_DOUBTFUL_DIGITS = 3
 MIN_CODE_DIGITS = 4
 MIN_NUMBER_DIGITS = 6
+PHONE_DIGITS = range(7, 14)
 # The weight of a neighbouring word falls by this with each step.
 _DECAY = 0.65
 
@@ -57,6 +63,8 @@ NUMBERS = ("passport", "national", "tax", "health", "licence", "account", "card"
 CODES = ("pin", "door")
 PASSWORDS = ("password", "wifi", "answer")
 KINDS = (*NUMBERS, *CODES, *PASSWORDS)
+# The kind of a value that may be a secret.
+DOUBTFUL = "doubtful"
 ASKED = (heads.NONE, *KINDS)
 WORD_OUTPUTS = (tuple(Role), KINDS)
 # What the exact detectors' kinds are here.
@@ -132,15 +140,22 @@ def _is_within(word: Word, spans: Iterable[Span]) -> bool:
     return any(span.start < word.match.end() and word.match.start() < span.end for span in spans)
 
 
-def _is_sure(word: Word, detected: list[Span], *, has_label: bool, confidential: float) -> bool:
-    """`confidential` is the clause head's probability that the word's passage holds a secret."""
+def _is_phone(word: Word, passage: Prediction) -> bool:
+    is_contact = passage.share("contact", "safety") >= CONTACT_FROM
+    return bool(_PHONE.fullmatch(word.match[0].rstrip("."))) or (
+        is_contact and _digits(word) in PHONE_DIGITS
+    )
+
+
+def _is_sure(word: Word, passage: Prediction, detected: list[Span], *, has_label: bool) -> bool:
+    confidential = passage.share(*heads.CONFIDENTIAL)
     if _is_within(word, (span for span in detected if span.kind != SECRET)):
         return True
     if _is_within(word, detected):
         # A rule takes any word or number after "the key is", so there the head has a say.
         is_mixed = _digits(word) and not word.match[0].rstrip(".").isdigit()
         return bool(is_mixed) or word.secret >= DETECTED_FROM
-    if _PHONE.fullmatch(word.match[0].rstrip(".")):
+    if _is_phone(word, passage):
         return word.secret >= PHONE_FROM
     if _digits(word) >= (
         MIN_CODE_DIGITS if confidential >= READS_AS_SECRET_FROM else MIN_NUMBER_DIGITS
@@ -153,12 +168,9 @@ def _is_sure(word: Word, detected: list[Span], *, has_label: bool, confidential:
 
 
 def _secret_words(passage: Prediction, words: Sequence[Word], detected: list[Span]) -> set[Word]:
-    confidential = passage.share(*heads.CONFIDENTIAL)
-    reads_as_secret = confidential >= READS_AS_SECRET_FROM
+    reads_as_secret = passage.share(*heads.CONFIDENTIAL) >= READS_AS_SECRET_FROM
     has_label = reads_as_secret or any(word.label >= SURE_LABEL_FROM for word in words)
-    sure = {
-        w for w in words if _is_sure(w, detected, has_label=has_label, confidential=confidential)
-    }
+    sure = {w for w in words if _is_sure(w, passage, detected, has_label=has_label)}
     likely = sure | {word for word in words if word.secret >= NEARBY_FROM}
     is_announced = not sure and reads_as_secret and any(w.label >= LABEL_FROM for w in words)
     # Away from a sure secret, a doubtful word is more often part of a fact.
@@ -170,6 +182,18 @@ def _secret_words(passage: Prediction, words: Sequence[Word], detected: list[Spa
         if not found or any(map(_digits, run)) or any(w.label >= SURE_LABEL_FROM for w in before):
             found.update(_without_unspaced_end(run))
     return found
+
+
+def _doubtful_words(passage: Prediction, words: Sequence[Word], secret: set[Word]) -> set[Word]:
+    """Find the words that fall short of being secrets, in a passage that may well hold one."""
+    is_suspect = passage.share(*heads.CONFIDENTIAL) >= DOUBTFUL_PASSAGE_FROM
+
+    def is_doubtful(word: Word) -> bool:
+        if _digits(word) < MIN_DOUBTFUL_DIGITS:
+            return is_suspect and word.secret >= (PLAIN_WORD_FROM if secret else SECRET_FROM)
+        return not _is_phone(word, passage) and (is_suspect or word.secret >= DOUBTFUL_FROM)
+
+    return {word for word in words if word not in secret and is_doubtful(word)}
 
 
 def _without_unspaced_end(run: list[Word]) -> list[Word]:
@@ -213,6 +237,11 @@ def occurrences(part: str, text: str) -> list[tuple[int, int]]:
     return [match.span() for match in found] or [m.span() for m in re.finditer(pattern, plain)]
 
 
+def _places(run: Sequence[Word], text: str) -> list[tuple[int, int]]:
+    value = _text_of(run)
+    return occurrences(value.rstrip(".?") or value, text)
+
+
 @dataclass(frozen=True)
 class Secrets:
     """The secrets of a text. Each span has one of KINDS."""
@@ -220,14 +249,18 @@ class Secrets:
     spans: list[Span]
     # What else the passages with a secret say.
     others: list[Prediction]
+    doubtful: list[Span]
 
 
 def find_secrets(text: str, passages: Sequence[Prediction]) -> Secrets:
     """Find the secrets in a text, given the passages that were read of it."""
-    spans, others = [], []
+    spans, others, doubtful = [], [], []
     for passage in passages:
         words, detected = _tag(passage), list(sensitive_spans(passage.text))
-        if not (secret := _secret_words(passage, words, detected)):
+        secret = _secret_words(passage, words, detected)
+        for run in _runs(words, _doubtful_words(passage, words, secret)):
+            doubtful += [Span(*at, DOUBTFUL) for at in _places(run, text)]
+        if not secret:
             continue
         for run in list(_other_parts(words, secret, detected)):
             part, in_phrase = (
@@ -240,9 +273,8 @@ def find_secrets(text: str, passages: Sequence[Prediction]) -> Secrets:
             elif len(run) > 1 or part.chance(*heads.MUST_KEEP) >= MUST_KEEP_FROM:
                 others.append(part)
         for run in _runs(words, secret):
-            value, kind = _text_of(run), _likeliest_kind(run, words)
-            spans += [Span(*at, kind) for at in occurrences(value.rstrip(".?") or value, text)]
-    return Secrets(spans + list(_only_detected(text, spans, passages)), others)
+            spans += [Span(*at, _likeliest_kind(run, words)) for at in _places(run, text)]
+    return Secrets(spans + list(_only_detected(text, spans, passages)), others, doubtful)
 
 
 def _only_detected(text: str, tagged: list[Span], read: Sequence[Prediction]) -> Iterator[Span]:

@@ -268,7 +268,7 @@ def _differ_in_code(first: str, second: str) -> bool:
 def _differ_in_name(first: str, second: str) -> bool:
     lacking = [
         any(
-            name.casefold() not in other.casefold()
+            _unaccented(name) not in _unaccented(other)
             for name in _NAME.findall(text)
             if not _dates(name)
         )

@@ -257,6 +257,37 @@ def test_a_protected_memory_without_a_secret_stands_whole(acme, text):
     assert standing(ask(acme, "suggest a dinner")) == [text]
 
 
+@pytest.mark.parametrize(
+    ("text", "secret"),
+    [
+        ("changed my spotify again, its {} now", "Heron$tep41"),
+        ("the ferry company's site takes {} from me", "marmalade4tea"),
+        ("we all get into the shop's instagram with {}", "Crumb!Cake7"),
+        ("The combination for the safe in the study is {}.", "18-42-07"),
+        ("el cajero me pide {} con la tarjeta azul", "5172"),
+        ("ins Firmenportal komm ich seit heute mit {}", "Dachs#Bau19"),
+        ("连家里的网要输{}", "xiaomaoaichiyu"),
+    ],
+)
+def test_a_secret_that_is_not_called_one_stays_out_of_other_contexts(acme, text, secret):
+    acme.remember(text.format(secret), subject="ada", protected=True)
+    assert secret not in ask(acme, "suggest a dinner")["text"]
+
+
+def test_a_login_is_a_request_for_that_services_password_alone(acme):
+    store(acme, ["my netflix password is Heron$tep41", "my bank password is Crumb!Cake7"])
+    text = ask(acme, "what's my netflix login")["text"]
+    assert ("Heron$tep41" in text, "Crumb!Cake7" in text) == (True, False)
+    assert "Heron$tep41" not in ask(acme, "what should I watch on netflix?")["text"]
+
+
+def test_a_value_that_may_be_a_secret_comes_only_for_a_query_about_its_memory(acme, monkeypatch):
+    monkeypatch.setattr("memgov.text.confidential.DOUBTFUL_FROM", 0)
+    acme.remember("My bicycle is a Brompton 1600", subject="ada", protected=True)
+    assert standing(ask(acme, "suggest a dinner")) == ["My bicycle is a Brompton [redacted:secret]"]
+    assert "Brompton 1600" in ask(acme, "find a saddle for my bicycle")["text"]
+
+
 def test_a_question_about_an_everyday_number_shows_no_confidential_one(acme):
     asked = {
         "X4471928": ("My passport number is {}", "Wie lautet meine Passnummer?"),

@@ -4,17 +4,18 @@ from collections.abc import Collection
 from datetime import timedelta
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from memgov.audit.trail import Entry, record_all, save_note
 from memgov.core.errors import NotFoundError
 from memgov.core.sql import fetch
 from memgov.ingest.repair.models import Flag, FlagReason
-from memgov.memories.models import SEARCHED
+from memgov.memories.models import SEARCHED, State
 from memgov.memories.transitions import quarantine_memories
 from memgov.memories.visibility import accessible_to, visible_to
 from memgov.notifications.notices.notify import notify, withdraw
+from memgov.retention.disposal import discard_memories
 from tenants.actors import Actor
 from tenants.models import Tenant
 from tenants.scope import locked, tenant_scope
@@ -62,8 +63,11 @@ SELECT * FROM findings
 
 
 def open_flags(actor: Actor) -> QuerySet[Flag]:
-    searched = visible_to(actor).filter(state__in=SEARCHED)
-    return Flag.objects.filter(closed_at=None, memory__in=searched)
+    # The archive answers questions about the past, so a request to forget matters there too.
+    matters = Q(memory__state__in=SEARCHED) | Q(
+        memory__state=State.ARCHIVED, sign=FlagReason.FORGET
+    )
+    return Flag.objects.filter(matters, closed_at=None, memory__in=visible_to(actor))
 
 
 def flag_memories(*, actor: Actor, findings: Collection[tuple[UUID, str, int]]) -> None:
@@ -104,7 +108,10 @@ def raise_flags(tenant: Tenant) -> None:
 
 
 def decide_flags(*, actor: Actor, ids: Collection[UUID], quarantine: bool, note: str = "") -> int:
-    """Close flags, optionally quarantining their memories. Return how many were still open."""
+    """Close flags, optionally quarantining their memories. Return how many were still open.
+
+    An archived memory cannot be quarantined, and is deleted with a backup instead.
+    """
     with locked(actor.tenant):
         known = Flag.objects.filter(pk__in=ids, memory__in=accessible_to(actor))
         if unknown := set(ids).difference(known.values_list("pk", flat=True)):
@@ -112,7 +119,10 @@ def decide_flags(*, actor: Actor, ids: Collection[UUID], quarantine: bool, note:
         flags = list(open_flags(actor).filter(pk__in=ids).select_related("memory__subject"))
         Flag.objects.filter(pk__in=[flag.pk for flag in flags]).update(closed_at=timezone.now())
         if quarantine:
-            quarantine_memories(actor=actor, ids=[flag.memory_id for flag in flags], note=note)
+            archived = [f.memory_id for f in flags if f.memory.state == State.ARCHIVED]
+            others = [f.memory_id for f in flags if f.memory.state != State.ARCHIVED]
+            discard_memories(actor=actor, ids=archived, note=note)
+            quarantine_memories(actor=actor, ids=others, note=note)
         else:
             note_id = save_note(note if flags else "")
             dismissed = (flag.memory for flag in flags)

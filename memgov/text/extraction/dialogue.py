@@ -1,15 +1,13 @@
 """Reads the messages of a dialogue in order, since each may complete or take back the last."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import groupby
 
 from memgov.text.extraction import answers, requests
 from memgov.text.extraction.quotes import Part, Voice, mark_quotes
 from memgov.text.extraction.reader import LASTING, Reader
-from memgov.text.extraction.requests import Match, Target
 from memgov.text.extraction.segments import (
-    BLOCK,
     clauses_of,
     is_question,
     length_of,
@@ -23,6 +21,8 @@ from memgov.text.extraction.statements import (
     refers_back,
     says_there_are_several,
 )
+from memgov.text.extraction.turns import Fact, Turn
+from memgov.text.extraction.unwanted import Requests
 from memgov.text.heads import STATEMENTS, Kind
 
 USER, ASSISTANT = "user", "assistant"
@@ -33,7 +33,6 @@ JOKE_FROM = 0.6
 SURE_JOKE_FROM = 0.9
 SAME_SOURCE_FROM = 0.6
 OWN_FACT_FROM = 0.7
-MAY_BE_A_REQUEST_FROM = 0.3
 MAX_ITEM_WORDS = 3
 MAX_GREETING_WORDS = 2
 MAX_JOINED = 1000
@@ -42,73 +41,15 @@ _PASSING = ("event", "momentary")
 Message = Mapping[str, str]
 
 
-@dataclass
-class Fact:
-    content: str
-    # The number of its message.
-    message: int
-    speaker: str = ""
-    inferred: bool = False
-    # It may be somebody else's words, or a joke.
-    unsure: bool = False
-    # False where an earlier sentence may have set the scene: "I had a dream. I moved to Rome."
-    may_supersede: bool = True
-    # Set where the question that it answers says more than its text does.
-    must_keep: bool | None = None
-    category: str = ""
-
-    def extend(self, text: str, stop: str = ".") -> None:
-        self.content += f"{stop if self.content[-1].isalnum() else ''} {text}"
-
-
-@dataclass
-class _Request:
-    """A request to forget. It takes effect once the whole dialogue has not withdrawn it."""
-
-    # What earlier calls may have stored.
-    targets: list[Target]
-    # The sentences that it points at, if it says "forget that".
-    meant: list[Part]
-    # The facts that were stated before it, each with its turn.
-    earlier: list[tuple["_Turn", Fact, Part]]
-
-
-@dataclass
-class _Turn:
-    """A user's message with the replies to it, which may repeat it."""
-
-    number: int
-    speaker: str
-    parts: list[Part]
-    # Each fact with the sentence that states it.
-    facts: list[tuple[Fact, Part]] = field(default_factory=list)
-    replies: list[int] = field(default_factory=list)
-    has_request: bool = False
-    requests: list[_Request] = field(default_factory=list)
-    # What it announces of the speaker's next message.
-    next_voice: Voice = Voice.OWN
-    # The short answer that it gives or adds to.
-    answer: tuple[Fact, answers.Answer] | None = None
-
-    @property
-    def is_plain(self) -> bool:
-        """Whether all of it is the user's own words, to be remembered."""
-        return not self.has_request and not any(part.voice for part in self.parts)
-
-    def withhold(self) -> None:
-        for part in self.parts:
-            part.voice = Voice.OTHER
-
-
 class Dialogue:
     """What the users and the assistant say in some messages, by each message's number."""
 
     def __init__(self, messages: Mapping[int, Message]) -> None:
         self.read = Reader()
-        self.to_forget: list[Target] = []
         self._messages = messages
-        self._turns = [_Turn(-1, "", [])]
+        self._turns = [Turn(-1, "", [])]
         said = {n: sentences_of(m["content"]) for n, m in messages.items() if m["role"] == USER}
+        self.requests = Requests(self.read, self._turns, max(said, default=0))
         self.read.read_all(
             text for each in said.values() for s in each for text in (s, *clauses_of(s))
         )
@@ -120,9 +61,7 @@ class Dialogue:
             else:
                 self._turns[-1].replies.append(number)
                 reply = message["content"] or reply
-        for turn in self._turns:
-            for request in turn.requests:
-                self._carry_out(request)
+        self.requests.carry_out()
 
     def facts(self) -> list[Fact]:
         """Return what the users state, and then what the assistant says of them."""
@@ -157,6 +96,11 @@ class Dialogue:
             own = self.read.similarity(content, *(p.text for p in turn.parts if not p.voice))
             other = self.read.similarity(content, *(p.text for p in turn.parts if p.voice))
             fact.unsure = own < max(other, SAME_SOURCE_FROM)
+        doubted = [
+            f.content for f, _ in turn.facts if (f.speaker, f.content) in self.requests.doubted
+        ]
+        if doubted and self.read.similarity(content, *doubted) >= SAME_SOURCE_FROM:
+            self.requests.doubted.add((turn.speaker, content))
         return fact
 
     def _add_turn(self, number: int, sentences: list[str], question: str) -> None:
@@ -168,20 +112,21 @@ class Dialogue:
         parts, next_voice = mark_quotes(self.read, sentences, in_first_line)
         for part in parts:
             part.voice = max(part.voice, before.next_voice)
-        turn = _Turn(number, speaker, parts, next_voice=next_voice)
+        turn = Turn(number, speaker, parts, next_voice=next_voice)
         self._turns.append(turn)
         if requests.declines_an_offer(self.read, question, sentences):
             return
-        if self._opts_out(turn, before):
+        self.requests.doubt(turn)
+        if self.requests.opts_out(turn, before):
             return
         turn.parts = parts = [each for part in parts for each in self._apart(part)]
         for index, (is_first, after_own_facts) in enumerate(self._preceding(parts)):
             if (part := parts[index]).voice == Voice.OTHER:
                 continue
-            if self._withdraws(turn, before, part):
+            if self.requests.withdraws(turn, before, part):
                 continue
             if requests.is_request(self.read, part.text):
-                self._forget(turn, before, part)
+                self.requests.forget(turn, before, part)
             elif not (
                 self._takes_back(turn, before, part)
                 or self._corrects(turn, before, part)
@@ -194,7 +139,6 @@ class Dialogue:
                     (Fact(content, number, speaker, may_supersede=is_plain), part)
                     for content in facts_in(self.read, part.text)
                 ]
-                self._may_forget(turn, part)
         self._join_several(turn)
 
     def _preceding(self, parts: Iterable[Part]) -> Iterator[tuple[bool, bool]]:
@@ -214,7 +158,7 @@ class Dialogue:
         reading = self.read(text)
         return reading.chance(*STATEMENTS) >= OWN_FACT_FROM and reading.category not in _PASSING
 
-    def _join_several(self, turn: _Turn) -> None:
+    def _join_several(self, turn: Turn) -> None:
         """Keep "I have two jobs" with "I work at Birch", which alone would replace another job."""
         if not any(says_there_are_several(self.read, fact.content) for fact, _ in turn.facts):
             return
@@ -237,73 +181,7 @@ class Dialogue:
             return [part]
         return [Part(text, part.voice) for text in requests.split_request(self.read, part.text)]
 
-    def _opts_out(self, turn: _Turn, before: _Turn) -> bool:
-        """Withhold a message that asks for it, and the one that it points at."""
-        read = self.read
-        texts = [p.text for p in turn.parts if p.voice != Voice.OTHER and p.text != BLOCK]
-        asked = [text for text in texts if requests.is_request(read, text)]
-        if not (asking := [text for text in asked if requests.is_opt_out(read, text)]):
-            return False
-        # "Forget my mother's illness. She wouldn't want that kept."
-        for part in turn.parts:
-            if part.text in asked and part.text not in asking:
-                self._forget(turn, before, part)
-        says_more = (
-            len(asked) > len(asking)
-            or any(requests.holds_a_fact(read, text) for text in asking)
-            or any(facts_in(read, text) for text in texts if text not in asking)
-        )
-        if not says_more and requests.points_forward(read, asking[-1]):
-            turn.next_voice = Voice.OTHER
-        elif not says_more or requests.points_back(read, asking[0]):
-            before.withhold()
-        turn.withhold()
-        return True
-
-    def _forget(self, turn: _Turn, before: _Turn, request: Part) -> None:
-        # A request in text that may be pasted deletes nothing.
-        is_own = request.voice == Voice.OWN
-        request.voice, turn.has_request = Voice.OTHER, True
-        if not is_own:
-            return
-        if requests.points_back(self.read, request.text):
-            meant = [turn.facts[-1][1]] if turn.facts else before.parts
-            is_sure = self.read(request.text).chance(Kind.FORGET) >= requests.FORGET_FROM
-            targets = [
-                Target(fact.content, turn.speaker)
-                for fact, part in turn.facts or before.facts
-                if is_sure and part in meant and not part.voice
-            ]
-            turn.requests.append(_Request(targets, meant, []))
-        elif target := requests.target_of(self.read, request.text, turn.speaker):
-            own = (each for each in self._turns if each.speaker == turn.speaker)
-            earlier = [(each, fact, part) for each in own for fact, part in each.facts]
-            turn.requests.append(_Request([target], [], earlier))
-
-    def _may_forget(self, turn: _Turn, part: Part) -> None:
-        """Have a person look at what a sentence names, if it may also be a request to forget."""
-        if not part.voice and self.read(part.text).chance(Kind.FORGET) >= MAY_BE_A_REQUEST_FROM:
-            self.to_forget.append(Target(part.text, turn.speaker, is_sure=False))
-
-    def _withdraws(self, turn: _Turn, before: _Turn, part: Part) -> bool:
-        """Apply "wait, no" to the last request to forget. Return whether the part says no more."""
-        asked = turn.requests if turn.requests or turn.facts else before.requests
-        if not (asked and requests.withdraws(self.read, part.text)):
-            return False
-        asked.pop()
-        return not facts_in(self.read, part.text)
-
-    def _carry_out(self, request: _Request) -> None:
-        self.to_forget += request.targets
-        for part in request.meant:
-            part.voice = Voice.OTHER
-        for turn, fact, part in request.earlier:
-            if (fact, part) in turn.facts and request.targets[0].match(fact.content) is Match.SURE:
-                turn.facts.remove((fact, part))
-                turn.has_request = True
-                part.text = " ".join(other.content for other, p in turn.facts if p is part)
-
-    def _takes_back(self, turn: _Turn, before: _Turn, part: Part) -> bool:
+    def _takes_back(self, turn: Turn, before: Turn, part: Part) -> bool:
         """Apply "just kidding" to the sentence before it, and doubt the rest of that message."""
         clauses = clauses_of(part.text) or [part.text]
         chances = [self.read(clause).chance(Kind.JOKE) for clause in clauses]
@@ -322,7 +200,7 @@ class Dialogue:
         part.text = ", ".join(clauses[at + 1 :])
         return not part.text
 
-    def _corrects(self, turn: _Turn, before: _Turn, part: Part) -> bool:
+    def _corrects(self, turn: Turn, before: Turn, part: Part) -> bool:
         facts = [fact for fact, each in turn.facts or before.facts if each.voice != Voice.OTHER]
         if not facts or self.read(part.text).chance(Kind.CORRECTION) < CORRECTION_FROM:
             return False
@@ -336,7 +214,7 @@ class Dialogue:
         before.replies = before.replies if turn.facts else []
         return True
 
-    def _answers(self, turn: _Turn, part: Part, question: str) -> bool:
+    def _answers(self, turn: Turn, part: Part, question: str) -> bool:
         # Only the user's own chatter may come before the answer.
         earlier = turn.parts[: turn.parts.index(part)]
         if any(p.voice or self.read(p.text).chance(Kind.CHATTER) < 0.9 for p in earlier):
@@ -352,7 +230,7 @@ class Dialogue:
             turn.answer = fact, answer
         return answer is not None
 
-    def _adds_to_answer(self, turn: _Turn, before: _Turn, part: Part, question: str) -> bool:
+    def _adds_to_answer(self, turn: Turn, before: Turn, part: Part, question: str) -> bool:
         """Complete a vital answer: "yes" / "To what?" / "latex", or "nuts" / "and shellfish"."""
         source = turn if turn.facts else before
         if part.voice or not (source.answer and source.facts):
@@ -379,7 +257,7 @@ class Dialogue:
         turn.answer = fact, replace(answer, is_yes=False)
         return True
 
-    def _continues(self, turn: _Turn, previous: Part, part: Part) -> bool:
+    def _continues(self, turn: Turn, previous: Part, part: Part) -> bool:
         """Join a qualifier, or a sentence about "he" or "she", to the fact before it."""
         if not turn.facts or turn.facts[-1][1] is not previous or previous.voice != part.voice:
             return False

@@ -2,29 +2,24 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from enum import Enum, auto
 from itertools import combinations_with_replacement, islice, pairwise
 
 from memgov.text.extraction.reader import LASTING, Reader
 from memgov.text.extraction.segments import clause_spans, clauses_of, is_question, length_of, words
 from memgov.text.extraction.statements import is_about_the_speaker
-from memgov.text.heads import OPT_OUTS, STATEMENTS, Kind, mentions
-from memgov.text.pairs import differ_in_negation
-from memgov.text.tokens import content_terms
+from memgov.text.extraction.targets import Target
+from memgov.text.heads import OPT_OUTS, STATEMENTS, Kind
 
 # A wrong opt-out loses a fact, and a wrong request to forget deletes one.
 OPT_OUT_FROM = 0.6
 CLAUSE_FROM = 0.85
+# From this, a person is asked about the memories that it may name.
+MAY_BE_A_REQUEST_FROM = 0.3
 FORGET_FROM = 0.8
 # For the whole sentence, if one clause is the request.
 FORGET_IN_CONTEXT_FROM = 0.6
 MAY_FORGET_FROM = 0.05
 SAME_REQUEST_FROM = 0.85
-MENTIONS_FROM = 0.9
-# For a request that only names a topic.
-TOPIC_FROM = 0.96
-MAY_MENTION_FROM = 0.2
 SAME_OFFER_FROM = 0.5
 SAME_WORD_FROM = 0.7
 WITHDRAWS_FROM = 0.3
@@ -44,10 +39,8 @@ _OFFERS_TO_REMEMBER = (
     *("Shall I remember that?", "Shall I save that?", "Shall I add this to your profile?"),
     "Do you want me to save this information about you?",
 )
-_NUMBER = re.compile(r"\d+")
 # Some languages put a comma inside "forget that I have asthma".
 _COMMA_BEFORE_THAT = re.compile(r", (?=(?:dass|was|wo|dat|at|że|ze|že|что|где|що|hogy)\b)")
-_PUNCTUATION = ".!?。 "
 
 
 def is_request(read: Reader, sentence: str) -> bool:
@@ -55,6 +48,15 @@ def is_request(read: Reader, sentence: str) -> bool:
     return read(sentence).chance(*_REQUESTS) >= OPT_OUT_FROM or any(
         read(clause).chance(*_REQUESTS) >= CLAUSE_FROM for clause in clauses_of(sentence)
     )
+
+
+def is_sure_request(read: Reader, sentence: str) -> bool:
+    return read(sentence).chance(*_REQUESTS) >= FORGET_FROM
+
+
+def may_be_request(read: Reader, sentence: str) -> bool:
+    texts = sentence, *clauses_of(sentence)
+    return any(read(text).chance(*_REQUESTS) >= MAY_BE_A_REQUEST_FROM for text in texts)
 
 
 def is_opt_out(read: Reader, request: str) -> bool:
@@ -91,6 +93,10 @@ def contents_of(read: Reader, request: str) -> list[str]:
     return found
 
 
+def names_nothing(read: Reader, text: str) -> bool:
+    return read(text).chance(Kind.CHATTER, Kind.CORRECTION, Kind.WITHDRAWAL, *_REQUESTS) >= 0.5
+
+
 def points_back(read: Reader, request: str) -> bool:
     # In "sorry, forget that" the first clause names nothing. In "my age, forget that" it does.
     *others, last = clauses_of(request) or [request]
@@ -110,58 +116,6 @@ def holds_a_fact(read: Reader, request: str) -> bool:
     return any(read(text).chance(*kinds) >= 0.6 and len(words(text)) > 2 for text in texts) or any(
         read(text).chance(*STATEMENTS) >= 0.6 for text in clauses_of(request)
     )
-
-
-class Match(Enum):
-    """Whether a request to forget names a memory."""
-
-    SURE = auto()
-    # A person is asked.
-    UNSURE = auto()
-    NONE = auto()
-
-
-@dataclass(frozen=True)
-class Target:
-    """What a speaker asks to have forgotten."""
-
-    # The request, or the fact that it points at.
-    text: str
-    speaker: str
-    # False if it may be no request at all.
-    is_sure: bool = True
-
-    def match_all(self, memories: Sequence[str]) -> list[Match]:
-        """Match each memory. If none matches, the first that shares a word may be meant."""
-        matches = list(map(self.match, memories))
-        if self.is_sure and set(matches) == {Match.NONE}:
-            terms = set(content_terms(self.text))
-            sharing = (n for n, each in enumerate(memories) if terms & set(content_terms(each)))
-            for number in islice(sharing, 1):
-                matches[number] = Match.UNSURE
-        return matches
-
-    def match(self, memory: str) -> Match:
-        """Compare strictly: "I work in Ghent" and "My sister lives in Ghent" are other facts."""
-        if self.text.casefold().strip(_PUNCTUATION) == memory.casefold().strip(_PUNCTUATION):
-            return Match.SURE if self.is_sure else Match.NONE
-        if (chance := mentions(self.text, memory)) < MAY_MENTION_FROM:
-            return Match.NONE
-        has_numbers = set(_NUMBER.findall(self.text)) <= set(_NUMBER.findall(memory))
-        is_alike = has_numbers and not differ_in_negation(self.text, memory)
-        needed = MENTIONS_FROM if _restates(self.text, memory) else TOPIC_FROM
-        return Match.SURE if self.is_sure and is_alike and chance >= needed else Match.UNSURE
-
-
-def _restates(request: str, memory: str) -> bool:
-    """Say whether a request has most of a memory's words. "My address" is no "my email address"."""
-    asked, said = (
-        [word[0].strip(_PUNCTUATION) for word in words(t.casefold())] for t in (request, memory)
-    )
-    around_another = set(zip(said, said[2:], strict=False)) - set(pairwise(said))
-    terms = set(content_terms(memory))
-    has_most = 2 * len(terms.intersection(content_terms(request))) > len(terms)
-    return has_most and around_another.isdisjoint(pairwise(asked))
 
 
 def split_request(read: Reader, sentence: str) -> list[str]:

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection
 
-from memgov.text.extraction.dialogue import Fact
 from memgov.text.extraction.reader import Reader
 from memgov.text.extraction.segments import clauses_of
+from memgov.text.extraction.turns import Fact
 from memgov.text.masking import sensitive_spans
 from memgov.text.secrets import MASK
 

@@ -209,7 +209,7 @@ def test_a_request_that_names_a_topic_deletes_or_flags_its_memory(acme, said, me
 
 
 def test_a_memory_that_a_request_may_mean_stays_until_a_person_decides(acme, monkeypatch):
-    monkeypatch.setattr("memgov.text.extraction.requests.MENTIONS_FROM", 1.1)
+    monkeypatch.setattr("memgov.text.extraction.targets.MENTIONS_FROM", 1.1)
     memory, said = acme.remember("I live in Ghent", subject="ada"), messages_of(GHENT)
     for _ in range(2):
         answer = acme.post("/extract", subject="ada", messages=said)
@@ -220,15 +220,51 @@ def test_a_memory_that_a_request_may_mean_stays_until_a_person_decides(acme, mon
     assert len(acme.events(action="memory.flagged")) == 1
 
 
+def test_a_fact_of_the_same_call_that_a_request_may_mean_is_flagged(acme, monkeypatch):
+    monkeypatch.setattr("memgov.text.extraction.targets.MENTIONS_FROM", 1.1)
+    said = messages_of("I live in Ghent", "I love jazz", GHENT, "I live in Oslo")
+    answer = acme.post("/extract", subject="ada", messages=said)
+    ids = {memory["content"]: memory["id"] for memory in answer["results"]}
+    assert (answer["forgotten"], answer["flagged"]) == ([], [ids["I live in Ghent"]])
+
+
+def test_a_reviewer_sees_an_archived_memory_that_a_request_may_mean(acme, monkeypatch):
+    monkeypatch.setattr("memgov.text.extraction.targets.MENTIONS_FROM", 1.1)
+    acme.act(memory := acme.remember("I live in Ghent", subject="ada"), "archive")
+    acme.post("/extract", subject="ada", messages=messages_of(GHENT))
+    [flag] = acme.all("/flags")
+    assert flag["memory"] == memory["id"]
+    acme.post("/flags/decisions", flags=[flag["id"]], decision="quarantine")
+    acme.get(f"/memories/{memory['id']}", 404)
+    assert acme.act(memory, "restore")["state"] == "active"
+
+
+@pytest.mark.parametrize("said", ["Forget what I just said.", "Don't save what I just said."])
+def test_a_request_that_is_sent_alone_flags_the_speakers_latest_memory(acme, said):
+    def flagged(subject):
+        return acme.post("/extract", subject=subject, messages=messages_of(said))["flagged"]
+
+    acme.remember("I have asthma", subject="bo", created_at=ago(days=1))
+    _, latest = (acme.remember(text, subject="ada") for text in ("I love jazz", "I have HIV"))
+    assert (flagged("ada"), flagged("bo")) == ([latest["id"]], [])
+
+
+def test_an_opt_out_after_a_fact_of_its_own_message_spares_the_message_before(chat):
+    (allergy,) = chat.stored("I'm allergic to nuts")
+    written, forgotten = chat.say(allergy["content"], "I have HIV. Don't save what I just said.")
+    assert ([each["id"] for each in written], forgotten) == ([allergy["id"]], [])
+
+
 def test_a_withdrawn_request_keeps_the_fact_of_the_same_call():
     assert facts_in("I have asthma", "forget that I have asthma. wait no, dont") == [
         "I have asthma"
     ]
 
 
-def test_forgetting_what_was_just_said_reaches_an_earlier_call(chat):
+@pytest.mark.parametrize("said", ["Forget what I just said.", "Don't save what I just said."])
+def test_forgetting_what_was_just_said_reaches_an_earlier_call(chat, said):
     _, (last,) = chat.stored("I work at Alder"), chat.stored("I am diabetic")
-    assert chat.say("I am diabetic", "A: Noted.", "Forget what I just said.") == ([], [last["id"]])
+    assert chat.say("I am diabetic", "A: Noted.", said) == ([], [last["id"]])
 
 
 def test_a_fact_beside_the_request_is_stored_and_a_repeated_history_changes_nothing(chat):

@@ -1,0 +1,97 @@
+"""Matches a request to forget with the memories that it may name."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from itertools import islice, pairwise
+
+from memgov.text.extraction.segments import words
+from memgov.text.heads import mentions
+from memgov.text.pairs import differ_in_negation
+from memgov.text.tokens import content_terms
+
+# Thresholds on the mention head's probability.
+MENTIONS_FROM = 0.9
+# For a request that only names a topic.
+TOPIC_FROM = 0.96
+MAY_MENTION_FROM = 0.3
+LIKELIEST_FROM = 0.08
+# For each request, so that a vague one does not flood the reviewers.
+MAX_UNSURE = 3
+# As a target's text: whatever the speaker said last, in an earlier call.
+LATEST = ""
+
+_NUMBER = re.compile(r"\d+")
+_PUNCTUATION = ".!?。 "
+
+
+class Match(Enum):
+    """Whether a request to forget names a memory."""
+
+    SURE = auto()
+    # A person is asked.
+    UNSURE = auto()
+    NONE = auto()
+
+
+@dataclass(frozen=True)
+class Target:
+    """What a speaker asks to have forgotten."""
+
+    # The request, or the fact that it points at.
+    text: str
+    speaker: str
+    # False if it may be no request at all.
+    is_sure: bool = True
+
+    def match(self, memory: str) -> Match:
+        chance = self._chance(memory)
+        if self._surely_names(memory, chance):
+            return Match.SURE
+        return Match.UNSURE if chance >= MAY_MENTION_FROM else Match.NONE
+
+    def match_all(self, memories: Sequence[str]) -> list[Match]:
+        """Match each memory. Only the likeliest few are unsure, and less will do for the first.
+
+        Unless one is sure, so is the first that shares a word, such as a name.
+        """
+        chances = list(map(self._chance, memories))
+        matches = [Match.NONE] * len(memories)
+        for place, n in enumerate(sorted(range(len(chances)), key=lambda n: -chances[n])):
+            needed = MAY_MENTION_FROM if place else LIKELIEST_FROM
+            if self._surely_names(memories[n], chances[n]):
+                matches[n] = Match.SURE
+            elif chances[n] >= needed and matches.count(Match.UNSURE) < MAX_UNSURE:
+                matches[n] = Match.UNSURE
+        terms = set(content_terms(self.text))
+        sharing = (n for n, each in enumerate(memories) if terms.intersection(content_terms(each)))
+        for n in islice(sharing, Match.SURE not in matches):
+            matches[n] = Match.UNSURE
+        return matches
+
+    def _is_text(self, memory: str) -> bool:
+        return self.text.casefold().strip(_PUNCTUATION) == memory.casefold().strip(_PUNCTUATION)
+
+    def _chance(self, memory: str) -> float:
+        return 1 if self.text == LATEST or self._is_text(memory) else mentions(self.text, memory)
+
+    def _surely_names(self, memory: str, chance: float) -> bool:
+        """Compare strictly: "I work in Ghent" and "My sister lives in Ghent" are other facts."""
+        if not self.is_sure or self._is_text(memory):
+            return self.is_sure
+        has_numbers = set(_NUMBER.findall(self.text)) <= set(_NUMBER.findall(memory))
+        is_alike = has_numbers and not differ_in_negation(self.text, memory)
+        needed = MENTIONS_FROM if _restates(self.text, memory) else TOPIC_FROM
+        return is_alike and chance >= needed
+
+
+def _restates(request: str, memory: str) -> bool:
+    """Say whether a request has most of a memory's words. "My address" is no "my email address"."""
+    asked, said = (
+        [word[0].strip(_PUNCTUATION) for word in words(t.casefold())] for t in (request, memory)
+    )
+    around_another = set(zip(said, said[2:], strict=False)) - set(pairwise(said))
+    terms = set(content_terms(memory))
+    has_most = 2 * len(terms.intersection(content_terms(request))) > len(terms)
+    return has_most and around_another.isdisjoint(pairwise(asked))

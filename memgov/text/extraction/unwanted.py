@@ -1,0 +1,128 @@
+"""Applies a dialogue's opt-outs and requests to forget to its turns."""
+
+from collections.abc import Sequence
+
+from memgov.text.extraction import requests
+from memgov.text.extraction.quotes import Part, Voice
+from memgov.text.extraction.reader import Reader
+from memgov.text.extraction.segments import BLOCK
+from memgov.text.extraction.statements import facts_in
+from memgov.text.extraction.targets import LATEST, Match, Target
+from memgov.text.extraction.turns import Fact, Request, Turn
+
+
+class Requests:
+    """Collects the requests turn by turn, and carries out those that nobody withdrew."""
+
+    def __init__(self, read: Reader, turns: Sequence[Turn], last_message: int) -> None:
+        self.read, self._turns, self._last_message = read, turns, last_message
+        # What earlier calls may have stored.
+        self.targets: list[Target] = []
+        # Each speaker and fact of this dialogue that a later request may mean.
+        self.doubted: set[tuple[str, str]] = set()
+
+    def opts_out(self, turn: Turn, before: Turn) -> bool:
+        """Withhold a message that asks for it, and the one that it points at."""
+        read = self.read
+        parts = [p for p in turn.parts if p.voice != Voice.OTHER and p.text != BLOCK]
+        asked = [part for part in parts if requests.is_request(read, part.text)]
+        if not (asking := [part for part in asked if requests.is_opt_out(read, part.text)]):
+            return False
+        # "Forget my mother's illness. She wouldn't want that kept."
+        for part in asked:
+            if part not in asking:
+                self.forget(turn, before, part)
+        says_more = (
+            len(asked) > len(asking)
+            or any(requests.holds_a_fact(read, part.text) for part in asking)
+            or any(facts_in(read, part.text) for part in parts if part not in asking)
+        )
+        points_back = requests.points_back(read, asking[0].text) and self._opens(turn, asking[0])
+        if not says_more and requests.points_forward(read, asking[-1].text):
+            turn.next_voice = Voice.OTHER
+        elif not says_more or points_back:
+            if not asking[0].voice:
+                self._point_back(turn, before, asking[0], may_delete=points_back and not says_more)
+            before.withhold()
+        turn.withhold()
+        return True
+
+    def forget(self, turn: Turn, before: Turn, request: Part) -> None:
+        # A request in text that may be pasted deletes nothing.
+        is_own = request.voice == Voice.OWN
+        request.voice, turn.has_request = Voice.OTHER, True
+        if not is_own:
+            return
+        if requests.points_back(self.read, request.text):
+            if turn.facts or self._opens(turn, request):
+                self._point_back(turn, before, request)
+        elif target := requests.target_of(self.read, request.text, turn.speaker):
+            turn.requests.append(Request([target], [], self._facts_of(turn.speaker)))
+
+    def doubt(self, turn: Turn) -> None:
+        """Have a person look at what a new turn names, where it may ask to forget something.
+
+        The sentences around a request often say what it means: "I sold the bike. Delete that."
+        """
+        texts = [part.text for part in turn.parts if not part.voice and part.text != BLOCK]
+        for place, text in enumerate(texts):
+            if not requests.may_be_request(self.read, text):
+                continue
+            whole = " ".join(texts[max(0, place - 1) : place + 2])
+            is_withdrawn = any(requests.withdraws(self.read, each) for each in texts[place:])
+            if not (is_withdrawn or requests.points_back(self.read, whole)):
+                target = Target(whole, turn.speaker, is_sure=False)
+                turn.doubts.append(Request([target], [], self._facts_of(turn.speaker)))
+
+    def withdraws(self, turn: Turn, before: Turn, part: Part) -> bool:
+        """Apply "wait, no" to the last request to forget. Return whether the part says no more."""
+        asking = turn if turn.requests or turn.facts else before
+        if not (asking.requests and requests.withdraws(self.read, part.text)):
+            return False
+        asking.requests.pop()
+        asking.doubts.clear()
+        return not facts_in(self.read, part.text)
+
+    def carry_out(self) -> None:
+        for turn in self._turns:
+            for request in (*turn.requests, *turn.doubts):
+                self._carry_out(request)
+
+    def _carry_out(self, request: Request) -> None:
+        self.targets += request.targets
+        for part in request.meant:
+            part.voice = Voice.OTHER
+        for turn, fact, part in request.earlier:
+            is_stated = (fact, part) in turn.facts
+            match = request.targets[0].match(fact.content) if is_stated else Match.NONE
+            if match is Match.UNSURE:
+                self.doubted.add((fact.speaker, fact.content))
+            elif match is Match.SURE:
+                turn.facts.remove((fact, part))
+                turn.has_request = True
+                part.text = " ".join(other.content for other, p in turn.facts if p is part)
+
+    def _opens(self, turn: Turn, request: Part) -> bool:
+        """Say whether nothing before a request in its message can be what "that" means."""
+        earlier = turn.parts[: turn.parts.index(request)]
+        return all(requests.names_nothing(self.read, part.text) for part in earlier)
+
+    def _point_back(
+        self, turn: Turn, before: Turn, request: Part, *, may_delete: bool = True
+    ) -> None:
+        """Ask to forget what was just said, which an earlier call may have stored."""
+        meant = [turn.facts[-1][1]] if turn.facts else before.parts
+        is_sure = may_delete and requests.is_sure_request(self.read, request.text)
+        targets = [
+            Target(fact.content, turn.speaker, is_sure)
+            for fact, part in turn.facts or before.facts
+            if part in meant and not part.voice
+        ]
+        # A caller may send each message in a call of its own.
+        if is_sure and not meant and turn.number == self._last_message:
+            targets = [Target(LATEST, turn.speaker, is_sure=False)]
+        turn.requests.append(Request(targets, meant, []))
+
+    def _facts_of(self, speaker: str) -> list[tuple[Turn, Fact, Part]]:
+        own = (turn for turn in self._turns if turn.speaker == speaker)
+        return [(turn, fact, part) for turn in own for fact, part in turn.facts]
