@@ -9,7 +9,7 @@ from memgov.knowledge.topics import Topic, doubtful_values, labelled, secrets_of
 from memgov.memories.models import Memory
 from memgov.search.query import Explanation, Hit
 from memgov.text import heads, tokens
-from memgov.text.confidential import CODES, DOUBTFUL, KINDS, NUMBERS, PASSWORDS, kinds_asked_for
+from memgov.text.confidential import CODES, DOUBTFUL, NUMBERS, PASSWORDS, kinds_asked_for
 from memgov.text.extraction.segments import clause_spans
 from memgov.text.secrets import PASSWORD_LABEL
 
@@ -89,6 +89,11 @@ def secrets_asked_for(question: str, hits: Sequence[Hit], others: Sequence[Memor
     return shown
 
 
+def _similar_to(kinds: set[str]) -> set[str]:
+    """Return the kinds that the heads often confuse with these."""
+    return {kind for group in (NUMBERS, CODES + PASSWORDS) if kinds & {*group} for kind in group}
+
+
 def _secrets_of_kinds(question: str, memories: Collection[Memory]) -> Shown:
     shown: Shown = {}
     wanted, kinds = _other_terms(question), kinds_asked_for(question)
@@ -102,11 +107,10 @@ def _secrets_of_kinds(question: str, memories: Collection[Memory]) -> Shown:
     for memory in memories:
         is_asked = kinds or Topic.ONLY_CONFIDENTIAL.label in memory.topics
         if is_asked and wanted and wanted <= _other_terms(labelled(memory)):
-            shown.setdefault(memory.pk, {*KINDS} if kinds else {*NUMBERS, *CODES})
+            shown.setdefault(memory.pk, _similar_to(kinds) or {*NUMBERS, *CODES})
         elif (named := _named_kinds(question, memory)) and _asks(question):
             shown.setdefault(memory.pk, named)
-    # The heads often confuse a PIN, a lock's code and a password.
-    if not shown and kinds & (similar := {*CODES, *PASSWORDS}):
+    if not shown and (similar := _similar_to(kinds - {*NUMBERS})):
         for memory in (each for each in memories if wanted & _other_terms(labelled(each))):
             if len(held := secrets_of(memory)) == 1 and held[0].kind in similar:
                 shown[memory.pk] = {held[0].kind}

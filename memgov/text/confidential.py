@@ -33,7 +33,7 @@ PHONE_FROM = 0.7
 PLAIN_WORD_FROM = 0.6
 MAY_BE_SECRET_FROM = 0.5
 # For a value that is no secret by those, and is still kept from queries about other things.
-DOUBTFUL_FROM = 0.1
+DOUBTFUL_FROM = 0.07
 DOUBTFUL_PASSAGE_FROM = 0.3
 CONTACT_FROM = 0.7
 READS_AS_SECRET_FROM = 0.6
@@ -167,10 +167,20 @@ def _is_sure(word: Word, passage: Prediction, detected: list[Span], *, has_label
     return word.secret >= needed and not is_plain and (has_label or not needs_label)
 
 
+def _labelled_codes(passage: Prediction, words: Sequence[Word]) -> Iterator[Word]:
+    """Find numbers just after a label. The head alone takes some for a year or a model."""
+    for place, word in enumerate(words):
+        is_code = _digits(word) >= MIN_CODE_DIGITS and not _is_phone(word, passage)
+        is_labelled = any(each.label >= LABEL_FROM for each in words[max(0, place - 2) : place])
+        if is_code and is_labelled and word.secret >= NEARBY_FROM:
+            yield word
+
+
 def _secret_words(passage: Prediction, words: Sequence[Word], detected: list[Span]) -> set[Word]:
     reads_as_secret = passage.share(*heads.CONFIDENTIAL) >= READS_AS_SECRET_FROM
     has_label = reads_as_secret or any(word.label >= SURE_LABEL_FROM for word in words)
     sure = {w for w in words if _is_sure(w, passage, detected, has_label=has_label)}
+    sure.update(_labelled_codes(passage, words))
     likely = sure | {word for word in words if word.secret >= NEARBY_FROM}
     is_announced = not sure and reads_as_secret and any(w.label >= LABEL_FROM for w in words)
     # Away from a sure secret, a doubtful word is more often part of a fact.

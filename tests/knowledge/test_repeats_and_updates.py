@@ -44,6 +44,9 @@ def outcome(customer, earlier, later, subject="ada", **fields):
         ("I live in Leeds", "i live in leeds lol", "merged"),
         ("I'm good at math.", "I enjoy math.", "kept"),
         ("J'ai un filleul à Lille.", "J'ai une filleule à Lille.", "kept"),
+        ("Vivo en Medellín.", "yo vivo en medellin", "merged"),
+        ("I'm allergic to cats", "My son is no longer allergic to cats", "kept"),
+        ("Ich nehme Marcumar", "Ich nehme jetzt auch Eisen", "kept"),
         ("soy vegana", "ya te dije que soy vegana", "merged"),
     ],
 )

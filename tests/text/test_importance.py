@@ -81,6 +81,8 @@ def test_prose_about_the_world_is_not_protected(text):
     [
         "The patient has had type 1 diabetes since childhood, and injects insulin.",
         "Die Kundin reagiert allergisch auf Penicillin.",
+        "Ich vertrage kein Penicillin",
+        "我有痛风",
         "no emojis from here on",
         "mama lebt nicht mehr, erinner mich bitte nicht an den muttertag",
         "Je suis épileptique",

@@ -122,6 +122,8 @@ def _print_summary(folders: HomeFolders, address: str, *, demo: bool) -> None:
         }
     elif demo:
         details["Sign in"] = "unknown here: `memgov create_tenant SLUG --admin EMAIL` makes another"
+    else:
+        details["Tenants"] = "`memgov create_tenant SLUG --admin EMAIL` makes one, with an API key"
     details |= {"Home": str(folders.home), "Logs": str(folders.logs)}
     if os.environ.get("DATABASE_URL"):
         details["Database"] = "the server in DATABASE_URL"

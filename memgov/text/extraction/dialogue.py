@@ -56,7 +56,7 @@ class Dialogue:
         reply = ""
         for number, message in messages.items():
             if number in said:
-                self._add_turn(number, said[number], answers.question_in(reply))
+                self._add_turn(number, said[number], reply)
                 reply = ""
             else:
                 self._turns[-1].replies.append(number)
@@ -103,7 +103,8 @@ class Dialogue:
             self.requests.doubted.add((turn.speaker, content))
         return fact
 
-    def _add_turn(self, number: int, sentences: list[str], question: str) -> None:
+    def _add_turn(self, number: int, sentences: list[str], reply: str) -> None:
+        question = answers.question_in(reply)
         speaker = self._messages[number].get("name", "")
         own = (turn for turn in reversed(self._turns) if turn.speaker == speaker)
         before = next(own, self._turns[0])
@@ -112,7 +113,7 @@ class Dialogue:
         parts, next_voice = mark_quotes(self.read, sentences, in_first_line)
         for part in parts:
             part.voice = max(part.voice, before.next_voice)
-        turn = Turn(number, speaker, parts, next_voice=next_voice)
+        turn = Turn(number, speaker, parts, answers_to=reply, next_voice=next_voice)
         self._turns.append(turn)
         if requests.declines_an_offer(self.read, question, sentences):
             return

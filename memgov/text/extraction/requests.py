@@ -20,6 +20,10 @@ FORGET_FROM = 0.8
 FORGET_IN_CONTEXT_FROM = 0.6
 MAY_FORGET_FROM = 0.05
 SAME_REQUEST_FROM = 0.85
+# On the similarity to an opt-out that names nothing.
+BARE_FROM = 0.7
+MAY_BE_BARE_FROM = 0.6
+SAME_VERB_FROM = 0.8
 SAME_OFFER_FROM = 0.5
 SAME_WORD_FROM = 0.7
 WITHDRAWS_FROM = 0.3
@@ -34,6 +38,11 @@ _BACKWARDS = (
     *("Forget what I just said.", "forget that", "Please forget that.", "Forget my last message."),
     *("Delete what I just told you.", "Don't save what I just said."),
 )
+_NOT_THAT = (
+    *("Don't keep that.", "Don't remember that.", "Please don't save this."),
+    *("Don't remember what I just said.", *_BACKWARDS),
+)
+_CONFIDING = ("Off the record.", "Keep this between us.", "This is confidential.")
 _OFFERS_TO_SAVE = ("Shall I save the list?", "Shall I save this file?", "Shall I save the recipe?")
 _OFFERS_TO_REMEMBER = (
     *("Shall I remember that?", "Shall I save that?", "Shall I add this to your profile?"),
@@ -102,6 +111,26 @@ def points_back(read: Reader, request: str) -> bool:
     *others, last = clauses_of(request) or [request]
     is_alone = all(read(other).chance(Kind.CHATTER, Kind.CORRECTION) >= 0.5 for other in others)
     return read.similarity(last if is_alone else request, *_BACKWARDS) >= SAME_REQUEST_FROM
+
+
+def says_not_that(read: Reader, opt_out: str) -> bool:
+    """Say whether an opt-out is "don't keep that", perhaps with a reason."""
+    asking = [each for each in clauses_of(opt_out) if is_request(read, each)] or [opt_out]
+    return all(read.similarity(each, *_NOT_THAT) >= BARE_FROM for each in asking)
+
+
+def names_a_topic(read: Reader, opt_out: str) -> bool:
+    """Tell "don't store my address" from "don't store that" and "between us"."""
+    texts = opt_out, *clauses_of(opt_out)
+    return all(read.similarity(t, *_NOT_THAT, *_CONFIDING) < MAY_BE_BARE_FROM for t in texts)
+
+
+def speaks_of_memory(read: Reader, request: str) -> bool:
+    """Tell "forget my number" from "remove my number", which may be about a draft."""
+    return any(
+        read.similarity(word[0], "forget", "remember", "memory") >= SAME_VERB_FROM
+        for word in words(request)[: 3 * MAX_REQUEST_WORDS]
+    )
 
 
 def points_forward(read: Reader, request: str) -> bool:

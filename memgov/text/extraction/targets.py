@@ -45,12 +45,6 @@ class Target:
     # False if it may be no request at all.
     is_sure: bool = True
 
-    def match(self, memory: str) -> Match:
-        chance = self._chance(memory)
-        if self._surely_names(memory, chance):
-            return Match.SURE
-        return Match.UNSURE if chance >= MAY_MENTION_FROM else Match.NONE
-
     def match_all(self, memories: Sequence[str]) -> list[Match]:
         """Match each memory. Only the likeliest few are unsure, and less will do for the first.
 

@@ -48,6 +48,8 @@ class Turn:
     # Each fact with the sentence that states it.
     facts: list[tuple[Fact, Part]] = field(default_factory=list)
     replies: list[int] = field(default_factory=list)
+    # What the assistant had said before it.
+    answers_to: str = ""
     has_request: bool = False
     requests: list[Request] = field(default_factory=list)
     # What may be requests too. They delete nothing.

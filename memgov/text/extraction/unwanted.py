@@ -1,14 +1,16 @@
 """Applies a dialogue's opt-outs and requests to forget to its turns."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from memgov.text.extraction import requests
 from memgov.text.extraction.quotes import Part, Voice
 from memgov.text.extraction.reader import Reader
 from memgov.text.extraction.segments import BLOCK
 from memgov.text.extraction.statements import facts_in
-from memgov.text.extraction.targets import LATEST, Match, Target
+from memgov.text.extraction.targets import LATEST, MAY_MENTION_FROM, Match, Target
 from memgov.text.extraction.turns import Fact, Request, Turn
+from memgov.text.heads import mentions
 
 
 class Requests:
@@ -28,6 +30,8 @@ class Requests:
         asked = [part for part in parts if requests.is_request(read, part.text)]
         if not (asking := [part for part in asked if requests.is_opt_out(read, part.text)]):
             return False
+        if len(asked) == 1 and self._announces(turn, asking[0]):
+            return False
         # "Forget my mother's illness. She wouldn't want that kept."
         for part in asked:
             if part not in asking:
@@ -37,12 +41,15 @@ class Requests:
             or any(requests.holds_a_fact(read, part.text) for part in asking)
             or any(facts_in(read, part.text) for part in parts if part not in asking)
         )
-        points_back = requests.points_back(read, asking[0].text) and self._opens(turn, asking[0])
+        text, opens = asking[0].text, self._opens(turn, asking[0])
         if not says_more and requests.points_forward(read, asking[-1].text):
             turn.next_voice = Voice.OTHER
-        elif not says_more or points_back:
+        elif not says_more and requests.names_a_topic(read, text):
+            self._withhold_named(turn, before, text)
+        elif not says_more or (opens and requests.points_back(read, text)):
             if not asking[0].voice:
-                self._point_back(turn, before, asking[0], may_delete=points_back and not says_more)
+                is_plain = opens and not says_more and requests.says_not_that(read, text)
+                self._point_back(turn, before, asking[0], may_delete=is_plain)
             before.withhold()
         turn.withhold()
         return True
@@ -55,8 +62,11 @@ class Requests:
             return
         if requests.points_back(self.read, request.text):
             if turn.facts or self._opens(turn, request):
-                self._point_back(turn, before, request)
+                is_plain = not self._may_edit_the_reply(turn, request.text)
+                self._point_back(turn, before, request, may_delete=is_plain)
         elif target := requests.target_of(self.read, request.text, turn.speaker):
+            if target.is_sure and self._may_edit_the_reply(turn, request.text):
+                target = replace(target, is_sure=False)
             turn.requests.append(Request([target], [], self._facts_of(turn.speaker)))
 
     def doubt(self, turn: Turn) -> None:
@@ -92,9 +102,9 @@ class Requests:
         self.targets += request.targets
         for part in request.meant:
             part.voice = Voice.OTHER
-        for turn, fact, part in request.earlier:
-            is_stated = (fact, part) in turn.facts
-            match = request.targets[0].match(fact.content) if is_stated else Match.NONE
+        stated = [(t, fact, part) for t, fact, part in request.earlier if (fact, part) in t.facts]
+        matches = request.targets[0].match_all([f.content for _, f, _ in stated]) if stated else []
+        for (turn, fact, part), match in zip(stated, matches, strict=True):
             if match is Match.UNSURE:
                 self.doubted.add((fact.speaker, fact.content))
             elif match is Match.SURE:
@@ -102,14 +112,36 @@ class Requests:
                 turn.has_request = True
                 part.text = " ".join(other.content for other, p in turn.facts if p is part)
 
+    def _announces(self, turn: Turn, opt_out: Part) -> bool:
+        """Withhold a message only from "don't save this part: …" on, if a fact precedes that."""
+        place = turn.parts.index(opt_out)
+        lead_in, colon, _ = opt_out.text.replace("：", ":").partition(":")
+        follows_a_fact = any(facts_in(self.read, part.text) for part in turn.parts[:place])
+        if not (colon and follows_a_fact and requests.is_request(self.read, lead_in)):
+            return False
+        for part in turn.parts[place:]:
+            part.voice, turn.has_request = Voice.OTHER, True
+        return True
+
+    def _withhold_named(self, turn: Turn, before: Turn, opt_out: str) -> None:
+        """Withhold the message before if it has the topic. Otherwise ask a person about it."""
+        if any(mentions(opt_out, fact.content) >= MAY_MENTION_FROM for fact, _ in before.facts):
+            before.withhold()
+            return
+        for fact, part in before.facts:
+            target = Target(fact.content, turn.speaker, is_sure=False)
+            turn.doubts.append(Request([target], [], [(before, fact, part)]))
+
+    def _may_edit_the_reply(self, turn: Turn, request: str) -> bool:
+        """Say whether "remove my number" may be about what the assistant has just written."""
+        return bool(turn.answers_to) and not requests.speaks_of_memory(self.read, request)
+
     def _opens(self, turn: Turn, request: Part) -> bool:
         """Say whether nothing before a request in its message can be what "that" means."""
         earlier = turn.parts[: turn.parts.index(request)]
         return all(requests.names_nothing(self.read, part.text) for part in earlier)
 
-    def _point_back(
-        self, turn: Turn, before: Turn, request: Part, *, may_delete: bool = True
-    ) -> None:
+    def _point_back(self, turn: Turn, before: Turn, request: Part, *, may_delete: bool) -> None:
         """Ask to forget what was just said, which an earlier call may have stored."""
         meant = [turn.facts[-1][1]] if turn.facts else before.parts
         is_sure = may_delete and requests.is_sure_request(self.read, request.text)

@@ -164,6 +164,7 @@ def test_forgetting_needs_a_convincing_match(acme, said, meant):
         ("У меня диабет", "убери из письма что у меня диабет"),
         ("我对花生过敏", "你忘了我对花生过敏"),
         ("喘息があります", "喘息があることをよく忘れる"),
+        ("元彼の名前は健太です", "元彼のことは忘れて、新しい恋を探すことにした"),
     ],
 )
 def test_what_only_resembles_a_request_to_forget_this_fact_keeps_it(acme, fact, said):
@@ -253,6 +254,62 @@ def test_an_opt_out_after_a_fact_of_its_own_message_spares_the_message_before(ch
     (allergy,) = chat.stored("I'm allergic to nuts")
     written, forgotten = chat.say(allergy["content"], "I have HIV. Don't save what I just said.")
     assert ([each["id"] for each in written], forgotten) == ([allergy["id"]], [])
+
+
+@pytest.mark.parametrize(
+    ("fact", "draft", "said"),
+    [
+        ("My phone number is 555 0142", "Call me on 555 0142. Sam", "delete my phone number"),
+        ("I work at Stripe", "Your bio: Sam works at Stripe.", "remove that I work at Stripe"),
+        ("我住在杭州", "这是你的简介：我住在杭州，喜欢旅行。", "把我住在杭州删掉"),
+    ],
+)
+def test_a_request_that_may_be_about_the_assistants_draft_deletes_nothing(chat, fact, draft, said):
+    (memory,) = chat.stored(fact)
+    assert chat.say(f"A: {draft}", said)[1] == []
+    assert chat.customer.read(memory)["state"] == "active"
+
+
+def test_a_request_that_speaks_of_memory_deletes_after_a_reply_too(chat):
+    (memory,) = chat.stored("I live in Ghent")
+    assert chat.say("A: Since you live in Ghent, take the tram.", GHENT)[1] == [memory["id"]]
+
+
+@pytest.mark.parametrize(
+    ("fact", "said"),
+    [
+        ("I'm pregnant", "oh please don't keep that, nobody knows yet"),
+        ("Estoy embarazada", "no guardes eso"),
+        ("我月薪三万", "刚才那句别记"),
+    ],
+)
+def test_an_opt_out_deletes_what_the_call_before_it_stored(chat, fact, said):
+    (memory,) = chat.stored(fact)
+    assert chat.say(fact, "A: I see.", said) == ([], [memory["id"]])
+
+
+@pytest.mark.parametrize(
+    ("turns", "kept"),
+    [
+        (["I have asthma. Don't save this part: I smoke weed"], ["I have asthma"]),
+        (["I'm allergic to nuts", "don't store my address"], ["I'm allergic to nuts"]),
+        (["I'm allergic to nuts", "The old car is sold. Forget that."], ["I'm allergic to nuts"]),
+    ],
+)
+def test_a_request_spares_the_facts_that_it_does_not_mean(turns, kept):
+    assert facts_in(*turns) == kept
+
+
+@pytest.mark.parametrize(
+    ("said", "word"),
+    [
+        ("Sag's nicht meiner Frau, aber ich habe Asthma", "Asthma"),
+        ("别告诉我妈，我在吃抗抑郁药", "抗抑郁药"),
+        ("Don't tell my wife, but I booked Paris for our anniversary", "Paris"),
+    ],
+)
+def test_a_plea_not_to_tell_somebody_is_no_opt_out(said, word):
+    assert any(word in fact for fact in facts_in(said))
 
 
 def test_a_withdrawn_request_keeps_the_fact_of_the_same_call():
