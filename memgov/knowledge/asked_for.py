@@ -15,8 +15,6 @@ from memgov.text.secrets import PASSWORD_LABEL
 
 # The numbers of a memory that is not read yet are shown from this similarity to the query.
 UNREAD_ASKED_FROM = 0.55
-# Those that may be harmless are shown from this, or for a word of their memory.
-DOUBTFUL_ASKED_FROM = 0.35
 
 _REQUEST_WORDS = (
     f"{tokens.REMINDER_WORDS} need give show know get please pls current answer again login"
@@ -82,10 +80,9 @@ def secrets_asked_for(question: str, hits: Sequence[Hit], others: Sequence[Memor
     }
     if memories and question:
         shown |= _secrets_of_kinds(question, memories)
+    # Most of these are harmless, so for them it is enough to be found.
     for hit in (each for each in hits if doubtful_values(each.memory)):
-        shares_a_word = _other_terms(question) & _other_terms(labelled(hit.memory))
-        if shares_a_word or hit.similarity >= DOUBTFUL_ASKED_FROM or hit.memory.pk in shown:
-            shown.setdefault(hit.memory.pk, set()).add(DOUBTFUL)
+        shown.setdefault(hit.memory.pk, set()).add(DOUBTFUL)
     return shown
 
 
