@@ -33,7 +33,7 @@ PHONE_FROM = 0.7
 PLAIN_WORD_FROM = 0.6
 MAY_BE_SECRET_FROM = 0.5
 # For a value that is no secret by those, and is still kept from queries about other things.
-DOUBTFUL_FROM = 0.2
+DOUBTFUL_FROM = 0.07
 DOUBTFUL_PASSAGE_FROM = 0.3
 CONTACT_FROM = 0.7
 READS_AS_SECRET_FROM = 0.6
@@ -196,12 +196,9 @@ def _secret_words(passage: Prediction, words: Sequence[Word], detected: list[Spa
 
 def _doubtful_words(passage: Prediction, words: Sequence[Word], secret: set[Word]) -> set[Word]:
     """Find the words that fall short of being secrets, in a passage that may well hold one."""
-    confidential = passage.share(*heads.CONFIDENTIAL)
-    has_label = any(word.label >= LABEL_FROM for word in words)
+    is_suspect = passage.share(*heads.CONFIDENTIAL) >= DOUBTFUL_PASSAGE_FROM
 
     def is_doubtful(word: Word) -> bool:
-        is_marked = has_label or _digits(word) >= MIN_NUMBER_DIGITS
-        is_suspect = confidential >= (DOUBTFUL_PASSAGE_FROM if is_marked else READS_AS_SECRET_FROM)
         if _digits(word) < MIN_DOUBTFUL_DIGITS:
             return is_suspect and word.secret >= (PLAIN_WORD_FROM if secret else SECRET_FROM)
         return not _is_phone(word, passage) and (is_suspect or word.secret >= DOUBTFUL_FROM)
