@@ -5,12 +5,19 @@ from dataclasses import replace
 
 from memgov.text.extraction import requests
 from memgov.text.extraction.quotes import Part, Voice
-from memgov.text.extraction.reader import Reader
-from memgov.text.extraction.segments import BLOCK
+from memgov.text.extraction.reader import LASTING, Reader
+from memgov.text.extraction.segments import BLOCK, length_of
 from memgov.text.extraction.statements import facts_in
 from memgov.text.extraction.targets import LATEST, MAY_MENTION_FROM, Match, Target
 from memgov.text.extraction.turns import Fact, Request, Turn
-from memgov.text.heads import mentions
+from memgov.text.heads import Kind, mentions
+
+FACT_FROM = 0.6
+CHATTER_FROM = 0.5
+MAX_CHATTER_WORDS = 12
+# Each comparison runs the encoder, so a long dialogue gets only so many.
+MAX_DOUBTS = 10
+MAX_COMPARED = 10
 
 
 class Requests:
@@ -49,7 +56,8 @@ class Requests:
         elif not says_more or (opens and requests.points_back(read, text)):
             if not asking[0].voice:
                 is_plain = opens and not says_more and requests.says_not_that(read, text)
-                self._point_back(turn, before, asking[0], may_delete=is_plain)
+                may_delete = is_plain and not self._may_edit_the_reply(turn, text)
+                self._point_back(turn, before, asking[0], may_delete=may_delete)
             before.withhold()
         turn.withhold()
         return True
@@ -94,16 +102,21 @@ class Requests:
         return not facts_in(self.read, part.text)
 
     def carry_out(self) -> None:
-        for turn in self._turns:
-            for request in (*turn.requests, *turn.doubts):
-                self._carry_out(request)
+        doubts = [doubt for turn in self._turns for doubt in turn.doubts]
+        for request in (*(r for turn in self._turns for r in turn.requests), *doubts[-MAX_DOUBTS:]):
+            self._carry_out(request)
 
     def _carry_out(self, request: Request) -> None:
         self.targets += request.targets
         for part in request.meant:
             part.voice = Voice.OTHER
         stated = [(t, fact, part) for t, fact, part in request.earlier if (fact, part) in t.facts]
-        matches = request.targets[0].match_all([f.content for _, f, _ in stated]) if stated else []
+        if not stated:
+            return
+        [target] = request.targets
+        stated.sort(key=lambda each: -self.read.similarity(target.text, each[1].content))
+        del stated[MAX_COMPARED:]
+        matches = target.match_all([fact.content for _, fact, _ in stated])
         for (turn, fact, part), match in zip(stated, matches, strict=True):
             if match is Match.UNSURE:
                 self.doubted.add((fact.speaker, fact.content))
@@ -115,9 +128,11 @@ class Requests:
     def _announces(self, turn: Turn, opt_out: Part) -> bool:
         """Withhold a message only from "don't save this part: …" on, if a fact precedes that."""
         place = turn.parts.index(opt_out)
-        lead_in, colon, _ = opt_out.text.replace("：", ":").partition(":")
+        lead_in, colon, rest = opt_out.text.replace("：", ":").partition(":")
         follows_a_fact = any(facts_in(self.read, part.text) for part in turn.parts[:place])
-        if not (colon and follows_a_fact and requests.is_request(self.read, lead_in)):
+        # Not "don't save this: it's private".
+        gives_a_fact = colon and (not rest or self.read(rest.strip()).chance(*LASTING) >= FACT_FROM)
+        if not (gives_a_fact and follows_a_fact and requests.is_request(self.read, lead_in)):
             return False
         for part in turn.parts[place:]:
             part.voice, turn.has_request = Voice.OTHER, True
@@ -134,7 +149,11 @@ class Requests:
 
     def _may_edit_the_reply(self, turn: Turn, request: str) -> bool:
         """Say whether "remove my number" may be about what the assistant has just written."""
-        return bool(turn.answers_to) and not requests.speaks_of_memory(self.read, request)
+        reply = turn.answers_to
+        is_brief = length_of(reply) <= MAX_CHATTER_WORDS
+        if not reply or (is_brief and self.read(reply).chance(Kind.CHATTER) >= CHATTER_FROM):
+            return False
+        return not requests.speaks_of_memory(self.read, request)
 
     def _opens(self, turn: Turn, request: Part) -> bool:
         """Say whether nothing before a request in its message can be what "that" means."""

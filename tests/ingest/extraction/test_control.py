@@ -270,6 +270,12 @@ def test_a_request_that_may_be_about_the_assistants_draft_deletes_nothing(chat, 
     assert chat.customer.read(memory)["state"] == "active"
 
 
+def test_an_opt_out_that_may_be_about_the_reply_deletes_nothing(chat):
+    (memory,) = chat.stored("I'm allergic to nuts")
+    turns = memory["content"], "A: I added a lemon cake to your shopping list.", "don't keep that"
+    assert chat.say(*turns)[1] == []
+
+
 def test_a_request_that_speaks_of_memory_deletes_after_a_reply_too(chat):
     (memory,) = chat.stored("I live in Ghent")
     assert chat.say("A: Since you live in Ghent, take the tram.", GHENT)[1] == [memory["id"]]
@@ -292,6 +298,7 @@ def test_an_opt_out_deletes_what_the_call_before_it_stored(chat, fact, said):
     ("turns", "kept"),
     [
         (["I have asthma. Don't save this part: I smoke weed"], ["I have asthma"]),
+        (["I have HIV. Don't save this: it's private"], []),
         (["I'm allergic to nuts", "don't store my address"], ["I'm allergic to nuts"]),
         (["I'm allergic to nuts", "The old car is sold. Forget that."], ["I'm allergic to nuts"]),
     ],
