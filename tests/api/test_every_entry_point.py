@@ -97,9 +97,9 @@ def test_scopes_and_bindings_hold_at_every_entry_point(acme):
 
 
 def test_every_entry_point_masks_for_a_redacting_key(acme):
-    memory = acme.remember(f"I pay for peanuts with {CARD}", subject="ann")
+    memory = acme.remember(f"{TEXT}, and I pay with {CARD}", subject="ann")
     masked = acme.with_key(redact=True)
-    assert entry_points_that_show(masked, "I pay for peanuts") == set(READS)
+    assert entry_points_that_show(masked, TEXT) == set(READS)
     assert entry_points_that_show(masked, CARD) == set()
     answers = [write(masked, memory["content"], "ann") for write in WRITES.values()]
     for route in ("", "history/"):
