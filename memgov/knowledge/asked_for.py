@@ -15,6 +15,7 @@ from memgov.text.secrets import PASSWORD_LABEL
 
 # The numbers of a memory that is not read yet are shown from this similarity to the query.
 UNREAD_ASKED_FROM = 0.55
+MAX_LABEL_TERMS = 2
 
 _REQUEST_WORDS = (
     f"{tokens.REMINDER_WORDS} need give show know get please pls current answer again login"
@@ -86,6 +87,16 @@ def secrets_asked_for(question: str, hits: Sequence[Hit], others: Sequence[Memor
     return shown
 
 
+def _has_only_a_secret(memory: Memory) -> bool:
+    """Also count "my locker code is …", whose label the word head may take for another fact."""
+    if Topic.ONLY_CONFIDENTIAL.label in memory.topics:
+        return True
+    stands = not {Topic.SAFETY.label, Topic.RULE.label}.isdisjoint(memory.topics)
+    text, spans = memory.content, secrets_of(memory)
+    rest = f"{text[: spans[0].start]} {text[spans[0].end :]}" if spans else text
+    return not stands and len(_other_terms(rest)) <= MAX_LABEL_TERMS
+
+
 def _similar_to(kinds: set[str]) -> set[str]:
     """Return the kinds that the heads often confuse with these."""
     return {kind for group in (NUMBERS, CODES + PASSWORDS) if kinds & {*group} for kind in group}
@@ -102,7 +113,7 @@ def _secrets_of_kinds(question: str, memories: Collection[Memory]) -> Shown:
             shown.setdefault(memory.pk, set()).add(kind)
     # The head does not know every kind of number, but a query may use the memory's own words.
     for memory in memories:
-        is_asked = kinds or Topic.ONLY_CONFIDENTIAL.label in memory.topics
+        is_asked = kinds or _has_only_a_secret(memory)
         if is_asked and wanted and wanted <= _other_terms(labelled(memory)):
             shown.setdefault(memory.pk, _similar_to(kinds) or {*NUMBERS, *CODES})
         elif (named := _named_kinds(question, memory)) and _asks(question):

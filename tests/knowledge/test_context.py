@@ -274,6 +274,12 @@ def test_a_secret_that_is_not_called_one_stays_out_of_other_contexts(acme, text,
     assert secret not in ask(acme, "suggest a dinner")["text"]
 
 
+def test_a_word_of_a_codes_label_brings_it_and_one_of_another_fact_does_not(acme):
+    store(acme, ["My locker code is kx-9000 🔑", "I play tennis and my door code is 4471"])
+    assert "kx-9000" in ask(acme, "locker")["text"]
+    assert "4471" not in ask(acme, "tennis")["text"]
+
+
 def test_a_login_is_a_request_for_that_services_password_alone(acme):
     store(acme, ["my netflix password is Heron$tep41", "my bank password is Crumb!Cake7"])
     text = ask(acme, "what's my netflix login")["text"]
