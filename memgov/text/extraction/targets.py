@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from itertools import islice, pairwise
+from itertools import pairwise
 
 from memgov.text.extraction.segments import words
 from memgov.text.heads import mentions
@@ -60,8 +60,8 @@ class Target:
                 matches[n] = Match.UNSURE
         terms = set(content_terms(self.text))
         sharing = (n for n, each in enumerate(memories) if terms.intersection(content_terms(each)))
-        for n in islice(sharing, Match.SURE not in matches):
-            matches[n] = Match.UNSURE
+        if Match.SURE not in matches and (first := next(sharing, None)) is not None:
+            matches[first] = Match.UNSURE
         return matches
 
     def _is_text(self, memory: str) -> bool:
