@@ -1,8 +1,10 @@
 """Two web nodes and two workers behind HAProxy, on one PostgreSQL and one Redis."""
 
+import errno
 import os
 import secrets
 import signal
+import socket
 import subprocess
 import sys
 from contextlib import ExitStack, suppress
@@ -44,6 +46,7 @@ class Cluster:
         self.site, self._stack = site, stack
         port, second = free_port(), f"127.0.0.1:{free_port()}"
         self.url, first = f"http://127.0.0.1:{port}", site.instance.url.removeprefix("http://")
+        self._second = second
         (folder / "haproxy.cfg").write_text(HAPROXY.format(port=port, first=first, second=second))
         serve = [sys.executable, "-m", "memgov", "serve"]
         self.web = self._start([*serve, "web"], MEMGOV_BIND=second, MEMGOV_WEB_WORKERS="1")
@@ -65,6 +68,11 @@ class Cluster:
         with suppress(httpx.TransportError):
             health = httpx.get(f"{self.url}/healthz", headers={"X-Node": "second"}, timeout=60)
             return health.is_success and health.headers["X-Node"] == "second"
+
+    def second_refuses(self):
+        host, port = self._second.split(":")
+        with socket.socket() as probe:
+            return probe.connect_ex((host, int(port))) == errno.ECONNREFUSED
 
     def kill(self, process):
         if process.poll() is None:
@@ -130,6 +138,8 @@ def test_each_node_shows_the_others_changes_at_once_and_a_killed_one_loses_nothi
             cluster.kill(process)
         assert cut.result().status_code == 502
 
+    # Its socket accepts connections until the last of its processes has exited.
+    eventually(cluster.second_refuses, TIMEOUT_SECONDS)
     for _ in range(2):
         answer = cluster.post(tenant, "memories/batch", retry, **batch)
         assert (answer.status_code, answer.headers["X-Node"]) == (201, "first")
