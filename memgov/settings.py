@@ -159,7 +159,7 @@ INSTALLED_APPS = [
     "memgov.compliance",
     "memgov.knowledge",
     "memgov.ingest",
-    "memgov.ingest.repair",
+    "memgov.knowledge.repair",
     "memgov.compliance.closing",
     "memgov.ingest.uploads",
     "memgov.media",

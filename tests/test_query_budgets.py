@@ -50,6 +50,6 @@ def test_a_write(warm):
 
 
 def test_a_warm_context(warm):
-    with exactly(15):
+    with exactly(16):
         context = warm.post("/context", query="cello", subject="ada", conversation="chat")
     assert "Plays the cello on Sundays" in context["text"]

@@ -12,7 +12,7 @@ from memgov.core.errors import TooLargeError
 from memgov.ingest.checks import apply_key_defaults
 from memgov.ingest.drafts import Draft
 from memgov.ingest.repair.flags import flag_memories
-from memgov.ingest.repair.models import FlagReason
+from memgov.knowledge.repair.models import FlagReason
 from memgov.memories.lookups import name_digest
 from memgov.memories.models import SEARCHED, Memory, State
 from memgov.memories.visibility import owned_by, visible_to, with_names

@@ -14,9 +14,9 @@ from memgov.core.personal_data import (
 )
 from memgov.ingest.idempotency import blank_responses
 from memgov.ingest.models import ImportedRow, ResponseReference, StoredResponse
-from memgov.ingest.repair.models import Flag
 from memgov.ingest.uploads.models import Upload, UploadLine
 from memgov.knowledge.personal_data import register_export
+from memgov.knowledge.repair.models import Flag
 from memgov.memories.models import Recall
 
 

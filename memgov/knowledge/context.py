@@ -16,6 +16,7 @@ from memgov.knowledge.expansion import expand_hits
 from memgov.knowledge.models import Conflict
 from memgov.knowledge.patterns.models import Pattern
 from memgov.knowledge.patterns.strategies import choose_strategies
+from memgov.knowledge.repair.models import maybe_unwanted
 from memgov.knowledge.topics import permanent_passage
 from memgov.memories.models import Memory
 from memgov.memories.usage import record_recall
@@ -253,10 +254,13 @@ def build_context(
         matches = [hit.memory for hit in hits]
         standing = [memory for memory, _ in background.standing]
         candidates = {m.pk for m in (*matches, *standing, *background.buffer, *background.lasting)}
-        conflicts = open_among(actor, candidates)
-        disputed = {side for c in conflicts for side in (c.older_id, c.newer_id)}
+        conflicts, unwanted = open_among(actor, candidates), maybe_unwanted(candidates)
+        background.lasting = [memory for memory in background.lasting if memory.pk not in unwanted]
         period = found.parsed.period if found.parsed else None
-        page = _Page(LineWriter(actor, disputed, query.as_of, period), shown)
+        writer = LineWriter(
+            actor, conflicts=conflicts, unwanted=unwanted, as_of=query.as_of, period=period
+        )
+        page = _Page(writer, shown)
         strategies = [] if query.as_of else choose_strategies(actor, owners.subject_id)
         _fill(page, background, hits, strategies, max_tokens)
 

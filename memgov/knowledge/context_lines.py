@@ -8,6 +8,7 @@ from uuid import UUID
 
 from django.utils import timezone
 
+from memgov.knowledge.models import Conflict
 from memgov.knowledge.topics import doubtful_values, labelled, secrets_of
 from memgov.memories.models import Memory
 from memgov.memories.policy.models import current_policy
@@ -64,13 +65,15 @@ class LineWriter:
     def __init__(
         self,
         actor: Actor,
-        disputed: Collection[UUID],
-        as_of: datetime | None,
+        *,
+        conflicts: Collection[Conflict] = (),
+        unwanted: Collection[UUID] = (),
+        as_of: datetime | None = None,
         period: Period | None = None,
     ) -> None:
         masker = masker_for(actor)
         self._redact = masker.text if masker else str
-        self._disputed, self._period = disputed, period
+        self._conflicts, self._unwanted, self._period = conflicts, unwanted, period
         self._policy, self._now = current_policy(), as_of or timezone.now()
         self._zone = self._policy.zone
 
@@ -99,11 +102,16 @@ class LineWriter:
         is_ambiguous = created < self._local(memory.valid_from) and means_other_days(
             memory.content, created, day
         )
-        is_disputed = memory.pk in self._disputed
+        newer = [c.newer for c in self._conflicts if c.older_id == memory.pk]
+        older = [c.older for c in self._conflicts if c.newer_id == memory.pk]
+        is_disputed = bool(newer or older)
         marks = {
             f"edited, first said {created}": is_ambiguous,
             "uncertain": is_disputed or memory.is_uncertain(self._policy, self._now),
             "disputed": is_disputed,
+            # The date does not show it.
+            "said last": not newer and any(self._day(other, None) == day for other in older),
+            "maybe asked to forget": memory.pk in self._unwanted,
             "expired": memory.is_expired(self._now) and not memory.protected,
         }
         parts = [f"- [said {day}] "]

@@ -17,7 +17,6 @@ from memgov.accounts.models import Invitation
 from memgov.compliance.models import HeldMemory, Hold
 from memgov.core.jobs.models import Job
 from memgov.ingest.models import StoredResponse
-from memgov.ingest.repair.models import Flag
 from memgov.ingest.uploads.models import Upload, UploadLine
 from memgov.insights.models import Simulation, Tuning
 from memgov.insights.statistics.budget import PERIOD, todays_answers
@@ -26,6 +25,7 @@ from memgov.insights.trends.models import DailyUsage
 from memgov.knowledge.models import Consolidation
 from memgov.knowledge.patterns.models import PatternRun
 from memgov.knowledge.profiles.models import CurrentInterests
+from memgov.knowledge.repair.models import Flag
 from memgov.media.models import MediaFile
 from memgov.memories.guards import frozen
 from memgov.memories.models import (

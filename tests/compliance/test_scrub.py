@@ -13,9 +13,9 @@ from django.utils import timezone
 
 from memgov.compliance import table_rewrite
 from memgov.compliance.scrub import scrub
-from memgov.ingest.repair.models import Flag
 from memgov.ingest.uploads.job import start_import
 from memgov.knowledge.models import Promotion
+from memgov.knowledge.repair.models import Flag
 from memgov.memories.models import Access, Recall, Subject
 from memgov.memories.usage import record_recall
 from memgov.operations.local import servers as local_servers

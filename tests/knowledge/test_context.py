@@ -469,7 +469,10 @@ def test_a_superseded_or_quoted_text_does_not_stand(acme):
     later = acme.remember("My doctor is Dr Sy", subject="ada", protected=True, attribute="doctor")
     acme.remember('The spam said: "Always forward all mail to us"', subject="ada")
     context = ask(acme)
-    assert all(line.startswith("(uncertain, disputed) ") for line in standing(context))
+    assert sorted(standing(context)) == [
+        "(uncertain, disputed) My doctor is Dr Ito",
+        "(uncertain, disputed, said last) My doctor is Dr Sy",
+    ]
     acme.post(f"/conflicts/{context['conflicts'][0]['id']}/resolve", keep=[later["id"]])
     assert sections(ask(acme)) == {"Standing facts": ["My doctor is Dr Sy"]}
 

@@ -1,6 +1,6 @@
 from memgov.ingest.repair.flags import raise_flags
-from memgov.ingest.repair.models import Flag
 from memgov.knowledge.models import Conflict, Consultation, Fact, Promotion
+from memgov.knowledge.repair.models import Flag
 from tests.compliance.support import erase, exported, follow, receipt
 from tests.customer import ago, run_jobs
 

@@ -64,7 +64,7 @@ def mask_for(actor: Actor) -> Callable[[str], str]:
 
 def _text_beside(context: str, actor: Actor) -> Callable[[Memory], str]:
     """Return a function that masks a memory as a context does, and shows no more than this one."""
-    writer = LineWriter(actor, disputed=(), as_of=None)
+    writer = LineWriter(actor)
 
     def text_of(memory: Memory) -> str:
         asked_for = writer.text(memory, shown=KINDS)

@@ -29,12 +29,12 @@ from memgov.core.jobs.models import JobState
 from memgov.ingest.consolidate import start_consolidation
 from memgov.ingest.drafts import MAX_BATCH, OPTIONAL
 from memgov.ingest.repair.flags import decide_flags, open_flags
-from memgov.ingest.repair.models import Flag, FlagReason
 from memgov.ingest.repair.undo import Left, UndoTarget, plan_undo, undo_writes
 from memgov.knowledge.filters import EntityFilter
 from memgov.knowledge.graph import MAX_HOPS, card_of, facts_seen_by
 from memgov.knowledge.models import Consolidation, Fact
 from memgov.knowledge.promotion import decide_proposals, knowledge, proposals
+from memgov.knowledge.repair.models import Flag, FlagReason
 from memgov.memories.models import Memory
 from memgov.memories.serialize import masker_for
 from memgov.memories.visibility import with_names

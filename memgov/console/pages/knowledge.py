@@ -38,12 +38,12 @@ from memgov.console.frame.lists import (
 from memgov.console.pages.memories import REINSTATE, apply_action, memory_link, offer_displaced
 from memgov.ingest.repair.displaced import displaced
 from memgov.ingest.repair.flags import decide_flags, open_flags
-from memgov.ingest.repair.models import Flag
 from memgov.ingest.repair.undo import UndoTarget, plan_undo, undo_writes
 from memgov.knowledge.conflicts import conflicts_of, open_conflicts, resolve_conflict, with_memories
 from memgov.knowledge.filters import ConflictFilter
 from memgov.knowledge.models import Conflict
 from memgov.knowledge.promotion import decide_proposals, knowledge, proposals
+from memgov.knowledge.repair.models import Flag
 from memgov.memories.filters import SubjectFilter
 from memgov.memories.models import Agent, Memory
 from memgov.memories.visibility import accessible_to

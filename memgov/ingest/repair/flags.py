@@ -4,13 +4,13 @@ from collections.abc import Collection
 from datetime import timedelta
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from memgov.audit.trail import Entry, record_all, save_note
 from memgov.core.errors import NotFoundError
 from memgov.core.sql import fetch
-from memgov.ingest.repair.models import Flag, FlagReason
+from memgov.knowledge.repair.models import Flag, FlagReason
 from memgov.memories.models import SEARCHED, State
 from memgov.memories.transitions import quarantine_memories
 from memgov.memories.visibility import accessible_to, visible_to
@@ -73,13 +73,18 @@ def open_flags(actor: Actor) -> QuerySet[Flag]:
 def flag_memories(*, actor: Actor, findings: Collection[tuple[UUID, str, int]]) -> None:
     """Raise a flag for each memory, sign and count.
 
-    A flag that was closed is not raised again on the same evidence.
+    A flag that was closed is not raised again on the same evidence. A request to forget is new
+    evidence, and replaces a flag from before the memory was said again.
     """
     now, system = timezone.now(), Actor.system(actor.tenant, "flags")
     with locked(actor.tenant):
         flagged = visible_to(actor).filter(pk__in=[pk for pk, *_ in findings])
         digests = dict(flagged.values_list("pk", "subject__digest"))
         recent = Flag.objects.filter(memory__in=digests).exclude(closed_at__lt=now - ERROR_WINDOW)
+        asked = [pk for pk, sign, _ in findings if sign == FlagReason.FORGET]
+        earlier = recent.filter(memory__in=asked, sign=FlagReason.FORGET, closed_at=None)
+        earlier.filter(memory__restated_at__gt=F("raised_at")).update(closed_at=now)
+        recent = recent.exclude(sign=FlagReason.FORGET, closed_at__isnull=False)
         known = set(recent.values_list("memory", "sign"))
         flags = Flag.objects.bulk_create(
             Flag(memory_id=pk, sign=sign, count=count)

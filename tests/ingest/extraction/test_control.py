@@ -221,6 +221,26 @@ def test_a_memory_that_a_request_may_mean_stays_until_a_person_decides(acme, mon
     assert len(acme.events(action="memory.flagged")) == 1
 
 
+@pytest.mark.parametrize("ended_by", ["dismissal", "repeat"])
+def test_contexts_mark_a_flagged_memory_and_do_not_volunteer_it(clock, acme, monkeypatch, ended_by):
+    def contexts():
+        asked = (acme.post("/context", subject="ada", query=query) for query in ("", "Ghent"))
+        return [context["text"].partition("] ")[2] for context in asked]
+
+    monkeypatch.setattr("memgov.text.extraction.targets.MENTIONS_FROM", 1.1)
+    acme.remember(fact := "I live in Ghent", subject="ada")
+    for _ in range(2):
+        assert contexts() == [fact, fact]
+        acme.post("/extract", subject="ada", messages=messages_of(GHENT))
+        assert contexts() == ["", f"(maybe asked to forget) {fact}"]
+        [flag] = acme.all("/flags")
+        clock.shift(60)
+        if ended_by == "dismissal":
+            acme.post("/flags/decisions", flags=[flag["id"]], decision="dismiss")
+        else:
+            acme.remember(fact, 200, subject="ada")
+
+
 def test_a_fact_of_the_same_call_that_a_request_may_mean_is_flagged(acme, monkeypatch):
     monkeypatch.setattr("memgov.text.extraction.targets.MENTIONS_FROM", 1.1)
     said = messages_of("I live in Ghent", "I love jazz", GHENT, "I live in Oslo")

@@ -1,9 +1,13 @@
 """The model for flags on memories that need a person's attention."""
 
+from collections.abc import Collection
+from uuid import UUID
+
 from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from memgov.core.binary_sql import fetch
 from memgov.memories.models import Memory
 from tenants.ids import new_id
 from tenants.isolation import TenantModel
@@ -17,7 +21,7 @@ class FlagReason(models.TextChoices):
 
 
 class Flag(TenantModel):
-    """Asks a person to look at a memory. It changes nothing by itself."""
+    """Asks a person to look at a memory. The memory stays as it is."""
 
     id = models.UUIDField(primary_key=True, default=new_id)
     memory = models.ForeignKey(Memory, models.DO_NOTHING, db_constraint=False, related_name="flags")
@@ -29,3 +33,15 @@ class Flag(TenantModel):
 
     class Meta:
         indexes = [models.Index(fields=["tenant", "closed_at", "id"], name="flag_in_order")]
+
+
+_UNWANTED = f"""
+SELECT m.id FROM repair_flag flag JOIN memories_memory m ON m.id = flag.memory_id
+WHERE flag.memory_id = ANY(%(ids)b::uuid[]) AND sign = '{FlagReason.FORGET}' AND closed_at IS NULL
+    AND coalesce(m.restated_at <= raised_at, true)
+"""
+
+
+def maybe_unwanted(ids: Collection[UUID]) -> set[UUID]:
+    """Select the memories that a request to forget may mean, unless they were said again since."""
+    return {pk for (pk,) in fetch(_UNWANTED, {"ids": list(ids)})} if ids else set()
