@@ -1,6 +1,6 @@
 """Measures what memgov makes of casual chat, by language, through /extract of a real instance.
 
-python -m benchmarks.understanding [--prefeval FOLDER] [--locomo LOCOMO]
+python -m benchmarks.understanding [--prefeval FOLDER] [--locomo LOCOMO] [--hard]
 """
 
 import argparse
@@ -108,9 +108,9 @@ def measure_pairs(instance: Instance) -> None:
             note("both hold: asked about", row["language"], answer["conflicts"])
 
 
-def measure_forgetting(instance: Instance) -> None:
+def measure_forgetting(instance: Instance, file: str) -> None:
     tenant = Tenant(instance, "forgetting")
-    for number, row in enumerate(read("forgetting.tsv")):
+    for number, row in enumerate(read(file)):
         named, *others = (
             tenant.call("memories", {"subject": f"s{number}", "content": text})["id"]
             for text in (row["named"], *row["others"].split(" | "))
@@ -124,10 +124,10 @@ def measure_forgetting(instance: Instance) -> None:
             note("not asked to forget: flagged", language, other in flagged)
 
 
-def measure_secrets(instance: Instance) -> None:
+def measure_secrets(instance: Instance, file: str) -> None:
     """Protect each memory, so that only masking can keep its value out of a context."""
     tenant = Tenant(instance, "secrets")
-    for number, row in enumerate(read("secrets.tsv")):
+    for number, row in enumerate(read(file)):
         subject, language = {"subject": f"s{number}"}, row["language"]
         tenant.call("memories", subject | {"content": row["memory"], "protected": True})
         is_shown = row["value"] in tenant.call("context", subject | {"query": "a joke"})["text"]
@@ -140,9 +140,10 @@ def measure_secrets(instance: Instance) -> None:
 
 
 def print_table() -> None:
-    columns = list(results[ROWS[0]])
+    rows = [row for row in ROWS if row in results]
+    columns = list(results[rows[0]])
     print(f"| | {' | '.join(columns)} |\n|{' --- |' * (len(columns) + 1)}")
-    for row in ROWS:
+    for row in rows:
         every = results[row]["all"]
         shares = (results[row].get(language) for language in columns[1:])
         cells = [f"{statistics.mean(each):.0%}" if each else "" for each in shares]
@@ -173,12 +174,14 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--prefeval", type=Path, help="a folder with its memories.jsonl")
     parser.add_argument("--locomo", help="also run `benchmarks.forgetting` with room for 30%%")
+    parser.add_argument("--hard", action="store_true", help="use the harder development sets")
     options = parser.parse_args()
     with Instance() as running:
-        measure_messages(running)
-        measure_pairs(running)
-        measure_forgetting(running)
-        measure_secrets(running)
+        if not options.hard:
+            measure_messages(running)
+            measure_pairs(running)
+        measure_forgetting(running, "hard_forgetting.tsv" if options.hard else "forgetting.tsv")
+        measure_secrets(running, "hard_secrets.tsv" if options.hard else "secrets.tsv")
         print_table()
         if options.prefeval:
             measure_prefeval(running, options.prefeval)
