@@ -154,6 +154,10 @@ def onnx_session(path: Path) -> Any:
     onnxruntime: Any = import_module("onnxruntime")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
+    # On a CPU, that fused operator is several times slower than the two that it replaces.
+    options.add_session_config_entry(
+        "optimization.disable_specified_optimizers", "SkipLayerNormFusion"
+    )
     return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
 
 

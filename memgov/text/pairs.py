@@ -19,7 +19,7 @@ from memgov.text.claims.parser import contradiction_of_texts, usual_words
 from memgov.text.heads import Relation
 from memgov.text.languages import is_english
 from memgov.text.sentences import normalize
-from memgov.text.tokens import content_terms
+from memgov.text.tokens import word_roots
 
 # Thresholds on the pair head's probabilities. `python -m training` prints what each catches.
 MERGE_FROM = 0.9
@@ -139,8 +139,7 @@ def _merge_threshold(earlier: Analysis, later: Analysis) -> float:
     if _differ_in_one_word(earlier, later):
         # Where the parser has a list of synonyms, that decides: "hate" is more than "dislike".
         return math.inf if earlier.claims.whole or is_english(texts[0]) else MERGE_HARD_FROM
-    # The words' beginnings, since "epilepsia" and "epiléptica" have different stems.
-    one, other = ({term[:5] for term in content_terms(text)} for text in texts)
+    one, other = map(word_roots, texts)
     # Without a common word, two places or drugs may pass for one.
     if one.isdisjoint(other) or _only_replace_words(*texts):
         return MERGE_HARD_FROM

@@ -9,7 +9,7 @@ from itertools import pairwise
 from memgov.text.extraction.segments import words
 from memgov.text.heads import mentions
 from memgov.text.pairs import differ_in_negation
-from memgov.text.tokens import content_terms
+from memgov.text.tokens import content_terms, word_roots
 
 # Thresholds on the mention head's probability.
 MENTIONS_FROM = 0.9
@@ -86,6 +86,6 @@ def _restates(request: str, memory: str) -> bool:
         [word[0].strip(_PUNCTUATION) for word in words(t.casefold())] for t in (request, memory)
     )
     around_another = set(zip(said, said[2:], strict=False)) - set(pairwise(said))
-    terms = set(content_terms(memory))
-    has_most = 2 * len(terms.intersection(content_terms(request))) > len(terms)
+    roots = word_roots(memory)
+    has_most = 2 * len(roots & word_roots(request)) > len(roots)
     return has_most and around_another.isdisjoint(pairwise(asked))
