@@ -13,13 +13,14 @@ from memgov.text.encoder import encoder
 from memgov.text.extraction.segments import last_remark
 from memgov.text.heads import CLAUSE_OUTPUTS, MUST_KEEP, PAIR_OUTPUTS, Kind, Postscript, Relation
 from training import search
-from training.examples import END, allowed, items, read, restyle, save
+from training.examples import END, allowed, items, read, restyle, save, wording_groups
 from training.forgetting import fit_mention_head, requests_to_forget
-from training.network import Example, calibrate, figures_first, fit_folds
+from training.network import Example, calibrate, figures_first, fit_folds, fit_whole, left_out_of
 from training.words import fit_query_head, fit_word_head, with_values
 
 SPEAKERS = ("Ana", "Tom", "Priya", "User", "Marek", "Jo", "Luis", "Mei", "Sam", "Fatima")
 EPISODE_WEIGHT = 6
+_PAIR = ("relation", "earlier", "later")
 # When clauses are joined, the first of these kinds that one of them has is the kind of the whole.
 _PRECEDENCE = ("permanent", "rule", "useful", "trivia", "question", "chatter")
 
@@ -130,9 +131,19 @@ def paraphrase_pairs() -> list[tuple[int, dict[str, str]]]:
         for other in items(row["others"]):
             pairs += [("both", *chance.sample([text, other], 2)) for text in chance.sample(same, 3)]
         pairs += [("update", chance.choice(same), later) for later in 2 * items(row["updates"])]
-        found += [
-            (number, dict(zip(("relation", "earlier", "later"), p, strict=True))) for p in pairs
-        ]
+        found += [(number, dict(zip(_PAIR, pair, strict=True))) for pair in pairs]
+    return found
+
+
+def wording_pairs() -> list[tuple[int, dict[str, str]]]:
+    """Pair the wordings of a fact with each other, and with the other facts on its topic."""
+    chance, found = random.Random(0), []
+    for number, _, facts in wording_groups():
+        for same in facts:
+            others = [text for fact in facts if fact is not same for text in fact]
+            pairs = [("repeat", *pair) for pair in chance.sample(list(permutations(same, 2)), 3)]
+            pairs += [("both", chance.choice(same), text) for text in chance.sample(others, 5)]
+            found += [(number, dict(zip(_PAIR, pair, strict=True))) for pair in pairs]
     return found
 
 
@@ -194,7 +205,7 @@ def fit_change_head(varied, predicted) -> None:
 def fit_pair_head() -> None:
     rows = read("pairs.tsv")
     varied = varied_pairs(rows)
-    grouped = [*episode_pairs(), *paraphrase_pairs()]
+    grouped = [*episode_pairs(), *paraphrase_pairs(), *wording_pairs()]
     texts = list({r[side]: None for _, r in (*varied, *grouped) for side in ("earlier", "later")})
     predicted = dict(zip(texts, in_parallel(heads.predict, texts), strict=True))
     fit_change_head(varied, predicted)
@@ -206,21 +217,23 @@ def fit_pair_head() -> None:
         examples.append(Example(heads.pair_features(earlier, later)[None], *label))
         tokens = heads.alignment_features(earlier.encoding, later.encoding)
         by_token.append(Example(tokens.astype(np.float16), *label))
+    del predicted
     size = examples[0].rows.shape[1]
     is_vector = np.arange(size) >= size - heads.PAIR_VECTOR_FEATURES
-    whole = {"dropout": np.where(is_vector, 0.6, 0.05), "emphasis": np.where(is_vector, 0.3, 2)}
+    whole = {"dropout": np.where(is_vector, 0.4, 0.05), "emphasis": np.where(is_vector, 0.3, 2)}
     aligned = figures_first(by_token, heads.ALIGNMENT_FIGURES)
     fitted = [
-        fit_folds(examples, folds=4, width=48, epochs=8, **whole),
-        fit_folds(by_token, folds=4, width=176, epochs=6, **aligned),
+        fit_whole(examples, width=96, epochs=5, **whole),
+        fit_whole(by_token, width=320, epochs=4, **aligned),
     ]
-    networks, logits = calibrate(fitted, examples)
+    networks, logits = calibrate(fitted, left_out_of(examples))
     for name, network in zip(("pair", "alignment"), networks, strict=True):
         save(name, network)
 
-    chances = heads.softmax(logits[: len(rows)])
-    relations = np.array([row["relation"] for row in rows])
-    print(f"{len(rows):,} pairs, cross-validated, before the veto")
+    left_out = left_out_of(examples[: len(rows)])
+    chances = heads.softmax(logits[: len(left_out)])
+    relations = np.array([list(Relation)[each.allowed[0].argmax()] for each in left_out])
+    print(f"{len(left_out):,} pairs that were left out, before the veto")
     for index, relation in enumerate((Relation.REPEAT, Relation.UPDATE)):
         for threshold in (0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.98):
             shares = (

@@ -4,6 +4,7 @@ import csv
 import random
 import re
 from dataclasses import asdict
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,12 @@ def read(name: str) -> list[dict[str, str]]:
 def items(cell: str) -> list[str]:
     """Split a cell that holds several texts."""
     return [] if cell == heads.NONE else [text.strip() for text in cell.split("|")]
+
+
+def wording_groups() -> list[tuple[int, str, list[list[str]]]]:
+    """Return each group of `wordings.tsv`: its number, its language, and each fact's wordings."""
+    groups = groupby(read("wordings.tsv"), lambda row: (int(row["group"]), row["language"]))
+    return [(*key, [items(row["wordings"]) for row in rows]) for key, rows in groups]
 
 
 def allowed(label: str, classes) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 from memgov.search.embedding.local import in_parallel
 from memgov.text import heads
 from memgov.text.encoder import encoder
-from training.examples import END, items, read, save
+from training.examples import END, items, read, save, wording_groups
 from training.network import Example, calibrate, figures_first, fit_whole, left_out_of
 from training.words import secret_writers
 
@@ -93,16 +93,25 @@ def written_cases(chance: random.Random) -> Iterator[Case]:
 
 
 def borrowed_cases(by_language, chance: random.Random) -> Iterator[Case]:
-    """Ask to forget one text of a pair. It names itself, and not the other.
-
-    Repeats are left out: a head that takes other words for the same deletes too much.
-    """
+    """Ask to forget one text of a pair that is no repeat. It names itself, and not the other."""
     for number, row in enumerate(read("pairs.tsv")):
         if row["language"] in AS_CLAUSES and row["relation"] != "repeat":
             asked, other = chance.sample([row["earlier"], row["later"]], 2)
             request = _request(by_language[row["language"]], "that", END.sub("", asked), chance)
             yield number, request, asked, True
             yield number, request, other, False
+
+
+def reworded_cases(by_language, chance: random.Random) -> Iterator[Case]:
+    """Ask to forget a fact in other words, among the other facts on its topic."""
+    for number, language, facts in wording_groups():
+        for same in facts * (language in AS_CLAUSES):
+            # The last wording often has a filler, which does not fit after "forget that".
+            asked = chance.choice(same[:-1])
+            request = _request(by_language[language], "that", END.sub("", asked), chance)
+            yield number, request, chance.choice([text for text in same if text != asked]), True
+            others = [text for fact in facts if fact is not same for text in fact]
+            yield from ((number, request, text, False) for text in chance.sample(others, 2))
 
 
 def keyword_cases(by_language, chance: random.Random) -> Iterator[Case]:
@@ -139,7 +148,7 @@ def fit_mention_head() -> None:
     chance, by_language = random.Random(0), _by_language()
     cases = [case for rows in by_language.values() for case in own_cases(rows, chance)]
     cases += written_cases(chance)
-    for more in (borrowed_cases, keyword_cases, name_cases):
+    for more in (borrowed_cases, reworded_cases, keyword_cases, name_cases):
         cases += more(by_language, chance)
     texts = list({text: None for _, *pair, _ in cases for text in pair})
     encoded = dict(zip(texts, in_parallel(heads.encode_plainly, texts), strict=True))
@@ -156,7 +165,7 @@ def fit_mention_head() -> None:
             )
             for number, request, memory, is_named in cases
         ]
-        fitted.append(fit_whole(examples, width=96, epochs=6, **figures_first(examples, figures)))
+        fitted.append(fit_whole(examples, width=160, epochs=4, **figures_first(examples, figures)))
     networks, logits = calibrate(fitted, left_out := left_out_of(examples))
     for name, network in zip(("mention", "topic"), networks, strict=True):
         save(name, network)

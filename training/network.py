@@ -142,7 +142,7 @@ def fit_whole(examples: Sequence[Example], **options) -> tuple[Network, np.ndarr
 def figures_first(examples: Sequence[Example], figures: int) -> dict[str, np.ndarray]:
     """Return the options that favour an input's first figures over the vectors after them."""
     is_state = np.arange(examples[0].rows.shape[1]) >= figures
-    return {"dropout": np.where(is_state, 0.5, 0.02), "emphasis": np.where(is_state, 0.7, 4)}
+    return {"dropout": np.where(is_state, 0.15, 0.02), "emphasis": np.where(is_state, 0.7, 4)}
 
 
 def calibrate(

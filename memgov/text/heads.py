@@ -272,10 +272,11 @@ def alignment_features(earlier: Encoding, later: Encoding) -> Floats:
     """
     views = [_token_views(encoding) for encoding in (earlier, later)]
     across = np.array([_unit(one) @ _unit(other).T for one, other in zip(*views, strict=True)])
-    states = [middle[:, -DIMENSIONS:] for _, middle, _ in views]
+    # The lower layer tells two words apart better. The upper knows more of a word's role.
+    states = [np.hsplit(middle, 2) for _, middle, _ in views]
     rows = []
     for side, similarities in enumerate((across, across.transpose(0, 2, 1))):
-        own, other = states[side], states[1 - side]
+        (own, role), (other, _) = states[side], states[1 - side]
         gaps, likeness = 1 - similarities.max(axis=2).T, similarities[0] + similarities[1]
         closest = likeness.argmax(axis=1)
         steps = np.diff(closest, prepend=-1)
@@ -283,7 +284,7 @@ def alignment_features(earlier: Encoding, later: Encoding) -> Floats:
         figures = (gaps, gaps[:, 0] < _SAME_TOKEN, np.linalg.norm(views[side][0], axis=1))
         order = (np.full(len(own), side), steps == 1, steps < 0, is_mutual)
         counterparts = softmax(_SHARPNESS * likeness) @ other
-        rows.append(np.column_stack([*figures, *order, own * gaps[:, :1], own - counterparts]))
+        rows.append(np.column_stack([*figures, *order, role, own - counterparts]))
     return np.vstack(rows, dtype=np.float32)
 
 

@@ -19,12 +19,11 @@ from memgov.text.claims.parser import contradiction_of_texts, usual_words
 from memgov.text.heads import Relation
 from memgov.text.languages import is_english
 from memgov.text.sentences import normalize
-from memgov.text.tokens import word_roots
+from memgov.text.tokens import content_terms
 
 # Thresholds on the pair head's probabilities. `python -m training` prints what each catches.
-MERGE_FROM = 0.9
-MERGE_REWORDED_FROM = 0.93
-MERGE_HARD_FROM = 0.96
+MERGE_FROM = 0.92
+MERGE_HARD_FROM = 0.97
 SUPERSEDE_FROM = 0.9
 ASK_FROM = 0.45
 # On the probability that the words around a repeated text say nothing.
@@ -136,14 +135,14 @@ def _merge_threshold(earlier: Analysis, later: Analysis) -> float:
         return 0
     if _adds_only_chatter(*texts):
         return ASK_FROM
-    if _differ_in_one_word(earlier, later):
+    is_swap, parsed = _only_replace_words(*texts), _parsed_contradiction(earlier, later)
+    if _differ_in_one_word(earlier, later) or (is_swap and parsed is not None):
         # Where the parser has a list of synonyms, that decides: "hate" is more than "dislike".
         return math.inf if earlier.claims.whole or is_english(texts[0]) else MERGE_HARD_FROM
-    one, other = map(word_roots, texts)
+    # The words' beginnings, since "epilepsia" and "epiléptica" have different stems.
+    one, other = ({term[:5] for term in content_terms(text)} for text in texts)
     # Without a common word, two places or drugs may pass for one.
-    if one.isdisjoint(other) or _only_replace_words(*texts):
-        return MERGE_HARD_FROM
-    return MERGE_REWORDED_FROM if one - other and other - one else MERGE_FROM
+    return MERGE_HARD_FROM if one.isdisjoint(other) or is_swap else MERGE_FROM
 
 
 def _unaccented(word: str) -> str:

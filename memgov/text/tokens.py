@@ -86,11 +86,6 @@ def content_terms(text: str) -> list[str]:
     return [each[0] for each in _forms(text, keep_stop_words=False)]
 
 
-def word_roots(text: str) -> set[str]:
-    """Return how its `content_terms` begin, since "allergy" and "allergic" have different stems."""
-    return {term[:PART_LETTERS] for term in content_terms(text)}
-
-
 def term_forms(text: str) -> list[Forms]:
     """Return the forms of each word, with repeats. Stop words stay if there is nothing else."""
     return list(_forms(text, keep_stop_words=False)) or list(_forms(text, keep_stop_words=True))

@@ -5,7 +5,7 @@ from tests.customer import ago, run_jobs
 
 ALIKE = [
     "Asked about the ferry timetable for the summer season",
-    "Asked again about the summer season ferry timetable",
+    "Asked where to print the ferry timetable for the summer season",
 ]
 
 

@@ -4,17 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from itertools import pairwise
 
-from memgov.text.extraction.segments import words
 from memgov.text.heads import mentions
 from memgov.text.pairs import differ_in_negation
-from memgov.text.tokens import content_terms, word_roots
+from memgov.text.tokens import content_terms
 
 # Thresholds on the mention head's probability.
 MENTIONS_FROM = 0.9
-# For a request that only names a topic.
-TOPIC_FROM = 0.96
 MAY_MENTION_FROM = 0.3
 LIKELIEST_FROM = 0.08
 # For each request, so that a vague one does not flood the reviewers.
@@ -76,16 +72,4 @@ class Target:
             return self.is_sure
         has_numbers = set(_NUMBER.findall(self.text)) <= set(_NUMBER.findall(memory))
         is_alike = has_numbers and not differ_in_negation(self.text, memory)
-        needed = MENTIONS_FROM if _restates(self.text, memory) else TOPIC_FROM
-        return is_alike and chance >= needed
-
-
-def _restates(request: str, memory: str) -> bool:
-    """Say whether a request has most of a memory's words. "My address" is no "my email address"."""
-    asked, said = (
-        [word[0].strip(_PUNCTUATION) for word in words(t.casefold())] for t in (request, memory)
-    )
-    around_another = set(zip(said, said[2:], strict=False)) - set(pairwise(said))
-    roots = word_roots(memory)
-    has_most = 2 * len(roots & word_roots(request)) > len(roots)
-    return has_most and around_another.isdisjoint(pairwise(asked))
+        return is_alike and chance >= MENTIONS_FROM

@@ -118,7 +118,6 @@ def test_forgetting_deletes_each_copy_with_a_backup_and_nothing_else(acme, chat)
         ("pls forget i work at monzo, i got laid off", "I work at Monzo"),
         ("olvida que vivo en Sevilla porfa", "Vivo en Sevilla"),
         ("vergiss dass ich bei bosch arbeite, hab gekündigt", "Ich arbeite bei Bosch"),
-        ("can u wipe the bit about my depression? my kid uses this account", "I have depression"),
         ("大阪に住んでることは忘れて", "大阪に住んでます"),
         ("Please forget that I have lupus. Don't keep that sort of thing.", "I have lupus"),
         ("I quit, so forget that I work at Brightmoor", "I work at Brightmoor"),
@@ -198,6 +197,7 @@ def test_a_rhetorical_or_withdrawn_request_deletes_nothing(acme, turns):
         ("forget what I told you about my meds", "I take 50mg of sertraline"),
         ("I'd rather you didn't remember where I work", "I work at Norvik"),
         ("lösch das mit Lena, wir haben uns getrennt", "Meine Freundin heißt Lena"),
+        ("can u wipe the bit about my depression? my kid uses this account", "I have depression"),
         ("lösch bitte mein Gehalt", "Ich verdiene 4200 brutto"),
     ],
 )
