@@ -15,11 +15,10 @@ from django.utils import dates, translation
 from memgov.text import heads, numerals
 from memgov.text.analysis import CHANGE_FROM, Analysis
 from memgov.text.claims.claim import Contradiction
-from memgov.text.claims.parser import contradiction_of_texts, usual_words
+from memgov.text.claims.parser import contradiction_of_texts, is_rewording, usual_words
 from memgov.text.heads import Relation
 from memgov.text.languages import is_english
 from memgov.text.sentences import normalize
-from memgov.text.tokens import content_terms
 
 # Thresholds on the pair head's probabilities. `python -m training` prints what each catches.
 MERGE_FROM = 0.92
@@ -131,7 +130,8 @@ def compare(earlier: Analysis, later: Analysis) -> Verdict:
 def _merge_threshold(earlier: Analysis, later: Analysis) -> float:
     """Return the probability of a repeat from which two texts that differ in no detail merge."""
     texts = normalize(earlier.text), normalize(later.text)
-    if _words(texts[0]) == _words(texts[1]):
+    has_same_claim = earlier.claims.gist and earlier.claims.gist == later.claims.gist
+    if _words(texts[0]) == _words(texts[1]) or (has_same_claim and is_rewording(*texts)):
         return 0
     if _adds_only_chatter(*texts):
         return ASK_FROM
@@ -139,10 +139,7 @@ def _merge_threshold(earlier: Analysis, later: Analysis) -> float:
     if _differ_in_one_word(earlier, later) or (is_swap and parsed is not None):
         # Where the parser has a list of synonyms, that decides: "hate" is more than "dislike".
         return math.inf if earlier.claims.whole or is_english(texts[0]) else MERGE_HARD_FROM
-    # The words' beginnings, since "epilepsia" and "epiléptica" have different stems.
-    one, other = ({term[:5] for term in content_terms(text)} for text in texts)
-    # Without a common word, two places or drugs may pass for one.
-    return MERGE_HARD_FROM if one.isdisjoint(other) or is_swap else MERGE_FROM
+    return MERGE_HARD_FROM if is_swap else MERGE_FROM
 
 
 def _unaccented(word: str) -> str:

@@ -139,9 +139,10 @@ def test_the_same_words_are_a_repeat_only_if_they_mean_the_same_day(
     assert len(acme.all("/memories")) == count
 
 
-def test_a_repeat_in_three_runs_is_one_result_and_each_run_keeps_its_own(acme):
+@pytest.mark.parametrize("second", ["im allergic to peanuts", "I am allergic to peanuts"])
+def test_a_repeat_in_three_runs_is_one_result_and_each_run_keeps_its_own(acme, second):
     mem0 = Mem0(acme)
-    wordings = ("I'm allergic to peanuts", "im allergic to peanuts", "I have a peanut allergy")
+    wordings = ("I'm allergic to peanuts", second, "I have a peanut allergy")
     for run, text in enumerate(wordings):
         mem0.add(text, user_id="u", run_id=f"chat-{run}")
     assert len(mem0.found("peanuts", {"user_id": "u"})) == 1
