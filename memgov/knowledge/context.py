@@ -24,6 +24,7 @@ from memgov.memories.visibility import check_subject
 from memgov.search.filters import Owners
 from memgov.search.pipeline import search
 from memgov.search.query import Hit, SearchQuery, SearchResult
+from memgov.text.encoder import reusing_encodings
 from tenants.actors import Actor
 from tenants.scope import tenant_scope
 
@@ -239,7 +240,8 @@ def build_context(
 
     The query's text may be empty. Only the lines that matched it count as accesses.
     """
-    with tenant_scope(actor.tenant):
+    # The search and the choice of secrets may both read the query.
+    with tenant_scope(actor.tenant), reusing_encodings():
         check_subject(actor, query.subject)
         query = replace(query, limit=MAX_MATCHES)
         owners = Owners.named_in(query)

@@ -1,5 +1,8 @@
 """The multilingual sentence encoder."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -43,6 +46,19 @@ class Encoding:
         return mean / np.linalg.norm(mean)
 
 
+_kept: ContextVar[list[Encoding] | None] = ContextVar("kept", default=None)
+
+
+@contextmanager
+def reusing_encodings() -> Iterator[None]:
+    """Encode each text at most once in this block."""
+    token = _kept.set([])
+    try:
+        yield
+    finally:
+        _kept.reset(token)
+
+
 class Encoder:
     def __init__(self, folder: Path) -> None:
         sentencepiece: Any = import_module("sentencepiece")
@@ -71,6 +87,8 @@ class Encoder:
             words = self._model.embed(ids)
             *middle, last = self._model.run(words)
             encoding = self._in_use[key] = Encoding(ids, words, np.hstack(middle), last)
+        if (kept := _kept.get()) is not None:
+            kept.append(encoding)
         return encoding
 
 
