@@ -209,6 +209,49 @@ def test_a_request_that_names_a_topic_deletes_or_flags_its_memory(acme, said, me
     assert memory["id"] in answer["forgotten"] + answer["flagged"]
 
 
+@pytest.mark.parametrize(
+    ("said", "meant", "other"),
+    [
+        ("Forget that my ex-wife is a doctor", "My ex-wife is a doctor", "My wife is a doctor"),
+        ("Forget that I take metformin.", "I take metformin", "I take metformin and lisinopril."),
+        (
+            "Forget that my son Theo plays the violin.",
+            "My son Theo plays the violin.",
+            "My son Leo plays the violin.",
+        ),
+        (
+            "弟が大阪に住んでいることは忘れてください。",
+            "弟は大阪に住んでいます。",
+            "兄は大阪に住んでいます。",
+        ),
+        (
+            "Oublie que mon cousin habite à Lyon.",
+            "Mon cousin habite à Lyon.",
+            "Ma cousine habite à Lyon.",
+        ),
+        (
+            "Vergiss, dass mein Freund in Bonn wohnt.",
+            "Mein Freund wohnt in Bonn.",
+            "Meine Freundin wohnt in Bonn.",
+        ),
+    ],
+)
+def test_a_memory_with_one_more_or_another_word_is_not_deleted(acme, said, meant, other):
+    def forgotten():
+        return acme.post("/extract", subject="ada", messages=messages_of(said))["forgotten"]
+
+    acme.remember(other, subject="ada")
+    assert forgotten() == []
+    memory = acme.remember(meant, subject="ada")
+    assert forgotten() == [memory["id"]]
+
+
+def test_a_request_that_restates_one_memory_deletes_no_other(acme):
+    _, memory = (acme.remember(t, subject="ada") for t in ("I run trails every week", "I run"))
+    answer = acme.post("/extract", subject="ada", messages=messages_of("Forget that I run"))
+    assert answer["forgotten"] == [memory["id"]]
+
+
 def test_a_memory_that_a_request_may_mean_stays_until_a_person_decides(acme, monkeypatch):
     monkeypatch.setattr("memgov.text.extraction.targets.MENTIONS_FROM", 1.1)
     memory, said = acme.remember("I live in Ghent", subject="ada"), messages_of(GHENT)
