@@ -100,7 +100,7 @@ def compare(earlier: Analysis, later: Analysis) -> Verdict:
     chances = heads.relate(first, _spelled_as(first, second))
     parsed = _parsed_contradiction(earlier, later)
     is_alike = not parsed and not differ_in_detail(first.text, second.text)
-    if is_alike and chances[Relation.REPEAT] >= _merge_threshold(earlier, later):
+    if is_alike and chances[Relation.REPEAT] >= _merge_threshold(earlier, later, parsed):
         return Verdict.REPEAT
     if parsed == Contradiction.SURE:
         return Verdict.UPDATE
@@ -127,7 +127,7 @@ def compare(earlier: Analysis, later: Analysis) -> Verdict:
     return Verdict.UPDATE if is_sure else Verdict.UNSURE
 
 
-def _merge_threshold(earlier: Analysis, later: Analysis) -> float:
+def _merge_threshold(earlier: Analysis, later: Analysis, parsed: Contradiction | None) -> float:
     """Return the probability of a repeat from which two texts that differ in no detail merge."""
     texts = normalize(earlier.text), normalize(later.text)
     has_same_claim = earlier.claims.gist and earlier.claims.gist == later.claims.gist
@@ -135,7 +135,7 @@ def _merge_threshold(earlier: Analysis, later: Analysis) -> float:
         return 0
     if _adds_only_chatter(*texts):
         return ASK_FROM
-    is_swap, parsed = _only_replace_words(*texts), _parsed_contradiction(earlier, later)
+    is_swap = _only_replace_words(*texts)
     if _differ_in_one_word(earlier, later) or (is_swap and parsed is not None):
         # Where the parser has a list of synonyms, that decides: "hate" is more than "dislike".
         return math.inf if earlier.claims.whole or is_english(texts[0]) else MERGE_HARD_FROM
